@@ -1,0 +1,18 @@
+"""Loads the fixtures, and makes property tests repeatable."""
+
+import os
+import sys
+
+import pytest
+from hypothesis import settings
+
+pytest_plugins = ["tests.support.plugin", "tests.fixtures"]
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+settings.load_profile("repeatable")
+
+
+def pytest_configure():
+    # The variable overrides pyproject.toml, and only the tests' own settings keep the user's data out of reach.
+    if "DJANGO_SETTINGS_MODULE" in os.environ and "tests.settings" not in sys.modules:
+        raise pytest.UsageError("The tests need their own settings. Unset DJANGO_SETTINGS_MODULE.")

@@ -1,0 +1,82 @@
+"""Finds the programs that tests run: in KUBEBUILDER_ASSETS, on PATH, or else from conda-forge into a cache folder."""
+
+import asyncio
+import functools
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import platformdirs
+import rattler
+from filelock import FileLock
+
+AS_ROOT = os.geteuid() == 0
+
+_PACKAGES = {
+    "docker-compose": "docker-compose",
+    "etcd": "etcd",
+    "helm": "kubernetes-helm",
+    "kube-apiserver": "kubernetes-server=1.34",
+    "kubectl": "kubernetes-client=1.34",
+    "postgres": "postgresql=18",
+    "redis-server": "redis-server",
+}
+_ADVICE = {
+    "chromium": "Install Chromium (apt-get install chromium), or name a Chrome in JUSTRIGHT_TEST_CHROMIUM.",
+    "promtool": "It comes with Prometheus (apt-get install prometheus, or brew install prometheus).",
+}
+
+
+class MissingProgram(Exception):
+    """A program can't be had. The message says how to get it."""
+
+
+@functools.cache
+def find(name):
+    """The path of a program. PostgreSQL's other programs are beside `postgres`, which no client package has."""
+    if name == "kubectl":
+        # The one on PATH may be too old for the server, or a cloud vendor's wrapper that goes looking for a cluster.
+        found = _which(name, find("kube-apiserver").parent) or _which(name, os.environ.get("KUBEBUILDER_ASSETS", ""))
+    elif name == "chromium":
+        chosen = os.environ.get("JUSTRIGHT_TEST_CHROMIUM")
+        found = _which(chosen) if chosen else _which(name) or _which("chromium-browser") or _which("google-chrome")
+    else:
+        found = _which(name, os.environ.get("KUBEBUILDER_ASSETS", "")) or _which(name)
+    if found:
+        return found
+    if name in _ADVICE:
+        raise MissingProgram(f"{name} was not found. {_ADVICE[name]}")
+    return _install(name)
+
+
+def _which(name, folder=None):
+    found = shutil.which(name, path=folder)
+    return Path(found) if found else None
+
+
+def _install(name):
+    package = _PACKAGES[name]
+    # Root runs PostgreSQL as another user, who can't enter root's home folder.
+    cache = (platformdirs.site_cache_path if AS_ROOT else platformdirs.user_cache_path)("justright-tests")
+    prefix = cache / package.replace("=", "-")
+    finished = prefix / ".finished"
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{prefix}.lock"):
+            if not finished.exists():
+                # In a thread, because Playwright may have an event loop running in this one.
+                with ThreadPoolExecutor() as pool:
+                    pool.submit(asyncio.run, _download(package, prefix)).result()
+                finished.touch()
+    except Exception as error:  # rattler's errors have no common base
+        raise MissingProgram(
+            f"{name} was not found, and conda-forge's {package} could not be installed ({error}). "
+            "Put it on PATH, or in the folder that KUBEBUILDER_ASSETS names."
+        ) from error
+    return prefix / "bin" / name
+
+
+async def _download(package, prefix):
+    records = await rattler.solve(["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, prefix, show_progress=False)
