@@ -1,0 +1,37 @@
+"""Changes that would be written and then have no effect are refused, with the reason."""
+
+from collectors.actions.errors import Conflicting
+from collectors.reading.survey import Standby
+from sizing.settings.keys import CONFIG_SYNC_STRATEGY
+from sizing.values import Json
+from sizing.workloads import Workload
+
+_GOLDILOCKS_MODES = ("Off", "Initial", "Recreate", "Auto")
+
+
+def check_standby(standby: Standby | None, values: Json, *, on_workload: bool) -> None:
+    if standby is None or standby.manager != "goldilocks":
+        return
+    unknown = {"recommender", "strategy", "compare_with", *(["min_replicas"] if on_workload else [])}
+    ignored = [
+        field
+        for field, value in values.items()
+        if value is not None and (field in unknown or (field == "update_mode" and value not in _GOLDILOCKS_MODES))
+    ]
+    if ignored:
+        raise Conflicting(
+            f"{standby.reason} Goldilocks would ignore this {' and '.join(ignored)}. "
+            "Scale its controller to zero and start Justright with --adopt, then try again."
+        )
+
+
+def check_config_sync(workload: Workload, values: Json) -> None:
+    served = workload.sync_object
+    if served is None or served.strategy is None:
+        return
+    mode_counts = served.strategy.strip().lower() == "auto"
+    if values.get("strategy") or (values.get("update_mode") and not mode_counts):
+        raise Conflicting(
+            f"This reconciler's strategy is set by {CONFIG_SYNC_STRATEGY} on the {served.kind} "
+            f"{served.namespace}/{served.name}. Change it there."
+        )

@@ -1,0 +1,173 @@
+"""The gateway to a real API server. The official client supplies TLS and credentials; bodies stay raw."""
+
+import threading
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import msgspec
+import urllib3
+from urllib3.exceptions import HTTPError, MaxRetryError, NewConnectionError, SSLError, TimeoutError
+
+from collectors.cluster import kubeconfig
+from collectors.cluster.gateway import (
+    ClusterError,
+    Conflict,
+    Expired,
+    Forbidden,
+    NotFound,
+    Refused,
+    ServerFailed,
+    Unreachable,
+)
+from collectors.options import Source
+from sizing.values import Json
+
+PAGE_SIZE = 500
+TIMEOUT = urllib3.Timeout(connect=5, read=30)
+_JSON = "application/json"
+_METADATA_LIST = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
+# Without Strict, an older CRD would drop a field that it does not know, and say nothing.
+_WRITE = {"fieldManager": "justright", "fieldValidation": "Strict"}
+# Writes are safe to repeat too: each has a fixed name or a precondition.
+_RETRY = urllib3.Retry(
+    total=3,
+    connect=1,
+    read=1,
+    redirect=False,
+    allowed_methods=None,
+    status_forcelist=(429,),
+    backoff_factor=0.2,
+    backoff_jitter=0.2,
+    retry_after_max=10,
+    raise_on_status=False,
+)
+
+
+class _ListMeta(msgspec.Struct):
+    token: str = msgspec.field(name="continue", default="")
+
+
+class _Page(msgspec.Struct):
+    metadata: _ListMeta
+
+
+class _Status(msgspec.Struct):
+    message: str = ""
+
+
+class ApiServer:
+    def __init__(self, kubeconfig_path: str | None, source: Source, *, read_only: bool) -> None:
+        self._kubeconfig, self._source, self._read_only = kubeconfig_path, source, read_only
+        self._lock = threading.Lock()
+        self._login: tuple[Any, urllib3.PoolManager] | None = None
+
+    def get(self, path: str) -> bytes:
+        return self._send("GET", path).data
+
+    def pages(self, path: str, *, metadata_only: bool = False) -> Iterator[bytes]:
+        query = {"limit": str(PAGE_SIZE)}
+        while True:
+            body = self._send("GET", path, query, accept=_METADATA_LIST if metadata_only else _JSON).data
+            try:
+                query["continue"] = msgspec.json.decode(body, type=_Page).metadata.token
+            except msgspec.DecodeError:
+                raise Unreachable(f"{path} was not answered with a list. Check the cluster's address.") from None
+            yield body
+            if not query["continue"]:
+                return
+
+    def create(self, path: str, body: Json) -> bytes:
+        return self._send("POST", path, _WRITE, body).data
+
+    def patch(self, path: str, merge_patch: Json) -> bytes:
+        return self._send("PATCH", path, _WRITE, merge_patch).data
+
+    def delete(self, path: str, *, uid: str, version: str) -> None:
+        self._send("DELETE", path, body={"preconditions": {"uid": uid, "resourceVersion": version}})
+
+    def _send(
+        self, method: str, path: str, query: dict[str, str] | None = None, body: Json | None = None, accept: str = _JSON
+    ) -> urllib3.BaseHTTPResponse:
+        if method != "GET" and self._read_only:
+            raise Forbidden("Justright runs with --read-only, and writes nothing to a cluster.")
+        headers = {
+            "Accept": accept,
+            "Content-Type": "application/merge-patch+json" if method == "PATCH" else _JSON,
+            "User-Agent": _USER_AGENT,
+        }
+        target = quote(path) + (f"?{urlencode(query)}" if query else "")
+        payload = None if body is None else msgspec.json.encode(body)
+        response = self._request(method, target, headers, payload)
+        if response.status == 401:
+            response = self._request(method, target, headers, payload)
+        if response.status >= 300:
+            raise self._error(response)
+        return response
+
+    def _request(
+        self, method: str, target: str, headers: dict[str, str], body: bytes | None
+    ) -> urllib3.BaseHTTPResponse:
+        with self._lock:
+            self._login = self._login or self._log_in()
+            configuration, pool = self._login
+            credentials = {
+                auth["key"]: auth["value"] for auth in configuration.auth_settings().values() if auth["value"]
+            }
+        try:
+            response = pool.request(
+                method,
+                configuration.host + target,
+                body,
+                headers=headers | credentials,
+                timeout=TIMEOUT,
+                retries=_RETRY,
+            )
+        except (HTTPError, ValueError) as error:
+            self._login = None
+            raise Unreachable(f"{self._source.name} can't be reached: {_cause(error)}.") from None
+        if response.status == 401:
+            # The credential may have been rotated on disk.
+            self._login = None
+        return response
+
+    def _log_in(self) -> tuple[Any, urllib3.PoolManager]:
+        from kubernetes.client.rest import RESTClientObject
+
+        configuration = kubeconfig.log_in(self._kubeconfig, self._source)
+        configuration.connection_pool_maxsize = 16
+        return configuration, RESTClientObject(configuration).pool_manager
+
+    def _error(self, response: urllib3.BaseHTTPResponse) -> ClusterError:
+        name, status = self._source.name, response.status
+        try:
+            message = msgspec.json.decode(response.data, type=_Status).message[:2000].replace("\0", "")
+        except msgspec.DecodeError:
+            message = str(response.reason)
+        if status == 401:
+            return Unreachable(
+                f"{name} refuses the credentials, which have probably expired. Log in again, so that kubectl works."
+            )
+        if status == 429 or not 400 <= status < 500:
+            return ServerFailed(
+                f"{name} answered {status} ({message}). Check the API server's health.",
+                _RETRY.get_retry_after(response),
+            )
+        return {403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired}.get(status, Refused)(message)
+
+
+def _cause(error: Exception) -> str:
+    reason = error.reason if isinstance(error, MaxRetryError) else error
+    if isinstance(reason, NewConnectionError):
+        return f"{str(reason).rpartition(': ')[2].rstrip(')')}. Check the server's address, and your network or VPN"
+    if isinstance(reason, SSLError):
+        return f"TLS failed ({reason}). Check the certificates in the kubeconfig"
+    if isinstance(reason, TimeoutError):
+        return "it did not answer in time. Check the API server's health, and your network or VPN"
+    if isinstance(reason, ValueError):
+        return "its address or token is malformed. Check the kubeconfig"
+    return "the connection broke. Check the API server's health"
+
+
+_USER_AGENT = f"justright/{version('justright')}"

@@ -1,0 +1,29 @@
+"""The kinds of object that Justright reads."""
+
+from collectors.cluster.gateway import Kind
+
+NAMESPACES = Kind("v1", "Namespace", "namespaces")
+PODS = Kind("v1", "Pod", "pods")
+LIMIT_RANGES = Kind("v1", "LimitRange", "limitranges")
+HPAS = Kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
+VPAS = Kind("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", "verticalpodautoscalers")
+CHECKPOINTS = Kind("autoscaling.k8s.io/v1", "VerticalPodAutoscalerCheckpoint", "verticalpodautoscalercheckpoints")
+
+DEPLOYMENTS = Kind("apps/v1", "Deployment", "deployments")
+REPLICA_SETS = Kind("apps/v1", "ReplicaSet", "replicasets")
+JOBS = Kind("batch/v1", "Job", "jobs")
+WORKLOADS = (
+    DEPLOYMENTS,
+    Kind("apps/v1", "StatefulSet", "statefulsets"),
+    Kind("apps/v1", "DaemonSet", "daemonsets"),
+    Kind("batch/v1", "CronJob", "cronjobs"),
+    Kind("v1", "ReplicationController", "replicationcontrollers"),
+    REPLICA_SETS,
+    JOBS,
+)
+
+ROLLOUTS = Kind("argoproj.io/v1alpha1", "Rollout", "rollouts")
+SYNC_OBJECTS = {
+    "RootSync": Kind("configsync.gke.io/v1beta1", "RootSync", "rootsyncs"),
+    "RepoSync": Kind("configsync.gke.io/v1beta1", "RepoSync", "reposyncs"),
+}

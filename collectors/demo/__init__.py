@@ -1,0 +1,2 @@
+def prepare(name: str) -> None:
+    raise NotImplementedError

@@ -1,0 +1,19 @@
+from collectors.models.activity import Activity
+from collectors.models.clusters import Cluster, Namespace
+from collectors.models.history import DailyTotal, HistoryPoint, OomKill, Usage
+from collectors.models.jobs import Job
+from collectors.models.workloads import Recommendation, Workload, workload_key
+
+__all__ = [
+    "Activity",
+    "Cluster",
+    "DailyTotal",
+    "HistoryPoint",
+    "Job",
+    "Namespace",
+    "OomKill",
+    "Recommendation",
+    "Usage",
+    "Workload",
+    "workload_key",
+]

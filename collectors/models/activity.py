@@ -1,0 +1,34 @@
+"""The record of who changed which setting."""
+
+from django.db import models
+from django.utils import timezone
+
+from collectors.models.clusters import Cluster
+from collectors.models.encoded import Decoded
+from sizing.values import Json
+
+
+class Activity(models.Model):
+    class Outcome(models.TextChoices):
+        APPLIED = "applied"
+        REFUSED = "refused"
+        # Sent, with no answer yet or ever. The sync that sees the change settles it.
+        UNCONFIRMED = "unconfirmed"
+
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    user = models.TextField(null=True)  # null for a change that was made in the cluster, and seen by a sync
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    namespace = models.TextField()
+    slug = models.TextField(null=True)
+    workload = models.TextField(null=True)
+    before_json = models.TextField()
+    after_json = models.TextField()
+    outcome = models.TextField(choices=Outcome)
+    reason = models.TextField(null=True)
+
+    before = Decoded("before_json", Json)
+    after = Decoded("after_json", Json)
+
+    class Meta:
+        ordering = ["-at", "-pk"]
+        indexes = [models.Index(fields=["cluster", "namespace"], name="activity_by_namespace")]

@@ -1,0 +1,111 @@
+"""Clusters and their namespaces."""
+
+from datetime import timedelta
+
+from django.db import models, transaction
+from django.db.models import F
+from django.utils import timezone
+
+from collectors import options
+from collectors.models.encoded import Decoded
+from collectors.reading.problems import Problem
+from collectors.reading.survey import Survey
+from sizing.settings.effective import Effective
+from sizing.settings.keys import Own, read_own
+from sizing.vpas.refusals import Refusals
+from sizing.workloads import Marks
+
+
+class ClusterQuerySet(models.QuerySet["Cluster"]):
+    def configured(self) -> "ClusterQuerySet":
+        """Those of other contexts keep their data, unseen. A process that was given no cluster shows all."""
+        names = [source.name for source in options.current().sources]
+        return self.filter(name__in=names) if names else self.exclude(name=None)
+
+
+class Cluster(models.Model):
+    class Status(models.TextChoices):
+        SYNCING = "syncing"
+        OK = "ok"
+        DEGRADED = "degraded"
+        UNREACHABLE = "unreachable"
+
+    # The UID of kube-system. It is null until the cluster first answers, and the name is null once another has it.
+    uid = models.TextField(unique=True, null=True)
+    name = models.TextField(unique=True, null=True)
+    status = models.TextField(choices=Status, default=Status.SYNCING)
+    last_sync = models.DateTimeField(null=True)
+    last_deep_sync = models.DateTimeField(null=True)
+    sync_seconds = models.FloatField(null=True)
+    sync_errors = models.BigIntegerField(default=0)
+    problems_json = models.TextField(default="[]")
+    survey_json = models.TextField(default="{}")
+    tickets = models.BigIntegerField(default=0)
+
+    problems = Decoded("problems_json", list[Problem])
+    survey = Decoded("survey_json", Survey)
+    objects = ClusterQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["name"]
+
+    @property
+    def stale(self) -> bool:
+        if self.last_sync is None:
+            return False
+        patience = timedelta(seconds=max(3 * options.current().sync_interval + 2 * (self.sync_seconds or 0), 30))
+        return self.status == self.Status.UNREACHABLE or timezone.now() - self.last_sync > patience
+
+    def take_ticket(self) -> int:
+        """A read takes one as it starts, and never overwrites what a later one stored. Clocks could disagree."""
+        row = Cluster.objects.filter(pk=self.pk)
+        with transaction.atomic():
+            row.update(tickets=F("tickets") + 1)
+            return row.values_list("tickets", flat=True).get()
+
+
+class Totals(models.Model):
+    """Sums over a namespace's rows. Amounts count running pods that have a target, and are null if none has."""
+
+    workloads = models.IntegerField(default=0)
+    covered = models.IntegerField(default=0)  # workloads with advice
+    containers = models.IntegerField(default=0)
+    unset = models.IntegerField(default=0)
+    under = models.IntegerField(default=0)
+    over = models.IntegerField(default=0)
+    right = models.IntegerField(default=0)
+    oom_killed = models.IntegerField(default=0)
+    cpu_request = models.FloatField(null=True)
+    cpu_target = models.FloatField(null=True)
+    memory_request = models.FloatField(null=True)
+    memory_target = models.FloatField(null=True)
+    monthly_saving = models.FloatField(null=True)
+    safe_saving = models.FloatField(null=True)
+
+    class Meta:
+        abstract = True
+
+
+class Namespace(Totals):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="namespaces")
+    name = models.TextField()
+    enabled = models.BooleanField(default=False)
+    terminating = models.BooleanField(default=False)
+    managed_vpas = models.IntegerField(default=0)
+    adoptable_vpas = models.IntegerField(default=0)
+    marks_json = models.TextField(default="{}")
+    effective_json = models.TextField(default="{}")
+    refusals_json = models.TextField(default="{}")
+    ticket = models.BigIntegerField(default=0)
+    revision = models.BigIntegerField(default=0)  # rises whenever it, or anything in it, changes
+
+    marks = Decoded("marks_json", Marks)
+    effective = Decoded("effective_json", Effective)
+    refusals = Decoded("refusals_json", Refusals)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="one_namespace_by_name")]
+
+    @property
+    def own(self) -> Own:
+        return read_own(self.marks, "namespace")

@@ -1,0 +1,69 @@
+"""What only Justright remembers. It refers to workloads and namespaces by key and name, and so outlives their rows."""
+
+from django.db import models
+
+from collectors.models.clusters import Cluster, Totals
+
+
+class OomKill(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
+    namespace = models.TextField()
+    workload_key = models.TextField()
+    container = models.TextField()
+    pod = models.TextField()
+    at = models.DateTimeField()
+    request = models.BigIntegerField(null=True)
+    limit = models.BigIntegerField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["workload_key", "container", "pod", "at"], name="each_kill_once")
+        ]
+        indexes = [models.Index(fields=["cluster", "namespace", "at"], name="kills_by_namespace")]
+
+
+class HistoryPoint(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    workload_key = models.TextField()
+    container = models.TextField()
+    at = models.DateTimeField()
+    cpu_request = models.BigIntegerField(null=True)
+    cpu_limit = models.BigIntegerField(null=True)
+    cpu_target = models.BigIntegerField(null=True)
+    cpu_lower = models.BigIntegerField(null=True)
+    cpu_upper = models.BigIntegerField(null=True)
+    memory_request = models.BigIntegerField(null=True)
+    memory_limit = models.BigIntegerField(null=True)
+    memory_target = models.BigIntegerField(null=True)
+    memory_lower = models.BigIntegerField(null=True)
+    memory_upper = models.BigIntegerField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workload_key", "container", "at"], name="one_point_at_a_time")]
+
+
+class DailyTotal(Totals):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    namespace = models.TextField()
+    day = models.DateField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "namespace", "day"], name="one_total_a_day")]
+
+
+class Usage(models.Model):
+    """The samples behind one VPA's advice for one container: its checkpoint, or a built-in recommender's like of it."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    namespace = models.TextField()
+    vpa = models.TextField()
+    container = models.TextField()
+    built_in = models.BooleanField(default=False)
+    days = models.FloatField()
+    last_sample = models.DateTimeField(null=True)
+    checkpoint_json = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "namespace", "vpa", "container", "built_in"], name="one_usage")
+        ]

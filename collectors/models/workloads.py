@@ -1,0 +1,92 @@
+"""Workloads, and the advice for their containers."""
+
+from django.db import models
+
+from collectors.models.clusters import Cluster, Namespace
+from collectors.models.encoded import Decoded
+from sizing.advice.case import Case
+from sizing.values import Finding, digest
+from sizing.workloads import Ref
+
+
+def workload_key(cluster: Cluster, namespace: str, ref: Ref) -> str:
+    """The same for a workload that is deleted and made again, so that its history finds it."""
+    return digest((cluster.uid, namespace, ref.group, ref.kind, ref.name))
+
+
+class Workload(models.Model):
+    key = models.TextField(primary_key=True)
+    namespace = models.ForeignKey(Namespace, models.CASCADE, related_name="workload_set")
+    group = models.TextField()
+    kind = models.TextField()
+    slug = models.TextField()  # the kind as routes spell it
+    name = models.TextField()
+    managed_vpas = models.IntegerField()
+    adoptable_vpas = models.IntegerField()
+    case_json = models.TextField()
+    case_digest = models.TextField()
+
+    case = Decoded("case_json", Case)
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.group, self.kind, self.name)
+
+
+class Recommendation(models.Model):
+    """One container. It repeats its workload's names, so that a table of all rows needs no large join."""
+
+    # The sync replaces a workload's rows itself, in bulk; a cascade would load each one first.
+    workload = models.ForeignKey(Workload, models.DO_NOTHING, related_name="rows")
+    namespace = models.ForeignKey(Namespace, models.CASCADE, related_name="rows")
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
+    namespace_name = models.TextField()
+    group = models.TextField()
+    kind = models.TextField()
+    slug = models.TextField()
+    workload_name = models.TextField()
+    container = models.TextField()
+    role = models.TextField()
+    replicas = models.IntegerField(null=True)
+    vpa = models.TextField(null=True)
+    vpa_managed = models.BooleanField(null=True)
+    update_mode = models.TextField(null=True)
+    recommender = models.TextField(null=True)
+    state = models.TextField()
+    reason = models.TextField(null=True)
+    verdict = models.TextField(null=True)
+    urgency = models.SmallIntegerField()  # lowest first: killed, then by verdict, then without advice
+    confidence = models.TextField(null=True)
+    monthly_saving = models.FloatField(null=True)
+    safe_saving = models.FloatField(null=True)
+    currency = models.TextField()
+    held_back_by_json = models.TextField()
+    findings_json = models.TextField()
+    finding_codes = models.TextField()  # ",a,b,"
+
+    cpu_request = models.BigIntegerField(null=True)
+    cpu_limit = models.BigIntegerField(null=True)
+    cpu_running_request = models.BigIntegerField(null=True)
+    cpu_in_force = models.BigIntegerField(null=True)
+    cpu_target = models.BigIntegerField(null=True)
+    cpu_lower = models.BigIntegerField(null=True)
+    cpu_upper = models.BigIntegerField(null=True)
+    cpu_uncapped = models.BigIntegerField(null=True)
+    cpu_suggested = models.BigIntegerField(null=True)
+    cpu_verdict = models.TextField(null=True)
+    cpu_origin = models.TextField(null=True)  # of the request: template, limit or limit_range
+
+    memory_request = models.BigIntegerField(null=True)
+    memory_limit = models.BigIntegerField(null=True)
+    memory_running_request = models.BigIntegerField(null=True)
+    memory_in_force = models.BigIntegerField(null=True)
+    memory_target = models.BigIntegerField(null=True)
+    memory_lower = models.BigIntegerField(null=True)
+    memory_upper = models.BigIntegerField(null=True)
+    memory_uncapped = models.BigIntegerField(null=True)
+    memory_suggested = models.BigIntegerField(null=True)
+    memory_verdict = models.TextField(null=True)
+    memory_origin = models.TextField(null=True)
+
+    findings = Decoded("findings_json", list[Finding])
+    held_back_by = Decoded("held_back_by_json", list[str])

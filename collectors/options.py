@@ -1,0 +1,39 @@
+"""How this installation was told to behave. The command line fills it, and Django's settings hold it."""
+
+from django.conf import settings
+
+from sizing.advice.cost import Prices
+from sizing.settings.effective import Flags
+from sizing.values import Value
+
+
+class Source(Value, frozen=True):
+    """One cluster: the name that it has in pages and routes, and how to reach it."""
+
+    name: str
+    context: str | None = None  # None inside a pod
+    sample: bool = False
+
+
+class Options(Value, frozen=True):
+    sources: tuple[Source, ...] = ()
+    kubeconfig: str | None = None
+    flags: Flags = Flags()
+    prices: Prices = Prices()
+    known_recommenders: tuple[str, ...] = ()
+    sync_interval: float = 60.0
+    read_only: bool = False
+    dry_run: bool = False
+
+    def source(self, name: str) -> Source | None:
+        return next((source for source in self.sources if source.name == name), None)
+
+    @property
+    def slow_interval(self) -> float:
+        """For what changes slowly or costs much: checkpoints, and writes that were refused."""
+        return self.sync_interval * 10
+
+
+def current() -> Options:
+    options: Options = settings.JUSTRIGHT
+    return options

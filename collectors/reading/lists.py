@@ -1,0 +1,82 @@
+"""Listing one kind, page by page, and keeping track of the kinds that could not be listed."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from collectors.cluster.gateway import ClusterError, Expired, Forbidden, Gateway, Kind, NotFound, Unreachable
+
+Item = TypeVar("Item")
+Kept = TypeVar("Kept")
+Progress = Callable[[str], None]
+
+
+class _List(msgspec.Struct, Generic[Item]):
+    items: list[Item] | None = None
+
+
+def _storable(body: bytes) -> bytes:
+    """An annotation can hold a NUL, which PostgreSQL can't."""
+    return body.replace(rb"\u0000", rb"\ufffd")
+
+
+def decode(body: bytes, shape: type[Item]) -> Item:
+    try:
+        return msgspec.json.decode(_storable(body), type=shape)
+    except msgspec.DecodeError as error:
+        raise Unreachable(
+            f"The answer is not what a Kubernetes API server gives ({error}). Check its address."
+        ) from None
+
+
+class Lister:
+    """Reads within one namespace, or with None across all."""
+
+    def __init__(self, gateway: Gateway, namespace: str | None = None, progress: Progress | None = None) -> None:
+        self.gateway, self.namespace, self._progress = gateway, namespace, progress
+        self.failed: dict[Kind, ClusterError] = {}
+        self.absent: set[Kind] = set()
+
+    def all(
+        self, kind: Kind, shape: type[Item], keep: Callable[[Item], Kept | None], *, metadata_only: bool = False
+    ) -> list[Kept]:
+        """The whole list or an error. `keep` shrinks each object before the next page comes."""
+        listed: Any = _List[shape]  # type: ignore[valid-type]
+        for _ in range(3):
+            kept: list[Kept] = []
+            try:
+                for page in self.gateway.pages(kind.path(self.namespace), metadata_only=metadata_only):
+                    kept += [
+                        small
+                        for item in msgspec.json.decode(_storable(page), type=listed).items or ()
+                        if (small := keep(item)) is not None
+                    ]
+            except Expired:
+                continue
+            except msgspec.DecodeError as error:
+                raise Unreachable(f"The list of {kind.resource} can't be read: {error}.") from None
+            if self._progress:
+                self._progress(f"read {len(kept):,} {kind.plural}")
+            return kept
+        raise Unreachable(
+            f"The list of {kind.resource} expired three times before its end. Check the API server's load."
+        )
+
+    def attempt(
+        self,
+        kind: Kind,
+        shape: type[Item],
+        keep: Callable[[Item], Kept | None],
+        *,
+        metadata_only: bool = False,
+        tolerate: type[ClusterError] = Forbidden,
+    ) -> list[Kept]:
+        """Like `all`, but a kind that is absent or refused comes back empty, and is noted as such."""
+        try:
+            return self.all(kind, shape, keep, metadata_only=metadata_only)
+        except NotFound:
+            self.absent.add(kind)
+        except tolerate as error:
+            self.failed[kind] = error
+        return []

@@ -1,0 +1,123 @@
+"""What is wrong with a cluster, or with Justright's access to it, and how to put it right."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from collectors.cluster import kinds
+from collectors.cluster.gateway import ClusterError, Forbidden, Gateway, Kind, NotFound
+from collectors.reading.lists import Lister
+from collectors.reading.objects import Named
+from collectors.reading.read import Reading
+from collectors.reading.survey import Survey
+from sizing.values import Json, Value
+from sizing.vpas.model import mappings
+
+ProblemCode = Literal[
+    "unreachable",
+    "vpa_crd_missing",
+    "forbidden",
+    "metrics_unavailable",
+    "no_recommender",
+    "webhook_missing",
+    "webhook_reviews_updates",
+    "standing_by",
+]
+WEBHOOKS = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
+
+
+class Problem(Value, frozen=True):
+    code: ProblemCode
+    message: str
+    fix: str = ""
+
+    @property
+    def hinders_sync(self) -> bool:
+        return self.code in ("unreachable", "vpa_crd_missing", "forbidden")
+
+
+class _WebhookConfiguration(Named):
+    webhooks: list[Json] = []
+
+
+def of_error(error: ClusterError) -> Problem:
+    if isinstance(error, Forbidden):
+        return Problem(
+            "forbidden", f"{error}.", "Grant that permission; `justright doctor` lists all that are missing."
+        )
+    if isinstance(error, NotFound):
+        return Problem("unreachable", f"The server does not answer as Kubernetes does ({error}).", "Check its address.")
+    return Problem("unreachable", str(error))
+
+
+def of_cluster(gateway: Gateway, reading: Reading, survey: Survey) -> list[Problem]:
+    found = list(_unread(reading))
+    if kinds.VPAS in reading.absent:
+        # All else that could be said follows from this.
+        message = "The VerticalPodAutoscaler is not installed, so workloads are listed without advice."
+        return [
+            *found,
+            Problem("vpa_crd_missing", message, "Install its CRDs and recommender. Justright notices by itself."),
+        ]
+    if survey.standby:
+        fix = (
+            "To move over, scale that Deployment to zero and start Justright with --adopt."
+            if survey.standby.manager == "goldilocks"
+            else "Use that installation or, if it is gone, start this one with an --instance name and --adopt."
+        )
+        found.append(Problem("standing_by", survey.standby.reason, fix))
+    return [*found, *_metrics(gateway), *_recommender(reading, survey), *_webhook(gateway, reading)]
+
+
+def _unread(reading: Reading) -> Iterator[Problem]:
+    for kind, error in sorted(reading.failed.items(), key=lambda pair: pair[0].resource):
+        kept = "What is shown of them may be old, and nothing of theirs is deleted."
+        if isinstance(error, Forbidden):
+            yield Problem(
+                "forbidden", f"Justright may not list {kind.resource}. {kept}", "Grant get, list and watch on them."
+            )
+        else:
+            yield Problem("unreachable", f"Listing {kind.resource} failed: {error} {kept}")
+
+
+def _metrics(gateway: Gateway) -> Iterator[Problem]:
+    effect = "so a recommender has no samples, and publishes only its minimum."
+    try:
+        gateway.get("/apis/metrics.k8s.io/v1beta1")
+    except NotFound:
+        yield Problem("metrics_unavailable", f"The cluster has no metrics API, {effect}", "Install metrics-server.")
+    except Forbidden:
+        return
+    except ClusterError:
+        fix = "Repair metrics-server: `kubectl describe apiservice v1beta1.metrics.k8s.io` says what ails it."
+        yield Problem("metrics_unavailable", f"The metrics API is down, {effect}", fix)
+
+
+def _recommender(reading: Reading, survey: Survey) -> Iterator[Problem]:
+    deployed = [r for r in survey.recommenders if r.source in ("deployment", "flag")]
+    # With no Deployment in sight, answers show that the provider runs one.
+    answered = not deployed and any(vpa.recommendations for vpas in reading.vpas.values() for vpa in vpas)
+    if survey.deployments_read and not answered and not any(recommender.running for recommender in deployed):
+        fix = "Install or scale up the VPA's recommender. If your provider runs it, this clears with its first answer."
+        yield Problem("no_recommender", "No VPA recommender was found running.", fix)
+
+
+def _webhook(gateway: Gateway, reading: Reading) -> Iterator[Problem]:
+    try:
+        configurations = Lister(gateway).all(WEBHOOKS, _WebhookConfiguration, lambda found: found)
+    except ClusterError:
+        return
+    on_pods = [
+        (configuration.metadata.name, rule.get("operations", []))
+        for configuration in configurations
+        for webhook in configuration.webhooks
+        if webhook.get("name") == "vpa.k8s.io"
+        for rule in mappings(webhook.get("rules"))
+        if {"pods", "*", "*/*"} & set(rule.get("resources", []))
+    ]
+    if name := next((name for name, operations in on_pods if {"UPDATE", "*"} & set(operations)), None):
+        message = "The VPA's webhook is called for every update of every pod, which is needless work."
+        yield Problem("webhook_reviews_updates", message, f"In {name}, leave only CREATE in the rule for pods.")
+    active = any(vpa.active for vpas in reading.vpas.values() for vpa in vpas)
+    if active and not any({"CREATE", "*"} & set(operations) for _, operations in on_pods):
+        message = "Some VPAs are active, but the VPA's webhook is not registered, so no new pod gets their values."
+        yield Problem("webhook_missing", message, "Install the VPA's admission controller, or set those VPAs to Off.")

@@ -1,0 +1,181 @@
+"""One read of a cluster, or of one namespace in it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from functools import partial
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from collectors.cluster import kinds
+from collectors.cluster.gateway import ClusterError, Gateway, Kind, NotFound
+from collectors.reading import discovery
+from collectors.reading.autoscalers import hpas_of, vpa_of
+from collectors.reading.controllers import Node, custom_node_of, node_of
+from collectors.reading.lists import Lister, Progress, decode
+from collectors.reading.objects import Controller, Loose, Meta, Named, Pod
+from collectors.reading.owners import Family, GroupKind, is_listed
+from collectors.reading.pods import PodShrinker, SeenPod
+from sizing import limit_ranges
+from sizing.namespaces import NamespaceState
+from sizing.settings.keys import CONFIG_SYNC_STRATEGY, marks_of
+from sizing.vpas.model import Vpa, mapping, mappings
+from sizing.workloads import Hpa, Ref, SyncObject
+
+Item = TypeVar("Item")
+# Most of these belong to a Deployment or a CronJob, and then only their owner matters.
+_USUALLY_OWNED = (kinds.REPLICA_SETS, kinds.JOBS)
+
+
+class Reading:
+    """Raises if the cluster fails. Only a kind that is forbidden or absent, or a custom one, may be missing from it."""
+
+    def __init__(
+        self,
+        gateway: Gateway,
+        now: datetime,
+        *,
+        namespace: str | None = None,
+        known_kinds: Iterable[Kind] = (),
+        progress: Progress | None = None,
+    ) -> None:
+        self._gateway, self._lister = gateway, Lister(gateway, namespace, progress)
+        self.now, self.failed, self.absent = now, self._lister.failed, self._lister.absent
+        self.custom_kinds = {(kind.group, kind.kind): kind for kind in known_kinds}
+        # VPAs come first: a VPA that is seen then belongs to a workload that the later lists show, if it exists.
+        vpas = self._lister.attempt(kinds.VPAS, Loose, lambda found: (found.metadata.namespace, vpa_of(found)))
+        self.vpas: Mapping[str, list[Vpa]] = _grouped(sorted(vpas, key=lambda pair: (pair[1].created, pair[1].name)))
+        with ThreadPoolExecutor(1) as beside:
+            pods = beside.submit(self._lister.attempt, kinds.PODS, Pod, PodShrinker(now))
+            self.nodes = [node for kind in kinds.WORKLOADS for node in self._controllers(kind)]
+            self._hpas = _grouped(self._lister.attempt(kinds.HPAS, Loose, lambda f: (f.metadata.namespace, hpas_of(f))))
+            self._limits = _grouped(
+                self._lister.attempt(kinds.LIMIT_RANGES, Loose, lambda f: (f.metadata.namespace, f.spec))
+            )
+            self._pods: list[SeenPod] = pods.result()
+        self._read_custom_owners()
+        self._read_sync_objects()
+        self.namespaces = self._read_namespaces(namespace)
+
+    def states(self) -> Iterator[NamespaceState]:
+        nodes = _grouped((node.namespace, node) for node in self.nodes)
+        pods = _grouped((pod.namespace, pod) for pod in self._pods)
+        unreadable = frozenset((kind.group, kind.kind) for kind in self.failed)
+        for meta in self.namespaces:
+            name, hpas = meta.name, defaultdict[Ref, list[Hpa]](list)
+            for target, found_hpas in self._hpas[name]:
+                hpas[target] += found_hpas
+            family = Family(nodes[name], self.custom_kinds.keys(), unreadable)
+            found = family.workloads(pods[name], hpas, self._targets(name))
+            yield NamespaceState(
+                name=name,
+                marks=marks_of(meta.labels, meta.annotations),
+                terminating=bool(meta.deletion_timestamp),
+                workloads=found.workloads,
+                vpas=None if kinds.VPAS in self.failed or kinds.VPAS in self.absent else tuple(self.vpas[name]),
+                limit_range=limit_ranges.combine(
+                    [i for spec in self._limits[name] for i in mappings(mapping(spec).get("limits"))]
+                ),
+                kills=found.kills,
+                unknown=found.unknown,
+            )
+
+    def _targets(self, namespace: str) -> set[Ref]:
+        return {vpa.target for vpa in self.vpas[namespace]}
+
+    def _read_namespaces(self, only: str | None) -> list[Meta]:
+        if only is None:
+            return self._lister.all(kinds.NAMESPACES, Named, lambda found: found.metadata, metadata_only=True)
+        try:
+            return [decode(self._gateway.get(kinds.NAMESPACES.path(name=only)), Named).metadata]
+        except NotFound:
+            return []
+
+    def _controllers(self, kind: Kind) -> list[Node]:
+        shrink = partial(node_of, kind)
+        nodes = self._lister.attempt(kind, Controller, shrink, metadata_only=kind in _USUALLY_OWNED)
+        alone = (node for node in nodes if not node.whole and not (node.owner and node.owner.ref.built_in))
+        wanted = {
+            node.namespace
+            for node in alone
+            if not (node.owner and node.owner.kind == kinds.ROLLOUTS.kind)
+            and is_listed(node, self._targets(node.namespace) if kind is kinds.JOBS else set())
+        }
+        if len(wanted) > 20:
+            return self._lister.attempt(kind, Controller, shrink)
+        whole = [node for name in sorted(wanted) for node in Lister(self._gateway, name).all(kind, Controller, shrink)]
+        return [node for node in nodes if node.namespace not in wanted] + whole
+
+    def _read_custom_owners(self) -> None:
+        """Follows owners upwards, a kind at a time. Kinds known from before count too: they may be scaled to zero."""
+        versions = {(kind.group, kind.kind): kind.api_version for kind in self.custom_kinds.values()}
+        if self._lister.namespace is None:
+            versions.setdefault((kinds.ROLLOUTS.group, kinds.ROLLOUTS.kind), kinds.ROLLOUTS.api_version)
+        for vpa in (vpa for vpas in self.vpas.values() for vpa in vpas if not vpa.target.built_in):
+            versions.setdefault(
+                (vpa.target.group, vpa.target.kind), str(mapping(vpa.spec.get("targetRef")).get("apiVersion"))
+            )
+        owners = [pod.owner for pod in self._pods] + [node.owner for node in self.nodes if node.owner]
+        done: set[GroupKind] = set()
+        served: dict[str, str] | None = None
+        while True:
+            for api_version, name in sorted({(owner.api_version, owner.kind) for owner in owners}):
+                if not (ref := Ref.of(api_version, name, "")).built_in:
+                    versions.setdefault((ref.group, ref.kind), api_version)
+            waiting = sorted(versions.keys() - done)
+            if not waiting:
+                return
+            done.update(waiting)
+            served = served or discovery.served_groups(self._gateway)
+            found = [node for key in waiting for node in self._custom_nodes(key, served.get(key[0]), versions[key])]
+            self.nodes += found
+            owners = [node.owner for node in found if node.owner]
+
+    def _custom_nodes(self, key: GroupKind, preferred: str | None, referred: str) -> list[Node]:
+        known = self.custom_kinds.pop(key, None)
+        for api_version in dict.fromkeys([preferred, referred]) if preferred else ():
+            try:
+                kind = discovery.scalable_kind(self._gateway, api_version, key[1])
+            except NotFound:
+                continue
+            except ClusterError as error:
+                self.failed[known or Kind(api_version, key[1], key[1].lower())] = error
+                self.custom_kinds |= {key: known} if known else {}
+                return []
+            if kind:
+                self.custom_kinds[key] = kind
+                return self._lister.attempt(kind, Loose, partial(custom_node_of, kind), tolerate=ClusterError)
+        return []
+
+    def _read_sync_objects(self) -> None:
+        """Only a cluster that has reconcilers is asked for the objects that they serve."""
+        everywhere = Lister(self._gateway)
+        for name in sorted({node.sync_object.kind for node in self.nodes if node.sync_object}):
+            kind = kinds.SYNC_OBJECTS[name]
+            listed = everywhere.attempt(kind, Loose, partial(_sync_object, name), tolerate=ClusterError)
+            found = {(item.namespace, item.name): item for item in listed}
+            for index, node in enumerate(self.nodes):
+                if (served := node.sync_object) and served.kind == name:
+                    unread = replace(served, readable=False) if kind in everywhere.failed else None
+                    self.nodes[index] = replace(node, sync_object=found.get((served.namespace, served.name), unread))
+        self.failed.update(everywhere.failed)
+
+
+def _sync_object(kind: str, found: Loose) -> SyncObject:
+    meta, overrides = found.metadata, mappings(mapping(mapping(found.spec).get("override")).get("resources"))
+    return SyncObject(
+        kind,
+        meta.namespace,
+        meta.name,
+        strategy=meta.annotations.get(CONFIG_SYNC_STRATEGY) or None,
+        overrides=tuple({key: str(value) for key, value in item.items()} for item in overrides),
+    )
+
+
+def _grouped(pairs: Iterable[tuple[str, Item]]) -> Mapping[str, list[Item]]:
+    groups: dict[str, list[Item]] = defaultdict(list)
+    for namespace, item in pairs:
+        groups[namespace].append(item)
+    return groups

@@ -1,0 +1,69 @@
+"""What holds for a cluster as a whole. A full read finds it out, and syncs of one namespace rely on it."""
+
+from typing import Literal
+
+from msgspec.structs import replace
+
+from collectors.cluster import kinds
+from collectors.cluster.gateway import Gateway, Kind
+from collectors.options import Options
+from collectors.reading import discovery
+from collectors.reading.read import Reading
+from sizing.recommenders import Recommender
+from sizing.settings.effective import LOCAL
+from sizing.values import Value
+from sizing.vpas.support import Support
+
+
+class Standby(Value, frozen=True):
+    """Who else manages the cluster's VPAs."""
+
+    manager: Literal["goldilocks", "justright"]
+    name: str
+
+    @property
+    def reason(self) -> str:
+        if self.manager == "goldilocks":
+            return f"Goldilocks' controller ({self.name}) is running, so Justright stands by and writes no VPA."
+        return f"The Justright installation {self.name} manages VPAs here, so this one stands by and writes none."
+
+
+class Survey(Value, frozen=True):
+    support: Support = Support()
+    custom_kinds: tuple[Kind, ...] = ()
+    recommenders: tuple[Recommender, ...] = ()
+    deployments_read: bool = False
+    standby: Standby | None = None
+
+    def recommender(self, name: str) -> Recommender:
+        """A provider may run `default` out of sight, so only another name is known not to run."""
+        unseen = Recommender(name, running=False if self.deployments_read and name != "default" else None)
+        return next((recommender for recommender in self.recommenders if recommender.name == name), unseen)
+
+
+def standby_for(reading: Reading, options: Options) -> Standby | None:
+    if controller := next((node for node in reading.nodes if node.runs_goldilocks), None):
+        return Standby("goldilocks", f"{controller.namespace}/{controller.ref.name}")
+    named = {vpa.instance for vpas in reading.vpas.values() for vpa in vpas if vpa.instance} - {LOCAL}
+    return Standby("justright", min(named)) if named and options.flags.instance == LOCAL else None
+
+
+def survey(gateway: Gateway, reading: Reading, options: Options, previous: Survey) -> Survey:
+    vpas = [vpa for found in reading.vpas.values() for vpa in found]
+    deployed = [node.recommender for node in reading.nodes if node.recommender]
+    standby = standby_for(reading, options)
+    if kinds.DEPLOYMENTS in reading.failed:
+        deployed = [recommender for recommender in previous.recommenders if recommender.source == "deployment"]
+        standby = previous.standby if previous.standby and previous.standby.manager == "goldilocks" else standby
+
+    found = {name: Recommender(name, "flag", running=True) for name in options.known_recommenders}
+    found |= {r.name: r for r in sorted(deployed, key=lambda r: bool(r.running)) if r.running or r.name not in found}
+    result = Survey(
+        support=Support() if kinds.VPAS in reading.absent else discovery.vpa_support(gateway) or previous.support,
+        custom_kinds=tuple(reading.custom_kinds.values()),
+        recommenders=tuple(found.values()),
+        deployments_read=kinds.DEPLOYMENTS not in reading.failed,
+        standby=standby,
+    )
+    names = sorted({"default", *found, *(vpa.recommender for vpa in vpas)}, key=lambda name: (name != "default", name))
+    return replace(result, recommenders=tuple(map(result.recommender, names)))

@@ -1,0 +1,108 @@
+"""Syncing a whole cluster: one read of everything, then a sync of each namespace whose VPAs need a write."""
+
+import logging
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.db.models import F
+from django.utils import timezone
+
+from collectors import options
+from collectors.cluster.connect import gateway_to
+from collectors.cluster.gateway import ClusterError
+from collectors.models import Cluster
+from collectors.models.encoded import encode
+from collectors.reading import problems
+from collectors.reading.lists import Progress
+from collectors.reading.problems import Problem
+from collectors.reading.read import Reading
+from collectors.reading.survey import survey
+from collectors.sync import identity, store
+from collectors.sync.cases import Planned
+from collectors.sync.namespace import context_of, log_skipped, sync_namespace
+from sizing.vpas.refusals import Refusals
+
+log = logging.getLogger(__name__)
+
+
+def sync_cluster(name: str, *, deep: bool = False, write: bool = True, progress: Progress | None = None) -> Cluster:
+    """A deep sync also refreshes what moves slowly; one comes due anyway. A failure is stored, then raised."""
+    try:
+        return _sync(name, deep, write, progress or (lambda step: None))
+    except ClusterError as error:
+        note_failure(name, error)
+        raise
+
+
+def note_failure(name: str, error: ClusterError) -> None:
+    cluster, _ = Cluster.objects.get_or_create(name=name)
+    problem = problems.of_error(error)
+    if cluster.problems != [problem]:
+        log.warning("%s %s", problem.message, problem.fix)
+    Cluster.objects.filter(pk=cluster.pk).update(
+        status=Cluster.Status.UNREACHABLE if problem.code == "unreachable" else Cluster.Status.DEGRADED,
+        problems_json=encode([problem]),
+        sync_errors=F("sync_errors") + 1,
+    )
+
+
+def _sync(name: str, deep: bool, write: bool, progress: Progress) -> Cluster:
+    started, now, configured = time.monotonic(), timezone.now(), options.current()
+    gateway = gateway_to(name)
+    cluster = identity.identify(name, gateway)
+    last = cluster.last_deep_sync
+    deep = deep or last is None or now - last >= timedelta(seconds=configured.slow_interval)
+
+    ticket = cluster.take_ticket()
+    reading = Reading(gateway, now, known_kinds=cluster.survey.custom_kinds, progress=progress)
+    found = survey(gateway, reading, configured, cluster.survey)
+    cluster.survey_json = encode(found)
+    cluster.save(update_fields=["survey_json"])
+    noticed = problems.of_cluster(gateway, reading, found)
+    context = context_of(reading, found)
+
+    refused = {
+        row.name: row.refusals for row in cluster.namespaces.exclude(refusals_json="{}").only("name", "refusals_json")
+    }
+    to_write: list[str] = []
+
+    def planned_namespaces() -> Iterator[Planned]:
+        for state in reading.states():
+            refusals = refused.get(state.name, Refusals())
+            planned = context.plan(state, refusals)
+            log_skipped(context, state.name, planned.plan.changes, progress)
+            if write and not context.why_no_writes and (refusals.lasting().open(planned.plan) or (deep and refusals)):
+                to_write.append(state.name)
+            yield planned
+
+    store.store(cluster, planned_namespaces(), context, ticket)
+    listed = {meta.name for meta in reading.namespaces}
+    store.forget(cluster, set(cluster.namespaces.values_list("name", flat=True)) - listed, ticket)
+    for count, namespace in enumerate(to_write, 1):
+        progress(f"writing the VPAs of {namespace} ({count} of {len(to_write)})")
+        sync_namespace(cluster, namespace, retry=deep)
+
+    _finish(cluster, [*noticed, *_denied_writes(cluster)])
+    cluster.last_sync, cluster.sync_seconds = now, time.monotonic() - started
+    cluster.last_deep_sync = now if deep else cluster.last_deep_sync
+    cluster.save(update_fields=["status", "problems_json", "last_sync", "last_deep_sync", "sync_seconds"])
+    return cluster
+
+
+def _finish(cluster: Cluster, found: list[Problem]) -> None:
+    known = cluster.problems
+    for problem in found:
+        if problem not in known:
+            log.warning("%s: %s %s", cluster.name, problem.message, problem.fix)
+    cluster.problems_json = encode(found)
+    cluster.status = Cluster.Status.DEGRADED if any(problem.hinders_sync for problem in found) else Cluster.Status.OK
+
+
+def _denied_writes(cluster: Cluster) -> list[Problem]:
+    rows = cluster.namespaces.exclude(refusals_json="{}").only("refusals_json")
+    reasons = {found.reason for row in rows for found in row.refusals.rejected.values() if found.cause == "permission"}
+    return [
+        Problem("forbidden", f"{reason}.", "Grant that permission, or run with --read-only.")
+        for reason in sorted(reasons)
+    ]

@@ -1,0 +1,75 @@
+"""Syncing one namespace. This is the only place that writes VPAs, and it always does so from a read of its own."""
+
+import logging
+from collections.abc import Sequence
+from functools import lru_cache
+
+from django.utils import timezone
+from msgspec.structs import replace
+
+from collectors import options
+from collectors.cluster import kinds
+from collectors.cluster.connect import gateway_to
+from collectors.cluster.gateway import Gateway
+from collectors.models import Cluster
+from collectors.reading.lists import Progress
+from collectors.reading.read import Reading
+from collectors.reading.survey import Survey, standby_for
+from collectors.sync import identity, reconcile, store
+from collectors.sync.cases import Context
+from sizing.namespaces import NamespaceState
+from sizing.vpas.plan import Change
+from sizing.vpas.refusals import Refusals
+
+log = logging.getLogger(__name__)
+# Enough for a conflict, a refusal for each feature gate, and the write that holds.
+MOST_ROUNDS = 6
+
+
+def context_of(reading: Reading, survey: Survey) -> Context:
+    installed = kinds.VPAS not in reading.absent
+    return Context(options.current(), survey, reading.now, frozenset(reading.failed), vpa_installed=installed)
+
+
+def read_namespace(cluster: Cluster, gateway: Gateway, name: str) -> tuple[NamespaceState | None, Context]:
+    survey = cluster.survey
+    reading = Reading(gateway, timezone.now(), namespace=name, known_kinds=survey.custom_kinds)
+    survey = replace(survey, standby=survey.standby or standby_for(reading, options.current()))
+    return next(reading.states(), None), context_of(reading, survey)
+
+
+def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
+    """Reads again after writing, until nothing is left to write: a setting may have changed in between.
+
+    With `retry`, writes that the cluster refused before are tried once more.
+    """
+    gateway = gateway_to(str(cluster.name))
+    identity.confirm(cluster, gateway)
+    stored = cluster.namespaces.filter(name=name).first()
+    refusals = stored.refusals.lasting() if stored and not retry else Refusals()
+    for rounds_left in range(MOST_ROUNDS, -1, -1):
+        ticket = cluster.take_ticket()
+        state, context = read_namespace(cluster, gateway, name)
+        if state is None:
+            store.forget(cluster, [name], ticket)
+            return
+        planned = context.plan(state, refusals)
+        changes = refusals.open(planned.plan)
+        if context.why_no_writes or not changes or not rounds_left:
+            log_skipped(context, name, changes)
+            store.store(cluster, [planned], context, ticket)
+            return
+        refusals = reconcile.apply(gateway, name, changes, refusals)
+
+
+def log_skipped(context: Context, namespace: str, changes: Sequence[Change], progress: Progress | None = None) -> None:
+    for change in changes if context.options.dry_run else ():
+        line = f"{namespace}: would {reconcile.describe(change)}"
+        _log_once(line)
+        if progress:
+            progress(line)
+
+
+@lru_cache(maxsize=50_000)
+def _log_once(line: str) -> None:
+    log.info("dry run: %s", line)

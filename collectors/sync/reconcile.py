@@ -1,0 +1,79 @@
+"""Writing planned changes to a cluster's VPAs. Each write stands alone, and none lands on a changed object."""
+
+import logging
+import re
+from collections.abc import Sequence
+
+from collectors.cluster.gateway import Conflict, Forbidden, Gateway, NotFound, Refused, ServerFailed
+from collectors.cluster.kinds import VPAS
+from sizing.values import Json
+from sizing.vpas.model import OWNED_FIELDS, Vpa
+from sizing.vpas.plan import Change
+from sizing.vpas.refusals import Refusals
+
+log = logging.getLogger(__name__)
+_NO_PERMISSION = re.compile(r"cannot \w+ resource")
+
+
+def apply(gateway: Gateway, namespace: str, changes: Sequence[Change], refusals: Refusals) -> Refusals:
+    denied: dict[str, str] = {}
+    for change in changes:
+        if change.action in denied:
+            refusals = refusals.failed(change, denied[change.action], "permission")
+            continue
+        try:
+            _write(gateway, namespace, change)
+            log.info("%s: %s", namespace, describe(change))
+        except (Conflict, NotFound):
+            log.debug("%s: VPA %s changed under a write, and is read again", namespace, change.vpa.name)
+        except ServerFailed as error:
+            if error.retry_after:
+                raise
+            refusals = refusals.failed(change, str(error), "fault")
+        except Refused as error:
+            log.warning("%s: refused to %s: %s", namespace, describe(change), error)
+            if isinstance(error, Forbidden) and _NO_PERMISSION.search(str(error)):
+                denied[change.action] = f"Justright may not {change.action.replace('change', 'patch')} {VPAS.resource}"
+                refusals = refusals.failed(change, denied[change.action], "permission")
+            else:
+                refusals = refusals.refused(change, str(error))
+    return refusals
+
+
+def describe(change: Change) -> str:
+    vpa, before = change.vpa, change.before
+    verb = "adopt" if before and before.instance != vpa.instance else change.action
+    mode = f"{before.mode} to {vpa.mode}" if before and before.mode != vpa.mode else vpa.mode
+    others = sorted(_difference(before.spec, vpa.spec).keys() - {"updatePolicy"}) if before else []
+    if before and before.update_policy.get("minReplicas") != vpa.update_policy.get("minReplicas"):
+        others.append("minReplicas")
+    return f"{verb} VPA {vpa.name} for {vpa.target} (mode {mode}{''.join(f', changes {field}' for field in others)})"
+
+
+def _write(gateway: Gateway, namespace: str, change: Change) -> None:
+    vpa = change.vpa
+    if change.action == "delete":
+        gateway.delete(VPAS.path(namespace, vpa.name), uid=vpa.uid, version=vpa.version)
+    elif change.before is None:
+        body = _manifest(vpa)
+        body["metadata"] |= {"name": vpa.name, "namespace": namespace}
+        gateway.create(VPAS.path(namespace), {"apiVersion": VPAS.api_version, "kind": VPAS.kind, **body})
+    else:
+        patch = _difference(_manifest(change.before), _manifest(vpa))
+        patch["metadata"] = patch.get("metadata", {}) | {"uid": vpa.uid, "resourceVersion": vpa.version}
+        gateway.patch(VPAS.path(namespace, vpa.name), patch)
+
+
+def _manifest(vpa: Vpa) -> Json:
+    annotations = {OWNED_FIELDS: ",".join(vpa.owned_fields)} if vpa.owned_fields else {}
+    return {"metadata": {"labels": vpa.labels, "annotations": annotations}, "spec": vpa.spec}
+
+
+def _difference(before: Json, after: Json) -> Json:
+    """The JSON merge patch that leads from one to the other."""
+    patch: Json = dict.fromkeys(before.keys() - after.keys())
+    for key, value in after.items():
+        if before.get(key) != value:
+            nested = isinstance(value, dict) and isinstance(before.get(key), dict)
+            patch[key] = _difference(before[key], value) if nested else value
+    return patch

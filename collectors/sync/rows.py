@@ -1,0 +1,94 @@
+"""From a workload's case to its rows in the database."""
+
+from collectors.models import Namespace, Recommendation, Workload
+from collectors.models.encoded import encode
+from sizing.advice.assess import Row, assess
+from sizing.advice.case import Case
+from sizing.advice.containers import Subject
+from sizing.advice.verdicts import VERDICTS
+from sizing.settings.effective import Flags
+from sizing.values import RESOURCES, Json, Resource
+from sizing.vpas.plan import is_adoptable
+
+
+def workload_row(key: str, namespace: Namespace, case: Case, case_digest: str, flags: Flags) -> Workload:
+    ref = case.workload.ref
+    return Workload(
+        key=key,
+        namespace_id=namespace.pk,
+        group=ref.group,
+        kind=ref.kind,
+        slug=ref.slug,
+        name=ref.name,
+        managed_vpas=len(case.managed),
+        adoptable_vpas=sum(is_adoptable(vpa, flags) for vpa in case.vpas) if case.settings.wish == "yes" else 0,
+        case_json=encode(case),
+        case_digest=case_digest,
+    )
+
+
+def recommendation_rows(key: str, namespace: Namespace, case: Case) -> list[Recommendation]:
+    ref, vpa, assessment = case.workload.ref, case.vpa, assess(case)
+    rows = []
+    for row in assessment.rows:
+        subject, findings = row.subject, assessment.findings + row.findings
+        rank = VERDICTS.index(row.verdict) if row.verdict else len(VERDICTS)
+        rows.append(
+            Recommendation(
+                workload_id=key,
+                namespace_id=namespace.pk,
+                cluster_id=namespace.cluster_id,
+                namespace_name=namespace.name,
+                group=ref.group,
+                kind=ref.kind,
+                slug=ref.slug,
+                workload_name=ref.name,
+                container=subject.name,
+                role=subject.role,
+                replicas=case.workload.replicas,
+                vpa=vpa.name if vpa else None,
+                vpa_managed=vpa.name in case.managed if vpa else None,
+                update_mode=vpa.mode if vpa else None,
+                recommender=vpa.recommender if vpa else None,
+                state=subject.state,
+                reason=subject.reason or None,
+                verdict=row.verdict,
+                urgency=0 if subject.name in case.kills else rank + 1,
+                confidence=subject.confidence,
+                monthly_saving=row.monthly_saving,
+                safe_saving=row.safe_saving,
+                currency=case.prices.currency,
+                held_back_by_json=encode(row.held_back_by),
+                findings_json=encode(findings),
+                finding_codes=f",{','.join(dict.fromkeys(finding.code for finding in findings))},",
+                **{f"{r}_{name}": value for r in RESOURCES for name, value in _figures(row, r).items()},
+            )
+        )
+    return rows
+
+
+def _figures(row: Row, resource: Resource) -> Json:
+    subject, advice = row.subject, row.subject.advice
+    # An injected container is in no template, so only its pod knows its limit.
+    limited = subject.template if subject.written else subject.running or subject.template
+    return {
+        "request": subject.template.requests[resource],
+        "limit": limited.limits[resource],
+        "running_request": subject.running and subject.running.requests[resource],
+        "in_force": subject.in_force[resource],
+        "target": advice.target[resource],
+        "lower": advice.lower[resource],
+        "upper": advice.upper[resource],
+        "uncapped": advice.uncapped[resource],
+        "suggested": row.proposal and row.proposal.requests[resource],
+        "verdict": row.verdicts[resource],
+        "origin": _origin(subject, resource),
+    }
+
+
+def _origin(subject: Subject, resource: Resource) -> str | None:
+    if subject.written is None or subject.template.requests[resource] is None:
+        return None
+    if subject.written.requests[resource] is not None:
+        return "template"
+    return "limit_range" if subject.written.limits[resource] is None else "limit"

@@ -1,0 +1,183 @@
+"""Storing what a read found: in bulk, only what has changed, and never over the result of a later read.
+
+Advice is worked out before the transaction opens, so that SQLite's one writer is soon free again. If a namespace's
+revision shows that someone else stored it meanwhile, its batch is worked out again.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+
+from django.db import transaction
+
+from collectors.actions import record
+from collectors.models import Cluster, Namespace, OomKill, Recommendation, Workload, workload_key
+from collectors.models.encoded import encode
+from collectors.sync import rows, totals
+from collectors.sync.cases import Context, Planned, cases
+from collectors.sync.memory import recall
+from sizing.advice.case import OOM_WINDOW, Case
+from sizing.values import digest
+from sizing.workloads import Ref
+
+BATCH = 400  # workloads in one transaction, unless one namespace has more
+_RULES = version("justright")  # a new release works out all advice again
+_OWN_FIELDS = ("enabled", "terminating", "marks_json", "effective_json", "refusals_json")
+
+
+@dataclass
+class Update:
+    """What is to be written for one namespace."""
+
+    namespace: Namespace
+    workloads: list[Workload] = field(default_factory=list)
+    recommendations: list[Recommendation] = field(default_factory=list)
+    gone: list[str] = field(default_factory=list)
+    kills: list[OomKill] = field(default_factory=list)
+    sightings: list[record.Sighting] = field(default_factory=list)
+    changed: bool = False
+
+    def put(self, key: str, case: Case, stored_digest: str | None, context: Context) -> bool:
+        """Adds the workload, unless it is stored just so."""
+        case_digest = digest((_RULES, case))
+        if case_digest != stored_digest:
+            self.workloads.append(rows.workload_row(key, self.namespace, case, case_digest, context.options.flags))
+            self.recommendations += rows.recommendation_rows(key, self.namespace, case)
+        return case_digest != stored_digest
+
+
+def store(cluster: Cluster, found: Iterable[Planned], context: Context, ticket: int) -> None:
+    for batch in _batches(found):
+        while not commit(cluster, _prepare(cluster, batch, context, ticket), ticket):
+            pass
+
+
+def forget(cluster: Cluster, names: Iterable[str], ticket: int) -> None:
+    """Removes namespaces that a complete read did not find. Their history stays."""
+    for name in names:
+        with transaction.atomic():
+            for namespace in cluster.namespaces.select_for_update().filter(name=name, ticket__lte=ticket):
+                namespace.delete()
+
+
+def commit(cluster: Cluster, updates: Sequence[Update], ticket: int) -> bool:
+    """False, with nothing written, if one of the namespaces changed after its update was worked out."""
+    with transaction.atomic():
+        locked = Namespace.objects.select_for_update().filter(pk__in=[u.namespace.pk for u in updates]).order_by("pk")
+        present = {pk: (revision, at) for pk, revision, at in locked.values_list("pk", "revision", "ticket")}
+        updates = [u for u in updates if u.namespace.pk in present and present[u.namespace.pk][1] <= ticket]
+        if any(present[update.namespace.pk][0] != update.namespace.revision for update in updates):
+            return False
+        workloads = [workload for update in updates for workload in update.workloads]
+        gone = [key for update in updates for key in update.gone]
+        Recommendation.objects.filter(workload__in=[*gone, *(workload.key for workload in workloads)]).delete()
+        Workload.objects.filter(key__in=gone).delete()
+        Workload.objects.bulk_create(
+            workloads,
+            update_conflicts=True,
+            unique_fields=["key"],
+            update_fields=["managed_vpas", "adoptable_vpas", "case_json", "case_digest"],
+        )
+        Recommendation.objects.bulk_create(
+            [row for update in updates for row in update.recommendations], batch_size=1000
+        )
+        OomKill.objects.bulk_create([kill for update in updates for kill in update.kills], ignore_conflicts=True)
+        record.seen(cluster, [sighting for update in updates for sighting in update.sightings])
+        if changed := [u.namespace for u in updates if u.changed or u.workloads or u.gone]:
+            totals.recount(changed)
+            for namespace in changed:
+                namespace.revision += 1
+            fields = [*_OWN_FIELDS, *totals.FIELDS, "revision"]
+            Namespace.objects.bulk_create(changed, update_conflicts=True, unique_fields=["id"], update_fields=fields)
+        Namespace.objects.filter(pk__in=[update.namespace.pk for update in updates]).update(ticket=ticket)
+    return True
+
+
+def _batches(found: Iterable[Planned]) -> Iterator[list[Planned]]:
+    batch: list[Planned] = []
+    size = 0
+    for planned in found:
+        batch.append(planned)
+        size += len(planned.state.workloads) + 1
+        if size >= BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _prepare(cluster: Cluster, batch: Sequence[Planned], context: Context, ticket: int) -> list[Update]:
+    names = [planned.state.name for planned in batch]
+    namespaces = _namespace_rows(cluster, names)
+    stored: dict[int, dict[str, tuple[str, Ref]]] = defaultdict(dict)
+    known = Workload.objects.filter(namespace__in=namespaces.values())
+    for pk, key, case_digest, *names_of in known.values_list(
+        "namespace", "key", "case_digest", "group", "kind", "name"
+    ):
+        stored[pk][key] = case_digest, Ref(*names_of)
+    keys = {(p.state.name, w.ref): workload_key(cluster, p.state.name, w.ref) for p in batch for w in p.state.workloads}
+    memories = recall(cluster, names, {key: ref for (_, ref), key in keys.items()}, context)
+
+    updates = []
+    rewritten: dict[str, tuple[Update, Case]] = {}
+    for planned in batch:
+        state, namespace = planned.state, namespaces.get(planned.state.name)
+        if namespace is None or namespace.ticket > ticket:
+            continue
+        update, left, memory = (
+            _namespace_update(namespace, planned, context),
+            stored[namespace.pk],
+            memories[state.name],
+        )
+        for case in cases(planned, context, memory):
+            ref = case.workload.ref
+            key = keys[state.name, ref]
+            old = left.pop(key, None)
+            if update.put(key, case, old and old[0], context):
+                rewritten |= {key: (update, case)} if old else {}
+            update.kills += [
+                OomKill(
+                    cluster=cluster,
+                    namespace=state.name,
+                    workload_key=key,
+                    container=k.container,
+                    pod=k.pod,
+                    at=k.at,
+                    request=k.request,
+                    limit=k.limit,
+                )
+                for k in state.kills.get(ref, ())
+                if k not in memory.kills.get(ref, ()) and (context.now - k.at < OOM_WINDOW or old is None)
+            ]
+        update.gone = [key for key, (_, ref) in left.items() if ref not in state.unknown]
+        updates.append(update)
+    for row in Workload.objects.filter(key__in=list(rewritten)):
+        (update, case), before = rewritten[row.key], row.case.workload.marks
+        if before != case.workload.marks:
+            update.sightings.append(record.Sighting(update.namespace.name, row.ref, before, case.workload.marks))
+    return updates
+
+
+def _namespace_rows(cluster: Cluster, names: Sequence[str]) -> dict[str, Namespace]:
+    found = {namespace.name: namespace for namespace in cluster.namespaces.filter(name__in=names)}
+    if len(found) == len(names):
+        return found
+    Namespace.objects.bulk_create(
+        [Namespace(cluster=cluster, name=n) for n in names if n not in found], ignore_conflicts=True
+    )
+    return {namespace.name: namespace for namespace in cluster.namespaces.filter(name__in=names)}
+
+
+def _namespace_update(namespace: Namespace, planned: Planned, context: Context) -> Update:
+    state, update = planned.state, Update(namespace)
+    if namespace.revision and namespace.marks != state.marks:
+        update.sightings.append(record.Sighting(state.name, None, namespace.marks, state.marks))
+    effective = state.settings(context.options.flags)
+    refusals = planned.refusals.within(planned.plan)
+    values = (effective.enabled, state.terminating, encode(state.marks), encode(effective), encode(refusals))
+    update.changed = not namespace.revision
+    for name, value in zip(_OWN_FIELDS, values, strict=True):
+        update.changed |= getattr(namespace, name) != value
+        setattr(namespace, name, value)
+    return update

@@ -1,0 +1,57 @@
+"""Who gets in at all."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.urls import reverse
+from django_htmx.http import HttpResponseClientRedirect
+
+from dashboard.config.types import is_loopback
+
+
+class SameSiteMiddleware:
+    """Without a login, this is all that keeps a page in the user's browser from using their cluster credentials."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        try:
+            host = request.get_host()
+        except DisallowedHost:
+            return _refuse("Justright does not answer to this host name. Add it to --allowed-hosts.", 400)
+        if settings.SITE.local_only and not is_loopback(request.META.get("REMOTE_ADDR", "")):
+            return _refuse("Without a login, only this machine may connect. Choose a way to log in with --auth.", 403)
+        site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
+        foreign = site not in ("same-origin", "none") if site else origin is not None and _host_of(origin) != host
+        follows_link = request.method == "GET" and request.headers.get("Sec-Fetch-Mode") == "navigate"
+        if foreign and not follows_link:
+            return _refuse("Requests from other sites are refused.", 403)
+        return self.get_response(request)
+
+
+class LoginMiddleware(LoginRequiredMiddleware):
+    """Every page needs a login, if there is one. The API's views opt out, and answer for themselves."""
+
+    def process_view(self, request: HttpRequest, *args: Any) -> HttpResponseBase | None:
+        redirect = None if settings.SITE.auth == "none" else super().process_view(request, *args)
+        # Otherwise the login form would be swapped into a table.
+        return (
+            HttpResponseClientRedirect(reverse("login")) if redirect and "HX-Request" in request.headers else redirect
+        )
+
+
+def _host_of(origin: str) -> str | None:
+    try:
+        return urlsplit(origin).netloc
+    except ValueError:
+        return None
+
+
+def _refuse(reason: str, status: int) -> HttpResponse:
+    return JsonResponse({"detail": reason}, status=status)

@@ -1,0 +1,110 @@
+"""The commands that keep running."""
+
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec.structs import replace
+
+from collectors.cluster.kubeconfig import NoCluster
+from collectors.options import Source
+from dashboard.cli import running
+from dashboard.cli.startup import chosen, command, start
+from dashboard.config import choice
+from dashboard.config.choice import Choice
+
+
+@command("serve", click.Option(["--or-demo"], is_flag=True, help="Show the demo if there is no current context."))
+def serve(or_demo: bool, **flags: Any) -> None:
+    """Sync and serve, in one process."""
+    try:
+        made = chosen(flags)
+    except NoCluster:
+        if not or_demo:
+            raise
+        click.echo("No current kubeconfig context was found.")
+        _demo(flags)
+        return
+    listener = running.listen(made.site)
+    start(made)
+    _announce(made)
+    running.serve_pages(listener)
+    _control()
+
+
+@command("demo")
+def demo(**flags: Any) -> None:
+    """Serve a sample cluster, with a throwaway database."""
+    _demo(flags)
+
+
+@command("dashboard")
+def dashboard(**flags: Any) -> None:
+    """Serve the pages and the API."""
+    made = chosen(flags)
+    listener = running.listen(made.site)
+    start(_with_valid_broker(made), with_broker=True)
+    running.serve_pages(listener)
+    running.until_signalled(threading.Event.wait)
+
+
+@command("controller")
+def controller(**flags: Any) -> None:
+    """Schedule the syncs; without REDIS_URL, run them too."""
+    made = chosen(flags)
+    start(_with_valid_broker(made), with_broker=True)
+    _announce(made)
+    _control()
+
+
+@command("worker")
+def worker(**flags: Any) -> None:
+    """Run the tasks from REDIS_URL."""
+    made = chosen(flags)
+    if not made.redis_url:
+        raise click.ClickException(
+            "A worker needs REDIS_URL. Without Redis, `justright controller` runs the tasks itself."
+        )
+    start(_with_valid_broker(made), with_broker=True)
+    from collectors.jobs.dispatch import places
+    from dashboard.celery import app
+
+    click.echo("The worker is starting.")
+    quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    app.start(["--quiet", "worker", "--pool=threads", f"--concurrency={places()}", *quiet])
+
+
+def _demo(flags: dict[str, Any]) -> None:
+    made = choice.from_flags(flags, (Source("demo", sample=True),))
+    listener = running.listen(made.site)
+    with tempfile.TemporaryDirectory(prefix="justright-demo-", ignore_cleanup_errors=True) as folder:
+        start(replace(made, data_dir=Path(folder), database_url=None))
+        from collectors.demo import prepare
+
+        click.echo("This is the demo: a sample cluster in memory. Nothing that you do here reaches a real one.")
+        prepare("demo")
+        running.serve_pages(listener)
+        _control()
+
+
+def _control() -> None:
+    from collectors.jobs import controller
+
+    running.until_signalled(controller.run)
+
+
+def _announce(made: Choice) -> None:
+    for source in made.options.sources:
+        where = f"the kubeconfig context {source.context}" if source.context else "the cluster that this pod runs in"
+        click.echo(f"Syncing {where}{', read-only' if made.options.read_only else ''}.")
+
+
+def _with_valid_broker(made: Choice) -> Choice:
+    if made.redis_url and not made.redis_url.startswith(("redis://", "rediss://")):
+        raise click.ClickException("REDIS_URL must be like redis://host:6379/0.")
+    return made
+
+
+COMMANDS = [serve, demo, dashboard, controller, worker]

@@ -1,0 +1,51 @@
+"""Running the web server and the controller until a signal ends them."""
+
+import errno
+import signal
+import socket
+import threading
+from collections.abc import Callable
+
+import click
+from django.conf import settings
+from waitress.server import create_server
+
+from dashboard.config.choice import Site
+
+LARGEST_BODY = 1024 * 1024
+
+
+def listen(site: Site) -> socket.socket:
+    """Comes before all else, so that a port in use stops the command before it has touched a cluster."""
+    try:
+        family = socket.AF_INET6 if ":" in site.host else socket.AF_INET
+        return socket.create_server((site.host, site.port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise click.ClickException(
+                f"Port {site.port} is in use. Stop what uses it, or choose another with --port."
+            ) from None
+        raise click.ClickException(
+            f"Can't listen on {site.host}:{site.port}: {error.strerror}. Check --host and --port."
+        ) from None
+
+
+def serve_pages(listener: socket.socket) -> None:
+    from django.contrib.auth.models import User
+
+    from dashboard.wsgi import application
+
+    site = settings.SITE
+    server = create_server(application, sockets=[listener], threads=8, ident="", max_request_body_size=LARGEST_BODY)
+    threading.Thread(target=server.run, name="web", daemon=True).start()
+    host = f"[{site.host}]" if ":" in site.host else site.host
+    click.echo(f"Justright is at http://{host}:{listener.getsockname()[1]}{site.base_path}")
+    if site.auth == "password" and not User.objects.exists():
+        click.echo("This address needs a login, and there is no user yet. Make one: justright manage createsuperuser")
+
+
+def until_signalled(work: Callable[[threading.Event], object]) -> None:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    work(stop)

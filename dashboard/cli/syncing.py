@@ -1,0 +1,94 @@
+"""The commands that sync once and exit."""
+
+from typing import Any
+
+import click
+from msgspec.structs import replace
+
+from collectors.cluster.gateway import ClusterError
+from dashboard.cli.startup import chosen, command, start
+from dashboard.config import types
+
+_NAMESPACE = click.Option(["--namespace", "-n"], required=True, type=types.Parsed("name", types.namespace))
+
+
+@command("sync")
+def sync(**flags: Any) -> None:
+    """Sync every cluster once. Exits with 1 if one of them failed."""
+    made = chosen(flags)
+    start(replace(made, site=replace(made.site, verbosity=made.site.verbosity if made.site.verbosity >= 4 else 0)))
+    results = [_sync(source.name) for source in made.options.sources]
+    if not all(results):
+        raise SystemExit(1)
+
+
+@command("create-vpas", _NAMESPACE)
+def create_vpas(namespace: str, **flags: Any) -> None:
+    """Switch a namespace on, and sync it."""
+    _switch(namespace, flags, enabled=True)
+
+
+@command("delete-vpas", _NAMESPACE)
+def delete_vpas(namespace: str, **flags: Any) -> None:
+    """Switch a namespace off, and sync it. Its VPAs' history goes with them."""
+    _switch(namespace, flags, enabled=False)
+
+
+def _sync(name: str) -> bool:
+    from django.db.models import Sum
+
+    from collectors.sync.cluster import sync_cluster
+
+    try:
+        cluster = sync_cluster(name, deep=True, progress=lambda step: click.echo(f"{name}: {step}"))
+    except ClusterError as error:
+        from collectors.reading.problems import of_error
+
+        problem = of_error(error)
+        click.echo(f"Error: {problem.message} {problem.fix}".strip(), err=True)
+        return False
+    for problem in cluster.problems:
+        click.echo(f"{name}: {problem.code}: {problem.message} {problem.fix}".strip(), err=True)
+    totals = cluster.namespaces.aggregate(found=Sum("workloads", default=0), vpas=Sum("managed_vpas", default=0))
+    click.echo(
+        f"{name}: {cluster.status}. {cluster.namespaces.count():,} namespaces, {totals['found']:,} workloads and "
+        f"{totals['vpas']:,} of Justright's VPAs, in {cluster.sync_seconds:.1f} s."
+    )
+    return True
+
+
+def _switch(name: str, flags: dict[str, Any], *, enabled: bool) -> None:
+    made = chosen(flags)
+    if len(made.options.sources) > 1:
+        raise click.UsageError("This changes one cluster. Give one --context.")
+    start(made)
+    from collectors.actions import settings
+    from collectors.sync.cluster import sync_cluster
+    from collectors.sync.namespace import sync_namespace
+    from collectors.sync.reconcile import describe
+    from dashboard.access.scope import local_user
+
+    # Only the whole cluster shows whether Goldilocks runs, but no other namespace may be touched.
+    cluster = sync_cluster(made.options.sources[0].name, write=False)
+    namespace = cluster.namespaces.filter(name=name).first()
+    if namespace is None:
+        raise click.ClickException(f"{cluster.name} has no namespace {name}. `kubectl get namespaces` lists them.")
+    if made.options.dry_run:
+        for change in settings.preview(namespace, None, {"enabled": enabled}).changes:
+            click.echo(f"{name}: would {describe(change)}")
+        return
+    result = settings.change(namespace, None, {"enabled": enabled}, settings.Actor(local_user()))
+    sync_namespace(cluster, name, retry=True)
+    namespace.refresh_from_db()
+    click.echo(
+        f"{name} is switched {'on' if enabled else 'off'}, and has {namespace.managed_vpas} of Justright's VPAs."
+    )
+    if result.context.why_no_writes:
+        click.echo(result.context.why_no_writes)
+    faults = [problem.message for problem in cluster.problems if problem.code == "vpa_crd_missing" and enabled]
+    faults += [f"{found.target}: {found.reason}" for found in namespace.refusals.rejected.values()]
+    if faults:
+        raise click.ClickException("\n".join(faults))
+
+
+COMMANDS = [sync, create_vpas, delete_vpas]

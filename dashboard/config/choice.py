@@ -1,0 +1,78 @@
+"""What the flags and the environment come to, for Django's settings to read."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from collectors.cluster.kubeconfig import NoCluster, choose_sources
+from collectors.options import Options, Source
+from dashboard.config.flags import FLAGS
+from dashboard.config.types import is_loopback
+from sizing.advice.cost import Prices
+from sizing.settings.effective import Flags
+from sizing.values import Value
+
+
+class Site(Value, frozen=True):
+    """The flags that concern only the dashboard. They are `settings.SITE`."""
+
+    host: str
+    port: int
+    base_path: str
+    allowed_hosts: tuple[str, ...]
+    auth: str
+    local_only: bool  # there is no login only because the address is loopback
+    show_all: bool
+    enable_cost: bool
+    verbosity: int
+
+
+class Choice(Value, frozen=True):
+    options: Options
+    site: Site
+    data_dir: Path
+    database_url: str | None
+    redis_url: str | None
+
+
+_made: list[Choice] = []
+
+
+def from_flags(flags: Mapping[str, Any], sources: tuple[Source, ...]) -> Choice:
+    def picked(shape: type[Value]) -> dict[str, Any]:
+        return {name: flags[name] for name in shape.__struct_fields__ if name in flags}
+
+    loopback = is_loopback(flags["host"])
+    prices = Prices(flags["cpu_price"], flags["memory_price"], flags["currency"])
+    derived: dict[str, Any] = {
+        "port": 8080 if flags["port"] is None else flags["port"],
+        "auth": flags["auth"] or ("none" if loopback else "password"),
+        "local_only": loopback and not flags["auth"],
+    }
+    return Choice(
+        options=Options(**picked(Options), sources=sources, flags=Flags(**picked(Flags)), prices=prices),
+        site=Site(**picked(Site) | derived),
+        data_dir=Path(flags["data_dir"]).expanduser(),
+        database_url=os.environ.get("DATABASE_URL") or None,
+        redis_url=os.environ.get("REDIS_URL") or None,
+    )
+
+
+def make(choice: Choice) -> None:
+    """The command line calls this before Django starts."""
+    _made[:] = [choice]
+
+
+def current() -> Choice:
+    """Under `manage.py`, `celery` or another WSGI server, the environment alone decides, and a cluster is optional."""
+    if _made:
+        return _made[0]
+    flags = click.Command("justright", params=list(FLAGS)).make_context("justright", []).params
+    sources: tuple[Source, ...] = ()
+    with suppress(NoCluster):
+        sources = choose_sources(flags["kubeconfig"], flags["context"])
+    return from_flags(flags, sources)

@@ -1,0 +1,15 @@
+"""All routes, under --base-path."""
+
+from django.conf import settings
+from django.urls import URLPattern, URLResolver, include, path
+from django.views.generic import RedirectView
+
+_prefix = settings.SITE.base_path.removeprefix("/")
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path(f"{_prefix}api/v1/", include("dashboard.api.urls")),
+    path(_prefix, include("dashboard.pages.urls")),
+    path(_prefix, include("dashboard.goldilocks.urls")),
+]
+if _prefix:
+    urlpatterns.append(path("", RedirectView.as_view(url=settings.SITE.base_path)))

@@ -1,0 +1,61 @@
+"""All that the advice for one workload rests on. Equal cases give equal advice, so an unchanged one is skipped."""
+
+from datetime import timedelta
+from typing import Literal
+
+from sizing.advice.cost import Prices
+from sizing.limit_ranges import NO_LIMIT_RANGE, LimitRange
+from sizing.recommenders import Recommender
+from sizing.settings.effective import Effective
+from sizing.values import Finding, Value
+from sizing.vpas.model import Vpa
+from sizing.workloads import Kill, Workload
+
+Confidence = Literal["low", "medium", "high"]
+OOM_WINDOW = timedelta(days=7)
+
+
+class RecentKills(Value, frozen=True):
+    """A container's OOM kills within OOM_WINDOW."""
+
+    count: int
+    last: Kill
+
+
+class Case(Value, frozen=True):
+    workload: Workload
+    settings: Effective
+    vpas: tuple[Vpa, ...] = ()  # all that target the workload, oldest first
+    managed: tuple[str, ...] = ()  # the names of those that are this installation's
+    why_no_vpa: str = ""
+    recommenders: dict[str, Recommender] = {}  # those that the VPAs name
+    limit_range: LimitRange = NO_LIMIT_RANGE
+    kills: dict[str, RecentKills] = {}
+    sampled: dict[str, Confidence] = {}  # by container, from the days of samples behind the main VPA
+    stale_since: str | None = None  # when a built-in recommender last had a sample, once that is long ago
+    findings: tuple[Finding, ...] = ()  # from planning and writing the VPAs
+    prices: Prices = Prices()
+
+    @property
+    def vpa(self) -> Vpa | None:
+        return main_of(self.vpas, self.managed)
+
+    @property
+    def comparisons(self) -> tuple[Vpa, ...]:
+        return tuple(vpa for vpa in self.vpas if vpa.compares)
+
+    @property
+    def recommender(self) -> Recommender:
+        vpa = self.vpa
+        name = vpa.recommender if vpa else self.settings.recommender
+        return self.recommenders.get(name) or Recommender(name)
+
+
+def main_of(vpas: tuple[Vpa, ...], managed: tuple[str, ...]) -> Vpa | None:
+    """The one that acts on the pods, which is the oldest active one; else Justright's; else the oldest."""
+    rivals = (vpa for vpa in vpas if not vpa.compares)
+    return min(rivals, key=lambda vpa: (not vpa.active, not vpa.active and vpa.name not in managed), default=None)
+
+
+def confidence_of(days: float) -> Confidence:
+    return "low" if days < 1 else "medium" if days < 7 else "high"

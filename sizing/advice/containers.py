@@ -1,0 +1,119 @@
+"""A workload's containers, from its template, its pods and its VPA, each with the recommendation that holds for it."""
+
+from typing import Literal
+
+from msgspec.structs import replace
+
+from sizing.advice.case import Case, Confidence, confidence_of
+from sizing.values import NOTHING, RESOURCES, Resource, Resources, Value
+from sizing.vpas.model import Recommendation, Vpa
+from sizing.workloads import Container, Role
+
+State = Literal["ready", "waiting", "no_pods", "unsupported", "no_vpa", "off"]
+NO_RECOMMENDATION = Recommendation(NOTHING)
+
+_ROLE_REASONS: dict[Role, str] = {
+    "init": "The VPA does not measure init containers.",
+    "native_sidecar": "The VPA's recommender does not measure native sidecars: init containers that keep running.",
+    "stale": "The template no longer has this container. The VPA drops it as its history fades.",
+}
+
+
+class Subject(Value, frozen=True):
+    """One container, and what is known of it."""
+
+    name: str
+    role: Role
+    written: Container | None  # as the template has it
+    template: Container  # as a new pod gets it; empty if the template lacks it
+    running: Container | None  # in the newest running pod
+    state: State
+    reason: str = ""  # why the state is not "ready"
+    advice: Recommendation = NO_RECOMMENDATION
+    floored: tuple[Resource, ...] = ()
+    confidence: Confidence | None = None
+
+    @property
+    def in_force(self) -> Resources:
+        running = self.running.requests if self.running else NOTHING
+        return Resources.each(lambda r: self.template.requests[r] if running[r] is None else running[r])
+
+
+def subjects(case: Case) -> list[Subject]:
+    """Excluded containers too, since they still count for the pod."""
+    vpa, running = case.vpa, case.workload.running
+    written = {container.name: container for container in case.workload.containers}
+    found = []
+    for name, role in _roles(case, vpa).items():
+        state, reason, advice = _state(case, vpa, name, role)
+        subject = Subject(
+            name=name,
+            role=role,
+            written=written.get(name),
+            template=case.limit_range.defaulted(written[name]) if name in written else Container(name, role=role),
+            running=running[0].container(name) if running and role != "stale" else None,
+            state=state,
+            reason=reason,
+            advice=advice,
+        )
+        if vpa and state == "ready":
+            recommender, count = case.recommender, len(vpa.recommendations)
+            floored = tuple(r for r in RESOURCES if recommender.is_floor(r, advice.target[r], count))
+            confidence = case.sampled.get(name) or confidence_of(_days_proved(advice, floored, vpa.policy(name).max))
+            subject = replace(subject, floored=floored, confidence=confidence)
+        found.append(subject)
+    return found
+
+
+def _roles(case: Case, vpa: Vpa | None) -> dict[str, Role]:
+    roles: dict[str, Role] = {container.name: container.role for container in case.workload.containers}
+    main = {name for name, role in roles.items() if role == "main"}
+    # A pod that lacks one of the template's containers is from an older template: its extras may be renamed ones.
+    current = next((pods for pods in case.workload.pods or () if main <= {c.name for c in pods.containers}), None)
+    for container in current.containers if current else ():
+        if container.role != "init":
+            roles.setdefault(container.name, "injected" if container.role == "main" else container.role)
+    for name in vpa.recommendations if vpa else ():
+        roles.setdefault(name, "stale" if main else "main")
+    return roles
+
+
+def _state(case: Case, vpa: Vpa | None, name: str, role: Role) -> tuple[State, str, Recommendation]:
+    if vpa is None:
+        return "no_vpa", case.why_no_vpa, NO_RECOMMENDATION
+    policy, advice = vpa.policy(name), vpa.recommendations.get(name)
+    measured = role == "native_sidecar" and (advice or case.recommender.source == "built_in")
+    if role in _ROLE_REASONS and not measured:
+        return "off", _ROLE_REASONS[role], NO_RECOMMENDATION
+    if policy.off or not policy.controlled:
+        return "off", "The VPA's resource policy switches this container off.", NO_RECOMMENDATION
+    # Such a VPA matches no pods, so whatever numbers it still holds are left over.
+    if "ConfigUnsupported" in vpa.conditions:
+        return "unsupported", f"The VPA can't use this target: {vpa.conditions['ConfigUnsupported']}", NO_RECOMMENDATION
+    if advice and policy.controlled != RESOURCES:
+        advice = _only(advice, policy.controlled)
+    if advice and advice.target:
+        return "ready", "", advice
+    if "NoPodsMatched" in vpa.conditions or (case.workload.desired == 0 and not case.workload.pods):
+        return "no_pods", "No pod runs, so there is nothing to measure yet.", NO_RECOMMENDATION
+    return (
+        "waiting",
+        f"Waiting for the recommender {vpa.recommender}, which usually answers within minutes.",
+        NO_RECOMMENDATION,
+    )
+
+
+def _only(advice: Recommendation, controlled: tuple[Resource, ...]) -> Recommendation:
+    parts = (advice.target, advice.lower, advice.upper, advice.uncapped)
+    return Recommendation(*(Resources(*(part[r] if r in controlled else None for r in RESOURCES)) for part in parts))
+
+
+def _days_proved(advice: Recommendation, floored: tuple[Resource, ...], maximum: Resources) -> float:
+    """The upper bound is at least target × (1 + 1 / days), unless a floor or a cap moved either of them."""
+    days = 0.0
+    for resource in RESOURCES:
+        target, upper, uncapped = advice.target[resource], advice.upper[resource], advice.uncapped[resource]
+        capped = uncapped not in (None, target) or upper == maximum[resource]
+        if target and upper and upper > target and resource not in floored and not capped:
+            days = max(days, target / (upper - target))
+    return days

@@ -1,0 +1,22 @@
+"""What requests cost."""
+
+from sizing.quantities import GI
+from sizing.values import RESOURCES, Resources, Value
+
+HOURS_A_MONTH = 730
+
+
+class Prices(Value, frozen=True):
+    """By default OpenCost's, for a core and for a GiB, each for an hour."""
+
+    cpu: float = 0.031611
+    memory: float = 0.004237
+    currency: str = "USD"
+
+    def monthly(self, millicores: float, memory_bytes: float) -> float:
+        return (millicores / 1000 * self.cpu + memory_bytes / GI * self.memory) * HOURS_A_MONTH
+
+    def saving(self, requests: Resources, instead: Resources, replicas: int) -> float:
+        """A resource with nothing in `instead` stays as it is. One with no request reserves nothing today."""
+        gaps = [0 if (new := instead[resource]) is None else (requests[resource] or 0) - new for resource in RESOURCES]
+        return round(self.monthly(*gaps) * replicas, 2) + 0.0

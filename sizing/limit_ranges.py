@@ -1,0 +1,84 @@
+"""What a namespace's LimitRanges give to a pod, and what they refuse."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec.structs import replace
+
+from sizing import quantities
+from sizing.values import NOTHING, RESOURCES, Json, Resource, Resources, Value
+from sizing.workloads import Container
+
+
+class Bounds(Value, frozen=True):
+    min: Resources = NOTHING
+    max: Resources = NOTHING
+    ratio: Resources = NOTHING  # maxLimitRequestRatio, in thousandths
+
+    def admit(self, resource: Resource, request: int | None, limit: int | None) -> bool:
+        least, most, ratio = self.min[resource], self.max[resource], self.ratio[resource]
+        if least and (request or 0) < least:
+            return False
+        if most and (limit is None or max(limit, request or 0) > most):
+            return False
+        return not ratio or bool(request and limit and limit * 1000 <= request * ratio)
+
+
+class LimitRange(Value, frozen=True):
+    """All of a namespace's LimitRanges as one."""
+
+    container: Bounds = Bounds()
+    pod: Bounds = Bounds()
+    default_limit: Resources = NOTHING
+    default_request: Resources = NOTHING
+
+    def defaulted(self, container: Container) -> Container:
+        """The container as a new pod gets it. A lone limit becomes the request before any default applies."""
+        requests = _first(container.requests, container.limits, self.default_request)
+        return replace(container, requests=requests, limits=_first(container.limits, self.default_limit))
+
+    def admits_pod(self, resource: Resource, containers: Sequence[Container]) -> bool:
+        request = _pod_total(containers, lambda container: container.requests[resource])
+        limit = _pod_total(containers, lambda container: container.limits[resource])
+        return self.pod.admit(resource, request, limit)
+
+
+NO_LIMIT_RANGE = LimitRange()
+
+
+def combine(items: Sequence[Json]) -> LimitRange:
+    """From the `spec.limits` items of every LimitRange in a namespace."""
+    containers = [item for item in items if item.get("type") == "Container"]
+    return LimitRange(
+        container=_bounds(containers),
+        pod=_bounds([item for item in items if item.get("type") == "Pod"]),
+        default_limit=_first(*(quantities.resources(item.get("default")) for item in containers)),
+        default_request=_first(*(quantities.resources(item.get("defaultRequest")) for item in containers)),
+    )
+
+
+def _bounds(items: Sequence[Json]) -> Bounds:
+    def strictest(key: str, pick: Callable[[Iterable[int]], int], unit: Resource | None = None) -> Resources:
+        found = {
+            r: [n for item in items if (n := quantities.amount(unit or r, item.get(key, {}).get(r)))] for r in RESOURCES
+        }
+        return Resources.each(lambda resource: pick(found[resource]) if found[resource] else None)
+
+    return Bounds(strictest("min", max), strictest("max", min), strictest("maxLimitRequestRatio", min, unit="cpu"))
+
+
+def _first(*choices: Resources) -> Resources:
+    return Resources.each(lambda resource: next((n for c in choices if (n := c[resource]) is not None), None))
+
+
+def _pod_total(containers: Sequence[Container], amount: Callable[[Container], int | None]) -> int | None:
+    """Sidecars run beside the main containers, and beside each init container that starts after them."""
+    sidecars = main = peak = 0
+    for container in containers:
+        value = amount(container) or 0
+        if container.role == "native_sidecar":
+            sidecars += value
+        elif container.role == "init":
+            peak = max(peak, value + sidecars)
+        else:
+            main += value
+    return max(main + sidecars, peak) or None

@@ -1,0 +1,32 @@
+"""One namespace, as it was read from a cluster."""
+
+from sizing.limit_ranges import NO_LIMIT_RANGE, LimitRange
+from sizing.settings.effective import Effective, Flags, for_namespace
+from sizing.settings.keys import read_own
+from sizing.values import Value
+from sizing.vpas.model import Vpa
+from sizing.workloads import NO_MARKS, Kill, Marks, Ref, Workload
+
+
+class Unknown(Value, frozen=True):
+    """What a read could not tell. None of it may be taken for gone."""
+
+    kinds: frozenset[tuple[str, str]] = frozenset()  # group and kind
+    objects: frozenset[Ref] = frozenset()
+
+    def __contains__(self, ref: Ref) -> bool:
+        return (ref.group, ref.kind) in self.kinds or ref in self.objects
+
+
+class NamespaceState(Value, frozen=True):
+    name: str
+    marks: Marks = NO_MARKS
+    terminating: bool = False
+    workloads: tuple[Workload, ...] = ()
+    vpas: tuple[Vpa, ...] | None = ()  # oldest first; None if they can't be read
+    limit_range: LimitRange = NO_LIMIT_RANGE
+    kills: dict[Ref, tuple[Kill, ...]] = {}
+    unknown: Unknown = Unknown()
+
+    def settings(self, flags: Flags) -> Effective:
+        return for_namespace(self.name, read_own(self.marks, "namespace"), flags)

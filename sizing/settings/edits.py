@@ -1,0 +1,91 @@
+"""Turning the settings that someone asks for into changes of one object's labels and annotations."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from sizing.settings.keys import SETTINGS, WORKLOAD_FIELDS
+from sizing.values import InvalidValue, Json, Value, quoted
+from sizing.workloads import Marks
+
+
+class InvalidSettings(ValueError):
+    def __init__(self, errors: dict[str, str]) -> None:
+        super().__init__("; ".join(f"{field}: {reason}" for field, reason in errors.items()))
+        self.errors = errors
+
+
+class Edit(Value, frozen=True):
+    """Keys to set, or with None to remove."""
+
+    labels: dict[str, str | None] = {}
+    annotations: dict[str, str | None] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.labels or self.annotations)
+
+    def applied_to(self, marks: Marks) -> Marks:
+        pairs = ((marks.labels, self.labels), (marks.annotations, self.annotations))
+        return Marks(*({k: v for k, v in {**old, **new}.items() if v is not None} for old, new in pairs))
+
+    def kubectl(self, target: Iterable[str]) -> list[str]:
+        """The commands that make the same edit to `target`, given as kubectl's arguments."""
+        return [
+            shlex.join(
+                [
+                    "kubectl",
+                    verb,
+                    "--overwrite",
+                    *target,
+                    *(f"{k}-" if v is None else f"{k}={v}" for k, v in keys.items()),
+                ]
+            )
+            for verb, keys in (("label", self.labels), ("annotate", self.annotations))
+            if keys
+        ]
+
+
+def clean(asked: Mapping[str, object], *, on_workload: bool) -> Json:
+    """Validated values by field, None clearing one."""
+    allowed = WORKLOAD_FIELDS if on_workload else tuple(SETTINGS)
+    values: Json = {}
+    errors = {}
+    for field, value in asked.items():
+        if field not in allowed:
+            errors[quoted(field)[1:-1]] = f"not a setting here; the settings are {', '.join(allowed)}"
+        elif value is None or (isinstance(value, str) and not value.strip()):
+            values[field] = None
+        else:
+            try:
+                read = SETTINGS[field].read(value)
+                values[field] = None if read == () else read
+            except InvalidValue as error:
+                errors[field] = str(error)
+    if errors:
+        raise InvalidSettings(errors)
+    # The two are one setting, so a leftover half must not change what the new half means.
+    if "strategy" in values or "update_mode" in values:
+        return {"strategy": None, "update_mode": None} | values
+    return values
+
+
+def edit_for(values: Json, marks: Marks) -> Edit:
+    """Updates whichever of label and annotation holds a setting, and leaves no twin."""
+    edit = Edit()
+    for field, value in values.items():
+        setting, text = SETTINGS[field], _text(value)
+        only_labelled = setting.key in marks.labels and setting.key not in marks.annotations
+        as_label = setting.written_to == "label" or (setting.written_to == "either" and only_labelled)
+        label, annotation = (text, None) if as_label else (None, text)
+        if marks.labels.get(setting.key) != label:
+            edit.labels[setting.key] = label
+        if marks.annotations.get(setting.key) != annotation:
+            edit.annotations[setting.key] = annotation
+    return edit
+
+
+def _text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return ",".join(value) if isinstance(value, tuple) else msgspec.json.encode(value).decode()

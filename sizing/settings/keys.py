@@ -1,0 +1,91 @@
+"""Every setting: its key, where it may stand and how it is read; and what one object's labels and annotations say."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, get_args
+
+from sizing.settings import words
+from sizing.settings.policy import read_policy
+from sizing.values import Finding, InvalidValue, Json, Value
+from sizing.workloads import NO_MARKS, Marks
+
+Strategy = Literal["Recommend", "Auto", "Disabled"]
+UpdateMode = Literal["Off", "Initial", "Recreate", "InPlaceOrRecreate", "InPlace", "Auto"]
+STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
+UPDATE_MODES: tuple[UpdateMode, ...] = get_args(UpdateMode)
+
+GOLDILOCKS = "goldilocks.fairwinds.com/"
+CONFIG_SYNC_STRATEGY = "configsync.gke.io/reconciler-autoscaling-strategy"
+VALUES_PATH = "justright/values-path"
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: str
+    read: Callable[[object], Any]
+    written_to: Literal["label", "annotation", "either"] = "either"
+
+
+SETTINGS = {
+    "enabled": Setting(GOLDILOCKS + "enabled", words.switch, "label"),
+    "recommender": Setting(GOLDILOCKS + "vpa-recommenders", words.recommender),
+    "strategy": Setting("justright/strategy", partial(words.keyword, allowed=STRATEGIES)),
+    "update_mode": Setting(GOLDILOCKS + "vpa-update-mode", partial(words.keyword, allowed=UPDATE_MODES)),
+    "min_replicas": Setting(GOLDILOCKS + "vpa-min-replicas", words.whole),
+    "resource_policy": Setting(GOLDILOCKS + "vpa-resource-policy", read_policy, "annotation"),
+    "exclude_containers": Setting(GOLDILOCKS + "exclude-containers", words.container_names, "annotation"),
+    "compare_with": Setting("justright/compare-with", words.compared_recommenders, "annotation"),
+}
+WORKLOAD_FIELDS = tuple(field for field in SETTINGS if field != "enabled")
+_KEYS = frozenset([*(setting.key for setting in SETTINGS.values()), VALUES_PATH])
+
+
+class Own(Value, frozen=True):
+    """The settings that stand on one object. A value that can't be understood is None here, and named in `bad`."""
+
+    enabled: bool | None = None
+    recommender: str | None = None
+    strategy: Strategy | None = None
+    update_mode: UpdateMode | None = None
+    min_replicas: int | None = None
+    resource_policy: Json | None = None
+    exclude_containers: tuple[str, ...] | None = None
+    compare_with: tuple[str, ...] | None = None
+    bad: dict[str, Finding] = {}
+
+    def mentions(self, *fields: str) -> bool:
+        return any(getattr(self, field) is not None or field in self.bad for field in fields)
+
+
+NO_SETTINGS = Own()
+
+
+def marks_of(labels: Mapping[str, str], annotations: Mapping[str, str]) -> Marks:
+    if _KEYS.isdisjoint(labels) and _KEYS.isdisjoint(annotations):
+        return NO_MARKS
+    return Marks(*({key: found[key] for key in sorted(_KEYS & found.keys())} for found in (labels, annotations)))
+
+
+def read_own(marks: Marks, level: Literal["namespace", "workload"]) -> Own:
+    if marks == NO_MARKS:
+        return NO_SETTINGS
+    values: Json = {}
+    bad = {}
+    for field in SETTINGS if level == "namespace" else WORKLOAD_FIELDS:
+        setting = SETTINGS[field]
+        text = marks.labels.get(setting.key)
+        if setting.written_to != "label":
+            text = marks.annotations.get(setting.key, text)
+        # Templates often render an unset value as an empty one. For the switch, that could delete VPAs.
+        if text is None or (not text.strip() and field != "enabled"):
+            continue
+        try:
+            values[field] = setting.read(text)
+        except InvalidValue as error:
+            bad[field] = bad_setting(setting.key, level, error)
+    return Own(**values, bad=bad)
+
+
+def bad_setting(key: str, holder: str, error: InvalidValue) -> Finding:
+    return Finding("bad_setting", f"Correct or remove {key} on the {holder}: {error}.")

@@ -1,0 +1,61 @@
+"""The VPA fields and modes that not every cluster has, and how to do without them."""
+
+import re
+from typing import NamedTuple
+
+from sizing.values import Finding, Json, Value
+from sizing.vpas.model import Vpa, policy_entries
+
+
+class Feature(NamedTuple):
+    release: str
+    gate: str
+
+
+FIELDS = {
+    "oomBumpUpRatio": Feature("1.6.0", "PerVPAConfig"),
+    "oomMinBumpUp": Feature("1.6.0", "PerVPAConfig"),
+    "memoryAggregationIntervalSeconds": Feature("1.7.0", "PerVPAConfig"),
+    "memoryAggregationIntervalCount": Feature("1.7.0", "PerVPAConfig"),
+    "startupBoost": Feature("1.7.0", "CPUStartupBoost"),
+}
+MODES = {"InPlaceOrRecreate": Feature("1.4.0", "InPlaceOrRecreate"), "InPlace": Feature("1.7.0", "InPlace")}
+FEATURES = FIELDS | MODES
+
+
+class Support(Value, frozen=True):
+    lacking: tuple[str, ...] = ()  # the features that the installed CRD does not have
+    closed_gates: tuple[str, ...] = ()
+
+    def allows(self, feature: str) -> bool:
+        return feature not in FEATURES or (
+            feature not in self.lacking and FEATURES[feature].gate not in self.closed_gates
+        )
+
+    def finding(self, feature: str) -> Finding:
+        release, gate = FEATURES[feature]
+        effect = f"The VPA stays Off instead of {feature}" if feature in MODES else f"{feature} is left out of the VPA"
+        if feature in self.lacking:
+            cause = f"the installed CRD lacks it. Upgrade to VPA {release} or later, with the feature gate {gate}"
+        else:
+            cause = f"the cluster refused it. Start the VPA's components with --feature-gates={gate}=true"
+        return Finding("field_unsupported", f"{effect}, because {cause}.")
+
+
+def without(policy: Json, fields: set[str]) -> Json:
+    if not fields:
+        return policy
+    entries = [{key: value for key, value in entry.items() if key not in fields} for entry in policy_entries(policy)]
+    return policy | {"containerPolicies": entries}
+
+
+def fields_in(policy: object) -> list[str]:
+    return [field for field in FIELDS if any(field in entry for entry in policy_entries(policy))]
+
+
+def gates_to_blame(vpa: Vpa, refusal: str) -> tuple[str, ...]:
+    """The gates that a refused VPA needs: those that the refusal speaks of or, if it speaks of none, all of them."""
+    used = [*fields_in(vpa.spec.get("resourcePolicy")), *([vpa.mode] if vpa.mode in MODES else [])]
+    said = set(re.findall(r"[a-z]+", refusal.lower()))
+    named = [feature for feature in used if {feature.lower(), FEATURES[feature].gate.lower()} & said]
+    return tuple(dict.fromkeys(FEATURES[feature].gate for feature in named or used))

@@ -1,0 +1,103 @@
+"""The VPA that a workload's settings ask for.
+
+Justright owns the target and the mode, and any other field only while a setting names it. The VPA records those
+fields in an annotation, so that removing a setting removes its field, and nothing that a person added.
+"""
+
+from collections.abc import Container as Names
+
+from msgspec.structs import replace
+
+from sizing import quantities
+from sizing.settings.effective import Effective
+from sizing.values import Finding, Json, Value, digest
+from sizing.vpas import support as features
+from sizing.vpas.model import COMPARISON, GOLDILOCKS_LABELS, INSTANCE, MANAGED_BY, Vpa
+from sizing.vpas.support import Support
+from sizing.workloads import Ref, Workload
+
+# A checkpoint is named <VPA>-<container>, which must fit into 253 characters.
+LONGEST_NAME = 189
+_SPEC_FIELDS = {"recommender": "recommenders", "min_replicas": "minReplicas", "resource_policy": "resourcePolicy"}
+_QUANTITY_KEYS = {"minAllowed", "maxAllowed", "oomBumpUpRatio", "oomMinBumpUp", "quantity"}
+
+
+class Wanted(Value, frozen=True):
+    vpa: Vpa
+    findings: tuple[Finding, ...] = ()
+
+
+def free_name(base: str, identity: object, taken: Names[str]) -> str:
+    name, attempt = base, 0
+    while len(name) > LONGEST_NAME or name in taken:
+        name = f"{base[: LONGEST_NAME - 9].rstrip('.-')}-{digest((identity, attempt), 4)}"
+        attempt += 1
+    return name
+
+
+def blank(name: str, ref: Ref) -> Vpa:
+    return Vpa(name, ref, {"updatePolicy": {"updateMode": "Off"}})
+
+
+def main_vpa(current: Vpa, workload: Workload, settings: Effective, support: Support, instance: str) -> Wanted:
+    unsupported = [field for field in features.fields_in(settings.resource_policy) if not support.allows(field)]
+    policy = settings.resource_policy
+    named: Json = {
+        "recommenders": None if settings.origin("recommender") == "default" else [{"name": settings.recommender}],
+        "minReplicas": settings.min_replicas,
+        "resourcePolicy": None if policy is None else features.without(policy, set(unsupported)),
+    }
+    unreadable = {_SPEC_FIELDS[field] for field in settings.bad if field in _SPEC_FIELDS}
+    spec, update_policy = dict(current.spec), dict(current.update_policy)
+    owned = []
+    for field, value in named.items():
+        holder = update_policy if field == "minReplicas" else spec
+        if field in unreadable:
+            owned += [field] if field in current.owned_fields else []
+        elif value is not None:
+            owned.append(field)
+            if _by_value(holder.get(field)) != _by_value(value):
+                holder[field] = value
+        elif field in current.owned_fields:
+            holder.pop(field, None)
+
+    mode: str = settings.update_mode or "Off"
+    if not support.allows(mode):
+        unsupported.append(mode)
+        mode = "Off"
+    # Pods must not start being resized while the caps or the recommender that were meant for it can't be read.
+    if "enabled" in settings.bad or (unreadable and current.mode == "Off"):
+        mode = "Off"
+    spec |= {"targetRef": _target(workload), "updatePolicy": update_policy | {"updateMode": mode}}
+    labels = current.labels | GOLDILOCKS_LABELS | {MANAGED_BY: "justright", INSTANCE: instance}
+    vpa = replace(current, spec=spec, labels=labels, owned_fields=tuple(owned))
+    return Wanted(vpa, tuple(map(support.finding, unsupported)))
+
+
+def comparison_vpa(current: Vpa, workload: Workload, main: Vpa, recommender: str, instance: str) -> Vpa:
+    """Asks another recommender under the main VPA's policy. With a boost it could win over the main one."""
+    spec = {key: value for key, value in current.spec.items() if key not in ("startupBoost", "resourcePolicy")}
+    if policy := main.spec.get("resourcePolicy"):
+        policy = features.without(policy, set(features.fields_in(policy)) & {"startupBoost"})
+        present = current.spec.get("resourcePolicy")
+        spec["resourcePolicy"] = present if _by_value(present) == _by_value(policy) else policy
+    spec |= {
+        "targetRef": _target(workload),
+        "updatePolicy": current.update_policy | {"updateMode": "Off"},
+        "recommenders": [{"name": recommender}],
+    }
+    return replace(current, spec=spec, labels={MANAGED_BY: "justright", INSTANCE: instance, COMPARISON: recommender})
+
+
+def _target(workload: Workload) -> Json:
+    return {"apiVersion": workload.api_version, "kind": workload.ref.kind, "name": workload.ref.name}
+
+
+def _by_value(value: object, is_quantity: bool = False) -> object:
+    """For comparing: a Go client that touches the VPA writes "1.5" back as "1500m", and drops empty maps."""
+    if isinstance(value, dict):
+        inner = {key: _by_value(item, is_quantity or key in _QUANTITY_KEYS) for key, item in value.items()}
+        return {key: item for key, item in inner.items() if item != {}}
+    if isinstance(value, list):
+        return [_by_value(item) for item in value]
+    return quantities.parse(value) if is_quantity else value

@@ -1,0 +1,140 @@
+"""What a cluster runs, reduced to what the rules need."""
+
+from datetime import datetime
+from typing import Literal
+
+from sizing.values import NOTHING, Resource, Resources, Value
+
+Role = Literal["main", "injected", "native_sidecar", "init", "stale"]
+TemplateSource = Literal["own", "reference", "child", "pod"]
+
+BUILT_IN_GROUPS = {
+    "Deployment": "apps",
+    "StatefulSet": "apps",
+    "DaemonSet": "apps",
+    "ReplicaSet": "apps",
+    "ReplicationController": "",
+    "CronJob": "batch",
+    "Job": "batch",
+}
+
+
+class Ref(Value, frozen=True, order=True):
+    """Names a workload within its namespace."""
+
+    group: str
+    kind: str
+    name: str
+
+    @classmethod
+    def of(cls, api_version: str, kind: str, name: str) -> "Ref":
+        """The VPA knows a built-in kind by its name, whichever of Kubernetes' own groups a reference gives."""
+        group = api_version.rpartition("/")[0]
+        if kind in BUILT_IN_GROUPS and group in ("", "apps", "batch", "extensions"):
+            group = BUILT_IN_GROUPS[kind]
+        return cls(group, kind, name)
+
+    @property
+    def built_in(self) -> bool:
+        return BUILT_IN_GROUPS.get(self.kind) == self.group
+
+    @property
+    def is_batch(self) -> bool:
+        return self.group == "batch"
+
+    @property
+    def slug(self) -> str:
+        """The kind as routes and kubectl spell it."""
+        return self.kind.lower() if self.built_in else f"{self.kind.lower()}.{self.group}"
+
+    def __str__(self) -> str:
+        return f"{self.slug}/{self.name}"
+
+
+class Marks(Value, frozen=True):
+    """The labels and annotations of an object that mean something to Justright."""
+
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+NO_MARKS = Marks()
+
+
+class Container(Value, frozen=True):
+    name: str
+    requests: Resources = NOTHING
+    limits: Resources = NOTHING
+    role: Role = "main"
+    oddities: tuple[str, ...] = ()
+
+
+class PodSet(Value, frozen=True):
+    """Live pods that are alike in all that matters, so that a DaemonSet on a thousand nodes stays small."""
+
+    containers: tuple[Container, ...]
+    owner: Ref
+    count: int = 1
+    running: bool = True
+    scheduled: bool = True
+    mature: bool = False  # started at least twelve hours ago
+    boosted: bool = False
+    observed: tuple[str, ...] | None = None  # the annotation vpaObservedContainers, if it parses
+    oom_after: tuple[tuple[str, int], ...] = ()  # container, and the seconds that it ran until its last OOM kill
+
+    def container(self, name: str) -> Container | None:
+        return next((container for container in self.containers if container.name == name), None)
+
+
+class Kill(Value, frozen=True):
+    """One OOM kill, with the memory that the container had then."""
+
+    container: str
+    pod: str
+    at: datetime
+    request: int | None = None
+    limit: int | None = None
+
+
+class Hpa(Value, frozen=True):
+    """One utilisation target of a HorizontalPodAutoscaler: the only sort that depends on requests."""
+
+    name: str
+    resource: Resource
+    percent: int
+    container: str | None = None
+    scaled_object: str | None = None
+
+
+class SyncObject(Value, frozen=True):
+    """The RootSync or RepoSync that a Config Sync reconciler serves."""
+
+    kind: str
+    namespace: str
+    name: str
+    readable: bool = True
+    strategy: str | None = None
+    overrides: tuple[dict[str, str], ...] = ()
+
+
+class Workload(Value, frozen=True):
+    ref: Ref
+    api_version: str
+    marks: Marks = NO_MARKS
+    containers: tuple[Container, ...] = ()
+    source: TemplateSource = "own"
+    source_ref: Ref | None = None  # the object that holds the template, if not the workload itself
+    operator: Ref | None = None  # an owner that the VPA can't target, and that may undo a patch
+    desired: int | None = None
+    deleting: bool = False
+    pods: tuple[PodSet, ...] | None = ()  # newest first; None if pods can't be read
+    hpas: tuple[Hpa, ...] = ()
+    sync_object: SyncObject | None = None
+
+    @property
+    def running(self) -> tuple[PodSet, ...]:
+        return tuple(pods for pods in self.pods or () if pods.running)
+
+    @property
+    def replicas(self) -> int | None:
+        return None if self.pods is None else sum(pods.count for pods in self.running)
