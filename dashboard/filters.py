@@ -1,0 +1,112 @@
+"""Filtering and sorting the table of recommendations, the same for pages, API and CSV."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, get_args
+
+import django_filters
+from django import forms
+from django.db.models import Case, Expression, F, Q, QuerySet, When
+
+from collectors.models import Recommendation
+from sizing.advice.case import Confidence
+from sizing.advice.containers import State
+from sizing.advice.verdicts import VERDICTS
+from sizing.values import RESOURCES, FindingCode, quoted
+from sizing.workloads import Role
+
+Rows = QuerySet[Recommendation]
+LONGEST_NAME = 320  # a kind with its group
+
+
+def _ranked(column: str, order: Sequence[str]) -> Expression:
+    return Case(*(When(**{column: word}, then=rank) for rank, word in enumerate(order)))
+
+
+_FIGURES = ("request", "limit", "running_request", "in_force", "target", "lower", "upper", "uncapped", "suggested")
+ORDERINGS: dict[str, Expression | F] = {
+    "cluster": F("cluster__name"),
+    "namespace": F("namespace_name"),
+    "workload": F("workload_name"),
+    **{name: F(name) for name in ("kind", "container", "role", "replicas", "recommender", "state", "urgency")},
+    "verdict": _ranked("verdict", VERDICTS),
+    "confidence": _ranked("confidence", get_args(Confidence)),
+    "monthly_saving": F("monthly_saving"),
+    "safe_saving": F("safe_saving"),
+    **{f"{resource}_{name}": F(f"{resource}_{name}") for resource in RESOURCES for name in _FIGURES},
+}
+# A sync replaces a workload's rows, so their primary keys would not keep a row on its page.
+_BY_NAME = ("cluster__name", "namespace_name", "workload_name", "slug", "container")
+
+
+class KeywordsField(forms.MultipleChoiceField):
+    """Repeated, comma-separated or both, in any letter case."""
+
+    def to_python(self, value: Any) -> list[str]:
+        texts = [value] if isinstance(value, str) else value or ()
+        return list(dict.fromkeys(word for text in texts for word in text.lower().replace(",", " ").split()))
+
+    def validate(self, value: list[str]) -> None:
+        allowed = [word for word, _ in self.choices]  # type: ignore[union-attr]
+        for word in value:
+            if word not in allowed:
+                plain = [word for word in allowed if not word.startswith("-")]
+                reverse = "; a leading - reverses it" if plain != allowed else ""
+                raise forms.ValidationError(f"{quoted(word)} is not one of {', '.join(plain)}{reverse}.")
+
+
+class Keywords(django_filters.MultipleChoiceFilter):  # type: ignore[misc]
+    field_class = KeywordsField
+
+    def __init__(self, words: Iterable[str], **options: Any) -> None:
+        super().__init__(choices=[(word, word) for word in words], distinct=False, **options)
+
+
+def name_filter(column: str | None = None, **options: Any) -> django_filters.CharFilter:
+    return django_filters.CharFilter(column, **{"max_length": LONGEST_NAME} | options)
+
+
+class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
+    """Without `ordering`, rows keep the order of the given queryset, and then go by name."""
+
+    cluster = name_filter("cluster__name")
+    namespace = name_filter("namespace_name")
+    kind = name_filter(method="of_kind", help_text="Such as Deployment, or rollout.argoproj.io.")
+    workload = name_filter("workload_name")
+    container = name_filter()
+    recommender = name_filter()
+    verdict = Keywords(VERDICTS)
+    state = Keywords(get_args(State))
+    confidence = Keywords(get_args(Confidence))
+    role = Keywords(get_args(Role))
+    finding = Keywords(get_args(FindingCode), method="with_finding")
+    search = name_filter(method="matching", help_text="Words, each a part of the namespace, workload or container.")
+    ordering = Keywords(
+        [sign + name for name in ORDERINGS for sign in ("", "-")],
+        method="sorted_by",
+        help_text="A leading - reverses one. Rows without a value always come last.",
+    )
+
+    def filter_queryset(self, queryset: Rows) -> Rows:
+        rows: Rows = super().filter_queryset(queryset)
+        return rows.order_by(*rows.query.order_by, *_BY_NAME)
+
+    def of_kind(self, rows: Rows, name: str, kind: str) -> Rows:
+        return rows.filter(Q(kind__iexact=kind) | Q(slug=kind.lower()))
+
+    def with_finding(self, rows: Rows, name: str, codes: list[str]) -> Rows:
+        return rows.filter(Q(*(Q(finding_codes__contains=f",{code},") for code in codes), _connector=Q.OR))
+
+    def matching(self, rows: Rows, name: str, text: str) -> Rows:
+        for word in set(text.replace("/", " ").split()):
+            rows = rows.filter(
+                Q(namespace_name__icontains=word) | Q(workload_name__icontains=word) | Q(container__icontains=word)
+            )
+        return rows
+
+    def sorted_by(self, rows: Rows, name: str, keys: list[str]) -> Rows:
+        return rows.order_by(
+            *(
+                ORDERINGS[key[1:]].desc(nulls_last=True) if key.startswith("-") else ORDERINGS[key].asc(nulls_last=True)
+                for key in keys
+            )
+        )
