@@ -1,0 +1,1 @@
+"""The evidence on a workload's page."""

@@ -1,0 +1,143 @@
+"""What the VPA's webhook gives a new pod. The updater processes targets and bounds in the same steps."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from msgspec.structs import replace
+
+from sizing import quantities
+from sizing.advice.case import Case
+from sizing.advice.containers import subjects
+from sizing.limit_ranges import LimitRange
+from sizing.usage.estimator import capped
+from sizing.values import RESOURCES, Resource, Resources, Value
+from sizing.vpas.model import CEILING, Recommendation, Vpa, mapping, policy_entries
+from sizing.workloads import Container
+
+
+class NextPod(Value, frozen=True):
+    containers: tuple[Container, ...]
+    resized: tuple[str, ...] = ()  # the containers to which the webhook gives its target
+    boosts: dict[str, int] = {}  # the CPU request until the pod has started
+    refused: tuple[Resource, ...] = ()  # those for which the LimitRange would not admit it
+
+    def container(self, name: str) -> Container | None:
+        return next((container for container in self.containers if container.name == name), None)
+
+
+def next_pod(case: Case, *, under_auto: bool = False) -> NextPod:
+    """As things stand or, with `under_auto`, as if a VPA that is Off were not."""
+    vpa, everyone = case.vpa, [subject for subject in subjects(case) if subject.role != "stale"]
+    pod = [subject.template if subject.written else subject.running or subject.template for subject in everyone]
+    # A sidecar that the webhook saw in the last pod is injected before it runs. Any other comes too late.
+    observed = next((pods.observed for pods in case.workload.pods or () if pods.observed is not None), ())
+    early = {s.name for s in everyone if s.role == "main" or (s.role == "injected" and s.name in observed)}
+    seen = [container for container in pod if container.name in early]
+    vpa = None if vpa is None or "ConfigUnsupported" in vpa.conditions else vpa
+    advice = processed(vpa, seen, case.limit_range) if vpa and (under_auto or vpa.mode != "Off") else {}
+    if vpa:
+        pod = [resized(c, advice[c.name].target, vpa, case.limit_range) if c.name in advice else c for c in pod]
+    boosts = {c.name: cpu for c in pod if vpa and c.name in early and (cpu := _boosted(vpa, c))}
+    refused = tuple(resource for resource in RESOURCES if not admits(case.limit_range, resource, pod))
+    return NextPod(tuple(pod), tuple(advice), boosts, refused)
+
+
+def processed(vpa: Vpa, containers: Sequence[Container], limit_range: LimitRange) -> dict[str, Recommendation]:
+    """The VPA's status as it applies to one pod's `spec.containers`. An upper bound is never None here."""
+    advice = {
+        c.name: found for c in containers if (found := vpa.recommendations.get(c.name)) and not vpa.policy(c.name).off
+    }
+
+    def part(field: str, missing: int | None = None) -> dict[str, Resources]:
+        fitted = {}
+        for resource in RESOURCES:
+            amounts = {
+                name: amount
+                for name, found in advice.items()
+                if found.target[resource] is not None and resource in vpa.policy(name).controlled
+                if (amount := getattr(found, field)[resource] or missing) is not None
+            }
+            shared = _fit_pod(resource, amounts, containers, limit_range)
+            fitted[resource] = {
+                c.name: _fit_container(resource, shared[c.name], c, vpa, limit_range)
+                for c in containers
+                if c.name in amounts
+            }
+        return {name: Resources(fitted["cpu"].get(name), fitted["memory"].get(name)) for name in advice}
+
+    target, lower, upper = part("target"), part("lower"), part("upper", CEILING)
+    return {name: Recommendation(target[name], lower[name], upper[name]) for name in advice if target[name]}
+
+
+def resized(container: Container, target: Resources, vpa: Vpa, limit_range: LimitRange) -> Container:
+    def limit(resource: Resource) -> int | None:
+        request, old = target[resource], container.limits[resource]
+        if request is None or vpa.policy(container.name).requests_only:
+            return old
+        return _scaled_limit(container, resource, request, old or limit_range.default_limit[resource]) or old
+
+    requests = Resources.each(lambda r: container.requests[r] if target[r] is None else target[r])
+    return replace(container, requests=requests, limits=Resources.each(limit))
+
+
+def admits(limit_range: LimitRange, resource: Resource, pod: Sequence[Container]) -> bool:
+    each = (limit_range.container.admit(resource, c.requests[resource], c.limits[resource]) for c in pod)
+    return all(each) and limit_range.admits_pod(resource, pod)
+
+
+def qos_class(pod: Sequence[Container]) -> Literal["Guaranteed", "Burstable", "BestEffort"]:
+    pairs = [(container.requests[r], container.limits[r]) for container in pod for r in RESOURCES]
+    if not any(request or limit for request, limit in pairs):
+        return "BestEffort"
+    return "Guaranteed" if all(limit and request == limit for request, limit in pairs) else "Burstable"
+
+
+def _scaled_limit(container: Container, resource: Resource, request: int, limit: int | None) -> int | None:
+    old = container.requests[resource]
+    if not limit:
+        return None
+    return min(limit * request // old, quantities.LARGEST) if old else request
+
+
+def _fit_pod(
+    resource: Resource, amounts: Mapping[str, int], containers: Sequence[Container], limit_range: LimitRange
+) -> Mapping[str, int]:
+    least, most = limit_range.pod.min[resource] or 0, limit_range.pod.max[resource]
+    if not least and not most:
+        return amounts
+    requests = {c.name: amounts.get(c.name, c.requests[resource] or 0) for c in containers}
+    total = sum(requests.values())
+    if 0 < total < least:
+        return {name: -(-amount * least // total) for name, amount in amounts.items()}
+    limits = sum(_scaled_limit(c, resource, requests[c.name], c.limits[resource]) or 0 for c in containers)
+    bound = min(max(limits, least), most or quantities.LARGEST)
+    return {name: amount * bound // limits for name, amount in amounts.items()} if limits else amounts
+
+
+def _fit_container(resource: Resource, amount: int, container: Container, vpa: Vpa, limit_range: LimitRange) -> int:
+    bounds, policy, own_limit = limit_range.container, vpa.policy(container.name), container.limits[resource]
+    request, limit = container.requests[resource], own_limit or limit_range.default_limit[resource]
+
+    def request_at(bound: int) -> int:
+        """The request whose scaled limit is the bound."""
+        return request * bound // limit if request and limit else bound
+
+    if least := bounds.min[resource]:
+        amount = max(amount, least, request_at(least))
+    if (most := bounds.max[resource]) and limit:
+        amount = min(amount, request_at(most))
+    amount = capped(policy, resource, amount)
+    return min(amount, own_limit) if policy.requests_only and own_limit else amount
+
+
+def _boosted(vpa: Vpa, container: Container) -> int | None:
+    entries = policy_entries(vpa.spec.get("resourcePolicy"))
+    named = [entry for entry in entries if entry.get("containerName") == container.name]
+    entry = (named or [entry for entry in reversed(entries) if entry.get("containerName") == "*"] or [{}])[0]
+    boost = mapping(mapping(entry.get("startupBoost") or vpa.spec.get("startupBoost")).get("cpu"))
+    base = container.requests.cpu or 0
+    if boost.get("type") == "Quantity":
+        more = quantities.amount("cpu", boost.get("quantity"))
+        return base + more if more else None
+    factor = boost.get("factor")
+    return base * factor if isinstance(factor, int) and factor > 1 else None

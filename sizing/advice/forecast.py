@@ -1,0 +1,201 @@
+"""What a healthy VPA updater, with its default flags, would do to a workload's pods just now, and why."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from sizing.advice import admission
+from sizing.advice.case import Case
+from sizing.quantities import shown
+from sizing.values import RESOURCE_NAMES, RESOURCES, Value
+from sizing.vpas.model import Recommendation, Vpa, mappings
+from sizing.workloads import Container, PodSet, Ref, Workload
+
+Action = Literal["none", "evict", "resize"]
+MIN_REPLICAS = 2
+THRESHOLD = 0.1
+QUICK_OOM_SECONDS = 600
+_ACTIONS: dict[str, Action] = {
+    "Auto": "evict",
+    "Recreate": "evict",
+    "InPlaceOrRecreate": "resize",
+    "InPlace": "resize",
+}
+Advice = Mapping[str, Recommendation]
+
+
+class Forecast(Value, frozen=True):
+    action: Action
+    reason: str
+
+
+class _Outcome(Value, frozen=True):
+    """For pods that are alike. Of those that are left alone, the ones that passed the most checks tell the most."""
+
+    action: Action
+    why: str
+    passed: int = 0
+
+
+def updating_vpa(vpas: Sequence[Vpa]) -> Vpa | None:
+    """The one that the updater acts on. It passes over Initial, and over Off unless that has a startup boost."""
+    chosen = next((vpa for vpa in vpas if vpa.mode in _ACTIONS or (vpa.mode == "Off" and vpa.active)), None)
+    return chosen if chosen and chosen.mode in _ACTIONS else None
+
+
+def forecast(case: Case) -> Forecast:
+    """For a VPA that is Off, what the updater would do under Auto."""
+    vpa = updating_vpa(case.vpas) or case.vpa
+    if vpa is None:
+        return Forecast("none", "There is no VPA, so the updater leaves the pods alone.")
+    if vpa.mode == "Initial":
+        return Forecast("none", "In mode Initial the updater leaves the pods alone: only new ones get the target.")
+    if vpa.mode != "Off" and vpa.mode not in _ACTIONS:
+        return Forecast("none", f"The updater does not know the mode {vpa.mode}, and leaves the pods alone.")
+    if case.workload.pods is None:
+        return Forecast("none", "Nothing can be foreseen, because Justright may not list pods.")
+    start = "Under Auto, the updater would" if vpa.mode == "Off" else "The updater would"
+    if obstacle := _obstacle(case.workload, vpa):
+        return Forecast("none", f"{start} do nothing: {obstacle}.")
+
+    groups: dict[Ref, list[PodSet]] = defaultdict(list)
+    for pods in case.workload.pods:
+        if pods.scheduled and not pods.boosted:
+            groups[pods.owner].append(pods)
+    outcomes = [(_outcome(case, vpa, pods, group), pods.count) for group in groups.values() for pods in group]
+    if not outcomes:
+        return Forecast("none", f"{start} do nothing: it skips pods that have no node, or still have a startup boost.")
+    outcome, _ = max(outcomes, key=lambda pair: (pair[0].action == "evict", pair[0].passed))
+    if outcome.action == "none":
+        return Forecast("none", f"{start} leave the pods alone: {outcome.why}.")
+    count = sum(count for other, count in outcomes if other.action == outcome.action)
+    total = sum(pods.count for pods in case.workload.pods)
+    which = f"{count} of {total} pods" if count < total else "the pod" if total == 1 else f"all {total} pods"
+    place = " in place" if outcome.action == "resize" else ""
+    return Forecast(outcome.action, f"{start} {outcome.action} {which}{place}: {outcome.why}.")
+
+
+def _obstacle(workload: Workload, vpa: Vpa) -> str | None:
+    if "ConfigUnsupported" in vpa.conditions:
+        return "the VPA can't use this target"
+    if not workload.pods:
+        return "no pod runs"
+    return None if vpa.recommendations else "there is no recommendation yet"
+
+
+def _outcome(case: Case, vpa: Vpa, pods: PodSet, group: Sequence[PodSet]) -> _Outcome:
+    containers = [container for container in pods.containers if container.role == "main"]
+    advice, action = admission.processed(vpa, containers, case.limit_range), _ACTIONS.get(vpa.mode, "evict")
+    needed, why = _need(vpa, pods, containers, advice)
+    if not needed:
+        return _Outcome("none", why)
+    if not _requirements_met(vpa, containers, advice):
+        return _Outcome("none", f"{why}, but the VPA's evictionRequirements are not met", 1)
+    least, count = _positive(vpa.update_policy.get("minReplicas")) or MIN_REPLICAS, sum(p.count for p in group)
+    if count < least:
+        has = f"{pods.owner.kind} {pods.owner.name} has {count}"
+        return _Outcome("none", f"{why}, but it takes at least {least} pods (minReplicas), and the {has}", 2)
+    may_go = _tolerated(case.workload, pods.owner, group) if pods.running else action == "evict"
+    if not may_go and vpa.mode != "InPlace":
+        return _Outcome("none", f"{why}, but it waits until more of the pods are running", 3)
+    if action == "resize" and _changes_class(case, vpa, pods, advice):
+        why = f"{why}, and Kubernetes refuses a resize that changes a pod's QoS class"
+        action = "none" if vpa.mode == "InPlace" else "evict"
+    return _Outcome(action, why, 4)
+
+
+def _need(vpa: Vpa, pods: PodSet, containers: Sequence[Container], advice: Advice) -> tuple[bool, str]:
+    watched = [c for c in containers if pods.observed is None or c.name in pods.observed]
+    counted = [container for container in watched if container.name in advice]
+    gap = _gap(counted, advice)
+    threshold = _positive(vpa.update_policy.get("evictAfterOOMSeconds")) or QUICK_OOM_SECONDS
+    names = {container.name for container in watched if not vpa.policy(container.name).off}
+    killed = next((name for name, seconds in pods.oom_after if name in names and seconds < threshold), None)
+    if killed and not gap:
+        return False, f"{killed} ran out of memory soon after it started, but a new pod would get the same requests"
+    if outside := _outside(counted, advice):
+        return True, outside
+    if killed:
+        return True, f"{killed} ran out of memory soon after it started, and the requests differ from the target"
+    if gap >= THRESHOLD:
+        distance = f"the requests are within the bounds, yet {gap:.0%} from the target, CPU and memory added up"
+        if pods.mature:
+            return True, f"{distance}, which counts in a pod over 12 hours old"
+        return False, f"{distance}, which counts only once a pod is 12 hours old"
+    if not counted:
+        return False, "none of the containers that it observes has a recommendation"
+    unseen = [c for c in containers if c.name in advice and c not in watched and _outside([c], advice)]
+    ignored = f", and it ignores {unseen[0].name}, which is not in vpaObservedContainers" if unseen else ""
+    return False, f"the requests are within the bounds and under 10% from the target{ignored}"
+
+
+def _outside(containers: Sequence[Container], advice: Advice) -> str | None:
+    for container in containers:
+        found = advice[container.name]
+        for resource in (resource for resource in RESOURCES if found.target[resource] is not None):
+            request, lower, upper = container.requests[resource], found.lower[resource], found.upper[resource]
+            if request is None:
+                return f"{container.name} has no {RESOURCE_NAMES[resource]} request"
+            has = f"{container.name} requests {shown(resource, request)} of {RESOURCE_NAMES[resource]}"
+            if lower is not None and request < lower:
+                return f"{has}, below the lower bound of {shown(resource, lower)}"
+            if upper is not None and request > upper:
+                return f"{has}, above the upper bound of {shown(resource, upper)}"
+    return None
+
+
+def _gap(containers: Sequence[Container], advice: Advice) -> float:
+    """On the pod's totals, so that opposite changes in two containers cancel."""
+    gap = 0.0
+    for resource in RESOURCES:
+        pairs = [(c.requests[resource] or 0, t) for c in containers if (t := advice[c.name].target[resource])]
+        request, target = sum(pair[0] for pair in pairs), sum(pair[1] for pair in pairs)
+        gap += abs(request - target) / max(request, 1)
+    return gap
+
+
+def _requirements_met(vpa: Vpa, containers: Sequence[Container], advice: Advice) -> bool:
+    """Sidecars count here, observed or not."""
+    requirements = mappings(vpa.update_policy.get("evictionRequirements"))
+
+    def meets(container: Container, resources: object, change: object) -> bool:
+        target, requests = advice[container.name].target, container.requests
+        if not requests.cpu or not requests.memory:
+            return True
+        named = [resource for resource in RESOURCES if isinstance(resources, list) and resource in resources]
+        gaps = [(target[resource] or 0) - (requests[resource] or 0) for resource in named]
+        return any(gap > 0 if change == "TargetHigherThanRequests" else gap < 0 for gap in gaps)
+
+    return not requirements or any(
+        all(meets(container, one.get("resources"), one.get("changeRequirement")) for one in requirements)
+        for container in containers
+        if container.name in advice
+    )
+
+
+def _tolerated(workload: Workload, owner: Ref, group: Sequence[PodSet]) -> bool:
+    """Whether the first pod may go. The owner's own replica count is only known while it has all the pods."""
+    running = sum(pods.count for pods in group if pods.running)
+    if not owner.built_in or owner.kind == "DaemonSet":
+        return True
+    owned = [pods for pods in workload.pods or () if pods.owner == owner]
+    if owner.kind == "Job":
+        configured = sum(pods.count for pods in group)
+    elif workload.desired and len(owned) == len(workload.pods or ()):
+        configured = workload.desired
+    else:
+        configured = sum(pods.count for pods in owned)
+    tolerance = configured // 2
+    return running > configured - tolerance or (tolerance == 0 and running == configured)
+
+
+def _changes_class(case: Case, vpa: Vpa, pods: PodSet, advice: Advice) -> bool:
+    after = [
+        admission.resized(c, advice[c.name].target, vpa, case.limit_range) if c.name in advice else c
+        for c in pods.containers
+    ]
+    return admission.qos_class(pods.containers) != admission.qos_class(after)
+
+
+def _positive(value: object) -> int | None:
+    return value if isinstance(value, int) and value > 0 else None
