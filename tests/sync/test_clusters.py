@@ -1,0 +1,90 @@
+"""Knowing a cluster by its UID, and keeping its data through failures and races."""
+
+import pytest
+
+from collectors.cluster.gateway import Forbidden, Unreachable
+from collectors.models import Cluster, Namespace, OomKill
+from collectors.options import Source
+from collectors.sync import identity, store
+from tests.fixtures import ENABLED
+
+pytestmark = pytest.mark.storage
+
+
+@pytest.fixture
+def web(app, kube):
+    made = kube.deployment(kube.namespace("shop", labels=ENABLED), "web")
+    app.sync()
+    return made
+
+
+def test_renamed_context_keeps_its_data(app, web):
+    before = app.cluster.pk
+    app.configure(sources=(Source("prod", "test"),))
+    identity.register()
+    app.sync(name="prod")
+    assert list(Cluster.objects.values_list("pk", "name")) == [(before, "prod")]
+
+
+def test_context_that_leads_to_another_cluster_starts_afresh(app, web):
+    Cluster.objects.update(uid="the-one-before")
+    assert app.sync().uid != "the-one-before"
+    assert list(Cluster.objects.filter(name=None).values_list("uid", flat=True)) == ["the-one-before"]
+    assert Namespace.objects.filter(name="shop").count() == 2
+
+
+def test_one_cluster_under_two_names_is_synced_once(app, web):
+    app.configure(sources=(Source("test", "test"), Source("twin", "test")))
+    with pytest.raises(Unreachable, match="twin is the same cluster as test"):
+        app.sync(name="twin")
+    assert Namespace.objects.filter(name="shop").count() == 1
+
+
+def test_failed_read_keeps_the_data_and_says_that_it_is_old(app, kube, web):
+    last_sync = app.cluster.last_sync
+    app.configure(kubeconfig=kube.kubeconfig(token="expired"))
+    with pytest.raises(Unreachable):
+        app.sync()
+    assert (app.cluster.status, app.cluster.stale, app.cluster.last_sync) == ("unreachable", True, last_sync)
+    assert len(app.rows("shop")) == 1
+
+
+def test_forbidden_namespaces_delete_nothing(app, kube, web):
+    app.configure(kubeconfig=kube.restricted({"namespaces": ["list"]}))
+    with pytest.raises(Forbidden):
+        app.sync()
+    assert "namespaces" in app.problems["forbidden"].message
+    assert (len(app.rows("shop")), len(kube.vpas("shop"))) == (1, 1)
+
+
+def test_deleted_namespace_goes_and_its_kills_stay(app, kube, web):
+    kube.oom_kill(kube.pods(web)[0])
+    app.sync()
+    app.sync()
+    kube.delete_namespace("shop")
+    app.sync()
+    assert (Namespace.objects.filter(name="shop").count(), app.rows("shop"), OomKill.objects.count()) == (0, [], 1)
+
+
+def test_kill_is_remembered_after_its_pod_has_gone(app, kube, web):
+    [pod] = kube.pods(web)
+    kube.oom_kill(pod)
+    app.sync()
+    kube.delete(pod)
+    app.sync()
+    assert "once" in app.findings("shop", "web")["oom_killed"]
+
+
+def test_slow_full_sync_does_not_undo_a_newer_toggle(app, kube, web, monkeypatch):
+    kube.deployment("shop", "cart")
+    real = store.store
+
+    def toggle_then_store(*arguments):
+        monkeypatch.setattr(store, "store", real)
+        app.change("shop", enabled=False)
+        real(*arguments)
+
+    monkeypatch.setattr(store, "store", toggle_then_store)
+    app.sync()
+    assert (app.namespace("shop").enabled, kube.vpas("shop")) == (False, {})
+    assert [row.state for row in app.rows("shop")] == ["no_vpa", "no_vpa"]
