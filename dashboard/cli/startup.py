@@ -56,7 +56,7 @@ def _alone() -> Iterator[None]:
     with connection.cursor() as cursor:
         if connection.vendor == "sqlite":
             with FileLock(settings.DATA_DIR / "lock"):
-                cursor.execute("PRAGMA journal_mode=WAL")
+                cursor.execute("PRAGMA journal_mode=WAL").fetchall()
                 yield
         else:
             cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
