@@ -1,3 +1,32 @@
-from django.urls import URLPattern
+"""The routes under /api/v1/."""
 
-urlpatterns: list[URLPattern] = []
+from django.urls import path, re_path
+from drf_spectacular.views import SpectacularAPIView
+
+from dashboard.api import clusters, files, index, objects, rows
+
+_CLUSTER = "clusters/<str:cluster>/"
+_NAMESPACE = f"{_CLUSTER}namespaces/<str:namespace>/"
+_WORKLOAD = f"{_NAMESPACE}workloads/<str:kind>/<str:name>/"
+
+app_name = "api"
+urlpatterns = [
+    path("", index.Index.as_view(), name="index"),
+    path("schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("docs/", index.viewer, name="docs"),
+    path("clusters/", clusters.Clusters.as_view(), name="clusters"),
+    path(_CLUSTER, clusters.OneCluster.as_view(), name="cluster"),
+    path(f"{_CLUSTER}sync/", clusters.Sync.as_view(), name="cluster-sync"),
+    path(f"{_CLUSTER}recommenders/", clusters.Recommenders.as_view(), name="recommenders"),
+    path(f"{_CLUSTER}namespaces/", objects.Namespaces.as_view(), name="namespaces"),
+    path(_NAMESPACE, objects.OneNamespace.as_view(), name="namespace"),
+    path(f"{_NAMESPACE}patches/", files.Patches.as_view(), name="namespace-patches"),
+    path(f"{_NAMESPACE}report/", files.Report.as_view(), name="namespace-report"),
+    path(f"{_NAMESPACE}workloads/", objects.Workloads.as_view(), name="workloads"),
+    path(_WORKLOAD, objects.OneWorkload.as_view(), name="workload"),
+    path(f"{_WORKLOAD}patch/", files.Patch.as_view(), name="workload-patch"),
+    path(f"{_WORKLOAD}values/", files.Values.as_view(), name="workload-values"),
+    path("recommendations/", rows.Recommendations.as_view(), name="recommendations"),
+    path("activity/", rows.ActivityLog.as_view(), name="activity"),
+    re_path("", index.unknown),
+]

@@ -1,0 +1,75 @@
+"""What all routes share: their scope, the check of their parameters, and how they are described in the schema."""
+
+from collections.abc import Iterable
+from functools import cached_property, partial
+from typing import Any
+
+from django.http import Http404
+from django_filters.rest_framework import DjangoFilterBackend
+from drf_spectacular.utils import OpenApiResponse, extend_schema
+from rest_framework.generics import GenericAPIView
+from rest_framework.mixins import ListModelMixin
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.renderers import BaseRenderer, JSONRenderer
+from rest_framework.request import Request
+
+from dashboard.access.api import LoggedIn
+from dashboard.access.scope import Scope, scope_of
+from dashboard.api import inputs
+from dashboard.api.shapes.common import Error
+from sizing.settings import words
+
+_ERRORS = {
+    400: "Bad input. The reasons are also listed under each field's name.",
+    401: "A login is needed.",
+    403: "Refused by Justright or by the cluster.",
+    404: "There is no such thing, or none that you may see.",
+    409: "The state of the cluster does not allow it.",
+    413: "The body is too large.",
+    415: "The body is not marked as JSON.",
+    503: "The cluster or the database does not answer.",
+}
+
+
+def operation(name: str, tag: str, answers: dict[Any, Any], errors: Iterable[int] = (), **more: Any) -> Any:
+    failures = {
+        status: OpenApiResponse(Error, _ERRORS[status]) for status in sorted({400, 401, 403, 404, 503, *errors})
+    }
+    return extend_schema(operation_id=name, tags=[tag], responses=answers | failures, **more)
+
+
+class _AnyAccept(DefaultContentNegotiation):
+    """Each route has its own format, and its errors are JSON, whatever a client says that it accepts."""
+
+    def select_renderer(self, *args: Any, **kwargs: Any) -> tuple[BaseRenderer, str]:
+        return JSONRenderer(), JSONRenderer.media_type
+
+
+class Route(GenericAPIView[Any]):
+    content_negotiation_class = _AnyAccept  # type: ignore[assignment]
+    metadata_class = None
+    permission_classes = [LoggedIn]
+    formats: tuple[str, ...] = ("json",)
+    parameters: tuple[str, ...] = ()
+
+    @cached_property
+    def scope(self) -> Scope:
+        return scope_of(self.request)
+
+    def initial(self, request: Request, *args: Any, **names: Any) -> None:
+        super().initial(request, *args, **names)
+        if any("\0" in name for name in names.values()):
+            raise Http404("No name has a NUL character.")
+        inputs.check_names(request, [*self.parameters, "format"])
+        read = partial(words.keyword, allowed=self.formats)
+        self.format = inputs.parameter(request, "format", read, self.formats[0])
+
+
+class ListRoute(ListModelMixin, Route):
+    pagination_class = inputs.Pages
+    filter_backends = [DjangoFilterBackend]
+    filterset_class: Any = None
+
+    def initial(self, request: Request, *args: Any, **names: Any) -> None:
+        self.parameters = ("limit", "offset", *(self.filterset_class.base_filters if self.filterset_class else ()))
+        super().initial(request, *args, **names)

@@ -1,0 +1,50 @@
+"""The routes of clusters."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from collectors.jobs import queue
+from collectors.models import Cluster
+from dashboard.api.base import ListRoute, Route, operation
+from dashboard.api.shapes import clusters as shapes
+
+
+class Clusters(ListRoute):
+    serializer_class = shapes.Cluster
+
+    def get_queryset(self) -> QuerySet[Cluster]:
+        return self.scope.clusters()
+
+    @operation("list_clusters", "clusters", {200: shapes.Cluster(many=True)}, summary="List the clusters")
+    def get(self, request: Request) -> Response:
+        return self.list(request)
+
+
+class OneCluster(Route):
+    serializer_class = shapes.Cluster
+
+    @operation("get_cluster", "clusters", {200: shapes.Cluster}, summary="A cluster's status and problems")
+    def get(self, request: Request, cluster: str) -> Response:
+        return Response(self.get_serializer(self.scope.cluster(cluster)).data)
+
+
+class Sync(Route):
+    @operation("sync_cluster", "clusters", {202: shapes.Queued}, request=None, summary="Refresh everything")
+    def post(self, request: Request, cluster: str) -> Response:
+        queue.request(str(self.scope.cluster(cluster).name), "cluster", urgent=True)
+        return Response({"detail": "The sync is queued. The cluster's last_sync moves on when it is done."}, status=202)
+
+
+class Recommenders(ListRoute):
+    serializer_class = shapes.Recommender
+    filter_backends = []
+
+    def get_queryset(self) -> Any:
+        return self.scope.cluster(self.kwargs["cluster"]).survey.recommenders
+
+    @operation("list_recommenders", "clusters", {200: shapes.Recommender(many=True)}, summary="List the recommenders")
+    def get(self, request: Request, cluster: str) -> Response:
+        return self.list(request)

@@ -1,0 +1,34 @@
+"""The way in: a list of the routes, the schema's viewer, and the answer to a route that does not exist."""
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponseBase
+from django.urls import resolve, reverse
+from django.views.decorators.csrf import csrf_exempt
+from drf_spectacular.utils import extend_schema
+from drf_spectacular.views import SpectacularSwaggerSplitView
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from dashboard.api.base import Route
+from dashboard.api.errors import failure
+
+viewer = SpectacularSwaggerSplitView.as_view(url_name="api:schema", template_name="api/docs.html")
+# It is a page, so without a login it leads to the form.
+viewer.login_required = True  # type: ignore[attr-defined]
+
+
+class Index(Route):
+    @extend_schema(exclude=True)
+    def get(self, request: Request) -> Response:
+        names = ("clusters", "recommendations", "activity", "schema", "docs")
+        return Response({name: request.build_absolute_uri(reverse(f"api:{name}")) for name in names})
+
+
+@csrf_exempt
+@login_not_required
+def unknown(request: HttpRequest) -> HttpResponseBase:
+    """A missing last slash is no error. A redirect would make curl drop a write in silence."""
+    if not request.path_info.endswith("/") and (match := resolve(f"{request.path_info}/")).func is not unknown:
+        response: HttpResponseBase = match.func(request, **match.kwargs)
+        return response
+    return failure(f"There is no such route. They are listed at {reverse('api:docs')}.", 404)

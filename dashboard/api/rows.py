@@ -1,0 +1,72 @@
+"""The routes that span clusters: recommendations, and the activity log."""
+
+from typing import TypeVar
+
+import django_filters
+from django.db.models import QuerySet
+from django.http import HttpResponseBase, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+from drf_spectacular.utils import OpenApiParameter
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from collectors.models import Activity, Recommendation
+from dashboard.api.base import ListRoute, operation
+from dashboard.api.shapes import rows as shapes
+from dashboard.exports import spreadsheet
+from dashboard.filters import Keywords, RecommendationFilter, name_filter
+
+Row = TypeVar("Row", Recommendation, Activity)
+
+
+def named(rows: QuerySet[Row]) -> QuerySet[Row]:
+    """With each one's cluster, but without that cluster's large columns."""
+    return rows.select_related("cluster").defer("cluster__survey_json", "cluster__problems_json")
+
+
+class Recommendations(ListRoute):
+    queryset = Recommendation.objects.none()
+    serializer_class = shapes.Recommendation
+    filterset_class = RecommendationFilter
+    formats = ("json", "csv")
+
+    def get_queryset(self) -> QuerySet[Recommendation]:
+        return named(self.scope.recommendations())
+
+    @operation(
+        "list_recommendations",
+        "recommendations",
+        {(200, "application/json"): shapes.Recommendation(many=True), (200, "text/csv"): {"type": "string"}},
+        parameters=[OpenApiParameter("format", enum=formats, description="CSV has all rows, whatever the limit.")],
+        summary="A row for each container",
+    )
+    def get(self, request: Request) -> HttpResponseBase:
+        if self.format == "json":
+            return self.list(request)
+        return StreamingHttpResponse(
+            spreadsheet.pieces(self.filter_queryset(self.get_queryset()).iterator(chunk_size=500)),
+            content_type="text/csv; charset=utf-8",
+            headers={"Content-Disposition": content_disposition_header(True, "recommendations.csv")},
+        )
+
+
+class _ActivityFilter(django_filters.FilterSet):  # type: ignore[misc]
+    cluster = name_filter("cluster__name")
+    namespace = name_filter()
+    kind = name_filter("slug", lookup_expr="iexact")
+    workload = name_filter()
+    user = name_filter()
+    outcome = Keywords(Activity.Outcome.values)
+
+
+class ActivityLog(ListRoute):
+    queryset = Activity.objects.none()
+    serializer_class = shapes.Activity
+    filterset_class = _ActivityFilter
+
+    def get_queryset(self) -> QuerySet[Activity]:
+        return named(self.scope.activity())
+
+    @operation("list_activity", "activity", {200: shapes.Activity(many=True)}, summary="Who changed what, newest first")
+    def get(self, request: Request) -> Response:
+        return self.list(request)

@@ -1,0 +1,47 @@
+"""A cluster and its recommenders."""
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers as s
+
+from collectors import models
+from collectors.reading.problems import ProblemCode
+from dashboard.api.shapes.common import Shape, one_of, text
+from sizing import recommenders
+
+
+class Problem(Shape):
+    code = one_of(ProblemCode)
+    message = s.CharField()
+    fix = s.CharField()
+
+
+class Cluster(Shape):
+    name = s.CharField()
+    status = s.ChoiceField(models.Cluster.Status.values)
+    last_sync = s.DateTimeField(allow_null=True)
+    stale = s.BooleanField(help_text="Whether its data is older than it should be.")
+    problems = s.SerializerMethodField()
+
+    @extend_schema_field(Problem(many=True))
+    def get_problems(self, cluster: models.Cluster) -> object:
+        return Problem(self.context["view"].scope.problems(cluster), many=True).data
+
+
+class Parameters(Shape):
+    """The recommender's flags, with their defaults where none was found."""
+
+    def get_fields(self) -> dict[str, s.Field]:  # type: ignore[type-arg]
+        return {name: s.FloatField() for name in recommenders.Parameters.__struct_fields__}
+
+
+class Recommender(Shape):
+    name = s.CharField()
+    source = one_of(recommenders.Source, help_text="Where it was found.")  # type: ignore[assignment]
+    location = text(help_text="The namespace and name of its Deployment.")
+    version = text()
+    running = s.BooleanField(allow_null=True)
+    parameters = Parameters()
+
+
+class Queued(Shape):
+    detail = s.CharField()

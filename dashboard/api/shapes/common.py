@@ -1,0 +1,66 @@
+"""The parts that several answers share. Answers are written by these classes, so the schema can't drift from them."""
+
+from typing import Any, get_args
+
+from rest_framework import serializers as s
+
+from collectors import options
+from sizing.values import FindingCode
+
+
+class Shape(s.Serializer[Any]):
+    pass
+
+
+def one_of(literal: object, **more: Any) -> s.ChoiceField:
+    return s.ChoiceField(get_args(literal), **more)
+
+
+def text(**more: Any) -> s.CharField:
+    """Text that may be missing."""
+    return s.CharField(allow_null=True, **more)
+
+
+def amount(**more: Any) -> s.IntegerField:
+    return s.IntegerField(allow_null=True, **more)
+
+
+def names(**more: Any) -> s.ListField:
+    return s.ListField(child=s.CharField(), **more)
+
+
+class Error(Shape):
+    detail = s.CharField()
+    commands = names(required=False, help_text="Under --read-only, the kubectl commands that make the change.")
+    values = text(required=False, help_text="Where no file can be right, the values to set by hand, as YAML.")
+
+
+class Finding(Shape):
+    code = one_of(FindingCode)
+    message = s.CharField()
+
+
+class Amounts(Shape):
+    cpu_millicores = amount(source="cpu")
+    memory_bytes = amount(source="memory")
+
+
+class Totals(Shape):
+    """Amounts are summed over the running pods of containers that have a target, and are null if none has."""
+
+    containers = s.IntegerField()
+    unset = s.IntegerField()
+    under = s.IntegerField()
+    over = s.IntegerField()
+    right = s.IntegerField()
+    oom_killed = s.IntegerField()
+    cpu_request_millicores = amount(source="cpu_request")
+    cpu_target_millicores = amount(source="cpu_target")
+    memory_request_bytes = amount(source="memory_request")
+    memory_target_bytes = amount(source="memory_target")
+    monthly_saving = s.FloatField(allow_null=True)
+    safe_saving = s.FloatField(allow_null=True)
+    currency = s.SerializerMethodField()
+
+    def get_currency(self, totals: object) -> str:
+        return options.current().prices.currency

@@ -1,0 +1,140 @@
+"""A namespace and a workload."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import asdict
+from rest_framework import serializers as s
+
+from collectors import models
+from dashboard.api.shapes.common import Amounts, Finding, Shape, Totals, amount, text
+from dashboard.api.shapes.rows import Recommendation
+from dashboard.api.shapes.settings import Effective, NamespaceSettings, WorkloadSettings
+from sizing.advice.assess import assess
+from sizing.advice.case import Case
+from sizing.advice.verdicts import VERDICTS
+from sizing.settings.keys import read_own
+from sizing.values import RESOURCES, Json
+from sizing.vpas import model
+
+
+class NamespaceTotals(Totals):
+    workloads = s.IntegerField()
+    covered = s.IntegerField(help_text="Workloads with advice.")
+    managed_vpas = s.IntegerField()
+    adoptable_vpas = s.IntegerField(help_text="VPAs that --adopt would take over.")
+
+
+class Placed(Shape):
+    name = s.CharField()
+    cluster = s.CharField(source="cluster.name")
+    stale = s.BooleanField(source="cluster.stale", help_text="Whether the cluster's data is older than it should be.")
+
+
+class Namespace(Placed, NamespaceSettings):
+    """The settings at its top are those that stand on the namespace itself."""
+
+    terminating = s.BooleanField()
+    effective = Effective()
+    totals = NamespaceTotals()
+    findings = Finding(many=True)
+
+    def to_representation(self, row: models.Namespace) -> Json:
+        own = row.own
+        return super().to_representation(
+            asdict(own)
+            | {name: getattr(row, name) for name in ("name", "cluster", "terminating", "effective")}
+            | {"totals": row, "findings": own.bad.values()}
+        )
+
+
+class Answer(Shape):
+    """What a recommender says of one container."""
+
+    container = s.CharField()
+    target = Amounts()
+    lower = Amounts()
+    upper = Amounts()
+    uncapped = Amounts()
+
+
+class Vpa(Shape):
+    name = s.CharField()
+    managed = s.BooleanField(help_text="False for someone else's.")
+    update_mode = s.CharField()
+    recommender = s.CharField()
+    spec = s.DictField()
+    conditions = s.DictField(child=s.CharField(), help_text="Those that are true, with their messages.")
+    recommendations = Answer(many=True)
+
+
+class WorkloadFinding(Finding):
+    container = text(help_text="Null for the workload as a whole.")
+
+
+class Workload(Placed, WorkloadSettings):
+    """The settings at its top are those that stand on the workload itself."""
+
+    namespace = s.CharField()
+    group = s.CharField()
+    kind = s.CharField()
+    slug = s.CharField(help_text="The kind as routes spell it.")
+    replicas = amount(help_text="Running pods.")
+    effective = Effective()
+    totals = Totals()
+    findings = WorkloadFinding(many=True)
+    containers = Recommendation(many=True)
+    vpa = Vpa(allow_null=True)
+    comparisons = Vpa(many=True, help_text="The extra VPAs of compare_with.")
+
+    def to_representation(self, row: models.Workload) -> Json:
+        case, rows = row.case, list(row.rows.all())
+        return super().to_representation(
+            asdict(read_own(case.workload.marks, "workload"))
+            | {name: getattr(row, name) for name in ("name", "group", "kind", "slug")}
+            | {
+                "cluster": row.namespace.cluster,
+                "namespace": row.namespace.name,
+                "replicas": case.workload.replicas,
+                "effective": case.settings,
+                "totals": _totals(rows),
+                "findings": _findings(case),
+                "containers": rows,
+                "vpa": case.vpa and _vpa(case, case.vpa),
+                "comparisons": [_vpa(case, vpa) for vpa in case.comparisons],
+            }
+        )
+
+
+def _findings(case: Case) -> list[Json]:
+    assessment = assess(case)
+    holders = [(None, assessment.findings), *((row.subject.name, row.findings) for row in assessment.rows)]
+    return [asdict(finding) | {"container": name} for name, findings in holders for finding in findings]
+
+
+def _vpa(case: Case, vpa: model.Vpa) -> Json:
+    hidden = case.settings.exclude_containers
+    answers = [asdict(said) | {"container": name} for name, said in vpa.recommendations.items() if name not in hidden]
+    derived = {"managed": vpa.name in case.managed, "update_mode": vpa.mode, "recommender": vpa.recommender}
+    return asdict(vpa) | derived | {"recommendations": answers}
+
+
+def _totals(rows: Sequence[models.Recommendation]) -> Json:
+    """By the rules of a namespace's totals, so that its workloads add up to them."""
+    totals: Json = {
+        "containers": sum(row.role != "stale" for row in rows),
+        "oom_killed": sum(",oom_killed," in row.finding_codes for row in rows),
+        "monthly_saving": _sum(row.monthly_saving for row in rows),
+        "safe_saving": _sum(row.safe_saving for row in rows),
+        **{verdict: sum(row.verdict == verdict for row in rows) for verdict in VERDICTS},
+    }
+    for resource in RESOURCES:
+        priced = [r for r in rows if r.monthly_saving is not None and getattr(r, f"{resource}_target") is not None]
+        for total, column in (("request", "in_force"), ("target", "target")):
+            each = ((getattr(row, f"{resource}_{column}") or 0) * (row.replicas or 0) for row in priced)
+            totals[f"{resource}_{total}"] = _sum(each)
+    return totals
+
+
+def _sum(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return round(sum(known), 2) if known else None

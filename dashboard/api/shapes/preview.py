@@ -1,0 +1,45 @@
+"""What a change of settings would do."""
+
+from rest_framework import serializers as s
+
+from collectors.actions import settings as actions
+from dashboard.api.shapes.common import Shape, names, text
+from sizing.values import Json
+
+
+class VpaChange(Shape):
+    """A VPA as it would be or, if it would be deleted, as it is."""
+
+    name = s.CharField(source="vpa.name")
+    kind = s.CharField(source="vpa.target.kind")
+    workload = s.CharField(source="vpa.target.name")
+    update_mode = s.CharField(source="vpa.mode")
+    recommender = s.CharField(source="vpa.recommender")
+    spec = s.DictField(source="vpa.spec")
+    spec_before = s.DictField(source="before.spec", allow_null=True, help_text="Of a VPA that would be changed.")
+    disruptive = s.BooleanField()
+    loses_history = s.BooleanField()
+
+
+class Preview(Shape):
+    dry_run = s.BooleanField()
+    before = s.DictField(help_text="The settings that would change.")
+    after = s.DictField()
+    created = VpaChange(many=True)
+    changed = VpaChange(many=True)
+    deleted = VpaChange(many=True)
+    disruptive = s.BooleanField(help_text="Whether the VPAs could then restart or resize pods.")
+    loses_history = s.BooleanField()
+    commands = names(help_text="The same change with kubectl.")
+    note = text(help_text="Why this installation would not write the VPAs itself.")
+
+    def to_representation(self, preview: actions.Preview) -> Json:
+        by_action = {
+            f"{action}d": [change for change in preview.changes if change.action == action]
+            for action in ("create", "change", "delete")
+        }
+        return super().to_representation(
+            {name: getattr(preview, name) for name in ("before", "after", "disruptive", "loses_history", "commands")}
+            | by_action
+            | {"dry_run": True, "note": preview.context.why_no_writes}
+        )

@@ -1,0 +1,75 @@
+"""A container's recommendation, and an entry of the activity log."""
+
+from typing import Any
+
+from rest_framework import serializers as s
+
+from collectors import models
+from dashboard.api.shapes.common import Finding, Shape, amount, one_of, text
+from sizing.advice.case import Confidence
+from sizing.advice.containers import State
+from sizing.advice.presets import HoldCode
+from sizing.advice.verdicts import Verdict
+from sizing.values import Json, Resource
+from sizing.workloads import Role
+
+
+class Figures(Shape):
+    """One resource of one container."""
+
+    request = amount(help_text="What the template gives a pod, after Kubernetes' defaulting.")
+    limit = amount()
+    running_request = amount(help_text="In the newest running pod.")
+    target = amount()
+    lower = amount()
+    upper = amount(help_text="Null while there is too little history.")
+    uncapped = amount()
+    suggested = amount(help_text="The request in the recommended patch.")
+    verdict = one_of(Verdict, allow_null=True)
+    origin = s.ChoiceField(["template", "limit", "limit_range"], allow_null=True, help_text="Of the request.")
+
+    def __init__(self, resource: Resource = "cpu", **more: Any) -> None:
+        super().__init__(**more)
+        self._resource = resource
+
+    def get_attribute(self, row: models.Recommendation) -> Json:
+        return {name: getattr(row, f"{self._resource}_{name}") for name in self.fields}
+
+
+class Recommendation(Shape):
+    cluster = s.CharField(source="cluster.name")
+    namespace = s.CharField(source="namespace_name")
+    group = s.CharField()
+    kind = s.CharField()
+    workload = s.CharField(source="workload_name")
+    container = s.CharField()
+    role = one_of(Role)
+    replicas = amount(help_text="Running pods.")
+    vpa = text()
+    vpa_managed = s.BooleanField(allow_null=True)
+    update_mode = text()
+    recommender = text()
+    state = one_of(State)
+    reason = text(help_text="Why the state is not ready.")
+    verdict = one_of(Verdict, allow_null=True)
+    confidence = one_of(Confidence, allow_null=True)
+    monthly_saving = s.FloatField(allow_null=True)
+    safe_saving = s.FloatField(allow_null=True)
+    currency = s.CharField()
+    held_back_by = s.ListField(child=one_of(HoldCode))
+    cpu_millicores = Figures(resource="cpu")
+    memory_bytes = Figures(resource="memory")
+    findings = Finding(many=True)
+
+
+class Activity(Shape):
+    at = s.DateTimeField()
+    user = text(help_text="Null for a change that was made in the cluster.")
+    cluster = s.CharField(source="cluster.name")
+    namespace = s.CharField()
+    kind = text(source="slug", help_text="As in routes; null for a namespace's own settings.")
+    workload = text()
+    before = s.DictField()
+    after = s.DictField()
+    outcome = s.ChoiceField(models.Activity.Outcome.values)
+    reason = text()

@@ -1,0 +1,50 @@
+"""Settings: as they stand on one object, and as they are in effect."""
+
+from typing import Any
+
+from rest_framework import serializers as s
+
+from dashboard.api.shapes.common import Shape, amount, names, one_of, text
+from sizing.settings import effective
+from sizing.settings.keys import SETTINGS, Strategy, UpdateMode
+from sizing.values import Json
+
+
+class WorkloadSettings(Shape):
+    """Null is a setting that is not made here, and in a PATCH clears it."""
+
+    recommender = text()
+    strategy = one_of(Strategy, allow_null=True)
+    update_mode = one_of(UpdateMode, allow_null=True, help_text="A PATCH of this or strategy alone clears the other.")
+    min_replicas = amount(min_value=1)
+    resource_policy = s.DictField(allow_null=True, help_text="A VPA's resourcePolicy.")
+    exclude_containers = names(allow_null=True)
+    compare_with = names(allow_null=True, help_text="Up to three other recommenders.")
+
+
+class NamespaceSettings(WorkloadSettings):
+    """Null is a setting that is not made here, and in a PATCH clears it."""
+
+    enabled = s.BooleanField(allow_null=True)
+
+
+class Effective(Shape):
+    """Each setting's value, and where that comes from."""
+
+    def get_fields(self) -> dict[str, Any]:
+        return {field: shape() for field, shape in _IN_EFFECT.items()}
+
+    def to_representation(self, settings: effective.Effective) -> Json:
+        return super().to_representation(
+            {field: {"value": getattr(settings, field), "origin": settings.origin(field)} for field in SETTINGS}
+        )
+
+
+_IN_EFFECT = {
+    field: type(
+        f"Effective{field.title().replace('_', '')}",
+        (Shape,),
+        {"value": NamespaceSettings._declared_fields[field], "origin": one_of(effective.Origin)},
+    )
+    for field in SETTINGS
+}

@@ -1,0 +1,59 @@
+"""Recommendation rows as CSV, a few at a time, and safe to open in a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
+
+from collectors.models import Recommendation
+
+_PIECE = 64 * 1024
+# Where a spreadsheet would start a formula. In many languages it splits cells at semicolons, whatever the quotes.
+_FORMULA = re.compile(r"(?:^|[;\t\r\n])(?=[ \"]*[-=+@])|^(?=[\t\r\n])")
+_FIGURES = ("request", "limit", "running_request", "target", "lower", "upper", "uncapped", "suggested")
+_PLAIN = ("container", "role", "replicas", "vpa", "vpa_managed", "update_mode", "recommender", "state", "reason")
+
+
+def _figures(resource: str, unit: str) -> dict[str, Callable[[Recommendation], object]]:
+    amounts = {f"{resource}_{figure}_{unit}": f"{resource}_{figure}" for figure in _FIGURES}
+    return {
+        title: attrgetter(column)
+        for title, column in (amounts | {f"{resource}_verdict": f"{resource}_verdict"}).items()
+    }
+
+
+COLUMNS: dict[str, Callable[[Recommendation], object]] = {
+    "cluster": attrgetter("cluster.name"),
+    "namespace": attrgetter("namespace_name"),
+    "group": attrgetter("group"),
+    "kind": attrgetter("kind"),
+    "workload": attrgetter("workload_name"),
+    **{
+        name: attrgetter(name)
+        for name in (*_PLAIN, "verdict", "confidence", "monthly_saving", "safe_saving", "currency")
+    },
+    "held_back_by": lambda row: " ".join(row.held_back_by),
+    **_figures("cpu", "millicores"),
+    **_figures("memory", "bytes"),
+    "findings": lambda row: row.finding_codes.replace(",", " ").strip(),
+}
+
+
+def pieces(rows: Iterable[Recommendation]) -> Iterator[str]:
+    buffer = io.StringIO()
+    writer = csv.writer(buffer)
+    writer.writerow(COLUMNS)
+    for row in rows:
+        writer.writerow([_cell(read(row)) for read in COLUMNS.values()])
+        if buffer.tell() >= _PIECE:
+            yield buffer.getvalue()
+            buffer.seek(0)
+            buffer.truncate()
+    yield buffer.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return _FORMULA.sub(r"\g<0>'", value) if isinstance(value, str) else value
