@@ -1,2 +1,18 @@
+"""The demo: a sample cluster in memory, which the ordinary sync reads, and a made-up past for it."""
+
+
 def prepare(name: str) -> None:
-    raise NotImplementedError
+    """Fills an empty database from the sample cluster of that name."""
+    # Imported late, since the sync reaches this package's gateway through `connect`.
+    from collectors import options
+    from collectors.cluster.connect import gateway_to
+    from collectors.demo import past
+    from collectors.demo.gateway import SampleCluster
+    from collectors.sync.cluster import sync_cluster
+
+    gateway = gateway_to(name)
+    if not isinstance(gateway, SampleCluster):
+        raise TypeError(f"{name} is a real cluster, and must not be given a made-up past.")
+    past.seed(sync_cluster(name), gateway.started, options.current().prices)
+    # Advice rests on earlier OOM kills too.
+    sync_cluster(name, deep=True)

@@ -1,0 +1,183 @@
+"""What the sample cluster runs: an online shop, mostly sized well, with an instance of all that Justright can say."""
+
+import json
+
+from collectors.demo.shapes import App, Box, Event, ForeignVpa, Scaler, Space
+from sizing.settings.keys import VALUES_PATH
+from sizing.vpas.model import GOLDILOCKS_LABELS
+
+VPA_VERSION = "1.6.0"
+ON = {"enabled": "true"}
+MESH = Box("istio-proxy", "100m 128Mi", "2 1Gi", role="injected")
+MIGRATE = Box("migrate", "100m 128Mi", "- 256Mi", role="init")
+SQL_PROXY = Box("sql-proxy", "50m 64Mi", "- 128Mi", role="native_sidecar")
+EXPORTER = Box("exporter", "50m 96Mi", "- 128Mi")
+OOM_POLICY = {"containerPolicies": [{"containerName": "*", "oomBumpUpRatio": "1.5", "oomMinBumpUp": "256Mi"}]}
+CAP_POLICY = {"containerPolicies": [{"containerName": "*", "maxAllowed": {"memory": "6Gi"}}]}
+OFF_POLICY = {"containerPolicies": [{"containerName": "config-reloader", "mode": "Off"}]}
+LIMIT_RANGE = {
+    "type": "Container",
+    "defaultRequest": {"cpu": "250m", "memory": "256Mi"},
+    "default": {"memory": "512Mi"},
+    "min": {"cpu": "100m"},
+    "max": {"memory": "8Gi"},
+}
+ROOT_SYNC = {"kind": "RootSync", "namespace": "config-management-system", "name": "root-sync"}
+# The sample's one admission policy, which keeps every VPA away from this workload.
+GUARDED = ("identity", "vault")
+
+
+def _recommender(name: str, *flags: str) -> App:
+    common = ("--pod-recommendation-min-cpu-millicores=15", "--pod-recommendation-min-memory-mb=100")
+    args = (f"--recommender-name={name}", "--feature-gates=PerVPAConfig=true", *common, *flags)
+    image = f"autoscaling/vpa-recommender:{VPA_VERSION}"
+    box = Box("recommender", "100m 500Mi", "- 1000Mi", image=image, args=args)
+    return App(f"vpa-recommender-{name}".removesuffix("-default"), 1, [box])
+
+
+def _goldilocks(name: str) -> tuple[ForeignVpa, ...]:
+    return (ForeignVpa(f"goldilocks-{name}", GOLDILOCKS_LABELS),)
+
+
+# fmt: off
+SPACES = [
+    Space("storefront", settings=ON, apps=[
+        App("web", 8, [Box("app", "1 2Gi", "- 2Gi", needs="340m 720Mi"), MESH],
+            settings={"compare_with": "frugal,performance"}, annotations={VALUES_PATH: "app=web.resources"}),
+        App("api-gateway", 6, [Box("gateway", "1 1Gi", "- 1536Mi", needs="420m 540Mi"), MESH], scaler=Scaler(70)),
+        App("catalog", 4, [Box("app", "400m 768Mi", "- 1Gi", was=(16, "1500m 2Gi", "- 2Gi")), MESH, MIGRATE]),
+        App("cart", 4, [Box("app", "250m 384Mi", "- 512Mi"), MESH]),
+        App("reviews", 2, [Box("app", "200m 320Mi", "- 512Mi"), MESH]),
+        App("image-resizer", 3, [Box("resizer", "500m 512Mi", "- 768Mi", needs="480m 940Mi", growth=0.45,
+                                     killed=(3, 29, 77, 260, 410))],
+            settings={"resource_policy": json.dumps(OOM_POLICY)}),
+        App("wishlist", 2, [Box("app", "500m 1Gi", "- 1Gi", needs="120m 300Mi")], days=0.3),
+        App("promotions", 2, [Box("app", "150m 256Mi", "- 384Mi")], days=4),
+        App("session-cache", 3, [Box("redis", "200m 1Gi", "- 1536Mi"), EXPORTER], kind="StatefulSet"),
+        App("sitemap", 0, [Box("generator", "300m 512Mi", "- 1Gi")], kind="CronJob"),
+    ]),
+    Space("checkout", settings=ON, apps=[
+        App("checkout", 6, [Box("app", "1500m 2Gi", "- 3Gi", needs="620m 1100Mi"), MESH], kind="Rollout"),
+        App("orders", 4, [Box("app", "500m 1Gi", "- 1536Mi"), SQL_PROXY, MIGRATE]),
+        App("pricing", 3, [Box("app", "200m 512Mi", "- 768Mi", needs="610m 480Mi"), MESH]),
+        App("inventory", 3, [Box("app", "300m 512Mi", "- 768Mi", was=(9, "800m 1Gi", "- 1Gi")), SQL_PROXY]),
+        App("shipping", 2, [Box("app", "200m 384Mi", "- 512Mi"), Box("server", needs="180m 350Mi", role="stale")]),
+        App("tax", 2, [Box("app", "150m 256Mi", "- 384Mi"), MESH]),
+        App("order-events", 5, [Box("consumer", "800m 512Mi", "- 768Mi", needs="260m 470Mi")],
+            scaler=Scaler(60, by_keda=True)),
+        App("gift-cards", 2, [Box("app", "200m 256Mi", "- 512Mi")], days=0),
+    ]),
+    Space("payments", settings=ON | {"recommender": "performance"}, apps=[
+        App("payment-api", 4, [Box("app", "2 4Gi", "2 4Gi", needs="520m 1500Mi")]),
+        App("ledger", 3, [Box("app", "1 2Gi", "1 2Gi", needs="640m 1600Mi")], kind="StatefulSet"),
+        App("fraud-check", 3, [Box("app", "750m 1536Mi", "- 2Gi", needs="480m 1200Mi", was=(23, "2 3Gi", "- 3Gi"))]),
+        App("refunds", 2, [Box("app", "200m 384Mi", "- 512Mi", needs="125m 290Mi"), SQL_PROXY]),
+        App("webhooks", 2, [Box("app", "150m 256Mi", "- 384Mi", needs="95m 200Mi")]),
+        App("settlement", 0, [Box("job", "1 2Gi", "- 3Gi", needs="650m 1600Mi")], kind="CronJob"),
+    ]),
+    Space("search", settings=ON, apps=[
+        App("opensearch", 3, [Box("opensearch", "4 16Gi", "- 16Gi", needs="1700m 14Gi")], kind="StatefulSet"),
+        App("query", 4, [Box("app", "1 1Gi", "- 2Gi", needs="450m 680Mi", running="470m 700Mi")],
+            settings={"strategy": "Auto"}),
+        App("indexer", 2, [Box("app", "1 2Gi", "- 4Gi", needs="380m 1200Mi")],
+            settings={"strategy": "Auto", "update_mode": "InPlaceOrRecreate"}),
+        App("suggest", 2, [Box("app", "250m 512Mi", "- 768Mi")], settings={"compare_with": "frugal"}),
+        App("ranker", 2, [Box("model", "2 6Gi", "- 10Gi", needs="1850m 7800Mi", growth=0.2)],
+            settings={"resource_policy": json.dumps(CAP_POLICY)}),
+        App("synonyms", 2, [Box("app", "100m 192Mi", "- 256Mi")], settings={"update_mode": "InPlace"}),
+    ]),
+    Space("data", settings=ON, apps=[
+        App("postgres", 3, [Box("postgres", "2 8Gi", "- 8Gi"), EXPORTER], kind="StatefulSet",
+            vpas=(ForeignVpa("postgres"),)),
+        App("kafka", 3, [Box("broker", "1500m 6Gi", "- 8Gi")], kind="StatefulSet"),
+        App("kafka-connect", 2, [Box("connect", "500m 2Gi", "- 3Gi")],
+            vpas=(ForeignVpa("kafka-connect"), ForeignVpa("kafka-connect-trial"))),
+        App("schema-registry", 2, [Box("registry", "200m 768Mi", "- 1Gi")]),
+        App("pgbouncer", 2, [Box("pgbouncer", "200m 128Mi", "- 256Mi")]),
+        App("memcached", 3, [Box("memcached", "100m 2Gi", "- 2560Mi")], kind="ReplicaSet"),
+        App("backup", 0, [Box("backup", "500m 512Mi", "- 1Gi")], kind="CronJob"),
+    ]),
+    Space("analytics", settings=ON | {"recommender": "frugal"}, limit_range=LIMIT_RANGE, apps=[
+        App("event-collector", 4, [Box("app", "400m 640Mi", "- 1Gi", needs="470m 680Mi")]),
+        App("stream-processor", 3, [Box("worker", "3 6Gi", "- 8Gi", needs="1400m 3500Mi")]),
+        App("reports", 2, [Box("app", needs="70m 270Mi")]),
+        App("scheduler", 1, [Box("scheduler", "500m 1Gi", "- 1536Mi", needs="590m 1080Mi")]),
+        App("notebooks", 0, [Box("jupyter", "1 4Gi", "- 4Gi")], days=0),
+        App("nightly-rollup", 0, [Box("job", "2 3Gi", "- 4Gi", needs="2400m 4700Mi", killed=(58,))], kind="CronJob"),
+        App("backfill", 1, [Box("job", "1 2Gi", "- 3Gi", needs="1200m 2100Mi")], kind="Job", days=2,
+            settings={"strategy": "Recommend"}),
+    ]),
+    Space("identity", settings=ON, apps=[
+        App("keycloak", 3, [Box("keycloak", "750m 1536Mi", "- 2Gi")], kind="StatefulSet"),
+        App("accounts", 3, [Box("app", "300m 512Mi", "- 768Mi", was=(30, "600m 1Gi", "- 1Gi")), MESH]),
+        App("oauth2-proxy", 2, [Box("proxy", "20m 100Mi", "- 128Mi", needs="8m 30Mi")]),
+        App("permissions", 2, [Box("app", "200m 256Mi", "- 384Mi"), MESH], settings={"min_replicas": "two"}),
+        App("vault", 3, [Box("vault", "250m 512Mi", "- 1Gi")], kind="StatefulSet"),
+    ]),
+    Space("messaging", settings=ON, apps=[
+        App("email", 2, [Box("app", needs="140m 310Mi")]),
+        App("push", 2, [Box("app", "200m 256Mi", "- 384Mi")]),
+        App("sms", 2, [Box("app", "100m 300m", needs="90m 240Mi")]),
+        App("templates", 2, [Box("app", "150m 192Mi", "- 256Mi")], settings={"recommender": "night-shift"}),
+        App("smtp-relay", 2, [Box("postfix", "100m 192Mi", "- 256Mi")], kind="ReplicationController"),
+        App("digest", 0, [Box("job", "250m 384Mi", "- 512Mi")], kind="CronJob"),
+    ]),
+    Space("monitoring", settings=ON, apps=[
+        App("metrics", 2, [Box("prometheus", "1 8Gi", "- 12Gi", growth=0.15), Box("config-reloader", "10m 32Mi")],
+            kind="Prometheus", settings={"resource_policy": json.dumps(OFF_POLICY)}),
+        App("alerts", 3, [Box("alertmanager", "50m 128Mi", "- 256Mi")], kind="Alertmanager"),
+        App("grafana", 2, [Box("grafana", "500m 1Gi", "- 1Gi", needs="130m 380Mi")], operator="Grafana"),
+        App("node-exporter", 12, [Box("node-exporter", "50m 128Mi", "- 192Mi")], kind="DaemonSet"),
+        App("fluent-bit", 12, [Box("fluent-bit", "250m 256Mi", "- 384Mi", needs="80m 230Mi")], kind="DaemonSet"),
+        App("kube-state-metrics", 1, [Box("kube-state-metrics", "100m 256Mi", "- 384Mi")]),
+        App("blackbox", 1, [Box("exporter", "50m 64Mi", "- 128Mi")], settings={"strategy": "Disabled"}),
+    ]),
+    Space("ingress", settings=ON, apps=[
+        App("ingress-nginx", 3, [Box("controller", "500m 512Mi", "- 1Gi")], vpas=_goldilocks("ingress-nginx")),
+        App("cert-manager", 1, [Box("controller", "50m 192Mi", "- 256Mi")], vpas=_goldilocks("cert-manager")),
+        App("external-dns", 1, [Box("external-dns", "50m 128Mi", "- 192Mi")], vpas=_goldilocks("external-dns")),
+    ]),
+    Space("config-management-system", apps=[
+        App("root-reconciler", 1,
+            [Box("reconciler", "700m 512Mi", needs="150m 320Mi"), Box("git-sync", "50m 96Mi")],
+            labels={f"configsync.gke.io/sync-{part}": value for part, value in ROOT_SYNC.items()}),
+        App("reconciler-manager", 1, [Box("manager", "50m 128Mi")]),
+    ]),
+    Space("staging", apps=[
+        App("web", 2, [Box("app", "1 2Gi", "- 2Gi", needs="60m 410Mi"), MESH]),
+        App("api-gateway", 2, [Box("gateway", "1 1Gi", "- 1536Mi", needs="90m 260Mi")]),
+        App("checkout", 2, [Box("app", "1500m 2Gi", "- 3Gi", needs="110m 640Mi")]),
+        App("postgres", 1, [Box("postgres", "500m 2Gi", "- 2Gi")], kind="StatefulSet"),
+        App("load-generator", 1, [Box("k6", "250m 256Mi", needs="900m 420Mi")]),
+    ]),
+    Space("kube-system", settings={"enabled": "false"}, apps=[
+        App("coredns", 2, [Box("coredns", "100m 128Mi", "- 170Mi")]),
+        App("kube-proxy", 12, [Box("kube-proxy", "100m -", needs="30m 110Mi")], kind="DaemonSet"),
+        App("metrics-server", 2, [Box("metrics-server", "100m 200Mi")]),
+        App("vpa-updater", 1, [Box("updater", "50m 256Mi", "- 512Mi")]),
+        App("vpa-admission-controller", 2, [Box("admission-controller", "50m 200Mi", "- 500Mi")]),
+        _recommender("default"),
+        _recommender("frugal", "--target-cpu-percentile=0.8", "--recommendation-margin-fraction=0.05"),
+        _recommender("performance", "--target-cpu-percentile=0.95", "--target-memory-percentile=0.95",
+                     "--recommendation-upper-bound-cpu-percentile=0.99", "--recommendation-margin-fraction=0.3",
+                     "--recommendation-upper-bound-memory-percentile=0.99", "--oom-bump-up-ratio=1.4"),
+    ]),
+]
+
+EVENTS = [
+    Event(41.9, "platform-admin", "storefront", None, {"enabled": True}),
+    Event(41.9, "platform-admin", "checkout", None, {"enabled": True}),
+    Event(41.8, None, "kube-system", None, {"enabled": False}),
+    Event(33.2, "payments-oncall", "payments", None, {"recommender": "performance"}),
+    Event(26.4, "data-platform", "analytics", None, {"recommender": "frugal"}),
+    Event(19.1, "search-oncall", "search", "query", {"strategy": "Auto"},
+          refusal="This change can restart or resize pods, which takes the admin role."),
+    Event(18.9, "platform-admin", "search", "query", {"strategy": "Auto"}),
+    Event(12.3, None, "search", "ranker", {"resource_policy": CAP_POLICY}),
+    Event(6.1, "storefront-oncall", "storefront", "web", {"compare_with": ["frugal", "performance"]}),
+    Event(2.9, "storefront-oncall", "storefront", "image-resizer", {"resource_policy": OOM_POLICY}),
+    Event(0.01, "platform-admin", "search", "indexer", {"strategy": "Auto", "update_mode": "InPlaceOrRecreate"}),
+]
+# fmt: on
+
+APPS = {(space.name, app.name): app for space in SPACES for app in space.apps}

@@ -1,0 +1,120 @@
+"""The gateway to the sample cluster: objects in memory, with just enough of an API server around them."""
+
+import itertools
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+
+import msgspec
+from django.utils import timezone
+
+from collectors.cluster import kinds
+from collectors.cluster.gateway import Conflict, Kind, NotFound, Refused
+from collectors.demo import catalogue, manifests, recommender, served
+from collectors.reading import discovery
+from collectors.reading.autoscalers import vpa_of
+from collectors.reading.objects import Loose
+from collectors.reading.read import Reading
+from collectors.sync import reconcile
+from sizing.settings.effective import Flags
+from sizing.values import Json, digest
+from sizing.vpas.model import Vpa, mapping
+from sizing.vpas.plan import plan
+from sizing.vpas.support import Support
+
+_PATH = re.compile(r"(/api/v1|/apis/[^/]+/[^/]+)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?")
+_KINDS = {kind.path(): kind for kind in served.KINDS.values()}
+
+
+class SampleCluster:
+    """A stored object is never changed, only replaced, so readers need the lock just to pick it up."""
+
+    def __init__(self, now: datetime) -> None:
+        self.started = now
+        self._lock, self._versions = threading.RLock(), itertools.count(1)
+        self._documents = served.documents()
+        self._objects: dict[Kind, dict[tuple[str, str], Json]] = {kind: {} for kind in _KINDS.values()}
+        for found in manifests.everything(now):
+            self.create(served.KINDS[found["kind"]].path(found["metadata"]["namespace"]), found)
+
+    def get(self, path: str) -> bytes:
+        with self._lock:
+            return msgspec.json.encode(self._documents.get(path) or self._find(path, {})[1])
+
+    def pages(self, path: str, *, metadata_only: bool = False) -> Iterator[bytes]:
+        kind, namespace, _ = _parse(path)
+        with self._lock:
+            items = [found for key, found in self._objects[kind].items() if namespace in ("", key[0])]
+        yield msgspec.json.encode({"metadata": {}, "items": items})
+
+    def create(self, path: str, body: Json) -> bytes:
+        kind, namespace, _ = _parse(path)
+        name = body["metadata"]["name"]
+        with self._lock:
+            if (namespace, name) in self._objects[kind]:
+                raise Conflict(f'{kind.resource} "{name}" already exists')
+            born = {"uid": digest((path, name, next(self._versions))), "creationTimestamp": timezone.now()}
+            return self._put(kind, body | {"metadata": born | body["metadata"]})
+
+    def patch(self, path: str, merge_patch: Json) -> bytes:
+        with self._lock:
+            kind, found = self._find(path, mapping(merge_patch.get("metadata")))
+            return self._put(kind, _merged(found, merge_patch))
+
+    def delete(self, path: str, *, uid: str, version: str) -> None:
+        with self._lock:
+            kind, found = self._find(path, {"uid": uid, "resourceVersion": version})
+            del self._objects[kind][_key(found)]
+
+    def _find(self, path: str, expected: Json) -> tuple[Kind, Json]:
+        kind, namespace, name = _parse(path)
+        found = self._objects[kind].get((namespace, name))
+        if found is None:
+            raise NotFound(f'{kind.resource} "{name}" not found')
+        if any(expected[field] != found["metadata"][field] for field in expected.keys() & {"uid", "resourceVersion"}):
+            raise Conflict(f'{kind.resource} "{name}" has been modified')
+        return kind, found
+
+    def _put(self, kind: Kind, body: Json) -> bytes:
+        found: Json = msgspec.to_builtins(body)
+        found["metadata"]["resourceVersion"] = str(next(self._versions))
+        if kind == kinds.VPAS:
+            namespace, vpa = _key(found)[0], _vpa(found)
+            if (namespace, vpa.target.name) == catalogue.GUARDED:
+                raise Refused("ValidatingAdmissionPolicy 'sealed-workloads' denied request: no autoscaler on Vault")
+            found["status"] = recommender.status(namespace, vpa) or found.get("status")
+        self._objects[kind][_key(found)] = found
+        return msgspec.json.encode(found)
+
+
+def sample_cluster() -> SampleCluster:
+    """A new one, in which Justright has been at work already, so that --read-only has something to show."""
+    cluster = SampleCluster(timezone.now().replace(microsecond=0))
+    support = discovery.vpa_support(cluster) or Support()
+    for state in Reading(cluster, cluster.started).states():
+        for change in plan(state, Flags(), support).changes:
+            with suppress(Refused):
+                reconcile._write(cluster, state.name, change)
+    return cluster
+
+
+def _parse(path: str) -> tuple[Kind, str, str]:
+    match = _PATH.fullmatch(path)
+    if not match or f"{match[1]}/{match[3]}" not in _KINDS:
+        raise NotFound("the server could not find the requested resource")
+    return _KINDS[f"{match[1]}/{match[3]}"], match[2] or "", match[4] or ""
+
+
+def _key(found: Json) -> tuple[str, str]:
+    return found["metadata"]["namespace"], found["metadata"]["name"]
+
+
+def _vpa(found: Json) -> Vpa:
+    return vpa_of(msgspec.convert(found, Loose))
+
+
+def _merged(found: Json, patch: Json) -> Json:
+    inner = {k: _merged(mapping(found.get(k)), v) if isinstance(v, dict) else v for k, v in patch.items()}
+    return {key: value for key, value in (found | inner).items() if value is not None}

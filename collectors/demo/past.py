@@ -1,0 +1,142 @@
+"""Making up the weeks before the demo started, so that they lead to what the first sync found."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from random import Random
+
+from django.db import transaction
+
+from collectors.actions import record
+from collectors.demo import manifests
+from collectors.demo.catalogue import APPS, EVENTS
+from collectors.demo.shapes import App, Box, amounts
+from collectors.models import Activity, Cluster, DailyTotal, HistoryPoint, Namespace, OomKill, Recommendation, Workload
+from collectors.models.clusters import Totals
+from sizing.advice.cost import Prices
+from sizing.advice.verdicts import VERDICTS, verdict, worst
+from sizing.values import RESOURCES, Json, Resources
+
+DAYS = 42
+STEP = 0.25  # days
+
+
+def seed(cluster: Cluster, now: datetime, prices: Prices) -> None:
+    rows = list(Recommendation.objects.filter(cluster=cluster, state="ready"))
+    by_namespace: dict[int, list[Course]] = defaultdict(list)
+    for row in rows:
+        by_namespace[row.namespace_id].append(Course(row))
+    courses = [course for found in by_namespace.values() for course in found]
+    with transaction.atomic():
+        HistoryPoint.objects.bulk_create(point for course in courses for point in course.points(now))
+        OomKill.objects.bulk_create((kill for course in courses for kill in course.kills(now)), ignore_conflicts=True)
+        DailyTotal.objects.bulk_create(
+            DailyTotal(
+                cluster=cluster,
+                namespace=namespace.name,
+                day=(now - timedelta(days=ago)).date(),
+                **_totals(namespace, by_namespace[namespace.pk], ago, prices),
+            )
+            for namespace in cluster.namespaces.all()
+            for ago in range(1, DAYS)
+        )
+        Activity.objects.bulk_create(_activity(cluster, now))
+
+
+class Course:
+    """How one container's figures came to be what its row says."""
+
+    def __init__(self, row: Recommendation) -> None:
+        self.row = row
+        self.app: App = APPS[row.namespace_name, row.workload_name]
+        self.box: Box = next(box for box in self.app.boxes if box.name == row.container)
+        chance = Random(f"{row.namespace_name}/{row.workload_name}/{row.container}")
+        self._swing, self._phase = chance.uniform(0.04, 0.12), chance.uniform(0, 2 * math.pi)
+
+    def figures(self, ago: float) -> Json:
+        """The fields of a history point, so many days ago."""
+        row, was, age = self.row, self.box.was, self.app.days - ago
+        wave = math.sin(2 * math.pi * ago / 7 + self._phase) - math.sin(self._phase)
+        scales = {"cpu": 1 + self._swing * wave, "memory": 1 + self._swing * wave / 4 - self.box.growth * ago / DAYS}
+        # As the VPA's does, the upper bound comes down while samples add up.
+        doubt = (1 + 1 / max(age, STEP)) / (1 + 1 / max(self.app.days, STEP))
+        found: Json = {}
+        for r in RESOURCES:
+            request, limit = getattr(row, f"{r}_request") or getattr(row, f"{r}_in_force"), getattr(row, f"{r}_limit")
+            if was and ago > was[0]:
+                request, limit = amounts(was[1])[r], amounts(was[2])[r]
+            found |= {f"{r}_request": request, f"{r}_limit": limit}
+            target, uncapped = getattr(row, f"{r}_target"), getattr(row, f"{r}_uncapped")
+            capped = uncapped != target
+            scale = 1 if ",at_floor," in row.finding_codes else scales[r]
+            for part, factor in (("lower", scale), ("target", scale), ("upper", scale * doubt)):
+                value = getattr(row, f"{r}_{part}")
+                found[f"{r}_{part}"] = value and (value if capped else int(value * factor))
+        return found
+
+    def points(self, now: datetime) -> Iterator[HistoryPoint]:
+        last: Json = {}
+        for step in range(int(self.app.days / STEP), 0, -1):
+            found = self.figures(step * STEP)
+            if not last or any(abs((found[name] or 0) - (old or 0)) > (old or 0) / 20 for name, old in last.items()):
+                last = found
+                yield HistoryPoint(**self._identity(), at=now - timedelta(days=step * STEP), **found)
+
+    def kills(self, now: datetime) -> Iterator[OomKill]:
+        for number, hours in enumerate(self.box.killed):
+            yield OomKill(
+                **self._identity(),
+                namespace=self.row.namespace_name,
+                pod=manifests.pod_name(self.app, number % max(self.app.replicas, 1)),
+                at=now - timedelta(hours=hours),
+                request=self.row.memory_request,
+                limit=self.row.memory_limit,
+            )
+
+    def share(self, ago: float, prices: Prices) -> dict[str, float]:
+        """What it added to its namespace's totals, so many days ago."""
+        row, found = self.row, self.figures(ago)
+        if ago > self.app.days:
+            return {}
+        request, target = (Resources(*(found[f"{r}_{part}"] for r in RESOURCES)) for part in ("request", "target"))
+        floored = ",at_floor," in row.finding_codes
+        share: dict[str, float] = {
+            str(worst(verdict(r, request[r], target[r], at_floor=floored) for r in RESOURCES)): 1,
+            "oom_killed": any(0 <= hours / 24 - ago < 7 for hours in self.box.killed),
+        }
+        if row.monthly_saving is not None and row.replicas:
+            share["monthly_saving"] = prices.saving(request, target, row.replicas) or 0
+            share["safe_saving"] = row.safe_saving or 0 if row.held_back_by else share["monthly_saving"]
+            for r in RESOURCES:
+                share |= {f"{r}_request": (request[r] or 0) * row.replicas}
+                share |= {f"{r}_target": (target[r] or 0) * row.replicas}
+        return share
+
+    def _identity(self) -> Json:
+        row = self.row
+        return {"cluster_id": row.cluster_id, "workload_key": row.workload_id, "container": row.container}
+
+
+def _totals(namespace: Namespace, courses: list[Course], ago: int, prices: Prices) -> Json:
+    """Today's totals, moved by as much as each container differed from today."""
+    totals = {field.name: getattr(namespace, field.name) for field in Totals._meta.fields}
+    for course in courses:
+        for sign, share in ((1, course.share(ago, prices)), (-1, course.share(0, prices))):
+            for name in share.keys() & totals.keys():
+                totals[name] += sign * share[name]
+    younger = {course.row.workload_id for course in courses if ago > course.app.days}
+    totals["covered"] -= len(younger)
+    totals["workloads"] -= len(younger)
+    totals["containers"] -= sum(course.row.workload_id in younger for course in courses)
+    return totals | {name: max(totals[name], 0) for name in (*VERDICTS, "oom_killed")}
+
+
+def _activity(cluster: Cluster, now: datetime) -> Iterator[Activity]:
+    for event in EVENTS:
+        found = Workload.objects.filter(namespace__cluster=cluster, namespace__name=event.namespace)
+        ref = found.get(name=event.workload).ref if event.workload else None
+        entry = record.entry(cluster, event.namespace, ref, dict.fromkeys(event.after), event.after)
+        entry.at, entry.user, entry.reason = now - timedelta(days=event.days_ago), event.user, event.refusal
+        entry.outcome = Activity.Outcome.REFUSED if event.refusal else Activity.Outcome.APPLIED
+        yield entry

@@ -1,0 +1,85 @@
+"""The terms in which the sample cluster is described. Amounts are written "CPU memory", with a dash for none."""
+
+from dataclasses import dataclass, field
+
+from sizing import quantities
+from sizing.values import RESOURCES, Json, Resources
+from sizing.workloads import Role
+
+
+@dataclass(frozen=True)
+class Box:
+    """A container."""
+
+    name: str
+    requests: str = "- -"
+    limits: str = "- -"
+    needs: str = "- -"  # about what the default recommender answers; if not given, a little under the request
+    role: Role = "main"
+    running: str | None = None  # what its pods request, if not what the template says
+    killed: tuple[int, ...] = ()  # how many hours ago it ran out of memory
+    was: tuple[int, str, str] | None = None  # until so many days ago, it had these requests and limits
+    growth: float = 0.0  # the share of today's memory that has come within its history
+    image: str = ""
+    args: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """An HPA on CPU utilisation."""
+
+    percent: int
+    by_keda: bool = False
+
+
+@dataclass(frozen=True)
+class ForeignVpa:
+    name: str
+    labels: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class App:
+    """A workload."""
+
+    name: str
+    replicas: int
+    boxes: list[Box]
+    kind: str = "Deployment"
+    days: float = 42  # of samples
+    settings: dict[str, str] = field(default_factory=dict)  # by the API's name for each
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+    scaler: Scaler | None = None
+    operator: str | None = None  # the kind of a custom resource that owns it and has no /scale
+    vpas: tuple[ForeignVpa, ...] = ()
+
+
+@dataclass(frozen=True)
+class Space:
+    """A namespace."""
+
+    name: str
+    apps: list[App]
+    settings: dict[str, str] = field(default_factory=dict)
+    limit_range: Json | None = None
+
+
+@dataclass(frozen=True)
+class Event:
+    """A change of settings in the past."""
+
+    days_ago: float
+    user: str | None
+    namespace: str
+    workload: str | None
+    after: Json
+    refusal: str | None = None
+
+
+def written(amounts: str) -> Json:
+    return {resource: text for resource, text in zip(RESOURCES, amounts.split(), strict=True) if text != "-"}
+
+
+def amounts(text: str) -> Resources:
+    return quantities.resources(written(text))
