@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from collectors.models.clusters import Cluster, Totals
+from collectors.models.clusters import Cluster, Namespace, Totals
 
 
 class OomKill(models.Model):
@@ -40,6 +40,7 @@ class HistoryPoint(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workload_key", "container", "at"], name="one_point_at_a_time")]
+        indexes = [models.Index(fields=["cluster", "at"], name="points_by_age")]
 
 
 class DailyTotal(Totals):
@@ -49,6 +50,22 @@ class DailyTotal(Totals):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "namespace", "day"], name="one_total_a_day")]
+
+
+class Bookmark(models.Model):
+    """How far a namespace's history has been recorded."""
+
+    namespace = models.OneToOneField(Namespace, models.CASCADE, primary_key=True)
+    revision = models.BigIntegerField()
+    day = models.DateField()
+    due = models.DateTimeField(null=True)  # when a change that came too soon after a point may be recorded
+
+
+class Pruned(models.Model):
+    """The day on which a cluster's history was last thinned."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="+")
+    day = models.DateField()
 
 
 class Usage(models.Model):

@@ -1,0 +1,1 @@
+"""Recommendations and totals over time: recording them, thinning them, and reading them back."""
