@@ -125,7 +125,8 @@ SPACES = [
     Space("monitoring", settings=ON, apps=[
         App("metrics", 2, [Box("prometheus", "1 8Gi", "- 12Gi", growth=0.15), Box("config-reloader", "10m 32Mi")],
             kind="Prometheus", settings={"resource_policy": json.dumps(OFF_POLICY)}),
-        App("alerts", 3, [Box("alertmanager", "50m 128Mi", "- 256Mi")], kind="Alertmanager"),
+        App("alerts", 3, [Box("alertmanager", "50m 128Mi", "- 256Mi")], kind="Alertmanager",
+            unsupported="Cannot read targetRef. Reason: its /scale has an empty selector."),
         App("grafana", 2, [Box("grafana", "500m 1Gi", "- 1Gi", needs="130m 380Mi")], operator="Grafana"),
         App("node-exporter", 12, [Box("node-exporter", "50m 128Mi", "- 192Mi")], kind="DaemonSet"),
         App("fluent-bit", 12, [Box("fluent-bit", "250m 256Mi", "- 384Mi", needs="80m 230Mi")], kind="DaemonSet"),

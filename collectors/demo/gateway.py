@@ -4,7 +4,6 @@ import itertools
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 
 import msgspec
@@ -17,7 +16,6 @@ from collectors.reading import discovery
 from collectors.reading.autoscalers import vpa_of
 from collectors.reading.objects import Loose
 from collectors.reading.read import Reading
-from collectors.sync import reconcile
 from sizing.settings.effective import Flags
 from sizing.values import Json, digest
 from sizing.vpas.model import Vpa, mapping
@@ -46,7 +44,12 @@ class SampleCluster:
     def pages(self, path: str, *, metadata_only: bool = False) -> Iterator[bytes]:
         kind, namespace, _ = _parse(path)
         with self._lock:
-            items = [found for key, found in self._objects[kind].items() if namespace in ("", key[0])]
+            stored = self._objects[kinds.VPAS if kind == kinds.CHECKPOINTS else kind]
+            items = [found for key, found in stored.items() if namespace in ("", key[0])]
+        if kind == kinds.CHECKPOINTS:
+            # Made when asked for, so that they stay fresh however long the demo runs.
+            now = timezone.now().replace(second=0, microsecond=0)
+            items = [made for found in items for made in recommender.checkpoints(_key(found)[0], _vpa(found), now)]
         yield msgspec.json.encode({"metadata": {}, "items": items})
 
     def create(self, path: str, body: Json) -> bytes:
@@ -84,7 +87,7 @@ class SampleCluster:
             namespace, vpa = _key(found)[0], _vpa(found)
             if (namespace, vpa.target.name) == catalogue.GUARDED:
                 raise Refused("ValidatingAdmissionPolicy 'sealed-workloads' denied request: no autoscaler on Vault")
-            found["status"] = recommender.status(namespace, vpa) or found.get("status")
+            found["status"] = recommender.status(namespace, vpa, self.started) or found.get("status")
         self._objects[kind][_key(found)] = found
         return msgspec.json.encode(found)
 
@@ -95,8 +98,9 @@ def sample_cluster() -> SampleCluster:
     support = discovery.vpa_support(cluster) or Support()
     for state in Reading(cluster, cluster.started).states():
         for change in plan(state, Flags(), support).changes:
-            with suppress(Refused):
-                reconcile._write(cluster, state.name, change)
+            if (state.name, change.vpa.target.name) != catalogue.GUARDED:
+                made = manifests.own_vpa(state.name, change.vpa)
+                cluster.create(kinds.VPAS.path(state.name), made)
     return cluster
 
 

@@ -8,6 +8,7 @@ from collectors.demo.catalogue import ROOT_SYNC, SPACES
 from collectors.demo.shapes import App, Box, Space, written
 from sizing.settings.keys import CONFIG_SYNC_STRATEGY, SETTINGS
 from sizing.values import Json, digest
+from sizing.vpas.model import OWNED_FIELDS, Vpa
 
 # What stands between a workload and its pods.
 _CHILD = {
@@ -37,6 +38,12 @@ def everything(now: datetime) -> Iterator[Json]:
 def manifest(kind: str, namespace: str, name: str, metadata: Json | None = None, **rest: object) -> Json:
     metadata = {"name": name, "namespace": namespace, **(metadata or {})}
     return {**_reference(kind, name), "metadata": metadata, **rest}
+
+
+def own_vpa(namespace: str, vpa: Vpa) -> Json:
+    annotations = {OWNED_FIELDS: ",".join(vpa.owned_fields)} if vpa.owned_fields else {}
+    metadata = {"labels": vpa.labels, "annotations": annotations}
+    return manifest("VerticalPodAutoscaler", namespace, vpa.name, metadata, spec=vpa.spec)
 
 
 def pod_name(app: App, index: int) -> str:

@@ -53,6 +53,7 @@ class App:
     scaler: Scaler | None = None
     operator: str | None = None  # the kind of a custom resource that owns it and has no /scale
     vpas: tuple[ForeignVpa, ...] = ()
+    unsupported: str | None = None  # why a recommender can't use it
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,45 @@
+"""Made-up usage, as the checkpoint that a recommender would have kept of it."""
+
+import math
+from datetime import datetime, timedelta
+from functools import cache
+from itertools import pairwise
+from random import Random
+from statistics import NormalDist
+
+from collectors.demo.shapes import App, Box, amounts
+from sizing.recommenders import Parameters
+from sizing.usage.checkpoint import VERSION, Checkpoint
+from sizing.usage.histogram import EDGES, Histogram
+from sizing.values import Resource
+
+# Of the logarithm. CPU follows the traffic, while the daily peaks of memory lie close together.
+_SPREADS: dict[Resource, tuple[float, float]] = {"cpu": (0.35, 0.5), "memory": (0.07, 0.12)}
+_DEFAULTS = Parameters()
+
+
+def checkpoint(app: App, box: Box, now: datetime) -> Checkpoint:
+    return Checkpoint(
+        version=VERSION,
+        first_sample_start=now - timedelta(days=app.days),
+        last_sample_start=now,
+        total_samples_count=round(app.days * 1440 * max(app.replicas, 1)),
+        cpu_histogram=_histogram(app.name, box, "cpu"),
+        memory_histogram=_histogram(app.name, box, "memory"),
+    )
+
+
+@cache
+def _histogram(workload: str, box: Box, resource: Resource) -> Histogram:
+    """Log-normal and a little ragged, placed so that a recommender with the default flags answers the box's need."""
+    chance, edges = Random(f"{workload}/{box.name}/{resource}"), EDGES[resource]
+    need = amounts(box.needs)[resource] or (amounts(box.requests)[resource] or 0) * chance.uniform(0.87, 0.99)
+    # The recommender answers with a bucket's upper edge, so the percentile belongs in the middle of that bucket.
+    index = min(range(1, len(edges)), key=lambda index: abs(edges[index] * (1 + _DEFAULTS.margin) - need))
+    spread = chance.uniform(*_SPREADS[resource])
+    offset = spread * NormalDist().inv_cdf(_DEFAULTS.target_cpu_percentile)
+    curve = NormalDist(math.log((edges[index - 1] + edges[index]) / 2) - offset, spread)
+    shares = (after - before for before, after in pairwise([0.0, *(curve.cdf(math.log(edge)) for edge in edges[1:])]))
+    return Histogram.of_weights(
+        {bucket: 100 * share * chance.uniform(0.85, 1.15) for bucket, share in enumerate(shares) if share > 0.001}
+    )
