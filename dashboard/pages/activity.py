@@ -1,0 +1,46 @@
+"""Who changed which setting, and when."""
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.views.decorators.http import require_safe
+
+from collectors.models import Activity
+from dashboard.access.scope import scope_of
+from dashboard.pages.changes.previews import differences
+from dashboard.pages.changes.switches import switch_of
+from dashboard.pages.frame.answers import wants_table
+from dashboard.pages.frame.pulse import live
+from dashboard.pages.frame.tables import page_of
+from sizing.values import Json
+
+
+@require_safe
+@live
+def everywhere(request: HttpRequest) -> HttpResponse:
+    return _log(request, scope_of(request).activity(), {"frame": "base.html"})
+
+
+@require_safe
+@live
+def in_namespace(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
+    scope = scope_of(request)
+    found = scope.namespace(cluster, namespace)
+    context = {"frame": "advice/namespace_frame.html", "namespace": found, "switch": switch_of(found)}
+    return _log(request, scope.activity().filter(cluster=found.cluster, namespace=namespace), context)
+
+
+def _log(request: HttpRequest, entries: QuerySet[Activity], context: Json) -> HttpResponse:
+    if search := request.GET.get("search", "").strip().replace("\0", "?")[:253]:
+        entries = entries.filter(
+            Q(namespace__icontains=search) | Q(workload__icontains=search) | Q(user__icontains=search)
+        )
+    if (outcome := request.GET.get("outcome")) in Activity.Outcome.values:
+        entries = entries.filter(outcome=outcome)
+    page = page_of(request, entries.select_related("cluster"))
+    context |= {
+        "page": page,
+        "entries": [(entry, differences(entry.before, entry.after)) for entry in page],
+        "outcomes": Activity.Outcome.values,
+    }
+    return TemplateResponse(request, "activity/table.html" if wants_table(request) else "activity/log.html", context)

@@ -1,0 +1,64 @@
+"""The answers of several recommenders for one workload, side by side."""
+
+from dataclasses import dataclass
+
+from dashboard.pages.frame.wording import amount
+from sizing.advice.case import Case
+from sizing.advice.containers import subjects
+from sizing.values import RESOURCE_NAMES, RESOURCES, Resource
+from sizing.vpas.model import Vpa
+
+
+@dataclass(frozen=True)
+class Column:
+    recommender: str
+    silence: str | None  # why it has no answer
+
+
+@dataclass(frozen=True)
+class Answers:
+    """For one resource of one container: each recommender's target, and how far that is from the main one."""
+
+    container: str
+    resource: str
+    request: str
+    targets: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    columns: list[Column]  # the main recommender comes first
+    rows: list[Answers]
+
+
+def comparison_of(case: Case) -> Comparison | None:
+    if case.vpa is None or not case.comparisons:
+        return None
+    vpas = [case.vpa, *case.comparisons]
+    shown = [s for s in subjects(case) if s.role != "stale" and s.name not in case.settings.exclude_containers]
+    return Comparison(
+        [Column(vpa.recommender, _silence(case, vpa)) for vpa in vpas],
+        [
+            Answers(s.name, RESOURCE_NAMES[r], amount(r, s.in_force[r]), _targets(vpas, s.name, r))
+            for s in shown
+            if any(s.name in vpa.recommendations for vpa in vpas)
+            for r in RESOURCES
+        ],
+    )
+
+
+def _silence(case: Case, vpa: Vpa) -> str | None:
+    recommender = case.recommenders.get(vpa.recommender)
+    if recommender and recommender.running is False:
+        return "Not running"
+    return None if vpa.recommendations else "Waiting"
+
+
+def _targets(vpas: list[Vpa], container: str, resource: Resource) -> list[tuple[str, str]]:
+    answers = (vpa.recommendations.get(container) for vpa in vpas)
+    targets = [answer.target[resource] if answer else None for answer in answers]
+    main = targets[0]
+    return [
+        (amount(resource, target), f"{target / main - 1:+.0%}".replace("-", "−") if main and target and index else "")
+        for index, target in enumerate(targets)
+    ]

@@ -1,0 +1,69 @@
+"""The table of containers: of one namespace, or of all."""
+
+from typing import get_args
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from collectors.models import Recommendation
+from dashboard.access.scope import Scope, scope_of
+from dashboard.filters import RecommendationFilter
+from dashboard.pages.advice.lines import line_of
+from dashboard.pages.changes.switches import switch_of
+from dashboard.pages.frame.answers import wants_table
+from dashboard.pages.frame.pulse import live
+from dashboard.pages.frame.tables import page_of
+from dashboard.pages.frame.wording import finding_name
+from sizing.advice.verdicts import VERDICTS
+from sizing.values import FindingCode, Json
+
+_FINDINGS = sorted((code, finding_name(code)) for code in get_args(FindingCode))
+_DEFAULT_ORDER = "urgency"
+
+
+@require_safe
+@live
+def everywhere(request: HttpRequest) -> HttpResponse:
+    scope = scope_of(request)
+    return _table(request, scope, "advice/everywhere.html", scope.recommendations(), {}, {})
+
+
+@require_safe
+@live
+def in_namespace(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
+    scope = scope_of(request)
+    found = scope.namespace(cluster, namespace)
+    context = {"namespace": found, "switch": switch_of(found), "adoptable": found.adoptable_vpas}
+    rows = scope.recommendations().filter(namespace=found)
+    return _table(request, scope, "advice/namespace.html", rows, {"cluster": cluster, "namespace": namespace}, context)
+
+
+def _table(
+    request: HttpRequest, scope: Scope, page: str, rows: QuerySet[Recommendation], fixed: dict[str, str], context: Json
+) -> HttpResponse:
+    query = request.GET.copy()
+    query.pop("page", None)
+    ordering = query["ordering"] = query.get("ordering") or _DEFAULT_ORDER
+    chosen = RecommendationFilter(query, rows)
+    shown = page_of(request, chosen.qs if chosen.is_valid() else rows.none())
+    clusters = dict(scope.clusters().values_list("pk", "name"))
+    filtered = [name for name in chosen.filters if name != "ordering" and query.get(name)]
+    for name, value in (fixed | {"format": "csv"}).items():
+        query[name] = value
+    context |= {
+        "page": shown,
+        "lines": [(line_of(row, str(clusters[row.cluster_id])), clusters[row.cluster_id]) for row in shown],
+        "ordering": ordering,
+        "errors": chosen.errors,
+        "filtered": filtered,
+        # Filters that a link set, and that the form has no control for.
+        "carried": [(name, query[name]) for name in filtered if name not in ("search", "verdict", "finding")],
+        "csv": f"{reverse('api:recommendations')}?{query.urlencode()}",
+        "verdicts": VERDICTS,
+        "findings": _FINDINGS,
+    }
+    template = "advice/table.html" if wants_table(request) else page
+    return TemplateResponse(request, template, context, status=400 if chosen.errors else 200)

@@ -1,0 +1,119 @@
+"""A workload's page: the advice for each container, its patch, and the evidence."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from dashboard.access.scope import scope_of
+from dashboard.exports import helm, manifests
+from dashboard.exports.manifests import NoPatch
+from dashboard.pages.advice.comparison import comparison_of
+from dashboard.pages.advice.lines import Figures, Line, line_of
+from dashboard.pages.changes.editor import frame_of
+from dashboard.pages.changes.in_force import in_force
+from dashboard.pages.changes.targets import Target
+from dashboard.pages.frame.answers import overlay
+from dashboard.pages.frame.pulse import live
+from dashboard.pages.frame.wording import amount
+from sizing.advice.assess import Row, assess
+from sizing.advice.case import Case
+from sizing.advice.containers import subjects
+from sizing.advice.presets import PRESETS, Preset
+from sizing.advice.recommended import proposals
+from sizing.values import RESOURCE_NAMES, RESOURCES, Finding
+
+ABOUT: dict[Preset, str] = {
+    "recommended": "The target as the request, held back wherever that would not be safe.",
+    "guaranteed": "The target as both request and limit, with no safety rules.",
+    "burstable": "The lower bound as the request and the upper as the limit, with no safety rules.",
+}
+
+
+@dataclass(frozen=True)
+class Advice:
+    """For one container."""
+
+    line: Line
+    resources: list[tuple[Figures, tuple[str, str]]]  # each with its request and limit after the recommended patch
+    findings: tuple[Finding, ...]
+    notes: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Export:
+    text: str | None
+    obstacle: str | None = None
+
+
+@require_safe
+@live
+def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
+    found = scope_of(request).workload(cluster, namespace, kind, name)
+    target, case, route = Target(found.namespace, found), found.case, (cluster, namespace, found.slug, name)
+    preset = next((preset for preset in PRESETS if preset == request.GET.get("preset")), PRESETS[0])
+    assessment, stored = assess(case), {row.container: row for row in found.rows.all()}
+    context = frame_of(target) | {
+        "findings": assessment.findings,
+        "containers": [
+            _advice(row, line_of(stored[row.subject.name], cluster))
+            for row in assessment.rows
+            if row.subject.name in stored
+        ],
+        "presets": PRESETS,
+        "preset": preset,
+        "about": ABOUT[preset],
+        "patch": _export(manifests.patch, case, namespace, preset),
+        "values": _export(helm.values, case, namespace, preset),
+        "patch_url": f"{reverse('api:workload-patch', args=route)}?preset={preset}",
+        "values_url": f"{reverse('api:workload-values', args=route)}?preset={preset}",
+        "comparison": comparison_of(case),
+        "in_force": in_force(target).values(),
+    }
+    return TemplateResponse(request, "advice/workload.html", context)
+
+
+@require_safe
+def resources(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
+    """One container's `resources` block in each preset."""
+    found, container = scope_of(request).workload(cluster, namespace, kind, name), request.GET.get("container")
+    case = found.case
+    everyone = subjects(case)
+    if not any(subject.name == container for subject in everyone):
+        raise Http404
+    blocks = [
+        (preset, ABOUT[preset], manifests.resources_block(proposal))
+        for preset in PRESETS
+        for proposal in proposals(case, everyone, preset)
+        if proposal.container == container
+    ]
+    url = reverse("workload", args=(cluster, namespace, found.slug, name))
+    return overlay(request, "advice/resources.html", {"title": f"{name} · {container}", "blocks": blocks, "url": url})
+
+
+def _advice(row: Row, line: Line) -> Advice:
+    proposal, template = row.proposal, row.subject.template
+    patched = [
+        (amount(r, proposal.requests[r] or template.requests[r]), amount(r, proposal.limits[r] or template.limits[r]))
+        if proposal
+        else ("–", "–")
+        for r in RESOURCES
+    ]
+    notes = [
+        ("Held back", f"The {RESOURCE_NAMES[note.resource]} request is {note.message}.")
+        if note.code
+        else ("Limit", f"In the patch: {RESOURCE_NAMES[note.resource]} {note.message}.")
+        for note in (proposal.notes if proposal else ())
+    ]
+    notes += [(f"{f.name[0].upper()}{f.name[1:]} request", f.origin.meaning) for f in line.figures if f.origin]
+    return Advice(line, list(zip(line.figures, patched, strict=True)), row.findings, notes)
+
+
+def _export(make: Callable[[Case, str, Preset], str], case: Case, namespace: str, preset: Preset) -> Export:
+    try:
+        return Export(make(case, namespace, preset))
+    except NoPatch as error:
+        return Export(error.values, str(error))

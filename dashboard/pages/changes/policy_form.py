@@ -1,0 +1,132 @@
+"""A VPA's resource policy as a form: a group of fields for each entry, and a spare one for a new container."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from django import forms
+
+from sizing.settings.policy import InvalidPolicy, read_policy
+from sizing.settings.words import MOST_CONTAINERS
+from sizing.values import RESOURCES, InvalidValue, Json
+from sizing.vpas.model import mapping, policy_entries
+
+# Where each field's value stands in an entry.
+_PLACES: dict[str, tuple[str, ...]] = {
+    "name": ("containerName",),
+    "mode": ("mode",),
+    "resources": ("controlledResources",),
+    "values": ("controlledValues",),
+    **{f"{end}_{resource}": (f"{end}Allowed", resource) for end in ("min", "max") for resource in RESOURCES},
+    "oom_ratio": ("oomBumpUpRatio",),
+    "oom_min": ("oomMinBumpUp",),
+}
+
+
+def _text(label: str, placeholder: str = "") -> forms.CharField:
+    attrs = {"placeholder": placeholder, "spellcheck": "false", "autocapitalize": "none"}
+    return forms.CharField(label=label, required=False, widget=forms.TextInput(attrs))
+
+
+def _choice(label: str, choices: dict[str, str]) -> forms.CharField:
+    return forms.CharField(label=label, required=False, widget=forms.Select(choices=list(choices.items())))
+
+
+class EntryForm(forms.Form):
+    name = _text("Container")
+    mode = _choice("Mode", {"": "Default (Auto)", "Auto": "Auto", "Off": "Off: no advice"})
+    resources = _choice(
+        "Controlled resources",
+        {"": "Default (both)", "cpu,memory": "CPU and memory", "cpu": "CPU", "memory": "Memory", "none": "Neither"},
+    )
+    values = _choice(
+        "Controlled values",
+        {"": "Default (both)", "RequestsAndLimits": "Requests and limits", "RequestsOnly": "Requests only"},
+    )
+    min_cpu = _text("Minimum CPU", "none; like 50m")
+    max_cpu = _text("Maximum CPU", "none; like 2")
+    min_memory = _text("Minimum memory", "none; like 128Mi")
+    max_memory = _text("Maximum memory", "none; like 4Gi")
+    oom_ratio = _text("OOM bump ratio")
+    oom_min = _text("Minimum OOM bump")
+    remove = forms.BooleanField(required=False)
+    # The entry as the form found it, so that what the form has no field for is kept.
+    found = forms.JSONField(required=False, widget=forms.HiddenInput)
+
+    @property
+    def original(self) -> Json:
+        return mapping(getattr(self, "cleaned_data", self.initial).get("found"))
+
+    @property
+    def kept(self) -> list[str]:
+        """The entry's other fields."""
+        paths = [(key, *(inner,)[: bool(inner)]) for key, value in self.original.items() for inner in _keys(key, value)]
+        return [".".join(path) for path in paths if path not in _PLACES.values()]
+
+    def entry(self) -> Json | None:
+        """None for one that is removed, or that was not there and is left empty."""
+        typed, entry, before = self.cleaned_data, dict(self.original), _initial(self.original)
+        if typed["remove"] or not (entry or any(typed[field] for field in _PLACES if typed[field] != "*")):
+            return None
+        for field, (key, *inner) in _PLACES.items():
+            if typed[field] == before[field]:
+                continue
+            value = [] if (field, typed[field]) == ("resources", "none") else typed[field] or None
+            if inner:
+                value = {k: v for k, v in (mapping(entry.get(key)) | {inner[0]: value}).items() if v} or None
+            entry[key] = value
+        return {key: value for key, value in entry.items() if value is not None}
+
+
+def _keys(key: str, value: object) -> list[str]:
+    return list(mapping(value)) if key in ("minAllowed", "maxAllowed") else [""]
+
+
+def _initial(entry: Json) -> Json:
+    initial: Json = {"found": entry or None}
+    for field, (key, *inner) in _PLACES.items():
+        value = mapping(entry.get(key)).get(inner[0]) if inner else entry.get(key)
+        if isinstance(value, list):
+            value = ",".join(sorted(map(str, value))) or "none"
+        initial[field] = "" if value is None else str(value)
+    return initial
+
+
+_Entries = forms.formset_factory(EntryForm, extra=0, max_num=MOST_CONTAINERS + 2, absolute_max=MOST_CONTAINERS + 2)
+
+
+class PolicyForm:
+    def __init__(self, start: Json | None, data: Any = None) -> None:
+        entries = [_initial(entry) for entry in policy_entries(start)]
+        if not any(entry["name"] == "*" for entry in entries):
+            entries.insert(0, {"name": "*"})
+        self.formset = _Entries(data, initial=None if data else [*entries, {}], prefix="entry")
+        self.error: str | None = None
+
+    @property
+    def entries(self) -> Sequence[EntryForm]:
+        return self.formset.forms
+
+    def policy(self) -> Json | None:
+        """What the fields come to. If that is no valid policy, None, with the reason beside the field at fault."""
+        if not self.formset.is_valid():
+            self.error = "The form is incomplete or damaged. Reload the page, and try again."
+            return None
+        used = [(form, entry) for form in self.entries if form.cleaned_data and (entry := form.entry()) is not None]
+        names: set[object] = set()
+        for form, entry in used:
+            try:
+                name = read_policy({"containerPolicies": [entry]})["containerPolicies"][0]["containerName"]
+            except InvalidValue as error:
+                path, reason = (error.path[2:], error.reason) if isinstance(error, InvalidPolicy) else ((), str(error))
+                field = next((field for field, place in _PLACES.items() if place == path), None)
+                form.add_error(field, reason if field else f"{'.'.join(map(str, path))}: {reason}")
+                continue
+            if name in names and not form.original:
+                form.add_error("name", f"{name} has an entry already, and the VPA reads only one. Edit that one.")
+            names.add(name)
+        return None if any(form.errors for form, _ in used) else {"containerPolicies": [entry for _, entry in used]}
+
+    def is_as_found(self, policy: Json) -> bool:
+        found = [form.original for form in self.entries if form.original]
+        return json.dumps(found, sort_keys=True) == json.dumps(policy["containerPolicies"], sort_keys=True)

@@ -1,0 +1,82 @@
+"""A preview, worded for the person who has to decide."""
+
+from dataclasses import dataclass
+
+from collectors.actions.forecast import restarts, unforeseeable
+from collectors.actions.settings import Preview
+from dashboard.pages.frame.wording import SETTING_NAMES, setting
+from sizing.values import Json
+from sizing.vpas.model import Vpa
+from sizing.vpas.plan import Change
+
+_TONES = {"create": "right", "change": "info", "delete": "under"}
+
+
+@dataclass(frozen=True)
+class Difference:
+    name: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class VpaLine:
+    action: str
+    tone: str
+    name: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    name: str
+    differences: list[Difference]
+    vpas: list[VpaLine]
+    restarts: list[tuple[str, str]]  # the workload, and why
+    unforeseeable: int  # workloads that may follow
+    risks: list[str]  # the changes that can restart pods or lose history
+    disruptive: bool
+    deletes_history: bool
+    switches_recommender: bool
+    standing_by: str | None
+    commands: list[str]
+
+
+def differences(before: Json, after: Json) -> list[Difference]:
+    return [
+        Difference(SETTING_NAMES.get(field, field), setting(before.get(field)), setting(value))
+        for field, value in after.items()
+    ]
+
+
+def summary_of(name: str, preview: Preview) -> Summary:
+    changes, standby = preview.changes, preview.context.survey.standby
+    return Summary(
+        name=name,
+        differences=differences(preview.before, preview.after),
+        vpas=[VpaLine(change.action, _TONES[change.action], change.vpa.name, _detail(change)) for change in changes],
+        restarts=[(f"{ref.kind} {ref.name}", found.reason) for ref, found in restarts(preview)],
+        unforeseeable=len(unforeseeable(preview)),
+        risks=[change.identity for change in changes if change.disruptive or change.loses_history],
+        disruptive=preview.disruptive,
+        deletes_history=any(change.loses_history and change.action == "delete" for change in changes),
+        switches_recommender=any(change.loses_history and change.action == "change" for change in changes),
+        standing_by=standby.reason if standby else None,
+        commands=preview.commands,
+    )
+
+
+def _detail(change: Change) -> str:
+    new = _facts(change.vpa)
+    if change.before is None:
+        return f"mode {change.vpa.mode}, recommender {change.vpa.recommender}"
+    old = _facts(change.before)
+    moved = [f"{name} {old[name]} → {new[name]}" for name in new if old[name] != new[name]]
+    if change.before.spec.get("resourcePolicy") != change.vpa.spec.get("resourcePolicy"):
+        moved.append("resource policy")
+    return ", ".join(moved) or "labels and annotations"
+
+
+def _facts(vpa: Vpa) -> dict[str, str]:
+    least = setting(vpa.update_policy.get("minReplicas"))
+    return {"mode": vpa.mode, "recommender": vpa.recommender, "minimum replicas": least}

@@ -1,0 +1,94 @@
+"""The controls that change one setting at a click: the opt-in toggle, the recommender list, and adopting an answer."""
+
+from dataclasses import dataclass
+
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from collectors.models import Namespace
+from dashboard.access.scope import scope_of
+from dashboard.pages.changes.flow import Outcome, carry_out
+from dashboard.pages.changes.targets import Target, target_of
+from dashboard.pages.frame.answers import done, overlay
+from dashboard.pages.frame.wording import counted
+
+MOST_AT_ONCE = 100
+
+
+@dataclass(frozen=True)
+class Switch:
+    namespace: Namespace
+    key: str
+    url: str
+    recommender: str
+    recommenders: list[str]
+    mode: str | None  # if it is not Off
+    fault: str | None
+
+
+def switch_of(namespace: Namespace) -> Switch:
+    effective, cluster = namespace.effective, namespace.cluster
+    known = [recommender.name for recommender in cluster.survey.recommenders]
+    return Switch(
+        namespace=namespace,
+        key=f"{cluster.name}/{namespace.name}",
+        url=reverse("namespace", args=(cluster.name, namespace.name)),
+        recommender=effective.recommender,
+        recommenders=list(dict.fromkeys([*known, effective.recommender])),
+        mode=None if effective.update_mode == "Off" else effective.update_mode or effective.strategy,
+        fault=" ".join(finding.message for finding in effective.bad.values()) or None,
+    )
+
+
+@require_POST
+def toggle(request: HttpRequest) -> HttpResponse:
+    keys, state = set(request.POST.getlist("namespace")), request.POST.get("enabled")
+    if state not in ("true", "false") or not 0 < len(keys) <= MOST_AT_ONCE:
+        return _refuse(request, f"Tick from 1 to {MOST_AT_ONCE} namespaces, then choose Switch on or Switch off.", 400)
+    wanted = Q()
+    for cluster, _, name in (key.replace("\0", "?").rpartition("/") for key in keys):
+        wanted |= Q(cluster__name=cluster, name=name)
+    targets = [Target(row) for row in scope_of(request).namespaces().filter(wanted).order_by("name")]
+    if len(targets) < len(keys):
+        return _refuse(request, "A namespace that you chose no longer exists. Reload the page, and choose again.", 404)
+    word = "on" if state == "true" else "off"
+    outcome = carry_out(request, targets, {"enabled": state == "true"}, f"Switch {word} {_named(targets)}?")
+    return _answer(request, outcome, f"Switched {word} {_named(outcome.changed)}.")
+
+
+@require_POST
+def recommender(request: HttpRequest, **route: str) -> HttpResponse:
+    target, name = target_of(scope_of(request), **route), request.POST.get("recommender", "").strip()
+    asking = {"title": f"Recommender for {target}", "name": name}
+    if not name:
+        return overlay(request, "changes/recommender.html", asking)
+    # An arrow key changes a list's value, so this asks even where there is nothing to lose.
+    outcome = carry_out(request, [target], {"recommender": name}, f"Use {name} for {target}?", ask=True)
+    if outcome.failed:
+        error = outcome.failed[0][1]
+        return overlay(request, "changes/recommender.html", asking | {"error": error}, error.status)
+    return _answer(request, outcome, f"{target} now uses the recommender {name}.")
+
+
+def _named(targets: list[Target]) -> str:
+    return str(targets[0]) if len(targets) == 1 else counted(len(targets), "namespace")
+
+
+def _answer(request: HttpRequest, outcome: Outcome, success: str) -> HttpResponse:
+    if outcome.question:
+        return outcome.question
+    if not outcome.failed:
+        return done(request, success)
+    context = {
+        "title": "Only some were changed" if outcome.changed else "The change did not go through",
+        "success": success if outcome.changed else None,
+        "failed": outcome.failed,
+        "commands": "\n".join(command for _, error in outcome.failed for command in error.commands),
+    }
+    return overlay(request, "changes/failed.html", context, outcome.failed[0][1].status)
+
+
+def _refuse(request: HttpRequest, reason: str, status: int) -> HttpResponse:
+    return overlay(request, "changes/failed.html", {"title": "Nothing was changed", "reason": reason}, status)

@@ -1,0 +1,46 @@
+"""What settings stand on: a namespace, or a workload in it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from collectors.models import Namespace, Workload
+from dashboard.access.scope import Scope
+from sizing.advice.case import Case
+from sizing.settings.effective import Effective
+from sizing.workloads import Marks, Ref
+
+
+@dataclass(frozen=True)
+class Target:
+    namespace: Namespace
+    workload: Workload | None = None
+
+    @cached_property
+    def case(self) -> Case | None:
+        return self.workload.case if self.workload else None
+
+    @property
+    def ref(self) -> Ref | None:
+        return self.workload.ref if self.workload else None
+
+    @property
+    def marks(self) -> Marks:
+        return self.case.workload.marks if self.case else self.namespace.marks
+
+    @property
+    def effective(self) -> Effective:
+        return self.case.settings if self.case else self.namespace.effective
+
+    @property
+    def level(self) -> str:
+        return "workload" if self.workload else "namespace"
+
+    def __str__(self) -> str:
+        return f"{self.workload.kind} {self.workload.name}" if self.workload else self.namespace.name
+
+
+def target_of(scope: Scope, cluster: str, namespace: str, kind: str = "", name: str = "") -> Target:
+    if not kind:
+        return Target(scope.namespace(cluster, namespace))
+    workload = scope.workload(cluster, namespace, kind, name)
+    return Target(workload.namespace, workload)

@@ -1,0 +1,85 @@
+"""Keeping an open page up to date.
+
+A page asks for its own address again and again, with the token of what it shows. The token comes from a few small
+queries, so while nothing changes the answer is 204, and the view never runs.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import wraps
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Count, Max, Sum
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils.cache import add_never_cache_headers, patch_vary_headers
+
+from collectors.jobs import queue
+from collectors.models import Cluster
+from dashboard.access.scope import scope_of
+from dashboard.pages.frame.notices import Notice, notices
+from dashboard.pages.frame.wording import ago
+from sizing.values import digest
+
+View = Callable[..., HttpResponse]
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """How things stand with the clusters that a page is about."""
+
+    clusters: list[Cluster]
+    several: bool
+    notices: list[Notice]
+    problems: int
+    busy: bool
+    last_sync: datetime | None
+    token: str
+
+    @property
+    def stale(self) -> bool:
+        return any(cluster.stale or cluster.status == Cluster.Status.UNREACHABLE for cluster in self.clusters)
+
+    @property
+    def sample(self) -> bool:
+        return any(source.sample for source in settings.JUSTRIGHT.sources)
+
+
+def pulse_of(request: HttpRequest, cluster: str | None, namespace: str | None) -> Pulse:
+    scope = scope_of(request)
+    everyone = list(scope.clusters())
+    clusters = [found for found in everyone if cluster in (None, found.name)]
+    rows = scope.namespaces().filter(cluster__in=clusters)
+    revisions = (rows.filter(name=namespace) if namespace else rows).aggregate(Sum("revision"), Count("pk"), Max("pk"))
+    starting = not clusters or any(found.status == Cluster.Status.SYNCING for found in clusters)
+    busy = starting or queue.is_busy([str(found.name) for found in clusters])
+    last_sync = min((found.last_sync for found in clusters if found.last_sync), default=None)
+    said, problems = notices(scope, clusters), [scope.problems(found) for found in everyone]
+    latest = scope.activity().order_by("-pk").values_list("pk", "outcome").first()
+    surveys = [(found.survey_json, found.last_deep_sync) for found in clusters]
+    token = digest((revisions, latest, busy, last_sync and ago(last_sync), said, problems, surveys), 8)
+    return Pulse(clusters, len(everyone) > 1, said, sum(map(len, problems)), busy, last_sync, token)
+
+
+def live(view: View) -> View:
+    """For a view that answers with a TemplateResponse. Its template gets `pulse`."""
+
+    @wraps(view)
+    def answer(request: HttpRequest, **route: Any) -> HttpResponse:
+        pulse = pulse_of(request, route.get("cluster"), route.get("namespace"))
+        unchanged = request.method == "GET" and request.headers.get("Justright-Seen") == pulse.token
+        response = HttpResponse(status=204) if unchanged else view(request, **route)
+        if isinstance(response, TemplateResponse):
+            response.context_data = {
+                "pulse": pulse,
+                "show_cost": settings.SITE.enable_cost,
+                "currency": settings.JUSTRIGHT.prices.currency,
+                **(response.context_data or {}),
+            }
+        patch_vary_headers(response, ["HX-Request", "HX-Target"])
+        add_never_cache_headers(response)
+        return response
+
+    return answer

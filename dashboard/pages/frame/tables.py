@@ -1,0 +1,32 @@
+"""Sorting and paging, both of which live in the address bar."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+PAGE_SIZE = 40
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A column's link, and its value for aria-sort while the table is sorted by it."""
+
+    url: str
+    sorted: str | None
+
+
+def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:
+    return Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
+
+
+def heading(request: HttpRequest, ordering: str, first: str) -> Heading:
+    """`first` is the ordering that one click gives, and a second click turns it round."""
+    name = first.removeprefix("-")
+    state = {name: "ascending", f"-{name}": "descending"}.get(ordering)
+    query = request.GET.copy()
+    query.pop("page", None)
+    query["ordering"] = {"ascending": f"-{name}", "descending": name, None: first}[state]
+    return Heading(f"{request.path}?{query.urlencode()}", state)

@@ -1,0 +1,68 @@
+"""The overview: what needs doing across all clusters, and the table of namespaces."""
+
+from django.db.models import F, QuerySet, Sum
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.views.decorators.http import require_safe
+
+from collectors.models import Namespace
+from collectors.sync.totals import FIELDS
+from dashboard.access.scope import Scope, scope_of
+from dashboard.pages.changes.switches import switch_of
+from dashboard.pages.frame.answers import wants_table
+from dashboard.pages.frame.pulse import live
+from dashboard.pages.frame.tables import page_of
+from dashboard.pages.overview.highlights import at_risk, highlights, safe_savings
+from sizing.values import Json
+
+_ORDERS = {
+    "name": F("name"),
+    "enabled": F("enabled"),
+    "workloads": F("workloads"),
+    "risk": F("oom_killed") + F("under") + F("unset"),
+    "cpu": F("cpu_request") - F("cpu_target"),
+    "memory": F("memory_request") - F("memory_target"),
+    "safe_saving": F("safe_saving"),
+    "monthly_saving": F("monthly_saving"),
+}
+
+
+@require_safe
+@live
+def overview(request: HttpRequest) -> HttpResponse:
+    scope = scope_of(request)
+    ordering = request.GET.get("ordering", "")
+    ordering = ordering if ordering.removeprefix("-") in _ORDERS else "name"
+    key = _ORDERS[ordering.removeprefix("-")]
+    order = key.desc(nulls_last=True) if ordering.startswith("-") else key.asc(nulls_last=True)
+    page = page_of(request, _chosen(request, scope.namespaces()).order_by(order, "name", "cluster__name"))
+    context = {"page": page, "switches": [switch_of(row) for row in page], "ordering": ordering}
+    if wants_table(request):
+        return TemplateResponse(request, "overview/table.html", context)
+    return TemplateResponse(request, "overview/overview.html", context | _summary(scope))
+
+
+def _chosen(request: HttpRequest, rows: QuerySet[Namespace]) -> QuerySet[Namespace]:
+    # PostgreSQL can't hold the character NUL, so no name has it.
+    search, cluster = (request.GET.get(name, "").strip().replace("\0", "?") for name in ("search", "cluster"))
+    if search:
+        rows = rows.filter(name__icontains=search[:253])
+    if cluster:
+        rows = rows.filter(cluster__name=cluster)
+    if (state := request.GET.get("enabled")) in ("true", "false"):
+        rows = rows.filter(enabled=state == "true")
+    return rows
+
+
+def _summary(scope: Scope) -> Json:
+    sums = scope.namespaces().aggregate(*map(Sum, FIELDS))
+    totals = {name: sums[f"{name}__sum"] for name in FIELDS}
+    clusters = {pk: str(name) for pk, name in scope.clusters().values_list("pk", "name")}
+    risky, saving = at_risk(scope.recommendations()), safe_savings(scope.recommendations())
+    return {
+        "totals": totals,
+        "adoptable": totals["adoptable_vpas"],
+        "risk_count": risky.count(),
+        "risks": highlights(risky, clusters, rising=True),
+        "savings": highlights(saving, clusters, rising=False),
+    }
