@@ -6,6 +6,7 @@ import django_filters
 from django.db.models import QuerySet
 from django.http import HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -36,7 +37,7 @@ class Recommendations(ListRoute):
     @operation(
         "list_recommendations",
         "recommendations",
-        {(200, "application/json"): shapes.Recommendation(many=True), (200, "text/csv"): {"type": "string"}},
+        {(200, "application/json"): shapes.Recommendation(many=True), (200, "text/csv"): OpenApiTypes.STR},
         parameters=[OpenApiParameter("format", enum=formats, description="CSV has all rows, whatever the limit.")],
         summary="A row for each container",
     )

@@ -5,6 +5,7 @@ from typing import Any, get_args
 from rest_framework import serializers as s
 
 from collectors import options
+from sizing.advice.forecast import Action
 from sizing.values import FindingCode
 
 
@@ -38,6 +39,13 @@ class Error(Shape):
 class Finding(Shape):
     code = one_of(FindingCode)
     message = s.CharField()
+
+
+class Forecast(Shape):
+    """What a healthy VPA updater would do to the pods; for a VPA that is Off, what it would do under Auto."""
+
+    action = one_of(Action)
+    reason = s.CharField()
 
 
 class Amounts(Shape):

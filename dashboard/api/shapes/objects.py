@@ -6,11 +6,12 @@ from msgspec.structs import asdict
 from rest_framework import serializers as s
 
 from collectors import models
-from dashboard.api.shapes.common import Amounts, Finding, Shape, Totals, amount, text
+from dashboard.api.shapes.common import Amounts, Finding, Forecast, Shape, Totals, amount, text
 from dashboard.api.shapes.rows import Recommendation
 from dashboard.api.shapes.settings import Effective, NamespaceSettings, WorkloadSettings
 from sizing.advice.assess import assess
 from sizing.advice.case import Case
+from sizing.advice.forecast import forecast
 from sizing.advice.verdicts import VERDICTS
 from sizing.settings.keys import read_own
 from sizing.values import RESOURCES, Json
@@ -82,6 +83,7 @@ class Workload(Placed, WorkloadSettings):
     effective = Effective()
     totals = Totals()
     findings = WorkloadFinding(many=True)
+    forecast = Forecast()
     containers = Recommendation(many=True)
     vpa = Vpa(allow_null=True)
     comparisons = Vpa(many=True, help_text="The extra VPAs of compare_with.")
@@ -98,6 +100,7 @@ class Workload(Placed, WorkloadSettings):
                 "effective": case.settings,
                 "totals": _totals(rows),
                 "findings": _findings(case),
+                "forecast": forecast(case),
                 "containers": rows,
                 "vpa": case.vpa and _vpa(case, case.vpa),
                 "comparisons": [_vpa(case, vpa) for vpa in case.comparisons],

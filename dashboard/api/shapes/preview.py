@@ -1,9 +1,11 @@
 """What a change of settings would do."""
 
+from msgspec.structs import asdict
 from rest_framework import serializers as s
 
 from collectors.actions import settings as actions
-from dashboard.api.shapes.common import Shape, names, text
+from collectors.actions.forecast import restarts, unforeseeable
+from dashboard.api.shapes.common import Forecast, Shape, names, text
 from sizing.values import Json
 
 
@@ -21,6 +23,15 @@ class VpaChange(Shape):
     loses_history = s.BooleanField()
 
 
+class Target(Shape):
+    kind = s.CharField()
+    workload = s.CharField(source="name")
+
+
+class Restart(Target, Forecast):
+    """A workload whose pods would be evicted or resized."""
+
+
 class Preview(Shape):
     dry_run = s.BooleanField()
     before = s.DictField(help_text="The settings that would change.")
@@ -30,6 +41,9 @@ class Preview(Shape):
     deleted = VpaChange(many=True)
     disruptive = s.BooleanField(help_text="Whether the VPAs could then restart or resize pods.")
     loses_history = s.BooleanField()
+    restarts = s.IntegerField(help_text="How many workloads the updater would evict or resize straight away.")
+    restarting = Restart(many=True)
+    unforeseeable = Target(many=True, help_text="Workloads that may follow, once their recommender has answered.")
     commands = names(help_text="The same change with kubectl.")
     note = text(help_text="Why this installation would not write the VPAs itself.")
 
@@ -38,8 +52,10 @@ class Preview(Shape):
             f"{action}d": [change for change in preview.changes if change.action == action]
             for action in ("create", "change", "delete")
         }
+        restarting = [asdict(ref) | asdict(outcome) for ref, outcome in restarts(preview)]
         return super().to_representation(
             {name: getattr(preview, name) for name in ("before", "after", "disruptive", "loses_history", "commands")}
             | by_action
+            | {"restarts": len(restarting), "restarting": restarting, "unforeseeable": unforeseeable(preview)}
             | {"dry_run": True, "note": preview.context.why_no_writes}
         )

@@ -1,0 +1,66 @@
+"""One read of a cluster as cases, with no database and no write."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from collectors.cluster import kinds
+from collectors.cluster.api_server import ApiServer
+from collectors.cluster.gateway import ClusterError, NotFound
+from collectors.options import Options, Source
+from collectors.reading.lists import Lister
+from collectors.reading.objects import Loose
+from collectors.reading.read import Reading
+from collectors.reading.survey import Survey, survey
+from collectors.sync.cases import Context, Memory, Sampled, cases
+from sizing.advice.case import Case, confidence_of
+from sizing.usage.checkpoint import VERSION, Checkpoint
+from sizing.vpas.model import mapping
+from sizing.vpas.refusals import Refusals
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    cases: dict[str, list[Case]]  # by namespace
+    gaps: list[str]  # what could not be read
+
+
+def snapshot(options: Options, source: Source, namespace: str | None = None, *, confidence: bool = True) -> Snapshot:
+    """Raises ClusterError, also without the VPAs: an empty result would pass for one with nothing to say.
+
+    `confidence` reads the checkpoints too.
+    """
+    gateway, options = ApiServer(options.kubeconfig, source, read_only=True), replace(options, read_only=True)
+    reading = Reading(gateway, datetime.now(UTC), namespace=namespace)
+    if namespace and not reading.namespaces:
+        raise NotFound(f"{source.name} has no namespace {namespace}. `kubectl get namespaces` lists them.")
+    if kinds.VPAS in reading.absent:
+        raise NotFound(
+            f"The VerticalPodAutoscaler is not installed in {source.name}. Install its CRDs and recommender."
+        )
+    if kinds.VPAS in reading.failed:
+        raise reading.failed[kinds.VPAS]
+    # One namespace does not show which recommenders run.
+    found = Survey() if namespace else survey(gateway, reading, options, Survey())
+    context = Context(options, found, reading.now, frozenset(reading.failed))
+    lister, memories = Lister(gateway, namespace), defaultdict[str, Memory](Memory)
+    for name, vpa, container, days in (
+        lister.attempt(kinds.CHECKPOINTS, Loose, _days, tolerate=ClusterError) if confidence else ()
+    ):
+        memories[name].sampled.setdefault((vpa, False), Sampled()).confidence[container] = confidence_of(days)
+    return Snapshot(
+        {s.name: list(cases(context.plan(s, Refusals()), context, memories[s.name])) for s in reading.states()},
+        [f"{kind.resource} could not be read: {error}" for kind, error in (reading.failed | lister.failed).items()],
+    )
+
+
+def _days(found: Loose) -> tuple[str, str, str, float] | None:
+    try:
+        checkpoint = msgspec.convert(found.status, Checkpoint, str_keys=True)
+    except msgspec.ValidationError:
+        return None
+    vpa, container = (str(mapping(found.spec).get(key)) for key in ("vpaObjectName", "containerName"))
+    return (found.metadata.namespace, vpa, container, checkpoint.days) if checkpoint.version == VERSION else None

@@ -1,0 +1,100 @@
+"""The JSON of Goldilocks' `summary` and /api/{namespace}, for the scripts that read it."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from sizing.advice.case import Case
+from sizing.advice.containers import Subject, subjects
+from sizing.advice.cost import Prices
+from sizing.advice.presets import patchable
+from sizing.quantities import GI, MI, exact_text, tidy
+from sizing.values import RESOURCES, Json, Resource, Resources
+from sizing.vpas.model import CEILING, GOLDILOCKS_LABELS
+
+_COSTS = ("ContainerCost", "GuaranteedCost", "BurstableCost")
+# Goldilocks has this key at each level, and never fills it.
+_BASE_PATH = {"BasePath": ""}
+
+
+def summary(namespaces: Mapping[str, Iterable[Case]], *, show_all: bool, prices: Prices | None = None) -> Json:
+    """A namespace without a VPA is left out, unless it is the one that was asked for."""
+    found = {name: _workloads(cases, show_all, prices) for name, cases in sorted(namespaces.items())}
+    listed = {name: workloads for name, workloads in found.items() if workloads or len(namespaces) == 1}
+    return {
+        "Namespaces": {
+            name: {"namespace": name, "workloads": workloads, **_BASE_PATH, "IsOnlyNamespace": len(listed) == 1}
+            for name, workloads in listed.items()
+        }
+    }
+
+
+def _workloads(cases: Iterable[Case], show_all: bool, prices: Prices | None) -> Json:
+    workloads: Json = {}
+    for case in sorted(
+        cases, key=lambda case: (case.workload.ref.name, case.workload.ref.kind != "Deployment", case.workload.ref)
+    ):
+        labelled = tuple(vpa for vpa in case.vpas if show_all or GOLDILOCKS_LABELS.items() <= vpa.labels.items())
+        case, ref = replace(case, vpas=labelled), case.workload.ref
+        if case.vpa:
+            containers = {s.name: _container(s, prices) for s in patchable(case, subjects(case))}
+            workloads[str(ref) if ref.name in workloads else ref.name] = {
+                "controllerName": ref.name,
+                "controllerType": ref.kind,
+                "containers": containers,
+                **_BASE_PATH,
+            }
+    return workloads
+
+
+def _container(subject: Subject, prices: Prices | None) -> Json:
+    advice = subject.advice
+    amounts = {
+        "lowerBound": advice.lower,
+        # Scripts expect a number here, and the VPA's status has this one.
+        "upperBound": Resources.each(lambda r: advice.upper[r] or (CEILING if advice.target[r] else None)),
+        "target": advice.target,
+        "uncappedTarget": advice.uncapped,
+        "limits": subject.template.limits,
+        "requests": subject.template.requests,
+    }
+    amounts = {
+        key: Resources(found.cpu, found.memory and tidy("memory", found.memory)) for key, found in amounts.items()
+    }
+    costs = dict(zip(_COSTS, _costs(amounts, prices) if prices else (0, 0, 0), strict=True))
+    return {
+        "containerName": subject.name,
+        **{
+            key: {r: _spelled(r, n) for r in RESOURCES if (n := found[r]) is not None} for key, found in amounts.items()
+        },
+        **_BASE_PATH,
+        **{name: abs(cost) for name, cost in costs.items()},
+        **{f"{name}Int": (cost > 0) - (cost < 0) for name, cost in costs.items()},
+    }
+
+
+def _spelled(resource: Resource, value: int) -> str:
+    if resource == "cpu":
+        return "100G" if value == CEILING else exact_text(resource, value)
+    return f"{value // MI}Mi" if value % GI else exact_text(resource, value)
+
+
+def _costs(amounts: Mapping[str, Resources], prices: Prices) -> tuple[float, float, float]:
+    """A resource that the VPA does not control costs what it does now."""
+
+    def mean(resource: Resource, *keys: str) -> float:
+        found = [value for key in keys if (value := amounts[key][resource])]
+        return sum(found) / len(found) if found else 0
+
+    def hourly(*keys: str) -> float:
+        cpu, memory = (mean(r, *keys) or mean(r, "requests", "limits") for r in RESOURCES)
+        return prices.cpu * cpu / 1000 + prices.memory * memory / GI
+
+    now = _four_decimals(hourly("requests", "limits"))
+    return now, _four_decimals(hourly("target") - now), _four_decimals(hourly("lowerBound", "upperBound") - now)
+
+
+def _four_decimals(cost: float) -> float:
+    """Halves go away from zero, as in Goldilocks."""
+    return math.trunc(cost * 10_000 + math.copysign(0.5, cost)) / 10_000
