@@ -46,7 +46,7 @@ class KeywordsField(forms.MultipleChoiceField):
         return list(dict.fromkeys(word for text in texts for word in text.lower().replace(",", " ").split()))
 
     def validate(self, value: list[str]) -> None:
-        allowed = [word for word, _ in self.choices]  # type: ignore[union-attr]
+        allowed = [word for word, _ in self.choices]  # type: ignore[union-attr, misc]
         for word in value:
             if word not in allowed:
                 plain = [word for word in allowed if not word.startswith("-")]

@@ -1,8 +1,8 @@
 """What all routes share: their scope, the check of their parameters, and how they are described in the schema."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from django.http import Http404
 from django_filters.rest_framework import DjangoFilterBackend
@@ -29,9 +29,14 @@ _ERRORS = {
     415: "The body is not marked as JSON.",
     503: "The cluster or the database does not answer.",
 }
+Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
-def operation(name: str, tag: str, answers: dict[Any, Any], errors: Iterable[int] = (), **more: Any) -> Any:
+class Describe(Protocol):
+    def __call__(self, handler: Handler, /) -> Handler: ...
+
+
+def operation(name: str, tag: str, answers: dict[Any, Any], errors: Iterable[int] = (), **more: Any) -> Describe:
     failures = {
         status: OpenApiResponse(Error, _ERRORS[status]) for status in sorted({400, 401, 403, 404, 503, *errors})
     }
@@ -46,7 +51,7 @@ class _AnyAccept(DefaultContentNegotiation):
 
 
 class Route(GenericAPIView[Any]):
-    content_negotiation_class = _AnyAccept  # type: ignore[assignment]
+    content_negotiation_class = _AnyAccept
     metadata_class = None
     permission_classes = [LoggedIn]
     formats: tuple[str, ...] = ("json",)

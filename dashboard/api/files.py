@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from django.conf import settings
 from django.http import HttpResponse
@@ -13,7 +12,7 @@ from rest_framework.request import Request
 
 from collectors.models import Namespace
 from dashboard.api import inputs
-from dashboard.api.base import Route, operation
+from dashboard.api.base import Describe, Route, operation
 from dashboard.exports import helm, kustomize, manifests
 from dashboard.exports.report import report
 from sizing.advice.case import Case
@@ -23,7 +22,7 @@ from sizing.settings import words
 _YAML, _ZIP, _MARKDOWN = "application/yaml", "application/zip", "text/markdown"
 
 
-def _export(name: str, media_type: str, summary: str) -> Any:
+def _export(name: str, media_type: str, summary: str) -> Describe:
     body = OpenApiTypes.BINARY if media_type == _ZIP else OpenApiTypes.STR
     preset = OpenApiParameter("preset", enum=PRESETS, default="recommended")
     return operation(name, "exports", {(200, media_type): body}, [409], parameters=[preset], summary=summary)

@@ -3,12 +3,12 @@
 import difflib
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from typing import IO, Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 
 import msgspec
 from rest_framework.exceptions import ParseError, ValidationError
 from rest_framework.pagination import LimitOffsetPagination
-from rest_framework.parsers import BaseParser
+from rest_framework.parsers import JSONParser
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 
@@ -22,9 +22,7 @@ MOST_ROWS = 1000
 _EXAMPLE = 'Send an object of settings, like {"strategy": "Recommend"}.'
 
 
-class JsonObjectParser(BaseParser):
-    media_type = "application/json"
-
+class JsonObjectParser(JSONParser):
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Json:
@@ -59,8 +57,7 @@ def _name(field: str) -> str:
 def settings_in(request: Request) -> Mapping[str, object]:
     if request.stream is None:
         raise ParseError(f"The body is empty. {_EXAMPLE}")
-    asked: Json = request.data
-    return asked
+    return cast(Json, request.data)
 
 
 def check_names(request: Request, known: Collection[str]) -> None:

@@ -13,7 +13,7 @@ from collectors.actions import settings as actions
 from collectors.models import Namespace, Workload
 from dashboard.access.scope import Scope
 from dashboard.api import inputs
-from dashboard.api.base import ListRoute, Route, operation
+from dashboard.api.base import Describe, ListRoute, Route, operation
 from dashboard.api.rows import named
 from dashboard.api.shapes import objects as shapes
 from dashboard.api.shapes.common import Shape
@@ -24,7 +24,7 @@ from sizing.settings import words
 from sizing.workloads import Ref
 
 
-def _change(thing: str, asked: type[Shape], result: type[Shape]) -> Any:
+def _change(thing: str, asked: type[Shape], result: type[Shape]) -> Describe:
     either = PolymorphicProxySerializer(f"{thing.title()}OrPreview", [result, Preview], resource_type_field_name=None)
     dry_run = OpenApiParameter("dry_run", bool, description="Change nothing, and answer with a Preview.")
     summary = f"Change a {thing}'s settings"

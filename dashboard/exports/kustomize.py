@@ -33,7 +33,7 @@ def component(cases: Iterable[Case], namespace: str, preset: Preset = "recommend
         except NoPatch as refusal:
             left_out[str(case.workload.ref)] = refusal
     if not patches:
-        example = next((f" {ref}: {refusal}" for ref, refusal in left_out.items()), "")
+        example = next((f" {ref}: {why}" for ref, why in left_out.items()), "")
         raise NoPatch(f"No workload in {namespace} has a patch.{example}")
     index = comment(
         f"The {preset} resources for {namespace}, from Justright. Name this folder under `components`.",
@@ -41,8 +41,8 @@ def component(cases: Iterable[Case], namespace: str, preset: Preset = "recommend
     )
     index += fields({"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component"})
     index += under(["patches"], "".join(_entry(name, made) for name, made in patches.items()))
-    for ref, refusal in left_out.items():
-        index += comment(f"Left out: {ref}. {refusal}", *(f"  {line}" for line in (refusal.values or "").splitlines()))
+    for ref, why in left_out.items():
+        index += comment(f"Left out: {ref}. {why}", *(f"  {line}" for line in (why.values or "").splitlines()))
     return _zipped(folder(namespace), {"kustomization.yaml": index} | {name: p.text for name, p in patches.items()})
 
 

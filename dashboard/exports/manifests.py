@@ -117,7 +117,10 @@ def _operations(workload: Workload, proposals: Sequence[Proposal]) -> str:
         for key, containers in _lists(workload).items()
         for index, container in enumerate(containers)
     }
-    text = comment("A JSON patch, because any other kind would replace a custom resource's containers.")
+    text = comment(
+        "A JSON patch, because any other kind would replace a custom resource's containers.",
+        "If one of its tests fails, nothing is changed: set the values by hand.",
+    )
     for proposal in proposals:
         place, written = places[proposal.container]
         if not (written.requests or written.limits):

@@ -33,7 +33,7 @@ class Figures(Shape):
         self._resource = resource
 
     def get_attribute(self, row: models.Recommendation) -> Json:
-        return {name: getattr(row, f"{self._resource}_{name}") for name in self.fields}
+        return {name: getattr(row, f"{self._resource}_{name}") for name in self._declared_fields}
 
 
 class Recommendation(Shape):

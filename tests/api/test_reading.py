@@ -1,0 +1,145 @@
+"""What the routes answer about a real cluster."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from collectors.models import Cluster, Job
+from tests.api.support import SHOP, WEB
+from tests.fixtures import ENABLED
+from tests.support.workloads import container
+
+G = "goldilocks.fairwinds.com/"
+
+
+@pytest.fixture
+def shop(app, kube):
+    kube.namespace("shop", labels=ENABLED, annotations={f"{G}vpa-min-replicas": "2"})
+    containers = [container(cpu="500m", memory="512Mi", memory_limit="1Gi")]
+    web = kube.deployment("shop", "web", containers, replicas=3, annotations={"justright/compare-with": "frugal"})
+    kube.hpa("shop", "web", web, cpu=70)
+    kube.cronjob("shop", "report", annotations={f"{G}vpa-update-mode": "sometimes"})
+    app.sync()
+    bounds = {"lower": {"app": ("50m", "125Mi")}, "upper": {"app": ("200m", "500Mi")}}
+    kube.recommend("shop", "goldilocks-web", {"app": ("100m", "267Mi")}, **bounds)
+    kube.recommend("shop", "compare-frugal-web", {"app": ("80m", "200Mi")})
+    kube.recommend("shop", "goldilocks-report", {"app": ("100m", "300Mi")})
+    app.sync()
+
+
+def test_a_row_has_every_field_of_the_contract(api, shop):
+    [row] = api.get("recommendations/?workload=web")["results"]
+    assert [finding["code"] for finding in row.pop("findings")] == ["unknown_recommender", "hpa_conflict"]
+    assert row == {
+        "cluster": "test",
+        "namespace": "shop",
+        "group": "apps",
+        "kind": "Deployment",
+        "workload": "web",
+        "container": "app",
+        "role": "main",
+        "replicas": 3,
+        "vpa": "goldilocks-web",
+        "vpa_managed": True,
+        "update_mode": "Off",
+        "recommender": "default",
+        "state": "ready",
+        "reason": None,
+        "verdict": "over",
+        "confidence": "medium",
+        "monthly_saving": 29.91,
+        "safe_saving": 2.22,
+        "currency": "USD",
+        "held_back_by": ["hpa_conflict"],
+        "cpu_millicores": {
+            "request": 500,
+            "limit": None,
+            "running_request": 500,
+            "target": 100,
+            "lower": 50,
+            "upper": 200,
+            "uncapped": 100,
+            "suggested": 500,
+            "verdict": "over",
+            "origin": "template",
+        },
+        "memory_bytes": {
+            "request": 536870912,
+            "limit": 1073741824,
+            "running_request": 536870912,
+            "target": 279969792,
+            "lower": 131072000,
+            "upper": 524288000,
+            "uncapped": 279969792,
+            "suggested": 279969792,
+            "verdict": "over",
+            "origin": "template",
+        },
+    }
+
+
+def test_own_settings_stand_apart_from_those_in_effect(api, shop):
+    namespace, web = api.get(SHOP), api.get(WEB)
+    assert (namespace["enabled"], namespace["min_replicas"], namespace["strategy"]) == (True, 2, None)
+    assert (web["min_replicas"], web["compare_with"], "enabled" in web) == (None, ["frugal"], False)
+    assert web["effective"] == {
+        "enabled": {"value": True, "origin": "namespace"},
+        "recommender": {"value": "default", "origin": "default"},
+        "strategy": {"value": "Recommend", "origin": "default"},
+        "update_mode": {"value": "Off", "origin": "default"},
+        "min_replicas": {"value": 2, "origin": "namespace"},
+        "resource_policy": {"value": None, "origin": "default"},
+        "exclude_containers": {"value": [], "origin": "default"},
+        "compare_with": {"value": ["frugal"], "origin": "workload"},
+    }
+    report = api.get(f"{SHOP}workloads/CronJob/report/")
+    [finding] = report["findings"]
+    assert (report["update_mode"], finding["code"], finding["container"]) == (None, "bad_setting", None)
+
+
+def test_a_workload_has_its_rows_vpas_and_forecast_and_adds_up_to_its_namespace(api, shop):
+    report, web = api.get(f"{SHOP}workloads/")["results"]
+    assert web == api.get(WEB)
+    assert web["containers"] == api.get("recommendations/?workload=web")["results"]
+    assert (web["vpa"]["name"], web["vpa"]["managed"], web["forecast"]["action"]) == ("goldilocks-web", True, "evict")
+    [other] = web["comparisons"]
+    assert (other["recommender"], other["recommendations"][0]["target"]["cpu_millicores"]) == ("frugal", 80)
+
+    totals = api.get(SHOP)["totals"]
+    assert (totals["workloads"], totals["cpu_request_millicores"], report["totals"]["monthly_saving"]) == (
+        2,
+        1500,
+        None,
+    )
+    for name in web["totals"].keys() - {"currency"}:
+        assert totals[name] == web["totals"][name] + (report["totals"][name] or 0), name
+
+
+def test_a_cluster_gives_its_problems_recommenders_and_age(api, app, kube):
+    program = container("r", image="example/vpa-recommender:1.2.2", args=["--recommendation-margin-fraction=0.3"])
+    kube.deployment(kube.namespace("vpa"), "recommender", [program], pods=0)
+    app.sync()
+
+    [cluster] = api.get("clusters/")["results"]
+    assert (cluster["name"], cluster["status"], cluster["stale"]) == ("test", "ok", False)
+    assert [problem["code"] for problem in cluster["problems"]] == ["metrics_unavailable"]
+    [found] = api.get("clusters/test/recommenders/")["results"]
+    assert (found["name"], found["source"], found["location"]) == ("default", "deployment", "vpa/recommender")
+    assert found["parameters"]["margin"] == 0.3
+    assert [n["name"] for n in api.get("clusters/test/namespaces/?search=VP")["results"]] == ["vpa"]
+
+    Cluster.objects.update(last_sync=timezone.now() - timedelta(hours=1))
+    assert api.get("clusters/test/")["stale"]
+    assert api.get("clusters/test/namespaces/vpa/")["stale"]
+
+
+def test_sync_is_queued_once_and_brings_news(api, app, kube):
+    app.sync()
+    kube.namespace("shop")
+    for _ in range(2):
+        api.call("POST", "clusters/test/sync/", status=202)
+    assert list(Job.objects.values_list("task", "urgent")) == [("cluster", True)]
+    api.get(SHOP, 404)
+    app.work()
+    assert api.get(SHOP)["enabled"] is None

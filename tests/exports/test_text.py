@@ -1,0 +1,118 @@
+"""The report, and text from a cluster staying text."""
+
+import io
+import zipfile
+from datetime import UTC, datetime
+
+import pytest
+import yaml
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from collectors.models import Cluster
+from dashboard.exports import helm, kustomize, manifests
+from dashboard.exports.report import report
+from sizing.advice.case import RecentKills
+from sizing.quantities import MI
+from sizing.values import Finding, Resources
+from sizing.workloads import Hpa, Kill, Ref, SyncObject
+from tests.exports.cases import box, case
+
+CLUSTER = Cluster(name="prod", last_sync=datetime(2020, 1, 2, 3, 4, tzinfo=UTC))
+PIECES = [*"\n\r\x85\u2028\t\x1b#:|`*_[]()<>!@&\\\"' {}é😀", "<b>", "http://a.b", "www.a.b", "---", "a", "1", "null"]
+texts = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)
+
+
+def test_the_report_has_each_change_with_its_evidence():
+    kill = Kill("app", "db-0", CLUSTER.last_sync, limit=512 * MI)
+    cases = [
+        case("web", hpas=(Hpa("web", "cpu", 70),)),
+        case("db", [box(limits=Resources(memory=512 * MI))], kills={"app": RecentKills(1, kill)}),
+        case("fine", [box(cpu=100, memory=256 * MI)]),
+        case("once", kind="Job", group="batch"),
+        case("new", target=None),
+    ]
+    lines = report(cases, CLUSTER, "shop", "recommended", money=True).splitlines()
+
+    assert [line for line in lines if line.startswith("| `")] == [
+        "| `deployment/web` | `app` | 500m | none | 512Mi → **256Mi** | none | 1.55 |",
+        "| `deployment/db` | `app` | 500m → **100m** | none | 512Mi | 512Mi → **615Mi** | 18.46 |",
+        "| `job/once` | `app` | 500m → **100m** | none | 512Mi → **256Mi** | none | – |",
+    ]
+    text = "\n".join(lines)
+    for said in (
+        "2020-01-02 at 03:04 UTC. **This data is old",
+        "3 containers change. The new requests save 20.01 USD a month. Requests turn into money only when nodes go.",
+        "CPU: target 100m, between 100m and 200m. The request in force, 500m, is **over**.",
+        "CPU: kept, because the HPA web scales on its utilisation.",
+        "`oom_killed`: Killed for lack of memory once",
+        "**No patch; set these by hand.** A Job's",
+        "- `deployment/new`: There is no advice to apply. Waiting",
+    ):
+        assert said in text
+    assert "USD" not in report(cases, CLUSTER, "shop", "guaranteed", money=False)
+
+
+@settings(max_examples=60)
+@given(texts)
+@example("a\nkind: Secret")
+def test_no_name_changes_the_structure_of_yaml(name):
+    made = case(containers=[box(name)], hpas=(Hpa("h", "cpu", 70, scaled_object=name),))
+    block = {"requests": {"cpu": "500m", "memory": "256Mi"}}
+    patch = yaml.safe_load(manifests.patch(made, "shop"))
+    assert (patch["kind"], patch["spec"]["template"]["spec"]) == (
+        "Deployment",
+        {"containers": [{"name": name, "resources": block}]},
+    )
+    assert yaml.safe_load(helm.values(made, "shop")) == {"resources": block}
+
+    served = SyncObject("RootSync", "system", "root", overrides=({name: name},))
+    patch = yaml.safe_load(manifests.patch(case(containers=[box("reconciler")], sync_object=served), "shop"))
+    assert patch["spec"]["override"]["resources"][0] == {name: name}
+
+
+def structure(name):
+    made = case(containers=[box(name)], findings=(Finding("vpa_rejected", f"Refused: {name}"),))
+    tokens = (
+        MarkdownIt("commonmark")
+        .enable(["table", "strikethrough"])
+        .parse(report([made], CLUSTER, "shop", "recommended", money=True))
+    )
+    inline = [child for token in tokens for child in token.children or ()]
+    assert not [t for t in inline if t.type == "text" and any(sign in t.content for sign in ("@", "://", "www.", "#"))]
+    return [t.type for t in tokens + inline if t.type not in ("text", "code_inline")]
+
+
+@settings(max_examples=60)
+@given(texts)
+@example("![x](http://a.b) @team #1 | `<img src=x>`")
+def test_no_name_or_message_makes_markup_a_link_or_a_mention(name):
+    assert structure(name) == structure("app")
+
+
+def test_long_names_get_files_of_their_own_and_the_same_advice_the_same_zip():
+    cases = [case("a" * 250 + str(number)) for number in range(2)]
+    archive = kustomize.component(cases, "shop")
+    names = zipfile.ZipFile(io.BytesIO(archive)).namelist()
+    assert (len(set(names)), max(map(len, names)) < 160) == (3, True)
+    assert {member.date_time[0] for member in zipfile.ZipFile(io.BytesIO(archive)).infolist()} == {1980}
+
+
+def test_two_rollouts_on_one_template_get_one_patch():
+    lender = {
+        "kind": "Rollout",
+        "group": "argoproj.io",
+        "source": "reference",
+        "source_ref": Ref("apps", "Deployment", "d"),
+    }
+    archive = zipfile.ZipFile(io.BytesIO(kustomize.component([case("a", **lender), case("b", **lender)], "shop")))
+    index = archive.read("justright-shop/kustomization.yaml").decode()
+    assert [patch["target"]["name"] for patch in yaml.safe_load(index)["patches"]] == ["d"]
+    assert "Left out: rollout.argoproj.io/b. It shares the template of deployment/d" in index
+
+
+def test_an_unreadable_sync_object_gets_no_patch_that_would_drop_its_overrides():
+    served = SyncObject("RootSync", "system", "root", readable=False)
+    with pytest.raises(manifests.NoPatch, match="may not read the RootSync system/root"):
+        manifests.patch(case(containers=[box("reconciler")], sync_object=served), "shop")
