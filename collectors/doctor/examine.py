@@ -1,0 +1,180 @@
+"""Examining clusters. The installation is read and judged as a sync does it, so the two never disagree."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from msgspec.structs import replace
+
+from collectors.cluster import kinds
+from collectors.cluster.api_server import ApiServer
+from collectors.cluster.gateway import ClusterError, Forbidden, Gateway, NotFound, Refused
+from collectors.doctor import permissions
+from collectors.doctor.permissions import Need
+from collectors.options import Options
+from collectors.reading import discovery, problems
+from collectors.reading.problems import Problem, ProblemCode
+from collectors.reading.read import Reading
+from collectors.reading.survey import Survey, survey
+from sizing.settings.effective import for_workload
+from sizing.values import Json, Value
+from sizing.vpas.support import FEATURES
+
+NOTES: tuple[ProblemCode, ...] = ("standing_by", "webhook_reviews_updates")
+
+
+class Result(Value, frozen=True):
+    level: Literal["ok", "note", "fault"]
+    message: str
+    fix: str = ""
+    code: ProblemCode | None = None
+
+
+@dataclass
+class Report:
+    cluster: str
+    uid: str | None = None
+    results: list[Result] = field(default_factory=list)
+    rules: list[Json] = field(default_factory=list)  # RBAC, for the permissions that are missing
+
+    @property
+    def faults(self) -> int:
+        return sum(result.level == "fault" for result in self.results)
+
+
+def examine(options: Options, now: datetime) -> Iterator[Report]:
+    seen: dict[str, str] = {}
+    for source in options.sources:
+        report = Report(source.name)
+        try:
+            _examine(report, ApiServer(options.kubeconfig, source, read_only=options.read_only), options, now)
+        except ClusterError as error:
+            report.results.append(_result(problems.of_error(error)))
+        if report.uid and (first := seen.setdefault(report.uid, source.name)) != source.name:
+            message, fix = f"This is the same cluster as {first}.", "Remove one of the two from --context."
+            report.results.append(Result("fault", message, fix, "unreachable"))
+        yield report
+
+
+def _examine(report: Report, gateway: Gateway, options: Options, now: datetime) -> None:
+    reading = refusal = None
+    try:
+        report.uid = discovery.cluster_uid(gateway)
+        reading = Reading(gateway, now)
+    except Forbidden as error:
+        refusal = error
+    report.results.append(Result("ok", "The API server answers."))
+    found = survey(gateway, reading, options, Survey()) if reading else Survey()
+    opted_in = _opted_in(reading, options) if reading else []
+    missing = _permissions(report, gateway, options, _needs(options, reading, found), opted_in)
+    report.rules = permissions.rules(missing)
+    if reading is None:
+        if refusal and not report.faults:
+            report.results.append(_result(problems.of_error(refusal)))
+        report.results.append(Result("note", "The VPA installation can't be checked until the cluster can be read."))
+        return
+    if kinds.VPAS not in reading.absent and kinds.VPAS not in reading.failed:
+        report.results += [*_definition(found), *_recommenders(found), _coverage(opted_in)]
+    for need in missing:
+        if need.verb == "list":
+            reading.failed.pop(need.kind, None)  # named above, with its rule
+    report.results += map(_result, problems.of_cluster(gateway, reading, found))
+
+
+def _result(problem: Problem) -> Result:
+    return Result("note" if problem.code in NOTES else "fault", problem.message, problem.fix, problem.code)
+
+
+def _opted_in(reading: Reading, options: Options) -> list[str]:
+    """The namespaces in which some workload is to have a VPA."""
+    return [
+        state.name
+        for state, inherited in ((state, state.settings(options.flags)) for state in reading.states())
+        if inherited.enabled or any(for_workload(inherited, w, options.flags).wish == "yes" for w in state.workloads)
+    ]
+
+
+def _needs(options: Options, reading: Reading | None, found: Survey) -> list[Need]:
+    served = {node.sync_object.kind for node in reading.nodes if node.sync_object} if reading else set()
+    others = [kinds.SYNC_OBJECTS[name] for name in sorted(served)]
+    return [
+        replace(need, essential=False) if found.standby and _writes_vpas(need) else need
+        for need in permissions.needs(options, found.custom_kinds, others)
+    ]
+
+
+def _writes_vpas(need: Need) -> bool:
+    return need.kind == kinds.VPAS and need.verb not in ("get", "list", "watch")
+
+
+def _permissions(
+    report: Report, gateway: Gateway, options: Options, needs: list[Need], opted_in: list[str]
+) -> list[Need]:
+    missing, why_tried = None, "With --read-only no question is posted"
+    if not options.read_only:
+        try:
+            missing = _asked(gateway, needs, opted_in)
+        except (Refused, NotFound):
+            why_tried = f"The cluster does not answer {permissions.REVIEWS.resource}"
+    if missing is None:
+        untried = ", ".join(sorted({need.verb for need in needs if not permissions.can_be_tried(need)}))
+        needs = list(filter(permissions.can_be_tried, needs))
+        missing = [need for need in needs if not permissions.works(gateway, need)]
+        report.results.append(Result("note", f"{why_tried}, so reads were tried instead. Not checked: {untried}."))
+    report.results += _lacks(missing) if missing else [Result("ok", f"All {len(needs)} permissions are granted.")]
+    return missing
+
+
+def _asked(gateway: Gateway, needs: Sequence[Need], opted_in: Sequence[str]) -> list[Need]:
+    def will_do(need: Need) -> bool:
+        """Writes may be granted a namespace at a time."""
+        return _writes_vpas(need) and all(permissions.is_granted(gateway, need, name) for name in opted_in or [""])
+
+    return [
+        replace(need, essential=False, purpose="in the namespaces that opt in next") if will_do(need) else need
+        for need in needs
+        if not permissions.is_granted(gateway, need)
+    ]
+
+
+def _lacks(missing: Sequence[Need]) -> Iterator[Result]:
+    resources: dict[tuple[str, str, bool], list[str]] = defaultdict(list)
+    for need in missing:
+        resources[need.verb, need.purpose, need.essential].append(need.kind.resource)
+    for (verb, purpose, essential), names in resources.items():
+        message = f"Justright may not {verb} {', '.join(names)}, which it needs {purpose}."
+        yield Result("fault" if essential else "note", message, code="forbidden")
+
+
+def _definition(found: Survey) -> Iterator[Result]:
+    yield Result("ok", "The VerticalPodAutoscaler CRD is installed.")
+    releases: dict[str, list[str]] = defaultdict(list)
+    for feature in found.support.lacking:
+        releases[FEATURES[feature].release].append(feature)
+    for release, features in sorted(releases.items()):
+        message = f"The CRD lacks {', '.join(features)}. Justright leaves out such a field, and keeps such a mode Off."
+        yield Result("note", message, f"If you need that, upgrade to VPA {release} or later.")
+
+
+def _recommenders(found: Survey) -> Iterator[Result]:
+    for recommender in found.recommenders:
+        name, version = recommender.name, f", version {recommender.version}" if recommender.version else ""
+        if recommender.source == "flag":
+            yield Result("ok", f"The recommender {name} is taken to run, as --known-recommenders says.")
+        elif recommender.running:
+            yield Result(
+                "ok", f"The recommender {name} runs as {recommender.location or 'part of Justright'}{version}."
+            )
+        elif recommender.location:
+            yield Result("note", f"The recommender {name} is scaled to zero.", f"Scale up {recommender.location}.")
+        elif recommender.running is False:
+            fix = "Start it, or choose another. If it runs outside the cluster, name it in --known-recommenders."
+            yield Result("note", f"Some VPAs name the recommender {name}, which was not found.", fix)
+
+
+def _coverage(opted_in: Sequence[str]) -> Result:
+    if opted_in:
+        return Result("ok", f"Namespaces that have opted in: {len(opted_in):,}.")
+    return Result("note", "No namespace has opted in.", "Switch one on: justright create-vpas -n NAMESPACE")

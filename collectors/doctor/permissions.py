@@ -1,0 +1,92 @@
+"""The permissions that Justright needs, and two ways to find out which of them it lacks."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from collectors.cluster import kinds
+from collectors.cluster.gateway import Forbidden, Gateway, Kind, NotFound, ServerFailed
+from collectors.options import Options
+from collectors.reading.lists import decode
+from collectors.reading.objects import Wire
+from collectors.reading.problems import WEBHOOKS
+from sizing.values import Json, Value
+
+REVIEWS = Kind("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
+
+
+class Need(Value, frozen=True):
+    verb: str
+    kind: Kind
+    purpose: str
+    essential: bool = True  # advice is missing or wrong without it
+
+
+class _Verdict(Wire):
+    allowed: bool = False
+
+
+class _Review(Wire):
+    status: _Verdict
+
+
+def needs(options: Options, custom: Sequence[Kind] = (), others: Sequence[Kind] = ()) -> Iterator[Need]:
+    """`custom` are the cluster's own kinds of workload, and `others` any further kinds that a sync lists there."""
+    workloads = (*kinds.WORKLOADS, *custom)
+    for verb in ("get", "list"):
+        yield Need(verb, kinds.NAMESPACES, "to know the cluster and its namespaces")
+    running = (*workloads, kinds.PODS, kinds.HPAS, kinds.LIMIT_RANGES, *others)
+    for kind in running:
+        yield Need("list", kind, "to read what runs, and under which rules")
+    yield Need("list", kinds.VPAS, "to read the recommendations")
+    yield Need("list", kinds.CHECKPOINTS, "to show usage and confidence")
+    yield Need("list", WEBHOOKS, "to check the VPA's webhook", essential=False)
+    for kind in (kinds.NAMESPACES, *running, kinds.VPAS):
+        yield Need("watch", kind, "to see changes before the next sync", essential=False)
+    if options.read_only:
+        return
+    for verb in () if options.dry_run else ("create", "patch", "delete"):
+        yield Need(verb, kinds.VPAS, "to manage its VPAs")
+    settings = "to change settings from the pages and the API"
+    yield Need("patch", kinds.NAMESPACES, settings, essential=False)
+    for kind in workloads:
+        yield from (Need(verb, kind, settings, essential=False) for verb in ("get", "patch"))
+
+
+def is_granted(gateway: Gateway, need: Need, namespace: str = "") -> bool:
+    """Asks the API server, which stores nothing of it. Without a namespace, the question is about all of them."""
+    asked = {"verb": need.verb, "group": need.kind.group, "resource": need.kind.plural, "namespace": namespace}
+    body = {"apiVersion": REVIEWS.api_version, "kind": REVIEWS.kind, "spec": {"resourceAttributes": asked}}
+    return decode(gateway.create(REVIEWS.path(), body), _Review).status.allowed
+
+
+def can_be_tried(need: Need) -> bool:
+    return need.verb == "list" or (need.verb, need.kind) == ("get", kinds.NAMESPACES)
+
+
+def works(gateway: Gateway, need: Need) -> bool:
+    """Makes the read itself. Permission is checked first, so a kind that is absent or broken has passed."""
+    try:
+        if need.verb == "list":
+            next(gateway.pages(need.kind.path(), metadata_only=True))
+        else:
+            for name in ("kube-system", "default"):
+                gateway.get(need.kind.path(name=name))
+    except Forbidden:
+        return False
+    except (NotFound, ServerFailed):
+        pass
+    return True
+
+
+def rules(missing: Iterable[Need]) -> list[Json]:
+    """For a ClusterRole. They grant what is missing, and no more."""
+    verbs: dict[Kind, list[str]] = defaultdict(list)
+    for need in missing:
+        verbs[need.kind].append(need.verb)
+    resources: dict[tuple[str, tuple[str, ...]], list[str]] = defaultdict(list)
+    for kind, wanted in verbs.items():
+        resources[kind.group, tuple(wanted)].append(kind.plural)
+    return [
+        {"apiGroups": [group], "resources": plurals, "verbs": list(wanted)}
+        for (group, wanted), plurals in resources.items()
+    ]
