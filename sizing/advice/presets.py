@@ -1,17 +1,20 @@
 """The values for a patch, and Goldilocks' two ways to choose them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, get_args
 
+from msgspec.structs import replace
+
+from sizing.advice import admission
 from sizing.advice.case import Case
 from sizing.advice.containers import Subject
 from sizing.quantities import tidy
-from sizing.values import Resource, Resources, Value
-from sizing.workloads import Role
+from sizing.values import RESOURCES, Resource, Resources, Value
+from sizing.workloads import Container, Role
 
 Preset = Literal["recommended", "guaranteed", "burstable"]
 PRESETS: tuple[Preset, ...] = get_args(Preset)
-HoldCode = Literal["low_confidence", "oom_killed", "hpa_conflict", "guaranteed", "limit_range"]
+HoldCode = Literal["low_confidence", "oom_killed", "hpa_conflict", "guaranteed", "limit_range", "zero_limit"]
 
 
 class Note(Value, frozen=True):
@@ -36,6 +39,34 @@ def patchable(case: Case, everyone: Sequence[Subject]) -> list[Subject]:
     return [s for s in everyone if s.state == "ready" and s.written and s.name not in case.settings.exclude_containers]
 
 
+def present_pod(case: Case, everyone: Sequence[Subject]) -> list[Container]:
+    """A new pod of the template as it is, with the sidecars that the last one was given."""
+    found = (subject.written or subject.running for subject in everyone)
+    return [case.limit_range.defaulted(container) for container in found if container]
+
+
+def of_goldilocks(case: Case, everyone: Sequence[Subject], preset: Callable[[Subject], Proposal]) -> list[Proposal]:
+    """These presets follow no rule of safety, but they do say when the LimitRange would refuse the result."""
+    found = [preset(subject) for subject in patchable(case, everyone)]
+    pod = patched(present_pod(case, everyone), found)
+    why = "the namespace's LimitRange refuses a pod with these values; use the recommended preset"
+    notes = tuple(
+        Note(resource, why) for resource in RESOURCES if not admission.admits(case.limit_range, resource, pod)
+    )
+    return [replace(proposal, notes=notes) for proposal in found]
+
+
+def patched(pod: Sequence[Container], proposals: Sequence[Proposal]) -> list[Container]:
+    named = {proposal.container: proposal for proposal in proposals}
+    return [_patched(c, named[c.name]) if c.name in named else c for c in pod]
+
+
+def _patched(container: Container, proposal: Proposal) -> Container:
+    requests = Resources.each(lambda resource: proposal.requests[resource] or container.requests[resource])
+    limits = Resources.each(lambda resource: proposal.limits[resource] or container.limits[resource])
+    return replace(container, requests=requests, limits=limits)
+
+
 def guaranteed(subject: Subject) -> Proposal:
     target = _tidied(subject.advice.target)
     return Proposal(subject.name, subject.role, target, target)
@@ -51,7 +82,7 @@ def burstable(subject: Subject) -> Proposal:
         if request and bound:
             return max(request, bound)
         # A limit that stays in place must not end up below the new request.
-        return request if request and old and old < request else None
+        return request if request and old is not None and old < request else None
 
     return Proposal(subject.name, subject.role, requests, Resources.each(limit))
 
