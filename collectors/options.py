@@ -3,6 +3,8 @@
 from django.conf import settings
 
 from sizing.advice.cost import Prices
+from sizing.advice.oom import Bump
+from sizing.quantities import MI
 from sizing.settings.effective import Flags
 from sizing.values import Value
 
@@ -20,6 +22,7 @@ class Options(Value, frozen=True):
     kubeconfig: str | None = None
     flags: Flags = Flags()
     prices: Prices = Prices()
+    oom_bump: Bump = Bump(1.2, 100 * MI)
     known_recommenders: tuple[str, ...] = ()
     sync_interval: float = 60.0
     read_only: bool = False

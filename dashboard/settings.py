@@ -111,12 +111,18 @@ SPECTACULAR_SETTINGS = {
 }
 
 CELERY_BROKER_URL = _choice.redis_url
-CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2, "socket_timeout": 5, "health_check_interval": 10}
+CELERY_BROKER_TRANSPORT_OPTIONS = {
+    "max_retries": 0,
+    "socket_connect_timeout": 2,
+    "socket_timeout": 5,
+    "health_check_interval": 10,
+}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CHANNEL_ERROR_RETRY = True
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_REDIRECT_STDOUTS = False
 CELERY_BEAT_SCHEDULE = {"tick": {"task": "collectors.tasks.tick", "schedule": 2.0, "options": {"expires": 2}}}
 
 _level = "ERROR" if SITE.verbosity == 0 else "DEBUG" if SITE.verbosity >= 4 else "INFO"
@@ -131,6 +137,7 @@ LOGGING = {
         "dashboard": {"level": _level},
         "django": {"level": "ERROR", "handlers": []},
         "urllib3": {"level": "ERROR"},
+        "celery.worker.consumer": {"level": "ERROR"},
         "waitress.queue": {"level": "ERROR"},
     },
 }

@@ -16,7 +16,7 @@ class Bounds(Value, frozen=True):
 
     def admit(self, resource: Resource, request: int | None, limit: int | None) -> bool:
         least, most, ratio = self.min[resource], self.max[resource], self.ratio[resource]
-        if least and (request or 0) < least:
+        if least and min(request or 0, least if limit is None else limit) < least:
             return False
         if most and (limit is None or max(limit, request or 0) > most):
             return False

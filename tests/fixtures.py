@@ -9,6 +9,7 @@ from collectors.models import Cluster, Job, Namespace, Recommendation, Workload
 from collectors.options import Options, Source
 from collectors.sync.cluster import sync_cluster
 from sizing.settings.effective import Flags
+from tests.support.proxy import Proxy
 
 ENABLED = {"goldilocks.fairwinds.com/enabled": "true"}
 
@@ -73,3 +74,10 @@ class App:
 @pytest.fixture
 def app(db, settings, kube, tmp_path):
     return App(settings, kube.kubeconfig(path=tmp_path / "kubeconfig"))
+
+
+@pytest.fixture
+def proxy(kube):
+    made = Proxy(kube.server)
+    yield made
+    made.close()

@@ -1,6 +1,8 @@
 """The gateway to a real API server. The official client supplies TLS and credentials; bodies stay raw."""
 
+import random
 import threading
+import time
 from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
@@ -25,24 +27,17 @@ from collectors.options import Source
 from sizing.values import Json
 
 PAGE_SIZE = 500
-TIMEOUT = urllib3.Timeout(connect=5, read=30)
+READ_SECONDS = 30
+WATCH_SECONDS = 50
 _JSON = "application/json"
+_METADATA = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"
 _METADATA_LIST = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
 # Without Strict, an older CRD would drop a field that it does not know, and say nothing.
 _WRITE = {"fieldManager": "justright", "fieldValidation": "Strict"}
 # Writes are safe to repeat too: each has a fixed name or a precondition.
-_RETRY = urllib3.Retry(
-    total=3,
-    connect=1,
-    read=1,
-    redirect=False,
-    allowed_methods=None,
-    status_forcelist=(429,),
-    backoff_factor=0.2,
-    backoff_jitter=0.2,
-    retry_after_max=10,
-    raise_on_status=False,
-)
+_RETRY = urllib3.Retry(total=1, redirect=False, allowed_methods=None, respect_retry_after_header=False)
+# If the server asks for a longer wait, the caller is told, and comes back later.
+_LONGEST_WAIT = 3
 
 
 class _ListMeta(msgspec.Struct):
@@ -78,6 +73,24 @@ class ApiServer:
             if not query["continue"]:
                 return
 
+    def watch(self, path: str, version: str, *, metadata_only: bool = False) -> Iterator[bytes]:
+        seconds = round(WATCH_SECONDS * random.uniform(0.7, 1))
+        query = {
+            "watch": "1",
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(seconds),
+        }
+        return self._lines(self._send("GET", path, query, accept=_METADATA if metadata_only else _JSON))
+
+    def _lines(self, response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+        try:
+            yield from response
+        except HTTPError as error:
+            raise Unreachable(f"{self._source.name} can't be reached: {_cause(error)}.") from None
+        finally:
+            response.close()
+
     def create(self, path: str, body: Json) -> bytes:
         return self._send("POST", path, _WRITE, body).data
 
@@ -99,15 +112,18 @@ class ApiServer:
         }
         target = quote(path) + (f"?{urlencode(query)}" if query else "")
         payload = None if body is None else msgspec.json.encode(body)
-        response = self._request(method, target, headers, payload)
-        if response.status == 401:
-            response = self._request(method, target, headers, payload)
+        for tries_left in (2, 1, 0):
+            response = self._request(method, target, headers, payload, streams="watch" in (query or {}))
+            wait = (_retry_after(response) or 1) if response.status == 429 else 0
+            if response.status not in (401, 429) or wait > _LONGEST_WAIT or not tries_left:
+                break
+            time.sleep(wait * random.uniform(1, 1.2))
         if response.status >= 300:
             raise self._error(response)
         return response
 
     def _request(
-        self, method: str, target: str, headers: dict[str, str], body: bytes | None
+        self, method: str, target: str, headers: dict[str, str], body: bytes | None, *, streams: bool
     ) -> urllib3.BaseHTTPResponse:
         with self._lock:
             self._login = self._login or self._log_in()
@@ -121,9 +137,13 @@ class ApiServer:
                 configuration.host + target,
                 body,
                 headers=headers | credentials,
-                timeout=TIMEOUT,
+                # The server ends a watch in time, so one that is silent for longer has lost its connection.
+                timeout=urllib3.Timeout(connect=5, read=WATCH_SECONDS * 1.2 if streams else READ_SECONDS),
                 retries=_RETRY,
+                preload_content=not streams,
             )
+            if response.status >= 300:
+                response.read(cache_content=True)
         except (HTTPError, ValueError) as error:
             self._login = None
             raise Unreachable(f"{self._source.name} can't be reached: {_cause(error)}.") from None
@@ -136,7 +156,7 @@ class ApiServer:
         from kubernetes.client.rest import RESTClientObject
 
         configuration = kubeconfig.log_in(self._kubeconfig, self._source)
-        configuration.connection_pool_maxsize = 16
+        configuration.connection_pool_maxsize = 32
         return configuration, RESTClientObject(configuration).pool_manager
 
     def _error(self, response: urllib3.BaseHTTPResponse) -> ClusterError:
@@ -152,9 +172,16 @@ class ApiServer:
         if status == 429 or not 400 <= status < 500:
             return ServerFailed(
                 f"{name} answered {status} ({message}). Check the API server's health.",
-                _RETRY.get_retry_after(response),
+                _retry_after(response),
             )
         return {403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired}.get(status, Refused)(message)
+
+
+def _retry_after(response: urllib3.BaseHTTPResponse) -> float | None:
+    try:
+        return _RETRY.get_retry_after(response)
+    except HTTPError:
+        return None
 
 
 def _cause(error: Exception) -> str:

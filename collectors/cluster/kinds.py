@@ -21,8 +21,11 @@ WORKLOADS = (
     REPLICA_SETS,
     JOBS,
 )
+# Most of these belong to a Deployment or a CronJob, and then only their owner matters.
+USUALLY_OWNED = (REPLICA_SETS, JOBS)
 
 ROLLOUTS = Kind("argoproj.io/v1alpha1", "Rollout", "rollouts")
+CONFIG_SYNC_NAMESPACE = "config-management-system"
 SYNC_OBJECTS = {
     "RootSync": Kind("configsync.gke.io/v1beta1", "RootSync", "rootsyncs"),
     "RepoSync": Kind("configsync.gke.io/v1beta1", "RepoSync", "reposyncs"),

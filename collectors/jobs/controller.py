@@ -1,43 +1,68 @@
-"""The controller's loop: keeps the recurring jobs scheduled, and hands out those that are due."""
+"""The controller's loop: watches the clusters, keeps the recurring jobs scheduled, and hands out those that are due."""
 
 import logging
 import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
 
 from django.db import DatabaseError, InterfaceError, connection
-from kombu.exceptions import OperationalError
 
 from collectors import options
+from collectors.cluster.api_server import ApiServer
+from collectors.cluster.connect import gateway_to
 from collectors.jobs import lease, queue
 from collectors.jobs.dispatch import dispatch
 from collectors.sync import identity
+from collectors.watch.watcher import Watcher
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
+# The first sync waits so long for the watches, which on most clusters leaves no gap between the two.
+HEAD_START = 1.5
+OUTAGES = (DatabaseError, InterfaceError)
 
 
-def tick() -> None:
+def schedule() -> None:
     configured = options.current()
     for source in configured.sources:
-        queue.ensure(source.name, "cluster", delay=configured.sync_interval)
-    dispatch()
+        queue.ensure(source.name, "periodic", delay=configured.sync_interval)
 
 
 def run(stop: threading.Event) -> None:
     identity.register()
-    for source in options.current().sources:
-        queue.request(source.name, "cluster")
+    gateways = {source.name: gateway_to(source.name) for source in options.current().sources}
+    watchers = {name: Watcher(name, gateway) for name, gateway in gateways.items() if isinstance(gateway, ApiServer)}
+    unsynced, patience = set(gateways), time.monotonic() + HEAD_START
     failing = False
+
+    def start_syncs() -> None:
+        for name in list(unsynced):
+            if name not in watchers or watchers[name].seen_live or time.monotonic() > patience:
+                queue.request(name, "cluster")
+                unsynced.remove(name)
+
+    steps: list[Callable[[], None]] = [
+        *(watcher.tick for watcher in watchers.values()),
+        start_syncs,
+        schedule,
+        dispatch,
+    ]
     while not stop.is_set():
         queue.work_added.clear()
         try:
-            tick()
+            for step in steps:
+                step()
             failing = False
-        except (DatabaseError, InterfaceError, OperationalError) as error:
+        except OUTAGES as error:
             if not failing:
-                log.warning("Work waits until the database and the broker answer again: %s", error)
+                log.warning("Work waits until the database answers again: %s", error)
             failing = True
             connection.close()
             stop.wait(1)
         queue.work_added.wait(POLL_SECONDS)
-    lease.release_all()
+    for watcher in watchers.values():
+        watcher.close()
+    with suppress(*OUTAGES):
+        lease.release_all()
     connection.close()

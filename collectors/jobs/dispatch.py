@@ -7,23 +7,26 @@ jobs out at once, and a worker has a thread for every place in every lane, so no
 import logging
 import threading
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from celery import current_app
 from django.conf import settings
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, InterfaceError, connection
 from django.db.models import Q
 from django.utils import timezone
 from kombu import Queue
-from kombu.exceptions import ChannelError, OperationalError
+from kombu.exceptions import OperationalError
 
 from collectors import options, tasks
 from collectors.jobs.lease import runnable
 from collectors.models import Job
 
 log = logging.getLogger(__name__)
-LANES = {"cluster": 1, "namespace": 2, "urgent": 4}
+LANES = {"cluster": 1, "recommend": 1, "namespace": 2, "urgent": 4}
 LOST_AFTER = timedelta(seconds=5)
 
 
@@ -31,26 +34,18 @@ def places() -> int:
     return sum(LANES.values()) * max(len(options.current().sources), 1)
 
 
-def dispatch(*, close: bool = False) -> None:
-    """`close` is for a thread of its own, whose database connection nobody else would close."""
-    try:
-        _dispatch()
-    except (OperationalError, DatabaseError) as error:
-        if not close:
-            raise
-        log.warning("The job waits for the controller: %s", error)
-    finally:
-        if close:
-            connection.close()
+def dispatch_aside() -> None:
+    """For a request that must not wait for the broker."""
+    _in_thread(dispatch)
 
 
-def _dispatch() -> None:
+def dispatch() -> None:
     now = timezone.now()
     jobs = Job.objects.filter(cluster__in=[source.name for source in options.current().sources])
     out = list(jobs.filter(Q(leased_until__gte=now) | Q(sent__isnull=False)))
     lost = [job.pk for job in out if job.sent and now - job.sent > LOST_AFTER]
-    if lost and _queue_is_empty():
-        jobs.filter(pk__in=lost).update(sent=None)
+    if lost:
+        jobs.filter(pk__in=lost, sent__isnull=False).update(sent=None if _queue_is_empty() else now)
     busy = Counter(map(_lane, out))
     for job in jobs.filter(runnable(), sent=None).order_by("due"):
         lane = _lane(job)
@@ -60,23 +55,30 @@ def _dispatch() -> None:
 
 
 def _lane(job: Job) -> tuple[str, str]:
-    return job.cluster, "urgent" if job.urgent and job.task == "namespace" else job.task
+    if job.urgent and job.task == "namespace":
+        return job.cluster, "urgent"
+    return job.cluster, "cluster" if job.task == "periodic" else job.task
 
 
 def _send(job: Job) -> None:
     if settings.CELERY_BROKER_URL:
-        tasks.run_job.apply_async((job.pk,), retry=False)
-    else:
-        threading.Thread(target=_run_here, args=(job.pk,), name=f"job-{job.task}", daemon=True).start()
+        try:
+            tasks.run_job.apply_async((job.pk,), retry=False)
+            return
+        except OperationalError as error:
+            log.warning("The broker does not answer, so this process runs the job itself: %s", error)
+    _in_thread(partial(tasks.run_job, job.pk))
 
 
-def _run_here(job_id: int) -> None:
-    try:
-        tasks.run_job(job_id)
-    except DatabaseError as error:
-        log.warning("The database failed, and the job is tried again later: %s", error)
-    finally:
-        connection.close()
+def _in_thread(work: Callable[[], object]) -> None:
+    def run() -> None:
+        try:
+            with suppress(DatabaseError, InterfaceError):
+                work()
+        finally:
+            connection.close()
+
+    threading.Thread(target=run, name="job", daemon=True).start()
 
 
 def _queue_is_empty() -> bool:
@@ -84,9 +86,10 @@ def _queue_is_empty() -> bool:
     if not settings.CELERY_BROKER_URL:
         return True
     with current_app.connection_for_read() as broker:
-        broker.ensure_connection(max_retries=0)
+        # Redis has no such thing as an empty list, so an empty queue is a missing one.
+        gone = (OperationalError, *broker.connection_errors, *broker.channel_errors)
         try:
             declared: Any = Queue(current_app.conf.task_default_queue).bind(broker).queue_declare(passive=True)
-        except ChannelError:
+        except gone:
             return True
         return not declared.message_count

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable
 from datetime import timedelta
 
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, InterfaceError, connection, transaction
 from django.db.models import Q
 from django.utils import timezone
 
@@ -40,7 +40,7 @@ def run(job_id: int, work: Callable[[Job], object]) -> None:
     failure: Exception | None = None
     try:
         work(job)
-    except (ClusterError, DatabaseError) as error:
+    except (ClusterError, DatabaseError, InterfaceError) as error:
         log.log(logging.DEBUG if job.failures else logging.INFO, "%s is tried again later: %s", _name(job), error)
         failure = error
     except Exception as error:

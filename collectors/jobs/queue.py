@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from collectors.models import Job
 
-Task = Literal["cluster", "namespace"]
+Task = Literal["cluster", "periodic", "namespace", "recommend"]
 # Wakes a dispatcher in this process. One in another process finds the job on its next look.
 work_added = threading.Event()
 
@@ -27,10 +27,10 @@ def request(cluster: str, task: Task, namespace: str = "", *, delay: float = 0, 
             job.save(update_fields=["due", "urgent"])
     work_added.set()
     if urgent and settings.CELERY_BROKER_URL:
-        from collectors.jobs.dispatch import dispatch
+        from collectors.jobs.dispatch import dispatch_aside
 
         # A person is waiting, and a controller may not be running.
-        threading.Thread(target=dispatch, kwargs={"close": True}, daemon=True).start()
+        dispatch_aside()
 
 
 def ensure(cluster: str, task: Task, *, delay: float) -> None:

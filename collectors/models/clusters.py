@@ -36,6 +36,8 @@ class Cluster(models.Model):
     status = models.TextField(choices=Status, default=Status.SYNCING)
     last_sync = models.DateTimeField(null=True)
     last_deep_sync = models.DateTimeField(null=True)
+    watched_until = models.DateTimeField(null=True)  # renewed while a controller sees every change
+    syncs_since_full = models.IntegerField(default=0)
     sync_seconds = models.FloatField(null=True)
     sync_errors = models.BigIntegerField(default=0)
     problems_json = models.TextField(default="[]")

@@ -5,6 +5,7 @@ import re
 import msgspec
 
 from collectors.cluster.gateway import Kind
+from collectors.cluster.kinds import CONFIG_SYNC_NAMESPACE
 from collectors.reading.objects import Controller, ControllerSpec, Loose, Owner, Program, containers_of
 from sizing.recommenders import Recommender, flags_in, parameters_from
 from sizing.settings.keys import marks_of
@@ -37,9 +38,7 @@ def node_of(kind: Kind, found: Controller) -> Node:
     ref = Ref.of(kind.api_version, kind.kind, meta.name)
     is_deployment = ref.built_in and ref.kind == "Deployment"
     programs = template.spec.containers if template and is_deployment else []
-    is_reconciler = (
-        is_deployment and meta.namespace == "config-management-system" and meta.labels.keys() >= {*_SYNC_LABELS}
-    )
+    is_reconciler = is_deployment and meta.namespace == CONFIG_SYNC_NAMESPACE and meta.labels.keys() >= {*_SYNC_LABELS}
     return Node(
         namespace=meta.namespace,
         ref=ref,

@@ -1,6 +1,7 @@
 """Listing one kind, page by page, and keeping track of the kinds that could not be listed."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -12,7 +13,12 @@ Kept = TypeVar("Kept")
 Progress = Callable[[str], None]
 
 
+class _ListMeta(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+
+
 class _List(msgspec.Struct, Generic[Item]):
+    metadata: _ListMeta = msgspec.field(default_factory=_ListMeta)
     items: list[Item] | None = None
 
 
@@ -30,6 +36,13 @@ def decode(body: bytes, shape: type[Item]) -> Item:
         ) from None
 
 
+def by_namespace(pairs: Iterable[tuple[str, Item]]) -> Mapping[str, list[Item]]:
+    groups: dict[str, list[Item]] = defaultdict(list)
+    for namespace, item in pairs:
+        groups[namespace].append(item)
+    return groups
+
+
 class Lister:
     """Reads within one namespace, or with None across all."""
 
@@ -37,6 +50,7 @@ class Lister:
         self.gateway, self.namespace, self._progress = gateway, namespace, progress
         self.failed: dict[Kind, ClusterError] = {}
         self.absent: set[Kind] = set()
+        self.version = ""  # of the latest list, for a watch to go on from
 
     def all(
         self, kind: Kind, shape: type[Item], keep: Callable[[Item], Kept | None], *, metadata_only: bool = False
@@ -47,11 +61,9 @@ class Lister:
             kept: list[Kept] = []
             try:
                 for page in self.gateway.pages(kind.path(self.namespace), metadata_only=metadata_only):
-                    kept += [
-                        small
-                        for item in msgspec.json.decode(_storable(page), type=listed).items or ()
-                        if (small := keep(item)) is not None
-                    ]
+                    found = msgspec.json.decode(_storable(page), type=listed)
+                    kept += [small for item in found.items or () if (small := keep(item)) is not None]
+                    self.version = found.metadata.resource_version
             except Expired:
                 continue
             except msgspec.DecodeError as error:

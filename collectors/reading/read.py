@@ -1,32 +1,27 @@
 """One read of a cluster, or of one namespace in it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import partial
-from typing import TypeVar
+from multiprocessing.pool import ThreadPool
 
 from msgspec.structs import replace
 
 from collectors.cluster import kinds
 from collectors.cluster.gateway import ClusterError, Gateway, Kind, NotFound
 from collectors.reading import discovery
-from collectors.reading.autoscalers import hpas_of, vpa_of
+from collectors.reading.autoscalers import hpas_of, read_vpas
 from collectors.reading.controllers import Node, custom_node_of, node_of
-from collectors.reading.lists import Lister, Progress, decode
+from collectors.reading.lists import Lister, Progress, by_namespace, decode
 from collectors.reading.objects import Controller, Loose, Meta, Named, Pod
 from collectors.reading.owners import Family, GroupKind, is_listed
 from collectors.reading.pods import PodShrinker, SeenPod
 from sizing import limit_ranges
 from sizing.namespaces import NamespaceState
 from sizing.settings.keys import CONFIG_SYNC_STRATEGY, marks_of
-from sizing.vpas.model import Vpa, mapping, mappings
+from sizing.vpas.model import mapping, mappings
 from sizing.workloads import Hpa, Ref, SyncObject
-
-Item = TypeVar("Item")
-# Most of these belong to a Deployment or a CronJob, and then only their owner matters.
-_USUALLY_OWNED = (kinds.REPLICA_SETS, kinds.JOBS)
 
 
 class Reading:
@@ -45,23 +40,26 @@ class Reading:
         self.now, self.failed, self.absent = now, self._lister.failed, self._lister.absent
         self.custom_kinds = {(kind.group, kind.kind): kind for kind in known_kinds}
         # VPAs come first: a VPA that is seen then belongs to a workload that the later lists show, if it exists.
-        vpas = self._lister.attempt(kinds.VPAS, Loose, lambda found: (found.metadata.namespace, vpa_of(found)))
-        self.vpas: Mapping[str, list[Vpa]] = _grouped(sorted(vpas, key=lambda pair: (pair[1].created, pair[1].name)))
-        with ThreadPoolExecutor(1) as beside:
-            pods = beside.submit(self._lister.attempt, kinds.PODS, Pod, PodShrinker(now))
+        self.vpas = read_vpas(self._lister)
+        # Unlike an executor's, this pool's thread does not hold up the end of the process.
+        with ThreadPool(1) as beside:
+            pods = beside.apply_async(self._lister.attempt, (kinds.PODS, Pod, PodShrinker(now)))
             self.nodes = [node for kind in kinds.WORKLOADS for node in self._controllers(kind)]
-            self._hpas = _grouped(self._lister.attempt(kinds.HPAS, Loose, lambda f: (f.metadata.namespace, hpas_of(f))))
-            self._limits = _grouped(
+            self._hpas = by_namespace(
+                self._lister.attempt(kinds.HPAS, Loose, lambda f: (f.metadata.namespace, hpas_of(f)))
+            )
+            self._limits = by_namespace(
                 self._lister.attempt(kinds.LIMIT_RANGES, Loose, lambda f: (f.metadata.namespace, f.spec))
             )
-            self._pods: list[SeenPod] = pods.result()
+            self._pods: list[SeenPod] = pods.get()
         self._read_custom_owners()
+        self.sync_kinds = tuple(sorted({node.sync_object.kind for node in self.nodes if node.sync_object}))
         self._read_sync_objects()
         self.namespaces = self._read_namespaces(namespace)
 
     def states(self) -> Iterator[NamespaceState]:
-        nodes = _grouped((node.namespace, node) for node in self.nodes)
-        pods = _grouped((pod.namespace, pod) for pod in self._pods)
+        nodes = by_namespace((node.namespace, node) for node in self.nodes)
+        pods = by_namespace((pod.namespace, pod) for pod in self._pods)
         unreadable = frozenset((kind.group, kind.kind) for kind in self.failed)
         for meta in self.namespaces:
             name, hpas = meta.name, defaultdict[Ref, list[Hpa]](list)
@@ -95,7 +93,7 @@ class Reading:
 
     def _controllers(self, kind: Kind) -> list[Node]:
         shrink = partial(node_of, kind)
-        nodes = self._lister.attempt(kind, Controller, shrink, metadata_only=kind in _USUALLY_OWNED)
+        nodes = self._lister.attempt(kind, Controller, shrink, metadata_only=kind in kinds.USUALLY_OWNED)
         alone = (node for node in nodes if not node.whole and not (node.owner and node.owner.ref.built_in))
         wanted = {
             node.namespace
@@ -152,7 +150,7 @@ class Reading:
     def _read_sync_objects(self) -> None:
         """Only a cluster that has reconcilers is asked for the objects that they serve."""
         everywhere = Lister(self._gateway)
-        for name in sorted({node.sync_object.kind for node in self.nodes if node.sync_object}):
+        for name in self.sync_kinds:
             kind = kinds.SYNC_OBJECTS[name]
             listed = everywhere.attempt(kind, Loose, partial(_sync_object, name), tolerate=ClusterError)
             found = {(item.namespace, item.name): item for item in listed}
@@ -172,10 +170,3 @@ def _sync_object(kind: str, found: Loose) -> SyncObject:
         strategy=meta.annotations.get(CONFIG_SYNC_STRATEGY) or None,
         overrides=tuple({key: str(value) for key, value in item.items()} for item in overrides),
     )
-
-
-def _grouped(pairs: Iterable[tuple[str, Item]]) -> Mapping[str, list[Item]]:
-    groups: dict[str, list[Item]] = defaultdict(list)
-    for namespace, item in pairs:
-        groups[namespace].append(item)
-    return groups

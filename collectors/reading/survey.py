@@ -31,6 +31,7 @@ class Standby(Value, frozen=True):
 class Survey(Value, frozen=True):
     support: Support = Support()
     custom_kinds: tuple[Kind, ...] = ()
+    sync_kinds: tuple[str, ...] = ()  # those of RootSync and RepoSync that have reconcilers
     recommenders: tuple[Recommender, ...] = ()
     deployments_read: bool = False
     standby: Standby | None = None
@@ -61,6 +62,7 @@ def survey(gateway: Gateway, reading: Reading, options: Options, previous: Surve
     result = Survey(
         support=Support() if kinds.VPAS in reading.absent else discovery.vpa_support(gateway) or previous.support,
         custom_kinds=tuple(reading.custom_kinds.values()),
+        sync_kinds=reading.sync_kinds,
         recommenders=tuple(found.values()),
         deployments_read=kinds.DEPLOYMENTS not in reading.failed,
         standby=standby,

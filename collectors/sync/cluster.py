@@ -3,14 +3,18 @@
 import logging
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from django.db.models import F
 from django.utils import timezone
 
 from collectors import options
+from collectors.cluster import kinds
 from collectors.cluster.connect import gateway_to
 from collectors.cluster.gateway import ClusterError
+from collectors.history.prune import prune
+from collectors.history.record import record
 from collectors.models import Cluster
 from collectors.models.encoded import encode
 from collectors.reading import problems
@@ -21,6 +25,7 @@ from collectors.reading.survey import survey
 from collectors.sync import identity, store
 from collectors.sync.cases import Planned
 from collectors.sync.namespace import context_of, log_skipped, sync_namespace
+from collectors.usage import checkpoints
 from sizing.vpas.refusals import Refusals
 
 log = logging.getLogger(__name__)
@@ -28,23 +33,25 @@ log = logging.getLogger(__name__)
 
 def sync_cluster(name: str, *, deep: bool = False, write: bool = True, progress: Progress | None = None) -> Cluster:
     """A deep sync also refreshes what moves slowly; one comes due anyway. A failure is stored, then raised."""
-    try:
+    with noting_failure(name):
         return _sync(name, deep, write, progress or (lambda step: None))
+
+
+@contextmanager
+def noting_failure(name: str) -> Iterator[None]:
+    try:
+        yield
     except ClusterError as error:
-        note_failure(name, error)
+        cluster, _ = Cluster.objects.get_or_create(name=name)
+        problem = problems.of_error(error)
+        if cluster.problems != [problem]:
+            log.warning("%s %s", problem.message, problem.fix)
+        Cluster.objects.filter(pk=cluster.pk).update(
+            status=Cluster.Status.UNREACHABLE if problem.code == "unreachable" else Cluster.Status.DEGRADED,
+            problems_json=encode([problem]),
+            sync_errors=F("sync_errors") + 1,
+        )
         raise
-
-
-def note_failure(name: str, error: ClusterError) -> None:
-    cluster, _ = Cluster.objects.get_or_create(name=name)
-    problem = problems.of_error(error)
-    if cluster.problems != [problem]:
-        log.warning("%s %s", problem.message, problem.fix)
-    Cluster.objects.filter(pk=cluster.pk).update(
-        status=Cluster.Status.UNREACHABLE if problem.code == "unreachable" else Cluster.Status.DEGRADED,
-        problems_json=encode([problem]),
-        sync_errors=F("sync_errors") + 1,
-    )
 
 
 def _sync(name: str, deep: bool, write: bool, progress: Progress) -> Cluster:
@@ -54,12 +61,17 @@ def _sync(name: str, deep: bool, write: bool, progress: Progress) -> Cluster:
     last = cluster.last_deep_sync
     deep = deep or last is None or now - last >= timedelta(seconds=configured.slow_interval)
 
+    Cluster.objects.filter(pk=cluster.pk).update(syncs_since_full=0)
     ticket = cluster.take_ticket()
     reading = Reading(gateway, now, known_kinds=cluster.survey.custom_kinds, progress=progress)
     found = survey(gateway, reading, configured, cluster.survey)
     cluster.survey_json = encode(found)
     cluster.save(update_fields=["survey_json"])
     noticed = problems.of_cluster(gateway, reading, found)
+    if deep and kinds.VPAS not in reading.absent:
+        noticed += checkpoints.refresh(cluster, gateway)
+    else:
+        noticed += [problem for problem in cluster.problems if kinds.CHECKPOINTS.resource in problem.message]
     context = context_of(reading, found)
 
     refused = {
@@ -82,6 +94,10 @@ def _sync(name: str, deep: bool, write: bool, progress: Progress) -> Cluster:
     for count, namespace in enumerate(to_write, 1):
         progress(f"writing the VPAs of {namespace} ({count} of {len(to_write)})")
         sync_namespace(cluster, namespace, retry=deep)
+
+    record(cluster, now)
+    if deep:
+        prune(cluster, now)
 
     _finish(cluster, [*noticed, *_denied_writes(cluster)])
     cluster.last_sync, cluster.sync_seconds = now, time.monotonic() - started

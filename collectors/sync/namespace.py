@@ -11,6 +11,8 @@ from collectors import options
 from collectors.cluster import kinds
 from collectors.cluster.connect import gateway_to
 from collectors.cluster.gateway import Gateway
+from collectors.history.record import record
+from collectors.jobs import queue
 from collectors.models import Cluster
 from collectors.reading.lists import Progress
 from collectors.reading.read import Reading
@@ -34,6 +36,8 @@ def context_of(reading: Reading, survey: Survey) -> Context:
 def read_namespace(cluster: Cluster, gateway: Gateway, name: str) -> tuple[NamespaceState | None, Context]:
     survey = cluster.survey
     reading = Reading(gateway, timezone.now(), namespace=name, known_kinds=survey.custom_kinds)
+    if {*reading.custom_kinds.values()} - {*survey.custom_kinds} or {*reading.sync_kinds} - {*survey.sync_kinds}:
+        queue.request(str(cluster.name), "cluster")
     survey = replace(survey, standby=survey.standby or standby_for(reading, options.current()))
     return next(reading.states(), None), context_of(reading, survey)
 
@@ -58,6 +62,7 @@ def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
         if context.why_no_writes or not changes or not rounds_left:
             log_skipped(context, name, changes)
             store.store(cluster, [planned], context, ticket)
+            record(cluster, context.now, name)
             return
         refusals = reconcile.apply(gateway, name, changes, refusals)
 

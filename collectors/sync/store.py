@@ -5,9 +5,10 @@ revision shows that someone else stored it meanwhile, its batch is worked out ag
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from typing import TypeVar
 
 from django.db import transaction
 
@@ -21,6 +22,7 @@ from sizing.advice.case import OOM_WINDOW, Case
 from sizing.values import digest
 from sizing.workloads import Ref
 
+Item = TypeVar("Item")
 BATCH = 400  # workloads in one transaction, unless one namespace has more
 _RULES = version("justright")  # a new release works out all advice again
 _OWN_FIELDS = ("enabled", "terminating", "marks_json", "effective_json", "refusals_json")
@@ -48,7 +50,7 @@ class Update:
 
 
 def store(cluster: Cluster, found: Iterable[Planned], context: Context, ticket: int) -> None:
-    for batch in _batches(found):
+    for batch in batches(found, size=lambda planned: len(planned.state.workloads)):
         while not commit(cluster, _prepare(cluster, batch, context, ticket), ticket):
             pass
 
@@ -61,8 +63,11 @@ def forget(cluster: Cluster, names: Iterable[str], ticket: int) -> None:
                 namespace.delete()
 
 
-def commit(cluster: Cluster, updates: Sequence[Update], ticket: int) -> bool:
-    """False, with nothing written, if one of the namespaces changed after its update was worked out."""
+def commit(cluster: Cluster, updates: Sequence[Update], ticket: int, *, claim: bool = True) -> bool:
+    """False, with nothing written, if one of the namespaces changed after its update was worked out.
+
+    With `claim`, no earlier read may be stored for these namespaces afterwards.
+    """
     with transaction.atomic():
         locked = Namespace.objects.select_for_update().filter(pk__in=[u.namespace.pk for u in updates]).order_by("pk")
         present = {pk: (revision, at) for pk, revision, at in locked.values_list("pk", "revision", "ticket")}
@@ -90,19 +95,20 @@ def commit(cluster: Cluster, updates: Sequence[Update], ticket: int) -> bool:
                 namespace.revision += 1
             fields = [*_OWN_FIELDS, *totals.FIELDS, "revision"]
             Namespace.objects.bulk_create(changed, update_conflicts=True, unique_fields=["id"], update_fields=fields)
-        Namespace.objects.filter(pk__in=[update.namespace.pk for update in updates]).update(ticket=ticket)
+        if claim:
+            Namespace.objects.filter(pk__in=[update.namespace.pk for update in updates]).update(ticket=ticket)
     return True
 
 
-def _batches(found: Iterable[Planned]) -> Iterator[list[Planned]]:
-    batch: list[Planned] = []
-    size = 0
-    for planned in found:
-        batch.append(planned)
-        size += len(planned.state.workloads) + 1
-        if size >= BATCH:
+def batches(namespaces: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    filled = 0
+    for namespace in namespaces:
+        batch.append(namespace)
+        filled += size(namespace) + 1
+        if filled >= BATCH:
             yield batch
-            batch, size = [], 0
+            batch, filled = [], 0
     if batch:
         yield batch
 

@@ -68,12 +68,9 @@ def worker(**flags: Any) -> None:
             "A worker needs REDIS_URL. Without Redis, `justright controller` runs the tasks itself."
         )
     start(_with_valid_broker(made), with_broker=True)
-    from collectors.jobs.dispatch import places
-    from dashboard.celery import app
+    from dashboard.cli.worker import work
 
-    click.echo("The worker is starting.")
-    quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    app.start(["--quiet", "worker", "--pool=threads", f"--concurrency={places()}", *quiet])
+    work()
 
 
 def _demo(flags: dict[str, Any]) -> None:

@@ -13,6 +13,7 @@ from collectors.options import Options, Source
 from dashboard.config.flags import FLAGS
 from dashboard.config.types import is_loopback
 from sizing.advice.cost import Prices
+from sizing.advice.oom import Bump
 from sizing.settings.effective import Flags
 from sizing.values import Value
 
@@ -48,13 +49,14 @@ def from_flags(flags: Mapping[str, Any], sources: tuple[Source, ...]) -> Choice:
 
     loopback = is_loopback(flags["host"])
     prices = Prices(flags["cpu_price"], flags["memory_price"], flags["currency"])
+    bump = Bump(flags["oom_bump_up_ratio"], flags["oom_min_bump_up"])
     derived: dict[str, Any] = {
         "port": 8080 if flags["port"] is None else flags["port"],
         "auth": flags["auth"] or ("none" if loopback else "password"),
         "local_only": loopback and not flags["auth"],
     }
     return Choice(
-        options=Options(**picked(Options), sources=sources, flags=Flags(**picked(Flags)), prices=prices),
+        options=Options(**picked(Options), sources=sources, flags=Flags(**picked(Flags)), prices=prices, oom_bump=bump),
         site=Site(**picked(Site) | derived),
         data_dir=Path(flags["data_dir"]).expanduser(),
         database_url=os.environ.get("DATABASE_URL") or None,

@@ -53,6 +53,12 @@ FLAGS = [
     names("--ignore-controller-kind", read=str.lower, help="Make no VPAs for these kinds."),
     names("--exclude-containers", "-e", read=words.container_name, help="Hide these containers."),
     names("--known-recommenders", read=words.recommender, help="Recommenders that run outside the cluster."),
+    flag(
+        "--oom-bump-up-ratio", type=Parsed("ratio", types.ratio), default="1.2", help="For the built-in recommenders."
+    ),
+    flag(
+        "--oom-min-bump-up", type=Parsed("size", types.memory), default="100Mi", help="For the built-in recommenders."
+    ),
     switch("--show-all", "Put every VPA into Goldilocks' JSON, not only those with its labels."),
     switch("--enable-cost", "Show money on the pages.", default=True),
     flag("--cpu-price", type=Parsed("price", types.price), default=Prices().cpu, help="For a core and an hour."),

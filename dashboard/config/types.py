@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from sizing.settings import words
+from sizing import quantities
+from sizing.settings import policy, words
 from sizing.values import InvalidValue, quoted
 
 
@@ -78,6 +79,14 @@ def price(text: str) -> float:
             f"{quoted(text)} is not a price from 0 to a million; write it like 0.03, with a point and no sign"
         )
     return value
+
+
+def ratio(text: str) -> float:
+    return float(quantities.parse(policy.oom_ratio(text)) or 1)
+
+
+def memory(text: str) -> int:
+    return quantities.amount("memory", quantities.typed("memory", text)) or 0
 
 
 def currency(text: str) -> str:

@@ -103,7 +103,7 @@ def _quantity(value: object) -> str:
     return text
 
 
-def _ratio(value: object) -> str:
+def oom_ratio(value: object) -> str:
     text = _quantity(value)
     if not 1000 <= math.ceil((quantities.parse(text) or 0) * 1000) <= 100_000:
         raise InvalidValue(f"{text} is not from 1 to 100; 1.2 adds a fifth")
@@ -135,7 +135,7 @@ _ENTRY: dict[str, Reader] = {
     "maxAllowed": _amounts,
     "controlledResources": _controlled,
     "controlledValues": partial(words.keyword, allowed=("RequestsAndLimits", "RequestsOnly")),
-    "oomBumpUpRatio": _ratio,
+    "oomBumpUpRatio": oom_ratio,
     "oomMinBumpUp": partial(quantities.typed, "memory"),
     "memoryAggregationIntervalSeconds": words.whole,
     "memoryAggregationIntervalCount": words.whole,

@@ -1,0 +1,70 @@
+"""The queue: each thing once, in lanes that don't wait for each other."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+from msgspec.structs import replace
+
+from collectors.cluster.gateway import Unreachable
+from collectors.jobs import dispatch, lease, queue
+from collectors.models import Job
+from collectors.options import Source
+
+pytestmark = [pytest.mark.storage, pytest.mark.django_db]
+
+
+@pytest.fixture
+def sent(settings, monkeypatch):
+    settings.JUSTRIGHT = replace(settings.JUSTRIGHT, sources=(Source("a", "a"), Source("b", "b")))
+    found = []
+    monkeypatch.setattr(dispatch, "_send", lambda job: found.append((job.cluster, job.task, job.namespace)))
+    return found
+
+
+def test_many_requests_make_one_job_at_the_earliest_time(sent):
+    for delay in (60, 0, 60):
+        queue.request("a", "namespace", "shop", delay=delay)
+    dispatch.dispatch()
+    dispatch.dispatch()
+    assert (sent, Job.objects.count()) == ([("a", "namespace", "shop")], 1)
+
+
+def test_action_and_other_clusters_pass_a_full_sync_and_a_backlog(sent):
+    queue.request("a", "cluster")
+    queue.request("a", "periodic")
+    for number in range(10):
+        queue.request("a", "namespace", f"busy-{number}")
+    dispatch.dispatch()
+    assert len(sent) == 3
+
+    queue.request("a", "namespace", "busy-9", urgent=True)
+    queue.request("b", "cluster")
+    dispatch.dispatch()
+    assert sent[3:] == [("a", "namespace", "busy-9"), ("b", "cluster", "")]
+
+
+def test_request_during_a_run_leads_to_another_run_but_not_beside_it():
+    queue.request("a", "cluster")
+    pk, runs = Job.objects.get().pk, []
+
+    def work(job):
+        runs.append("outer")
+        queue.request("a", "cluster")
+        lease.run(pk, lambda job: runs.append("beside"))
+
+    lease.run(pk, work)
+    lease.run(pk, lambda job: runs.append("after"))
+    lease.run(pk, lambda job: runs.append("too many"))
+    assert (runs, Job.objects.count()) == (["outer", "after"], 0)
+
+
+def test_failed_job_waits_as_long_as_the_server_asks():
+    def work(job):
+        raise Unreachable("busy", retry_after=120)
+
+    queue.request("a", "cluster")
+    lease.run(Job.objects.get().pk, work)
+    job = Job.objects.get()
+    assert (job.failures, job.leased_until) == (1, None)
+    assert job.due > timezone.now() + timedelta(seconds=100)
