@@ -8,11 +8,18 @@ def prepare(name: str) -> None:
     from collectors.cluster.connect import gateway_to
     from collectors.demo import past
     from collectors.demo.gateway import SampleCluster
+    from collectors.sync import reconcile
     from collectors.sync.cluster import sync_cluster
 
     gateway = gateway_to(name)
     if not isinstance(gateway, SampleCluster):
         raise TypeError(f"{name} is a real cluster, and must not be given a made-up past.")
-    past.seed(sync_cluster(name), gateway.started, options.current().prices)
-    # Advice rests on earlier OOM kills too.
-    sync_cluster(name, deep=True)
+    # The sample refuses one VPA on purpose, which is no reason to greet people with a warning.
+    reconcile.log.disabled = True
+    try:
+        cluster = sync_cluster(name)
+    finally:
+        reconcile.log.disabled = False
+    past.seed(cluster, gateway.started, options.current().prices)
+    # Advice rests on the earlier OOM kills too.
+    sync_cluster(name)

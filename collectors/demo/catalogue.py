@@ -77,7 +77,7 @@ SPACES = [
     ]),
     Space("search", settings=ON, apps=[
         App("opensearch", 3, [Box("opensearch", "4 16Gi", "- 16Gi", needs="1700m 14Gi")], kind="StatefulSet"),
-        App("query", 4, [Box("app", "1 1Gi", "- 2Gi", needs="450m 680Mi", running="470m 700Mi")],
+        App("query", 4, [Box("app", "1 1Gi", "- 2Gi", needs="450m 680Mi", running=("476m 700Mi", "- 1400Mi"))],
             settings={"strategy": "Auto"}),
         App("indexer", 2, [Box("app", "1 2Gi", "- 4Gi", needs="380m 1200Mi")],
             settings={"strategy": "Auto", "update_mode": "InPlaceOrRecreate"}),

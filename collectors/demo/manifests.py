@@ -116,12 +116,15 @@ def _pod_spec(space: Space, app: App, *, in_pod: bool) -> Json:
     defaults = (space.limit_range or {}) if in_pod else {}
 
     def container(box: Box) -> Json:
-        requests = defaults.get("defaultRequest", {}) | written(box.running if in_pod and box.running else box.requests)
+        requests, limits = map(written, box.running if in_pod and box.running else (box.requests, box.limits))
         return {
             "name": box.name,
             "image": box.image or f"{space.name}/{app.name}",
             "args": list(box.args),
-            "resources": {"requests": requests, "limits": defaults.get("default", {}) | written(box.limits)},
+            "resources": {
+                "requests": defaults.get("defaultRequest", {}) | requests,
+                "limits": defaults.get("default", {}) | limits,
+            },
             "restartPolicy": "Always" if box.role == "native_sidecar" else None,
         }
 

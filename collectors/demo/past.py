@@ -12,8 +12,8 @@ from collectors.actions import record
 from collectors.demo import manifests
 from collectors.demo.catalogue import APPS, EVENTS
 from collectors.demo.shapes import App, Box, amounts
+from collectors.history.record import TOTALS, moved
 from collectors.models import Activity, Cluster, DailyTotal, HistoryPoint, Namespace, OomKill, Recommendation, Workload
-from collectors.models.clusters import Totals
 from sizing.advice.cost import Prices
 from sizing.advice.verdicts import VERDICTS, verdict, worst
 from sizing.values import RESOURCES, Json, Resources
@@ -63,7 +63,8 @@ class Course:
         doubt = (1 + 1 / max(age, STEP)) / (1 + 1 / max(self.app.days, STEP))
         found: Json = {}
         for r in RESOURCES:
-            request, limit = getattr(row, f"{r}_request") or getattr(row, f"{r}_in_force"), getattr(row, f"{r}_limit")
+            request = getattr(row, f"{r}_running_request" if row.role == "injected" else f"{r}_request")
+            limit = getattr(row, f"{r}_limit")
             if was and ago > was[0]:
                 request, limit = amounts(was[1])[r], amounts(was[2])[r]
             found |= {f"{r}_request": request, f"{r}_limit": limit}
@@ -79,7 +80,7 @@ class Course:
         last: Json = {}
         for step in range(int(self.app.days / STEP), 0, -1):
             found = self.figures(step * STEP)
-            if not last or any(abs((found[name] or 0) - (old or 0)) > (old or 0) / 20 for name, old in last.items()):
+            if not last or moved(list(last.values()), list(found.values())):
                 last = found
                 yield HistoryPoint(**self._identity(), at=now - timedelta(days=step * STEP), **found)
 
@@ -107,7 +108,7 @@ class Course:
         }
         if row.monthly_saving is not None and row.replicas:
             share["monthly_saving"] = prices.saving(request, target, row.replicas) or 0
-            share["safe_saving"] = row.safe_saving or 0 if row.held_back_by else share["monthly_saving"]
+            share["safe_saving"] = (row.safe_saving or 0) if row.held_back_by else share["monthly_saving"]
             for r in RESOURCES:
                 share |= {f"{r}_request": (request[r] or 0) * row.replicas}
                 share |= {f"{r}_target": (target[r] or 0) * row.replicas}
@@ -120,7 +121,7 @@ class Course:
 
 def _totals(namespace: Namespace, courses: list[Course], ago: int, prices: Prices) -> Json:
     """Today's totals, moved by as much as each container differed from today."""
-    totals = {field.name: getattr(namespace, field.name) for field in Totals._meta.fields}
+    totals = {name: getattr(namespace, name) for name in TOTALS}
     for course in courses:
         for sign, share in ((1, course.share(ago, prices)), (-1, course.share(0, prices))):
             for name in share.keys() & totals.keys():

@@ -16,7 +16,7 @@ class Box:
     limits: str = "- -"
     needs: str = "- -"  # about what the default recommender answers; if not given, a little under the request
     role: Role = "main"
-    running: str | None = None  # what its pods request, if not what the template says
+    running: tuple[str, str] | None = None  # its pods' requests and limits, if not the template's
     killed: tuple[int, ...] = ()  # how many hours ago it ran out of memory
     was: tuple[int, str, str] | None = None  # until so many days ago, it had these requests and limits
     growth: float = 0.0  # the share of today's memory that has come within its history
