@@ -14,6 +14,7 @@ class Offer(Value, frozen=True):
     hpa: Hpa
     requests: dict[str, int]
     percent: int
+    scales_at: int = 0  # the usage, of a pod or of the one container, at which it adds a pod
 
 
 def conflict(workload: Workload, container: str, resource: Resource) -> Hpa | None:
@@ -36,4 +37,5 @@ def offer(hpa: Hpa, everyone: Sequence[Subject], excluded: Sequence[str]) -> Off
     }
     if not all(before.values()) or (before | requests) == before:
         return None
-    return Offer(hpa, requests, max(round(hpa.percent * sum(before.values()) / sum((before | requests).values())), 1))
+    point = hpa.percent * sum(before.values())
+    return Offer(hpa, requests, max(round(point / sum((before | requests).values())), 1), point // 100)

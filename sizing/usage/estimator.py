@@ -21,9 +21,11 @@ def estimate(
     return Recommendation(part(0), part(1), part(2), Resources.each(lambda r: found[r][0] if r in found else None))
 
 
-def what_if(parameters: Parameters, percentile: float, margin: float) -> Parameters:
-    """The parameters of a recommender that aims elsewhere. Both are fractions."""
-    return replace(parameters, target_cpu_percentile=percentile, target_memory_percentile=percentile, margin=margin)
+def what_if(parameters: Parameters, percentile: float | None, margin: float | None) -> Parameters:
+    """The parameters of a recommender that aims elsewhere. Both are fractions, and None changes nothing."""
+    if percentile is not None:
+        parameters = replace(parameters, target_cpu_percentile=percentile, target_memory_percentile=percentile)
+    return parameters if margin is None else replace(parameters, margin=margin)
 
 
 def percentiles(parameters: Parameters, resource: Resource) -> tuple[float, float, float]:

@@ -1,0 +1,152 @@
+"""The usage section: each container's distributions, and what another percentile or margin would give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.http import QueryDict
+from django.urls import reverse
+from django.utils.safestring import SafeString
+
+from collectors.models import Workload
+from dashboard.charts.distribution import Mark, distribution_chart, share_text
+from dashboard.evidence import usage
+from dashboard.evidence.what_if import WhatIfForm
+from dashboard.pages.frame.wording import ago, counted, money
+from sizing.advice.case import Case
+from sizing.advice.containers import Subject
+from sizing.quantities import shown
+from sizing.recommenders import Parameters
+from sizing.usage.checkpoint import Checkpoint
+from sizing.usage.estimator import estimate
+from sizing.values import RESOURCES, Resource, Resources
+
+TITLES: dict[Resource, str] = {"cpu": "CPU", "memory": "Memory"}
+_SAMPLES: dict[Resource, str] = {"cpu": "of the time", "memory": "of daily peaks"}
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    note: str | None
+    summary: str = ""
+    chart: SafeString | None = None
+    what_if: str = ""
+
+
+@dataclass(frozen=True)
+class Block:
+    name: str
+    basis: str = ""
+    note: str | None = None  # why it has no chart at all
+    panels: Sequence[Panel] = ()
+
+
+@dataclass(frozen=True)
+class Section:
+    blocks: Sequence[Block]
+    form: WhatIfForm
+    url: str
+    recommender: str
+    flags: str  # those that would make a recommender answer as the what-if does
+
+    @property
+    def charted(self) -> bool:
+        return any(panel.chart for block in self.blocks for panel in block.panels)
+
+
+def of(workload: Workload, case: Case, containers: Sequence[Subject], query: QueryDict | None = None) -> Section:
+    checkpoints, form = usage.checkpoints(workload, case), WhatIfForm(case.recommender.parameters, query or None)
+    asked, blocks = form.parameters, []
+    for subject in containers:
+        checkpoint = checkpoints.get(subject.name)
+        found = usage.of_container(workload, case, subject, checkpoint)
+        if checkpoint and subject.role != "stale":
+            panels = [_panel(case, subject, checkpoint, r, found[r], asked) for r in RESOURCES]
+            blocks.append(Block(subject.name, _basis(checkpoint), panels=panels))
+        elif subject.state == "ready":
+            blocks.append(Block(subject.name, note=found["cpu"].note))
+    place = (workload.namespace.cluster.name, workload.namespace.name, workload.slug, workload.name)
+    return Section(blocks, form, reverse("what-if", args=place), case.recommender.name, _flags(asked) if asked else "")
+
+
+def _basis(checkpoint: Checkpoint) -> str:
+    days, last = checkpoint.days, checkpoint.last_sample_start
+    # Rounded down, so that it never reads as a day, or a week, while the confidence says otherwise.
+    span = (
+        counted(int(days), "day")
+        if days >= 1
+        else counted(int(days * 24), "hour")
+        if days * 24 >= 1
+        else "Under an hour"
+    )
+    return f"{span} of samples, the last {ago(last)}" if last else ""
+
+
+def _panel(
+    case: Case,
+    subject: Subject,
+    checkpoint: Checkpoint,
+    resource: Resource,
+    found: usage.ResourceUsage,
+    asked: Parameters | None,
+) -> Panel:
+    if not found.buckets:
+        return Panel(TITLES[resource], found.note)
+    if found.above_request is None:
+        summary = "has no request"
+    elif found.above_request:
+        summary = f"exceeds the request {_how_often(resource, found.above_request)}"
+    else:
+        summary = "stays under the request"
+    tried, outcome = _what_if(case, subject, checkpoint, resource, asked) if asked else (None, "")
+    same = found.request == found.limit
+    amounts = (
+        ("request", "Request = limit" if same else "Request", found.request),
+        ("cap", "Limit", None if same else found.limit),
+        ("aim", "Target", found.target),
+        ("tried", "What if", tried),
+    )
+    marks = [Mark(kind, name, amount) for kind, name, amount in amounts if amount]
+    description = (
+        f"{TITLES[resource]} of {subject.name} {summary}. Median {shown(resource, found.p50 or 0)}, "
+        f"99th percentile {shown(resource, found.p99 or 0)}. "
+    ) + " ".join(f"{mark.name} {shown(resource, mark.amount)}." for mark in marks)
+    chart = distribution_chart(resource, found.buckets, marks, found.request, description)
+    return Panel(TITLES[resource], found.note, summary, chart, outcome)
+
+
+def _how_often(resource: Resource, share: float) -> str:
+    return f"{'in ' if resource == 'memory' else ''}{share_text(share)} {_SAMPLES[resource]}"
+
+
+def _what_if(
+    case: Case, subject: Subject, checkpoint: Checkpoint, resource: Resource, asked: Parameters
+) -> tuple[int | None, str]:
+    if case.vpa is None:
+        return None, ""
+    count = len(case.vpa.recommendations)
+    found = estimate(checkpoint, asked, count, case.vpa.policy(subject.name))
+    target = found.target[resource]
+    if target is None:
+        return None, ""
+    text = shown(resource, target)
+    if target != found.uncapped[resource]:
+        text += " (held there by the resource policy)"
+    elif target == asked.rounded(resource, asked.floor(resource, count)):
+        text += " (the recommender's minimum)"
+    share = checkpoint.histogram(resource).share_above(resource, target)
+    text += f", exceeded {_how_often(resource, share)}" if share else ", never exceeded"
+    if settings.SITE.enable_cost and case.workload.replicas and not case.workload.ref.is_batch:
+        saving = case.prices.saving(subject.in_force, Resources(**{resource: target}), case.workload.replicas)
+        amount = money(abs(saving), case.prices.currency)
+        text += f"; {amount} a month {'less' if saving >= 0 else 'more'} than the request"
+    return target, text
+
+
+def _flags(asked: Parameters) -> str:
+    return (
+        f"--target-cpu-percentile={asked.target_cpu_percentile:g} "
+        f"--target-memory-percentile={asked.target_memory_percentile:g} "
+        f"--recommendation-margin-fraction={asked.margin:g}"
+    )

@@ -1,0 +1,103 @@
+"""The history section: request, target and bounds over time, what happened meanwhile, and how to go back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+from django.utils.safestring import SafeString
+
+from collectors.history import read
+from collectors.models import Workload
+from dashboard.charts.timeline import Axis, Event, Line, Span, timeline_chart
+from dashboard.evidence.distributions import TITLES
+from dashboard.exports.manifests import resources_block
+from dashboard.pages.frame.wording import SETTING_NAMES, amount, setting
+from sizing.advice.case import Case
+from sizing.advice.presets import Proposal
+from sizing.quantities import MI, shown
+from sizing.values import RESOURCES, Resource
+from sizing.workloads import Kill
+
+LISTED_EVENTS = 30
+
+
+@dataclass(frozen=True)
+class Block:
+    name: str
+    former: bool
+    charts: Sequence[tuple[str, SafeString]]
+    previous: str | None  # as a resources block
+    until: datetime | None
+
+
+@dataclass(frozen=True)
+class Section:
+    blocks: Sequence[Block]
+    events: Sequence[Event]  # the newest first
+    unlisted: int
+
+
+def of(workload: Workload, case: Case) -> Section:
+    history, now = read.of(workload), timezone.now()
+    changes = [_change(change) for change in history.changes]
+    present = {container.name for container in case.workload.containers}
+    present |= {container.name for pods in case.workload.pods or () for container in pods.containers}
+    events, blocks = list(changes), []
+    for container in history.containers:
+        kills = [_kill(kill) for kill in container.kills]
+        events += kills
+        charts = [
+            (TITLES[r], _chart(container, r, now, changes + kills if r == "memory" else changes))
+            for r in RESOURCES
+            if any(point.request[r] or point.target[r] for point in container.points)
+        ]
+        old = container.previous
+        previous = resources_block(Proposal(container.name, "main", old.requests, old.limits)) if old else None
+        if charts:
+            blocks.append(
+                Block(container.name, container.name not in present, charts, previous, old.until if old else None)
+            )
+    events.sort(key=lambda event: event.at, reverse=True)
+    return Section(blocks, events[:LISTED_EVENTS], len(events[LISTED_EVENTS:]))
+
+
+def _kill(kill: Kill) -> Event:
+    limit = f"at a limit of {shown('memory', kill.limit)}" if kill.limit else "with no limit"
+    return Event("kill", "OOM kill", kill.at, f"{kill.container} was killed in {kill.pod}, {limit}")
+
+
+def _change(change: read.SettingsChange) -> Event:
+    parts = (
+        f"{SETTING_NAMES.get(field, field)}: {'changed' if isinstance(value, dict) else setting(value)}"
+        for field, value in change.after.items()
+    )
+    who = f"by {change.user}" if change.user else "in the cluster"
+    return Event("change", "Settings change", change.at, f"{'; '.join(parts)}. Set on the {change.on}, {who}")
+
+
+def _chart(container: read.ContainerHistory, resource: Resource, now: datetime, events: Sequence[Event]) -> SafeString:
+    points, last = container.points, container.points[-1]
+    end = max(now, last.at)
+    # A kill shortly before the first point is often why someone came to look.
+    start = min(
+        points[0].at, end - timedelta(hours=6), *(k.at for k in container.kills if end - k.at < timedelta(days=7))
+    )
+    high = max(max(point.request[resource] or 0, point.target[resource] or 0) for point in points)
+    # A young VPA's upper bound, or a generous limit, would flatten all else.
+    high = max(high, *(n for n in (last.upper[resource] or 0, last.limit[resource] or 0, high) if n <= 2 * high))
+    lines = [
+        Line("cap", "Limit", [(point.at, point.limit[resource]) for point in points]),
+        Line("request", "Request", [(point.at, point.request[resource]) for point in points]),
+        Line("aim", "Target", [(point.at, point.target[resource]) for point in points]),
+    ]
+    if not any(0 < (point.limit[resource] or 0) <= high for point in points):
+        del lines[0]
+    band = [Span(p.at, p.lower[resource] or 0, p.upper[resource] if p.target[resource] else 0) for p in points]
+    description = (
+        f"{TITLES[resource]} of {container.name} since {start.day} {start:%B}. "
+        f"Request from {amount(resource, points[0].request[resource])} to {amount(resource, last.request[resource])}; "
+        f"target from {amount(resource, points[0].target[resource])} to {amount(resource, last.target[resource])}."
+    )
+    axis = Axis(0, high, lambda value: shown(resource, int(value)) if value else "0", MI if resource == "memory" else 1)
+    return timeline_chart(lines, (start, end), axis, description, stepped=True, band=band, events=events)

@@ -1,0 +1,115 @@
+"""What really runs: the template, the pods and the next pod apart, and what the updater would do about it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dashboard.pages.frame.wording import counted
+from sizing.advice.admission import NextPod, next_pod
+from sizing.advice.case import Case
+from sizing.advice.containers import Subject
+from sizing.advice.forecast import Forecast, forecast
+from sizing.quantities import shown
+from sizing.values import RESOURCE_NAMES, RESOURCES, Resources
+from sizing.workloads import Container
+
+MOST_VARIANTS = 4
+_ROLES = {"injected": "injected", "native_sidecar": "native sidecar", "init": "init"}
+_OUTCOMES = {"none": ("plain", "No restart"), "evict": ("warning", "Evict"), "resize": ("info", "Resize")}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    differs: bool = False  # from the container's first line
+    defaulted: bool = False
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    cells: Sequence[Cell]  # the request and limit of CPU, then of memory
+
+
+@dataclass(frozen=True)
+class Block:
+    name: str
+    role: str | None
+    lines: Sequence[Line]
+    notes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Section:
+    forecast: Forecast
+    tone: str
+    word: str
+    blocks: Sequence[Block]
+    warnings: Sequence[str]
+
+    @property
+    def any_defaulted(self) -> bool:
+        return any(cell.defaulted for block in self.blocks for line in block.lines for cell in line.cells)
+
+
+def of(case: Case, containers: Sequence[Subject]) -> Section:
+    coming = {"Next pod": next_pod(case)}
+    if case.vpa and case.vpa.mode == "Off" and (under_auto := next_pod(case, under_auto=True)).resized:
+        coming["Next pod under Auto"] = under_auto
+    warnings = [
+        f"{name}: the namespace's LimitRange refuses its {' and '.join(RESOURCE_NAMES[r] for r in pod.refused)}, "
+        f"so it would not start. Change the {'resource policy' if pod.resized else 'template'} or the LimitRange."
+        for name, pod in coming.items()
+        if pod.refused
+    ]
+    blocks = [_block(case, subject, coming) for subject in containers if subject.role != "stale"]
+    outcome = forecast(case)
+    return Section(outcome, *_OUTCOMES[outcome.action], blocks, warnings)
+
+
+def _block(case: Case, subject: Subject, coming: dict[str, NextPod]) -> Block:
+    variants: Counter[tuple[Resources, Resources]] = Counter()
+    for pods in case.workload.running:
+        if found := pods.container(subject.name):
+            variants[found.requests, found.limits] += pods.count
+    named = [("Template", subject.template)] if subject.written else []
+    named += [
+        (f"Running, {counted(count, 'pod')}", Container(subject.name, *values))
+        for values, count in list(variants.items())[:MOST_VARIANTS]
+    ]
+    named += [(name, found) for name, pod in coming.items() if named and (found := pod.container(subject.name))]
+    lines = [
+        Line(name, _cells(container, named[0][1], subject.written if name == "Template" else None))
+        for name, container in named
+    ]
+    notes = [_observation(case, subject)] if subject.role == "injected" else []
+    if others := sum(list(variants.values())[MOST_VARIANTS:]):
+        notes.append(f"Older pods with yet other values: {others:,}.")
+    if boost := coming["Next pod"].boosts.get(subject.name):
+        notes.append(f"A startup boost raises the next pod's CPU request to {shown('cpu', boost)} until it is ready.")
+    return Block(subject.name, _ROLES.get(subject.role), lines, notes)
+
+
+def _cells(container: Container, first: Container, written: Container | None) -> list[Cell]:
+    cells = []
+    for resource in RESOURCES:
+        for side in ("requests", "limits"):
+            value = getattr(container, side)[resource]
+            defaulted = written is not None and getattr(written, side)[resource] != value
+            text = "none" if value is None else shown(resource, value)
+            cells.append(Cell(text, value != getattr(first, side)[resource], defaulted))
+    return cells
+
+
+def _observation(case: Case, subject: Subject) -> str:
+    start = "A webhook adds it to the pods, so no patch includes it."
+    observed = next((pods.observed for pods in case.workload.pods or () if pods.container(subject.name)), None)
+    if case.vpa and case.vpa.policy(subject.name).off:
+        return f"{start} The resource policy switches it off, so the updater ignores it."
+    if observed is None:
+        return f"{start} These pods have no vpaObservedContainers annotation, so the updater counts it like any other."
+    if subject.name in observed:
+        return f"{start} It is in vpaObservedContainers, so the VPA sets it and the updater observes it."
+    return (
+        f"{start} It is not in vpaObservedContainers, so the VPA's webhook misses it and it never causes an eviction."
+    )

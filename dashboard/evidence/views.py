@@ -1,0 +1,27 @@
+"""The what-if's answer: the charts alone for htmx, and a page of its own without JavaScript."""
+
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from dashboard.access.scope import scope_of
+from dashboard.evidence import distributions
+from dashboard.pages.frame.answers import by_htmx, into
+from sizing.advice.containers import subjects
+
+
+@require_safe
+def what_if(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
+    workload = scope_of(request).workload(cluster, namespace, kind, name)
+    case = workload.case
+    shown = [subject for subject in subjects(case) if subject.name not in case.settings.exclude_containers]
+    usage = distributions.of(workload, case, shown, request.GET)
+    status = 400 if usage.form.errors else 200
+    if by_htmx(request):
+        return into(
+            "#usage-charts", TemplateResponse(request, "evidence/usage_charts.html", {"usage": usage}, status=status)
+        )
+    back = reverse("workload", args=(cluster, namespace, workload.slug, name))
+    context = {"usage": usage, "workload": workload, "back": back}
+    return TemplateResponse(request, "evidence/what_if.html", context, status=status)
