@@ -3,7 +3,7 @@
 from django.urls import path, re_path
 from drf_spectacular.views import SpectacularAPIView
 
-from dashboard.api import clusters, files, index, objects, rows
+from dashboard.api import clusters, evidence, files, index, objects, rows
 
 _CLUSTER = "clusters/<str:cluster>/"
 _NAMESPACE = f"{_CLUSTER}namespaces/<str:namespace>/"
@@ -24,6 +24,8 @@ urlpatterns = [
     path(f"{_NAMESPACE}report/", files.Report.as_view(), name="namespace-report"),
     path(f"{_NAMESPACE}workloads/", objects.Workloads.as_view(), name="workloads"),
     path(_WORKLOAD, objects.OneWorkload.as_view(), name="workload"),
+    path(f"{_WORKLOAD}history/", evidence.History.as_view(), name="workload-history"),
+    path(f"{_WORKLOAD}usage/", evidence.Usage.as_view(), name="workload-usage"),
     path(f"{_WORKLOAD}patch/", files.Patch.as_view(), name="workload-patch"),
     path(f"{_WORKLOAD}values/", files.Values.as_view(), name="workload-values"),
     path("recommendations/", rows.Recommendations.as_view(), name="recommendations"),

@@ -116,6 +116,25 @@ def test_a_workload_has_its_rows_vpas_and_forecast_and_adds_up_to_its_namespace(
         assert totals[name] == web["totals"][name] + (report["totals"][name] or 0), name
 
 
+def test_history_and_usage_give_what_was_seen_and_say_what_is_missing(api, app, kube, shop):
+    [unseen] = api.get(f"{WEB}usage/")["containers"]
+    assert (unseen["days"], unseen["cpu_millicores"]["p90"]) == (None, None)
+    assert "missing" in unseen["cpu_millicores"]["note"]
+
+    kube.checkpoint("shop", "goldilocks-web", days=8, cpu={0: 3, 60: 1})
+    kube.oom_kill(kube.pods(kube.get("Deployment", "shop", "web"))[0])
+    app.sync()
+
+    [usage] = api.get(f"{WEB}usage/")["containers"]
+    cpu = usage["cpu_millicores"]
+    assert (usage["container"], round(usage["days"]), cpu["request"], cpu["above_request"]) == ("app", 8, 500, 0.25)
+    assert [bucket["share"] for bucket in cpu["buckets"] if bucket["share"]] == [0.75, 0.25]
+    [history] = api.get(f"{WEB}history/")["containers"]
+    point = {"request": 500, "limit": None, "target": 100, "lower": 50, "upper": 200}
+    assert (history["container"], history["points"][-1]["cpu_millicores"]) == ("app", point)
+    assert [kill["limit_bytes"] for kill in history["oom_kills"]] == [2**30]
+
+
 def test_a_cluster_gives_its_problems_recommenders_and_age(api, app, kube):
     program = container("r", image="example/vpa-recommender:1.2.2", args=["--recommendation-margin-fraction=0.3"])
     kube.deployment(kube.namespace("vpa"), "recommender", [program], pods=0)

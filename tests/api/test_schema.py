@@ -33,6 +33,8 @@ def test_queries_do_not_grow_with_the_rows(api, django_assert_num_queries, size)
         f"{SHOP}patches/": 2,
         f"{SHOP}report/": 2,
         WEB: 3,
+        f"{WEB}history/": 6,
+        f"{WEB}usage/": 3,
         f"{WEB}patch/": 2,
         f"{WEB}values/": 2,
         "recommendations/": 2,

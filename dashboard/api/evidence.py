@@ -1,0 +1,21 @@
+"""The routes of a workload's history and usage."""
+
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from collectors.history import read
+from dashboard.api.base import Route, operation
+from dashboard.api.shapes import evidence as shapes
+from dashboard.evidence import usage
+
+
+class History(Route):
+    @operation("get_history", "workloads", {200: shapes.History}, summary="Requests and recommendations over time")
+    def get(self, request: Request, **names: str) -> Response:
+        return Response(shapes.History(read.of(self.scope.workload(**names))).data)
+
+
+class Usage(Route):
+    @operation("get_usage", "workloads", {200: shapes.Usage}, summary="Each container's usage histograms")
+    def get(self, request: Request, **names: str) -> Response:
+        return Response(shapes.Usage({"containers": usage.of(self.scope.workload(**names))}).data)

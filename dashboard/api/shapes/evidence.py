@@ -1,0 +1,109 @@
+"""A workload's history, and the usage behind its advice."""
+
+from typing import Any
+
+from rest_framework import serializers as s
+
+from collectors.history import read
+from dashboard.api.shapes.common import Amounts, Shape, amount, one_of, text
+from dashboard.evidence.usage import Agreement
+from sizing.values import Json, Resource
+
+
+class PointFigures(Shape):
+    """One resource at one time."""
+
+    request = amount()
+    limit = amount()
+    target = amount()
+    lower = amount()
+    upper = amount()
+
+    def __init__(self, resource: Resource = "cpu", **more: Any) -> None:
+        super().__init__(**more)
+        self._resource = resource
+
+    def get_attribute(self, point: read.Point) -> Json:
+        return {name: getattr(point, name)[self._resource] for name in self._declared_fields}
+
+
+class Point(Shape):
+    """It holds until the next one."""
+
+    at = s.DateTimeField()
+    cpu_millicores = PointFigures(resource="cpu")
+    memory_bytes = PointFigures(resource="memory")
+
+
+class OomKill(Shape):
+    at = s.DateTimeField()
+    pod = s.CharField()
+    request_bytes = amount(source="request")
+    limit_bytes = amount(source="limit")
+
+
+class Previous(Shape):
+    """What the template gave the container before it last changed, for undoing that."""
+
+    requests = Amounts()
+    limits = Amounts()
+    until = s.DateTimeField(allow_null=True)
+
+
+class ContainerHistory(Shape):
+    container = s.CharField(source="name")
+    points = Point(many=True)
+    oom_kills = OomKill(many=True, source="kills")
+    previous = Previous(allow_null=True)
+
+
+class SettingsChange(Shape):
+    at = s.DateTimeField()
+    user = text()
+    on = s.ChoiceField(["namespace", "workload"])
+    before = s.DictField()
+    after = s.DictField()
+
+
+class History(Shape):
+    """All lists are oldest first."""
+
+    containers = ContainerHistory(many=True)
+    changes = SettingsChange(many=True)
+
+
+class Bucket(Shape):
+    start = s.IntegerField()
+    end = amount(help_text="Null for the last bucket, which has no end.")
+    share = s.FloatField()
+
+
+class Distribution(Shape):
+    """CPU's shares are of samples, and memory's of daily peaks. Recent ones weigh more."""
+
+    checkpoint = one_of(Agreement, help_text="How the checkpoint stands to the VPA's status.")
+    note = text(help_text="Why it lags or is missing.")
+    request = amount(help_text="The request in force.")
+    limit = amount()
+    target = amount(help_text="From the VPA's status.")
+    checkpoint_target = amount(help_text="What the checkpoint alone gives, before any cap.")
+    above_request = s.FloatField(allow_null=True, help_text="The share of usage above the request.")
+    p50 = amount()
+    p90 = amount()
+    p95 = amount()
+    p99 = amount()
+    buckets = Bucket(many=True)
+
+
+class ContainerUsage(Shape):
+    container = s.CharField()
+    days = s.FloatField(allow_null=True)
+    samples = amount()
+    first_sample = s.DateTimeField(allow_null=True)
+    last_sample = s.DateTimeField(allow_null=True)
+    cpu_millicores = Distribution()
+    memory_bytes = Distribution()
+
+
+class Usage(Shape):
+    containers = ContainerUsage(many=True)
