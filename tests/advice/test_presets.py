@@ -1,0 +1,111 @@
+"""The presets' values, the OOM bump and the HPA offer, in worked examples."""
+
+import pytest
+
+from sizing.advice import hpa
+from sizing.advice.containers import subjects
+from sizing.advice.recommended import proposals
+from sizing.limit_ranges import Bounds, LimitRange
+from sizing.workloads import Hpa
+from tests.advice.build import NONE, advice, amounts, box, case, killed, pods, vpa
+
+ADVISED = vpa(advice((100, 300), (50, 200), (200, 400)))
+LIMITED, GUARANTEED = box(limits=(1000, 1000)), box(requests=(1000, 1000), limits=(1000, 1000))
+AT_MOST_1100 = Bounds(max=amounts((None, 1100)))
+
+
+def proposed(given, preset="recommended"):
+    [found] = proposals(given, subjects(given), preset)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("given", "requests", "limits", "codes"),
+    [
+        (case(box(requests=NONE), ADVISED), (100, 300), NONE, []),
+        (case(LIMITED, ADVISED), (100, 300), (1000, 1000), []),
+        (case(box(requests=(50, 100), limits=(80, 200)), ADVISED), (100, 300), (100, 300), []),
+        (case(box(requests=(500, 100)), ADVISED, sampled={"app": "low"}), (500, 300), NONE, ["low_confidence"]),
+        (case(LIMITED, ADVISED, kills=killed(1000)), (100, 512), (1000, 1200), ["oom_killed"]),
+        (case(LIMITED, ADVISED, kills=killed(400)), (100, 512), (1000, 1000), ["oom_killed"]),
+        (case(LIMITED, ADVISED, kills=killed(None, 950)), (100, 512), (1000, 1140), ["oom_killed"]),
+        (case(box(requests=(500, 300), limits=(None, 300)), ADVISED, kills=killed(300)), (100, 300), (None, 400), []),
+        (case(None, ADVISED, hpas=[Hpa("web", "cpu", 70)]), (500, 300), NONE, ["hpa_conflict"]),
+        (case(GUARANTEED, ADVISED), (100, 400), (100, 400), ["guaranteed"]),
+        (case(GUARANTEED, vpa(advice(upper=NONE))), (100, 1000), (100, 1000), ["guaranteed"]),
+        (case(GUARANTEED, ADVISED, kills=killed(1000)), (100, 1200), (100, 1200), ["oom_killed"]),
+        (case(box(requests=(0, 512), limits=(0, None)), ADVISED), (0, 300), NONE, ["zero_limit"]),
+    ],
+)
+def test_recommended_values(given, requests, limits, codes):
+    found = proposed(given)
+    assert (found.requests, found.limits) == (amounts(requests), amounts(limits))
+    assert sorted({note.code for note in found.notes if note.code}) == codes
+
+
+@pytest.mark.parametrize(
+    ("limit_range", "kills", "requests", "limits"),
+    [
+        (LimitRange(Bounds(min=amounts((250, None)))), {}, (250, 300), (1000, 1000)),
+        (LimitRange(pod=Bounds(min=amounts((250, None)))), {}, (250, 300), (1000, 1000)),
+        (LimitRange(Bounds(ratio=amounts((4000, None)))), {}, (250, 300), (1000, 1000)),
+        (LimitRange(AT_MOST_1100), killed(1000), (100, 512), (1000, 1100)),
+        (LimitRange(pod=AT_MOST_1100), killed(1000), (100, 512), (1000, 1100)),
+        (LimitRange(Bounds(max=amounts((800, 400)))), {}, (100, 300), (800, 400)),
+        (LimitRange(Bounds(max=amounts((800, 399)))), {}, (500, 512), (1000, 1000)),
+    ],
+)
+def test_limit_range_has_the_last_word(limit_range, kills, requests, limits):
+    found = proposed(case(LIMITED, ADVISED, limit_range=limit_range, kills=kills))
+    assert (found.requests, found.limits) == (amounts(requests), amounts(limits))
+    assert any("LimitRange" in note.message for note in found.notes)
+
+
+@pytest.mark.parametrize(
+    ("policy", "limit"),
+    [
+        ([{"containerName": "*", "oomBumpUpRatio": "1.5"}], 1500),
+        ([{"containerName": "*", "oomMinBumpUp": "600Mi"}, {"containerName": "app", "oomBumpUpRatio": "1.5"}], 1600),
+        ([{"containerName": "*", "oomBumpUpRatio": 3}, {"containerName": "app", "oomBumpUpRatio": "1100m"}], 1100),
+        ([{"containerName": "app", "oomBumpUpRatio": 1, "oomMinBumpUp": 0}], 1000),
+    ],
+)
+def test_oom_bump_comes_from_the_container_then_the_wildcard(policy, limit):
+    assert proposed(case(LIMITED, vpa(policy=policy), kills=killed(1000))).limits == amounts((1000, limit))
+
+
+@pytest.mark.parametrize(
+    ("preset", "given", "requests", "limits"),
+    [
+        ("guaranteed", case(None, ADVISED), (100, 300), (100, 300)),
+        ("burstable", case(None, ADVISED), (50, 200), (200, 400)),
+        ("burstable", case(None, vpa(advice(upper=NONE))), (100, 300), NONE),
+        ("burstable", case(box(requests=NONE, limits=(60, 900)), vpa(advice(upper=NONE))), (100, 300), (100, None)),
+    ],
+)
+def test_goldilocks_presets_offer_no_unbounded_limit(preset, given, requests, limits):
+    found = proposed(given, preset)
+    assert (found.requests, found.limits, found.notes) == (amounts(requests), amounts(limits), ())
+
+
+def test_goldilocks_preset_says_when_it_would_be_refused():
+    given = case(None, ADVISED, limit_range=LimitRange(Bounds(min=amounts((80, None)))))
+    assert [note.resource for note in proposed(given, "burstable").notes] == ["cpu"]
+    assert proposed(given, "guaranteed").notes == ()
+
+
+@pytest.mark.parametrize(
+    ("container", "proxy", "target", "expected"),
+    [
+        (None, 100, 200, ({"app": 200}, 140, 420)),
+        ("app", 100, 200, ({"app": 200}, 175, 350)),
+        ("app", None, 1500, ({"app": 1500}, 23, 350)),
+        (None, None, 200, None),
+        (None, 100, 500, None),
+    ],
+)
+def test_hpa_offer_keeps_the_scaling_point_of_the_whole_pod(container, proxy, target, expected):
+    advised = vpa({"app": advice((target, 300)), "proxy": advice((20, 40))})
+    given = case(None, advised, pods(box(), box("proxy", (proxy, 64))))
+    found = hpa.offer(Hpa("web", "cpu", 70, container), subjects(given), ())
+    assert (found and (found.requests, found.percent, found.scales_at)) == expected
