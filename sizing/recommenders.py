@@ -62,9 +62,12 @@ class Recommender(Value, frozen=True):
     version: str | None = None
     running: bool | None = None  # None where that can't be told
     parameters: Parameters = Parameters()
+    description: str = ""  # what it trades, in a line
 
     def is_floor(self, resource: Resource, target: int | None, containers: int) -> bool:
-        floor = self.parameters.rounded(resource, self.parameters.floor(resource, containers))
+        # A built-in recommender's minimum holds for each container, and is not shared.
+        sharing = 1 if self.source == "built_in" else containers
+        floor = self.parameters.rounded(resource, self.parameters.floor(resource, sharing))
         # --humanize-memory rounds to two decimals.
         return target is not None and math.isclose(target, floor, rel_tol=1e-4)
 

@@ -2,6 +2,7 @@ from collectors.models.activity import Activity
 from collectors.models.clusters import Cluster, Namespace
 from collectors.models.history import DailyTotal, HistoryPoint, OomKill, Usage
 from collectors.models.jobs import Job
+from collectors.models.learning import Learning, Round
 from collectors.models.workloads import Recommendation, Workload, workload_key
 
 __all__ = [
@@ -10,9 +11,11 @@ __all__ = [
     "DailyTotal",
     "HistoryPoint",
     "Job",
+    "Learning",
     "Namespace",
     "OomKill",
     "Recommendation",
+    "Round",
     "Usage",
     "Workload",
     "workload_key",

@@ -1,0 +1,73 @@
+"""Writing statuses: the most pressing first, and only for so long. The next round works the rest out afresh."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from collectors.cluster import kinds
+from collectors.cluster.gateway import ClusterError, Conflict, Forbidden, Gateway, NotFound, Unreachable
+from collectors.recommend.reading import Served
+from sizing.builtin.status import Report, signature
+from sizing.values import Json, Value
+
+WRITERS = 4
+MOST_FAILURES = 20
+
+
+class Write(Value, frozen=True):
+    served: Served
+    report: Report
+    patch: Json
+
+    @property
+    def turn(self) -> int:
+        """More memory, as after an OOM kill; then a first answer; then all else."""
+        vpa, wanted = self.served.vpa, self.report.containers
+        if signature(vpa) is None:
+            return 1
+        had = ((old.target.memory, wanted.get(name)) for name, old in vpa.recommendations.items())
+        return 0 if any(new and (new.target.memory or 0) > (memory or 0) for memory, new in had) else 2
+
+
+@dataclass
+class Written:
+    done: list[Served] = field(default_factory=list)
+    failed: list[tuple[Served, ClusterError]] = field(default_factory=list)
+
+
+def write(gateway: Gateway, writes: Sequence[Write], seconds: float) -> Written:
+    written, deadline = Written(), time.monotonic() + seconds
+    denied: set[str] = set()
+    unanswered: list[Write] = []
+
+    def attempt(one: Write) -> None:
+        if time.monotonic() > deadline or len(unanswered) >= MOST_FAILURES or one.served.namespace in denied:
+            return
+        try:
+            _send(gateway, one)
+            written.done.append(one.served)
+        except (Conflict, NotFound):
+            return  # it has changed since it was read, perhaps to another recommender
+        except ClusterError as error:
+            written.failed.append((one.served, error))
+            # An admission rule answers 403 too, but speaks for one object only.
+            if isinstance(error, Forbidden) and "cannot patch resource" in str(error):
+                denied.add(one.served.namespace)
+            elif isinstance(error, Unreachable):
+                unanswered.append(one)
+
+    with ThreadPoolExecutor(WRITERS) as pool:
+        list(pool.map(attempt, sorted(writes, key=lambda one: one.turn)))
+    return written
+
+
+def _send(gateway: Gateway, one: Write) -> None:
+    vpa = one.served.vpa
+    path = kinds.VPAS.path(one.served.namespace, vpa.name)
+    patch = {"metadata": {"uid": vpa.uid, "resourceVersion": vpa.version}, "status": one.patch}
+    try:
+        gateway.patch(f"{path}/status", patch)
+    except NotFound:
+        # Before VPA 1.0 the status is part of the object.
+        gateway.patch(path, patch)

@@ -1,0 +1,66 @@
+"""Taking over the history in a VPA's checkpoint, and giving ours in the same form, for charts and confidence."""
+
+import math
+from collections import defaultdict
+from datetime import UTC, datetime
+
+from sizing.builtin.rule import settle
+from sizing.builtin.seen import DAY, Seen
+from sizing.usage.checkpoint import VERSION, Checkpoint
+from sizing.usage.histogram import Histogram, bucket_of
+
+# A checkpoint halves its weights daily, so this leaves out only peaks that are well over a week old.
+_PEAK = 0.999
+
+
+def knows_more(seen: Seen, days: float, last: datetime | None, now: datetime) -> bool:
+    """Whether a checkpoint has far more history, or covers days in which no built-in recommender was chosen."""
+    if not last or not days:
+        return False
+    return days * DAY > 2 * seen.cpu_seconds or min(last, now).timestamp() > seen.last + DAY
+
+
+def inherit(seen: Seen, checkpoint: Checkpoint, now: float) -> None:
+    first, last, seconds = checkpoint.first_sample_start, checkpoint.last_sample_start, checkpoint.days * DAY
+    if not (first and last and seconds and checkpoint.cpu_histogram):
+        return
+    end = min(last.timestamp(), now)
+    faded = 2 ** -(max(end - seen.last, 0) / DAY)
+    seen.cpu = {bucket: weight * faded for bucket, weight in seen.cpu.items() if weight * faded > 0.01}
+    # What samples over that time would weigh by now.
+    total = DAY / math.log(2) * -math.expm1(-checkpoint.days * math.log(2)) * seen.growth
+    for bucket, share in _shares(checkpoint.cpu_histogram).items():
+        seen.cpu[bucket] = seen.cpu.get(bucket, 0.0) + share * total
+    seen.cpu_seconds = max(seen.cpu_seconds, seconds)
+    if peak := checkpoint.memory_histogram.percentile("memory", _PEAK):
+        # A checkpoint has no means. Time without bytes makes the swing large, which gives the most headroom.
+        day = seen.day(end)
+        day.peak, day.seconds = max(day.peak, peak), day.seconds + min(seconds, DAY)
+        day.inherited = _shares(checkpoint.memory_histogram)
+        seen.memory_seconds = max(seen.memory_seconds, seconds)
+    seen.first, seen.last = min(seen.first or end, max(first.timestamp(), 1)), max(seen.last, end)
+    seen.samples = max(seen.samples, checkpoint.total_samples_count)
+    settle(seen)
+
+
+def checkpoint_of(seen: Seen) -> Checkpoint:
+    """Unlike the VPA's, it includes the present day's peak."""
+    peaks: dict[int, float] = defaultdict(float)
+    for age, day in enumerate(reversed(seen.days)):
+        for bucket, share in (day.inherited or {}).items():
+            peaks[bucket] += share * 2 ** (1 - age)
+        if day.byte_seconds:
+            peaks[bucket_of("memory", day.peak)] += 2**-age
+    return Checkpoint(
+        version=VERSION,
+        first_sample_start=datetime.fromtimestamp(seen.first, UTC),
+        last_sample_start=datetime.fromtimestamp(seen.last, UTC),
+        total_samples_count=seen.samples,
+        cpu_histogram=Histogram.of_weights(seen.cpu),
+        memory_histogram=Histogram.of_weights(peaks),
+    )
+
+
+def _shares(histogram: Histogram) -> dict[int, float]:
+    total = sum(histogram.bucket_weights.values())
+    return {bucket: weight / total for bucket, weight in histogram.bucket_weights.items() if weight}

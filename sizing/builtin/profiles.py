@@ -1,0 +1,46 @@
+"""The built-in recommenders: one rule, with two sets of margins."""
+
+from sizing.quantities import MI
+from sizing.recommenders import Parameters, Recommender
+from sizing.values import Resource, Value
+
+CPU_PERCENTILE = 0.98
+FLOOR: dict[Resource, int] = {"cpu": 10, "memory": 32 * MI}
+
+
+class Profile(Value, frozen=True):
+    name: str
+    cpu_margin: float
+    least_headroom: float  # over the memory peak, for a container whose memory never moves
+    most_headroom: float
+    description: str = ""
+
+    def recommender(self, oom_ratio: float, oom_minimum: int) -> Recommender:
+        parameters = Parameters(
+            target_cpu_percentile=CPU_PERCENTILE,
+            target_memory_percentile=1.0,
+            margin=self.least_headroom,
+            pod_min_cpu_millicores=FLOOR["cpu"],
+            pod_min_memory_mb=FLOOR["memory"] / MI,
+            round_memory_bytes=MI,
+            oom_bump_up_ratio=oom_ratio,
+            oom_min_bump_up_bytes=oom_minimum,
+        )
+        return Recommender(self.name, "built_in", running=True, parameters=parameters, description=self.description)
+
+
+BALANCED = Profile(
+    "justright-balanced",
+    cpu_margin=0.01,
+    least_headroom=0.07,
+    most_headroom=0.12,
+    description="Requests less: 7% to 12% over the week's memory peak, so a spike well beyond any seen can overrun it.",
+)
+SAFE = Profile(
+    "justright-safe",
+    cpu_margin=0.05,
+    least_headroom=0.09,
+    most_headroom=0.25,
+    description="Pays for fewer overruns: 9% to 25% over the week's memory peak, and 4% more CPU than balanced.",
+)
+PROFILES = {profile.name: profile for profile in (BALANCED, SAFE)}

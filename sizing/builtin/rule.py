@@ -1,0 +1,102 @@
+"""From what has been seen of a container to its recommendation. docs/recommenders.md gives the rule in words."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+from sizing.builtin.profiles import CPU_PERCENTILE, FLOOR, PROFILES, Profile
+from sizing.builtin.seen import DAY, Sample, Seen
+from sizing.quantities import tidy
+from sizing.usage.estimator import capped
+from sizing.usage.histogram import EDGES, LAST
+from sizing.values import NOTHING, RESOURCES, Resource, Resources
+from sizing.vpas.model import NO_POLICY, ContainerPolicy, Recommendation
+
+CPU_SWING = 0.15
+# A target stays while the need is this close to it. Memory's is under the least headroom, so the peak always fits.
+CPU_BAND, CPU_LEAST_STEP, MEMORY_BAND = 0.02, 5, 0.03
+_LOWER: dict[Resource, float] = {"cpu": 0.7, "memory": 0.9}
+# By days of samples. No step is tighter than the VPA's 1 + 1 / days, from which readers of a status infer its age.
+_UPPER = ((4, 1.25), (2, 1.5), (1, 2.0), (0, 10.0))
+_ALL = tuple(PROFILES.values())
+
+
+def learn(seen: Seen, samples: Mapping[str, Sample], now: float, profiles: Iterable[Profile] = _ALL) -> bool:
+    """One round for one container; False if it brought nothing new."""
+    if fresh := seen.add_samples(samples, now):
+        settle(seen, profiles)
+    return fresh
+
+
+def settle(seen: Seen, profiles: Iterable[Profile] = _ALL) -> None:
+    """Moves each recommender's targets to the present need, if that has left their band."""
+    busy, peak = _busy_cpu(seen.cpu), seen.peak
+    swing = _memory_swing(seen) / peak if peak else 0.0
+    young_cpu, young_memory = seen.is_young("cpu"), seen.is_young("memory")
+    for profile in profiles:
+        cpu, memory = seen.held.get(profile.name, (0, 0))
+        if seen.cpu_seconds:
+            need = busy * (1 + profile.cpu_margin)
+            if not cpu or _has_left(need, cpu, max(cpu * CPU_BAND, CPU_LEAST_STEP), young_cpu):
+                cpu = max(math.ceil(need), FLOOR["cpu"])
+        if seen.memory_seconds:
+            need = peak * (1 + min(profile.least_headroom + swing, profile.most_headroom))
+            if not memory or _has_left(need, memory, memory * MEMORY_BAND, young_memory):
+                memory = max(tidy("memory", math.ceil(need)), FLOOR["memory"])
+        seen.held[profile.name] = cpu, memory
+
+
+def advise(
+    seen: Seen, recommender: str, requests: Resources = NOTHING, policy: ContainerPolicy = NO_POLICY
+) -> Recommendation | None:
+    """`requests` are those in force. None if there is nothing to go by, or the policy wants nothing."""
+    held = dict(zip(RESOURCES, seen.held.get(recommender, (0, 0)), strict=True))
+    found = {r: amounts for r in policy.controlled if (amounts := _amounts(seen, r, held[r], requests[r] or 0))}
+    if policy.off or not found:
+        return None
+    target, lower, upper = (
+        Resources(*(capped(policy, r, found[r][part]) if r in found else None for r in RESOURCES)) for part in range(3)
+    )
+    return Recommendation(target, lower, upper, Resources(*(found[r][0] if r in found else None for r in RESOURCES)))
+
+
+def _amounts(seen: Seen, resource: Resource, held: int, request: int) -> tuple[int, int, int] | None:
+    """The bounds follow from the target, so that they are as steady as it is."""
+    killed = tidy(resource, seen.after_kill) if resource == "memory" else 0
+    if not held and not killed:
+        return None
+    least, young = max(FLOOR[resource], killed), seen.is_young(resource)
+    target = max(held, least, request if young else 0)
+    days = (seen.cpu_seconds if resource == "cpu" else seen.memory_seconds) / DAY
+    width = next(width for since, width in _UPPER if days >= since)
+    lower = least if young else max(tidy(resource, int(target * _LOWER[resource])), least)
+    return target, lower, tidy(resource, math.ceil(target * width))
+
+
+def _has_left(need: float, held: int, band: float, young: bool) -> bool:
+    return need > held + band or (need < held - band and not young)
+
+
+def _busy_cpu(weights: Mapping[int, float]) -> float:
+    """The high percentile, plus a share of its distance from the median. Usage is taken to be even in a bucket."""
+    edges, total = EDGES["cpu"], sum(weights.values())
+    wanted, above, high = total * (1 - CPU_PERCENTILE), 0.0, None
+    for bucket in sorted(weights, reverse=True):
+        weight = weights[bucket]
+        while above + weight >= wanted:
+            end = edges[min(bucket + 1, LAST)]
+            # The first bucket is all that lies under the floor.
+            amount = end - (end - edges[bucket]) * (wanted - above) / weight if bucket else 0.0
+            if high is not None:
+                return high + CPU_SWING * (high - amount)
+            high, wanted = amount, total / 2
+        above += weight
+    return 0.0
+
+
+def _memory_swing(seen: Seen) -> float:
+    """How far a day's peak usually lies above its mean."""
+    excess = seconds = 0.0
+    for day in seen.days:
+        excess += day.peak * day.seconds - day.byte_seconds
+        seconds += day.seconds
+    return excess / seconds

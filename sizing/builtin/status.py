@@ -1,0 +1,80 @@
+"""A VPA's status in the upstream format, and whether it differs from the one that the VPA has."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+
+from sizing.quantities import texts
+from sizing.values import Json, Value
+from sizing.vpas.model import Recommendation, Vpa, mapping, mappings
+
+STALE_AFTER = timedelta(minutes=15)
+PROVIDED, YOUNG, OUTDATED, NO_PODS = "RecommendationProvided", "LowConfidence", "Outdated", "NoPodsMatched"
+_SIGNED = "Recommended by {}, in the Justright installation {}."
+_SIGNATURE = re.compile(r"Recommended by (\S+), in the Justright installation (\S+)\.")
+
+
+class Report(Value, frozen=True):
+    """All that a status says."""
+
+    recommender: str
+    instance: str
+    containers: Mapping[str, Recommendation]
+    young: tuple[str, ...] = ()  # the containers with under a day of samples
+    no_pods: bool = False
+    stale_since: datetime | None = None
+
+
+def signature(vpa: Vpa) -> tuple[str, str] | None:
+    """The built-in recommender and the installation whose numbers the VPA holds. A status has no field for it."""
+    match = _SIGNATURE.fullmatch(vpa.conditions.get(PROVIDED, ""))
+    return (match[1], match[2]) if match else None
+
+
+def status_patch(report: Report, current: Json, generation: int, now: datetime) -> Json | None:
+    """A merge patch for the status; None if that is as it should be."""
+    before = {str(condition.get("type")): condition for condition in mappings(current.get("conditions"))}
+    conditions = []
+    for kind, (holds, reason, message) in sorted(_conditions(report).items()):
+        old = before.get(kind, {})
+        since = old.get("lastTransitionTime") if old.get("status") == str(holds) else None
+        since = since or f"{now.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        conditions.append(
+            {"type": kind, "status": str(holds), "reason": reason, "message": message, "lastTransitionTime": since}
+        )
+    entries = [_entry(name, advice) for name, advice in sorted(report.containers.items())]
+    if (
+        entries == mappings(mapping(current.get("recommendation")).get("containerRecommendations"))
+        and conditions == current.get("conditions")
+        and current.get("observedGeneration", generation) == generation
+    ):
+        return None
+    patch = {"recommendation": {"containerRecommendations": entries} if entries else None, "conditions": conditions}
+    # CRDs before 1.7 refuse this field, so it is kept true where it exists, and never added.
+    return patch | ({"observedGeneration": generation} if "observedGeneration" in current else {})
+
+
+def _entry(name: str, advice: Recommendation) -> Json:
+    return {
+        "containerName": name,
+        "target": texts(advice.target),
+        "lowerBound": texts(advice.lower),
+        "upperBound": texts(advice.upper),
+        "uncappedTarget": texts(advice.uncapped),
+    }
+
+
+def _conditions(report: Report) -> dict[str, tuple[bool, str, str]]:
+    found = {PROVIDED: (True, "Measured", _SIGNED.format(report.recommender, report.instance))}
+    if not report.containers:
+        reason = NO_PODS if report.no_pods else "NothingMeasured"
+        found[PROVIDED] = False, reason, "No container that the resource policy covers has been measured."
+    if report.no_pods:
+        found[NO_PODS] = True, NO_PODS, "The workload has no pods."
+    if report.young:
+        message = f"Under a day of samples for {', '.join(sorted(report.young))}, so no decrease is recommended yet."
+        found[YOUNG] = True, "UnderOneDay", message
+    if report.stale_since and report.containers:
+        message = f"The last sample is from {report.stale_since:%Y-%m-%d %H:%M} UTC. The advice from then stands."
+        found[OUTDATED] = True, "NoRecentSamples", message
+    return found
