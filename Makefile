@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
 
-.PHONY: run demo test lint lock
+.PHONY: run demo test bench lint lock
 
 run: .venv/.runtime
 	@$(BIN)/justright serve --or-demo $(ARGS)
@@ -17,6 +17,10 @@ demo: .venv/.runtime
 test: .venv/.dev
 	$(BIN)/pytest -n 2 $(ARGS)
 	JUSTRIGHT_TEST_POSTGRES=1 $(BIN)/pytest -n 2 $(ARGS) -m storage $(if $(ARGS),|| test $$? = 5)
+
+# ARGS=--help lists the measures and options.
+bench: .venv/.dev
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -1,0 +1,62 @@
+"""The command behind `make bench`."""
+
+import os
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+import click
+
+from benchmarks import live, pages, syncs
+from benchmarks.cluster import Cluster, Shape, loaded
+from benchmarks.figures import Figure, table
+from benchmarks.run import Run
+from tests.support.programs import MissingProgram
+from tests.support.servers import Postgres
+
+MEASURES = {
+    measure.__name__: measure
+    for measure in (
+        *(syncs.sync, syncs.growth, syncs.vpas, syncs.checkpoints),
+        *(pages.pages, pages.apart, pages.csv),
+        *(live.toggle, live.watch, syncs.recommender),
+    )
+}
+DATABASES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
+
+
+@click.command()
+@click.argument("measures", nargs=-1, type=click.Choice(list(MEASURES)))
+@click.option("--namespaces", type=click.IntRange(10, 5000), default=500, show_default=True, help="Of 20 workloads.")
+@click.option("--database", type=click.Choice(list(DATABASES)), help="By default both.")
+@click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="A folder for the loaded clusters.")
+def main(measures: tuple[str, ...], namespaces: int, database: str | None, keep: Path | None) -> None:
+    """Measure Justright on a real API server, by default in every way. Exits with 1 if a target is missed."""
+    if namespaces % 10:
+        raise click.BadParameter("give a multiple of 10, since a tenth is measured too.", param_hint="--namespaces")
+    columns: dict[str, list[Figure]] = {}
+    with ExitStack() as servers:
+
+        @cache
+        def cluster_of(shape: Shape) -> Cluster:
+            click.echo(f"Starting a cluster of {shape.namespaces:,} × {shape.each:,} workloads", err=True)
+            return servers.enter_context(loaded(shape, keep))
+
+        for name in [database] if database else DATABASES:
+            figures = columns[DATABASES[name]] = []
+            postgres = servers.enter_context(Postgres()) if name == "postgres" else None
+            with Run(Shape(namespaces, 20), cluster_of, postgres) as run:
+                for measure in (MEASURES[key] for key in MEASURES if key in measures or not measures):
+                    for figure in measure(run):
+                        click.echo(f"{name}: {figure.measure}: {figure} (load {os.getloadavg()[0]:.1f})", err=True)
+                        figures.append(figure)
+    click.echo(table(columns))
+    if any(figure.met is False for figures in columns.values() for figure in figures):
+        raise SystemExit(1)
+
+
+if __name__ == "__main__":
+    try:
+        main(prog_name="make bench ARGS=")
+    except MissingProgram as missing:
+        raise SystemExit(f"Error: {missing}") from None

@@ -1,0 +1,131 @@
+"""Justright on one loaded cluster, with one database: its processes, and the costs of its syncs."""
+
+import sqlite3
+import statistics
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import psycopg
+
+from benchmarks.cluster import Cluster
+from benchmarks.floor import Download, download
+from benchmarks.step import Cost
+from tests.support.http import api, call
+from tests.support.spawning import Justright
+from tests.support.waiting import wait_for
+
+CLUSTER = "bench"
+PATIENCE = 900
+
+
+class Installation:
+    """Without a `database_url`, the database is SQLite. Nothing syncs by the clock."""
+
+    def __init__(self, cluster: Cluster, folder: Path, database_url: str | None) -> None:
+        self.cluster, self._folder, self._database_url = cluster, folder, database_url
+        self._kubeconfig = cluster.kubeconfig(context=CLUSTER)
+
+    @cached_property
+    def floor(self) -> Download:
+        """Of three, the middle one."""
+        return statistics.median_low(download(self.cluster) for _ in range(3))
+
+    @cached_property
+    def first(self) -> Cost:
+        return self._step("full")
+
+    @cached_property
+    def unchanged(self) -> tuple[Cost, int]:
+        """With the number of writes to the cluster."""
+        self.fill()
+        with self.cluster.requests() as seen:
+            cost = self.step("full")
+        return cost, len(seen.writes)
+
+    @cached_property
+    def changed(self) -> Cost:
+        return self.after_new_recommendations("full")
+
+    def after_new_recommendations(self, step: str) -> Cost:
+        """Runs the step, and makes sure that it did the work."""
+        self.fill()
+        read = "SELECT workload_id || container, memory_target FROM collectors_recommendation WHERE state = 'ready'"
+        before = set(self.query(read))
+        self.cluster.change_recommendations()
+        cost = self.step(step)
+        if (changed := len(set(self.query(read)) - before)) != 2 * self.cluster.shape.size:
+            raise RuntimeError(f"The step {step} stored only {changed} new recommendations.")
+        return cost
+
+    def fill(self) -> Cost:
+        return self.first
+
+    def step(self, name: str) -> Cost:
+        self.fill()
+        return self._step(name)
+
+    @contextmanager
+    def running(self, *arguments: str, program: str | None = None, **variables: str) -> Iterator[Justright]:
+        settings = {"DATABASE_URL": self._database_url, "JUSTRIGHT_SYNC_INTERVAL": 3600} | variables
+        process = Justright(
+            tempfile.mkdtemp(dir=self._folder),
+            *arguments,
+            kubeconfig=self._kubeconfig,
+            data_dir=self._folder / "data",
+            env=settings | {"PYTHONPATH": Path(__file__).parents[1]},
+            program=program,
+        )
+        try:
+            yield process
+        finally:
+            process.kill()
+            self.query("DELETE FROM collectors_job")
+
+    @contextmanager
+    def serving(self) -> Iterator[Justright]:
+        """`justright serve`, once it has synced and its watches are live."""
+        self.fill()
+        self.query("UPDATE collectors_cluster SET watched_until = NULL, last_sync = NULL")
+        with self.running("serve") as server:
+            wait_for(lambda: last_sync(server.ready()) and self.watched and not self.jobs(), PATIENCE, "the start")
+            yield server
+
+    @property
+    def watched(self) -> bool:
+        return bool(self.query("SELECT 1 FROM collectors_cluster WHERE watched_until IS NOT NULL"))
+
+    def jobs(self) -> list[tuple[str, str]]:
+        return self.query("SELECT task, namespace FROM collectors_job WHERE task IN ('cluster', 'namespace')")
+
+    def query(self, sql: str) -> list[Any]:
+        connection = (
+            psycopg.connect(self._database_url, autocommit=True)
+            if self._database_url
+            else sqlite3.connect(self._folder / "data" / "justright.sqlite3", timeout=60, isolation_level=None)
+        )
+        with closing(connection):
+            cursor = connection.execute(sql)
+            return cursor.fetchall() if cursor.description else []
+
+    def _step(self, name: str) -> Cost:
+        with self.running("-m", "benchmarks.step", name, program=sys.executable) as process:
+            if process.wait(PATIENCE):
+                sys.exit(f"The step {name} failed:\n{process.output}")
+            return msgspec.json.decode(process.stdout, type=Cost)
+
+
+def last_sync(server: Justright) -> str | None:
+    return (api(server, f"clusters/{CLUSTER}/") or {}).get("last_sync")
+
+
+def answer(server: Justright, method: str, path: str, body: object = None) -> bytes:
+    response = call(server, method, path, body)
+    if response.status not in (200, 202):
+        raise RuntimeError(f"{method} {path} answered {response.status}:\n{server.output[-3000:]}")
+    return response.data

@@ -1,0 +1,125 @@
+"""The measures of pages and exports, over HTTP."""
+
+import math
+import statistics
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from benchmarks import manifests
+from benchmarks.figures import Figure, compared, duration
+from benchmarks.floor import LISTS, download
+from benchmarks.installation import CLUSTER, PATIENCE, Installation, answer, last_sync
+from benchmarks.run import Run
+from benchmarks.step import peak_megabytes
+from tests.support.spawning import Justright
+
+_TABLES = (
+    "",
+    "ordering=-monthly_saving",
+    "ordering=workload&page=250",
+    "ordering=-memory_target&page=500",
+    "ordering=confidence",
+    "verdict=over&ordering=-safe_saving",
+    "finding=at_floor",
+    "search=service-00+app",
+)
+NAMESPACE = {"namespace": [f"/clusters/{CLUSTER}/namespaces/{manifests.NAMESPACE}/"]}
+PAGES = {"overview": ["/"], "table": [f"/containers/?{query}" for query in _TABLES], **NAMESPACE}
+IDLE_ROUNDS = 80
+# Between requests. Without it, no core would be left for a sync.
+PAUSE = 0.05
+Times = dict[str, list[float]]
+
+
+def pages(run: Run) -> Iterator[Figure]:
+    large = run.large
+    with run.tenth.serving() as server:
+        tenth = p95(_idle(server, NAMESPACE)["namespace"])
+    with large.serving() as server:
+        idle = _idle(server, PAGES)
+        slowest = max(p95(_idle(server, {"one": [path]}, 20, 0)["one"]) for path in PAGES["table"])
+        busy, seconds = _during_sync(large, server)
+        peak = peak_megabytes(server.process.pid)
+    floor, own = large.floor.seconds, p95(idle["namespace"])
+    for name, found in (("Overview", p95(idle["overview"])), ("Slowest sorted or filtered table", slowest)):
+        shown = f"{duration(found)}, 1/{floor / found:.0f} of the floor"
+        yield Figure(f"{name}, p95", shown, "1/100 of the floor", found * 100 <= floor)
+    lists = statistics.median(download(large.cluster, LISTS[1:], manifests.NAMESPACE).seconds for _ in range(21))
+    yield compared("A namespace's page, p95", own, lists, 1, "its lists' download")
+    yield compared("The same, at ten times the size", own, tenth, 1.5, "a tenth's")
+    for name in PAGES:
+        yield compared(f"During a sync in serve: {name}, p95", p95(busy[name]), p95(idle[name]), 3, "idle")
+    yield Figure("That sync; the pages served during it", f"{duration(seconds)}; {sum(map(len, busy.values()))}")
+    yield Figure("Peak memory of serve", f"{peak:.0f} MB")
+
+
+def apart(run: Run) -> Iterator[Figure]:
+    large = run.large
+    large.fill()
+    with large.running("dashboard") as server:
+        idle = _idle(server.ready(), PAGES)
+        large.cluster.change_recommendations()
+        with large.running("sync") as syncing:
+            busy = _browse(server, PAGES, lambda _: syncing.process.poll() is None)
+            if syncing.wait():
+                raise RuntimeError(syncing.output)
+    for name in PAGES:
+        yield compared(f"During another process's sync: {name}, p95", p95(busy[name]), p95(idle[name]), 3, "idle")
+
+
+def csv(run: Run) -> Iterator[Figure]:
+    (seconds, peak), (tenth_seconds, tenth_peak) = _export(run.large), _export(run.tenth)
+    yield compared("CSV export, at ten times the size", seconds, tenth_seconds, 10, "a tenth's")
+    shown = f"{peak:.0f} MB, {peak / tenth_peak:.2f} × {tenth_peak:.0f} MB"
+    yield Figure("Peak memory of the exporting process", shown, "1.1 × a tenth's", peak <= 1.1 * tenth_peak)
+
+
+def p95(times: Sequence[float]) -> float:
+    return sorted(times)[math.ceil(len(times) * 0.95) - 1]
+
+
+def _browse(
+    server: Justright, paths: Mapping[str, Sequence[str]], go_on: Callable[[int], bool], pause: float = PAUSE
+) -> Times:
+    """One reader, who asks for each sort of page in turn."""
+    times: Times = {name: [] for name in paths}
+    rounds, deadline = 0, time.monotonic() + PATIENCE
+    while go_on(rounds):
+        if time.monotonic() > deadline:
+            raise TimeoutError("The sync did not end.")
+        for name, choices in paths.items():
+            started = time.perf_counter()
+            answer(server, "GET", choices[rounds % len(choices)])
+            times[name].append(time.perf_counter() - started)
+            time.sleep(pause)
+        rounds += 1
+    return times
+
+
+def _idle(
+    server: Justright, paths: Mapping[str, Sequence[str]], rounds: int = IDLE_ROUNDS, pause: float = PAUSE
+) -> Times:
+    # Each of the server's threads first opens its connection to the database.
+    _browse(server, paths, lambda done: done < 8, 0)
+    return _browse(server, paths, lambda done: done < rounds, pause)
+
+
+def _during_sync(installation: Installation, server: Justright) -> tuple[Times, float]:
+    """The heaviest there is: it reads the checkpoints too, and every recommendation has changed."""
+    installation.cluster.change_recommendations()
+    before, started = last_sync(server), time.perf_counter()
+    answer(server, "POST", f"/api/v1/clusters/{CLUSTER}/sync/")
+    times = _browse(server, PAGES, lambda _: last_sync(server) == before)
+    return times, time.perf_counter() - started
+
+
+def _export(installation: Installation) -> tuple[float, float]:
+    installation.fill()
+    path = "/api/v1/recommendations/?format=csv"
+    with installation.running("dashboard") as server:
+        answer(server.ready(), "GET", f"{path}&namespace={manifests.NAMESPACE}")
+        started = time.perf_counter()
+        lines = answer(server, "GET", path).count(b"\n")
+        if lines <= 2 * installation.cluster.shape.size:
+            raise RuntimeError(f"The export has only {lines} lines.")
+        return time.perf_counter() - started, peak_megabytes(server.process.pid)

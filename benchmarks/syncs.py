@@ -1,0 +1,84 @@
+"""The measures of work in the background."""
+
+import statistics
+from collections.abc import Iterator
+
+from benchmarks.cluster import Shape
+from benchmarks.figures import Figure, compared, duration, memory, none, within
+from benchmarks.floor import download
+from benchmarks.installation import Installation
+from benchmarks.run import Run
+
+_FULL = ("first sync", "nothing changed", "every recommendation changed")
+
+
+def sync(run: Run) -> Iterator[Figure]:
+    large = run.large
+    floor = large.floor.seconds
+    yield Figure("The floor", f"{duration(floor)} for {large.floor.size / 1e6:.0f} MB")
+    yield compared("First full sync", large.first.seconds, floor, 2, "the floor")
+    unchanged, writes = large.unchanged
+    yield compared("Full sync, nothing changed", unchanged.seconds, floor, 1.3, "the floor")
+    yield none("Its writes to the cluster, and to workloads' rows", writes + unchanged.rewrites)
+    yield compared("Full sync, every recommendation changed", large.changed.seconds, floor, 2, "the floor")
+    yield memory("Peak memory of a full sync", max(large.first.peak, unchanged.peak, large.changed.peak), 300)
+
+
+def vpas(run: Run) -> Iterator[Figure]:
+    large = run.large
+    seconds = large.step("vpas").seconds
+    floor = download(large.cluster, ("vpa",)).seconds
+    yield compared("VPAs alone, nothing changed, against their download", seconds, floor)
+    seconds = large.after_new_recommendations("vpas").seconds
+    yield compared("VPAs alone, every recommendation changed", seconds, floor)
+
+
+def checkpoints(run: Run) -> Iterator[Figure]:
+    large = run.large
+    first, floor = large.first.checkpoint_seconds, download(large.cluster, ("vpacheckpoint",)).seconds
+    if (stored := large.query("SELECT count(*) FROM collectors_usage")[0][0]) != 2 * large.cluster.shape.size:
+        raise RuntimeError(f"Only {stored} checkpoints were stored.")
+    basis = "their download"
+    yield compared("Checkpoints, first time", first, floor, 2, basis)
+    yield compared("Checkpoints, nothing changed", large.step("checkpoints").checkpoint_seconds, floor, 1.3, basis)
+    large.cluster.change_checkpoints()
+    yield compared("Checkpoints, all changed", large.step("checkpoints").checkpoint_seconds, floor, 2, basis)
+
+
+def growth(run: Run) -> Iterator[Figure]:
+    large, shape = _full_syncs(run.large), run.tenth.cluster.shape
+    yield compared("Ten times the size: the floor", run.large.floor.seconds, run.tenth.floor.seconds)
+    tenth = _medians(run, shape)
+    for name, seconds, basis in zip(_FULL, large, tenth, strict=True):
+        yield compared(f"Ten times the size: {name}", seconds, basis, 10, "a tenth's")
+    wide = Shape(1, 2 * shape.size)
+    for name, seconds, basis in zip(_FULL, _medians(run, wide), tenth, strict=True):
+        yield compared(f"{wide.each:,} in one namespace: {name}", seconds, basis, 2, "a tenth's")
+
+
+def recommender(run: Run) -> Iterator[Figure]:
+    large, cluster = run.large, run.large.cluster
+    large.fill()
+    containers = f"{2 * cluster.shape.size:,} containers"
+    cluster.name_recommender("justright-balanced")
+    large.step("full")
+    for name in ("first round", "later round"):
+        cluster.publish_metrics()
+        with cluster.requests() as seen:
+            cost = large.step("recommend")
+        yield within(f"Built-in recommender, {name} over {containers}", cost.seconds, 60)
+        yield Figure(f"Statuses that the {name} wrote; its peak memory", f"{len(seen.writes):,}; {cost.peak:.0f} MB")
+    if (learned := large.query("SELECT count(*) FROM collectors_usage WHERE built_in")[0][0]) != 2 * cluster.shape.size:
+        raise RuntimeError(f"The recommender learned of only {learned} containers.")
+    cluster.withdraw_metrics()
+    cluster.name_recommender(None)
+
+
+def _full_syncs(installation: Installation) -> tuple[float, float, float]:
+    return installation.first.seconds, installation.unchanged[0].seconds, installation.changed.seconds
+
+
+def _medians(run: Run, shape: Shape) -> list[float]:
+    """Short times vary more."""
+    times = [_full_syncs(run.install(shape)) for _ in range(3)]
+    return [statistics.median(same) for same in zip(*times, strict=True)]
