@@ -154,8 +154,8 @@ def _definition(found: Survey) -> Iterator[Result]:
     for feature in found.support.lacking:
         releases[FEATURES[feature].release].append(feature)
     for release, features in sorted(releases.items()):
-        message = f"The CRD lacks {', '.join(features)}. Justright leaves out such a field, and keeps such a mode Off."
-        yield Result("note", message, f"If you need that, upgrade to VPA {release} or later.")
+        fix = f"Settings that ask for that have no effect until you upgrade to VPA {release} or later."
+        yield Result("note", f"The CRD lacks {', '.join(features)}.", fix)
 
 
 def _recommenders(found: Survey) -> Iterator[Result]:

@@ -36,7 +36,7 @@ def needs(options: Options, custom: Sequence[Kind] = (), others: Sequence[Kind] 
         yield Need(verb, kinds.NAMESPACES, "to know the cluster and its namespaces")
     running = (*workloads, kinds.PODS, kinds.HPAS, kinds.LIMIT_RANGES, *others)
     for kind in running:
-        yield Need("list", kind, "to read what runs, and under which rules")
+        yield Need("list", kind, "to size the workloads")
     yield Need("list", kinds.VPAS, "to read the recommendations")
     yield Need("list", kinds.CHECKPOINTS, "to show usage and confidence")
     yield Need("list", WEBHOOKS, "to check the VPA's webhook", essential=False)

@@ -12,6 +12,7 @@ from collectors.watch.signs import watched_kinds
 from dashboard.cli.doctor import doctor
 from tests.fixtures import ENABLED
 from tests.support.servers import free_port
+from tests.support.waiting import wait_for
 from tests.support.workloads import container
 
 VPAS = "verticalpodautoscalers.autoscaling.k8s.io"
@@ -143,6 +144,25 @@ def test_read_only_posts_nothing_and_judges_by_the_reads(sound):
         (["verticalpodautoscalercheckpoints"], ["list"]),
     ]
     assert "Not checked: watch." in visit.output
+
+
+def test_reads_are_tried_where_questions_are_refused(sound):
+    def may_ask():
+        asked = {"verb": "create", "group": "authorization.k8s.io", "resource": "selfsubjectaccessreviews"}
+        spec = {"user": "alice", "groups": ["system:authenticated"], "resourceAttributes": asked}
+        return sound.create({"kind": "SubjectAccessReview", "metadata": {}, "spec": spec})["status"]["allowed"]
+
+    kubeconfig = sound.restricted({"selfsubjectaccessreviews": "*", "limitranges": "*"})
+    everyone = sound.get("ClusterRoleBinding", "system:basic-user")
+    sound.patch(everyone, {"subjects": None})
+    try:
+        wait_for(lambda: not may_ask(), what="the permission to lapse")
+        visit = Visit(kubeconfig)
+    finally:
+        sound.patch(everyone, {"subjects": everyone["subjects"]})
+        wait_for(may_ask, what="the permission to return")
+    assert visit.rules == [{"apiGroups": [""], "resources": ["limitranges"], "verbs": ["list"]}]
+    assert "Not checked: create, delete, get, patch, watch." in visit.output
 
 
 def test_missing_parts_of_the_installation_are_faults(kube):

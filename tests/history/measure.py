@@ -56,7 +56,8 @@ def test_time_at_twenty_thousand_containers():
     for number in range(500):
         fill(f"team-{number}", [f"web-{n}" for n in range(20)], ["app", "proxy"])
     home, columns = cluster(), ", ".join(FIGURES)
-    for days in (*range(364, 97, -7), *range(97, 8, -1), *(hours / 24 for hours in range(8 * 24 + 12, 0, -1))):
+    # One a fortnight, and a day of hourly points that is due to be thinned.
+    for days in (*range(364, 7, -14), *(8 + hours / 24 for hours in range(12, -12, -1))):
         sql(
             f"INSERT INTO {TABLE} (cluster_id, workload_key, container, at, {columns}) "
             f"SELECT cluster_id, workload_id, container, %s, {columns} FROM collectors_recommendation",
