@@ -1,9 +1,9 @@
 """Django's settings. They follow from the flags in dashboard/config/flags.py, DATABASE_URL and REDIS_URL."""
 
+from datetime import timedelta
 from pathlib import Path
 
 from dashboard.config import choice, storage
-from dashboard.config.types import is_loopback
 
 _choice = choice.current()
 JUSTRIGHT = _choice.options
@@ -16,8 +16,24 @@ _assets = _package if (_package / "templates").is_dir() else _package.parent
 
 DEBUG = False
 SECRET_KEY = storage.secret_key(_choice)
-_loopback_names = ["localhost", "127.0.0.1", "[::1]", SITE.host]
-ALLOWED_HOSTS = [*SITE.allowed_hosts, *_loopback_names] if SITE.allowed_hosts or is_loopback(SITE.host) else ["*"]
+ALLOWED_HOSTS = SITE.host_names
+CSRF_TRUSTED_ORIGINS = [SITE.public_origin] if SITE.public_origin else []
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        **{source: ["'none'"] for source in ("default-src", "base-uri", "frame-ancestors")},
+        **{source: ["'self'"] for source in ("script-src", "style-src", "connect-src")},
+        "img-src": ["'self'", "data:"],
+        # A form that is sent after the session has ended is redirected to the provider.
+        "form-action": ["'self'", *(["https:"] if SITE.auth in ("oidc", "proxy") else [])],
+    }
+}
+if SITE.behind_tls:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    # Under a base path the host is shared, and its subdomains are not Justright's to decide on.
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = SITE.base_path == "/"
+    SILENCED_SYSTEM_CHECKS = [] if SECURE_HSTS_PRELOAD else ["security.W005", "security.W021"]
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -26,6 +42,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "django_filters",
     "django_htmx",
     "drf_spectacular",
@@ -37,16 +54,19 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "dashboard.probes.ProbeMiddleware",
     "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
     "dashboard.access.middleware.SameSiteMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "dashboard.access.identity.IdentityMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "dashboard.access.middleware.LoginMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "dashboard.urls"
 WSGI_APPLICATION = "dashboard.wsgi.application"
@@ -74,6 +94,19 @@ STATIC_URL = f"{SITE.base_path}static/"
 STATICFILES_DIRS = [_assets / "static"]
 WHITENOISE_USE_FINDERS = True
 
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
+]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+# Behind a proxy everyone has one address, so the address alone would let one person lock out all.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_LOCKOUT_CALLABLE = "dashboard.access.login_views.locked_out"
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = AXES_ENABLE_ADMIN = AXES_VERBOSE = False
+# A login is also when a person's groups are learned.
+SESSION_COOKIE_AGE = 12 * 3600
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "overview"
 LOGOUT_REDIRECT_URL = "login"
@@ -86,10 +119,11 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = 2000
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "rest_framework.authentication.BasicAuthentication",
+        "dashboard.access.api.Vouched",
+        "dashboard.access.api.Password",
         "rest_framework.authentication.SessionAuthentication",
     ],
-    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PERMISSION_CLASSES": ["dashboard.access.api.LoggedIn"],
     "DEFAULT_PARSER_CLASSES": ["dashboard.api.inputs.JsonObjectParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
@@ -101,7 +135,6 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "What each Kubernetes container should request, why, and what that saves.",
     "VERSION": "1",
     "SERVE_INCLUDE_SCHEMA": False,
-    "SERVE_PERMISSIONS": ["dashboard.access.api.LoggedIn"],
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None, "syntaxHighlight": False},
     "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
@@ -129,8 +162,16 @@ _level = "ERROR" if SITE.verbosity == 0 else "DEBUG" if SITE.verbosity >= 4 else
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s", "datefmt": "%Y-%m-%dT%H:%M:%SZ"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "%(asctime)s %(levelname)s %(message)s", "datefmt": "%Y-%m-%dT%H:%M:%SZ"},
+        "json": {
+            "()": "pythonjsonlogger.json.JsonFormatter",
+            "format": "%(asctime)s %(levelname)s %(name)s %(message)s",
+            "datefmt": "%Y-%m-%dT%H:%M:%SZ",
+            "rename_fields": {"asctime": "time", "levelname": "level", "name": "logger"},
+        },
+    },
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": SITE.log_format}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
         "collectors": {"level": _level},

@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any, Protocol, TypeVar
 
+from django.conf import settings
 from django.http import Http404
 from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.utils import OpenApiResponse, extend_schema
+from rest_framework.authentication import BaseAuthentication
 from rest_framework.generics import GenericAPIView
 from rest_framework.mixins import ListModelMixin
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
+from rest_framework.views import APIView
 
 from dashboard.access.api import LoggedIn
 from dashboard.access.scope import Scope, scope_of
@@ -50,10 +53,17 @@ class _AnyAccept(DefaultContentNegotiation):
         return JSONRenderer(), JSONRenderer.media_type
 
 
-class Route(GenericAPIView[Any]):
+class Guarded(APIView):
+    permission_classes = [LoggedIn]
+
+    def get_authenticators(self) -> list[BaseAuthentication]:
+        """With no login here, credentials are those of a proxy in front, which passes them on."""
+        return [] if settings.SITE.auth == "none" else super().get_authenticators()
+
+
+class Route(Guarded, GenericAPIView[Any]):
     content_negotiation_class = _AnyAccept
     metadata_class = None
-    permission_classes = [LoggedIn]
     formats: tuple[str, ...] = ("json",)
     parameters: tuple[str, ...] = ()
 

@@ -20,12 +20,18 @@ from sizing.advice.presets import PRESETS, Preset
 from sizing.settings import words
 
 _YAML, _ZIP, _MARKDOWN = "application/yaml", "application/zip", "text/markdown"
+_BODIES = {
+    _YAML: {"oneOf": [{"type": "object"}, {"type": "array", "items": {"type": "object"}}]},
+    _ZIP: OpenApiTypes.BINARY,
+    _MARKDOWN: OpenApiTypes.STR,
+}
 
 
 def _export(name: str, media_type: str, summary: str) -> Describe:
-    body = OpenApiTypes.BINARY if media_type == _ZIP else OpenApiTypes.STR
     preset = OpenApiParameter("preset", enum=PRESETS, default="recommended")
-    return operation(name, "exports", {(200, media_type): body}, [409], parameters=[preset], summary=summary)
+    return operation(
+        name, "exports", {(200, media_type): _BODIES[media_type]}, [409], parameters=[preset], summary=summary
+    )
 
 
 def _file(content: str | bytes, media_type: str, name: str) -> HttpResponse:

@@ -5,14 +5,24 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import resolve, reverse
 from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.utils import extend_schema
-from drf_spectacular.views import SpectacularSwaggerSplitView
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.api.base import Route
+from dashboard.api.base import Guarded, Route
 from dashboard.api.errors import failure
 
-viewer = SpectacularSwaggerSplitView.as_view(url_name="api:schema", template_name="api/docs.html")
+
+class Schema(Guarded, SpectacularAPIView):
+    pass
+
+
+class _Viewer(Guarded, SpectacularSwaggerSplitView):
+    url_name = "api:schema"
+    template_name = "api/docs.html"
+
+
+viewer = _Viewer.as_view()
 # It is a page, so without a login it leads to the form.
 viewer.login_required = True  # type: ignore[attr-defined]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import django_filters
 from django.db.models import Prefetch, QuerySet, prefetch_related_objects
-from drf_spectacular.utils import OpenApiParameter, PolymorphicProxySerializer
+from drf_spectacular.utils import OpenApiExample, OpenApiParameter, PolymorphicProxySerializer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -35,6 +35,7 @@ def _change(thing: str, asked: type[Shape], result: type[Shape]) -> Describe:
         (409, 413, 415),
         request=asked,
         parameters=[dry_run],
+        examples=[OpenApiExample("Only record advice", {"strategy": "Recommend"}, request_only=True)],
         summary=summary,
     )
 

@@ -1,7 +1,6 @@
 """The routes under /api/v1/."""
 
 from django.urls import path, re_path
-from drf_spectacular.views import SpectacularAPIView
 
 from dashboard.api import clusters, evidence, files, index, objects, rows
 
@@ -12,7 +11,7 @@ _WORKLOAD = f"{_NAMESPACE}workloads/<str:kind>/<str:name>/"
 app_name = "api"
 urlpatterns = [
     path("", index.Index.as_view(), name="index"),
-    path("schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("schema/", index.Schema.as_view(), name="schema"),
     path("docs/", index.viewer, name="docs"),
     path("clusters/", clusters.Clusters.as_view(), name="clusters"),
     path(_CLUSTER, clusters.OneCluster.as_view(), name="cluster"),

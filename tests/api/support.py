@@ -5,6 +5,7 @@ import json
 import re
 
 import jsonschema
+import yaml
 from django.utils import timezone
 from drf_spectacular.generators import SchemaGenerator
 
@@ -56,7 +57,7 @@ class Api:
         return self.call("PATCH", path, body if isinstance(body, str | bytes) else json.dumps(body), status=status)
 
     def call(self, method, path, body="", *, status, content_type="application/json"):
-        """The decoded answer if it is JSON, else the response."""
+        """The decoded answer if it is JSON or YAML, else the response."""
         response = self.client.generic(method, f"/api/v1/{path}", body, content_type)
         assert response.status_code == status, response.getvalue()
         media_type = response["Content-Type"].partition(";")[0]
@@ -66,8 +67,10 @@ class Api:
             if re.fullmatch(re.sub(r"{\w+}", "[^/]+", template), f"/api/v1/{path.partition('?')[0]}")
         ]
         shape = route[method.lower()]["responses"][str(status)]["content"][media_type]["schema"]
-        if media_type != "application/json":
+        decode = {"application/json": json.loads, "application/yaml": yaml.safe_load}.get(media_type)
+        if decode is None:
             assert shape["type"] == "string"
             return response
-        jsonschema.Draft7Validator(shape | {"components": schema()["components"]}).validate(response.json())
-        return response.json()
+        answer = decode(response.content)
+        jsonschema.Draft7Validator(shape | {"components": schema()["components"]}).validate(answer)
+        return answer

@@ -3,6 +3,7 @@
 import pytest
 from django.db import OperationalError
 from django.test import Client
+from django.urls import reverse
 from msgspec.structs import replace
 
 from dashboard.access.scope import Scope
@@ -102,6 +103,11 @@ def test_a_fault_is_logged_and_not_shown(client, monkeypatch, caplog, error, sta
     )
 
 
+@pytest.mark.parametrize("path", ["clusters/", "schema/", "docs/"])
+def test_without_a_login_the_credentials_of_a_proxy_are_ignored(client, path):
+    assert client.get(f"/api/v1/{path}", headers={"Authorization": "Basic YW5hOnNlY3JldA=="}).status_code == 200
+
+
 def test_with_a_login_every_route_asks_for_it(client, settings, django_user_model):
     settings.SITE = replace(settings.SITE, auth="password")
     names = {"cluster": "test", "namespace": "shop", "kind": "deployment", "name": "web"}
@@ -111,5 +117,6 @@ def test_with_a_login_every_route_asks_for_it(client, settings, django_user_mode
             response = client.generic(method.upper(), spelled)
             assert (response.status_code, list(response.json())) == (401, ["detail"]), spelled
             assert response["WWW-Authenticate"]
+    assert client.get("/api/v1/docs/").url.startswith(reverse("login"))
     client.force_login(django_user_model.objects.create_user("ana"))
     assert client.get(f"/api/v1/{WEB}").status_code == 200
