@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from datetime import MAXYEAR, MINYEAR
 
 import msgspec
 from django.db.models import QuerySet
@@ -86,9 +87,15 @@ def _readable(page: list[msgspec.Raw]) -> dict[_Key, Checkpoint]:
             log.debug("A checkpoint can't be read: %s", error)
             continue
         key = (item.metadata.namespace, item.spec.vpa_object_name, item.spec.container_name)
-        if item.status.version == VERSION and all(len(name) <= 253 and name.isprintable() for name in key):
+        if item.status.version == VERSION and _storable(key, item.status):
             found.setdefault(key, item.status)
     return found
+
+
+def _storable(key: _Key, checkpoint: Checkpoint) -> bool:
+    """A name or a time that the database refuses would take the rest of its page along."""
+    last = checkpoint.last_sample_start
+    return all(len(name) <= 253 and name.isprintable() for name in key) and (not last or MINYEAR < last.year < MAXYEAR)
 
 
 def _store(cluster: Cluster, stored: QuerySet[Usage], found: dict[_Key, Checkpoint], unseen: set[int]) -> None:

@@ -77,7 +77,7 @@ def distribution_chart(
         "base": base,
         "height": base + AXIS,
     }
-    return render_to_string("evidence/distribution.svg", context)
+    return render_to_string("evidence/distribution.html", context)
 
 
 def _round_amounts(resource: Resource) -> Iterator[int]:

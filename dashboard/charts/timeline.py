@@ -12,7 +12,7 @@ from django.utils.safestring import SafeString
 from dashboard.charts import labels
 
 NARROWEST = 230
-TOP, PLOT, AXIS = 16, 120, 20  # heights, in pixels
+LANE, TOP, PLOT, AXIS = 11, 24, 120, 20  # heights, in pixels; the top has a lane for each of two kinds of event
 
 
 class Line(NamedTuple):
@@ -79,6 +79,7 @@ def timeline_chart(
     area = "".join(map(box, band, [*(span.at for span in band[1:]), end]))
     drawn = [(line, data) for line in lines if (data := path(line))]
     shown = [event for event in events if start <= event.at <= end]
+    kinds = list(dict.fromkeys((event.kind, event.name) for event in shown))
     texts = [axis.text(level) for level in levels]
     context = {
         "description": description,
@@ -86,9 +87,9 @@ def timeline_chart(
         "wide_gutter": max(map(len, texts)) > 8,
         "area": area,
         "lines": drawn,
-        "events": [(event, x(event.at)) for event in shown],
+        "events": [(event, x(event.at), TOP - 7 - LANE * kinds.index((event.kind, event.name))) for event in shown],
         "legend": [(line.kind, line.name) for line, _ in drawn] + [("bounds", "Bounds")] * bool(area),
-        "event_legend": list(dict.fromkeys((event.kind, event.name) for event in shown)),
+        "event_legend": kinds,
         "ticks": labels.ticks(((x(at), text) for at, text in _moments(start, end)), NARROWEST),
         "top": TOP,
         "plot": PLOT,

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dashboard.pages.frame.wording import counted
 from sizing.advice.admission import NextPod, next_pod
 from sizing.advice.case import Case
 from sizing.advice.containers import Subject
-from sizing.advice.forecast import Forecast, forecast
+from sizing.advice.forecast import Forecast, forecast, updating_vpa
 from sizing.quantities import shown
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resources
 from sizing.workloads import Container
 
 MOST_VARIANTS = 4
+_NEXT = "Next pod"
 _ROLES = {"injected": "injected", "native_sidecar": "native sidecar", "init": "init"}
 _OUTCOMES = {"none": ("plain", "No restart"), "evict": ("warning", "Evict"), "resize": ("info", "Resize")}
 
@@ -53,7 +53,7 @@ class Section:
 
 
 def of(case: Case, containers: Sequence[Subject]) -> Section:
-    coming = {"Next pod": next_pod(case)}
+    coming = {_NEXT: next_pod(case)}
     if case.vpa and case.vpa.mode == "Off" and (under_auto := next_pod(case, under_auto=True)).resized:
         coming["Next pod under Auto"] = under_auto
     warnings = [
@@ -64,7 +64,10 @@ def of(case: Case, containers: Sequence[Subject]) -> Section:
     ]
     blocks = [_block(case, subject, coming) for subject in containers if subject.role != "stale"]
     outcome = forecast(case)
-    return Section(outcome, *_OUTCOMES[outcome.action], blocks, warnings)
+    tone, word = _OUTCOMES[outcome.action]
+    if outcome.action != "none" and updating_vpa(case.vpas) is None:
+        tone, word = "plain", f"{word} under Auto"
+    return Section(outcome, tone, word, blocks, warnings)
 
 
 def _block(case: Case, subject: Subject, coming: dict[str, NextPod]) -> Block:
@@ -74,10 +77,14 @@ def _block(case: Case, subject: Subject, coming: dict[str, NextPod]) -> Block:
             variants[found.requests, found.limits] += pods.count
     named = [("Template", subject.template)] if subject.written else []
     named += [
-        (f"Running, {counted(count, 'pod')}", Container(subject.name, *values))
+        (f"Running ×{count:,}", Container(subject.name, *values))
         for values, count in list(variants.items())[:MOST_VARIANTS]
     ]
-    named += [(name, found) for name, pod in coming.items() if named and (found := pod.container(subject.name))]
+    named += [
+        (name, found)
+        for name, pod in coming.items()
+        if named and (name == _NEXT or subject.name in pod.resized) and (found := pod.container(subject.name))
+    ]
     lines = [
         Line(name, _cells(container, named[0][1], subject.written if name == "Template" else None))
         for name, container in named
@@ -85,7 +92,7 @@ def _block(case: Case, subject: Subject, coming: dict[str, NextPod]) -> Block:
     notes = [_observation(case, subject)] if subject.role == "injected" else []
     if others := sum(list(variants.values())[MOST_VARIANTS:]):
         notes.append(f"Older pods with yet other values: {others:,}.")
-    if boost := coming["Next pod"].boosts.get(subject.name):
+    if boost := coming[_NEXT].boosts.get(subject.name):
         notes.append(f"A startup boost raises the next pod's CPU request to {shown('cpu', boost)} until it is ready.")
     return Block(subject.name, _ROLES.get(subject.role), lines, notes)
 
@@ -107,7 +114,10 @@ def _observation(case: Case, subject: Subject) -> str:
     if case.vpa and case.vpa.policy(subject.name).off:
         return f"{start} The resource policy switches it off, so the updater ignores it."
     if observed is None:
-        return f"{start} These pods have no vpaObservedContainers annotation, so the updater counts it like any other."
+        return (
+            f"{start} These pods have no vpaObservedContainers annotation, so the updater counts it like any other. "
+            "An active VPA sets it only if it is injected before the VPA's webhook runs."
+        )
     if subject.name in observed:
         return f"{start} It is in vpaObservedContainers, so the VPA sets it and the updater observes it."
     return (

@@ -102,10 +102,11 @@ class Histogram(Value, frozen=True, rename="camel"):
         return EDGES[resource][min(index + 1, LAST)]
 
     def buckets(self, resource: Resource) -> list[Bucket]:
-        edges = EDGES[resource]
+        edges, total = EDGES[resource], sum(self.bucket_weights.values())
         return [
-            Bucket(edges[index], edges[index + 1] if index < LAST else None, weight / self.total_weight)
-            for index, weight in self.weights().items()
+            Bucket(edges[index], edges[index + 1] if index < LAST else None, weight / total)
+            for index, weight in sorted(self.bucket_weights.items())
+            if weight and self.total_weight
         ]
 
     def share_above(self, resource: Resource, amount: int) -> float | None:

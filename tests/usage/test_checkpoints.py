@@ -80,6 +80,7 @@ def test_other_namespaces_and_built_in_rows_are_left_alone(shop, kube):
 def test_bad_checkpoint_affects_itself_alone(shop, kube):
     kube.checkpoint("shop", "good", cpu={5: 1})
     kube.checkpoint("shop", "old", status={"version": "v2"})
+    kube.checkpoint("shop", "late", status={"lastSampleStart": "9999-12-31T23:59:59-10:00"})
     kube.checkpoint("shop", "range", cpu={176: 1})
     kube.checkpoint("shop", "words", status={"cpuHistogram": {"bucketWeights": {"x": "y"}}})
     kube.checkpoint("shop", "negative", status={"memoryHistogram": {"totalWeight": -1}})
