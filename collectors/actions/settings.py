@@ -34,6 +34,10 @@ class Actor(Value, frozen=True):
     may_edit: bool = True
     may_disrupt: bool = True
 
+    def check_may_edit(self) -> None:
+        if not self.may_edit:
+            raise NotAllowed("Changing this namespace takes the editor role, and a token that may write.")
+
 
 @dataclass(frozen=True)
 class Preview:
@@ -55,8 +59,10 @@ class Preview:
         return any(change.loses_history for change in self.changes)
 
 
-def preview(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object]) -> Preview:
+def preview(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], actor: Actor | None = None) -> Preview:
     """Reads the namespace afresh, and changes nothing. Raises ActionError."""
+    if actor:
+        actor.check_may_edit()
     with _translated():
         return _Action(namespace, ref, asked).preview
 
@@ -67,8 +73,7 @@ def change(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], a
     entry = record.entry(cluster, namespace.name, ref, *_attempted(namespace, ref, asked))
     try:
         with _translated():
-            if not actor.may_edit:
-                raise NotAllowed("You may look at this namespace, but not change it. Ask for the editor role.")
+            actor.check_may_edit()
             action = _Action(namespace, ref, asked)
             result = action.preview
             if result.after:

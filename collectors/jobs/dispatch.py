@@ -87,7 +87,7 @@ def _queue_is_empty() -> bool:
         return True
     with current_app.connection_for_read() as broker:
         # Redis has no such thing as an empty list, so an empty queue is a missing one.
-        gone = (OperationalError, *broker.connection_errors, *broker.channel_errors)
+        gone: Any = (OperationalError, *broker.connection_errors, *broker.channel_errors)
         try:
             declared: Any = Queue(current_app.conf.task_default_queue).bind(broker).queue_declare(passive=True)
         except gone:

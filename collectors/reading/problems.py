@@ -60,7 +60,7 @@ def of_cluster(gateway: Gateway, reading: Reading, survey: Survey) -> list[Probl
         ]
     if survey.standby:
         fix = (
-            "To move over, scale that Deployment to zero and start Justright with --adopt."
+            f"To move over, scale the Deployment {survey.standby.name} to zero and start Justright with --adopt."
             if survey.standby.manager == "goldilocks"
             else "Use that installation or, if it is gone, start this one with an --instance name and --adopt."
         )

@@ -24,7 +24,7 @@ class Standby(Value, frozen=True):
     @property
     def reason(self) -> str:
         if self.manager == "goldilocks":
-            return f"Goldilocks' controller ({self.name}) is running, so Justright stands by and writes no VPA."
+            return "Goldilocks' controller is running, so Justright stands by and writes no VPA."
         return f"The Justright installation {self.name} manages VPAs here, so this one stands by and writes none."
 
 

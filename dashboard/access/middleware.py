@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonRespons
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
+from dashboard.access.identity import is_api, unauthorised
 from dashboard.config.types import is_loopback
 
 
@@ -40,6 +41,8 @@ class LoginMiddleware(LoginRequiredMiddleware):
 
     def process_view(self, request: HttpRequest, *args: Any) -> HttpResponseBase | None:
         redirect = None if settings.SITE.auth == "none" else super().process_view(request, *args)
+        if redirect and is_api(request) and "text/html" not in request.headers.get("Accept", ""):
+            return unauthorised("Log in, or send a token as `Authorization: Bearer`.")
         # Otherwise the login form would be swapped into a table.
         return (
             HttpResponseClientRedirect(reverse("login")) if redirect and "HX-Request" in request.headers else redirect

@@ -1,39 +1,71 @@
 """What one person may see and do. Every page, route and export starts from these querysets."""
 
-import getpass
-from contextlib import suppress
+from collections.abc import Sequence
+from functools import cached_property
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.contrib.auth.models import User
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
+from msgspec.structs import replace
 
+from collectors.actions.errors import NotAllowed
 from collectors.actions.settings import Actor
+from collectors.jobs import queue
 from collectors.models import Activity, Cluster, DailyTotal, Namespace, Recommendation, Workload
 from collectors.reading.problems import Problem
+from dashboard.access import people
+from dashboard.access.grants import Grant
+from sizing.recommenders import Recommender
+
+_ALL = Grant("admin")
+# These quote the cluster, which may name any namespace.
+_IN_GENERAL = {
+    "unreachable": "The cluster could not be read, in whole or in part.",
+    "forbidden": "Justright lacks a permission in this cluster, so some data may be missing or old.",
+    "standing_by": "Something else manages this cluster's VPAs, so Justright stands by and writes none.",
+}
 
 
 class Scope:
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, grants: Sequence[Grant]) -> None:
+        self.name, self.grants = name, grants
+        self._sees_all = any("*" in grant.clusters and "*" in grant.namespaces for grant in grants)
 
     def clusters(self) -> QuerySet[Cluster]:
-        return Cluster.objects.configured()
-
-    def problems(self, cluster: Cluster) -> list[Problem]:
-        return cluster.problems
+        clusters = Cluster.objects.configured()
+        return clusters if self._sees_all else clusters.filter(pk__in=[pk for _, pks in self._reach for pk in pks])
 
     def namespaces(self) -> QuerySet[Namespace]:
-        return Namespace.objects.filter(cluster__in=self.clusters()).select_related("cluster")
+        return Namespace.objects.filter(self._visible("name")).select_related("cluster")
 
     def recommendations(self) -> QuerySet[Recommendation]:
-        return Recommendation.objects.filter(cluster__in=self.clusters())
+        if self._sees_all:
+            return Recommendation.objects.filter(cluster__in=self.clusters())
+        return Recommendation.objects.filter(namespace__in=Namespace.objects.filter(self._visible("name")))
 
     def activity(self) -> QuerySet[Activity]:
-        return Activity.objects.filter(cluster__in=self.clusters())
+        return Activity.objects.filter(self._visible("namespace"))
 
     def daily_totals(self) -> QuerySet[DailyTotal]:
-        return DailyTotal.objects.filter(cluster__in=self.clusters())
+        return DailyTotal.objects.filter(self._visible("namespace"))
+
+    def problems(self, cluster: Cluster) -> list[Problem]:
+        if self._sees_whole(cluster):
+            return cluster.problems
+        general = {code: Problem(code, text, "Ask whoever runs Justright.") for code, text in _IN_GENERAL.items()}  # type: ignore[arg-type]
+        return list(dict.fromkeys(general.get(problem.code, problem) for problem in cluster.problems))
+
+    def recommenders(self, cluster: Cluster) -> list[Recommender]:
+        found = cluster.survey.recommenders
+        if self._sees_whole(cluster):
+            return list(found)
+        in_use = {
+            "default",
+            *self.recommendations().filter(cluster=cluster).values_list("recommender", flat=True).distinct(),
+        }
+        return [replace(one, location=None) for one in found if one.source != "vpa" or one.name in in_use]
 
     def cluster(self, name: str) -> Cluster:
         return get_object_or_404(self.clusters(), name=name)
@@ -45,16 +77,44 @@ class Scope:
         return get_object_or_404(self.namespace(cluster, namespace).workload_set, slug=kind.lower(), name=name)
 
     def actor(self, namespace: Namespace) -> Actor:
-        return Actor(self._name)
+        roles = {grant.role for grant in self.grants if grant.covers(str(namespace.cluster.name), namespace.name)}
+        return Actor(self.name, may_edit=bool(roles - {"viewer"}), may_disrupt="admin" in roles)
+
+    def may_sync(self, cluster: Cluster) -> bool:
+        return any(grant.role != "viewer" and grant.covers(str(cluster.name)) for grant in self.grants)
+
+    def sync(self, cluster: Cluster) -> None:
+        if not self.may_sync(cluster):
+            raise NotAllowed("Asking for a sync takes the editor role, and a token that may write.")
+        queue.request(str(cluster.name), "cluster", urgent=True)
+
+    @cached_property
+    def _reach(self) -> list[tuple[Grant, list[int]]]:
+        clusters = list(Cluster.objects.configured().values_list("pk", "name"))
+        return [(grant, [pk for pk, name in clusters if grant.covers(str(name))]) for grant in self.grants]
+
+    def _visible(self, column: str) -> Q:
+        if self._sees_all:
+            return Q(cluster__in=self.clusters())
+        visible = Q(pk__in=[])
+        for grant, clusters in self._reach:
+            visible |= Q(cluster__in=clusters, **{f"{column}__regex": grant.namespace_regex})
+        return visible
+
+    def _sees_whole(self, cluster: Cluster) -> bool:
+        return any(grant.covers(str(cluster.name)) and "*" in grant.namespaces for grant in self.grants)
 
 
 def scope_of(request: HttpRequest) -> Scope:
-    if request.user.is_authenticated:
-        return Scope(request.user.get_username())
-    return Scope(local_user() if settings.SITE.local_only else "anonymous")
-
-
-def local_user() -> str:
-    with suppress(KeyError, OSError):
-        return getpass.getuser()
-    return "local"
+    site, user = settings.SITE, request.user
+    if site.auth == "none":
+        return Scope(people.local_user() if site.local_only else "anonymous", [_ALL])
+    if not isinstance(user, User):
+        return Scope("anonymous", [])
+    groups = people.groups_of(user)
+    grants = [grant for grant in site.grants if grant.is_for(user.username, groups)]
+    # A provider or a proxy can hand out any name, that of a local superuser too.
+    grants += [_ALL] if user.is_superuser and site.auth == "password" else []
+    if (token := getattr(request, "api_token", None)) and not token.can_write:
+        grants = [replace(grant, role="viewer") for grant in grants]
+    return Scope(user.username, grants)

@@ -9,12 +9,19 @@ from django.db import InterfaceError, OperationalError
 
 from collectors.actions.errors import ActionError
 from collectors.cluster.gateway import ClusterError
-from dashboard.cli import admin, roles, summary, syncing
+from dashboard.cli import admin, backtest, doctor, roles, summary, syncing
 from dashboard.config.flags import FLAGS
 
 justright = click.Group(
     "justright",
-    commands=[*roles.COMMANDS, *syncing.COMMANDS, *summary.COMMANDS, *admin.COMMANDS],
+    commands=[
+        *roles.COMMANDS,
+        *syncing.COMMANDS,
+        *summary.COMMANDS,
+        *doctor.COMMANDS,
+        *backtest.COMMANDS,
+        *admin.COMMANDS,
+    ],
     help="Right-size Kubernetes workloads. Each flag is also JUSTRIGHT_<FLAG> in the environment.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )

@@ -10,13 +10,15 @@ import click
 from django.conf import settings
 from waitress.server import create_server
 
-from dashboard.config.choice import Site
+from dashboard.config.site import Site
 
 LARGEST_BODY = 1024 * 1024
 
 
 def listen(site: Site) -> socket.socket:
     """Comes before all else, so that a port in use stops the command before it has touched a cluster."""
+    if fault := site.fault():
+        raise click.UsageError(fault)
     try:
         family = socket.AF_INET6 if ":" in site.host else socket.AF_INET
         return socket.create_server((site.host, site.port), family=family)
@@ -36,7 +38,14 @@ def serve_pages(listener: socket.socket) -> None:
     from dashboard.wsgi import application
 
     site = settings.SITE
-    server = create_server(application, sockets=[listener], threads=8, ident="", max_request_body_size=LARGEST_BODY)
+    server = create_server(
+        application,
+        sockets=[listener],
+        threads=8,
+        ident="",
+        clear_untrusted_proxy_headers=False,
+        max_request_body_size=LARGEST_BODY,
+    )
     threading.Thread(target=server.run, name="web", daemon=True).start()
     host = f"[{site.host}]" if ":" in site.host else site.host
     click.echo(f"Justright is at http://{host}:{listener.getsockname()[1]}{site.base_path}")

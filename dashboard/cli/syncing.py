@@ -66,7 +66,7 @@ def _switch(name: str, flags: dict[str, Any], *, enabled: bool) -> None:
     from collectors.sync.cluster import sync_cluster
     from collectors.sync.namespace import sync_namespace
     from collectors.sync.reconcile import describe
-    from dashboard.access.scope import local_user
+    from dashboard.access.people import local_user
 
     # Only the whole cluster shows whether Goldilocks runs, but no other namespace may be touched.
     cluster = sync_cluster(made.options.sources[0].name, write=False)

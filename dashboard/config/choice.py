@@ -5,31 +5,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import click
 
 from collectors.cluster.kubeconfig import NoCluster, choose_sources
 from collectors.options import Options, Source
 from dashboard.config.flags import FLAGS
-from dashboard.config.types import is_loopback
+from dashboard.config.site import Site
+from dashboard.config.types import base_path, is_loopback
 from sizing.advice.cost import Prices
 from sizing.advice.oom import Bump
 from sizing.settings.effective import Flags
 from sizing.values import Value
-
-
-class Site(Value, frozen=True):
-    """The flags that concern only the dashboard. They are `settings.SITE`."""
-
-    host: str
-    port: int
-    base_path: str
-    allowed_hosts: tuple[str, ...]
-    auth: str
-    local_only: bool  # there is no login only because the address is loopback
-    show_all: bool
-    enable_cost: bool
-    verbosity: int
 
 
 class Choice(Value, frozen=True):
@@ -47,11 +35,14 @@ def from_flags(flags: Mapping[str, Any], sources: tuple[Source, ...]) -> Choice:
     def picked(shape: type[Value]) -> dict[str, Any]:
         return {name: flags[name] for name in shape.__struct_fields__ if name in flags}
 
-    loopback = is_loopback(flags["host"])
+    # A public address means that a proxy brings other people to this port.
+    loopback = is_loopback(flags["host"]) and not flags["public_url"]
     prices = Prices(flags["cpu_price"], flags["memory_price"], flags["currency"])
     bump = Bump(flags["oom_bump_up_ratio"], flags["oom_min_bump_up"])
     derived: dict[str, Any] = {
         "port": 8080 if flags["port"] is None else flags["port"],
+        "base_path": flags["base_path"] or base_path(urlsplit(flags["public_url"] or "").path),
+        "grants": flags["grants"] or (),
         "auth": flags["auth"] or ("none" if loopback else "password"),
         "local_only": loopback and not flags["auth"],
     }

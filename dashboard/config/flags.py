@@ -6,6 +6,7 @@ from typing import Any
 import click
 from platformdirs import user_data_dir
 
+from dashboard.access.grants import read_grants
 from dashboard.config import types
 from dashboard.config.types import Parsed
 from sizing.advice.cost import Prices
@@ -23,10 +24,14 @@ def switch(name: str, help: str, *, default: bool = False) -> click.Option:
     return flag(name, help=help, type=click.BOOL, is_flag=False, flag_value=True, default=default, metavar="[BOOL]")
 
 
-def names(*flags: str, help: str, read: Callable[[str], str] = str) -> click.Option:
+def names(*flags: str, help: str, read: Callable[[str], object] = str) -> click.Option:
     """Comma-separated, repeatable, or both."""
     kind = Parsed("names", lambda text: tuple(map(read, words.names(text))))
     return flag(*flags, help=help, type=kind, multiple=True, callback=types.flattened)
+
+
+def _one_of(*choices: str) -> click.Choice[str]:
+    return click.Choice(choices, case_sensitive=False)
 
 
 FLAGS = [
@@ -35,13 +40,26 @@ FLAGS = [
     flag("--data-dir", metavar="DIR", default=lambda: user_data_dir("justright"), help="Holds the SQLite database."),
     flag("--host", default="127.0.0.1", help="The address to serve on."),
     flag("--port", "-p", type=Parsed("port", types.port), help="The port to serve on.  [default: 8080]"),
-    flag("--base-path", type=Parsed("path", types.base_path), default="/", help="Serve under this prefix."),
+    flag("--base-path", type=Parsed("path", types.base_path), help="Serve under this prefix."),
+    flag("--public-url", type=Parsed("url", types.url), help="Where people reach it; https turns on secure cookies."),
     names("--allowed-hosts", help="Host names to answer to; by default loopback's on loopback, else any."),
     flag(
         "--auth",
-        type=click.Choice(["none", "password"], case_sensitive=False),
+        type=_one_of("none", "password", "oidc", "proxy"),
         help="How people log in; by default none on loopback, else password.",
     ),
+    flag("--grants", type=Parsed("file", read_grants), help="A YAML file that says who has which role, and where."),
+    flag("--oidc-issuer", type=Parsed("url", types.url), help="The OpenID Connect provider."),
+    flag("--oidc-client-id", help="Justright's name at that provider."),
+    flag("--oidc-client-secret", help="Its secret, best given in the environment."),
+    flag("--oidc-user-claim", default="email", help="The claim with the user's name."),
+    flag("--oidc-groups-claim", default="groups", help="The claim with their groups."),
+    names("--oidc-scopes", help="The scopes to ask for beside openid.  [default: email,profile]"),
+    names("--trusted-proxies", read=types.network, help="Addresses or networks whose user headers are believed."),
+    flag("--proxy-user-header", default="X-Forwarded-User", help="The header with the user's name."),
+    flag("--proxy-groups-header", default="X-Forwarded-Groups", help="The header with their groups, between commas."),
+    flag("--metrics-token", help="The bearer token for /metrics, which needs one whenever there is a login."),
+    flag("--metrics-detail", type=_one_of("container", "namespace"), default="container", help="What a series is for."),
     switch("--read-only", "Write nothing to any cluster."),
     switch("--dry-run", "Log the VPA writes instead of making them."),
     flag("--instance", type=Parsed("name", types.label_value), default=LOCAL, help="This installation's name."),
@@ -64,5 +82,6 @@ FLAGS = [
     flag("--cpu-price", type=Parsed("price", types.price), default=Prices().cpu, help="For a core and an hour."),
     flag("--memory-price", type=Parsed("price", types.price), default=Prices().memory, help="For a GiB and an hour."),
     flag("--currency", type=Parsed("code", types.currency), default=Prices().currency, help="Of those prices."),
+    flag("--log-format", type=_one_of("plain", "json"), default="plain", help="How log lines are written."),
     flag("--verbosity", "-v", type=click.IntRange(0), default=2, help="0 logs only faults, and 4 or more everything."),
 ]

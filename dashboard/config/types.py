@@ -61,6 +61,19 @@ def base_path(text: str) -> str:
     return "/".join(["", *parts, ""])
 
 
+def url(text: str) -> str:
+    if not re.fullmatch(r"https?://[A-Za-z0-9.-]+(:[0-9]{1,5})?(/[\w~-][\w.~-]*)*/?", text.strip(), re.ASCII):
+        raise InvalidValue(f"{quoted(text)} is not an address like https://sizing.example.com")
+    return text.strip()
+
+
+def network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+    try:
+        return ipaddress.ip_network(text, strict=False)
+    except ValueError:
+        raise InvalidValue(f"{quoted(text)} is not an address or a network like 192.0.2.0/24") from None
+
+
 def seconds(text: str) -> float:
     match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smh]?)", text.strip())
     value = float(match[1]) * {"": 1, "s": 1, "m": 60, "h": 3600}[match[2]] if match else 0

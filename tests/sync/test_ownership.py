@@ -200,7 +200,7 @@ def test_running_goldilocks_controller_makes_justright_stand_by(app, kube, shop)
         with pytest.raises(Conflicting, match="Goldilocks would ignore this recommender"):
             app.change(shop, recommender="frugal")
     assert [write.resource for write in seen.writes] == ["namespaces"]
-    assert "goldilocks/goldilocks-controller" in app.problems["standing_by"].message
+    assert "goldilocks/goldilocks-controller" in app.problems["standing_by"].fix
     assert app.row(shop, "web").update_mode == "Initial"
 
     kube.patch(controller, {"spec": {"replicas": 0}})

@@ -1,0 +1,107 @@
+"""Grants: who has which role, on which clusters and namespaces. They are read from a YAML file at start."""
+
+import re
+from collections.abc import Set
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal, get_args
+
+import msgspec
+import yaml
+
+from sizing.settings import words
+from sizing.values import InvalidValue, Value, quoted
+
+Role = Literal["viewer", "editor", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+LARGEST_FILE = 1024 * 1024
+EXAMPLE = '- {role: viewer, groups: [engineers], namespaces: ["team-*"]}'
+_Names = str | list[str]
+
+
+class Grant(Value, frozen=True):
+    role: Role
+    users: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    clusters: tuple[str, ...] = ("*",)
+    namespaces: tuple[str, ...] = ("*",)
+
+    def is_for(self, user: str, groups: Set[str]) -> bool:
+        return "*" in self.users or account_name(user) in self.users or not groups.isdisjoint(self.groups)
+
+    def covers(self, cluster: str, namespace: str | None = None) -> bool:
+        """With no namespace: whether it covers any."""
+        return _matches(self.clusters, cluster) and (namespace is None or _matches(self.namespaces, namespace))
+
+    @property
+    def namespace_regex(self) -> str:
+        return f"^({'|'.join(pattern.replace('*', '.*') for pattern in self.namespaces)})$"
+
+
+class _Written(msgspec.Struct, forbid_unknown_fields=True):
+    role: str
+    users: _Names = []
+    groups: _Names = []
+    clusters: _Names = "*"
+    namespaces: _Names = "*"
+
+
+def account_name(name: str) -> str:
+    """The case of an e-mail address means nothing."""
+    return name.lower() if "@" in name and name.isascii() else name
+
+
+def read_grants(path: str) -> tuple[Grant, ...]:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            text = file.read(LARGEST_FILE + 1)
+        if len(text) > LARGEST_FILE:
+            raise InvalidValue(f"{path} is above the limit of {LARGEST_FILE:,} bytes")
+        # Every scalar stays text, so that a group called 007 or no is just that.
+        listed = yaml.load(text, yaml.BaseLoader) or []
+    except OSError as error:
+        raise InvalidValue(f"{path} can't be read: {error.strerror}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        line = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+        raise InvalidValue(
+            f'{path} is not YAML in UTF-8{line}; a pattern that starts with * needs quotes, as in "*"'
+        ) from None
+    listed = listed["grants"] if isinstance(listed, dict) and list(listed) == ["grants"] else listed
+    if not isinstance(listed, list):
+        raise InvalidValue(f"{path} must be a list of grants, each like {EXAMPLE}")
+    grants = []
+    for number, item in enumerate(listed, 1):
+        try:
+            grants.append(_grant(msgspec.convert(item, _Written)))
+        except (msgspec.ValidationError, InvalidValue) as error:
+            raise InvalidValue(f"{path}, grant {number}: {error}. A grant is like {EXAMPLE}") from None
+    return tuple(grants)
+
+
+def _grant(written: _Written) -> Grant:
+    users, groups = _people(written.users), _people(written.groups)
+    if not users and not groups:
+        raise InvalidValue("it names no users and no groups")
+    clusters, namespaces = _patterns(written.clusters), tuple(map(str.lower, _patterns(written.namespaces)))
+    if dotted := next((pattern for pattern in namespaces if "." in pattern), None):
+        raise InvalidValue(f"{quoted(dotted)} has a dot, which no namespace has; only * is special")
+    return Grant(words.keyword(written.role, ROLES), tuple(map(account_name, users)), groups, clusters, namespaces)
+
+
+def _people(value: _Names) -> tuple[str, ...]:
+    """Only a list's items may hold commas, as a directory's group names do."""
+    return tuple(name.strip() for name in (value.split(",") if isinstance(value, str) else value) if name.strip())
+
+
+def _patterns(value: _Names) -> tuple[str, ...]:
+    patterns = words.names(value)
+    if not patterns:
+        raise InvalidValue('its clusters or namespaces are empty; for all of them, write "*"')
+    for pattern in patterns:
+        if not re.fullmatch(r"[A-Za-z0-9_.*-]{1,200}", pattern) or pattern.count("*") > 3:
+            raise InvalidValue(f"{quoted(pattern)} is not a name with up to three * in it")
+    return patterns
+
+
+def _matches(patterns: tuple[str, ...], name: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

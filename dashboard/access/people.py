@@ -1,0 +1,53 @@
+"""Users, and the groups that they are in."""
+
+import getpass
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import timedelta
+
+from django.conf import settings
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from dashboard.access.grants import account_name
+from dashboard.models import Identity
+
+# A token is used without the provider being asked, so what the provider said must not hold for ever.
+VOUCHED_FOR = timedelta(days=30)
+MOST_GROUPS = 1000
+
+
+def vouch_for(name: object, groups: Iterable[object]) -> User | None:
+    """The user that a provider or a proxy has named, with their groups noted. None if that can't be a user's name."""
+    if not isinstance(name, str) or not name.isprintable() or not 0 < len(name.strip()) <= 150:
+        return None
+    users = User.objects.select_related("identity")
+    user, _ = users.get_or_create(username=account_name(name.strip()), defaults={"password": make_password(None)})
+    listed = sorted({group.strip() for group in groups if isinstance(group, str) and group.isprintable()} - {""})
+    known, now = getattr(user, "identity", None), timezone.now()
+    if known is None or known.groups != listed[:MOST_GROUPS] or now - known.seen > timedelta(hours=1):
+        user.identity, _ = Identity.objects.update_or_create(
+            user=user, defaults={"groups": listed[:MOST_GROUPS], "seen": now}
+        )
+    return user if user.is_active else None
+
+
+def is_current(user: User) -> bool:
+    if settings.SITE.auth == "password":
+        return user.is_active and user.has_usable_password()
+    known = getattr(user, "identity", None)
+    return user.is_active and known is not None and timezone.now() - known.seen < VOUCHED_FOR
+
+
+def groups_of(user: User) -> set[str]:
+    if settings.SITE.auth == "password":
+        return set(user.groups.values_list("name", flat=True))
+    known = getattr(user, "identity", None)
+    return set(known.groups) if known else set()
+
+
+def local_user() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return "local"

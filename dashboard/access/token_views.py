@@ -1,0 +1,47 @@
+"""The page on which people make and revoke their API tokens."""
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.response import TemplateResponse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST
+
+from dashboard.access import tokens
+from dashboard.access.scope import scope_of
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100, label="What it is for")
+    days = forms.IntegerField(min_value=1, max_value=tokens.MOST_DAYS, initial=30, label="Days until it expires")
+    can_write = forms.BooleanField(required=False, label="It may change settings, as far as you may")
+
+
+@never_cache
+@require_http_methods(["GET", "POST"])
+def account(request: HttpRequest) -> HttpResponse:
+    user, secret = _owner(request), None
+    form = TokenForm(request.POST if request.method == "POST" else None, label_suffix="")
+    if form.is_valid() and user.tokens.count() >= tokens.MOST_TOKENS:
+        form.add_error(None, f"You have {tokens.MOST_TOKENS} tokens, which is the limit. Revoke one first.")
+    if form.is_valid():
+        secret, form = tokens.issue(user, **form.cleaned_data), TokenForm(label_suffix="")
+    context = {"form": form, "secret": secret, "tokens": user.tokens.all(), "grants": scope_of(request).grants}
+    return TemplateResponse(request, "access/account.html", context, status=400 if form.errors else 200)
+
+
+@require_POST
+def revoke(request: HttpRequest, token: int) -> HttpResponse:
+    found = get_object_or_404(_owner(request).tokens, pk=token)
+    found.delete()
+    messages.success(request, f"The token {found.name} is revoked.")
+    return redirect("account")
+
+
+def _owner(request: HttpRequest) -> User:
+    if settings.SITE.auth == "none" or not isinstance(request.user, User):
+        raise Http404("Without a login, the API needs no token.")
+    return request.user
