@@ -25,6 +25,8 @@ x-justright: &justright
       read_only: true
       bind:
         create_host_path: false
+  read_only: true
+  tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
@@ -38,6 +40,10 @@ services:
   dashboard:
     <<: *justright
     command: [dashboard, --host, 0.0.0.0]
+    environment:
+      <<: *environment
+      # Optional. Without it, /metrics is refused.
+      JUSTRIGHT_METRICS_TOKEN: ${JUSTRIGHT_METRICS_TOKEN:-}
     ports: ["127.0.0.1:8080:8080"]
 
   controller:

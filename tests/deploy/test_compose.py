@@ -50,6 +50,12 @@ def test_each_role_waits_for_migrations_and_reads_the_kubeconfig_as_its_owner(se
         assert "DJANGO_SUPERUSER_PASSWORD" not in service["environment"]
 
 
+def test_only_the_dashboard_gets_the_metrics_token(read_compose):
+    services = json.loads(read_compose(VARIABLES | {"JUSTRIGHT_METRICS_TOKEN": "scrape"}).stdout)["services"]
+    tokens = [services[role]["environment"].get("JUSTRIGHT_METRICS_TOKEN") for role in ROLES]
+    assert tokens == ["scrape", None, None]
+
+
 def test_only_the_dashboard_is_published_and_only_on_loopback(services):
     published = [(name, port["host_ip"]) for name, service in services.items() for port in service.get("ports", [])]
     assert published == [("dashboard", "127.0.0.1")]

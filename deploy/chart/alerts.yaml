@@ -1,0 +1,43 @@
+# Alert rules for Justright's /metrics, at either --metrics-detail. Every dashboard replica gives the same series,
+# so each rule takes their max.
+groups:
+  - name: justright
+    rules:
+      - alert: JustrightSyncStale
+        expr: max by (cluster) (justright_sync_stale) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Justright's data for {{ $labels.cluster }} is old
+          description: Its Health page, or `justright doctor`, says why the sync fails. If neither does, check the controller and the workers.
+
+      - alert: JustrightMetricsAbsent
+        expr: absent(justright_sync_stale)
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Justright reports no cluster
+          description: The dashboard is down, the scrape is refused, or no controller has ever run. Justright's other alerts can't fire.
+
+      - alert: JustrightUnderProvisioned
+        expr: max by (cluster, namespace) (justright_namespace_under_provisioned) > 0
+        for: 6h
+        labels:
+          severity: info
+        annotations:
+          summary: Containers in {{ $labels.cluster }}/{{ $labels.namespace }} request less than they need
+          description: "{{ $value }} of them request under 90% of the recommended CPU or memory. The namespace's page has the patches."
+
+      # By container where those series exist, else by namespace.
+      - alert: JustrightOomKilled
+        expr: |
+          time() - max by (cluster, namespace, kind, workload, container) (justright_container_last_oom_kill_timestamp_seconds) < 3600
+          or on (cluster, namespace)
+          time() - max by (cluster, namespace) (justright_namespace_last_oom_kill_timestamp_seconds) < 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: OOM kill in {{ $labels.cluster }}/{{ $labels.namespace }}{{ with $labels.workload }}/{{ . }}/{{ $labels.container }}{{ end }}
+          description: A container ran out of memory within the last hour. Its workload's page says what to request.

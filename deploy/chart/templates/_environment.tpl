@@ -1,0 +1,97 @@
+{{/* Flags go in as variables, so that `kubectl exec … justright doctor` has the same ones as the pod. */}}
+
+{{/* Takes flags by name. Kubernetes would expand $(…) in a value, so each $ is doubled. */}}
+{{- define "justright.flags" -}}
+{{- range $flag, $value := . }}
+{{- $text := toJson $value }}
+{{- if kindIs "string" $value }}{{ $text = $value }}{{ else if kindIs "slice" $value }}{{ $text = join "," $value }}{{ end }}
+{{- if $text }}
+- name: JUSTRIGHT_{{ $flag | upper | replace "-" "_" }}
+  value: {{ $text | replace "$" "$$" | quote }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{/* Takes entries of .Values.secrets by variable. */}}
+{{- define "justright.fromSecrets" -}}
+{{- range $variable, $secret := . }}
+{{- if $secret.name }}
+- name: {{ $variable }}
+  valueFrom:
+    secretKeyRef: {name: {{ $secret.name | quote }}, key: {{ $secret.key | quote }}}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{- define "justright.storageEnv" -}}
+{{- $secrets := .Values.secrets }}
+{{- include "justright.flags" (dict "data-dir" "/data") }}
+{{- with .Values.postgresql.url }}
+- name: DATABASE_URL
+  value: {{ quote . }}
+{{- end }}
+{{- include "justright.fromSecrets" (dict "DATABASE_URL" $secrets.databaseUrl "PGPASSWORD" $secrets.databasePassword) }}
+{{- include "justright.fromSecrets" (dict "JUSTRIGHT_SECRET_KEY" $secrets.secretKey) }}
+{{- with .Values.extraEnv }}
+{{ toYaml . }}
+{{- end }}
+{{- end -}}
+
+{{- define "justright.roleEnv" -}}
+{{- $values := .Values }}
+{{- $contexts := $values.clusters.contexts }}
+{{- if $values.clusters.inCluster }}
+{{- $contexts = prepend $contexts (printf "%s=in-cluster" $values.clusters.name) }}
+{{- end }}
+{{- include "justright.flags" (dict
+  "instance" (include "justright.instance" .)
+  "adopt" $values.adopt
+  "read-only" $values.readOnly
+  "context" $contexts
+  "kubeconfig" (ternary "" "/etc/justright/clusters/kubeconfig" (empty $values.clusters.contexts))
+) }}
+{{- include "justright.flags" (omit $values.flags "allowed-hosts") }}
+{{- with $values.redis.url }}
+- name: REDIS_URL
+  value: {{ quote . }}
+{{- end }}
+{{- include "justright.fromSecrets" (dict "REDIS_URL" $values.secrets.redisUrl) }}
+{{- end -}}
+
+{{- define "justright.webEnv" -}}
+{{- $values := .Values }}
+{{- $auth := .Values.auth }}
+{{- $publicUrl := include "justright.publicUrl" . }}
+{{- include "justright.flags" (dict
+  "host" "0.0.0.0"
+  "port" 8080
+  "base-path" $values.basePath
+  "public-url" $publicUrl
+  "auth" $auth.mode
+  "grants" (ternary "" "/etc/justright/access/grants.yaml" (empty $auth.grants))
+  "oidc-issuer" $auth.oidc.issuer
+  "oidc-client-id" $auth.oidc.clientId
+  "oidc-user-claim" $auth.oidc.userClaim
+  "oidc-groups-claim" $auth.oidc.groupsClaim
+  "oidc-scopes" $auth.oidc.scopes
+  "proxy-user-header" $auth.proxy.userHeader
+  "proxy-groups-header" $auth.proxy.groupsHeader
+  "trusted-proxies" $auth.proxy.addresses
+  "metrics-detail" $values.metrics.detail
+) }}
+{{- include "justright.fromSecrets" (dict
+  "JUSTRIGHT_OIDC_CLIENT_SECRET" $values.secrets.oidcClientSecret
+  "JUSTRIGHT_METRICS_TOKEN" $values.secrets.metricsToken
+) }}
+{{- $hosts := get $values.flags "allowed-hosts" }}
+{{- if or $publicUrl $hosts }}
+{{- /* Once host names are checked, those that Prometheus and other pods use must be among them. */}}
+{{- $name := include "justright.name" . }}
+{{- $own := list "$(POD_IP)" "[$(POD_IP)]" $name (printf "%s.%s" $name .Release.Namespace) (printf "%s.%s.svc" $name .Release.Namespace) }}
+- name: POD_IP
+  valueFrom:
+    fieldRef: {fieldPath: status.podIP}
+- name: JUSTRIGHT_ALLOWED_HOSTS
+  value: {{ append $own (join "," $hosts) | compact | join "," | quote }}
+{{- end }}
+{{- end -}}

@@ -1,0 +1,65 @@
+{{/* What every pod and every container has. */}}
+
+{{- define "justright.podSpec" -}}
+{{- /* A Service called justright would otherwise set JUSTRIGHT_PORT. */ -}}
+enableServiceLinks: false
+{{- with .Values.podSecurityContext }}
+securityContext:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- range $field, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- if $value }}
+{{ toYaml (dict $field $value) }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{- define "justright.container" -}}
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end -}}
+
+{{- define "justright.mounts" -}}
+- {name: data, mountPath: /data}
+- {name: tmp, mountPath: /tmp}
+{{- with .Values.extraVolumeMounts }}
+{{ toYaml . }}
+{{- end }}
+{{- end -}}
+
+{{- define "justright.volumes" -}}
+- name: data
+  {{- if and .Values.persistence.enabled (not (include "justright.onPostgres" .)) }}
+  persistentVolumeClaim:
+    claimName: {{ .Values.persistence.existingClaim | default (include "justright.name" .) | quote }}
+  {{- else }}
+  emptyDir: {}
+  {{- end }}
+- name: tmp
+  emptyDir: {}
+{{- with .Values.extraVolumes }}
+{{ toYaml . }}
+{{- end }}
+{{- end -}}
+
+{{/* Takes the chart's root, and the name of one of Django's commands. */}}
+{{- define "justright.manage" -}}
+{{- $root := first . }}
+{{- $command := last . -}}
+- name: {{ $command | replace "_" "-" }}
+  {{- include "justright.container" $root | nindent 2 }}
+  args: [manage, {{ $command }}]
+  env:
+    {{- include "justright.storageEnv" $root | trim | nindent 4 }}
+    {{- if eq $command "ensure_admin" }}
+    {{- include "justright.fromSecrets" (dict "DJANGO_SUPERUSER_PASSWORD" $root.Values.secrets.adminPassword) | trim | nindent 4 }}
+    {{- end }}
+  resources:
+    {{- toYaml $root.Values.resources | nindent 4 }}
+  volumeMounts:
+    {{- include "justright.mounts" $root | nindent 4 }}
+{{- end -}}

@@ -1,0 +1,107 @@
+{{- if not .Values.rbacOnly }}
+{{- $values := .Values }}
+{{- $name := include "justright.name" . }}
+{{- $onSqlite := not (include "justright.onPostgres" .) }}
+{{- $idle := and $values.maintenance $onSqlite }}
+{{- range $role := ternary (list "serve") (list "dashboard" "controller" "worker") (empty (include "justright.apart" .)) }}
+{{- $own := get $values $role | default (dict "resources" $values.resources) }}
+{{- $web := eq $role (include "justright.webRole" $) }}
+{{- $grants := and $web $values.auth.grants }}
+{{- $annotations := deepCopy $values.podAnnotations }}
+{{- if $grants }}{{ $_ := set $annotations "checksum/grants" (toYaml $grants | sha256sum) }}{{ end }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}{{ if ne $role "serve" }}-{{ $role }}{{ end }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- include "justright.labels" $ | nindent 4 }}
+    app.kubernetes.io/component: {{ $role }}
+spec:
+  replicas: {{ if and $values.maintenance (not $onSqlite) }}0{{ else }}{{ dig "replicas" 1 $own }}{{ end }}
+  {{- if eq $role "serve" }}
+  # SQLite's volume takes one pod at a time.
+  strategy:
+    type: Recreate
+  {{- end }}
+  selector:
+    matchLabels:
+      {{- include "justright.selector" $ | nindent 6 }}
+      app.kubernetes.io/component: {{ $role }}
+  template:
+    metadata:
+      labels:
+        {{- include "justright.labels" $ | nindent 8 }}
+        app.kubernetes.io/component: {{ $role }}
+        {{- with $values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- with $annotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      automountServiceAccountToken: {{ $values.clusters.inCluster }}
+      {{- include "justright.podSpec" $ | nindent 6 }}
+      {{- if and $onSqlite $values.secrets.adminPassword.name (not $idle) }}
+      initContainers:
+        {{- include "justright.manage" (list $ "migrate") | nindent 8 }}
+        {{- include "justright.manage" (list $ "ensure_admin") | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: justright
+          {{- include "justright.container" $ | nindent 10 }}
+          {{- if $idle }}
+          command: [sh, -c, "trap exit TERM; sleep infinity & wait"]
+          {{- else }}
+          args: [{{ $role }}]
+          {{- end }}
+          env:
+            {{- include "justright.roleEnv" $ | trim | nindent 12 }}
+            {{- if $web }}
+            {{- include "justright.webEnv" $ | trim | nindent 12 }}
+            {{- end }}
+            {{- include "justright.storageEnv" $ | trim | nindent 12 }}
+          {{- if and $web (not $idle) }}
+          ports:
+            - {name: http, containerPort: 8080}
+          # Nothing is served until the database is migrated.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 300
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 10
+          {{- end }}
+          resources:
+            {{- toYaml $own.resources | nindent 12 }}
+          volumeMounts:
+            {{- include "justright.mounts" $ | nindent 12 }}
+            {{- if $values.clusters.contexts }}
+            - {name: clusters, mountPath: /etc/justright/clusters, readOnly: true}
+            {{- end }}
+            {{- if $grants }}
+            - {name: access, mountPath: /etc/justright/access, readOnly: true}
+            {{- end }}
+      volumes:
+        {{- include "justright.volumes" $ | nindent 8 }}
+        {{- if $values.clusters.contexts }}
+        - name: clusters
+          secret:
+            secretName: {{ $values.secrets.kubeconfig.name | quote }}
+            items: [{key: {{ $values.secrets.kubeconfig.key | quote }}, path: kubeconfig}]
+        {{- end }}
+        {{- if $grants }}
+        - name: access
+          configMap: {name: {{ $name }}}
+        {{- end }}
+{{- end }}
+{{- end }}

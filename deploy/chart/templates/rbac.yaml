@@ -1,0 +1,86 @@
+{{- $name := include "justright.name" . }}
+{{- $writes := not .Values.readOnly }}
+{{- $confined := include "justright.confined" . }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "justright.metadata" . | nindent 2 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+automountServiceAccountToken: false
+{{- if .Values.serviceAccount.tokenSecret }}
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: {{ $name }}-token
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "justright.labels" . | nindent 4 }}
+  annotations:
+    kubernetes.io/service-account.name: {{ $name }}
+{{- end }}
+{{- if include "justright.hasPermissions" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "justright.clusterWideName" . }}
+  labels:
+    {{- include "justright.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch{{ if or $confined (and $writes .Values.rbac.unconfinedNamespaces) }}, patch{{ end }}]
+  {{- range include "justright.workloads" . | fromYamlArray }}
+  - apiGroups: [{{ quote .group }}]
+    resources: {{ toJson .resources }}
+    verbs: [list, watch{{ if $confined }}, get, patch{{ end }}]
+  {{- end }}
+  - apiGroups: [""]
+    resources: [limitranges, pods]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: [configsync.gke.io]
+    resources: [reposyncs, rootsyncs]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling.k8s.io]
+    resources: [verticalpodautoscalers]
+    verbs: [list, watch{{ if $writes }}, create, patch, delete{{ end }}]
+  - apiGroups: [autoscaling.k8s.io]
+    resources: [verticalpodautoscalercheckpoints]
+    verbs: [list]
+  # To tell whether the VPA's webhook is registered.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [list]
+  # For the built-in recommenders.
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [list]
+  {{- if $writes }}
+  - apiGroups: [autoscaling.k8s.io]
+    resources: [verticalpodautoscalers/status]
+    verbs: [patch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "justright.clusterWideName" . }}
+  labels:
+    {{- include "justright.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ include "justright.clusterWideName" . }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $name }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}

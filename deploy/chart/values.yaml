@@ -1,0 +1,158 @@
+# As it stands, this is one pod with SQLite on a volume, behind a password login. docs/install.md has examples.
+
+# No image is published. Build the Dockerfile, and push it where the cluster can pull it.
+image:
+  repository: justright
+  tag: "" # by default the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+fullnameOverride: ""
+
+# Recorded on the VPAs that this installation makes. By default <namespace>.<release>.
+instance: ""
+# Take over Goldilocks' VPAs, and another installation's, in enabled namespaces.
+adopt: false
+# Write nothing to any cluster, and hold no permission to.
+readOnly: false
+# Install only the service account, its permissions and its policies, for a Justright that runs in another cluster.
+rbacOnly: false
+# Stop Justright for a restore. With SQLite, an idle pod keeps the volume mounted.
+maintenance: false
+
+# Other flags of `justright serve`, without the dashes, as in {sync-interval: 120, exclude-namespaces: [kube-system]}.
+flags: {}
+
+clusters:
+  # Whether to sync the cluster that Justright runs in, and what to call it.
+  inCluster: true
+  name: in-cluster
+  # Further clusters: contexts of secrets.kubeconfig, each as `context` or `name=context`.
+  contexts: []
+
+# The address that people open, as in https://sizing.example.com. By default that of an Ingress with a tlsSecret.
+publicUrl: ""
+basePath: "" # as in /tools/sizing
+
+auth:
+  mode: password # or oidc, proxy, none
+  # As in [{role: editor, groups: [shop-team], namespaces: [shop-*]}]. Needed for oidc and proxy.
+  grants: []
+  # Empty values keep the flags' defaults.
+  oidc:
+    issuer: ""
+    clientId: ""
+    userClaim: ""
+    groupsClaim: ""
+    scopes: []
+  proxy:
+    userHeader: ""
+    groupsHeader: ""
+    # The addresses or networks whose headers are believed.
+    addresses: []
+
+# The chart holds no secret and makes none up. Each of these names a key of a Secret that you make.
+secrets:
+  # Signs sessions. Needed with PostgreSQL; with SQLite, one is made at random and kept on the volume.
+  secretKey: {name: "", key: secret-key}
+  # Makes the user `admin`, unless it exists.
+  adminPassword: {name: "", key: admin-password}
+  oidcClientSecret: {name: "", key: oidc-client-secret}
+  metricsToken: {name: "", key: metrics-token}
+  databasePassword: {name: "", key: database-password}
+  # In place of postgresql.url and redis.url, for addresses that hold a password.
+  databaseUrl: {name: "", key: database-url}
+  redisUrl: {name: "", key: redis-url}
+  kubeconfig: {name: "", key: kubeconfig}
+
+# With PostgreSQL, no volume is needed. With Redis too, the dashboard, controller and worker run apart.
+postgresql:
+  url: "" # as in postgres://justright@postgres:5432/justright
+redis:
+  url: "" # as in redis://redis:6379/0
+
+# The volume for SQLite. It stays when the release is uninstalled.
+persistence:
+  enabled: true
+  size: 5Gi
+  storageClass: ""
+  existingClaim: ""
+
+# For the single pod, and for the Job that migrates.
+resources:
+  requests: {cpu: 200m, memory: 512Mi}
+  limits: {memory: 2Gi}
+# For the roles apart.
+dashboard:
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+controller:
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+worker:
+  replicas: 1
+  resources:
+    requests: {cpu: 200m, memory: 512Mi}
+    limits: {memory: 2Gi}
+
+serviceAccount:
+  annotations: {}
+  # A Secret with a token that never expires, for the kubeconfig of a Justright in another cluster.
+  tokenSecret: false
+
+rbac:
+  # Kinds with a /scale subresource that own pods. `justright doctor` names those that are missing here.
+  customWorkloads:
+    - {group: argoproj.io, resource: rollouts}
+  # Lets the pages change namespaces although admissionPolicy is off. The account could then change any of their
+  # labels, pod security included.
+  unconfinedNamespaces: false
+
+# Confines the account to Justright's own keys and VPAs. Needs Kubernetes 1.30. Without it, no workload can be written.
+admissionPolicy:
+  enabled: true
+  # false also refuses every VPA that could restart or resize pods.
+  activeVpas: true
+
+service:
+  type: ClusterIP
+  port: 80
+  annotations: {}
+
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  tlsSecret: ""
+  annotations: {}
+
+metrics:
+  detail: container # or namespace, for far fewer series
+  # These two need the Prometheus Operator.
+  serviceMonitor:
+    enabled: false
+    interval: 60s
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+# For a private certificate authority, a proxy and the like.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

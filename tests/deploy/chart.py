@@ -1,0 +1,80 @@
+"""Runs helm on the chart, and plays the kubelet for the pods that it makes."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import yaml
+
+from tests.support.environment import clean_environment
+from tests.support.programs import find
+
+CHART = Path(__file__).parents[2] / "deploy" / "chart"
+POD_IP = "192.0.2.7"  # only ever a header's text
+
+
+def helm(home, *args, values=None, kubeconfig=None):
+    environment = clean_environment(home, **({"KUBECONFIG": kubeconfig} if kubeconfig else {}))
+    command = [find("helm"), *args, *([] if values is None else ["--values", "-"])]
+    return subprocess.run(command, input=json.dumps(values), env=environment, capture_output=True, text=True)
+
+
+def template(home, values, *flags, release="justright", namespace="tools"):
+    return helm(home, "template", release, CHART, "--namespace", namespace, *flags, values=values)
+
+
+class Manifests(list):
+    def __init__(self, result):
+        assert result.returncode == 0, result.stderr
+        super().__init__(filter(None, yaml.safe_load_all(result.stdout)))
+
+    def of(self, kind):
+        return [item for item in self if item["kind"] == kind]
+
+    def one(self, kind):
+        [item] = self.of(kind)
+        return item
+
+    @property
+    def pods(self):
+        """The spec of each role's pods."""
+        templates = [item["spec"]["template"] for item in self if item["kind"] in ("Deployment", "Job")]
+        return {found["metadata"]["labels"]["app.kubernetes.io/component"]: found["spec"] for found in templates}
+
+
+def containers(pod):
+    return [*pod.get("initContainers", ()), *pod["containers"]]
+
+
+def environment(manifests, pod, container, secret, root):
+    """A container's variables. Its volumes are made under `root`, and `secret` is what every Secret holds."""
+    mounts = [mount["mountPath"] for mount in container["volumeMounts"]]
+    for mount in container["volumeMounts"]:
+        [volume] = [volume for volume in pod["volumes"] if volume["name"] == mount["name"]]
+        folder = root / mount["mountPath"].lstrip("/")
+        folder.mkdir(parents=True, exist_ok=True)
+        files = {item["path"]: secret[item["key"]] for item in volume.get("secret", {}).get("items", ())}
+        if "configMap" in volume:
+            assert manifests.one("ConfigMap")["metadata"]["name"] == volume["configMap"]["name"]
+            files = manifests.one("ConfigMap")["data"]
+        for name, text in files.items():
+            (folder / name).write_text(text)
+    found = {}
+    for entry in container["env"]:
+        assert entry["name"] not in found
+        match entry:
+            case {"valueFrom": {"secretKeyRef": {"key": key}}}:
+                value = secret[key]
+            case {"valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}:
+                value = POD_IP
+            case {"value": text}:
+                value = re.sub(r"\$\$|\$\((\w+)\)", lambda match: found[match[1]] if match[1] else "$", text)
+                value = f"{root}{value}" if any(Path(value).is_relative_to(path) for path in mounts) else value
+        found[entry["name"]] = value
+    return found
+
+
+def secrets(*names):
+    """The values that take these from one Secret."""
+    return {"secrets": {name: {"name": "made-by-hand"} for name in names}}

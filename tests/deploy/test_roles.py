@@ -1,0 +1,133 @@
+"""The chart's containers as real processes, with the rendered command lines and the service account's token."""
+
+import base64
+
+import pytest
+
+from tests.deploy.chart import POD_IP, containers, environment, secrets
+from tests.fixtures import ENABLED
+from tests.support.http import api, call
+from tests.support.waiting import wait_for
+
+# The address of a pod's own cluster is in files at fixed paths, so the same token comes in a kubeconfig instead.
+CLUSTERS = {"clusters": {"inCluster": False, "contexts": ["test"]}, "flags": {"sync-interval": "1h"}}
+CUSTOM = {"rbac": {"customWorkloads": [{"group": "example.com", "resource": "fleets"}]}}
+LOGIN = {"Authorization": "Basic " + base64.b64encode(b"admin:correct horse").decode()}
+SECRET = {"admin-password": "correct horse", "metrics-token": "scrape\n", "secret-key": "0123456789abcdef" * 4}
+SHOP = "clusters/test/namespaces/shop/"
+
+
+@pytest.fixture
+def start(spawn, tmp_path):
+    """Runs a pod's containers in order, and returns the last. It listens on loopback, on a free port."""
+
+    def start(manifests, role, secret, args=None):
+        pod = manifests.pods[role]
+        for container in containers(pod)[-1:] if args else containers(pod):
+            env = environment(manifests, pod, container, SECRET | secret, tmp_path / role)
+            env = {name: value for name, value in env.items() if name not in ("JUSTRIGHT_HOST", "JUSTRIGHT_PORT")}
+            process = spawn(*args or container["args"], env=env)
+            if container in pod.get("initContainers", ()):
+                assert process.wait() == 0
+        return process
+
+    return start
+
+
+def test_single_pod_does_the_main_job_with_the_accounts_token(kube, install, render, start):
+    kube.custom_kind("example.com", "Fleet")
+    kube.install_metrics()
+    kube.deployment(kube.namespace("shop"), "web")
+    kube.replicaset("shop", "fleet-1", owner=kube.custom("Fleet", "shop", "fleet"))
+    release = install(CUSTOM)
+    secret = {"kubeconfig": release.kubeconfig.read_text()}
+    manifests = render(CLUSTERS | secrets("kubeconfig", "adminPassword"))
+
+    with kube.requests() as seen:
+        pod = start(manifests, "serve", secret)
+        for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+            pod.ready(manifests.pods["serve"]["containers"][0][probe]["httpGet"]["path"])
+        wait_for(lambda: api(pod, SHOP, **LOGIN))
+
+        def change(path, **settings):
+            response = call(pod, "PATCH", f"/api/v1/{SHOP}{path}", settings, **LOGIN)
+            assert response.status == 200, response.data
+
+        def modes():
+            return {name: vpa["spec"]["updatePolicy"]["updateMode"] for name, vpa in kube.vpas("shop").items()}
+
+        change("", enabled=True)
+        change("workloads/deployment/web/", update_mode="Initial", min_replicas=1, exclude_containers=["proxy"])
+        change("workloads/fleet.example.com/fleet/", strategy="Auto")
+        wait_for(lambda: modes() == {"goldilocks-web": "Initial", "goldilocks-fleet": "Recreate"})
+
+        # No sync is due for an hour, so only the watches can bring these.
+        kube.statefulset("shop", "queue")
+        wait_for(lambda: "goldilocks-queue" in modes())
+        kube.recommend("shop", "goldilocks-web", {"app": ("100m", "300Mi")})
+        wait_for(lambda: api(pod, "recommendations/?verdict=over", **LOGIN)["count"] == 1)
+
+        doctor = start(manifests, "serve", secret, ["doctor"])
+        doctor.wait()
+        change("", enabled=False)
+        wait_for(lambda: not modes())
+
+    assert "permissions are granted" in doctor.stdout
+    assert "forbidden" not in doctor.output
+    cluster = api(pod, "clusters/test/", **LOGIN)
+    assert (cluster["status"], {problem["code"] for problem in cluster["problems"]} & {"forbidden"}) == ("ok", set())
+    assert {request.user for request in seen} == {release.user}
+    assert "fleets" in {request.resource for request in seen.of("watch")}
+    rules = kube.get("ClusterRole", f"justright.{release.namespace}")["rules"]
+    granted = {
+        (rule["apiGroups"][0], name, verb) for rule in rules for name in rule["resources"] for verb in rule["verbs"]
+    }
+    used = {(r.group, f"{r.resource}/{r.subresource}".rstrip("/"), r.verb) for r in seen if r.resource}
+    assert used - granted == {("authorization.k8s.io", "selfsubjectaccessreviews", "create")}
+
+
+def test_read_only_account_syncs_without_a_refusal(install, kube, app):
+    kube.vpa(kube.namespace("shop", labels=ENABLED), "theirs", kube.deployment("shop", "web"))
+    kube.recommend("shop", "theirs", {"app": ("100m", "300Mi")})
+    app.configure(kubeconfig=install({"readOnly": True}).kubeconfig, read_only=True)
+
+    app.sync()
+
+    assert (app.cluster.status, app.row("shop", "web").verdict) == ("ok", "over")
+    assert "forbidden" not in app.problems
+
+
+def test_roles_apart_are_admitted_migrate_once_and_are_scraped(kube, postgres, redis, install, render, start):
+    kube.deployment(kube.namespace("shop", labels=ENABLED), "web")
+    values = {
+        **secrets("kubeconfig", "adminPassword", "metricsToken", "secretKey", "databasePassword"),
+        "postgresql": {"url": postgres.create_database().replace(f":{postgres.password}", "")},
+        "redis": {"url": redis.url},
+        "ingress": {"enabled": True, "host": "tools.example.com", "tlsSecret": "tls"},
+        "basePath": "/sizing",
+        "auth": {"grants": [{"role": "viewer", "users": ["*"]}]},
+    }
+    release = install(values | {"clusters": {"contexts": ["other"]}})
+    manifests = render(values | CLUSTERS, namespace=release.namespace)
+    kube.call("POST", kube.resource("Job").path(release.namespace), manifests.one("Job"), fieldValidation="Strict")
+    for role, spec in manifests.pods.items():
+        # The namespace enforces the restricted Pod Security Standard.
+        kube.create({"kind": "Pod", "metadata": {"namespace": release.namespace, "name": role}, "spec": spec})
+    selector = ",".join(map("=".join, kube.get("Service", release.namespace, "justright")["spec"]["selector"].items()))
+    [served] = kube.list("Deployment", release.namespace, selector=selector)
+    assert served["metadata"]["name"] == "justright-dashboard"
+    assert "https://tools.example.com/sizing" in release.notes
+
+    secret = {"kubeconfig": release.kubeconfig.read_text(), "database-password": postgres.password}
+    assert start(manifests, "migrate", secret).wait() == 0
+    dashboard, *_ = (start(manifests, role, secret) for role in ("dashboard", "controller", "worker"))
+    vpa = wait_for(lambda: kube.vpas("shop"), timeout=60)["goldilocks-web"]
+    assert vpa["metadata"]["labels"]["justright/instance"] == f"{release.namespace}.justright"
+
+    def scrape():
+        response = call(dashboard, "GET", "/metrics", Host=f"{POD_IP}:8080", Authorization="Bearer scrape")
+        assert response.status == 200
+        return response.data.decode()
+
+    dashboard.ready("/readyz")
+    wait_for(lambda: 'justright_sync_stale{cluster="test"} 0\n' in scrape())

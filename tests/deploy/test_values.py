@@ -1,0 +1,196 @@
+"""What the chart renders, and what Justright's own flags make of it."""
+
+import ipaddress
+import json
+from importlib.metadata import version
+
+import pytest
+import yaml
+
+from collectors.options import Source
+from dashboard.access.grants import Grant
+from dashboard.cli import justright
+from dashboard.cli.startup import chosen
+from dashboard.config.flags import FLAGS
+from tests.deploy.chart import CHART, POD_IP, containers, environment, helm, secrets, template
+
+POSTGRES = {"postgresql": {"url": "postgres://justright@postgres/justright"}}
+APART = POSTGRES | {"redis": {"url": "redis://redis:6379/0"}}
+KUBECONFIG = {"contexts": [{"name": "arn:aws:eks:eu/prod", "context": {}}]}
+SECRET = {
+    "secret-key": "k",
+    "oidc-client-secret": "client secret",
+    "metrics-token": "scrape",
+    "kubeconfig": json.dumps(KUBECONFIG),
+}
+GRANTS = [{"role": "editor", "groups": ["007", "cn=a,dc=b"], "namespaces": ["*-shop"]}]
+EVERYTHING = {
+    **APART,
+    **secrets("secretKey", "oidcClientSecret", "metricsToken", "kubeconfig"),
+    "adopt": True,
+    "basePath": "/sizing",
+    "clusters": {"name": "home", "contexts": ["prod=arn:aws:eks:eu/prod"]},
+    "ingress": {"enabled": True, "host": "tools.example.com", "tlsSecret": "tls"},
+    "metrics": {"detail": "namespace", "serviceMonitor": {"enabled": True}, "prometheusRule": {"enabled": True}},
+    "auth": {
+        "mode": "oidc",
+        "grants": GRANTS,
+        "oidc": {
+            "issuer": "https://login.example.com",
+            "clientId": "id-$(HOME)",
+            "userClaim": "sub",
+            "groupsClaim": "roles",
+            "scopes": ["email", "groups"],
+        },
+        "proxy": {"userHeader": "X-User", "groupsHeader": "X-Groups", "addresses": ["10.0.0.0/8", "::1"]},
+    },
+    "flags": {
+        "allowed-hosts": ["old.example.com"],
+        "enable-cost": False,
+        "exclude-namespaces": ["a", "b"],
+        "include-namespaces": "c,d",
+        "log-format": "json",
+        "memory-price": 0.0000004,
+        "oom-min-bump-up": 104857600,
+        "sync-interval": "2m",
+        "verbosity": 0,
+    },
+}
+
+
+@pytest.fixture
+def read_flags(tmp_path, monkeypatch):
+    """Takes a role's command line and environment as far as a start does before it touches anything."""
+
+    def read(manifests, role):
+        pod = manifests.pods[role]
+        [container] = pod["containers"]
+        variables = environment(manifests, pod, container, SECRET, tmp_path)
+        known = {flag.envvar for flag in FLAGS} | {"JUSTRIGHT_SECRET_KEY", "DATABASE_URL", "REDIS_URL", "POD_IP"}
+        assert variables.keys() <= known
+        with monkeypatch.context() as patched:
+            for name, value in (variables | {"KUBERNETES_SERVICE_HOST": "127.0.0.1"}).items():
+                patched.setenv(name, value)
+            command, *arguments = container["args"]
+            made = chosen(justright.commands[command].make_context(command, arguments).params)
+        assert made.site.fault() is None
+        return made
+
+    return read
+
+
+def test_default_is_one_pod_on_a_volume_behind_a_login_with_no_secret(render, read_flags, tmp_path):
+    manifests = render()
+    made, deployment = read_flags(manifests, "serve"), manifests.one("Deployment")["spec"]
+
+    assert (deployment["replicas"], deployment["strategy"]) == (1, {"type": "Recreate"})
+    claim = manifests.one("PersistentVolumeClaim")["metadata"]["name"]
+    assert {"name": "data", "persistentVolumeClaim": {"claimName": claim}} in manifests.pods["serve"]["volumes"]
+    assert (made.data_dir, made.site.auth, made.site.port) == (tmp_path / "data", "password", 8080)
+    assert (made.options.sources, made.options.flags.instance) == ((Source("in-cluster"),), "tools.justright")
+    assert not manifests.of("Secret")
+    assert manifests.pods["serve"]["containers"][0]["image"] == f"justright:{version('justright')}"
+    assert helm(tmp_path, "lint", "--strict", CHART).returncode == 0
+
+
+def test_values_reach_the_flags_as_they_were_written(render, read_flags):
+    manifests = render(EVERYTHING)
+    dashboard, controller, worker = (read_flags(manifests, role) for role in ("dashboard", "controller", "worker"))
+    options, site = dashboard.options, dashboard.site
+
+    assert options == controller.options == worker.options
+    assert (worker.database_url, worker.redis_url) == (APART["postgresql"]["url"], APART["redis"]["url"])
+    assert (worker.site.oidc_client_secret, worker.site.metrics_token, worker.site.log_format) == (None, None, "json")
+    assert options.sources == (Source("home"), Source("prod", "arn:aws:eks:eu/prod"))
+    assert (options.flags.adopt, options.sync_interval, options.prices.memory) == (True, 120, 0.0000004)
+    assert (options.flags.exclude_namespaces, options.flags.include_namespaces) == (("a", "b"), ("c", "d"))
+    assert (options.oom_bump.minimum, site.enable_cost, site.verbosity) == (104857600, False, 0)
+    assert (site.auth, site.oidc_client_id, site.oidc_client_secret) == ("oidc", "id-$(HOME)", "client secret")
+    assert (site.oidc_user_claim, site.oidc_groups_claim, site.oidc_scopes) == ("sub", "roles", ("email", "groups"))
+    assert (site.proxy_user_header, site.proxy_groups_header) == ("X-User", "X-Groups")
+    assert site.trusted_proxies == (ipaddress.ip_network("10.0.0.0/8"), ipaddress.ip_network("::1"))
+    assert site.grants == (Grant("editor", groups=("007", "cn=a,dc=b"), namespaces=("*-shop",)),)
+    assert (site.public_origin, site.base_path) == ("https://tools.example.com", "/sizing/")
+    assert {"tools.example.com", "old.example.com", POD_IP, "justright.tools.svc"} <= set(site.host_names)
+    assert (site.metrics_token, site.metrics_detail) == ("scrape", "namespace")
+
+    [endpoint] = manifests.one("ServiceMonitor")["spec"]["endpoints"]
+    assert endpoint["authorization"] == {"credentials": {"name": "made-by-hand", "key": "metrics-token"}}
+    assert manifests.one("PrometheusRule")["spec"] == yaml.safe_load((CHART / "alerts.yaml").read_text())
+
+    given = {entry["name"] for entry in manifests.pods["dashboard"]["containers"][0]["env"]}
+    offered = json.loads((CHART / "values.schema.json").read_text())["properties"]["flags"]["properties"]
+    left_out = {flag.opts[0] for flag in FLAGS if flag.envvar not in given and flag.opts[0][2:] not in offered}
+    assert not left_out, "Offer these under `flags` in values.schema.json."
+    assert {f"--{name}" for name in offered} <= {flag.opts[0] for flag in FLAGS}
+
+
+def test_every_container_is_locked_down_and_sized(render):
+    single = render(secrets("adminPassword"))
+    apart = render(APART | secrets("secretKey", "adminPassword"))
+    pods = single.pods | apart.pods
+    assert set(pods) == {"serve", "dashboard", "controller", "worker", "migrate"}
+    for pod in pods.values():
+        assert (pod["enableServiceLinks"], pod["securityContext"]["runAsNonRoot"]) == (False, True)
+        for container in containers(pod):
+            assert container["securityContext"]["readOnlyRootFilesystem"]
+            assert set(container["resources"]["requests"]) == {"cpu", "memory"}
+            told = any(entry["name"] == "DJANGO_SUPERUSER_PASSWORD" for entry in container["env"])
+            assert told == (container["args"] == ["manage", "ensure_admin"])
+    assert not apart.of("PersistentVolumeClaim")
+    assert not apart.pods["migrate"]["automountServiceAccountToken"]
+
+
+def test_changed_grants_replace_the_pod(render):
+    def pod_template(role):
+        return render({"auth": {"grants": [{"role": role, "users": ["a"]}]}}).one("Deployment")["spec"]["template"]
+
+    assert pod_template("admin") != pod_template("viewer")
+
+
+def test_maintenance_runs_no_justright(render):
+    [idle] = containers(render({"maintenance": True} | secrets("adminPassword")).pods["serve"])
+    assert (idle["command"][0], "livenessProbe" in idle) == ("sh", False)
+    apart = render({"maintenance": True} | APART | secrets("secretKey"))
+    assert ([item["spec"]["replicas"] for item in apart.of("Deployment")], apart.of("Job")) == ([0, 0, 0], [])
+
+
+def test_longest_names_stay_valid_and_apart(render, read_flags):
+    made = [render(release="r" * 53, namespace="n" * 62 + last) for last in "ab"]
+    assert len({read_flags(manifests, "serve").options.flags.instance for manifests in made}) == 2
+    assert len({manifests.one("ClusterRole")["metadata"]["name"] for manifests in made}) == 2
+
+
+def test_pod_that_syncs_only_other_clusters_has_no_power_in_its_own(render):
+    manifests = render({"clusters": {"inCluster": False, "contexts": ["prod"]}} | secrets("kubeconfig"))
+    assert (manifests.of("ClusterRole"), manifests.pods["serve"]["automountServiceAccountToken"]) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"readonly": True}, "readonly"),
+        ({"flags": {"sync-intervall": 5}}, "sync-intervall"),
+        ({"rbac": {"customWorkloads": [{"group": "", "resource": "secrets"}]}}, "group"),
+        ({"rbac": {"customWorkloads": [{"group": "example.com", "resource": "*"}]}}, "resource"),
+        ({"postgresql": {"url": "postgres://me:hunter2@db/x"}}, "secrets.databasePassword"),
+        (POSTGRES | {"redis": {"url": "redis://:hunter2@redis/0"}}, "secrets.redisUrl"),
+        ({"redis": APART["redis"]}, "postgresql.url"),
+        (POSTGRES, "secrets.secretKey"),
+        ({"clusters": {"contexts": ["prod"]}}, "secrets.kubeconfig"),
+        ({"auth": {"mode": "oidc", "grants": GRANTS}}, "auth.oidc.issuer"),
+        ({"auth": {"mode": "proxy", "proxy": {"addresses": ["10.0.0.1"]}}}, "auth.grants"),
+        ({"metrics": {"serviceMonitor": {"enabled": True}}}, "secrets.metricsToken"),
+        ({"admissionPolicy": {"enabled": False, "activeVpas": False}}, "admissionPolicy.enabled"),
+    ],
+)
+def test_values_that_cannot_work_are_refused_by_name(tmp_path, values, named):
+    result = template(tmp_path, values)
+    assert result.returncode != 0
+    assert named in result.stderr
+    assert "hunter2" not in result.stderr
+
+
+def test_cluster_too_old_for_the_policy_is_refused(tmp_path):
+    assert "needs Kubernetes 1.30" in template(tmp_path, {}, "--kube-version", "1.29.4-gke.1").stderr
+    assert template(tmp_path, {}, "--kube-version", "1.30.0-gke.1").returncode == 0

@@ -1,0 +1,66 @@
+# For `promtool test rules`. Series that differ only in `pod` come from two dashboard replicas.
+rule_files: [../../deploy/chart/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a stale sync alerts after a quarter of an hour, and a short one never
+    interval: 1m
+    input_series:
+      - {series: 'justright_sync_stale{cluster="prod",pod="a"}', values: 0x4 1x30 0x10}
+      - {series: 'justright_sync_stale{cluster="prod",pod="b"}', values: 0x4 1x30 0x10}
+      - {series: 'justright_sync_stale{cluster="lab",pod="a"}', values: 0x4 1x10 0x30}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: JustrightSyncStale}
+      - eval_time: 21m
+        alertname: JustrightSyncStale
+        exp_alerts:
+          - exp_labels: {cluster: prod, severity: warning}
+            exp_annotations:
+              summary: Justright's data for prod is old
+              description: Its Health page, or `justright doctor`, says why the sync fails. If neither does, check the controller and the workers.
+      - {eval_time: 40m, alertname: JustrightSyncStale}
+      - {eval_time: 40m, alertname: JustrightMetricsAbsent}
+      - eval_time: 70m
+        alertname: JustrightMetricsAbsent
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Justright reports no cluster
+              description: The dashboard is down, the scrape is refused, or no controller has ever run. Justright's other alerts can't fire.
+
+  - name: under-provisioning alerts once for a namespace, after six hours
+    interval: 1m
+    input_series:
+      - {series: 'justright_namespace_under_provisioned{cluster="prod",namespace="shop",pod="a"}', values: 2x400}
+      - {series: 'justright_namespace_under_provisioned{cluster="prod",namespace="shop",pod="b"}', values: 2x400}
+      - {series: 'justright_namespace_under_provisioned{cluster="prod",namespace="lab",pod="a"}', values: 0x400}
+    alert_rule_test:
+      - {eval_time: 5h59m, alertname: JustrightUnderProvisioned}
+      - eval_time: 6h1m
+        alertname: JustrightUnderProvisioned
+        exp_alerts:
+          - exp_labels: {cluster: prod, namespace: shop, severity: info}
+            exp_annotations:
+              summary: Containers in prod/shop request less than they need
+              description: 2 of them request under 90% of the recommended CPU or memory. The namespace's page has the patches.
+
+  - name: an OOM kill alerts for an hour, by container where there is such a series, else by namespace
+    interval: 1m
+    input_series:
+      - series: justright_container_last_oom_kill_timestamp_seconds{cluster="prod",namespace="shop",kind="deployment",workload="web",container="app"}
+        values: _x10 600x90
+      - {series: 'justright_namespace_last_oom_kill_timestamp_seconds{cluster="prod",namespace="shop"}', values: _x10 600x90}
+      - {series: 'justright_namespace_last_oom_kill_timestamp_seconds{cluster="edge",namespace="shop"}', values: _x10 600x90}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: JustrightOomKilled}
+      - eval_time: 11m
+        alertname: JustrightOomKilled
+        exp_alerts:
+          - exp_labels: {cluster: prod, namespace: shop, kind: deployment, workload: web, container: app, severity: warning}
+            exp_annotations:
+              summary: OOM kill in prod/shop/web/app
+              description: A container ran out of memory within the last hour. Its workload's page says what to request.
+          - exp_labels: {cluster: edge, namespace: shop, severity: warning}
+            exp_annotations:
+              summary: OOM kill in edge/shop
+              description: A container ran out of memory within the last hour. Its workload's page says what to request.
+      - {eval_time: 71m, alertname: JustrightOomKilled}
