@@ -49,6 +49,9 @@ def test_size_of_a_container_year(hours, resized):
             sql(f"VACUUM {TABLE}")
     kept, used = HistoryPoint.objects.count() / containers, (size() - empty) / containers / 1024
     print(f"\n{connection.vendor}, every {hours} h, {resized=}: {kept:.0f} points, {used:.0f} KiB")
+    if connection.vendor == "postgresql":
+        sql(f"REINDEX TABLE CONCURRENTLY {TABLE}")
+        print(f"after REINDEX: {(size() - empty) / containers / 1024:.0f} KiB")
     assert kept < 500
 
 
