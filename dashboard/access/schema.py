@@ -1,5 +1,6 @@
 """How the ways to log in appear in the OpenAPI schema. Defining an extension registers it."""
 
+from drf_spectacular.authentication import BasicScheme
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 
 
@@ -9,3 +10,7 @@ class Bearer(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
 
     def get_security_definition(self, auto_schema: object) -> dict[str, str]:
         return {"type": "http", "scheme": "bearer"}
+
+
+class Password(BasicScheme):  # type: ignore[no-untyped-call]
+    target_class = "dashboard.access.api.Password"
