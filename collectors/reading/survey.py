@@ -9,6 +9,7 @@ from collectors.cluster.gateway import Gateway, Kind
 from collectors.options import Options
 from collectors.reading import discovery
 from collectors.reading.read import Reading
+from sizing.builtin.profiles import PROFILES
 from sizing.recommenders import Recommender
 from sizing.settings.effective import LOCAL
 from sizing.values import Value
@@ -38,8 +39,11 @@ class Survey(Value, frozen=True):
 
     def recommender(self, name: str) -> Recommender:
         """A provider may run `default` out of sight, so only another name is known not to run."""
-        unseen = Recommender(name, running=False if self.deployments_read and name != "default" else None)
-        return next((recommender for recommender in self.recommenders if recommender.name == name), unseen)
+        if found := next((recommender for recommender in self.recommenders if recommender.name == name), None):
+            return found
+        if name in PROFILES:
+            return PROFILES[name].recommender(Options().oom_bump)
+        return Recommender(name, running=False if self.deployments_read and name != "default" else None)
 
 
 def standby_for(reading: Reading, options: Options) -> Standby | None:
@@ -59,6 +63,7 @@ def survey(gateway: Gateway, reading: Reading, options: Options, previous: Surve
 
     found = {name: Recommender(name, "flag", running=True) for name in options.known_recommenders}
     found |= {r.name: r for r in sorted(deployed, key=lambda r: bool(r.running)) if r.running or r.name not in found}
+    found |= {name: profile.recommender(options.oom_bump) for name, profile in PROFILES.items()}
     result = Survey(
         support=Support() if kinds.VPAS in reading.absent else discovery.vpa_support(gateway) or previous.support,
         custom_kinds=tuple(reading.custom_kinds.values()),

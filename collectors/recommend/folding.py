@@ -63,11 +63,12 @@ class Folding:
                 learn(learned[key].containers.setdefault(name, Seen()), samples, now)
         self._count_kills(learned, cases, served)
 
-        states, usage, results, today = [], [], [], self._now.date()
+        usage: list[Usage] = []
+        states, results, today = [], [], self._now.date()
         for key in sorted(cases):
             learned[key].forget_old()
             if (today, state := msgspec.msgpack.encode(learned[key])) != stored.get(key):
-                states.append(Learning(key, self._cluster.pk, today, state))
+                states.append(Learning(workload_key=key, cluster_id=self._cluster.pk, served=today, state=state))
             containers = learned[key].current(cases[key].workload)
             for one in served[key]:
                 usage += self._usage(one, containers)

@@ -107,7 +107,7 @@ def _read_scope(lister: Lister, measured: Measured) -> None:
             used = quantities.resources(container.usage)
             # A container that has only just started, or has just ended, reports no memory.
             if at > 0 and used.cpu is not None and used.cpu < _MOST_CPU and 0 < (used.memory or 0) < _MOST_MEMORY:
-                samples[container.name][name] = at, used.cpu, used.memory or 0
+                samples[container.name][name] = at, float(used.cpu), float(used.memory or 0)
 
 
 def _owner(pod: Named) -> tuple[tuple[str, str], Ref] | None:

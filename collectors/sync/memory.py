@@ -1,14 +1,13 @@
 """Loading what the database knows of some namespaces, beyond what a read of the cluster shows."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from collectors.models import Cluster, OomKill, Usage, Workload
+from collectors.models import Cluster, OomKill, Round, Usage, Workload
 from collectors.sync.cases import Context, Memory, Sampled
 from sizing.advice.case import OOM_WINDOW, confidence_of
+from sizing.builtin.status import STALE_AFTER
 from sizing.workloads import Kill, Ref
-
-STALE_AFTER = timedelta(minutes=15)
 
 
 def recall(cluster: Cluster, names: Sequence[str], refs: Mapping[str, Ref], context: Context) -> dict[str, Memory]:
@@ -21,13 +20,15 @@ def recall(cluster: Cluster, names: Sequence[str], refs: Mapping[str, Ref], cont
         if key in refs:
             memories[namespace].kills.setdefault(refs[key], set()).add(Kill(*kill))  # type: ignore[arg-type]
     usage = Usage.objects.filter(cluster=cluster, namespace__in=names)
+    latest: dict[tuple[str, str], datetime] = {}
     for namespace, vpa, built_in, container, days, last in usage.values_list(
         "namespace", "vpa", "built_in", "container", "days", "last_sample"
     ):
         sampled = memories[namespace].sampled.setdefault((vpa, built_in), Sampled())
         sampled.confidence[container] = confidence_of(days)
-        if built_in:
-            _note_age(sampled, last, context.now)
+        if built_in and last:
+            latest[namespace, vpa] = max(last, latest.get((namespace, vpa), last))
+    _mark_old(cluster, memories, latest, context.now)
     if context.failed:
         for row in Workload.objects.filter(namespace__cluster=cluster, namespace__name__in=names).select_related(
             "namespace"
@@ -36,8 +37,12 @@ def recall(cluster: Cluster, names: Sequence[str], refs: Mapping[str, Ref], cont
     return memories
 
 
-def _note_age(sampled: Sampled, last_sample: datetime | None, now: datetime) -> None:
-    """Advice is old only if none of the VPA's containers has a recent sample."""
-    old = last_sample.isoformat(timespec="minutes") if last_sample and now - last_sample > STALE_AFTER else None
-    first = len(sampled.confidence) == 1
-    sampled.stale_since = old if first or old is None else sampled.stale_since and max(sampled.stale_since, old)
+def _mark_old(
+    cluster: Cluster, memories: Mapping[str, Memory], latest: Mapping[tuple[str, str], datetime], now: datetime
+) -> None:
+    """A built-in recommender's advice is old while metrics can't be read, or if no container has a recent sample."""
+    last_round = Round.objects.filter(cluster=cluster).first() if latest else None
+    unmeasured = last_round.unmeasured if last_round else frozenset()
+    for (namespace, vpa), last in latest.items():
+        if namespace in unmeasured or now - last > STALE_AFTER:
+            memories[namespace].sampled[vpa, True].stale_since = last.isoformat(timespec="minutes")

@@ -28,6 +28,8 @@ def read_trace(text: str) -> dict[str, list[Point]]:
     for line, (job, *cells) in _rows(text, delimiter, header_line, header):
         if not job:
             raise InvalidValue(f"line {line}: the job is empty; name it on every row")
+        if job not in jobs and re.search(r"[\x00-\x1f]", job):
+            raise InvalidValue(f"line {line}: the job {quoted(job)} holds a control character; remove it")
         values = []
         for (column, most), cell in zip(_MOST.items(), cells, strict=True):
             try:

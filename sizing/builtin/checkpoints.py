@@ -35,10 +35,10 @@ def inherit(seen: Seen, checkpoint: Checkpoint, now: float) -> None:
     if peak := checkpoint.memory_histogram.percentile("memory", _PEAK):
         # A checkpoint has no means. Time without bytes makes the swing large, which gives the most headroom.
         day = seen.day(end)
-        day.peak, day.seconds = max(day.peak, peak), day.seconds + min(seconds, DAY)
+        day.peak, day.seconds = max(day.peak, float(peak)), day.seconds + min(seconds, DAY)
         day.inherited = _shares(checkpoint.memory_histogram)
         seen.memory_seconds = max(seen.memory_seconds, seconds)
-    seen.first, seen.last = min(seen.first or end, max(first.timestamp(), 1)), max(seen.last, end)
+    seen.first, seen.last = min(seen.first or end, max(first.timestamp(), 1.0)), max(seen.last, end)
     seen.samples = max(seen.samples, checkpoint.total_samples_count)
     settle(seen)
 
@@ -49,8 +49,9 @@ def checkpoint_of(seen: Seen) -> Checkpoint:
     for age, day in enumerate(reversed(seen.days)):
         for bucket, share in (day.inherited or {}).items():
             peaks[bucket] += share * 2 ** (1 - age)
-        if day.byte_seconds:
-            peaks[bucket_of("memory", day.peak)] += 2**-age
+        # An inherited peak is in the chart already.
+        if day.byte_seconds and (bucket := bucket_of("memory", day.peak - 1)) > max(day.inherited or (), default=-1):
+            peaks[bucket] += 2**-age
     return Checkpoint(
         version=VERSION,
         first_sample_start=datetime.fromtimestamp(seen.first, UTC),

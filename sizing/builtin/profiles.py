@@ -1,5 +1,6 @@
 """The built-in recommenders: one rule, with two sets of margins."""
 
+from sizing.advice.oom import Bump
 from sizing.quantities import MI
 from sizing.recommenders import Parameters, Recommender
 from sizing.values import Resource, Value
@@ -15,7 +16,7 @@ class Profile(Value, frozen=True):
     most_headroom: float
     description: str = ""
 
-    def recommender(self, oom_ratio: float, oom_minimum: int) -> Recommender:
+    def recommender(self, bump: Bump) -> Recommender:
         parameters = Parameters(
             target_cpu_percentile=CPU_PERCENTILE,
             target_memory_percentile=1.0,
@@ -23,8 +24,8 @@ class Profile(Value, frozen=True):
             pod_min_cpu_millicores=FLOOR["cpu"],
             pod_min_memory_mb=FLOOR["memory"] / MI,
             round_memory_bytes=MI,
-            oom_bump_up_ratio=oom_ratio,
-            oom_min_bump_up_bytes=oom_minimum,
+            oom_bump_up_ratio=bump.ratio,
+            oom_min_bump_up_bytes=bump.minimum,
         )
         return Recommender(self.name, "built_in", running=True, parameters=parameters, description=self.description)
 

@@ -1,0 +1,210 @@
+"""The built-in rule, on hand-made samples."""
+
+from datetime import UTC, datetime, timedelta
+from random import Random
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sizing.advice.oom import Bump
+from sizing.builtin.checkpoints import checkpoint_of, inherit, knows_more
+from sizing.builtin.profiles import BALANCED, PROFILES, SAFE
+from sizing.builtin.rule import advise, learn
+from sizing.builtin.seen import DAY, Seen
+from sizing.builtin.workload import Learned, report
+from sizing.quantities import MI
+from sizing.usage.checkpoint import VERSION, Checkpoint
+from sizing.usage.histogram import EDGES, Histogram
+from sizing.values import RESOURCES, Resources
+from sizing.vpas.model import ContainerPolicy
+from sizing.workloads import Kill
+from tests.advice import build
+
+START = datetime(2026, 3, 2, tzinfo=UTC)
+T0 = START.timestamp()
+BUMP = Bump(1.2, 100 * MI)
+
+
+def fed(days, usage=lambda minute: (200, 500), *, seen=None, start=0, step=15, pods=("a",)):
+    """`usage` gives millicores and Mi."""
+    seen = seen or Seen()
+    for minute in range(round(start * 1440), round((start + days) * 1440), step):
+        at, (cpu, memory) = T0 + minute * 60, usage(minute)
+        learn(seen, dict.fromkeys(pods, (at, cpu, memory * MI)), at)
+    return seen
+
+
+def memory(seen, profile=BALANCED):
+    return advise(seen, profile.name).target.memory / MI
+
+
+def kill(minute, request, pod="a", limit=None):
+    return Kill("app", pod, START + timedelta(minutes=minute), request and request * MI, limit and limit * MI)
+
+
+def test_no_samples_give_no_number():
+    assert advise(Seen(), BALANCED.name, Resources(500, 512 * MI)) is None
+
+
+def test_idle_container_gets_the_floor():
+    found = advise(fed(2, lambda minute: (1, 4)), SAFE.name)
+    assert found.target == found.lower == Resources(10, 32 * MI)
+    assert all(SAFE.recommender(BUMP).is_floor(r, found.target[r], containers=3) for r in RESOURCES)
+
+
+def test_headroom_follows_the_swing_of_memory():
+    flat = fed(3, lambda minute: (200, 1000))
+    spiky = fed(3, lambda minute: (200, 1000 if minute % 1440 == 600 else 500))
+    assert (memory(flat), memory(flat, SAFE)) == pytest.approx((1070, 1090), abs=1)
+    assert (memory(spiky), memory(spiky, SAFE)) == pytest.approx((1120, 1250), rel=0.03)
+
+
+def test_weekly_peak_is_kept_and_an_older_one_is_forgotten():
+    seen = fed(7.9, lambda minute: (200, 1000 if minute == 600 else 400))
+    assert memory(seen) > 1000
+    assert memory(fed(1, lambda minute: (200, 400), seen=seen, start=8)) < 450
+
+
+def test_first_day_gives_wide_bounds_and_no_decrease():
+    requests = Resources(100, 2048 * MI)
+    seen = fed(0.9, lambda minute: (900 if minute < 15 else 200, 500))
+    found = advise(seen, BALANCED.name, requests)
+    assert (found.target.cpu > 900, found.target.memory) == (True, 2048 * MI)
+    assert (found.lower, found.upper.memory) == (Resources(10, 32 * MI), 20480 * MI)
+
+    later = advise(fed(0.2, seen=seen, start=0.9), BALANCED.name, requests)
+    assert (later.target.cpu < 230, later.target.memory < 550 * MI) == (True, True)
+
+
+def test_boosted_pod_does_not_raise_the_first_days_target():
+    case = build.case(running=build.pods(build.box(requests=(1500, 600)), boosted=True))
+    vpa = build.vpa(spec={"recommenders": [{"name": SAFE.name}]})
+    found = report({"app": fed(0.1, lambda minute: (50, 100))}, case, vpa, "local", START)
+    assert found.containers["app"].target == Resources(500, 600 * MI)
+
+
+def test_injected_sidecar_keeps_its_advice_between_runs_and_a_removed_container_loses_it():
+    learned = Learned({"app": fed(1), "proxy": fed(1), "old": fed(0.5)})
+    assert set(learned.current(build.case(running=[]).workload)) == {"app", "proxy"}
+    assert set(learned.current(build.case().workload)) == {"app"}
+
+
+def test_noise_moves_neither_target_nor_bounds():
+    chance = Random(1)
+
+    def noisy(minute):
+        return chance.uniform(180, 220), chance.uniform(495, 505)
+
+    seen = fed(4.1, noisy)
+    before = advise(seen, BALANCED.name)
+    for hour in range(48):
+        assert advise(fed(1 / 24, noisy, seen=seen, start=4.1 + hour / 24), BALANCED.name) == before
+
+
+def test_neither_replicas_nor_the_rate_of_samples_change_the_advice():
+    def wave(minute):
+        return 100 + minute % 1440 // 15 * 10, 300 + minute % 1440 // 15
+
+    sparse, dense = fed(2, wave, step=5), fed(2, wave, step=1, pods="abc")
+    assert dense.cpu_seconds == pytest.approx(sparse.cpu_seconds, rel=0.01)
+    for resource in RESOURCES:
+        found = [advise(seen, SAFE.name).target[resource] for seen in (sparse, dense)]
+        assert found[0] == pytest.approx(found[1], rel=0.02)
+
+
+def test_repeated_sample_counts_once_and_a_lagging_node_still_counts():
+    seen = Seen()
+    learn(seen, {"a": (T0 + 600, 100, MI), "b": (T0, 100, MI)}, T0 + 600)
+    before = msgspec.msgpack.encode(seen)
+    assert not learn(seen, {"a": (T0 + 600, 100, MI), "b": (T0, 100, MI)}, T0 + 660)
+    assert msgspec.msgpack.encode(seen) == before
+    learn(seen, {"a": (T0 + 600, 100, MI), "b": (T0 + 60, 100, 900 * MI)}, T0 + 720)
+    assert (seen.samples, seen.peak) == (3, 900 * MI)
+
+
+def test_long_outage_erases_nothing_and_proves_nothing():
+    seen = fed(2.1)
+    before = advise(seen, BALANCED.name)
+    assert advise(fed(0.01, lambda minute: (5, 490), seen=seen, start=30), BALANCED.name) == before
+    assert fed(0.01, seen=fed(0.1), start=30).is_young("cpu")
+
+
+def test_policy_caps_all_but_the_uncapped_target():
+    seen = fed(2)
+    policy = ContainerPolicy(min=Resources(cpu=1000), max=Resources(memory=256 * MI))
+    found = advise(seen, SAFE.name, policy=policy)
+    assert found.target == found.lower == found.upper == Resources(1000, 256 * MI)
+    assert found.uncapped == advise(seen, SAFE.name).target
+    assert advise(seen, SAFE.name, policy=ContainerPolicy(controlled=("cpu",))).target.memory is None
+    assert advise(seen, SAFE.name, policy=ContainerPolicy(controlled=())) is None
+    assert advise(seen, SAFE.name, policy=ContainerPolicy(off=True)) is None
+
+
+@pytest.mark.parametrize(("request_mi", "peak", "wanted"), [(256, 100, 356), (256, 400, 500), (1000, 400, 1200)])
+def test_kill_raises_target_and_lower_bound_over_what_was_used(request_mi, peak, wanted):
+    seen = fed(2, lambda minute: (200, peak))
+    seen.add_kill(kill(2880, request_mi), BUMP)
+    found = advise(seen, BALANCED.name)
+    assert (found.target.memory, found.lower.memory) == (wanted * MI, wanted * MI)
+    assert memory(fed(8.1, lambda minute: (200, peak), seen=seen, start=2)) < peak * 1.1
+
+
+def test_repeated_kills_climb_but_a_crash_loop_does_not_run_away():
+    seen, steps = fed(2, lambda minute: (200, 100)), []
+    for minute, request in enumerate([200, 200, 200, 200, 200, 500]):
+        seen.add_kill(kill(2880 + 5 * minute, request), BUMP)
+        steps.append(memory(seen))
+    assert steps == [300, 400, 500, 500, 500, 600]
+
+
+def test_replicas_killed_together_add_one_step():
+    seen = fed(2, lambda minute: (200, 100))
+    for pod in "abc":
+        seen.add_kill(kill(2880, 200, pod), BUMP)
+    assert memory(seen) == 300
+
+
+def test_container_that_dies_before_its_first_sample_gets_memory_only():
+    seen = Seen()
+    seen.add_kill(kill(0, 64), BUMP)
+    assert advise(seen, SAFE.name).target == Resources(None, 164 * MI)
+
+
+def checkpoint(days, memory_weights):
+    cpu, peaks = Histogram.of_weights({10: 9, 20: 1}), Histogram.of_weights(memory_weights)
+    return Checkpoint(VERSION, START - timedelta(days=days), START, days * 1440, cpu, peaks)
+
+
+def test_checkpoint_is_taken_over_once_with_the_most_headroom():
+    seen = Seen()
+    assert knows_more(seen, 8, START, START)
+    inherit(seen, checkpoint(8, {20: 10, 25: 1}), T0)
+    assert not knows_more(seen, 8.1, START + timedelta(hours=2), START + timedelta(hours=2))
+    assert knows_more(seen, 10, START + timedelta(days=2), START + timedelta(days=2))
+
+    found = advise(fed(0.1, lambda minute: (130, 300), seen=seen), SAFE.name, Resources(4000, 4096 * MI))
+    assert EDGES["cpu"][20] < found.target.cpu < EDGES["cpu"][21] * 1.2
+    assert found.target.memory == pytest.approx(EDGES["memory"][26] * 1.25, abs=MI)
+    assert checkpoint_of(seen).days > 8
+    assert checkpoint_of(seen).memory_histogram.bucket_weights == {20: 10_000, 25: 1000}
+
+
+def test_checkpoint_without_memory_peaks_allows_no_decrease_of_memory():
+    seen = Seen()
+    inherit(seen, checkpoint(2, {}), T0)
+    found = advise(fed(0.1, seen=seen), SAFE.name, Resources(4000, 4096 * MI))
+    assert (found.target.cpu < 500, found.target.memory) == (True, 4096 * MI)
+
+
+@given(st.lists(st.tuples(st.integers(1, 200_000), st.integers(0, 10**6), st.integers(1, 10**12)), min_size=1))
+def test_bounds_hold_the_target_and_the_target_holds_the_peak(samples):
+    seen, at = Seen(cpu_seconds=DAY - 1000, memory_seconds=DAY - 1000), T0
+    for gap, cpu, used in samples:
+        at += gap
+        learn(seen, {"a": (at, cpu, used)}, at)
+        for name in PROFILES:
+            found = advise(seen, name)
+            assert found.target.memory > seen.peak >= used
+            assert all(0 < found.lower[r] <= found.target[r] < found.upper[r] for r in RESOURCES)
