@@ -30,6 +30,7 @@ _ERRORS = {
     409: "The state of the cluster does not allow it.",
     413: "The body is too large.",
     415: "The body is not marked as JSON.",
+    429: "Too many wrong passwords.",
     503: "The cluster or the database does not answer.",
 }
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -41,7 +42,7 @@ class Describe(Protocol):
 
 def operation(name: str, tag: str, answers: dict[Any, Any], errors: Iterable[int] = (), **more: Any) -> Describe:
     failures = {
-        status: OpenApiResponse(Error, _ERRORS[status]) for status in sorted({400, 401, 403, 404, 503, *errors})
+        status: OpenApiResponse(Error, _ERRORS[status]) for status in sorted({400, 401, 403, 404, 429, 503, *errors})
     }
     return extend_schema(operation_id=name, tags=[tag], responses=answers | failures, **more)
 

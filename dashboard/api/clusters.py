@@ -13,6 +13,7 @@ from dashboard.api.shapes import clusters as shapes
 
 
 class Clusters(ListRoute):
+    queryset = Cluster.objects.none()
     serializer_class = shapes.Cluster
 
     def get_queryset(self) -> QuerySet[Cluster]:

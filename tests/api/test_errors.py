@@ -117,6 +117,6 @@ def test_with_a_login_every_route_asks_for_it(client, settings, django_user_mode
             response = client.generic(method.upper(), spelled)
             assert (response.status_code, list(response.json())) == (401, ["detail"]), spelled
             assert response["WWW-Authenticate"]
-    assert client.get("/api/v1/docs/").url.startswith(reverse("login"))
-    client.force_login(django_user_model.objects.create_user("ana"))
+    assert client.get("/api/v1/docs/", headers={"Accept": "text/html"}).url.startswith(reverse("login"))
+    client.force_login(django_user_model.objects.create_superuser("ana"))
     assert client.get(f"/api/v1/{WEB}").status_code == 200

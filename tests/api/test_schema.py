@@ -2,6 +2,7 @@
 
 import pytest
 from django.core.management import call_command
+from msgspec.structs import replace
 
 from collectors.actions import record
 from collectors.models import Cluster
@@ -10,7 +11,9 @@ from tests.exports.cases import box, case
 from tests.fixtures import ENABLED
 
 
-def test_schema_is_valid_and_has_no_warning(tmp_path):
+@pytest.mark.parametrize("auth", ["none", "password"])
+def test_schema_is_valid_and_has_no_warning(tmp_path, settings, auth):
+    settings.SITE = replace(settings.SITE, auth=auth)
     call_command("spectacular", "--validate", "--fail-on-warn", "--file", tmp_path / "schema.yaml")
     assert "operationId: list_recommendations" in (tmp_path / "schema.yaml").read_text()
 
