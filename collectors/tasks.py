@@ -1,18 +1,23 @@
 """The Celery tasks. Each reads what is there, and is safe to repeat or to run twice at once."""
 
 import logging
+import time
+from contextlib import nullcontext
 
 from celery import shared_task
 from django.db import DatabaseError, InterfaceError
 
 from collectors.cluster.gateway import Unreachable
-from collectors.jobs import lease
+from collectors.jobs import lease, queue
 from collectors.models import Cluster, Job
+from collectors.priority import in_front
+from collectors.recommend import round as rounds
 from collectors.sync import cluster as clusters
 from collectors.sync import namespace as namespaces
 from collectors.sync.periodic import sync_periodically
 
 log = logging.getLogger(__name__)
+ROUND_SECONDS = 60
 
 
 @shared_task
@@ -22,11 +27,16 @@ def sync_cluster(name: str, deep: bool = False) -> None:
 
 @shared_task
 def sync_namespace(cluster: str, name: str, retry: bool = False) -> None:
-    # Only a read of the whole cluster shows whether something else manages it.
-    surveyed = Cluster.objects.filter(name=cluster).exclude(survey_json="{}").first()
-    if surveyed is None:
-        raise Unreachable(f"{cluster} has not had its first sync yet.")
-    namespaces.sync_namespace(surveyed, name, retry=retry)
+    namespaces.sync_namespace(_surveyed(cluster), name, retry=retry)
+
+
+@shared_task
+def recommend(name: str) -> None:
+    """A round of the built-in recommenders. It asks for the next one, for as long as a VPA names them."""
+    started, cluster = time.monotonic(), _surveyed(name)
+    if rounds.is_wanted(cluster):
+        rounds.run(cluster)
+        queue.request(name, "recommend", delay=max(ROUND_SECONDS - (time.monotonic() - started), 1))
 
 
 @shared_task
@@ -47,9 +57,23 @@ def tick() -> None:
 
 
 def _work(job: Job) -> None:
+    if job.task == "recommend":
+        recommend(job.cluster)
+        return
     if job.task == "namespace":
-        sync_namespace(job.cluster, job.namespace, retry=job.urgent)
+        with in_front() if job.urgent else nullcontext():
+            sync_namespace(job.cluster, job.namespace, retry=job.urgent)
     elif job.task == "periodic":
         sync_periodically(job.cluster)
     else:
         sync_cluster(job.cluster, deep=job.urgent)
+    if (job.urgent or job.task != "namespace") and rounds.is_wanted(_surveyed(job.cluster)):
+        (queue.request if job.urgent else queue.ensure)(job.cluster, "recommend", delay=0)
+
+
+def _surveyed(name: str) -> Cluster:
+    """Only a read of the whole cluster shows whether something else manages it."""
+    cluster = Cluster.objects.filter(name=name).exclude(survey_json="{}").first()
+    if cluster is None:
+        raise Unreachable(f"{name} has not had its first sync yet.")
+    return cluster

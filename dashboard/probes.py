@@ -1,20 +1,23 @@
-"""Liveness and readiness. They answer before the checks of host and login, which a kubelet can't pass."""
+"""Liveness, readiness and scrapes. They come to a pod's own address in plain HTTP, so they pass before those checks."""
 
 from collections.abc import Callable
 
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from collectors.models import Cluster
+from dashboard.metrics.views import metrics
 
 
 class ProbeMiddleware:
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
 
-    def __call__(self, request: HttpRequest) -> HttpResponse:
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
         path = request.path.removeprefix(settings.SITE.base_path).strip("/")
+        if path == "metrics" and not settings.SITE.local_only:
+            return metrics(request)
         if path not in ("healthz", "health", "readyz"):
             return self.get_response(request)
         # Pages serve the last data while a cluster is away, so only the database counts.

@@ -9,6 +9,7 @@ _prefix = settings.SITE.base_path.removeprefix("/")
 urlpatterns: list[URLPattern | URLResolver] = [
     path(f"{_prefix}api/v1/", include("dashboard.api.urls")),
     path(_prefix, include("dashboard.access.urls")),
+    path(_prefix, include("dashboard.metrics.urls")),
     path(_prefix, include("dashboard.pages.urls")),
     path(_prefix, include("dashboard.goldilocks.urls")),
 ]

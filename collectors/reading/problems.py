@@ -9,6 +9,7 @@ from collectors.reading.lists import Lister
 from collectors.reading.objects import Named
 from collectors.reading.read import Reading
 from collectors.reading.survey import Survey
+from sizing.builtin.profiles import PROFILES
 from sizing.values import Json, Value
 from sizing.vpas.model import mappings
 
@@ -95,9 +96,15 @@ def _metrics(gateway: Gateway) -> Iterator[Problem]:
 def _recommender(reading: Reading, survey: Survey) -> Iterator[Problem]:
     deployed = [r for r in survey.recommenders if r.source in ("deployment", "flag")]
     # With no Deployment in sight, answers show that the provider runs one.
-    answered = not deployed and any(vpa.recommendations for vpas in reading.vpas.values() for vpa in vpas)
-    if survey.deployments_read and not answered and not any(recommender.running for recommender in deployed):
-        fix = "Install or scale up the VPA's recommender. If your provider runs it, this clears with its first answer."
+    everything = [vpa for vpas in reading.vpas.values() for vpa in vpas]
+    asking = [vpa for vpa in everything if vpa.recommender not in PROFILES]
+    answered = not deployed and any(vpa.recommendations for vpa in asking)
+    needed = asking or not everything
+    if survey.deployments_read and needed and not answered and not any(recommender.running for recommender in deployed):
+        fix = (
+            "Install or scale up the VPA's recommender, or choose a built-in one. "
+            "If your provider runs it, this clears with its first answer."
+        )
         yield Problem("no_recommender", "No VPA recommender was found running.", fix)
 
 

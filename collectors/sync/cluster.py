@@ -22,6 +22,7 @@ from collectors.reading.lists import Progress
 from collectors.reading.problems import Problem
 from collectors.reading.read import Reading
 from collectors.reading.survey import survey
+from collectors.recommend import round as rounds
 from collectors.sync import identity, store
 from collectors.sync.cases import Planned
 from collectors.sync.namespace import context_of, log_skipped, sync_namespace
@@ -98,7 +99,10 @@ def _sync(name: str, deep: bool, write: bool, progress: Progress) -> Cluster:
     record(cluster, now)
     if deep:
         prune(cluster, now)
+        rounds.forget_old(cluster, now)
 
+    no_metrics = {problem.code for problem in noticed} & {"metrics_unavailable"}
+    noticed += [problem for problem in rounds.problems(cluster) if problem.code not in no_metrics]
     _finish(cluster, [*noticed, *_denied_writes(cluster)])
     cluster.last_sync, cluster.sync_seconds = now, time.monotonic() - started
     cluster.last_deep_sync = now if deep else cluster.last_deep_sync

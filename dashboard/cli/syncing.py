@@ -37,13 +37,14 @@ def delete_vpas(namespace: str, **flags: Any) -> None:
 def _sync(name: str) -> bool:
     from django.db.models import Sum
 
+    from collectors.reading.problems import of_error
+    from collectors.recommend import round as rounds
     from collectors.sync.cluster import sync_cluster
 
     try:
         cluster = sync_cluster(name, deep=True, progress=lambda step: click.echo(f"{name}: {step}"))
+        rounds.run(cluster)
     except ClusterError as error:
-        from collectors.reading.problems import of_error
-
         problem = of_error(error)
         click.echo(f"Error: {problem.message} {problem.fix}".strip(), err=True)
         return False

@@ -28,7 +28,7 @@ class Subject(Value, frozen=True):
     template: Container  # as a new pod gets it; empty if the template lacks it
     running: Container | None  # in the newest running pod
     state: State
-    reason: str = ""  # why the state is not "ready"
+    reason: str = ""  # why there is no advice, or what to keep in mind about it
     advice: Recommendation = NO_RECOMMENDATION
     floored: tuple[Resource, ...] = ()
     confidence: Confidence | None = None
@@ -93,7 +93,8 @@ def _state(case: Case, vpa: Vpa | None, name: str, role: Role) -> tuple[State, s
     if advice and policy.controlled != RESOURCES:
         advice = _only(advice, policy.controlled)
     if advice and advice.target:
-        return "ready", "", advice
+        old = case.stale_since and f"This advice is old: its recommender has had no sample since {case.stale_since}."
+        return "ready", old or vpa.conditions.get("LowConfidence", ""), advice
     if "NoPodsMatched" in vpa.conditions or (case.workload.desired == 0 and not case.workload.pods):
         return "no_pods", "No pod runs, so there is nothing to measure yet.", NO_RECOMMENDATION
     return (

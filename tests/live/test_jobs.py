@@ -68,3 +68,20 @@ def test_failed_job_waits_as_long_as_the_server_asks():
     job = Job.objects.get()
     assert (job.failures, job.leased_until) == (1, None)
     assert job.due > timezone.now() + timedelta(seconds=100)
+
+
+def test_rounds_recur_each_minute_only_while_a_vpa_names_a_built_in(app, kube):
+    kube.deployment(kube.namespace("shop"), "web")
+    app.sync()
+    app.change("shop", enabled=True)
+    assert not Job.objects.exists()
+
+    app.change("shop", recommender="justright-safe")
+    app.work()
+    [job] = Job.objects.all()
+    assert (job.task, job.due > timezone.now() + timedelta(seconds=30)) == ("recommend", True)
+
+    app.change("shop", recommender=None)
+    Job.objects.update(due=timezone.now())
+    app.work()
+    assert not Job.objects.exists()
