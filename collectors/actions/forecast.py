@@ -25,14 +25,17 @@ def restarts(preview: "Preview") -> list[tuple[Ref, Forecast]]:
 
 
 def unforeseeable(preview: "Preview") -> list[Ref]:
-    """Those that may follow: their recommender has yet to answer, or their pods can't be read."""
-    changed = {change.vpa.target for change in preview.changes if change.action == "change" and change.loses_history}
-    return [
-        case.workload.ref
-        for case in _exposed(preview)
-        if case.workload.pods is None or case.workload.ref in changed or not case.vpas[0].recommendations
-        if forecast(case).action == "none"
-    ]
+    """Those that may follow: their recommender has yet to answer, or their pods are too young or can't be read."""
+    switched = {change.vpa.target for change in preview.changes if change.action == "change" and change.loses_history}
+
+    def may_follow(case: Case) -> bool:
+        workload = case.workload
+        if workload.pods is None or workload.ref in switched or not case.vpas[0].recommendations:
+            return True
+        aged = replace(workload, pods=tuple(replace(pods, mature=True) for pods in workload.pods))
+        return forecast(replace(case, workload=aged)).action != "none"
+
+    return [case.workload.ref for case in _exposed(preview) if forecast(case).action == "none" and may_follow(case)]
 
 
 def _exposed(preview: "Preview") -> Iterator[Case]:

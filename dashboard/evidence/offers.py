@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dashboard.exports.yaml_text import comment, fields, under
-from sizing.advice import hpa
+from sizing.advice import admission, hpa
 from sizing.advice.case import Case
 from sizing.advice.containers import Subject
 from sizing.quantities import exact_text, shown
@@ -69,6 +69,8 @@ def _cautions(case: Case, changed: Sequence[Subject], offer: hpa.Offer) -> Itera
             yield f"Wait with this: the target of {subject.name} rests on less than a day of samples."
         if lowered and resource == "memory" and subject.name in case.kills:
             yield f"Wait with this: {subject.name} was killed for lack of memory within seven days."
+    if admission.qos_class([case.limit_range.defaulted(c) for c in case.workload.containers]) == "Guaranteed":
+        yield "The pod stays Guaranteed only if the limit is set to the new request too."
     if offer.percent > 100:
         yield (
             "Above 100%, pods use more than they request before the HPA adds one, and a full node may not have it. "

@@ -87,12 +87,11 @@ def _chart(container: read.ContainerHistory, resource: Resource, now: datetime, 
     # A young VPA's upper bound, or a generous limit, would flatten all else.
     high = max(high, *(n for n in (last.upper[resource] or 0, last.limit[resource] or 0, high) if n <= 2 * high))
     lines = [
-        Line("cap", "Limit", [(point.at, point.limit[resource]) for point in points]),
         Line("request", "Request", [(point.at, point.request[resource]) for point in points]),
         Line("aim", "Target", [(point.at, point.target[resource]) for point in points]),
     ]
-    if not any(0 < (point.limit[resource] or 0) <= high for point in points):
-        del lines[0]
+    if any(0 < (point.limit[resource] or 0) <= high for point in points):
+        lines.append(Line("cap", "Limit", [(point.at, point.limit[resource]) for point in points]))
     band = [Span(p.at, p.lower[resource] or 0, p.upper[resource] if p.target[resource] else 0) for p in points]
     description = (
         f"{TITLES[resource]} of {container.name} since {start.day} {start:%B}. "

@@ -15,7 +15,7 @@ from sizing.workloads import Container
 MOST_VARIANTS = 4
 _NEXT = "Next pod"
 _ROLES = {"injected": "injected", "native_sidecar": "native sidecar", "init": "init"}
-_OUTCOMES = {"none": ("plain", "No restart"), "evict": ("warning", "Evict"), "resize": ("info", "Resize")}
+_OUTCOMES = {"none": ("plain", "No action"), "evict": ("warning", "Evict"), "resize": ("info", "Resize")}
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,9 @@ def of(case: Case, containers: Sequence[Subject]) -> Section:
     outcome = forecast(case)
     tone, word = _OUTCOMES[outcome.action]
     if outcome.action != "none" and updating_vpa(case.vpas) is None:
-        tone, word = "plain", f"{word} under Auto"
+        tone, word = "plain", f"Would {outcome.action}"
+    elif case.workload.pods is None:
+        word = "Unknown"
     return Section(outcome, tone, word, blocks, warnings)
 
 

@@ -82,9 +82,7 @@ def resized(container: Container, target: Resources, vpa: Vpa, limit_range: Limi
 
 def admits(limit_range: LimitRange, resource: Resource, pod: Sequence[Container]) -> bool:
     each = (limit_range.container.admit(resource, c.requests[resource], c.limits[resource]) for c in pod)
-    # A pod's minimum holds for the sum of its limits too, even if only some containers have one.
-    at_limits = [replace(c, requests=c.limits) for c in pod if c.limits[resource]]
-    return all(each) and all(limit_range.admits_pod(resource, one) for one in (pod, at_limits) if one)
+    return all(each) and limit_range.admits_pod(resource, pod)
 
 
 def qos_class(pod: Sequence[Container]) -> Literal["Guaranteed", "Burstable", "BestEffort"]:

@@ -21,6 +21,7 @@ _ACTIONS: dict[str, Action] = {
     "InPlaceOrRecreate": "resize",
     "InPlace": "resize",
 }
+_ALL = {1: "the pod", 2: "both pods"}
 Advice = Mapping[str, Recommendation]
 
 
@@ -70,7 +71,7 @@ def forecast(case: Case) -> Forecast:
         return Forecast("none", f"{start} leave the pods alone: {outcome.why}.")
     count = sum(count for other, count in outcomes if other.action == outcome.action)
     total = sum(pods.count for pods in case.workload.pods)
-    which = f"{count} of {total} pods" if count < total else "the pod" if total == 1 else f"all {total} pods"
+    which = f"{count} of {total} pods" if count < total else _ALL.get(total, f"all {total} pods")
     place = " in place" if outcome.action == "resize" else ""
     return Forecast(outcome.action, f"{start} {outcome.action} {which}{place}: {outcome.why}.")
 
@@ -118,10 +119,10 @@ def _need(vpa: Vpa, pods: PodSet, containers: Sequence[Container], advice: Advic
     if killed:
         return True, f"{killed} ran out of memory soon after it started, and the requests differ from the target"
     if gap >= THRESHOLD:
-        distance = f"the requests are within the bounds, yet {gap:.0%} from the target, CPU and memory added up"
+        distance = f"the requests are within the bounds, but their gaps to the target add up to {gap:.0%}"
         if pods.mature:
-            return True, f"{distance}, which counts in a pod over 12 hours old"
-        return False, f"{distance}, which counts only once a pod is 12 hours old"
+            return True, f"{distance}, and 10% is enough in a pod over 12 hours old"
+        return False, f"{distance}, which it acts on once a pod is 12 hours old"
     if not counted:
         return False, "none of the containers that it observes has a recommendation"
     unseen = [c for c in containers if c.name in advice and c not in watched and _outside([c], advice)]

@@ -18,7 +18,7 @@ def outcome(app, **settings):
 
 def test_preview_counts_only_what_the_change_would_restart(app, kube):
     kube.namespace("shop", labels=ENABLED)
-    for name in ("web", "fits", "new"):
+    for name in ("web", "fits", "new", "young"):
         kube.deployment("shop", name, replicas=2)
     kube.deployment("shop", "single")
     kube.deployment("shop", "pinned", replicas=2, labels={"justright/strategy": "Recommend"})
@@ -28,10 +28,11 @@ def test_preview_counts_only_what_the_change_would_restart(app, kube):
     app.sync()
     for name in ("goldilocks-web", "goldilocks-single", "goldilocks-pinned", "theirs"):
         kube.recommend("shop", name, {"app": SMALL})
+    kube.recommend("shop", "goldilocks-young", {"app": SMALL}, upper={"app": FITS})
     kube.recommend("shop", "goldilocks-fits", {"app": FITS})
     kube.recommend("shop", "goldilocks-meshed", {"app": FITS, "proxy": SMALL})
 
-    assert outcome(app, strategy="Auto") == ({"web": "evict"}, ["new"])
+    assert outcome(app, strategy="Auto") == ({"web": "evict"}, ["new", "young"])
     assert outcome(app, update_mode="InPlaceOrRecreate", min_replicas=1)[0] == {"web": "resize", "single": "resize"}
     assert outcome(app, update_mode="Initial") == outcome(app, min_replicas=1) == ({}, [])
 
