@@ -9,10 +9,10 @@ const on = (name, handler) => document.addEventListener(name, handler, true);
 
 // Polling. The server answers 204 until the token in #status is out of date, and then with the whole page.
 
-const OPEN_LIST = CSS.supports("selector(:open)") ? "select:open" : "select:focus";
-const IN_USE = `details[open], [data-edited], input:focus:not([type=checkbox]), .htmx-request, ${OPEN_LIST}`;
+const IN_USE = "details[open], [data-edited], [data-opened], input:focus:not([type=checkbox]), .htmx-request";
 const behind = new Set(); // the regions whose news had to wait
 let timer;
+let opener;
 
 function inUse(region) {
   const selection = getSelection();
@@ -66,6 +66,10 @@ on("htmx:oobBeforeSwap", ({ detail }) => {
 on("input", ({ target }) => {
   if (!target.form?.matches("[data-instant], #bulk")) target.form?.setAttribute("data-edited", "");
 });
+// Not every browser can tell whether a list is open, so it counts as open from a press until a choice.
+for (const [name, opened] of Object.entries({ pointerdown: true, keydown: true, change: false, blur: false })) {
+  on(name, ({ target }) => target.tagName === "SELECT" && target.toggleAttribute("data-opened", opened));
+}
 on("visibilitychange", () => poller && poll());
 
 // Answers. One that names its place is meant to be shown, whatever its status.
@@ -110,7 +114,10 @@ on("htmx:afterSwap", ({ detail }) => {
   if (detail.target.id === "dialog-body") {
     toasts.replaceChildren();
     dialog.append(toasts); // all outside a modal dialog is inert
-    if (!dialog.open) dialog.showModal();
+    if (!dialog.open) {
+      opener = document.activeElement;
+      dialog.showModal();
+    }
     dialog.querySelector("[autofocus]")?.focus();
   } else if (detail.target === toasts) {
     fade();
@@ -127,6 +134,8 @@ function fade() {
 dialog.addEventListener("close", () => {
   $("#main").prepend(toasts);
   resetLists();
+  // News may have replaced the control that opened it.
+  if (!opener.isConnected) twins(document, opener)[0]?.focus({ preventScroll: true });
 });
 
 // Controls

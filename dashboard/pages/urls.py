@@ -1,7 +1,7 @@
 """The pages' routes. Those of a namespace and a workload are spelled as in the API."""
 
 from django.contrib.auth.views import LoginView, LogoutView
-from django.urls import path
+from django.urls import include, path
 
 from dashboard.pages import activity, health
 from dashboard.pages.advice import containers, workload
@@ -30,4 +30,5 @@ urlpatterns = [
     path(f"{_WORKLOAD}recommender/", switches.recommender, name="workload-recommender"),
     path(f"{_WORKLOAD}settings/", settings.settings, name="workload-settings"),
     path(f"{_WORKLOAD}policy/", policy.policy, name="workload-policy"),
+    path("", include("dashboard.evidence.urls")),
 ]

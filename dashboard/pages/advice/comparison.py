@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dashboard.pages.frame.wording import amount
+from dashboard.pages.frame.wording import advised, amount
 from sizing.advice.case import Case
 from sizing.advice.containers import subjects
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resource
@@ -59,6 +59,6 @@ def _targets(vpas: list[Vpa], container: str, resource: Resource) -> list[tuple[
     targets = [answer.target[resource] if answer else None for answer in answers]
     main = targets[0]
     return [
-        (amount(resource, target), f"{target / main - 1:+.0%}".replace("-", "−") if main and target and index else "")
+        (advised(resource, target), f"{target / main - 1:+.0%}".replace("-", "−") if main and target and index else "")
         for index, target in enumerate(targets)
     ]

@@ -16,12 +16,12 @@ from dashboard.pages.changes.switches import switch_of
 from dashboard.pages.frame.answers import wants_table
 from dashboard.pages.frame.pulse import live
 from dashboard.pages.frame.tables import page_of
+from dashboard.pages.frame.trend import trend
 from dashboard.pages.frame.wording import finding_name
 from sizing.advice.verdicts import VERDICTS
 from sizing.values import FindingCode, Json
 
 _FINDINGS = sorted((code, finding_name(code)) for code in get_args(FindingCode))
-_DEFAULT_ORDER = "urgency"
 
 
 @require_safe
@@ -36,7 +36,9 @@ def everywhere(request: HttpRequest) -> HttpResponse:
 def in_namespace(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
     scope = scope_of(request)
     found = scope.namespace(cluster, namespace)
-    context = {"namespace": found, "switch": switch_of(found), "adoptable": found.adoptable_vpas}
+    context: Json = {"namespace": found, "switch": switch_of(found), "adoptable": found.adoptable_vpas}
+    if not wants_table(request):
+        context["chart"] = trend(scope.daily_totals().filter(cluster=found.cluster, namespace=namespace))
     rows = scope.recommendations().filter(namespace=found)
     return _table(request, scope, "advice/namespace.html", rows, {"cluster": cluster, "namespace": namespace}, context)
 
@@ -46,7 +48,8 @@ def _table(
 ) -> HttpResponse:
     query = request.GET.copy()
     query.pop("page", None)
-    ordering = query["ordering"] = query.get("ordering") or _DEFAULT_ORDER
+    ordering = query.get("ordering") or "urgency"
+    query["ordering"] = "urgency,-monthly_saving" if ordering == "urgency" else ordering
     chosen = RecommendationFilter(query, rows)
     shown = page_of(request, chosen.qs if chosen.is_valid() else rows.none())
     clusters = dict(scope.clusters().values_list("pk", "name"))

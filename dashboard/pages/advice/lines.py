@@ -1,17 +1,21 @@
 """A stored recommendation, worded for one line of a table."""
 
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
 from django.urls import reverse
 
 from collectors.models import Recommendation
-from dashboard.pages.frame.wording import amount, finding_name, finding_tone, money
+from dashboard.pages.frame.wording import advised, amount, finding_name, finding_tone, money
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resource
 
 STATES = {"waiting": "Waiting", "no_pods": "No pods", "unsupported": "Unsupported", "no_vpa": "No VPA", "off": "Off"}
 _ORIGINS = {
-    "limit": ("= limit", "The template sets only a limit, which is then the request too."),
-    "limit_range": ("LimitRange", "The template sets no request. This is the default of the namespace's LimitRange."),
+    "limit": ("request from limit", "The template sets only a limit, which is then the request too."),
+    "limit_range": (
+        "LimitRange default",
+        "The template sets no request. This is the default of the namespace's LimitRange.",
+    ),
 }
 _ROLES = {
     "injected": ("injected", "Added to the pod by a webhook, so no patch can set it."),
@@ -60,7 +64,7 @@ class Line:
     tags: list[Tag]
     saving: str
     safe_saving: str
-    patchable: bool
+    blocks_url: str | None
 
 
 def workload_url(row: Recommendation, cluster: str) -> str:
@@ -74,16 +78,19 @@ def line_of(row: Recommendation, cluster: str) -> Line:
         tags.append(Tag("external VPA", f"Justright shows the VPA {row.vpa}, and never changes it."))
     if row.update_mode not in (None, "Off"):
         tags.append(Tag(str(row.update_mode), "The VPA applies its values to pods.", "badge info"))
+    figures = [_figures(row, resource) for resource in RESOURCES]
+    tags += {figure.origin.text: figure.origin for figure in figures if figure.origin}.values()
+    url, patchable = workload_url(row, cluster), row.state == "ready" and row.role != "injected"
     return Line(
         row=row,
-        url=workload_url(row, cluster),
+        url=url,
         word=row.verdict.capitalize() if row.verdict else STATES.get(row.state, row.state),
-        figures=[_figures(row, resource) for resource in RESOURCES],
+        figures=figures,
         role=Tag(*_ROLES[row.role]) if row.role in _ROLES else None,
         tags=tags,
         saving=money(row.monthly_saving, row.currency),
         safe_saving=money(row.safe_saving, row.currency),
-        patchable=row.state == "ready" and row.role != "injected",
+        blocks_url=f"{url}resources/?{urlencode({'container': row.container})}" if patchable else None,
     )
 
 
@@ -95,12 +102,12 @@ def _figures(row: Recommendation, resource: Resource) -> Figures:
     request, written, target = value("in_force"), value("request"), value("target")
     origin = _ORIGINS.get(getattr(row, f"{resource}_origin"))
     if request != written and row.role != "injected":
-        origin = "running", f"What the newest pod runs with. The template gives {amount(resource, written)}."
+        origin = "as running", f"What the newest pod runs with. The template gives {amount(resource, written)}."
     return Figures(
         name=RESOURCE_NAMES[resource],
         request=amount(resource, request),
         limit=amount(resource, value("limit")),
-        target=amount(resource, target),
+        target=advised(resource, target),
         verdict=getattr(row, f"{resource}_verdict") or "plain",
         origin=Tag(*origin) if origin else None,
         bar=_bar(resource, request, value("lower"), target, value("upper")) if target else None,
@@ -114,6 +121,6 @@ def _bar(resource: Resource, request: int | None, lower: int | None, target: int
     def at(value: int) -> str:
         return f"{min(value / most, 1) * 100:.0f}"
 
-    end = f"to {amount(resource, upper)}" if upper else "up; not enough history for an upper bound"
-    span = f"{amount(resource, lower or target)} {end}"
+    end = f"to {advised(resource, upper)}" if upper else "up; not enough history for an upper bound"
+    span = f"{advised(resource, lower or target)} {end}"
     return Bar(at(lower or target), at(upper or most), at(target), at(request) if request else None, span)

@@ -8,6 +8,7 @@ from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
+from dashboard import evidence
 from dashboard.access.scope import scope_of
 from dashboard.exports import helm, manifests
 from dashboard.exports.manifests import NoPatch
@@ -73,7 +74,7 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
         "comparison": comparison_of(case),
         "in_force": in_force(target).values(),
     }
-    return TemplateResponse(request, "advice/workload.html", context)
+    return TemplateResponse(request, "advice/workload.html", context | evidence.sections(found))
 
 
 @require_safe

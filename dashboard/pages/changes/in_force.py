@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from dashboard.pages.changes.targets import Target
 from dashboard.pages.frame.wording import SETTING_NAMES, setting
 from sizing.settings.effective import Origin
-from sizing.vpas.model import policy_entries
 
 _ORIGINS: dict[Origin, str] = {
     "default": "default",
@@ -26,16 +25,12 @@ class InForce:
 
 def in_force(target: Target) -> dict[str, InForce]:
     effective = target.effective
-    values = {field: setting(getattr(effective, field)) for field in SETTING_NAMES}
-    if effective.resource_policy is not None:
-        names = [str(entry.get("containerName")) for entry in policy_entries(effective.resource_policy)]
-        values["resource_policy"] = f"for {', '.join(names)}" if names else "empty"
     return {
         field: InForce(
             SETTING_NAMES[field],
-            value,
+            setting(getattr(effective, field)),
             "set here" if effective.origin(field) == target.level else _ORIGINS[effective.origin(field)],
             effective.bad[field].message if field in effective.bad else None,
         )
-        for field, value in values.items()
+        for field in SETTING_NAMES
     }

@@ -13,6 +13,7 @@ from dashboard.pages.changes.flow import Outcome, carry_out
 from dashboard.pages.changes.targets import Target, target_of
 from dashboard.pages.frame.answers import done, overlay
 from dashboard.pages.frame.wording import counted
+from sizing.recommenders import Recommender
 
 MOST_AT_ONCE = 100
 
@@ -23,20 +24,20 @@ class Switch:
     key: str
     url: str
     recommender: str
-    recommenders: list[str]
+    recommenders: list[Recommender]
     mode: str | None  # if it is not Off
     fault: str | None
 
 
 def switch_of(namespace: Namespace) -> Switch:
     effective, cluster = namespace.effective, namespace.cluster
-    known = [recommender.name for recommender in cluster.survey.recommenders]
+    survey = cluster.survey
     return Switch(
         namespace=namespace,
         key=f"{cluster.name}/{namespace.name}",
         url=reverse("namespace", args=(cluster.name, namespace.name)),
         recommender=effective.recommender,
-        recommenders=list(dict.fromkeys([*known, effective.recommender])),
+        recommenders=list(dict.fromkeys([*survey.recommenders, survey.recommender(effective.recommender)])),
         mode=None if effective.update_mode == "Off" else effective.update_mode or effective.strategy,
         fault=" ".join(finding.message for finding in effective.bad.values()) or None,
     )

@@ -1,12 +1,12 @@
 """How times, amounts, money and settings are written on the pages."""
 
-import json
 from datetime import datetime
 
 from django.utils import timezone
 
-from sizing.quantities import GI, shown
-from sizing.values import Resource
+from sizing.quantities import GI, shown, tidy
+from sizing.values import Json, Resource
+from sizing.vpas.model import policy_entries
 
 _SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£"}
 SETTING_NAMES = {
@@ -54,6 +54,11 @@ def amount(resource: Resource, value: int | None) -> str:
     return "–" if value is None else shown(resource, value)
 
 
+def advised(resource: Resource, value: int | None) -> str:
+    """Rounded up as a patch writes it."""
+    return amount(resource, value and tidy(resource, value))
+
+
 def total(resource: Resource, value: float | None) -> str:
     """In cores or GiB, without the unit."""
     return "–" if value is None else f"{value / (1000 if resource == 'cpu' else GI):,.1f}"
@@ -66,7 +71,23 @@ def setting(value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, list | tuple):
         return ", ".join(map(str, value))
-    return json.dumps(value) if isinstance(value, dict) else str(value)
+    if isinstance(value, dict):
+        return "; ".join(map(_policy_entry, policy_entries(value))) or "empty"
+    return str(value)
+
+
+def _policy_entry(entry: Json) -> str:
+    rules = {key: value for key, value in entry.items() if key != "containerName"}
+    return f"for {entry.get('containerName')}: {_spelled(rules) or 'the defaults'}"
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(
+            f"{key} ({_spelled(item)})" if isinstance(item, dict) else f"{key} {_spelled(item)}"
+            for key, item in value.items()
+        )
+    return (" and ".join(map(str, value)) or "none") if isinstance(value, list) else str(value)
 
 
 def finding_name(code: str) -> str:

@@ -7,7 +7,7 @@ from django.db.models import F, QuerySet
 
 from collectors.models import Recommendation
 from dashboard.pages.advice.lines import workload_url
-from dashboard.pages.frame.wording import amount
+from dashboard.pages.frame.wording import advised, amount
 from sizing.values import RESOURCE_NAMES, RESOURCES
 
 MOST = 5
@@ -47,10 +47,15 @@ def highlights(rows: QuerySet[Recommendation], clusters: dict[int, str], *, risi
 
 def _changes(row: Recommendation, rising: bool) -> Iterator[str]:
     if rising and row.urgency == 0:
-        yield f"memory limit {amount('memory', row.memory_limit)}" if row.memory_limit else "no memory limit"
+        yield (
+            f"with a memory limit of {amount('memory', row.memory_limit)}"
+            if row.memory_limit
+            else "with no memory limit"
+        )
         return
     for resource in RESOURCES:
         old = getattr(row, f"{resource}_in_force")
         new = getattr(row, f"{resource}_target" if rising else f"{resource}_suggested")
         if getattr(row, f"{resource}_verdict") in ("under", "unset") if rising else old and new and new < old:
-            yield f"{RESOURCE_NAMES[resource]} {amount(resource, old) if old else 'none'} → {amount(resource, new)}"
+            before = amount(resource, old).rstrip("mMi") if old else "none"
+            yield f"{RESOURCE_NAMES[resource]} {before} → {advised(resource, new)}"

@@ -1,6 +1,6 @@
 """The overview: what needs doing across all clusters, and the table of namespaces."""
 
-from django.db.models import F, QuerySet, Sum
+from django.db.models import Expression, F, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_safe
@@ -12,10 +12,11 @@ from dashboard.pages.changes.switches import switch_of
 from dashboard.pages.frame.answers import wants_table
 from dashboard.pages.frame.pulse import live
 from dashboard.pages.frame.tables import page_of
+from dashboard.pages.frame.trend import trend
 from dashboard.pages.overview.highlights import at_risk, highlights, safe_savings
 from sizing.values import Json
 
-_ORDERS = {
+_ORDERS: dict[str, F | Expression] = {
     "name": F("name"),
     "enabled": F("enabled"),
     "workloads": F("workloads"),
@@ -55,7 +56,7 @@ def _chosen(request: HttpRequest, rows: QuerySet[Namespace]) -> QuerySet[Namespa
 
 
 def _summary(scope: Scope) -> Json:
-    sums = scope.namespaces().aggregate(*map(Sum, FIELDS))
+    sums = scope.namespaces().aggregate(*[Sum(name) for name in FIELDS])
     totals = {name: sums[f"{name}__sum"] for name in FIELDS}
     clusters = {pk: str(name) for pk, name in scope.clusters().values_list("pk", "name")}
     risky, saving = at_risk(scope.recommendations()), safe_savings(scope.recommendations())
@@ -65,4 +66,5 @@ def _summary(scope: Scope) -> Json:
         "risk_count": risky.count(),
         "risks": highlights(risky, clusters, rising=True),
         "savings": highlights(saving, clusters, rising=False),
+        "chart": trend(scope.daily_totals()),
     }

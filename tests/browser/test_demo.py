@@ -1,0 +1,133 @@
+"""The demo's pages in Chromium, served under a base path."""
+
+from urllib.parse import urljoin
+from urllib.request import urlopen
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.pages.browsing import Document
+from tests.support.spawning import Justright
+
+expect.set_options(timeout=30_000)
+
+BASE = "/tools/sizing/"
+NAMESPACE = "clusters/demo/namespaces/storefront/"
+WEB = f"{NAMESPACE}workloads/deployment/web/"
+RESIZER = f"{NAMESPACE}workloads/deployment/image-resizer/"
+PAGES = ["", NAMESPACE, "containers/?search=search", RESIZER, WEB, f"{WEB}settings/", f"{RESIZER}policy/"]
+PAGES += ["activity/", "clusters/", "login/"]
+# Dark differs from light only in its colours, and a phone in all but those.
+LOOKS = [
+    ("light", 1280, {}),
+    ("dark", 1280, {"runOnly": ["color-contrast", "link-in-text-block"]}),
+    ("light", 375, {"rules": {"color-contrast": {"enabled": False}}}),
+]
+ADDRESSES = ("href", "src", "action", "hx-get", "hx-post")
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    demo = Justright(tmp_path_factory.mktemp("demo"), "demo", "--base-path", BASE.rstrip("/"))
+    try:
+        yield demo.ready().url + BASE
+    finally:
+        demo.kill()
+
+
+def faults(page):
+    found = []
+    for scheme, width, rules in LOOKS:
+        page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+        page.set_viewport_size({"width": width, "height": 800})
+        options = {"resultTypes": ["violations"]} | rules
+        result = page.evaluate("options => axe.run(options).then(result => result.violations)", options)
+        found += [f"{rule['id']}: {rule['nodes'][0]['html']} ({page.url}, {scheme}, {width})" for rule in result]
+        if page.evaluate("document.documentElement.scrollWidth") > width:
+            found.append(f"wider than the window ({page.url}, {width})")
+    return found
+
+
+def test_pages_and_dialogs_are_accessible_in_light_dark_and_on_a_phone(site, page):
+    page.add_init_script(Axe().axe_script)
+    found = []
+    for path in PAGES:
+        assert page.goto(site + path).ok
+        found += faults(page)
+
+    page.goto(f"{site}{NAMESPACE}?verdict=over")
+    for control in (page.get_by_role("switch"), page.get_by_role("link", name="YAML").first):
+        control.click()
+        expect(page.get_by_role("dialog")).to_be_visible()
+        found += faults(page)
+        page.keyboard.press("Escape")
+        expect(control).to_be_focused()
+    assert not found, "\n".join(found)
+
+
+def test_every_address_has_the_base_path_and_nothing_is_inline(site):
+    with urlopen(site.rstrip("/")) as answer:
+        assert answer.url == site
+    for path in [*PAGES, "containers/?page=2", f"{WEB}resources/?container=app"]:
+        with urlopen(site + path) as answer:
+            root = Document(answer.read().decode()).root
+        attributes = [pair for element in root.all() for pair in element.attrs.items()]
+        addresses = [urljoin(site + path, value) for name, value in attributes if name in ADDRESSES]
+        assert addresses
+        assert [url for url in addresses if not url.startswith(site)] == []
+        assert [name for name, _ in attributes if name == "style" or name.startswith(("on", "hx-on"))] == [], path
+        assert root.all("style") + root.all("script", src=None) == []
+
+
+def test_tables_and_patches_change_in_place_and_keep_the_address(site, page):
+    page.goto(f"{site}containers/")
+    page.evaluate("window.sameDocument = true")
+    page.get_by_role("link", name="Safe", exact=True).click()
+    expect(page).to_have_url(f"{site}containers/?ordering=-safe_saving")
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator("#table footer")).to_contain_text("41–80 of")
+    page.get_by_label("Verdict").select_option("unset")
+    expect(page).to_have_url(f"{site}containers/?verdict=unset&ordering=-safe_saving")
+    expect(page.locator(".verdict").first).to_have_text("Unset")
+    assert page.evaluate("window.sameDocument")
+    page.go_back()
+    expect(page.locator("#table footer")).to_contain_text("1–40 of")
+
+    page.goto(site + WEB)
+    page.get_by_role("link", name="Burstable").click()
+    expect(page.locator("#patch-text")).to_contain_text("The burstable resources")
+    expect(page).to_have_url(f"{site}{WEB}?preset=burstable#patch")
+
+
+def test_news_keeps_ticks_and_an_open_dialog(site, page):
+    page.goto(site)
+    page.get_by_label("Tick staging").check()
+    page.get_by_label("Recommender of data").select_option("frugal")
+    expect(page.get_by_role("dialog")).to_be_visible()
+
+    api = f"{site}api/v1/clusters/demo/namespaces/kube-system/"
+    assert page.request.patch(api, data={"enabled": True}).ok
+
+    expect(page.locator("[aria-label='Opt in kube-system']")).to_have_attribute("aria-checked", "true")
+    page.get_by_role("dialog").get_by_role("link", name="Cancel").click()
+    page.get_by_role("button", name="Switch on").click()
+    expect(page.get_by_role("switch", name="Opt in staging")).to_be_checked()
+    expect(page.get_by_label("Tick staging")).not_to_be_checked()
+
+
+def test_a_form_shows_its_error_then_asks_then_saves(site, page):
+    page.expected_errors.append("status of 400")
+    page.goto(f"{site}{NAMESPACE}workloads/deployment/cart/settings/")
+    page.get_by_label("Strategy").select_option("Auto")
+    page.get_by_label("Minimum replicas").fill("two")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("alert").filter(has_text="Not saved")).to_be_focused()
+
+    page.get_by_label("Minimum replicas").fill("2")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("This can restart or resize pods")
+    page.get_by_role("button", name="Confirm").click()
+
+    expect(page.locator("#toasts")).to_contain_text("Saved the settings")
+    expect(page.locator(".effective").first).to_have_text("Auto (set here)")
