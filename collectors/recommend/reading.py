@@ -72,7 +72,7 @@ def read_served(gateway: Gateway, scopes: Sequence[Scope], flags: Flags) -> list
 
 def _serves(vpa: Vpa, flags: Flags) -> bool:
     """An installation's VPA is its own to answer. Anyone else's is answered by the first installation that does."""
-    if vpa.recommender not in PROFILES or vpa.deleting:
+    if vpa.recommender not in PROFILES or len(vpa.spec["recommenders"]) > 1 or vpa.deleting:
         return False
     if vpa.instance:
         return is_ours(vpa, flags)

@@ -28,7 +28,7 @@ from sizing.values import Value
 
 log = logging.getLogger(__name__)
 # Writes end this long into a round, which leaves the rest of the minute for storing the new advice.
-WRITES_UNTIL, LEAST_FOR_WRITES = 35.0, 10.0
+WRITES_UNTIL, LEAST_FOR_WRITES = 25.0, 10.0
 FEW_NAMESPACES = 20
 # A stored case holds a recommender only if one of the workload's VPAs names it.
 _BUILT_IN = '"source":"built_in"'

@@ -17,21 +17,23 @@ def knows_more(seen: Seen, days: float, last: datetime | None, now: datetime) ->
     """Whether a checkpoint has far more history, or covers days in which no built-in recommender was chosen."""
     if not last or not days:
         return False
-    return days * DAY > 2 * seen.cpu_seconds or min(last, now).timestamp() > seen.last + DAY
+    known = max(seen.cpu_seconds, seen.memory_seconds)
+    return days * DAY > 2 * known or min(last, now).timestamp() > seen.last + DAY
 
 
 def inherit(seen: Seen, checkpoint: Checkpoint, now: float) -> None:
     first, last, seconds = checkpoint.first_sample_start, checkpoint.last_sample_start, checkpoint.days * DAY
-    if not (first and last and seconds and checkpoint.cpu_histogram):
+    if not (first and last and seconds and (checkpoint.cpu_histogram or checkpoint.memory_histogram)):
         return
     end = min(last.timestamp(), now)
-    faded = 2 ** -(max(end - seen.last, 0) / DAY)
-    seen.cpu = {bucket: weight * faded for bucket, weight in seen.cpu.items() if weight * faded > 0.01}
-    # What samples over that time would weigh by now.
-    total = DAY / math.log(2) * -math.expm1(-checkpoint.days * math.log(2)) * seen.growth
-    for bucket, share in _shares(checkpoint.cpu_histogram).items():
-        seen.cpu[bucket] = seen.cpu.get(bucket, 0.0) + share * total
-    seen.cpu_seconds = max(seen.cpu_seconds, seconds)
+    if checkpoint.cpu_histogram:
+        faded = 2 ** -(max(end - seen.last, 0) / DAY)
+        seen.cpu = {bucket: weight * faded for bucket, weight in seen.cpu.items() if weight * faded > 0.01}
+        # What samples over that time would weigh by now.
+        total = DAY / math.log(2) * -math.expm1(-checkpoint.days * math.log(2)) * seen.growth
+        for bucket, share in _shares(checkpoint.cpu_histogram).items():
+            seen.cpu[bucket] = seen.cpu.get(bucket, 0.0) + share * total
+        seen.cpu_seconds = max(seen.cpu_seconds, seconds)
     if peak := checkpoint.memory_histogram.percentile("memory", _PEAK):
         # A checkpoint has no means. Time without bytes makes the swing large, which gives the most headroom.
         day = seen.day(end)

@@ -105,7 +105,10 @@ class Seen(msgspec.Struct, array_like=True, gc=False):
 
     def add_kill(self, kill: Kill, bump: Bump) -> None:
         """Another kill adds another step, though not without end while the container gets nothing more."""
-        used, at = int(max(kill.request or 0, self.peak)) or kill.limit, kill.at.timestamp()
+        at = kill.at.timestamp()
+        # Peaks from days later may already hold the memory that this kill brought.
+        peak = max([day.peak for day in self.days if day.number <= at // DAY + 1], default=0.0)
+        used = int(max(kill.request or 0, peak)) or kill.limit
         if not used:
             return
         most = used

@@ -246,11 +246,12 @@ def test_two_installations_never_take_turns_on_one_vpa(shop, app, kube):
     kube.vpa("shop", "by-hand", "web", spec=spec)
     theirs = {"app.kubernetes.io/managed-by": "justright", "justright/instance": "third"}
     kube.vpa("shop", "theirs", "web", spec=spec, labels=theirs)
+    kube.vpa("shop", "both", "web", spec={"recommenders": [{"name": SAFE}, {"name": "default"}]})
     app.configure(instance="first")
     shop.open({})
     shop.sample()
     shop.run()
-    assert (list(shop.advice("by-hand")), shop.status("theirs")) == (["app"], {})
+    assert (list(shop.advice("by-hand")), shop.status("theirs"), shop.status("both")) == (["app"], {}, {})
 
     app.configure(instance="second")
     assert shop.run().written == 0

@@ -191,6 +191,14 @@ def test_checkpoint_is_taken_over_once_with_the_most_headroom():
     assert checkpoint_of(seen).memory_histogram.bucket_weights == {20: 10_000, 25: 1000}
 
 
+def test_kill_that_a_checkpoint_holds_already_is_not_added_to_it():
+    seen = Seen()
+    inherit(seen, checkpoint(8, {25: 1}), T0)
+    before = memory(seen)
+    seen.add_kill(kill(-3 * 1440, 256), BUMP)
+    assert (memory(seen), seen.after_kill) == (before, 356 * MI)
+
+
 def test_checkpoint_without_memory_peaks_allows_no_decrease_of_memory():
     seen = Seen()
     inherit(seen, checkpoint(2, {}), T0)
