@@ -143,7 +143,7 @@ def test_a_cluster_gives_its_problems_recommenders_and_age(api, app, kube):
     [cluster] = api.get("clusters/")["results"]
     assert (cluster["name"], cluster["status"], cluster["stale"]) == ("test", "ok", False)
     assert [problem["code"] for problem in cluster["problems"]] == ["metrics_unavailable"]
-    [found] = api.get("clusters/test/recommenders/")["results"]
+    [found] = [r for r in api.get("clusters/test/recommenders/")["results"] if r["source"] != "built_in"]
     assert (found["name"], found["source"], found["location"]) == ("default", "deployment", "vpa/recommender")
     assert found["parameters"]["margin"] == 0.3
     assert [n["name"] for n in api.get("clusters/test/namespaces/?search=VP")["results"]] == ["vpa"]
