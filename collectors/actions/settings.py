@@ -1,7 +1,7 @@
 """Changing the settings of a namespace or a workload: the one action behind pages, API and command line."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -80,7 +80,7 @@ def change(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], a
                 entry = record.entry(cluster, namespace.name, ref, result.before, result.after)
             if options.current().read_only:
                 raise NotAllowed("Justright runs with --read-only. Make the change with kubectl.", result.commands)
-            if result.disruptive and not actor.may_disrupt:
+            if not actor.may_disrupt and (result.disruptive or action.arms_empty_namespace):
                 raise NotAllowed("This change can restart or resize pods, which takes the admin role.")
             if result.after:
                 # Recorded first, so that a crash or a lost answer can't leave a change that nobody made.
@@ -94,9 +94,17 @@ def change(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], a
         entry.save()
         raise
     Activity.objects.filter(pk=entry.pk).update(outcome=Activity.Outcome.APPLIED)
-    store.store(cluster, [result.context.plan(result.state, namespace.refusals)], result.context, cluster.take_ticket())
+    _show(namespace)
     queue.request(str(cluster.name), "namespace", namespace.name, urgent=True)
     return result
+
+
+def _show(namespace: Namespace) -> None:
+    """So that the answer has the new settings. The read from before the patch could undo a colleague's in the copy."""
+    cluster, ticket = namespace.cluster, namespace.cluster.take_ticket()
+    with suppress(cluster_errors.ClusterError):
+        state, context = read_namespace(cluster, gateway_to(str(cluster.name)), namespace.name)
+        store.store(cluster, [context.plan(state, namespace.refusals)] if state else [], context, ticket)
 
 
 class _Action:
@@ -118,6 +126,7 @@ class _Action:
             target = ["--namespace", state.name, str(ref)]
         self._edit: Edit = edit_for(values, self._marks)
         marks = self._edit.applied_to(self._marks)
+        self.arms_empty_namespace = not state.workloads and _arms(state, marks, context)
         state = _with_marks(state, ref, marks)
         source = context.options.source(str(cluster.name))
         commands = self._edit.kubectl([*(["--context", source.context] if source and source.context else []), *target])
@@ -153,6 +162,16 @@ def _changes(state: NamespaceState, ref: Ref | None, context: Context) -> tuple[
         flags = replace(flags, adopt=context.survey.standby.manager == "goldilocks", instance=instance)
     changes = plan(replace(state, vpas=state.vpas or ()), flags, context.survey.support).changes
     return tuple(change for change in changes if ref in (None, change.vpa.target))
+
+
+def _arms(state: NamespaceState, marks: Marks, context: Context) -> bool:
+    """Whether the first workload to arrive would get an active VPA, and another than without the change."""
+    first = Workload(Ref("apps", "Deployment", "first"), "apps/v1")
+    before, after = (
+        _changes(replace(state, marks=held, workloads=(first,), vpas=()), None, context)
+        for held in (state.marks, marks)
+    )
+    return before != after and any(change.disruptive for change in after)
 
 
 def _workload(state: NamespaceState, ref: Ref) -> Workload:

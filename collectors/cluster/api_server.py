@@ -169,6 +169,8 @@ class ApiServer:
             return Unreachable(
                 f"{name} refuses the credentials, which have probably expired. Log in again, so that kubectl works."
             )
+        if status == 403 and '"system:anonymous"' in message:
+            return Unreachable(f"The kubeconfig gave no credentials for {name}. Log in again, so that kubectl works.")
         if status == 429 or not 400 <= status < 500:
             return ServerFailed(
                 f"{name} answered {status} ({message}). Check the API server's health.",

@@ -93,6 +93,7 @@ def _control() -> None:
 
 
 def _announce(made: Choice) -> None:
+    click.echo(f"The data is kept in {'DATABASE_URL' if made.database_url else made.data_dir}.")
     for source in made.options.sources:
         where = f"the kubeconfig context {source.context}" if source.context else "the cluster that this pod runs in"
         click.echo(f"Syncing {where}{', read-only' if made.options.read_only else ''}.")

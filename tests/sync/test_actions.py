@@ -123,3 +123,23 @@ def test_disruptive_change_takes_the_right_to_disrupt(kube, shop):
     with pytest.raises(NotAllowed, match="restart or resize"):
         actions.change(shop, None, {"enabled": True}, editor)
     assert G + "enabled" not in kube.get("Namespace", "shop")["metadata"]["labels"]
+
+
+def test_empty_namespace_is_judged_on_its_first_workload(app, kube):
+    kube.namespace("empty", labels={"justright/strategy": "Auto"})
+    app.sync()
+    with pytest.raises(NotAllowed, match="restart or resize"):
+        actions.change(app.namespace("empty"), None, {"enabled": True}, actions.Actor("editor", may_disrupt=False))
+
+
+def test_changes_that_overlap_are_each_recorded_once(app, kube, shop, monkeypatch):
+    write = actions._Action.write
+
+    def colleague_first(action):
+        monkeypatch.undo()
+        app.change("shop", "web", min_replicas=3)
+        write(action)
+
+    monkeypatch.setattr(actions._Action, "write", colleague_first)
+    app.change("shop", enabled=True)
+    assert [entry[3] for entry in log()] == [{"enabled": True}, {"min_replicas": 3}]

@@ -1,6 +1,7 @@
 """Knowing a cluster by its UID, and keeping its data through failures and races."""
 
 import pytest
+import yaml
 
 from collectors.cluster.gateway import Forbidden, Unreachable
 from collectors.models import Cluster, Namespace, OomKill
@@ -88,3 +89,13 @@ def test_slow_full_sync_does_not_undo_a_newer_toggle(app, kube, web, monkeypatch
     app.sync()
     assert (app.namespace("shop").enabled, kube.vpas("shop")) == (False, {})
     assert [row.state for row in app.rows("shop")] == ["no_vpa", "no_vpa"]
+
+
+def test_failing_credential_plugin_is_not_taken_for_a_missing_permission(app, kube):
+    path = kube.kubeconfig()
+    config = yaml.safe_load(path.read_text())
+    config["users"][0]["user"] = {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "false"}}
+    path.write_text(yaml.safe_dump(config))
+    app.configure(kubeconfig=path)
+    with pytest.raises(Unreachable, match="gave no credentials"):
+        app.sync()
