@@ -1,12 +1,13 @@
 """Listing one kind, page by page, and keeping track of the kinds that could not be listed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from collectors.cluster.gateway import ClusterError, Expired, Forbidden, Gateway, Kind, NotFound, Unreachable
+from collectors.priority import beside, give_way
 
 Item = TypeVar("Item")
 Kept = TypeVar("Kept")
@@ -43,6 +44,16 @@ def by_namespace(pairs: Iterable[tuple[str, Item]]) -> Mapping[str, list[Item]]:
     return groups
 
 
+def ahead(pages: Iterator[bytes]) -> Iterator[bytes]:
+    """Downloads the next page while this one is worked on."""
+    page = next(pages, None)
+    while page is not None:
+        coming = beside(lambda: next(pages, None))
+        give_way()
+        yield page
+        page = coming.result()
+
+
 class Lister:
     """Reads within one namespace, or with None across all."""
 
@@ -60,9 +71,12 @@ class Lister:
         for _ in range(3):
             kept: list[Kept] = []
             try:
-                for page in self.gateway.pages(kind.path(self.namespace), metadata_only=metadata_only):
+                for page in ahead(self.gateway.pages(kind.path(self.namespace), metadata_only=metadata_only)):
                     found = msgspec.json.decode(_storable(page), type=listed)
-                    kept += [small for item in found.items or () if (small := keep(item)) is not None]
+                    for item in found.items or ():
+                        give_way()
+                        if (small := keep(item)) is not None:
+                            kept.append(small)
                     self.version = found.metadata.resource_version
             except Expired:
                 continue

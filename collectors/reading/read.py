@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import partial
-from multiprocessing.pool import ThreadPool
 
 from msgspec.structs import replace
 
 from collectors.cluster import kinds
 from collectors.cluster.gateway import ClusterError, Gateway, Kind, NotFound
+from collectors.priority import beside, give_way
 from collectors.reading import discovery
 from collectors.reading.autoscalers import hpas_of, read_vpas
 from collectors.reading.controllers import Node, custom_node_of, node_of
@@ -41,17 +41,13 @@ class Reading:
         self.custom_kinds = {(kind.group, kind.kind): kind for kind in known_kinds}
         # VPAs come first: a VPA that is seen then belongs to a workload that the later lists show, if it exists.
         self.vpas = read_vpas(self._lister)
-        # Unlike an executor's, this pool's thread does not hold up the end of the process.
-        with ThreadPool(1) as beside:
-            pods = beside.apply_async(self._lister.attempt, (kinds.PODS, Pod, PodShrinker(now)))
-            self.nodes = [node for kind in kinds.WORKLOADS for node in self._controllers(kind)]
-            self._hpas = by_namespace(
-                self._lister.attempt(kinds.HPAS, Loose, lambda f: (f.metadata.namespace, hpas_of(f)))
-            )
-            self._limits = by_namespace(
-                self._lister.attempt(kinds.LIMIT_RANGES, Loose, lambda f: (f.metadata.namespace, f.spec))
-            )
-            self._pods: list[SeenPod] = pods.get()
+        pods = beside(lambda: self._lister.attempt(kinds.PODS, Pod, PodShrinker(now)))
+        self.nodes = [node for kind in kinds.WORKLOADS for node in self._controllers(kind)]
+        self._hpas = by_namespace(self._lister.attempt(kinds.HPAS, Loose, lambda f: (f.metadata.namespace, hpas_of(f))))
+        self._limits = by_namespace(
+            self._lister.attempt(kinds.LIMIT_RANGES, Loose, lambda f: (f.metadata.namespace, f.spec))
+        )
+        self._pods: list[SeenPod] = pods.result()
         self._read_custom_owners()
         self.sync_kinds = tuple(sorted({node.sync_object.kind for node in self.nodes if node.sync_object}))
         self._read_sync_objects()
@@ -62,6 +58,7 @@ class Reading:
         pods = by_namespace((pod.namespace, pod) for pod in self._pods)
         unreadable = frozenset((kind.group, kind.kind) for kind in self.failed)
         for meta in self.namespaces:
+            give_way()
             name, hpas = meta.name, defaultdict[Ref, list[Hpa]](list)
             for target, found_hpas in self._hpas[name]:
                 hpas[target] += found_hpas

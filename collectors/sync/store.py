@@ -13,8 +13,9 @@ from typing import TypeVar
 from django.db import transaction
 
 from collectors.actions import record
-from collectors.models import Cluster, Namespace, OomKill, Recommendation, Workload, workload_key
+from collectors.models import Cluster, Namespace, OomKill, Recommendation, Workload, bulk, workload_key
 from collectors.models.encoded import encode
+from collectors.priority import give_way
 from collectors.sync import rows, totals
 from collectors.sync.cases import Context, Planned, cases
 from collectors.sync.memory import recall
@@ -42,6 +43,7 @@ class Update:
 
     def put(self, key: str, case: Case, stored_digest: str | None, context: Context) -> bool:
         """Adds the workload, unless it is stored just so."""
+        give_way()
         case_digest = digest((_RULES, case))
         if case_digest != stored_digest:
             self.workloads.append(rows.workload_row(key, self.namespace, case, case_digest, context.options.flags))
@@ -78,15 +80,8 @@ def commit(cluster: Cluster, updates: Sequence[Update], ticket: int, *, claim: b
         gone = [key for update in updates for key in update.gone]
         Recommendation.objects.filter(workload__in=[*gone, *(workload.key for workload in workloads)]).delete()
         Workload.objects.filter(key__in=gone).delete()
-        Workload.objects.bulk_create(
-            workloads,
-            update_conflicts=True,
-            unique_fields=["key"],
-            update_fields=["managed_vpas", "adoptable_vpas", "case_json", "case_digest"],
-        )
-        Recommendation.objects.bulk_create(
-            [row for update in updates for row in update.recommendations], batch_size=1000
-        )
+        bulk.insert(workloads, key=["key"], update=["managed_vpas", "adoptable_vpas", "case_json", "case_digest"])
+        bulk.insert([row for update in updates for row in update.recommendations])
         OomKill.objects.bulk_create([kill for update in updates for kill in update.kills], ignore_conflicts=True)
         record.seen(cluster, [sighting for update in updates for sighting in update.sightings])
         if changed := [u.namespace for u in updates if u.changed or u.workloads or u.gone]:
@@ -159,6 +154,7 @@ def _prepare(cluster: Cluster, batch: Sequence[Planned], context: Context, ticke
         update.gone = [key for key, (_, ref) in left.items() if ref not in state.unknown]
         updates.append(update)
     for row in Workload.objects.filter(key__in=list(rewritten)):
+        give_way()
         (update, case), before = rewritten[row.key], row.case.workload.marks
         if before != case.workload.marks:
             update.sightings.append(record.Sighting(update.namespace.name, row.ref, before, case.workload.marks))

@@ -1,18 +1,24 @@
 """Running the web server and the controller until a signal ends them."""
 
 import errno
+import gc
 import signal
 import socket
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 import click
 from django.conf import settings
 from waitress.server import create_server
 
+from collectors.priority import in_front
 from dashboard.config.site import Site
 
 LARGEST_BODY = 1024 * 1024
+# Until a request reaches Django, it waits so long for a busy thread at each step. Python's default is 5 ms.
+SWITCH_SECONDS = 0.001
 
 
 def listen(site: Site) -> socket.socket:
@@ -37,9 +43,16 @@ def serve_pages(listener: socket.socket) -> None:
 
     from dashboard.wsgi import application
 
+    def answer(environment: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        with in_front():
+            return application(environment, start)
+
+    sys.setswitchinterval(SWITCH_SECONDS)
+    # A full collection stops every thread, and most of what it would walk is the code that has been loaded.
+    gc.freeze()
     site = settings.SITE
     server = create_server(
-        application,
+        answer,
         sockets=[listener],
         threads=8,
         ident="",

@@ -1,0 +1,38 @@
+"""Inserting in bulk stores what `save` would, in one statement."""
+
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
+from collectors.models import Cluster, Usage, bulk
+
+pytestmark = pytest.mark.storage
+KEY = ["cluster", "namespace", "vpa", "container", "built_in"]
+AT = datetime(2026, 3, 1, 0, 30, 0, 250, tzinfo=timezone(timedelta(hours=2)))
+
+
+@pytest.fixture
+def usage(db):
+    common = {
+        "cluster": Cluster.objects.create(name="test"),
+        "namespace": "shop",
+        "container": "app",
+        "days": 0.1 + 0.2,
+    }
+    return lambda vpa, **fields: Usage(vpa=vpa, **common | fields)
+
+
+def test_values_come_back_as_they_were_and_can_be_searched(usage, django_assert_num_queries):
+    text = 'it\'s 100%s \\ "größer"; --'
+    with django_assert_num_queries(1):
+        bulk.insert([usage("a", last_sample=AT, built_in=True, checkpoint_json=text), usage("b")])
+
+    assert Usage.objects.get(last_sample=AT, built_in=True, checkpoint_json=text, days=0.1 + 0.2).vpa == "a"
+    assert Usage.objects.get(last_sample=None, built_in=False).vpa == "b"
+
+
+def test_taken_key_updates_only_the_named_fields(usage):
+    bulk.insert([usage("a", checkpoint_json="old")])
+    bulk.insert([usage(vpa, days=2, checkpoint_json="new") for vpa in "ab"], key=KEY, update=["days"])
+
+    assert sorted(Usage.objects.values_list("vpa", "days", "checkpoint_json")) == [("a", 2, "old"), ("b", 2, "new")]
