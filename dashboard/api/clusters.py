@@ -6,7 +6,6 @@ from django.db.models import QuerySet
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from collectors.jobs import queue
 from collectors.models import Cluster
 from dashboard.api.base import ListRoute, Route, operation
 from dashboard.api.shapes import clusters as shapes
@@ -35,7 +34,7 @@ class OneCluster(Route):
 class Sync(Route):
     @operation("sync_cluster", "clusters", {202: shapes.Queued}, request=None, summary="Refresh everything")
     def post(self, request: Request, cluster: str) -> Response:
-        queue.request(str(self.scope.cluster(cluster).name), "cluster", urgent=True)
+        self.scope.sync(self.scope.cluster(cluster))
         return Response({"detail": "The sync is queued. The cluster's last_sync moves on when it is done."}, status=202)
 
 
@@ -44,7 +43,7 @@ class Recommenders(ListRoute):
     filter_backends = []
 
     def get_queryset(self) -> Any:
-        return self.scope.cluster(self.kwargs["cluster"]).survey.recommenders
+        return self.scope.recommenders(self.scope.cluster(self.kwargs["cluster"]))
 
     @operation("list_recommenders", "clusters", {200: shapes.Recommender(many=True)}, summary="List the recommenders")
     def get(self, request: Request, cluster: str) -> Response:

@@ -84,7 +84,7 @@ class _Changeable(Route):
             inputs.settings_in(self.request),
         )
         if dry_run:
-            return Response(Preview(actions.preview(namespace, ref, asked)).data)
+            return Response(Preview(actions.preview(namespace, ref, asked, self.scope.actor(namespace))).data)
         actions.change(namespace, ref, asked, self.scope.actor(namespace))
         return result()
 

@@ -202,6 +202,8 @@ def _proposal(subject: Subject, drafts: Sequence[_Draft]) -> Proposal:
             limits[resource] = draft.limit
         held = draft.request != tidy(resource, subject.advice.target[resource] or 0)
         notes += [n if held else replace(n, code=None) for n in draft.notes if held or n.code in (None, "limit_range")]
+        if resource in subject.floored and (draft.request or 0) > (subject.in_force[resource] or 0) > 0:
+            notes.append(Note(resource, "raised to the recommender's minimum, which may be more than it needs"))
         if draft.limit and old_limit and draft.limit > old_limit:
             why = "after an OOM kill" if draft.least_limit > old_limit else "to stay at or above the request"
             notes.append(Note(resource, f"limit raised from {shown(resource, old_limit)} {why}"))

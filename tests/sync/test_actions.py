@@ -11,6 +11,7 @@ from tests.fixtures import ENABLED
 
 pytestmark = pytest.mark.storage
 G = "goldilocks.fairwinds.com/"
+BOOST = {"cpu": {"type": "Factor", "factor": 2}}
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def test_preview_lists_the_vpas_and_changes_nothing(kube, shop):
             {},
             {
                 "enabled": True,
-                "resource_policy": '{"containerPolicies": [{"containerName": "*", "startupBoost": {"cpu": {"type": "Factor", "factor": 2}}}]}',
+                "resource_policy": {"containerPolicies": [{"containerName": "*", "startupBoost": BOOST}]},
             },
             True,
         ),

@@ -43,7 +43,7 @@ class Preview(Shape):
     loses_history = s.BooleanField()
     restarts = s.IntegerField(help_text="How many workloads the updater would evict or resize straight away.")
     restarting = Restart(many=True)
-    unforeseeable = Target(many=True, help_text="Workloads that may follow, once their recommender has answered.")
+    unforeseeable = Target(many=True, help_text="Workloads that may follow: without advice yet, or with young pods.")
     commands = names(help_text="The same change with kubectl.")
     note = text(help_text="Why this installation would not write the VPAs itself.")
 
