@@ -68,7 +68,7 @@ def test_overview_leads_to_risks_and_savings_and_sorts_namespaces(app, kube, vis
     page = visit("/")
 
     assert page.link("jobs / crunch · app with a memory limit of 256Mi OOM killed").endswith("/deployment/crunch/")
-    assert page.link("shop / web · app CPU 500 → 100m, memory 512 → 267Mi $29.91 /mo") == web
+    assert page.link("shop / web · app CPU 500m → 100m, memory 512Mi → 267Mi $29.91 /mo") == web
     assert "1 of 2 workloads with advice" in page.text
     assert "only turn into money when" in page.text
     assert [visit(f"/?ordering={by}").rows[0].split()[0] for by in ("-risk", "safe_saving")] == ["jobs", "shop"]

@@ -1,16 +1,20 @@
 """Polling, logging in, and what the pages say when all is not well."""
 
+import socket
 from datetime import timedelta
 
 import pytest
+import yaml
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from collectors.cluster.gateway import ClusterError
 from collectors.models import Cluster, Job
 from collectors.options import Source
 from collectors.sync.cluster import sync_cluster
 from sizing.vpas.model import GOLDILOCKS_LABELS
 from tests.fixtures import ENABLED
+from tests.support.workloads import container
 
 
 @pytest.mark.storage
@@ -54,7 +58,7 @@ def test_old_data_is_served_and_says_how_old_it_is(visit, shop):
 
     page = visit(shop)
 
-    assert "This data is old: the last sync was 3 hours ago." in page.text
+    assert "is not being updated. The last sync was 3 hours ago." in page.text
     assert len(page.rows) == 1
 
 
@@ -122,3 +126,32 @@ def test_errors_are_pages_that_say_what_to_do(visit, monkeypatch):
     monkeypatch.setattr("dashboard.access.scope.Scope.clusters", None)
     broken = visit("/")
     assert (broken.status, "in the server's log" in broken.text) == (500, True)
+
+
+def test_standing_by_is_explained_and_a_setting_that_goldilocks_would_ignore_is_refused(app, kube, visit, shop):
+    kube.deployment("default", "goldilocks-controller", [container(image="example/goldilocks:4", args=["controller"])])
+    app.sync()
+
+    page = visit(f"{shop}settings/")
+    assert "Justright stands by and writes no VPA. To move over" in page.text
+
+    page = page.press("Save", recommender="frugal")
+    assert (page.status, "Goldilocks would ignore this" in page.text) == (409, True)
+
+
+def test_a_cluster_that_does_not_answer_is_named_and_a_change_says_so(app, kube, visit, shop, tmp_path):
+    config = yaml.safe_load(kube.kubeconfig().read_text())
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        config["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{closed.getsockname()[1]}"
+        (tmp_path / "away").write_text(yaml.safe_dump(config))
+        app.configure(kubeconfig=tmp_path / "away")
+        with pytest.raises(ClusterError):
+            app.sync()
+
+        page = visit(shop)
+        answer = page.press("Opt in shop")
+
+    assert "This data is not being updated" in page.text
+    assert "test can't be reached" in page.one(id="notices").text
+    assert (len(page.rows), answer.status, "did not go through" in answer.text) == (1, 503, True)

@@ -47,7 +47,9 @@ def _of_cluster(scope: Scope, cluster: Cluster) -> Iterator[Notice]:
             if cluster.status == Cluster.Status.UNREACHABLE
             else "Check that the controller and its workers are running."
         )
-        yield Notice("warning", f"This data is old: the last sync was {ago(cluster.last_sync)}.", fix, cluster.name)
+        yield Notice(
+            "warning", f"This data is not being updated. The last sync was {ago(cluster.last_sync)}.", fix, cluster.name
+        )
     for problem in scope.problems(cluster):
         if problem.code not in _QUIET:
             yield Notice("error" if problem.hinders_sync else "warning", problem.message, problem.fix, cluster.name)

@@ -57,5 +57,5 @@ def _changes(row: Recommendation, rising: bool) -> Iterator[str]:
         old = getattr(row, f"{resource}_in_force")
         new = getattr(row, f"{resource}_target" if rising else f"{resource}_suggested")
         if getattr(row, f"{resource}_verdict") in ("under", "unset") if rising else old and new and new < old:
-            before = amount(resource, old).rstrip("mMi") if old else "none"
+            before = amount(resource, old) if old else "none"
             yield f"{RESOURCE_NAMES[resource]} {before} → {advised(resource, new)}"
