@@ -11,7 +11,6 @@ from tests.support.environment import clean_environment
 from tests.support.programs import find
 
 CHART = Path(__file__).parents[2] / "deploy" / "chart"
-POD_IP = "192.0.2.7"  # only ever a header's text
 
 
 def helm(home, *args, values=None, kubeconfig=None):
@@ -66,8 +65,6 @@ def environment(manifests, pod, container, secret, root):
         match entry:
             case {"valueFrom": {"secretKeyRef": {"key": key}}}:
                 value = secret[key]
-            case {"valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}:
-                value = POD_IP
             case {"value": text}:
                 value = re.sub(r"\$\$|\$\((\w+)\)", lambda match: found[match[1]] if match[1] else "$", text)
                 value = f"{root}{value}" if any(Path(value).is_relative_to(path) for path in mounts) else value

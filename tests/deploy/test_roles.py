@@ -1,10 +1,11 @@
 """The chart's containers as real processes, with the rendered command lines and the service account's token."""
 
-import base64
+from http.cookies import SimpleCookie
 
 import pytest
+import urllib3
 
-from tests.deploy.chart import POD_IP, containers, environment, secrets
+from tests.deploy.chart import containers, environment, secrets
 from tests.fixtures import ENABLED
 from tests.support.http import api, call
 from tests.support.waiting import wait_for
@@ -12,7 +13,6 @@ from tests.support.waiting import wait_for
 # The address of a pod's own cluster is in files at fixed paths, so the same token comes in a kubeconfig instead.
 CLUSTERS = {"clusters": {"inCluster": False, "contexts": ["test"]}, "flags": {"sync-interval": "1h"}}
 CUSTOM = {"rbac": {"customWorkloads": [{"group": "example.com", "resource": "fleets"}]}}
-LOGIN = {"Authorization": "Basic " + base64.b64encode(b"admin:correct horse").decode()}
 SECRET = {"admin-password": "correct horse", "metrics-token": "scrape\n", "secret-key": "0123456789abcdef" * 4}
 SHOP = "clusters/test/namespaces/shop/"
 
@@ -34,6 +34,20 @@ def start(spawn, tmp_path):
     return start
 
 
+def log_in(pod):
+    """The headers of admin's session."""
+    token = "t" * 32
+    form = {"username": "admin", "password": SECRET["admin-password"], "csrfmiddlewaretoken": token}
+    options = {"fields": form, "headers": {"Cookie": f"justright_csrf={token}"}, "redirect": False}
+    cookies = SimpleCookie(
+        "; ".join(urllib3.request("POST", f"{pod.url}/login/", **options).headers.getlist("Set-Cookie"))
+    )
+    return {
+        "Cookie": f"justright_csrf={token}; justright_session={cookies['justright_session'].value}",
+        "X-CSRFToken": token,
+    }
+
+
 def test_single_pod_does_the_main_job_with_the_accounts_token(kube, install, render, start):
     kube.custom_kind("example.com", "Fleet")
     kube.install_metrics()
@@ -47,10 +61,11 @@ def test_single_pod_does_the_main_job_with_the_accounts_token(kube, install, ren
         pod = start(manifests, "serve", secret)
         for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
             pod.ready(manifests.pods["serve"]["containers"][0][probe]["httpGet"]["path"])
-        wait_for(lambda: api(pod, SHOP, **LOGIN))
+        login = log_in(pod)
+        wait_for(lambda: api(pod, SHOP, **login))
 
         def change(path, **settings):
-            response = call(pod, "PATCH", f"/api/v1/{SHOP}{path}", settings, **LOGIN)
+            response = call(pod, "PATCH", f"/api/v1/{SHOP}{path}", settings, **login)
             assert response.status == 200, response.data
 
         def modes():
@@ -62,19 +77,22 @@ def test_single_pod_does_the_main_job_with_the_accounts_token(kube, install, ren
         wait_for(lambda: modes() == {"goldilocks-web": "Initial", "goldilocks-fleet": "Recreate"})
 
         # No sync is due for an hour, so only the watches can bring these.
-        kube.statefulset("shop", "queue")
+        [queue] = kube.pods(kube.statefulset("shop", "queue"))
         wait_for(lambda: "goldilocks-queue" in modes())
         kube.recommend("shop", "goldilocks-web", {"app": ("100m", "300Mi")})
-        wait_for(lambda: api(pod, "recommendations/?verdict=over", **LOGIN)["count"] == 1)
+        wait_for(lambda: api(pod, "recommendations/?verdict=over", **login)["count"] == 1)
 
         doctor = start(manifests, "serve", secret, ["doctor"])
+        kube.pod_metrics(queue, {"app": ("100m", "200Mi")})
+        change("workloads/statefulset/queue/", recommender="justright-safe")
+        wait_for(lambda: kube.vpas("shop")["goldilocks-queue"].get("status", {}).get("recommendation"))
         doctor.wait()
         change("", enabled=False)
         wait_for(lambda: not modes())
 
     assert "permissions are granted" in doctor.stdout
     assert "forbidden" not in doctor.output
-    cluster = api(pod, "clusters/test/", **LOGIN)
+    cluster = api(pod, "clusters/test/", **login)
     assert (cluster["status"], {problem["code"] for problem in cluster["problems"]} & {"forbidden"}) == ("ok", set())
     assert {request.user for request in seen} == {release.user}
     assert "fleets" in {request.resource for request in seen.of("watch")}
@@ -125,7 +143,7 @@ def test_roles_apart_are_admitted_migrate_once_and_are_scraped(kube, postgres, r
     assert vpa["metadata"]["labels"]["justright/instance"] == f"{release.namespace}.justright"
 
     def scrape():
-        response = call(dashboard, "GET", "/metrics", Host=f"{POD_IP}:8080", Authorization="Bearer scrape")
+        response = call(dashboard, "GET", "/metrics", Host="the-pod:8080", Authorization="Bearer scrape")
         assert response.status == 200
         return response.data.decode()
 

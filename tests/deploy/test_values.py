@@ -12,7 +12,7 @@ from dashboard.access.grants import Grant
 from dashboard.cli import justright
 from dashboard.cli.startup import chosen
 from dashboard.config.flags import FLAGS
-from tests.deploy.chart import CHART, POD_IP, containers, environment, helm, secrets, template
+from tests.deploy.chart import CHART, containers, environment, helm, secrets, template
 
 POSTGRES = {"postgresql": {"url": "postgres://justright@postgres/justright"}}
 APART = POSTGRES | {"redis": {"url": "redis://redis:6379/0"}}
@@ -66,7 +66,7 @@ def read_flags(tmp_path, monkeypatch):
         pod = manifests.pods[role]
         [container] = pod["containers"]
         variables = environment(manifests, pod, container, SECRET, tmp_path)
-        known = {flag.envvar for flag in FLAGS} | {"JUSTRIGHT_SECRET_KEY", "DATABASE_URL", "REDIS_URL", "POD_IP"}
+        known = {flag.envvar for flag in FLAGS} | {"JUSTRIGHT_SECRET_KEY", "DATABASE_URL", "REDIS_URL"}
         assert variables.keys() <= known
         with monkeypatch.context() as patched:
             for name, value in (variables | {"KUBERNETES_SERVICE_HOST": "127.0.0.1"}).items():
@@ -111,7 +111,7 @@ def test_values_reach_the_flags_as_they_were_written(render, read_flags):
     assert site.trusted_proxies == (ipaddress.ip_network("10.0.0.0/8"), ipaddress.ip_network("::1"))
     assert site.grants == (Grant("editor", groups=("007", "cn=a,dc=b"), namespaces=("*-shop",)),)
     assert (site.public_origin, site.base_path) == ("https://tools.example.com", "/sizing/")
-    assert {"tools.example.com", "old.example.com", POD_IP, "justright.tools.svc"} <= set(site.host_names)
+    assert {"tools.example.com", "old.example.com"} <= set(site.host_names)
     assert (site.metrics_token, site.metrics_detail) == ("scrape", "namespace")
 
     [endpoint] = manifests.one("ServiceMonitor")["spec"]["endpoints"]

@@ -30,11 +30,11 @@ def survives(spawn, kube):
         first = spawn("serve", **options).ready()
         wait_for(lambda: api(first, SHOP))
         assert call(first, "PATCH", f"/api/v1/{SHOP}", {"enabled": True}).status == 200
+        vpa = wait_for(lambda: kube.vpas("shop").get("goldilocks-web"))
         before = remembered(first)
         assert len(before) == 1
         back_up()
         assert call(first, "PATCH", f"/api/v1/{SHOP}", {"min_replicas": 2}).status == 200
-        vpa = wait_for(lambda: kube.vpas("shop").get("goldilocks-web"))
         first.kill()
 
         restore()

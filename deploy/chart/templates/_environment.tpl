@@ -50,7 +50,7 @@
   "context" $contexts
   "kubeconfig" (ternary "" "/etc/justright/clusters/kubeconfig" (empty $values.clusters.contexts))
 ) }}
-{{- include "justright.flags" (omit $values.flags "allowed-hosts") }}
+{{- include "justright.flags" $values.flags }}
 {{- with $values.redis.url }}
 - name: REDIS_URL
   value: {{ quote . }}
@@ -61,12 +61,11 @@
 {{- define "justright.webEnv" -}}
 {{- $values := .Values }}
 {{- $auth := .Values.auth }}
-{{- $publicUrl := include "justright.publicUrl" . }}
 {{- include "justright.flags" (dict
   "host" "0.0.0.0"
   "port" 8080
   "base-path" $values.basePath
-  "public-url" $publicUrl
+  "public-url" (include "justright.publicUrl" .)
   "auth" $auth.mode
   "grants" (ternary "" "/etc/justright/access/grants.yaml" (empty $auth.grants))
   "oidc-issuer" $auth.oidc.issuer
@@ -83,15 +82,4 @@
   "JUSTRIGHT_OIDC_CLIENT_SECRET" $values.secrets.oidcClientSecret
   "JUSTRIGHT_METRICS_TOKEN" $values.secrets.metricsToken
 ) }}
-{{- $hosts := get $values.flags "allowed-hosts" }}
-{{- if or $publicUrl $hosts }}
-{{- /* Once host names are checked, those that Prometheus and other pods use must be among them. */}}
-{{- $name := include "justright.name" . }}
-{{- $own := list "$(POD_IP)" "[$(POD_IP)]" $name (printf "%s.%s" $name .Release.Namespace) (printf "%s.%s.svc" $name .Release.Namespace) }}
-- name: POD_IP
-  valueFrom:
-    fieldRef: {fieldPath: status.podIP}
-- name: JUSTRIGHT_ALLOWED_HOSTS
-  value: {{ append $own (join "," $hosts) | compact | join "," | quote }}
-{{- end }}
 {{- end -}}
