@@ -7,6 +7,7 @@ from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from collectors.models import Cluster
+from dashboard.config.types import is_loopback
 from dashboard.metrics.views import metrics
 
 
@@ -16,7 +17,7 @@ class ProbeMiddleware:
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
         path = request.path.removeprefix(settings.SITE.base_path).strip("/")
-        if path == "metrics" and not settings.SITE.local_only:
+        if path == "metrics" and (settings.SITE.metrics_token or not is_loopback(settings.SITE.host)):
             return metrics(request)
         if path not in ("healthz", "health", "readyz"):
             return self.get_response(request)

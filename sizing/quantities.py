@@ -33,6 +33,10 @@ def parse(text: object) -> Fraction | None:
 
 @lru_cache(maxsize=8192)
 def _amount(resource: Resource, text: str) -> int | None:
+    # A recommender writes plain numbers by the ten thousand, and fractions are slow.
+    digits = text.removesuffix("m") if resource == "cpu" else text
+    if digits.isascii() and digits.isdigit() and len(digits) < 16:
+        return int(digits) * (1000 if resource == "cpu" and digits == text else 1)
     value = parse(text)
     if value is None or value < 0:
         return None

@@ -99,6 +99,15 @@ def change(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], a
     return result
 
 
+def record_refusal(
+    namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], actor: Actor, error: ActionError
+) -> None:
+    """For a change that got no further than its preview."""
+    entry = record.entry(namespace.cluster, namespace.name, ref, *_attempted(namespace, ref, asked))
+    entry.user, entry.outcome, entry.reason = actor.name, Activity.Outcome.REFUSED, str(error)
+    entry.save()
+
+
 def _show(namespace: Namespace) -> None:
     """So that the answer has the new settings. The read from before the patch could undo a colleague's in the copy."""
     cluster, ticket = namespace.cluster, namespace.cluster.take_ticket()

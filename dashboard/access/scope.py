@@ -31,17 +31,18 @@ _IN_GENERAL = {
 class Scope:
     def __init__(self, name: str, grants: Sequence[Grant]) -> None:
         self.name, self.grants = name, grants
-        self._sees_all = any("*" in grant.clusters and "*" in grant.namespaces for grant in grants)
+        self._recommenders: dict[int, list[Recommender]] = {}
+        self.sees_all = any("*" in grant.clusters and "*" in grant.namespaces for grant in grants)
 
     def clusters(self) -> QuerySet[Cluster]:
         clusters = Cluster.objects.configured()
-        return clusters if self._sees_all else clusters.filter(pk__in=[pk for _, pks in self._reach for pk in pks])
+        return clusters if self.sees_all else clusters.filter(pk__in=[pk for _, pks in self._reach for pk in pks])
 
     def namespaces(self) -> QuerySet[Namespace]:
         return Namespace.objects.filter(self._visible("name")).select_related("cluster")
 
     def recommendations(self) -> QuerySet[Recommendation]:
-        if self._sees_all:
+        if self.sees_all:
             return Recommendation.objects.filter(cluster__in=self.clusters())
         return Recommendation.objects.filter(namespace__in=Namespace.objects.filter(self._visible("name")))
 
@@ -58,6 +59,11 @@ class Scope:
         return list(dict.fromkeys(general.get(problem.code, problem) for problem in cluster.problems))
 
     def recommenders(self, cluster: Cluster) -> list[Recommender]:
+        if cluster.pk not in self._recommenders:
+            self._recommenders[cluster.pk] = self._visible_recommenders(cluster)
+        return self._recommenders[cluster.pk]
+
+    def _visible_recommenders(self, cluster: Cluster) -> list[Recommender]:
         found = cluster.survey.recommenders
         if self._sees_whole(cluster):
             return list(found)
@@ -94,7 +100,7 @@ class Scope:
         return [(grant, [pk for pk, name in clusters if grant.covers(str(name))]) for grant in self.grants]
 
     def _visible(self, column: str) -> Q:
-        if self._sees_all:
+        if self.sees_all:
             return Q(cluster__in=self.clusters())
         visible = Q(pk__in=[])
         for grant, clusters in self._reach:
@@ -106,6 +112,11 @@ class Scope:
 
 
 def scope_of(request: HttpRequest) -> Scope:
+    scope: Scope = vars(request).get("_scope") or vars(request).setdefault("_scope", _scope_of(request))
+    return scope
+
+
+def _scope_of(request: HttpRequest) -> Scope:
     site, user = settings.SITE, request.user
     if site.auth == "none":
         return Scope(people.local_user() if site.local_only else "anonymous", [_ALL])

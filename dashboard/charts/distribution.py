@@ -20,7 +20,7 @@ _BUCKET = math.log(1.05)
 
 
 class Mark(NamedTuple):
-    kind: str  # its class in evidence.css
+    kind: str  # its class in justright.css
     name: str
     amount: int
 

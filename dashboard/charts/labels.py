@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 Anchor = Literal["start", "middle", "end"]
 LETTER = 7  # pixels, in the widest of the usual fonts
 GAP = 10
-ROOMY = 1.9  # evidence.css shows the spare ticks of a chart that is this many times as wide as the narrowest
+ROOMY = 1.9  # justright.css shows the spare ticks of a chart that is this many times as wide as the narrowest
 
 
 class Label(NamedTuple):

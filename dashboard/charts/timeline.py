@@ -16,7 +16,7 @@ LANE, TOP, PLOT, AXIS = 11, 24, 120, 20  # heights, in pixels; the top has a lan
 
 
 class Line(NamedTuple):
-    kind: str  # its class in evidence.css
+    kind: str  # its class in justright.css
     name: str
     points: Sequence[tuple[datetime, float | None]]  # None breaks the line
 

@@ -1,5 +1,6 @@
 """What every command does first: settle the flags, start Django, and bring the database up to date."""
 
+import gc
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -32,6 +33,8 @@ def chosen(flags: Mapping[str, Any]) -> Choice:
 def start(made: Choice, *, with_broker: bool = False) -> None:
     choice.make(made if with_broker else replace(made, redis_url=None))
     django.setup()
+    # A sync makes many objects and hardly a cycle. At Python's default, looking for cycles takes a seventh of its time.
+    gc.set_threshold(50_000, 10, 10)
     try:
         migrate()
     except DatabaseError as error:

@@ -26,7 +26,7 @@ def everywhere(request: HttpRequest) -> HttpResponse:
 def in_namespace(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
     scope = scope_of(request)
     found = scope.namespace(cluster, namespace)
-    context = {"frame": "advice/namespace_frame.html", "namespace": found, "switch": switch_of(found)}
+    context = {"frame": "advice/namespace_frame.html", "namespace": found, "switch": switch_of(scope, found)}
     return _log(request, scope.activity().filter(cluster=found.cluster, namespace=namespace), context)
 
 

@@ -5,9 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_POST, require_safe
 
-from collectors.jobs import queue
 from dashboard.access.scope import scope_of
-from dashboard.pages.frame.answers import done
+from dashboard.pages.frame.answers import done, overlay
 from dashboard.pages.frame.pulse import live
 
 
@@ -15,14 +14,17 @@ from dashboard.pages.frame.pulse import live
 @live
 def health(request: HttpRequest) -> HttpResponse:
     scope = scope_of(request)
-    clusters = [(cluster, scope.problems(cluster), cluster.survey.recommenders) for cluster in scope.clusters()]
+    clusters = [(cluster, scope.problems(cluster), scope.recommenders(cluster)) for cluster in scope.clusters()]
     return TemplateResponse(request, "health.html", {"clusters": clusters, "options": settings.JUSTRIGHT})
 
 
 @require_POST
 def sync(request: HttpRequest) -> HttpResponse:
     scope, name = scope_of(request), request.POST.get("cluster")
-    names = [str(cluster.name) for cluster in scope.clusters() if name in (None, cluster.name)]
-    for cluster in names:
-        queue.request(cluster, "cluster", urgent=True)
-    return done(request, f"Asked for a sync of {', '.join(names)}." if names else "There is no cluster to sync yet.")
+    clusters = [cluster for cluster in scope.clusters() if name in (None, cluster.name) and scope.may_sync(cluster)]
+    if not clusters:
+        context = {"title": "No sync was asked for", "reason": "There is no cluster in which you are an editor."}
+        return overlay(request, "changes/failed.html", context, 403)
+    for cluster in clusters:
+        scope.sync(cluster)
+    return done(request, f"Asked for a sync of {', '.join(str(cluster.name) for cluster in clusters)}.")

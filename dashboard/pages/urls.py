@@ -1,6 +1,5 @@
 """The pages' routes. Those of a namespace and a workload are spelled as in the API."""
 
-from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 
 from dashboard.pages import activity, health
@@ -18,8 +17,6 @@ urlpatterns = [
     path("clusters/", health.health, name="health"),
     path("sync/", health.sync, name="sync"),
     path("toggle/", switches.toggle, name="toggle"),
-    path("login/", LoginView.as_view(), name="login"),
-    path("logout/", LogoutView.as_view(), name="logout"),
     path(_NAMESPACE, containers.in_namespace, name="namespace"),
     path(f"{_NAMESPACE}activity/", activity.in_namespace, name="namespace-activity"),
     path(f"{_NAMESPACE}recommender/", switches.recommender, name="namespace-recommender"),

@@ -10,6 +10,7 @@ from sizing.vpas.model import Recommendation, Vpa
 from sizing.workloads import Container, Role
 
 State = Literal["ready", "waiting", "no_pods", "unsupported", "no_vpa", "off"]
+OLD_ADVICE = "This advice is old"
 NO_RECOMMENDATION = Recommendation(NOTHING)
 
 _ROLE_REASONS: dict[Role, str] = {
@@ -93,7 +94,7 @@ def _state(case: Case, vpa: Vpa | None, name: str, role: Role) -> tuple[State, s
     if advice and policy.controlled != RESOURCES:
         advice = _only(advice, policy.controlled)
     if advice and advice.target:
-        old = case.stale_since and f"This advice is old: its recommender has had no sample since {case.stale_since}."
+        old = case.stale_since and f"{OLD_ADVICE}: its recommender has had no sample since {case.stale_since}."
         return "ready", old or vpa.conditions.get("LowConfidence", ""), advice
     if "NoPodsMatched" in vpa.conditions or (case.workload.desired == 0 and not case.workload.pods):
         return "no_pods", "No pod runs, so there is nothing to measure yet.", NO_RECOMMENDATION

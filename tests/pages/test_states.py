@@ -109,7 +109,7 @@ def test_login_guards_the_pages_and_leads_back(app, visit):
     page = login.press("Log in", username="ann", password="secret")
     assert page.path == "/activity/"
 
-    assert page.press("Log out ann").path == visit("/").path == "/login/"
+    assert page.press("Log out").path == visit("/").path == "/login/"
 
 
 def test_errors_are_pages_that_say_what_to_do(visit, monkeypatch):

@@ -48,8 +48,7 @@ def test_labels_neither_overlap_nor_leave_the_chart(page):
     page.set_content(
         "".join(f'<figure class="plot">{chart}</figure>' for _ in range(60) for chart in any_charts(random))
     )
-    for name in ("justright.css", "evidence.css"):
-        page.add_style_tag(path=STATIC / name)
+    page.add_style_tag(path=STATIC / "justright.css")
     assert page.locator("text").count() > 1000
     for width in (325, 505, 555):
         page.set_viewport_size({"width": width, "height": 800})

@@ -36,7 +36,7 @@ def everywhere(request: HttpRequest) -> HttpResponse:
 def in_namespace(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
     scope = scope_of(request)
     found = scope.namespace(cluster, namespace)
-    context: Json = {"namespace": found, "switch": switch_of(found), "adoptable": found.adoptable_vpas}
+    context: Json = {"namespace": found, "switch": switch_of(scope, found), "adoptable": found.adoptable_vpas}
     if not wants_table(request):
         context["chart"] = trend(scope.daily_totals().filter(cluster=found.cluster, namespace=namespace))
     rows = scope.recommendations().filter(namespace=found)

@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from collectors.models import Recommendation
 from dashboard.pages.frame.wording import advised, amount, finding_name, finding_tone, money
+from sizing.advice.containers import OLD_ADVICE
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resource
 
 STATES = {"waiting": "Waiting", "no_pods": "No pods", "unsupported": "Unsupported", "no_vpa": "No VPA", "off": "Off"}
@@ -74,6 +75,10 @@ def workload_url(row: Recommendation, cluster: str) -> str:
 def line_of(row: Recommendation, cluster: str) -> Line:
     findings = {finding.code: finding.message for finding in reversed(row.findings)}
     tags = [Tag(finding_name(code), text, f"badge {finding_tone(code)}") for code, text in reversed(findings.items())]
+    if row.state == "ready" and row.reason:
+        tags.append(
+            Tag("Old advice" if row.reason.startswith(OLD_ADVICE) else "Still learning", row.reason, "badge warning")
+        )
     if row.vpa_managed is False:
         tags.append(Tag("external VPA", f"Justright shows the VPA {row.vpa}, and never changes it."))
     if row.update_mode not in (None, "Off"):

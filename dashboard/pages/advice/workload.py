@@ -57,7 +57,7 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
     target, case, route = Target(found.namespace, found), found.case, (cluster, namespace, found.slug, name)
     preset = next((preset for preset in PRESETS if preset == request.GET.get("preset")), PRESETS[0])
     assessment, stored = assess(case), {row.container: row for row in found.rows.all()}
-    context = frame_of(target) | {
+    context = frame_of(scope_of(request), target) | {
         "findings": assessment.findings,
         "containers": [
             _advice(row, line_of(stored[row.subject.name], cluster))

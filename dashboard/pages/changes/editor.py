@@ -5,22 +5,27 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
 from django_htmx.http import HttpResponseClientRedirect
 
+from dashboard.access.scope import Scope, scope_of
 from dashboard.pages.changes.switches import switch_of
 from dashboard.pages.changes.targets import Target
 from dashboard.pages.frame.answers import by_htmx, into
 from sizing.values import Json
 
 
-def frame_of(target: Target) -> Json:
-    context = {"namespace": target.namespace, "level": target.level}
+def frame_of(scope: Scope, target: Target) -> Json:
+    context = {
+        "namespace": target.namespace,
+        "level": target.level,
+        "locked": not scope.actor(target.namespace).may_edit,
+    }
     if target.workload:
         return context | {"frame": "advice/workload_frame.html", "workload": target.workload, "case": target.case}
-    return context | {"frame": "advice/namespace_frame.html", "switch": switch_of(target.namespace)}
+    return context | {"frame": "advice/namespace_frame.html", "switch": switch_of(scope, target.namespace)}
 
 
 def editor(request: HttpRequest, target: Target, template: str, context: Json, status: int = 200) -> HttpResponse:
     """The form's page or, after a post by htmx, only the form with its errors."""
-    context = frame_of(target) | context
+    context = frame_of(scope_of(request), target) | context
     if by_htmx(request) and request.method == "POST":
         return into("#editor", TemplateResponse(request, template, context, status=status))
     return TemplateResponse(request, "changes/editor.html", context | {"inner": template}, status=status)

@@ -10,15 +10,14 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
-from collectors.actions import record
 from collectors.actions import settings as actions
-from collectors.actions.errors import ActionError, Invalid
+from collectors.actions.errors import ActionError
 from collectors.actions.settings import Preview
-from collectors.models import Activity
-from dashboard.access.scope import Scope, scope_of
+from dashboard.access.scope import scope_of
 from dashboard.pages.changes.previews import Summary, summary_of
 from dashboard.pages.changes.targets import Target
 from dashboard.pages.frame.answers import overlay
+from sizing.builtin.profiles import PROFILES
 from sizing.values import Json, digest
 
 _OWN_FIELDS = ("csrfmiddlewaretoken", "confirmed", "preview", "back")
@@ -41,7 +40,9 @@ def carry_out(
     failed: list[tuple[Target, ActionError]] = []
     for target in targets:
         try:
-            previews.append((target, actions.preview(target.namespace, target.ref, asked)))
+            previews.append(
+                (target, actions.preview(target.namespace, target.ref, asked, scope.actor(target.namespace)))
+            )
         except ActionError as error:
             failed.append((target, error))
 
@@ -51,8 +52,9 @@ def carry_out(
     if previews and (settings.JUSTRIGHT.read_only or (due and request.POST.get("confirmed") != token)):
         return Outcome(_question(request, title, summaries, failed, token), [], [])
 
+    # The change is not tried after a failed preview, since it might then go through with nobody asked.
     for target, refusal in failed if "preview" not in request.POST else ():
-        _record_refusal(scope, target, asked, refusal)
+        actions.record_refusal(target.namespace, target.ref, asked, scope.actor(target.namespace), refusal)
     changed = []
     for target, _ in previews:
         try:
@@ -71,6 +73,7 @@ def _question(
         "summaries": summaries,
         "failed": failed,
         "token": token,
+        "chosen": PROFILES.get(request.POST.get("recommender", "")),
         "fields": [
             (name, value) for name, values in request.POST.lists() if name not in _OWN_FIELDS for value in values
         ],
@@ -83,12 +86,3 @@ def _question(
         "options": settings.JUSTRIGHT,
     }
     return overlay(request, "changes/preview.html", context)
-
-
-def _record_refusal(scope: Scope, target: Target, asked: Json, error: ActionError) -> None:
-    """The change is not tried after a failed preview, since it might then go through with nobody asked."""
-    shown = {field: str(value)[:200] for field, value in asked.items()} if isinstance(error, Invalid) else asked
-    before = record.values(target.marks, target.ref, asked)
-    entry = record.entry(target.namespace.cluster, target.namespace.name, target.ref, before, shown)
-    entry.user, entry.outcome, entry.reason = scope.actor(target.namespace).name, Activity.Outcome.REFUSED, str(error)
-    entry.save()

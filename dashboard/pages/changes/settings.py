@@ -89,6 +89,6 @@ def settings(request: HttpRequest, **route: str) -> HttpResponse:
         "form": form,
         "settings": [(form[field], values[field]) for field in _HELP],
         "enabled": values["enabled"],
-        "recommenders": target.namespace.cluster.survey.recommenders,
+        "recommenders": scope_of(request).recommenders(target.namespace.cluster),
     }
     return editor(request, target, "changes/settings.html", context, status if form.is_bound else 200)

@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from collectors.models import Namespace
-from dashboard.access.scope import scope_of
+from dashboard.access.scope import Scope, scope_of
 from dashboard.pages.changes.flow import Outcome, carry_out
 from dashboard.pages.changes.targets import Target, target_of
 from dashboard.pages.frame.answers import done, overlay
@@ -25,19 +25,22 @@ class Switch:
     url: str
     recommender: str
     recommenders: list[Recommender]
+    locked: bool  # the person may only look
     mode: str | None  # if it is not Off
     fault: str | None
 
 
-def switch_of(namespace: Namespace) -> Switch:
+def switch_of(scope: Scope, namespace: Namespace) -> Switch:
     effective, cluster = namespace.effective, namespace.cluster
-    survey = cluster.survey
+    known = scope.recommenders(cluster)
+    chosen = [] if any(one.name == effective.recommender for one in known) else [Recommender(effective.recommender)]
     return Switch(
         namespace=namespace,
         key=f"{cluster.name}/{namespace.name}",
         url=reverse("namespace", args=(cluster.name, namespace.name)),
         recommender=effective.recommender,
-        recommenders=list(dict.fromkeys([*survey.recommenders, survey.recommender(effective.recommender)])),
+        recommenders=known + chosen,
+        locked=not scope.actor(namespace).may_edit,
         mode=None if effective.update_mode == "Off" else effective.update_mode or effective.strategy,
         fault=" ".join(finding.message for finding in effective.bad.values()) or None,
     )

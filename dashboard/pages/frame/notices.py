@@ -22,12 +22,17 @@ class Notice(Value, frozen=True):
 
 
 def notices(scope: Scope, clusters: Sequence[Cluster]) -> list[Notice]:
-    return [*_of_installation(clusters), *(notice for cluster in clusters for notice in _of_cluster(scope, cluster))]
+    return [
+        *_of_installation(scope, clusters),
+        *(notice for cluster in clusters for notice in _of_cluster(scope, cluster)),
+    ]
 
 
-def _of_installation(clusters: Sequence[Cluster]) -> Iterator[Notice]:
+def _of_installation(scope: Scope, clusters: Sequence[Cluster]) -> Iterator[Notice]:
     options = settings.JUSTRIGHT
-    if not clusters:
+    if not clusters and not scope.sees_all:
+        yield Notice("info", "You have no role in any cluster here.", "Ask whoever runs Justright for a grant.")
+    elif not clusters:
         fix = "If this lasts, check that `justright serve` or `justright controller` runs with a kubeconfig."
         yield Notice("info", "Waiting for the first sync.", fix)
     if options.read_only:

@@ -37,6 +37,7 @@ class Pulse:
     busy: bool
     last_sync: datetime | None
     token: str
+    may_sync: bool
 
     @property
     def stale(self) -> bool:
@@ -53,14 +54,23 @@ def pulse_of(request: HttpRequest, cluster: str | None, namespace: str | None) -
     clusters = [found for found in everyone if cluster in (None, found.name)]
     rows = scope.namespaces().filter(cluster__in=clusters)
     revisions = (rows.filter(name=namespace) if namespace else rows).aggregate(Sum("revision"), Count("pk"), Max("pk"))
-    starting = not clusters or any(found.status == Cluster.Status.SYNCING for found in clusters)
+    starting = (not clusters and scope.sees_all) or any(found.status == Cluster.Status.SYNCING for found in clusters)
     busy = starting or queue.is_busy([str(found.name) for found in clusters])
     last_sync = min((found.last_sync for found in clusters if found.last_sync), default=None)
     said, problems = notices(scope, clusters), [scope.problems(found) for found in everyone]
     latest = scope.activity().order_by("-pk").values_list("pk", "outcome").first()
     surveys = [(found.survey_json, found.last_deep_sync) for found in clusters]
     token = digest((revisions, latest, busy, last_sync and ago(last_sync), said, problems, surveys), 8)
-    return Pulse(clusters, len(everyone) > 1, said, sum(map(len, problems)), busy, last_sync, token)
+    return Pulse(
+        clusters,
+        len(everyone) > 1,
+        said,
+        sum(map(len, problems)),
+        busy,
+        last_sync,
+        token,
+        any(map(scope.may_sync, clusters)),
+    )
 
 
 def live(view: View) -> View:

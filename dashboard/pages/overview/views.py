@@ -37,7 +37,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     key = _ORDERS[ordering.removeprefix("-")]
     order = key.desc(nulls_last=True) if ordering.startswith("-") else key.asc(nulls_last=True)
     page = page_of(request, _chosen(request, scope.namespaces()).order_by(order, "name", "cluster__name"))
-    context = {"page": page, "switches": [switch_of(row) for row in page], "ordering": ordering}
+    context = {"page": page, "switches": [switch_of(scope, row) for row in page], "ordering": ordering}
     if wants_table(request):
         return TemplateResponse(request, "overview/table.html", context)
     return TemplateResponse(request, "overview/overview.html", context | _summary(scope))
