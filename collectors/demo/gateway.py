@@ -16,6 +16,7 @@ from collectors.reading import discovery
 from collectors.reading.autoscalers import vpa_of
 from collectors.reading.objects import Loose
 from collectors.reading.read import Reading
+from collectors.recommend.reading import POD_METRICS
 from sizing.settings.effective import Flags
 from sizing.values import Json, digest
 from sizing.vpas.model import Vpa, mapping
@@ -23,7 +24,7 @@ from sizing.vpas.plan import plan
 from sizing.vpas.support import Support
 
 _PATH = re.compile(r"(/api/v1|/apis/[^/]+/[^/]+)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?")
-_KINDS = {kind.path(): kind for kind in served.KINDS.values()}
+_KINDS = {kind.path(): kind for kind in (*served.KINDS.values(), POD_METRICS)}
 
 
 class SampleCluster:
@@ -46,9 +47,11 @@ class SampleCluster:
         with self._lock:
             stored = self._objects[kinds.VPAS if kind == kinds.CHECKPOINTS else kind]
             items = [found for key, found in stored.items() if namespace in ("", key[0])]
+        # These two are made when asked for, so that they stay fresh however long the demo runs.
+        now = timezone.now().replace(second=0, microsecond=0)
+        if kind == POD_METRICS:
+            items = list(recommender.pod_metrics(namespace, now))
         if kind == kinds.CHECKPOINTS:
-            # Made when asked for, so that they stay fresh however long the demo runs.
-            now = timezone.now().replace(second=0, microsecond=0)
             items = [made for found in items for made in recommender.checkpoints(_key(found)[0], _vpa(found), now)]
         yield msgspec.json.encode({"metadata": {}, "items": items})
 
@@ -63,7 +66,7 @@ class SampleCluster:
 
     def patch(self, path: str, merge_patch: Json) -> bytes:
         with self._lock:
-            kind, found = self._find(path, mapping(merge_patch.get("metadata")))
+            kind, found = self._find(path.removesuffix("/status"), mapping(merge_patch.get("metadata")))
             return self._put(kind, _merged(found, merge_patch))
 
     def delete(self, path: str, *, uid: str, version: str) -> None:

@@ -1,7 +1,11 @@
-"""The sample cluster's recommenders. Each answers a VPA from the same usage, by its own flags."""
+"""The sample cluster's recommenders. Each answers a VPA from the same usage, by its own flags.
+
+The built-in ones are not played: they run as in any cluster, on these checkpoints and pod metrics.
+"""
 
 from collections.abc import Iterator
 from datetime import datetime
+from random import Random
 
 import msgspec
 
@@ -10,9 +14,10 @@ from collectors.demo import manifests, usage
 from collectors.demo.catalogue import APPS
 from collectors.demo.shapes import App, Box
 from sizing import quantities
+from sizing.builtin.profiles import PROFILES
 from sizing.recommenders import flags_in, parameters_from
 from sizing.usage.estimator import estimate
-from sizing.values import Json
+from sizing.values import Json, Resources
 from sizing.vpas.model import Recommendation, Vpa
 
 _FLAGS = [flags_in(box.args) for app in APPS.values() for box in app.boxes if box.args]
@@ -38,7 +43,7 @@ def status(namespace: str, vpa: Vpa, now: datetime) -> Json | None:
 
 def checkpoints(namespace: str, vpa: Vpa, now: datetime) -> Iterator[Json]:
     app = APPS[namespace, vpa.target.name]
-    for box in _measured(app) if vpa.recommendations else ():
+    for box in _measured(app) if vpa.recommendations or (vpa.recommender in PROFILES and app.days) else ():
         yield manifests.manifest(
             kinds.CHECKPOINTS.kind,
             namespace,
@@ -46,6 +51,24 @@ def checkpoints(namespace: str, vpa: Vpa, now: datetime) -> Iterator[Json]:
             spec={"vpaObjectName": vpa.name, "containerName": box.name},
             status=msgspec.to_builtins(usage.checkpoint(app, box, now)) | {"lastUpdateTime": now},
         )
+
+
+def pod_metrics(namespace: str, now: datetime) -> Iterator[Json]:
+    """Of all namespaces if none is named."""
+    for (space, _), app in APPS.items():
+        for index in range(app.replicas if app.days and namespace in ("", space) else 0):
+            name = manifests.pod_name(app, index)
+            chance = Random(f"{name}/{now}")
+            containers = [_sample(app, box, now, chance.uniform(0.05, 0.95)) for box in app.boxes if box.role != "init"]
+            yield {"metadata": {"namespace": space, "name": name}, "timestamp": now, "containers": containers}
+
+
+def _sample(app: App, box: Box, now: datetime, fraction: float) -> Json:
+    seen = usage.checkpoint(app, box, now)
+    # Memory's histogram is of daily peaks, which most samples stay under.
+    memory = int(seen.memory_histogram.percentile("memory", 0.5) * (0.8 + fraction / 5))
+    used = Resources(seen.cpu_histogram.percentile("cpu", fraction), memory)
+    return {"name": box.name, "usage": quantities.texts(used)}
 
 
 def _measured(app: App) -> list[Box]:

@@ -13,6 +13,7 @@ from django.db import transaction
 
 from collectors import options
 from collectors.models import Cluster, Learning, OomKill, Usage, Workload
+from collectors.models.bulk import insert
 from collectors.recommend.reading import Measured, Samples, Served
 from sizing.advice.case import OOM_WINDOW, Case
 from sizing.advice.oom import bump_of
@@ -139,12 +140,6 @@ def _save(states: Sequence[Learning], usage: Sequence[Usage]) -> None:
     if not states and not usage:
         return
     with transaction.atomic():
-        Learning.objects.bulk_create(
-            states, update_conflicts=True, unique_fields=["workload_key"], update_fields=["served", "state"]
-        )
-        Usage.objects.bulk_create(
-            usage,
-            update_conflicts=True,
-            unique_fields=["cluster", "namespace", "vpa", "container", "built_in"],
-            update_fields=["days", "last_sample", "checkpoint_json"],
-        )
+        insert(states, key=["workload_key"], update=["served", "state"])
+        key = ["cluster", "namespace", "vpa", "container", "built_in"]
+        insert(usage, key=key, update=["days", "last_sample", "checkpoint_json"])

@@ -198,7 +198,7 @@ def test_outage_leaves_the_advice_standing_and_marked(shop, app, kube):
     kube.break_metrics()
     shop.run()
     assert (shop.advice(), shop.conditions()) == (before, {"RecommendationProvided", "Outdated"})
-    assert shop.case.stale_since
+    assert "no sample since" in shop.row.reason
     assert [problem.code for problem in rounds.problems(app.cluster)] == ["metrics_unavailable"]
     assert shop.run().written == 0
 
