@@ -90,3 +90,10 @@ class Recommendation(models.Model):
 
     findings = Decoded("findings_json", list[Finding])
     held_back_by = Decoded("held_back_by_json", list[str])
+
+    class Meta:
+        # For the overview's highlights, and the table's first order. Other orders read every row.
+        indexes = [
+            models.Index(fields=["urgency", "cluster"], name="rows_by_urgency"),
+            models.Index(fields=["safe_saving"], name="rows_by_safe_saving"),
+        ]
