@@ -11,9 +11,10 @@ from datetime import UTC, date, datetime, timedelta
 from django.db import transaction
 from django.db.models import Case, F, OuterRef, Q, Subquery, When
 
-from collectors.models import Cluster, DailyTotal, HistoryPoint, Namespace, Recommendation
+from collectors.models import Cluster, DailyTotal, HistoryPoint, Namespace, Recommendation, bulk
 from collectors.models.clusters import Totals
 from collectors.models.history import Bookmark
+from collectors.priority import give_way
 from sizing.values import RESOURCES
 
 LEAST_GAP = timedelta(hours=1)
@@ -97,6 +98,7 @@ def _add_points(cluster: Cluster, additions: dict[int, _Addition], now: datetime
     found = HistoryPoint.objects.filter(pk__in=newest).values_list("workload_key", "container", "at", *FIGURES)
     last = {(point[0], point[1]): (point[2], point[3:]) for point in found}
     for namespace, key, container, *figures in current:
+        give_way()
         addition = additions[namespace]
         if known := last.get((key, container)):
             if not moved(known[1], figures):
@@ -129,7 +131,7 @@ def _commit(additions: dict[int, _Addition]) -> None:
         # Read apart from the lock: in PostgreSQL a join would show them as they were before the wait.
         marks = {b.pk: (b.revision, b.day, b.due) for b in Bookmark.objects.filter(pk__in=present)}
         valid = [additions[pk] for pk in present if marks.get(pk) == additions[pk].was]
-        HistoryPoint.objects.bulk_create([point for addition in valid for point in addition.points], batch_size=1000)
+        bulk.insert([point for addition in valid for point in addition.points])
         DailyTotal.objects.bulk_create(
             [addition.total for addition in valid if addition.total],
             update_conflicts=True,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
+import msgspec
 from django.db import connection, models, transaction
 
 
@@ -13,17 +14,28 @@ def insert(rows: Sequence[models.Model], *, key: Sequence[str] = (), update: Seq
     meta, quote = rows[0]._meta, connection.ops.quote_name
     fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
     columns = {field.name: quote(str(field.column)) for field in fields}
-    sql = (
-        f"INSERT INTO {quote(meta.db_table)} ({', '.join(columns.values())}) VALUES ({', '.join(['%s'] * len(fields))})"
-    )
+    table, listed, on_conflict = quote(meta.db_table), ", ".join(columns.values()), ""
     if key:
         changes = ", ".join(f"{columns[name]} = EXCLUDED.{columns[name]}" for name in update)
-        sql += f" ON CONFLICT ({', '.join(columns[name] for name in key)}) DO UPDATE SET {changes}"
-    table = [list(values) for values in map(attrgetter(*(field.attname for field in fields)), rows)]
+        on_conflict = f"ON CONFLICT ({', '.join(columns[name] for name in key)}) DO UPDATE SET {changes}"
+    values = [list(found) for found in map(attrgetter(*(field.attname for field in fields)), rows)]
+
     with transaction.atomic(savepoint=False), connection.cursor() as cursor:
-        # The drivers take texts, numbers and truth values as they are.
+        postgres = cursor.db.vendor == "postgresql"
+        # Texts, numbers and truth values go in as they are.
         for index, field in enumerate(fields):
-            if isinstance(field, models.DateField):
-                for values in table:
-                    values[index] = field.get_db_prep_save(values[index], cursor.db)
-        cursor.executemany(sql, table)
+            if isinstance(field, models.BinaryField) and postgres:
+                for row in values:
+                    row[index] = None if row[index] is None else rf"\x{row[index].hex()}"
+            elif isinstance(field, models.DateField):
+                for row in values:
+                    row[index] = field.get_db_prep_save(row[index], cursor.db)
+        if postgres:
+            # As one document, since it would parse and plan a statement for each row.
+            names = [field.column for field in fields]
+            records = msgspec.json.encode([dict(zip(names, row, strict=True)) for row in values]).decode()
+            source = f"SELECT {listed} FROM json_populate_recordset(NULL::{table}, %s)"
+            cursor.execute(f"INSERT INTO {table} ({listed}) {source} {on_conflict}", [records])
+        else:
+            source = f"VALUES ({', '.join(['%s'] * len(fields))})"
+            cursor.executemany(f"INSERT INTO {table} ({listed}) {source} {on_conflict}", values)

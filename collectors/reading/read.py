@@ -39,9 +39,10 @@ class Reading:
         self._gateway, self._lister = gateway, Lister(gateway, namespace, progress)
         self.now, self.failed, self.absent = now, self._lister.failed, self._lister.absent
         self.custom_kinds = {(kind.group, kind.kind): kind for kind in known_kinds}
-        # VPAs come first: a VPA that is seen then belongs to a workload that the later lists show, if it exists.
-        self.vpas = read_vpas(self._lister)
+        # Pods take about as long as all the other kinds together.
         pods = beside(lambda: self._lister.attempt(kinds.PODS, Pod, PodShrinker(now)))
+        # VPAs come before workloads: one that is seen then has its workload in the later lists, if that exists.
+        self.vpas = read_vpas(self._lister)
         self.nodes = [node for kind in kinds.WORKLOADS for node in self._controllers(kind)]
         self._hpas = by_namespace(self._lister.attempt(kinds.HPAS, Loose, lambda f: (f.metadata.namespace, hpas_of(f))))
         self._limits = by_namespace(

@@ -9,7 +9,9 @@ from django.db.models import QuerySet
 
 from collectors.cluster import kinds
 from collectors.cluster.gateway import ClusterError, Expired, Forbidden, Gateway, NotFound, Unreachable
-from collectors.models import Cluster, Usage
+from collectors.models import Cluster, Usage, bulk
+from collectors.priority import give_way
+from collectors.reading.lists import ahead
 from collectors.reading.problems import Problem
 from sizing.usage.checkpoint import VERSION, Checkpoint
 
@@ -66,7 +68,7 @@ def refresh(cluster: Cluster, gateway: Gateway, namespace: str | None = None) ->
 def _pages(gateway: Gateway, namespace: str | None) -> Iterator[list[msgspec.Raw]]:
     for _ in range(3):
         try:
-            for body in gateway.pages(kinds.CHECKPOINTS.path(namespace)):
+            for body in ahead(gateway.pages(kinds.CHECKPOINTS.path(namespace))):
                 items = _PAGE.decode(body).items or []
                 yield from (items[start : start + BATCH] for start in range(0, len(items), BATCH))
             return
@@ -81,6 +83,7 @@ def _readable(page: list[msgspec.Raw]) -> dict[_Key, Checkpoint]:
     """Names can be ambiguous, so a checkpoint is known by its spec."""
     found: dict[_Key, Checkpoint] = {}
     for raw in page:
+        give_way()
         try:
             item = _ITEM.decode(raw)
         except msgspec.DecodeError as error:
@@ -104,6 +107,7 @@ def _store(cluster: Cluster, stored: QuerySet[Usage], found: dict[_Key, Checkpoi
     known = {(namespace, vpa, container): (pk, text) for namespace, vpa, container, pk, text in rows}
     changed = []
     for key, checkpoint in found.items():
+        give_way()
         pk, old = known.get(key, (None, None))
         if pk is not None and pk not in unseen:
             continue  # an earlier page had a twin of it
@@ -120,9 +124,8 @@ def _store(cluster: Cluster, stored: QuerySet[Usage], found: dict[_Key, Checkpoi
                     checkpoint_json=text,
                 )
             )
-    Usage.objects.bulk_create(
+    bulk.insert(
         changed,
-        update_conflicts=True,
-        unique_fields=["cluster", "namespace", "vpa", "container", "built_in"],
-        update_fields=["days", "last_sample", "checkpoint_json"],
+        key=["cluster", "namespace", "vpa", "container", "built_in"],
+        update=["days", "last_sample", "checkpoint_json"],
     )

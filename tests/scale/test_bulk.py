@@ -4,7 +4,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from collectors.models import Cluster, Usage, bulk
+from collectors.models import Cluster, Learning, Usage, bulk
 
 pytestmark = pytest.mark.storage
 KEY = ["cluster", "namespace", "vpa", "container", "built_in"]
@@ -36,3 +36,10 @@ def test_taken_key_updates_only_the_named_fields(usage):
     bulk.insert([usage(vpa, days=2, checkpoint_json="new") for vpa in "ab"], key=KEY, update=["days"])
 
     assert sorted(Usage.objects.values_list("vpa", "days", "checkpoint_json")) == [("a", 2, "old"), ("b", 2, "new")]
+
+
+def test_bytes_and_days_come_back_as_they_were(db):
+    state, cluster = bytes(range(256)), Cluster.objects.create(name="test")
+    bulk.insert([Learning(workload_key="web", cluster=cluster, served=AT.date(), state=state)])
+
+    assert bytes(Learning.objects.get(served=AT.date()).state) == state
