@@ -86,6 +86,11 @@ class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
         help_text="A leading - reverses one. Rows without a value always come last.",
     )
 
+    def __init__(self, data: Any = None, *others: Any, **options: Any) -> None:
+        # Each filter would be copied and get a form field, for every request.
+        self.base_filters = {name: one for name, one in type(self).base_filters.items() if name in (data or ())}
+        super().__init__(data, *others, **options)
+
     def filter_queryset(self, queryset: Rows) -> Rows:
         rows: Rows = super().filter_queryset(queryset)
         return rows.order_by(*rows.query.order_by, *_BY_NAME)

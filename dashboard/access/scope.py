@@ -32,18 +32,25 @@ class Scope:
     def __init__(self, name: str, grants: Sequence[Grant]) -> None:
         self.name, self.grants = name, grants
         self._recommenders: dict[int, list[Recommender]] = {}
+        self._listed: dict[int, Cluster] | None = None
         self.sees_all = any("*" in grant.clusters and "*" in grant.namespaces for grant in grants)
 
     def clusters(self) -> QuerySet[Cluster]:
         clusters = Cluster.objects.configured()
         return clusters if self.sees_all else clusters.filter(pk__in=[pk for _, pks in self._reach for pk in pks])
 
+    def clusters_by_key(self) -> dict[int, Cluster]:
+        """Read once. Later queries then name these keys, which is quicker than a subquery in each."""
+        if self._listed is None:
+            self._listed = {cluster.pk: cluster for cluster in self.clusters()}
+        return self._listed
+
     def namespaces(self) -> QuerySet[Namespace]:
         return Namespace.objects.filter(self._visible("name")).select_related("cluster")
 
     def recommendations(self) -> QuerySet[Recommendation]:
         if self.sees_all:
-            return Recommendation.objects.filter(cluster__in=self.clusters())
+            return Recommendation.objects.filter(self._visible("namespace_name"))
         return Recommendation.objects.filter(namespace__in=Namespace.objects.filter(self._visible("name")))
 
     def activity(self) -> QuerySet[Activity]:
@@ -101,7 +108,7 @@ class Scope:
 
     def _visible(self, column: str) -> Q:
         if self.sees_all:
-            return Q(cluster__in=self.clusters())
+            return Q(cluster__in=self.clusters() if self._listed is None else list(self._listed))
         visible = Q(pk__in=[])
         for grant, clusters in self._reach:
             visible |= Q(cluster__in=clusters, **{f"{column}__regex": grant.namespace_regex})

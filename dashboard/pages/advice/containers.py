@@ -52,13 +52,13 @@ def _table(
     query["ordering"] = "urgency,-monthly_saving" if ordering == "urgency" else ordering
     chosen = RecommendationFilter(query, rows)
     shown = page_of(request, chosen.qs if chosen.is_valid() else rows.none())
-    clusters = dict(scope.clusters().values_list("pk", "name"))
+    clusters = {pk: str(cluster.name) for pk, cluster in scope.clusters_by_key().items()}
     filtered = [name for name in chosen.filters if name != "ordering" and query.get(name)]
     for name, value in (fixed | {"format": "csv"}).items():
         query[name] = value
     context |= {
         "page": shown,
-        "lines": [(line_of(row, str(clusters[row.cluster_id])), clusters[row.cluster_id]) for row in shown],
+        "lines": [(line_of(row, clusters[row.cluster_id]), clusters[row.cluster_id]) for row in shown],
         "ordering": ordering,
         "errors": chosen.errors,
         "filtered": filtered,

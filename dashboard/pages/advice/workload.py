@@ -13,7 +13,8 @@ from dashboard.access.scope import scope_of
 from dashboard.exports import helm, manifests
 from dashboard.exports.manifests import NoPatch
 from dashboard.pages.advice.comparison import comparison_of
-from dashboard.pages.advice.lines import Figures, Line, line_of
+from dashboard.pages.advice.figures import Figures
+from dashboard.pages.advice.lines import Line, line_of
 from dashboard.pages.changes.editor import frame_of
 from dashboard.pages.changes.in_force import in_force
 from dashboard.pages.changes.targets import Target

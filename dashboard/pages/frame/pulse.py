@@ -50,9 +50,9 @@ class Pulse:
 
 def pulse_of(request: HttpRequest, cluster: str | None, namespace: str | None) -> Pulse:
     scope = scope_of(request)
-    everyone = list(scope.clusters())
+    everyone = list(scope.clusters_by_key().values())
     clusters = [found for found in everyone if cluster in (None, found.name)]
-    rows = scope.namespaces().filter(cluster__in=clusters)
+    rows = scope.namespaces() if clusters == everyone else scope.namespaces().filter(cluster__in=clusters)
     revisions = (rows.filter(name=namespace) if namespace else rows).aggregate(Sum("revision"), Count("pk"), Max("pk"))
     starting = (not clusters and scope.sees_all) or any(found.status == Cluster.Status.SYNCING for found in clusters)
     busy = starting or queue.is_busy([str(found.name) for found in clusters])

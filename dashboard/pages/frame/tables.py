@@ -19,7 +19,11 @@ class Heading:
 
 
 def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:
-    return Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
+    page = Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
+    if page.number > 1:
+        # The rows before the page are sorted too, which is quicker with their keys alone.
+        page.object_list = rows.filter(pk__in=rows.values("pk")[page.start_index() - 1 : page.end_index()])
+    return page
 
 
 def heading(request: HttpRequest, ordering: str, first: str) -> Heading:

@@ -58,7 +58,7 @@ def _chosen(request: HttpRequest, rows: QuerySet[Namespace]) -> QuerySet[Namespa
 def _summary(scope: Scope) -> Json:
     sums = scope.namespaces().aggregate(*[Sum(name) for name in FIELDS])
     totals = {name: sums[f"{name}__sum"] for name in FIELDS}
-    clusters = {pk: str(name) for pk, name in scope.clusters().values_list("pk", "name")}
+    clusters = {pk: str(cluster.name) for pk, cluster in scope.clusters_by_key().items()}
     risky, saving = at_risk(scope.recommendations()), safe_savings(scope.recommendations())
     return {
         "totals": totals,
