@@ -23,8 +23,6 @@ _TABLES = (
     "finding=at_floor",
     "search=service-00+app",
 )
-NAMESPACE = {"namespace": [f"/clusters/{CLUSTER}/namespaces/{manifests.NAMESPACE}/"]}
-PAGES = {"overview": ["/"], "table": [f"/containers/?{query}" for query in _TABLES], **NAMESPACE}
 IDLE_ROUNDS = 80
 # Between requests. Without it, no core would be left for a sync.
 PAUSE = 0.05
@@ -32,38 +30,38 @@ Times = dict[str, list[float]]
 
 
 def pages(run: Run) -> Iterator[Figure]:
-    large = run.large
+    large, paths = run.large, _paths(run.large)
     with run.tenth.serving() as server:
-        tenth = p95(_idle(server, NAMESPACE)["namespace"])
+        tenth = p95(_idle(server, {"namespace": _paths(run.tenth)["namespace"]})["namespace"])
     with large.serving() as server:
-        idle = _idle(server, PAGES)
-        slowest = max(p95(_idle(server, {"one": [path]}, 20, 0)["one"]) for path in PAGES["table"])
+        idle = _idle(server, paths)
+        lists = statistics.median(download(large.cluster, LISTS[1:], manifests.NAMESPACE).seconds for _ in range(21))
+        slowest = max(p95(_idle(server, {"one": [path]}, 20, 0)["one"]) for path in paths["table"])
         busy, seconds = _during_sync(large, server)
         peak = peak_megabytes(server.process.pid)
     floor, own = large.floor.seconds, p95(idle["namespace"])
     for name, found in (("Overview", p95(idle["overview"])), ("Slowest sorted or filtered table", slowest)):
         shown = f"{duration(found)}, 1/{floor / found:.0f} of the floor"
         yield Figure(f"{name}, p95", shown, "1/100 of the floor", found * 100 <= floor)
-    lists = statistics.median(download(large.cluster, LISTS[1:], manifests.NAMESPACE).seconds for _ in range(21))
     yield compared("A namespace's page, p95", own, lists, 1, "its lists' download")
     yield compared("The same, at ten times the size", own, tenth, 1.5, "a tenth's")
-    for name in PAGES:
+    for name in paths:
         yield compared(f"During a sync in serve: {name}, p95", p95(busy[name]), p95(idle[name]), 3, "idle")
     yield Figure("That sync; the pages served during it", f"{duration(seconds)}; {sum(map(len, busy.values()))}")
     yield Figure("Peak memory of serve", f"{peak:.0f} MB")
 
 
 def apart(run: Run) -> Iterator[Figure]:
-    large = run.large
+    large, paths = run.large, _paths(run.large)
     large.fill()
     with large.running("dashboard") as server:
-        idle = _idle(server.ready(), PAGES)
+        idle = _idle(server.ready(), paths)
         large.cluster.change_recommendations()
         with large.running("sync") as syncing:
-            busy = _browse(server, PAGES, lambda _: syncing.process.poll() is None)
+            busy = _browse(server, paths, lambda _: syncing.process.poll() is None)
             if syncing.wait():
                 raise RuntimeError(syncing.output)
-    for name in PAGES:
+    for name in paths:
         yield compared(f"During another process's sync: {name}, p95", p95(busy[name]), p95(idle[name]), 3, "idle")
 
 
@@ -76,6 +74,15 @@ def csv(run: Run) -> Iterator[Figure]:
 
 def p95(times: Sequence[float]) -> float:
     return sorted(times)[math.ceil(len(times) * 0.95) - 1]
+
+
+def _paths(installation: Installation) -> dict[str, list[str]]:
+    namespaces = dict(installation.cluster.shape.workloads())
+    return {
+        "overview": ["/"],
+        "table": [f"/containers/?{query}" for query in _TABLES],
+        "namespace": [f"/clusters/{CLUSTER}/namespaces/{name}/" for name in namespaces],
+    }
 
 
 def _browse(
@@ -109,7 +116,7 @@ def _during_sync(installation: Installation, server: Justright) -> tuple[Times, 
     installation.cluster.change_recommendations()
     before, started = last_sync(server), time.perf_counter()
     answer(server, "POST", f"/api/v1/clusters/{CLUSTER}/sync/")
-    times = _browse(server, PAGES, lambda _: last_sync(server) == before)
+    times = _browse(server, _paths(installation), lambda _: last_sync(server) == before)
     return times, time.perf_counter() - started
 
 
