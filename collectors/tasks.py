@@ -27,7 +27,12 @@ def sync_cluster(name: str, deep: bool = False) -> None:
 
 @shared_task
 def sync_namespace(cluster: str, name: str, retry: bool = False) -> None:
-    namespaces.sync_namespace(_surveyed(cluster), name, retry=retry)
+    surveyed = _surveyed(cluster)
+    if surveyed.overdue:
+        # Goldilocks may have been started since. The full sync finds out, and covers this namespace too.
+        queue.request(cluster, "cluster")
+    else:
+        namespaces.sync_namespace(surveyed, name, retry=retry)
 
 
 @shared_task
@@ -61,14 +66,14 @@ def _work(job: Job) -> None:
         recommend(job.cluster)
         return
     if job.task == "namespace":
-        with in_front() if job.urgent else nullcontext():
-            sync_namespace(job.cluster, job.namespace, retry=job.urgent)
+        with in_front() if job.hurried else nullcontext():
+            sync_namespace(job.cluster, job.namespace, retry=job.hurried)
     elif job.task == "periodic":
         sync_periodically(job.cluster)
     else:
-        sync_cluster(job.cluster, deep=job.urgent)
-    if (job.urgent or job.task != "namespace") and rounds.is_wanted(_surveyed(job.cluster)):
-        (queue.request if job.urgent else queue.ensure)(job.cluster, "recommend", delay=0)
+        sync_cluster(job.cluster, deep=job.hurried)
+    if (job.hurried or job.task != "namespace") and rounds.is_wanted(_surveyed(job.cluster)):
+        (queue.request if job.hurried else queue.ensure)(job.cluster, "recommend", delay=0)
 
 
 def _surveyed(name: str) -> Cluster:

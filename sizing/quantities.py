@@ -77,9 +77,10 @@ def typed(resource: Resource, value: object) -> str:
     text = str(value).strip()
     example = "500m or 0.5" if resource == "cpu" else "512Mi or 1.5Gi"
     if "," in text:
-        meant = text.replace(",", ".")
-        hint = f"write {meant}, with a point" if _TYPED.fullmatch(meant) else f"write it like {example}"
-        raise InvalidValue(f"{quoted(text)} has a comma; {hint}, and use no thousands separator")
+        thousands = re.fullmatch(r"[1-9][0-9]{0,2}(,[0-9]{3})+[^,0-9]*", text)
+        meant = text.replace(",", "" if thousands else ".")
+        hint = meant if _TYPED.fullmatch(meant) else f"it like {example}"
+        raise InvalidValue(f"{quoted(text)} has a comma; write {hint}, with a point only for a fraction")
     if match := _TYPED.fullmatch(text):
         text = match[1] + _typed_unit(resource, match[1], match[2])
     exact = parse(text)

@@ -43,6 +43,10 @@ class Ref(Value, frozen=True, order=True):
         return self.group == "batch"
 
     @property
+    def is_job(self) -> bool:
+        return self.is_batch and self.kind == "Job"
+
+    @property
     def slug(self) -> str:
         """The kind as routes and kubectl spell it."""
         return self.kind.lower() if self.built_in else f"{self.kind.lower()}.{self.group}"
@@ -124,6 +128,7 @@ class Workload(Value, frozen=True):
     containers: tuple[Container, ...] = ()
     source: TemplateSource = "own"
     source_ref: Ref | None = None  # the object that holds the template, if not the workload itself
+    shares_resources: bool = False  # its pods have `spec.resources`, which the containers share
     operator: Ref | None = None  # an owner that the VPA can't target, and that may undo a patch
     desired: int | None = None
     deleting: bool = False
@@ -134,6 +139,10 @@ class Workload(Value, frozen=True):
     @property
     def running(self) -> tuple[PodSet, ...]:
         return tuple(pods for pods in self.pods or () if pods.running)
+
+    def running_with(self, container: str) -> tuple[PodSet, ...]:
+        """A custom resource's children may each run other containers."""
+        return tuple(pods for pods in self.running if self.source != "child" or pods.container(container))
 
     @property
     def replicas(self) -> int | None:

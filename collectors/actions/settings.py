@@ -26,6 +26,7 @@ from sizing.settings.edits import Edit, InvalidSettings, clean, edit_for
 from sizing.settings.keys import SETTINGS, marks_of
 from sizing.values import Json, Value, quoted
 from sizing.vpas.plan import Change, plan
+from sizing.vpas.support import Support
 from sizing.workloads import Marks, Ref, Workload
 
 
@@ -80,7 +81,7 @@ def change(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], a
                 entry = record.entry(cluster, namespace.name, ref, result.before, result.after)
             if options.current().read_only:
                 raise NotAllowed("Justright runs with --read-only. Make the change with kubectl.", result.commands)
-            if not actor.may_disrupt and (result.disruptive or action.arms_empty_namespace):
+            if not actor.may_disrupt and action.takes_an_admin():
                 raise NotAllowed("This change can restart or resize pods, which takes the admin role.")
             if result.after:
                 # Recorded first, so that a crash or a lost answer can't leave a change that nobody made.
@@ -135,12 +136,25 @@ class _Action:
             target = ["--namespace", state.name, str(ref)]
         self._edit: Edit = edit_for(values, self._marks)
         marks = self._edit.applied_to(self._marks)
-        self.arms_empty_namespace = not state.workloads and _arms(state, marks, context)
+        self._before, self._ref = state, ref
         state = _with_marks(state, ref, marks)
         source = context.options.source(str(cluster.name))
         commands = self._edit.kubectl([*(["--context", source.context] if source and source.context else []), *target])
         before, after = record.difference(ref, self._marks, marks)
         self.preview = Preview(before, after, _changes(state, ref, context), commands, state, context)
+
+    def takes_an_admin(self) -> bool:
+        """Judged on today's VPAs, and on those that a new workload, an adoption or a VPA upgrade would bring."""
+        context, states = self.preview.context, (self._before, self.preview.state)
+        newcomer = Workload(Ref("apps", "Deployment", ""), "apps/v1")
+        afresh = [replace(state, workloads=(*state.workloads, newcomer), vpas=()) for state in states]
+        today = [_changes(state, self._ref, context) for state in states]
+        later = [plan(state, context.options.flags, Support()).changes for state in afresh]
+        for before, after in (today, later):
+            pending = {change.identity for change in before}
+            if any(change.disruptive and change.identity not in pending for change in after):
+                return True
+        return False
 
     def write(self) -> None:
         """Only onto the settings that were judged, however often a controller touches the object meanwhile."""
@@ -171,16 +185,6 @@ def _changes(state: NamespaceState, ref: Ref | None, context: Context) -> tuple[
         flags = replace(flags, adopt=context.survey.standby.manager == "goldilocks", instance=instance)
     changes = plan(replace(state, vpas=state.vpas or ()), flags, context.survey.support).changes
     return tuple(change for change in changes if ref in (None, change.vpa.target))
-
-
-def _arms(state: NamespaceState, marks: Marks, context: Context) -> bool:
-    """Whether the first workload to arrive would get an active VPA, and another than without the change."""
-    first = Workload(Ref("apps", "Deployment", "first"), "apps/v1")
-    before, after = (
-        _changes(replace(state, marks=held, workloads=(first,), vpas=()), None, context)
-        for held in (state.marks, marks)
-    )
-    return before != after and any(change.disruptive for change in after)
 
 
 def _workload(state: NamespaceState, ref: Ref) -> Workload:

@@ -1,5 +1,6 @@
 """The gateway to a real API server. The official client supplies TLS and credentials; bodies stay raw."""
 
+import math
 import random
 import threading
 import time
@@ -28,6 +29,7 @@ from sizing.values import Json
 
 PAGE_SIZE = 500
 READ_SECONDS = 30
+WRITE_SECONDS = 40  # more than the server waits for an admission webhook
 WATCH_SECONDS = 50
 _JSON = "application/json"
 _METADATA = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"
@@ -52,11 +54,18 @@ class _Status(msgspec.Struct):
     message: str = ""
 
 
+class _Login(msgspec.Struct):
+    configuration: Any
+    pool: urllib3.PoolManager
+    headers: dict[str, str] = {}
+    good_until: float = -math.inf
+
+
 class ApiServer:
     def __init__(self, kubeconfig_path: str | None, source: Source, *, read_only: bool) -> None:
         self._kubeconfig, self._source, self._read_only = kubeconfig_path, source, read_only
         self._lock = threading.Lock()
-        self._login: tuple[Any, urllib3.PoolManager] | None = None
+        self._login: _Login | None = None
 
     def get(self, path: str) -> bytes:
         return self._send("GET", path).data
@@ -125,20 +134,16 @@ class ApiServer:
     def _request(
         self, method: str, target: str, headers: dict[str, str], body: bytes | None, *, streams: bool
     ) -> urllib3.BaseHTTPResponse:
-        with self._lock:
-            self._login = self._login or self._log_in()
-            configuration, pool = self._login
-            credentials = {
-                auth["key"]: auth["value"] for auth in configuration.auth_settings().values() if auth["value"]
-            }
+        login = self._credentials()
+        # The server ends a watch in time, so one that is silent for longer has lost its connection.
+        patience = WATCH_SECONDS * 1.2 if streams else READ_SECONDS if method == "GET" else WRITE_SECONDS
         try:
-            response = pool.request(
+            response = login.pool.request(
                 method,
-                configuration.host + target,
+                login.configuration.host + target,
                 body,
-                headers=headers | credentials,
-                # The server ends a watch in time, so one that is silent for longer has lost its connection.
-                timeout=urllib3.Timeout(connect=5, read=WATCH_SECONDS * 1.2 if streams else READ_SECONDS),
+                headers=headers | login.headers,
+                timeout=urllib3.Timeout(connect=5, read=patience),
                 retries=_RETRY,
                 preload_content=not streams,
             )
@@ -147,17 +152,30 @@ class ApiServer:
         except (HTTPError, ValueError) as error:
             self._login = None
             raise Unreachable(f"{self._source.name} can't be reached: {_cause(error)}.") from None
-        if response.status == 401:
+        if response.status == 401 or (response.status == 403 and b"system:anonymous" in response.data):
             # The credential may have been rotated on disk.
             self._login = None
         return response
 
-    def _log_in(self) -> tuple[Any, urllib3.PoolManager]:
+    def _credentials(self) -> _Login:
+        """The client runs a credential plugin whenever it is asked for a token near its end, and waits for ever."""
         from kubernetes.client.rest import RESTClientObject
 
-        configuration = kubeconfig.log_in(self._kubeconfig, self._source)
-        configuration.connection_pool_maxsize = 32
-        return configuration, RESTClientObject(configuration).pool_manager
+        if not self._lock.acquire(timeout=READ_SECONDS):
+            raise Unreachable(f"The login to {self._source.name} hangs. Check that kubectl works without a prompt.")
+        try:
+            login = self._login
+            if login is None:
+                configuration = kubeconfig.log_in(self._kubeconfig, self._source)
+                configuration.connection_pool_maxsize = 32
+                login = self._login = _Login(configuration, RESTClientObject(configuration).pool_manager)
+            if time.monotonic() > login.good_until:
+                found = login.configuration.auth_settings().values()
+                login.headers = {auth["key"]: auth["value"] for auth in found if auth["value"]}
+                login.good_until = time.monotonic() + 30
+            return login
+        finally:
+            self._lock.release()
 
     def _error(self, response: urllib3.BaseHTTPResponse) -> ClusterError:
         name, status = self._source.name, response.status

@@ -8,6 +8,8 @@ LIMIT_RANGES = Kind("v1", "LimitRange", "limitranges")
 HPAS = Kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
 VPAS = Kind("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", "verticalpodautoscalers")
 CHECKPOINTS = Kind("autoscaling.k8s.io/v1", "VerticalPodAutoscalerCheckpoint", "verticalpodautoscalercheckpoints")
+# For any other kind, a 404 comes from something in between, and does not mean that there are none.
+MAY_BE_ABSENT = (VPAS, CHECKPOINTS, HPAS)
 
 DEPLOYMENTS = Kind("apps/v1", "Deployment", "deployments")
 REPLICA_SETS = Kind("apps/v1", "ReplicaSet", "replicasets")

@@ -13,6 +13,7 @@ from collectors.cluster.api_server import ApiServer
 from collectors.cluster.connect import gateway_to
 from collectors.jobs import lease, queue
 from collectors.jobs.dispatch import dispatch
+from collectors.models import Job
 from collectors.sync import identity
 from collectors.watch.watcher import Watcher
 
@@ -39,6 +40,7 @@ def run(stop: threading.Event) -> None:
     def start_syncs() -> None:
         for name in list(unsynced):
             if name not in watchers or watchers[name].seen_live or time.monotonic() > patience:
+                Job.objects.filter(cluster=name).update(failures=0)
                 queue.request(name, "cluster")
                 unsynced.remove(name)
 

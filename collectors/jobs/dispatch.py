@@ -55,7 +55,7 @@ def dispatch() -> None:
 
 
 def _lane(job: Job) -> tuple[str, str]:
-    if job.urgent and job.task == "namespace":
+    if (job.urgent or job.hurried) and job.task == "namespace":
         return job.cluster, "urgent"
     return job.cluster, "cluster" if job.task == "periodic" else job.task
 

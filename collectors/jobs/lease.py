@@ -30,7 +30,12 @@ def run(job_id: int, work: Callable[[Job], object]) -> None:
     """Does nothing if the job is done or taken, so a message may come twice."""
     holder = uuid.uuid4().hex
     taken = Job.objects.filter(runnable(), pk=job_id).update(
-        due=None, sent=None, holder=holder, leased_until=timezone.now() + LEASE
+        due=None,
+        sent=None,
+        urgent=False,
+        hurried=Q(urgent=True) | Q(hurried=True),
+        holder=holder,
+        leased_until=timezone.now() + LEASE,
     )
     if not taken:
         return
@@ -64,7 +69,7 @@ def _finish(holder: str, failure: Exception | None) -> None:
             if failure is None and job.due is None:
                 job.delete()
                 continue
-            job.failures = job.failures + 1 if failure else 0
+            job.failures, job.hurried = (job.failures + 1, job.hurried) if failure else (0, False)
             if failure:
                 pause = min(2.0 ** min(job.failures, 6), options.current().sync_interval) * random.uniform(0.5, 1)
                 asked = (failure.retry_after if isinstance(failure, Unreachable) else None) or 0

@@ -6,6 +6,7 @@ from typing import Literal
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from collectors.models import Job
@@ -22,7 +23,8 @@ def request(cluster: str, task: Task, namespace: str = "", *, delay: float = 0, 
         job, made = Job.objects.select_for_update().get_or_create(
             cluster=cluster, task=task, namespace=namespace, defaults={"due": due, "urgent": urgent}
         )
-        if not made:
+        # Only a person cuts short the pause after a failure, which the server may have asked for.
+        if not made and (urgent or not job.failures or job.due is None):
             job.due, job.urgent = min(job.due or due, due), job.urgent or urgent
             job.save(update_fields=["due", "urgent"])
     work_added.set()
@@ -42,4 +44,4 @@ def ensure(cluster: str, task: Task, *, delay: float) -> None:
 
 def is_busy(clusters: list[str]) -> bool:
     """Whether something that a person asked for is still to be done."""
-    return Job.objects.filter(cluster__in=clusters, urgent=True, failures=0).exists()
+    return Job.objects.filter(Q(urgent=True) | Q(hurried=True, failures=0), cluster__in=clusters).exists()

@@ -15,6 +15,9 @@ from sizing.settings.keys import Own, read_own
 from sizing.vpas.refusals import Refusals
 from sizing.workloads import Marks
 
+# While the watches are healthy, only one periodic sync in so many reads more than the VPAs.
+FULL_EVERY = 10
+
 
 class ClusterQuerySet(models.QuerySet["Cluster"]):
     def configured(self) -> "ClusterQuerySet":
@@ -52,11 +55,13 @@ class Cluster(models.Model):
         ordering = ["name"]
 
     @property
-    def stale(self) -> bool:
-        if self.last_sync is None:
-            return False
+    def overdue(self) -> bool:
         patience = timedelta(seconds=max(3 * options.current().sync_interval + 2 * (self.sync_seconds or 0), 30))
-        return self.status == self.Status.UNREACHABLE or timezone.now() - self.last_sync > patience
+        return self.last_sync is not None and timezone.now() - self.last_sync > patience
+
+    @property
+    def stale(self) -> bool:
+        return self.overdue or (self.last_sync is not None and self.status == self.Status.UNREACHABLE)
 
     def take_ticket(self) -> int:
         """A read takes one as it starts, and never overwrites what a later one stored. Clocks could disagree."""

@@ -11,6 +11,7 @@ class Job(models.Model):
     namespace = models.TextField(default="")
     due = models.DateTimeField(null=True)  # null while it runs, unless it has been asked for again
     urgent = models.BooleanField(default=False)  # a person is waiting for it
+    hurried = models.BooleanField(default=False)  # or for the run that is under way, or has failed
     sent = models.DateTimeField(null=True)
     leased_until = models.DateTimeField(null=True)
     holder = models.TextField(default="")

@@ -26,6 +26,7 @@ class Node(Value, frozen=True):
     deleting: bool
     whole: bool  # False if only its metadata was read
     containers: tuple[Container, ...] = ()
+    shares_resources: bool = False
     desired: int | None = None
     template_from: Ref | None = None
     sync_object: SyncObject | None = None
@@ -36,6 +37,7 @@ class Node(Value, frozen=True):
 def node_of(kind: Kind, found: Controller) -> Node:
     meta, spec, template = found.metadata, found.spec, found.template
     ref = Ref.of(kind.api_version, kind.kind, meta.name)
+    pod_level = template.spec.resources if template else None
     is_deployment = ref.built_in and ref.kind == "Deployment"
     programs = template.spec.containers if template and is_deployment else []
     is_reconciler = is_deployment and meta.namespace == CONFIG_SYNC_NAMESPACE and meta.labels.keys() >= {*_SYNC_LABELS}
@@ -48,6 +50,7 @@ def node_of(kind: Kind, found: Controller) -> Node:
         deleting=bool(meta.deletion_timestamp),
         whole=spec is not None,
         containers=containers_of(template.spec) if template else (),
+        shares_resources=bool(pod_level and (pod_level.requests or pod_level.limits)),
         desired=spec.replicas if spec else None,
         template_from=spec.workload_ref.ref if spec and spec.workload_ref else None,
         sync_object=_sync_object(*(meta.labels[label] for label in _SYNC_LABELS)) if is_reconciler else None,

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from collectors.cluster.gateway import ClusterError, Expired, Forbidden, Gateway, Kind, NotFound, Unreachable
+from collectors.cluster.kinds import MAY_BE_ABSENT
 from collectors.priority import beside, give_way
 
 Item = TypeVar("Item")
@@ -101,8 +102,11 @@ class Lister:
         """Like `all`, but a kind that is absent or refused comes back empty, and is noted as such."""
         try:
             return self.all(kind, shape, keep, metadata_only=metadata_only)
-        except NotFound:
-            self.absent.add(kind)
+        except NotFound as error:
+            if kind in MAY_BE_ABSENT:
+                self.absent.add(kind)
+            else:
+                self.failed[kind] = error
         except tolerate as error:
             self.failed[kind] = error
         return []

@@ -71,6 +71,7 @@ class Program(ContainerSpec):
 
 
 class TemplateSpec(Wire):
+    resources: Amounts | None = None
     containers: list[Program] = []
     init_containers: list[ContainerSpec] = []
 

@@ -9,7 +9,7 @@ from collectors.reading.pods import SeenPod, pod_sets
 from sizing.namespaces import Unknown
 from sizing.settings.keys import read_own
 from sizing.values import Value
-from sizing.workloads import BUILT_IN_GROUPS, Container, Hpa, Kill, Ref, TemplateSource, Workload
+from sizing.workloads import Container, Hpa, Kill, Ref, TemplateSource, Workload
 
 GroupKind = tuple[str, str]
 _BETWEEN = {"Deployment": [kinds.REPLICA_SETS], "CronJob": [kinds.JOBS]}
@@ -53,6 +53,8 @@ class Family:
                 children[top].append(self._nodes[ref])
         lenders = {node.template_from for node in self._nodes.values()}
         unknown = {node.ref for node in children[None]}
+        # A Rollout that can't be read may have its template in any Deployment that is scaled to zero.
+        hidden_lenders = any(node.owner and node.owner.kind == kinds.ROLLOUTS.kind for node in children[None])
         workloads = []
         for ref in sorted(ref for ref, top in self._tops.items() if ref == top):
             node, own_pods = self._nodes[ref], pods_of[ref]
@@ -61,7 +63,7 @@ class Family:
                 continue
             if not is_listed(node, keep):
                 continue
-            if not node.whole:
+            if not node.whole or (hidden_lenders and node.desired == 0 and ref.kind == "Deployment"):
                 unknown.add(ref)
                 continue
             containers, source, source_ref = self._template(node, children[ref], own_pods)
@@ -73,6 +75,7 @@ class Family:
                     containers=containers,
                     source=source,
                     source_ref=source_ref,
+                    shares_resources=self._nodes[source_ref or ref].shares_resources,
                     operator=node.owner.ref if node.owner else None,
                     desired=node.desired,
                     deleting=node.deleting,
@@ -96,13 +99,13 @@ class Family:
             return lender.containers, "reference", lender.ref
         if node.containers:
             return node.containers, "own", None
-        if child := next((child for child in children if child.containers and child.ref.kind != "ReplicaSet"), None):
-            return child.containers, "child", child.ref
+        if holders := sorted((c for c in children if c.containers and c.ref.kind != "ReplicaSet"), key=lambda c: c.ref):
+            merged = {container.name: container for holder in reversed(holders) for container in holder.containers}
+            return tuple(merged.values()), "child", holders[0].ref
         newest = max(pods, key=lambda pod: (pod.live, pod.created), default=None)
         return newest.shape.containers if newest else (), "pod", None
 
 
 def is_listed(node: Node, keep: Set[Ref]) -> bool:
     """Jobs that no CronJob owns come and go by the thousand, and matter only if someone singled them out."""
-    is_job = node.ref.kind == "Job" and node.ref.group == BUILT_IN_GROUPS["Job"]
-    return not is_job or node.ref in keep or read_own(node.marks, "workload").mentions("strategy")
+    return not node.ref.is_job or node.ref in keep or read_own(node.marks, "workload").mentions("strategy")

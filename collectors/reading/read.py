@@ -86,7 +86,9 @@ class Reading:
             return self._lister.all(kinds.NAMESPACES, Named, lambda found: found.metadata, metadata_only=True)
         try:
             return [decode(self._gateway.get(kinds.NAMESPACES.path(name=only)), Named).metadata]
-        except NotFound:
+        except NotFound as error:
+            if f'"{only}" not found' not in str(error):
+                raise
             return []
 
     def _controllers(self, kind: Kind) -> list[Node]:

@@ -77,6 +77,9 @@ def cases(planned: Planned, context: Context, memory: Memory) -> Iterator[Case]:
             limit_range=state.limit_range,
             kills=_recent({*state.kills.get(ref, ()), *memory.kills.get(ref, ())}, context.now),
             findings=(*intent.findings, *rejections.get(ref, ())),
+            unread=tuple(
+                kind.plural for kind in (kinds.PODS, kinds.HPAS, kinds.LIMIT_RANGES) if kind in context.failed
+            ),
             prices=context.options.prices,
         )
         vpas = intent.vpas

@@ -16,6 +16,7 @@ from collectors.cluster.gateway import ClusterError
 from collectors.history.prune import prune
 from collectors.history.record import record
 from collectors.models import Cluster
+from collectors.models.clusters import FULL_EVERY
 from collectors.models.encoded import encode
 from collectors.reading import problems
 from collectors.reading.lists import Progress
@@ -50,6 +51,7 @@ def noting_failure(name: str) -> Iterator[None]:
         Cluster.objects.filter(pk=cluster.pk).update(
             status=Cluster.Status.UNREACHABLE if problem.code == "unreachable" else Cluster.Status.DEGRADED,
             problems_json=encode([problem]),
+            syncs_since_full=FULL_EVERY,
             sync_errors=F("sync_errors") + 1,
         )
         raise
@@ -82,7 +84,7 @@ def _sync(name: str, deep: bool, write: bool, progress: Progress) -> Cluster:
 
     def planned_namespaces() -> Iterator[Planned]:
         for state in reading.states():
-            refusals = refused.get(state.name, Refusals())
+            refusals = Refusals() if configured.dry_run else refused.get(state.name, Refusals())
             planned = context.plan(state, refusals)
             log_skipped(context, state.name, planned.plan.changes, progress)
             if write and not context.why_no_writes and (refusals.lasting().open(planned.plan) or (deep and refusals)):
@@ -103,6 +105,8 @@ def _sync(name: str, deep: bool, write: bool, progress: Progress) -> Cluster:
 
     no_metrics = {problem.code for problem in noticed} & {"metrics_unavailable"}
     noticed += [problem for problem in rounds.problems(cluster) if problem.code not in no_metrics]
+    if any(problem.code == "unreachable" for problem in noticed):
+        Cluster.objects.filter(pk=cluster.pk).update(syncs_since_full=FULL_EVERY)
     _finish(cluster, [*noticed, *_denied_writes(cluster)])
     cluster.last_sync, cluster.sync_seconds = now, time.monotonic() - started
     cluster.last_deep_sync = now if deep else cluster.last_deep_sync

@@ -25,7 +25,7 @@ from sizing.vpas.refusals import Refusals
 
 log = logging.getLogger(__name__)
 # Enough for a conflict, a refusal for each feature gate, and the write that holds.
-MOST_ROUNDS = 6
+MOST_ROUNDS = 8
 
 
 def context_of(reading: Reading, survey: Survey) -> Context:
@@ -51,6 +51,7 @@ def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
     identity.confirm(cluster, gateway)
     stored = cluster.namespaces.filter(name=name).first()
     refusals = stored.refusals.lasting() if stored and not retry else Refusals()
+    made: set[str] = set()
     for rounds_left in range(MOST_ROUNDS, -1, -1):
         ticket = cluster.take_ticket()
         state, context = read_namespace(cluster, gateway, name)
@@ -64,7 +65,7 @@ def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
             store.store(cluster, [planned], context, ticket)
             record(cluster, context.now, name)
             return
-        refusals = reconcile.apply(gateway, name, changes, refusals)
+        refusals = reconcile.apply(gateway, name, changes, refusals, made)
 
 
 def log_skipped(context: Context, namespace: str, changes: Sequence[Change], progress: Progress | None = None) -> None:

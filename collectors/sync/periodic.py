@@ -4,17 +4,14 @@ from django.db.models import F
 from django.utils import timezone
 
 from collectors.models import Cluster
+from collectors.models.clusters import FULL_EVERY
 from collectors.sync import drift
 from collectors.sync.cluster import noting_failure, sync_cluster
-
-FULL_EVERY = 10
 
 
 def sync_periodically(name: str) -> None:
     now = timezone.now()
-    light = Cluster.objects.filter(
-        name=name, status=Cluster.Status.OK, watched_until__gt=now, syncs_since_full__lt=FULL_EVERY - 1
-    )
+    light = Cluster.objects.filter(name=name, watched_until__gt=now, syncs_since_full__lt=FULL_EVERY - 1)
     if cluster := light.first():
         with noting_failure(name):
             if drift.refresh(cluster):

@@ -15,14 +15,19 @@ log = logging.getLogger(__name__)
 _NO_PERMISSION = re.compile(r"cannot \w+ resource")
 
 
-def apply(gateway: Gateway, namespace: str, changes: Sequence[Change], refusals: Refusals) -> Refusals:
+def apply(gateway: Gateway, namespace: str, changes: Sequence[Change], refusals: Refusals, made: set[str]) -> Refusals:
+    """`made` gathers the writes of this sync that the cluster has accepted."""
     denied: dict[str, str] = {}
     for change in changes:
         if change.action in denied:
             refusals = refusals.failed(change, denied[change.action], "permission")
             continue
+        if change.identity in made:
+            refusals = refusals.failed(change, "something undoes the write, such as a mutating webhook", "admission")
+            continue
         try:
             _write(gateway, namespace, change)
+            made.add(change.identity)
             log.info("%s: %s", namespace, describe(change))
         except (Conflict, NotFound):
             log.debug("%s: VPA %s changed under a write, and is read again", namespace, change.vpa.name)

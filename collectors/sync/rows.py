@@ -45,7 +45,7 @@ def recommendation_rows(key: str, namespace: Namespace, case: Case) -> list[Reco
                 workload_name=ref.name,
                 container=subject.name,
                 role=subject.role,
-                replicas=case.workload.replicas,
+                replicas=subject.replicas,
                 vpa=vpa.name if vpa else None,
                 vpa_managed=vpa.name in case.managed if vpa else None,
                 update_mode=vpa.mode if vpa else None,

@@ -7,7 +7,8 @@ revision shows that someone else stored it meanwhile, its batch is worked out ag
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
 from typing import TypeVar
 
 from django.db import transaction
@@ -25,7 +26,10 @@ from sizing.workloads import Ref
 
 Item = TypeVar("Item")
 BATCH = 400  # workloads in one transaction, unless one namespace has more
-_RULES = version("justright")  # a new release works out all advice again
+# Other rules work out all advice again.
+_RULES = digest(
+    [path.read_bytes() for path in (Path(rows.__file__), *sorted(Path(str(files("sizing"))).rglob("*.py")))]
+)
 _OWN_FIELDS = ("enabled", "terminating", "marks_json", "effective_json", "refusals_json")
 
 

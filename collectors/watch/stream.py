@@ -9,7 +9,8 @@ from typing import Protocol
 
 import msgspec
 
-from collectors.cluster.gateway import ClusterError, Expired, Gateway, NotFound, ServerFailed, Unreachable
+from collectors.cluster.gateway import ClusterError, Expired, Forbidden, Gateway, NotFound, ServerFailed, Unreachable
+from collectors.cluster.kinds import NAMESPACES
 from collectors.reading.lists import Lister, decode
 from collectors.reading.objects import Named
 from collectors.watch.signs import Watched, is_global
@@ -40,6 +41,7 @@ class Stream:
         self._gateway, self._watched, self._report = gateway, watched, report
         self._signs: dict[tuple[str, str], int] | None = None
         self._version: str | None = None
+        self._barred = False  # the last list was forbidden, or its kind absent
         self.live = False  # every change so far has been reported, and the next will be
         self.stop = threading.Event()
 
@@ -52,7 +54,8 @@ class Stream:
             except Expired:
                 self._version, self.live = None, False
             except Exception as error:
-                self.live = False
+                # A kind that may not be listed is missing from a full sync too.
+                self.live = self._barred and self._watched.kind != NAMESPACES
                 # After a restore of etcd, the server waits for a version that it will not reach.
                 if isinstance(error, NotFound) or "Too large resource version" in str(error):
                     self._version = None
@@ -79,9 +82,12 @@ class Stream:
         watched, lister, before = self._watched, Lister(self._gateway), self._signs
         try:
             found = lister.all(watched.kind, watched.shape, self._signed, metadata_only=watched.metadata_only)
-        except NotFound:
-            self._signs = {}
+        except (Forbidden, NotFound):
+            self._barred = True
             raise
+        if self._barred:
+            self._barred = False
+            self._report(watched, None)
         self._signs = after = {key: sign for key, sign in found if sign is not None}
         for key in before.keys() | after.keys() if before is not None else ():
             self._compare(key, (before or {}).get(key), after.get(key))

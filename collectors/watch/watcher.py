@@ -14,12 +14,14 @@ from collectors.cluster import kinds
 from collectors.cluster.gateway import Kind
 from collectors.jobs import queue
 from collectors.models import Cluster
+from collectors.models.clusters import FULL_EVERY
 from collectors.reading.survey import Survey
-from collectors.sync.periodic import FULL_EVERY
 from collectors.watch.signs import Watched, watched_kinds
 from collectors.watch.stream import Stream, Watchable
 
 HEARTBEAT = 2.0
+# Where pods never settle, as with CI jobs, the first syncs are prompt, and then there is a rest between them.
+PROMPT_SYNCS, REST_SECONDS = 10, 30.0
 
 
 class Watcher:
@@ -28,6 +30,7 @@ class Watcher:
         self._streams: dict[Kind, Stream] = {}
         self._lock = threading.Lock()
         self._noted: dict[str | None, tuple[float, bool]] = {}  # when each is due, and whether a person waits
+        self._streaks: dict[str | None, tuple[float, int]] = {}  # the last sync, and how many came in a row
         self._next_beat = 0.0
         self.seen_live = False  # as of the last tick
 
@@ -65,14 +68,20 @@ class Watcher:
     def _note(self, watched: Watched, namespace: str | None) -> None:
         due, urgent = time.monotonic() + watched.delay, watched.kind == kinds.NAMESPACES
         with self._lock:
+            last, streak = self._streaks.get(namespace, (0.0, 0))
+            if watched.kind == kinds.PODS and streak >= PROMPT_SYNCS:
+                due = max(due, last + REST_SECONDS)
             earlier, was_urgent = self._noted.get(namespace, (due, False))
             self._noted[namespace] = min(earlier, due), was_urgent or urgent
         if urgent:
             queue.work_added.set()
 
     def _flush(self) -> None:
+        now = time.monotonic()
         with self._lock:
-            ready = [namespace for namespace, (due, _) in self._noted.items() if due <= time.monotonic()]
+            ready = [namespace for namespace, (due, _) in self._noted.items() if due <= now]
+            recent = {name: streak for name, streak in self._streaks.items() if now - streak[0] < 1.5 * REST_SECONDS}
+            self._streaks = recent | {name: (now, recent.get(name, (0.0, 0))[1] + 1) for name in ready}
         for namespace in ready:
             with self._lock:
                 note = self._noted.pop(namespace)

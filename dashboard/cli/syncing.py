@@ -75,8 +75,8 @@ def _switch(name: str, flags: dict[str, Any], *, enabled: bool) -> None:
     if namespace is None:
         raise click.ClickException(f"{cluster.name} has no namespace {name}. `kubectl get namespaces` lists them.")
     if made.options.dry_run:
-        for change in settings.preview(namespace, None, {"enabled": enabled}).changes:
-            click.echo(f"{name}: would {describe(change)}")
+        changes = settings.preview(namespace, None, {"enabled": enabled}).changes
+        click.echo("\n".join(f"{name}: would {describe(one)}" for one in changes) or f"{name}: no VPA would change.")
         return
     result = settings.change(namespace, None, {"enabled": enabled}, settings.Actor(local_user()))
     sync_namespace(cluster, name, retry=True)

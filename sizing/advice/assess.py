@@ -40,11 +40,14 @@ def assess(case: Case) -> Assessment:
 
 
 def _row(case: Case, subject: Subject, proposal: Proposal | None) -> Row:
-    in_force, target, replicas = subject.in_force, subject.advice.target, case.workload.replicas
+    in_force, target, replicas = subject.in_force, subject.advice.target, subject.replicas
+    known = (subject.written or subject.running) and not case.workload.shares_resources
     monthly = safe = None
     # A Job's pods come and go, so the number that run just now says nothing about a month.
-    if target and replicas is not None and not case.workload.ref.is_batch:
+    if target and known and replicas is not None and not case.workload.ref.is_batch:
         monthly = case.prices.saving(in_force, target, replicas)
         safe = case.prices.saving(in_force, proposal.requests, replicas) if proposal else None
-    verdicts = {r: verdict(r, in_force[r], target[r], at_floor=r in subject.floored) for r in RESOURCES}
+    verdicts = {
+        r: verdict(r, in_force[r], target[r], at_floor=r in subject.floored) if known else None for r in RESOURCES
+    }
     return Row(subject, verdicts, proposal, monthly, safe, findings.of_container(case, subject))

@@ -34,6 +34,7 @@ class Case(Value, frozen=True):
     sampled: dict[str, Confidence] = {}  # by container, from the days of samples behind the main VPA
     stale_since: str | None = None  # when a built-in recommender last had a sample, once that is long ago
     findings: tuple[Finding, ...] = ()  # from planning and writing the VPAs
+    unread: tuple[str, ...] = ()  # which of pods, HPAs and LimitRanges the last sync could not list
     prices: Prices = Prices()
 
     @property

@@ -28,6 +28,7 @@ class Subject(Value, frozen=True):
     written: Container | None  # as the template has it
     template: Container  # as a new pod gets it; empty if the template lacks it
     running: Container | None  # in the newest running pod
+    replicas: int | None
     state: State
     reason: str = ""  # why there is no advice, or what to keep in mind about it
     advice: Recommendation = NO_RECOMMENDATION
@@ -42,17 +43,19 @@ class Subject(Value, frozen=True):
 
 def subjects(case: Case) -> list[Subject]:
     """Excluded containers too, since they still count for the pod."""
-    vpa, running = case.vpa, case.workload.running
+    vpa = case.vpa
     written = {container.name: container for container in case.workload.containers}
     found = []
     for name, role in _roles(case, vpa).items():
         state, reason, advice = _state(case, vpa, name, role)
+        running = case.workload.running_with(name)
         subject = Subject(
             name=name,
             role=role,
             written=written.get(name),
             template=case.limit_range.defaulted(written[name]) if name in written else Container(name, role=role),
             running=running[0].container(name) if running and role != "stale" else None,
+            replicas=None if case.workload.pods is None else sum(pods.count for pods in running),
             state=state,
             reason=reason,
             advice=advice,
@@ -70,8 +73,11 @@ def _roles(case: Case, vpa: Vpa | None) -> dict[str, Role]:
     roles: dict[str, Role] = {container.name: container.role for container in case.workload.containers}
     main = {name for name, role in roles.items() if role == "main"}
     # A pod that lacks one of the template's containers is from an older template: its extras may be renamed ones.
-    current = next((pods for pods in case.workload.pods or () if main <= {c.name for c in pods.containers}), None)
-    for container in current.containers if current else ():
+    everyone = case.workload.pods or ()
+    current = [pods for pods in everyone if main <= {c.name for c in pods.containers}][:1]
+    for container in (
+        c for pods in (everyone if case.workload.source == "child" else current) for c in pods.containers
+    ):
         if container.role != "init":
             roles.setdefault(container.name, "injected" if container.role == "main" else container.role)
     for name in vpa.recommendations if vpa else ():
@@ -94,15 +100,20 @@ def _state(case: Case, vpa: Vpa | None, name: str, role: Role) -> tuple[State, s
     if advice and policy.controlled != RESOURCES:
         advice = _only(advice, policy.controlled)
     if advice and advice.target:
-        old = case.stale_since and f"{OLD_ADVICE}: its recommender has had no sample since {case.stale_since}."
-        return "ready", old or vpa.conditions.get("LowConfidence", ""), advice
+        return "ready", _caveat(case, vpa), advice
     if "NoPodsMatched" in vpa.conditions or (case.workload.desired == 0 and not case.workload.pods):
         return "no_pods", "No pod runs, so there is nothing to measure yet.", NO_RECOMMENDATION
-    return (
-        "waiting",
-        f"Waiting for the recommender {vpa.recommender}, which usually answers within minutes.",
-        NO_RECOMMENDATION,
-    )
+    needs = ", given metrics and leave to write VPAs" if case.recommender.source == "built_in" else ""
+    reason = f"Waiting for the recommender {vpa.recommender}, which usually answers within minutes{needs}."
+    return "waiting", reason, NO_RECOMMENDATION
+
+
+def _caveat(case: Case, vpa: Vpa) -> str:
+    if case.stale_since:
+        return f"{OLD_ADVICE}: its recommender has had no sample since {case.stale_since}."
+    if case.workload.shares_resources:
+        return "The pod has resources of its own, which its containers share, so there is no verdict or saving."
+    return vpa.conditions.get("LowConfidence", "")
 
 
 def _only(advice: Recommendation, controlled: tuple[Resource, ...]) -> Recommendation:

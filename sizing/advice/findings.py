@@ -32,7 +32,9 @@ def _multiple_vpas(case: Case) -> Iterator[Finding]:
     if vpa and len(rivals) > 1:
         names = ", ".join(f"{rival.name} ({rival.mode})" for rival in rivals)
         harm = "can evict pods again and again" if sum(rival.active for rival in rivals) > 1 else "are hard to follow"
-        yield Finding("multiple_vpas", f"Keep one VPA of {names}: several on one workload {harm}. {vpa.name} is shown.")
+        yields = " Justright keeps its own Off meanwhile." if case.managed and vpa.name not in case.managed else ""
+        message = f"Keep one VPA of {names}: several on one workload {harm}. {vpa.name} is shown.{yields}"
+        yield Finding("multiple_vpas", message)
 
 
 def _oom_killed(case: Case, subject: Subject) -> Iterator[Finding]:

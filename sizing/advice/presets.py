@@ -14,7 +14,7 @@ from sizing.workloads import Container, Role
 
 Preset = Literal["recommended", "guaranteed", "burstable"]
 PRESETS: tuple[Preset, ...] = get_args(Preset)
-HoldCode = Literal["low_confidence", "oom_killed", "hpa_conflict", "guaranteed", "limit_range", "zero_limit"]
+HoldCode = Literal["low_confidence", "oom_killed", "hpa_conflict", "guaranteed", "limit_range", "zero_limit", "unread"]
 
 
 class Note(Value, frozen=True):

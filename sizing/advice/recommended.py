@@ -87,12 +87,16 @@ def _draft(case: Case, subject: Subject, resource: Resource, guaranteed: bool) -
         return draft
 
     # Neither the template nor the running pods may go down.
-    draft.wary = subject.confidence == "low" or kills is not None
+    draft.wary = subject.confidence == "low" or kills is not None or bool(case.unread)
     least = max(written or 0, subject.in_force[resource] or 0) if draft.wary else 0
     if target < least and subject.confidence == "low":
         draft.hold(least, "low_confidence", "not lowered on less than a day of samples")
     if target < least and kills:
         draft.hold(least, "oom_killed", "not lowered within seven days of an OOM kill")
+    if target < least and case.unread:
+        draft.hold(
+            least, "unread", f"not lowered, because {' and '.join(case.unread)} can't be read, and may forbid it"
+        )
     # From what it had when it was killed, so that applying the patch does not raise the next one again.
     if kills and old_limit and (had := kills.last.limit or kills.last.request):
         draft.least_limit = tidy(resource, oom.asked_bump(case, subject.name).after(had))

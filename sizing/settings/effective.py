@@ -140,6 +140,6 @@ def _wish(effective: Effective, workload: Workload, flags: Flags, *, opts_in: bo
         return "hold", "A setting can't be understood. Correct it to get a VPA."
     if not effective.enabled:
         return "no", "The namespace has not opted in. Switch it on to get advice."
-    if ref.is_batch and ref.kind == "Job" and not opts_in:
+    if ref.is_job and not opts_in:
         return "no", "A Job without a CronJob gets a VPA only by a strategy of its own."
     return ("hold", "The workload is being deleted.") if workload.deleting else ("yes", "")

@@ -75,8 +75,8 @@ def read_own(marks: Marks, level: Literal["namespace", "workload"]) -> Own:
     for field in SETTINGS if level == "namespace" else WORKLOAD_FIELDS:
         setting = SETTINGS[field]
         text = marks.labels.get(setting.key)
-        if setting.written_to != "label":
-            text = marks.annotations.get(setting.key, text)
+        if setting.written_to != "label" and marks.annotations.get(setting.key, "").strip():
+            text = marks.annotations[setting.key]
         # Templates often render an unset value as an empty one. For the switch, that could delete VPAs.
         if text is None or (not text.strip() and field != "enabled"):
             continue

@@ -72,7 +72,9 @@ def recommender(value: object) -> str:
         )
     if not LABEL_VALUE.fullmatch(found[0]):
         raise InvalidValue(f"{quoted(value)} is not a recommender name: up to 63 letters, digits, '-', '_' and '.'")
-    return found[0]
+    # The names that Justright itself knows are keywords.
+    known = found[0].lower() == "default" or found[0].lower().startswith("justright-")
+    return found[0].lower() if known else found[0]
 
 
 def compared_recommenders(value: object) -> tuple[str, ...]:

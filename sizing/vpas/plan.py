@@ -92,7 +92,8 @@ def _for_workload(
     ours = [vpa for vpa in vpas if is_ours(vpa, flags)]
     if settings.wish == "no":
         return [Change(vpa, "delete") for vpa in ours], ()
-    if settings.wish == "hold" and not settings.bad:
+    garbled = {"enabled", "strategy"} & settings.bad.keys()
+    if settings.wish == "hold" and (not garbled or (workload.sync_object and not workload.sync_object.readable)):
         return [], ()
     if flags.adopt and settings.wish == "yes":
         has_main = any(vpa.compares is None for vpa in ours)
@@ -111,7 +112,9 @@ def _for_workload(
     if current or (settings.wish == "yes" and all(vpa.compares for vpa in vpas)):
         base = current or start(f"goldilocks-{workload.ref.name}", workload.ref)
         main = wanted.main_vpa(base, workload, settings, support, flags.instance)
-        pairs, findings = [(current, main.vpa)], main.findings
+        # Of two active VPAs the older wins, so ours could override one that came with the workload's chart.
+        rivalled = any(vpa.active and vpa not in ours for vpa in vpas)
+        pairs, findings = [(current, wanted.at_rest(main.vpa) if rivalled else main.vpa)], main.findings
         extras = {vpa.compares: vpa for vpa in reversed(ours) if vpa.compares}
         frozen = settings.wish == "hold" or "compare_with" in settings.bad
         # Two VPAs of one recommender share its histograms, so a twin would add nothing and could alter the main one.

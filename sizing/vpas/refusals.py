@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from sizing.values import Finding, Value
 from sizing.vpas.plan import Change, Plan
 from sizing.vpas.support import gates_to_blame
+from sizing.vpas.wanted import at_rest
 from sizing.workloads import Ref
 
 Cause = Literal["admission", "permission", "fault"]
@@ -27,7 +28,12 @@ class Refusals(Value, frozen=True):
         return bool(self.rejected or self.gates)
 
     def open(self, plan: Plan) -> list[Change]:
-        return [change for change in plan.changes if not self.rejected or change.identity not in self.rejected]
+        if not self.rejected:
+            return list(plan.changes)
+        tries = (
+            next((one for one in _tries(change) if one.identity not in self.rejected), None) for change in plan.changes
+        )
+        return list(filter(None, tries))
 
     def lasting(self) -> "Refusals":
         """A fault of the server is worth another try at once."""
@@ -38,6 +44,8 @@ class Refusals(Value, frozen=True):
 
     def refused(self, change: Change, reason: str) -> "Refusals":
         """The first refusal of a VPA that needs a feature gate leads to a try without those features."""
+        if change.vpa.compares:
+            return self.failed(change, reason, "admission")
         target, gates = change.vpa.target, dict(self.gates)
         closed = gates.pop(target, ())
         blamed = () if change.action == "delete" else gates_to_blame(change.vpa, reason)
@@ -53,7 +61,7 @@ class Refusals(Value, frozen=True):
         """Without what no longer stands in the plan's way."""
         if not self:
             return self
-        pending = {change.identity for change in plan.changes}
+        pending = {one.identity for change in plan.changes for one in _tries(change)}
         hindered = {intent.workload.ref for intent in plan.intents if intent.findings}
         rejected = {key: found for key, found in self.rejected.items() if key in pending}
         return Refusals(rejected, tuple((ref, gates) for ref, gates in self.gates if ref in hindered))
@@ -68,3 +76,10 @@ class Refusals(Value, frozen=True):
                 )
                 found.setdefault(change.vpa.target, []).append(Finding("vpa_rejected", message))
         return found
+
+
+def _tries(change: Change) -> list[Change]:
+    """A VPA that is to stop acting on pods does so even if the rest of its change is refused."""
+    before = change.vpa if change.action == "delete" else change.before
+    stops = before and before.active and (change.action == "delete" or not change.vpa.active)
+    return [change, Change(at_rest(before), "change", before)] if before and stops else [change]

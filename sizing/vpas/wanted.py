@@ -74,6 +74,14 @@ def main_vpa(current: Vpa, workload: Workload, settings: Effective, support: Sup
     return Wanted(vpa, tuple(map(support.finding, unsupported)))
 
 
+def at_rest(vpa: Vpa) -> Vpa:
+    """The same VPA, unable to touch a pod."""
+    spec = {key: value for key, value in vpa.spec.items() if key != "startupBoost"}
+    if "startupBoost" in features.fields_in(spec.get("resourcePolicy")):
+        spec["resourcePolicy"] = features.without(spec["resourcePolicy"], {"startupBoost"})
+    return replace(vpa, spec=spec | {"updatePolicy": vpa.update_policy | {"updateMode": "Off"}})
+
+
 def comparison_vpa(current: Vpa, workload: Workload, main: Vpa, recommender: str, instance: str) -> Vpa:
     """Asks another recommender under the main VPA's policy. With a boost it could win over the main one."""
     spec = {key: value for key, value in current.spec.items() if key not in ("startupBoost", "resourcePolicy")}

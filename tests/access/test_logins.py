@@ -14,6 +14,7 @@ from joserfc.jwk import ECKey
 
 from dashboard.access import tokens
 from dashboard.models import Identity
+from tests.support.http import api
 from tests.support.provider import CLIENT, SECRET, Provider
 
 CLUSTERS = "/api/v1/clusters/"
@@ -84,10 +85,8 @@ def test_oidc_login_in_a_browser_gives_the_groups_role_and_a_token(provider, spa
     page.get_by_role("button", name="Make the token").click()
 
     secret = page.locator("#secret").inner_text().strip()
-    answer = urllib3.request(
-        "GET", f"{demo.url}{CLUSTERS}demo/namespaces/", headers={"Authorization": f"Bearer {secret}"}
-    )
-    assert {namespace["name"][0] for namespace in answer.json()["results"]} == {"s"}
+    visible = api(demo, "clusters/demo/namespaces/", Authorization=f"Bearer {secret}")["results"]
+    assert {namespace["name"][0] for namespace in visible} == {"s"}
     page.get_by_role("button", name="Log out").click()
     page.get_by_role("link", name="Log in with your organisation").wait_for()
     assert page.request.get(demo.url + "/login/callback/?code=1&state=forged").status == 403

@@ -168,7 +168,7 @@ def test_sample_is_the_same_each_time_and_keeps_preconditions():
 
 def test_command_serves_the_sample_without_a_kubeconfig(spawn):
     demo = spawn("demo").ready()
-    found = urllib3.request("GET", f"{demo.url}/api/v1/recommendations/?verdict=unset").json()
+    found = urllib3.request("GET", f"{demo.url}/api/v1/recommendations/?verdict=unset", timeout=30).json()
     assert [row["workload"] for row in found["results"]] == ["email"]
     assert demo.stop() == 0
     assert "WARNING" not in demo.output

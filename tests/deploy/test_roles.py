@@ -40,7 +40,7 @@ def log_in(pod):
     form = {"username": "admin", "password": SECRET["admin-password"], "csrfmiddlewaretoken": token}
     options = {"fields": form, "headers": {"Cookie": f"justright_csrf={token}"}, "redirect": False}
     cookies = SimpleCookie(
-        "; ".join(urllib3.request("POST", f"{pod.url}/login/", **options).headers.getlist("Set-Cookie"))
+        "; ".join(urllib3.request("POST", f"{pod.url}/login/", timeout=30, **options).headers.getlist("Set-Cookie"))
     )
     return {
         "Cookie": f"justright_csrf={token}; justright_session={cookies['justright_session'].value}",

@@ -5,7 +5,8 @@ import time
 import pytest
 
 from collectors.cluster import api_server
-from collectors.cluster.gateway import Unreachable
+from collectors.cluster.gateway import NotFound, Unreachable
+from collectors.sync.namespace import sync_namespace
 from tests.fixtures import ENABLED
 from tests.support.proxy import SILENCE
 
@@ -64,3 +65,14 @@ def test_rotated_credential_is_picked_up(app, kube, tmp_path):
         app.sync()
     kube.kubeconfig(path=path)
     assert app.sync().status == "ok"
+
+
+def test_404_from_something_in_between_is_not_taken_for_gone(app, kube, proxy, shop):
+    app.sync()
+    vpas = kube.vpas("shop")
+    proxy.fault = lambda method, path: (404, {}) if method == "GET" and "/deployments" in path else None
+    assert app.sync().status == "degraded"
+    proxy.fault = lambda method, path: (404, {}) if path.endswith("/namespaces/shop") else None
+    with pytest.raises(NotFound):
+        sync_namespace(app.cluster, "shop")
+    assert (len(app.rows("shop")), kube.vpas("shop")) == (5, vpas)

@@ -1,15 +1,20 @@
 """The queue: each thing once, in lanes that don't wait for each other."""
 
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.utils import timezone
 from msgspec.structs import replace
 
+from collectors.cluster import kinds
 from collectors.cluster.gateway import Unreachable
 from collectors.jobs import dispatch, lease, queue
 from collectors.models import Job
 from collectors.options import Source
+from collectors.reading.survey import Survey
+from collectors.watch import watcher
+from collectors.watch.signs import watched_kinds
 
 pytestmark = [pytest.mark.storage, pytest.mark.django_db]
 
@@ -45,18 +50,18 @@ def test_action_and_other_clusters_pass_a_full_sync_and_a_backlog(sent):
 
 
 def test_request_during_a_run_leads_to_another_run_but_not_beside_it():
-    queue.request("a", "cluster")
+    queue.request("a", "cluster", urgent=True)
     pk, runs = Job.objects.get().pk, []
 
     def work(job):
-        runs.append("outer")
+        runs.append(("outer", job.hurried))
         queue.request("a", "cluster")
         lease.run(pk, lambda job: runs.append("beside"))
 
     lease.run(pk, work)
-    lease.run(pk, lambda job: runs.append("after"))
+    lease.run(pk, lambda job: runs.append(("after", job.hurried)))
     lease.run(pk, lambda job: runs.append("too many"))
-    assert (runs, Job.objects.count()) == (["outer", "after"], 0)
+    assert (runs, Job.objects.count()) == ([("outer", True), ("after", False)], 0)
 
 
 def test_failed_job_waits_as_long_as_the_server_asks():
@@ -65,6 +70,7 @@ def test_failed_job_waits_as_long_as_the_server_asks():
 
     queue.request("a", "cluster")
     lease.run(Job.objects.get().pk, work)
+    queue.request("a", "cluster")
     job = Job.objects.get()
     assert (job.failures, job.leased_until) == (1, None)
     assert job.due > timezone.now() + timedelta(seconds=100)
@@ -85,3 +91,14 @@ def test_rounds_recur_each_minute_only_while_a_vpa_names_a_built_in(app, kube):
     Job.objects.update(due=timezone.now())
     app.work()
     assert not Job.objects.exists()
+
+
+def test_pods_that_never_settle_are_synced_twice_a_minute(monkeypatch):
+    clock, asked = SimpleNamespace(now=0), []
+    monkeypatch.setattr(watcher, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(queue, "request", lambda *_, **__: asked.append(clock.now))
+    watching, [pods] = watcher.Watcher("a", None), [one for one in watched_kinds(Survey()) if one.kind == kinds.PODS]
+    for clock.now in range(120):
+        watching._note(pods, "ci")
+        watching._flush()
+    assert asked == [*range(3, 40, 4), 69, 99]

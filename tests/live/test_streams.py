@@ -125,3 +125,15 @@ def test_pauses_grow_with_jitter_and_obey_retry_after(kube, proxy, monkeypatch):
     ceilings = [0.5, 1, 2, 4, 8, 16, 30, 30, 30]
     assert all(ceiling / 2 <= pause < ceiling for pause, ceiling in zip(pauses, ceilings, strict=False))
     assert pauses[9] == 90
+
+
+def test_forbidden_kind_does_not_spoil_the_watch_and_is_synced_once_granted(kube):
+    reported = []
+    gateway = ApiServer(str(kube.restricted({"hpa": "*"})), Source("test", "test"), read_only=True)
+    [watched] = [watched for watched in watched_kinds(Survey()) if watched.kind == kinds.HPAS]
+    stream = Stream(gateway, watched, lambda _, namespace: reported.append(namespace))
+    threading.Thread(target=stream.run, daemon=True).start()
+    wait_for(lambda: stream.live)
+    kube.restricted()
+    wait_for(lambda: reported == [None])
+    stream.stop.set()

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from sizing.namespaces import NamespaceState
 from sizing.settings.effective import Flags
-from sizing.settings.keys import SETTINGS
+from sizing.settings.keys import SETTINGS, read_own
 from sizing.vpas.plan import plan
 from sizing.vpas.support import Support
-from sizing.workloads import Marks, Ref, Workload
+from sizing.workloads import Marks, Ref, SyncObject, Workload
 
 ON = {"enabled": "true"}
 
@@ -96,3 +96,16 @@ def test_garbled_setting_never_deletes_or_changes_an_off_vpa(present, garbled, o
     vpas = tuple(change.vpa for change in changes(namespace))
     bad = {garbled: f"?{junk}"}
     assert changes(*((namespace, bad) if on_workload else (namespace | bad, {})), vpas) == ()
+
+
+def test_blank_annotation_does_not_hide_the_label():
+    key = SETTINGS["update_mode"].key
+    assert read_own(Marks({key: "Off"}, {key: " "}), "workload").update_mode == "Off"
+
+
+def test_unreadable_root_sync_holds_the_vpa_whatever_else_is_garbled():
+    [made] = changes(ON)
+    served = SyncObject("RootSync", "system", "root-sync", readable=False)
+    web = Workload(made.vpa.target, "apps/v1", marks({"exclude_containers": "?"}), sync_object=served)
+    state = NamespaceState("shop", marks(ON | {"strategy": "Auto"}), workloads=(web,), vpas=(made.vpa,))
+    assert plan(state, Flags(), Support()).changes == ()

@@ -75,6 +75,7 @@ def test_typed_amount_is_read_as_meant(resource, text, meant):
         ("memory", "0.1Gi", "write 103Mi"),
         ("memory", "9Ei", "above the limit"),
         ("cpu", "0,5", "write 0.5"),
+        ("cpu", "1,000m", "write 1000m"),
         ("cpu", "500M", "write 500m"),
         ("cpu", "0.0001", "write 1m"),
         ("cpu", "-1", "like 500m"),

@@ -126,11 +126,18 @@ def test_disruptive_change_takes_the_right_to_disrupt(kube, shop):
     assert G + "enabled" not in kube.get("Namespace", "shop")["metadata"]["labels"]
 
 
-def test_empty_namespace_is_judged_on_its_first_workload(app, kube):
-    kube.namespace("empty", labels={"justright/strategy": "Auto"})
-    app.sync()
+def test_namespace_is_judged_on_its_next_workload_too(app, kube, shop):
+    editor = actions.Actor("editor", may_disrupt=False)
+    actions.change(shop, None, {"enabled": True}, editor)
+    actions.change(shop, app.workload("shop", "web").ref, {"strategy": "Recommend"}, editor)
     with pytest.raises(NotAllowed, match="restart or resize"):
-        actions.change(app.namespace("empty"), None, {"enabled": True}, actions.Actor("editor", may_disrupt=False))
+        actions.change(shop, None, {"strategy": "Auto"}, editor)
+
+
+def test_editor_is_not_held_up_by_a_change_that_is_pending_anyway(kube, shop):
+    kube.label("Namespace", "shop", ENABLED | {"justright/strategy": "Auto"})
+    result = actions.change(shop, None, {"exclude_containers": "proxy"}, actions.Actor("editor", may_disrupt=False))
+    assert result.after == {"exclude_containers": ("proxy",)}
 
 
 def test_changes_that_overlap_are_each_recorded_once(app, kube, shop, monkeypatch):

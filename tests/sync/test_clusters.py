@@ -1,10 +1,14 @@
 """Knowing a cluster by its UID, and keeping its data through failures and races."""
 
+from datetime import timedelta
+
 import pytest
 import yaml
+from django.utils import timezone
 
+from collectors import tasks
 from collectors.cluster.gateway import Forbidden, Unreachable
-from collectors.models import Cluster, Namespace, OomKill
+from collectors.models import Cluster, Job, Namespace, OomKill
 from collectors.options import Source
 from collectors.sync import identity, store
 from tests.fixtures import ENABLED
@@ -99,3 +103,12 @@ def test_failing_credential_plugin_is_not_taken_for_a_missing_permission(app, ku
     app.configure(kubeconfig=path)
     with pytest.raises(Unreachable, match="gave no credentials"):
         app.sync()
+    kube.kubeconfig(path=path)
+    assert app.sync().status == "ok"
+
+
+def test_namespace_waits_for_a_full_sync_after_a_long_pause(app, kube, web):
+    Cluster.objects.update(last_sync=timezone.now() - timedelta(days=1))
+    with kube.requests() as seen:
+        tasks.sync_namespace("test", "shop")
+    assert (seen, Job.objects.get().task) == ([], "cluster")

@@ -172,3 +172,48 @@ def test_hostile_and_huge_values_are_stored(app, kube, shop):
     app.sync()
     assert app.row(shop, "web").cpu_request == 2**63 - 1
     assert app.findings(shop, "web").keys() >= {"bad_setting", "odd_quantity"}
+
+
+@pytest.mark.parametrize("kind", ["pods", "hpa", "limitranges"])
+def test_nothing_is_lowered_while_what_might_forbid_it_is_unreadable(app, kube, shop, kind):
+    kube.vpa(shop, "mine", kube.deployment(shop, "web"))
+    kube.recommend(shop, "mine", {"app": ("100m", "1Gi")}, upper={"app": ("110m", "1100Mi")})
+    app.configure(kubeconfig=kube.restricted({kind: ["list"]}))
+    app.sync()
+    row = app.row(shop, "web")
+    assert (row.cpu_suggested, row.memory_suggested, row.held_back_by) == (500, 2**30, ["unread"])
+
+
+def test_containers_of_different_children_count_their_own_pods(app, kube, shop):
+    kube.custom_kind("example.test", "Database")
+    database = kube.custom("Database", shop, "orders")
+    kube.statefulset(shop, "store", [container("pg", cpu="2")], owner=database)
+    kube.deployment(shop, "pool", [container("proxy", cpu="1")], replicas=3, owner=database)
+    app.sync()
+    found = {row.container: (row.role, row.replicas, row.cpu_running_request) for row in app.rows(shop)}
+    assert found == {"pg": ("main", 1, 2000), "proxy": ("main", 3, 1000)}
+
+
+def test_pod_level_resources_give_a_target_but_no_verdict_or_patch(app, kube, shop, client):
+    web = kube.deployment(shop, "web", [container()], pods=0)
+    kube.patch(web, {"spec": {"template": {"spec": {"resources": {"requests": {"cpu": "200m"}}}}}})
+    app.sync()
+    kube.recommend(shop, "goldilocks-web", {"app": ("300m", "300Mi")})
+    app.sync()
+    row = app.row(shop, "web")
+    assert (row.cpu_target, row.verdict, row.monthly_saving, "resources of its own" in row.reason) == (
+        300,
+        None,
+        None,
+        True,
+    )
+    assert client.get("/api/v1/clusters/test/namespaces/shop/workloads/deployment/web/patch/").status_code == 409
+
+
+def test_template_of_an_unreadable_rollout_gets_no_vpa(app, kube, shop):
+    kube.custom_kind("argoproj.io", "Rollout", version="v1alpha1")
+    kube.deployment(shop, "web", replicas=0)
+    kube.replicaset(shop, "web-1", owner=kube.custom("Rollout", shop, "web"))
+    app.configure(kubeconfig=kube.restricted({"Rollout": "*"}))
+    app.sync()
+    assert targets(kube) == []

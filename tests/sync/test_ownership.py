@@ -240,3 +240,32 @@ def test_no_vpa_is_written_with(app, kube, shop, flag):
         app.sync()
     assert not seen.writes
     assert f"--{flag.replace('_', '-')}" in app.row(shop, "web").reason
+
+
+def test_own_vpa_yields_to_an_active_one_that_arrives_later(app, kube, shop):
+    web = kube.deployment(shop, "web", annotations={"justright/strategy": "Auto"})
+    app.sync()
+    theirs = kube.vpa(shop, "from-chart", web, "Initial")
+    app.sync()
+    assert kube.vpas(shop)["goldilocks-web"]["spec"]["updatePolicy"] == {"updateMode": "Off"}
+    assert (app.row(shop, "web").vpa, list(app.findings(shop, "web"))) == ("from-chart", ["multiple_vpas"])
+    kube.delete(theirs)
+    app.sync()
+    assert app.row(shop, "web").update_mode == "Recreate"
+
+
+def test_write_that_something_undoes_is_a_finding_and_not_a_loop(app, kube, shop, monkeypatch):
+    kube.deployment(shop, "web")
+    app.sync()
+    write = reconcile._write
+
+    def undone(*arguments):
+        write(*arguments)
+        kube.patch("vpa", shop, "goldilocks-web", {"spec": {"updatePolicy": {"minReplicas": 2}}})
+
+    monkeypatch.setattr(reconcile, "_write", undone)
+    with kube.requests() as seen:
+        app.change(shop, min_replicas=1)
+        app.sync(deep=False)
+    assert len(seen.of("patch", "verticalpodautoscalers")) == 1
+    assert "undoes the write" in app.findings(shop, "web")["vpa_rejected"]

@@ -190,3 +190,19 @@ def test_excluded_containers_add_up_and_only_hide(app, kube):
     app.sync()
     assert [row.container for row in app.rows("shop")] == ["app"]
     assert "resourcePolicy" not in spec(kube)
+
+
+def test_vpa_goes_off_although_the_rest_of_its_change_is_refused(app, kube, web):
+    app.change("shop", strategy="Auto")
+    kube.refuse("vpa", "has(object.spec.recommenders)")
+    app.change("shop", strategy="Recommend", recommender="frugal")
+    assert (spec(kube)["updatePolicy"], "recommenders" in spec(kube)) == ({"updateMode": "Off"}, False)
+    assert "vpa_rejected" in app.findings("shop", "web")
+
+
+def test_refused_comparison_leaves_the_main_vpa_alone(app, kube, web):
+    app.change("shop", resource_policy=OOM_POLICY)
+    main = kube.vpas("shop")
+    kube.refuse("vpa", "object.metadata.name.startsWith('compare-')")
+    app.change("shop", compare_with="frugal")
+    assert kube.vpas("shop") == main

@@ -41,9 +41,7 @@ def line_of(row: Recommendation, cluster: str) -> Line:
     findings = {finding.code: finding.message for finding in reversed(row.findings)}
     tags = [Tag(finding_name(code), text, f"badge {finding_tone(code)}") for code, text in reversed(findings.items())]
     if row.state == "ready" and row.reason:
-        tags.append(
-            Tag("Old advice" if row.reason.startswith(OLD_ADVICE) else "Still learning", row.reason, "badge warning")
-        )
+        tags.append(Tag("Old advice" if row.reason.startswith(OLD_ADVICE) else "Note", row.reason, "badge warning"))
     if row.vpa_managed is False:
         tags.append(Tag("external VPA", f"Justright shows the VPA {row.vpa}, and never changes it."))
     if row.update_mode not in (None, "Off"):
