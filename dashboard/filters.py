@@ -68,6 +68,8 @@ def name_filter(column: str | None = None, **options: Any) -> django_filters.Cha
 class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
     """Without `ordering`, rows keep the order of the given queryset, and then go by name."""
 
+    base_filters: dict[str, Any]
+
     cluster = name_filter("cluster__name")
     namespace = name_filter("namespace_name")
     kind = name_filter(method="of_kind", help_text="Such as Deployment, or rollout.argoproj.io.")
@@ -88,7 +90,7 @@ class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
 
     def __init__(self, data: Any = None, *others: Any, **options: Any) -> None:
         # Each filter would be copied and get a form field, for every request.
-        self.base_filters = {name: one for name, one in type(self).base_filters.items() if name in (data or ())}
+        self.base_filters = {name: one for name, one in self.base_filters.items() if name in (data or ())}
         super().__init__(data, *others, **options)
 
     def filter_queryset(self, queryset: Rows) -> Rows:
