@@ -1,6 +1,7 @@
 """The command behind `make bench`."""
 
 import os
+import signal
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -56,6 +57,8 @@ def main(measures: tuple[str, ...], namespaces: int, database: str | None, keep:
 
 
 if __name__ == "__main__":
+    # So that the servers end with it.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         main(prog_name="make bench ARGS=")
     except MissingProgram as missing:

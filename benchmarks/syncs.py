@@ -1,13 +1,13 @@
 """The measures of work in the background."""
 
-import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from benchmarks.cluster import Shape
 from benchmarks.figures import Figure, compared, duration, memory, none, within
 from benchmarks.floor import download
 from benchmarks.installation import Installation
 from benchmarks.run import Run
+from benchmarks.step import Cost
 
 _FULL = ("first sync", "nothing changed", "every recommendation changed")
 
@@ -49,11 +49,8 @@ def growth(run: Run) -> Iterator[Figure]:
     large, shape = _full_syncs(run.large), run.tenth.cluster.shape
     yield compared("Ten times the size: the floor", run.large.floor.seconds, run.tenth.floor.seconds)
     tenth = _medians(run, shape)
-    for name, seconds, basis in zip(_FULL, large, tenth, strict=True):
-        yield compared(f"Ten times the size: {name}", seconds, basis, 10, "a tenth's")
-    wide = Shape(1, 2 * shape.size)
-    for name, seconds, basis in zip(_FULL, _medians(run, wide), tenth, strict=True):
-        yield compared(f"{wide.each:,} in one namespace: {name}", seconds, basis, 2, "a tenth's")
+    yield from _grown("Ten times the size", large, tenth, 10)
+    yield from _grown(f"{2 * shape.size:,} in one namespace", _medians(run, Shape(1, 2 * shape.size)), tenth, 2)
 
 
 def recommender(run: Run) -> Iterator[Figure]:
@@ -74,11 +71,18 @@ def recommender(run: Run) -> Iterator[Figure]:
     cluster.name_recommender(None)
 
 
-def _full_syncs(installation: Installation) -> tuple[float, float, float]:
-    return installation.first.seconds, installation.unchanged[0].seconds, installation.changed.seconds
+def _grown(how: str, costs: Sequence[Cost], tenth: Sequence[Cost], times: int) -> Iterator[Figure]:
+    for name, cost, basis in zip(_FULL, costs, tenth, strict=True):
+        yield compared(f"{how}: {name}", cost.seconds, basis.seconds, times, "a tenth's")
+    own, basis_own = (sum(cost.cpu_seconds for cost in each) for each in (costs, tenth))
+    yield compared(f"{how}: Justright's CPU time in the three", own, basis_own, times, "a tenth's")
 
 
-def _medians(run: Run, shape: Shape) -> list[float]:
+def _full_syncs(installation: Installation) -> list[Cost]:
+    return [installation.first, installation.unchanged[0], installation.changed]
+
+
+def _medians(run: Run, shape: Shape) -> list[Cost]:
     """Short times vary more."""
-    times = [_full_syncs(run.install(shape)) for _ in range(3)]
-    return [statistics.median(same) for same in zip(*times, strict=True)]
+    costs = [_full_syncs(run.install(shape)) for _ in range(3)]
+    return [sorted(same, key=lambda cost: cost.seconds)[1] for same in zip(*costs, strict=True)]

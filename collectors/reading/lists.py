@@ -30,6 +30,7 @@ def _storable(body: bytes) -> bytes:
 
 
 def decode(body: bytes, shape: type[Item]) -> Item:
+    give_way()
     try:
         return msgspec.json.decode(_storable(body), type=shape)
     except msgspec.DecodeError as error:
@@ -49,8 +50,8 @@ def ahead(pages: Iterator[bytes]) -> Iterator[bytes]:
     """Downloads the next page while this one is worked on."""
     page = next(pages, None)
     while page is not None:
-        coming = beside(lambda: next(pages, None))
         give_way()
+        coming = beside(lambda: next(pages, None))
         yield page
         page = coming.result()
 
