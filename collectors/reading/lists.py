@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -47,13 +48,27 @@ def by_namespace(pairs: Iterable[tuple[str, Item]]) -> Mapping[str, list[Item]]:
 
 
 def ahead(pages: Iterator[bytes]) -> Iterator[bytes]:
-    """Downloads the next page while this one is worked on."""
-    page = next(pages, None)
-    while page is not None:
-        give_way()
-        coming = beside(lambda: next(pages, None))
-        yield page
-        page = coming.result()
+    """Downloads the next page while this one is worked on. All in one thread, since each keeps memory that it frees."""
+    arrived, go_on = SimpleQueue[bytes | None](), SimpleQueue[bool]()
+
+    def download() -> None:
+        try:
+            for page in pages:
+                arrived.put(page)
+                if not go_on.get():
+                    return
+        finally:
+            arrived.put(None)
+
+    downloading = beside(download)
+    try:
+        while (page := arrived.get()) is not None:
+            give_way()
+            go_on.put(True)
+            yield page
+    finally:
+        go_on.put(False)
+    downloading.result()
 
 
 class Lister:
