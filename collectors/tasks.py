@@ -5,7 +5,6 @@ import time
 from contextlib import nullcontext
 
 from celery import shared_task
-from django.db import DatabaseError, InterfaceError
 
 from collectors.cluster.gateway import Unreachable
 from collectors.jobs import lease, queue
@@ -48,7 +47,7 @@ def recommend(name: str) -> None:
 def run_job(job_id: int) -> None:
     try:
         lease.run(job_id, _work)
-    except (DatabaseError, InterfaceError) as error:
+    except lease.OUTAGES as error:
         log.warning("The database failed, and the job is tried again later: %s", error)
 
 

@@ -9,6 +9,7 @@ from sizing.vpas.model import GOLDILOCKS_LABELS
 VPA_VERSION = "1.6.0"
 ON = {"enabled": "true"}
 MESH = Box("istio-proxy", "100m 128Mi", "2 1Gi", role="injected")
+EARLY_MESH = Box("istio-proxy", "100m 128Mi", "2 1Gi", role="injected", observed=True)
 MIGRATE = Box("migrate", "100m 128Mi", "- 256Mi", role="init")
 SQL_PROXY = Box("sql-proxy", "50m 64Mi", "- 128Mi", role="native_sidecar")
 EXPORTER = Box("exporter", "50m 96Mi", "- 128Mi")
@@ -46,20 +47,20 @@ SPACES = [
             settings={"compare_with": "frugal,performance"}, annotations={VALUES_PATH: "app=web.resources"}),
         App("api-gateway", 6, [Box("gateway", "1 1Gi", "- 1536Mi", needs="420m 540Mi"), MESH], scaler=Scaler(70)),
         App("catalog", 4, [Box("app", "400m 768Mi", "- 1Gi", was=(16, "1500m 2Gi", "- 2Gi")), MESH, MIGRATE]),
-        App("cart", 4, [Box("app", "250m 384Mi", "- 512Mi"), MESH]),
-        App("reviews", 2, [Box("app", "200m 320Mi", "- 512Mi"), MESH]),
+        App("cart", 4, [Box("app", "250m 384Mi", "- 512Mi"), EARLY_MESH], settings={"strategy": "Auto"}),
+        App("reviews", 2, [Box("app", "200m 320Mi", "- 512Mi"), MESH], settings={"strategy": "Auto"}),
         App("image-resizer", 3, [Box("resizer", "500m 512Mi", "- 768Mi", needs="480m 940Mi", growth=0.45,
                                      killed=(3, 29, 77, 260, 410))],
             settings={"resource_policy": json.dumps(OOM_POLICY)}),
         App("wishlist", 2, [Box("app", "500m 1Gi", "- 1Gi", needs="120m 300Mi")], days=0.3),
-        App("promotions", 2, [Box("app", "150m 256Mi", "- 384Mi")], days=4),
+        App("promotions", 2, [Box("app", "150m 256Mi", "- 384Mi", saved="")], days=4),
         App("session-cache", 3, [Box("redis", "200m 1Gi", "- 1536Mi"), EXPORTER], kind="StatefulSet"),
         App("sitemap", 0, [Box("generator", "300m 512Mi", "- 1Gi")], kind="CronJob"),
     ]),
     Space("checkout", settings=ON, apps=[
         App("checkout", 6, [Box("app", "1500m 2Gi", "- 3Gi", needs="620m 1100Mi"), MESH], kind="Rollout"),
         App("orders", 4, [Box("app", "500m 1Gi", "- 1536Mi"), SQL_PROXY, MIGRATE]),
-        App("pricing", 3, [Box("app", "200m 512Mi", "- 768Mi", needs="610m 480Mi"), MESH]),
+        App("pricing", 3, [Box("app", "200m 512Mi", "- 768Mi", needs="610m 480Mi", saved="610m 400Mi"), MESH]),
         App("inventory", 3, [Box("app", "300m 512Mi", "- 768Mi", was=(9, "800m 1Gi", "- 1Gi")), SQL_PROXY]),
         App("shipping", 2, [Box("app", "200m 384Mi", "- 512Mi"), Box("server", needs="180m 350Mi", role="stale")]),
         App("tax", 2, [Box("app", "150m 256Mi", "- 384Mi"), MESH]),

@@ -94,8 +94,8 @@ def _workload(space: Space, app: App, now: datetime) -> Iterator[Json]:
 def _pod(space: Space, app: App, index: int, now: datetime) -> Json:
     started = now - timedelta(days=min(app.days, 5), minutes=index)
     metadata = _owned_by(_CHILD.get(app.kind, app.kind), _holder_name(app)) | {"creationTimestamp": started}
-    if app.settings.get("strategy") == "Auto":
-        observed = ", ".join(box.name for box in app.boxes if box.role == "main")
+    if app.settings.get("strategy") == "Auto" or any(box.observed for box in app.boxes):
+        observed = ", ".join(box.name for box in app.boxes if box.role == "main" or box.observed)
         metadata["annotations"] = {"vpaObservedContainers": observed}
     ends = {box.name: now - timedelta(hours=box.killed[0]) for box in app.boxes if box.killed and index == 0}
     statuses = [

@@ -4,6 +4,7 @@ The built-in ones are not played: they run as in any cluster, on these checkpoin
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from random import Random
 
@@ -44,12 +45,15 @@ def status(namespace: str, vpa: Vpa, now: datetime) -> Json | None:
 def checkpoints(namespace: str, vpa: Vpa, now: datetime) -> Iterator[Json]:
     app = APPS[namespace, vpa.target.name]
     for box in _measured(app) if vpa.recommendations or (vpa.recommender in PROFILES and app.days) else ():
+        if box.saved == "":
+            continue
+        saved = replace(box, needs=box.saved or box.needs)
         yield manifests.manifest(
             kinds.CHECKPOINTS.kind,
             namespace,
             f"{vpa.name}-{box.name}",
             spec={"vpaObjectName": vpa.name, "containerName": box.name},
-            status=msgspec.to_builtins(usage.checkpoint(app, box, now)) | {"lastUpdateTime": now},
+            status=msgspec.to_builtins(usage.checkpoint(app, saved, now)) | {"lastUpdateTime": now},
         )
 
 

@@ -20,6 +20,8 @@ class Box:
     killed: tuple[int, ...] = ()  # how many hours ago it ran out of memory
     was: tuple[int, str, str] | None = None  # until so many days ago, it had these requests and limits
     growth: float = 0.0  # the share of today's memory that has come within its history
+    saved: str | None = None  # its needs as its checkpoint has them, if that lags; empty if there is none
+    observed: bool = False  # injected before the VPA's webhook saw the pod
     image: str = ""
     args: tuple[str, ...] = ()
 

@@ -18,6 +18,7 @@ from collectors.reading import discovery, problems
 from collectors.reading.problems import Problem, ProblemCode
 from collectors.reading.read import Reading
 from collectors.reading.survey import Survey, survey
+from sizing.builtin.profiles import PROFILES
 from sizing.settings.effective import for_workload
 from sizing.values import Json, Value
 from sizing.vpas.support import FEATURES
@@ -97,12 +98,13 @@ def _opted_in(reading: Reading, options: Options) -> list[str]:
 
 
 def _needs(options: Options, reading: Reading | None, found: Survey) -> list[Need]:
-    served = {node.sync_object.kind for node in reading.nodes if node.sync_object} if reading else set()
-    others = [kinds.SYNC_OBJECTS[name] for name in sorted(served)]
+    others = [kinds.SYNC_OBJECTS[name] for name in found.sync_kinds]
+    named = {vpa.recommender for vpas in reading.vpas.values() for vpa in vpas} if reading else set()
+    recommends = named & PROFILES.keys() and not (options.read_only or options.dry_run or found.standby)
     return [
         replace(need, essential=False) if found.standby and _writes_vpas(need) else need
         for need in permissions.needs(options, found.custom_kinds, others)
-    ]
+    ] + (permissions.built_in_needs() if recommends else [])
 
 
 def _writes_vpas(need: Need) -> bool:

@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from collectors.cluster import kinds
 from collectors.cluster.gateway import Forbidden, Gateway, Kind, NotFound, ServerFailed
 from collectors.options import Options
 from collectors.reading.lists import decode
 from collectors.reading.objects import Wire
 from collectors.reading.problems import WEBHOOKS
+from collectors.recommend.reading import POD_METRICS
 from sizing.values import Json, Value
 
 REVIEWS = Kind("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
@@ -52,9 +55,23 @@ def needs(options: Options, custom: Sequence[Kind] = (), others: Sequence[Kind] 
         yield from (Need(verb, kind, settings, essential=False) for verb in ("get", "patch"))
 
 
+def built_in_needs() -> list[Need]:
+    status = replace(kinds.VPAS, plural=f"{kinds.VPAS.plural}/status")
+    return [
+        Need(verb, kind, "for the built-in recommenders") for verb, kind in (("list", POD_METRICS), ("patch", status))
+    ]
+
+
 def is_granted(gateway: Gateway, need: Need, namespace: str = "") -> bool:
     """Asks the API server, which stores nothing of it. Without a namespace, the question is about all of them."""
-    asked = {"verb": need.verb, "group": need.kind.group, "resource": need.kind.plural, "namespace": namespace}
+    resource, _, part = need.kind.plural.partition("/")
+    asked = {
+        "verb": need.verb,
+        "group": need.kind.group,
+        "resource": resource,
+        "subresource": part,
+        "namespace": namespace,
+    }
     body = {"apiVersion": REVIEWS.api_version, "kind": REVIEWS.kind, "spec": {"resourceAttributes": asked}}
     return decode(gateway.create(REVIEWS.path(), body), _Review).status.allowed
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from django.db import DatabaseError, InterfaceError, connection
+from django.db import connection
 
 from collectors import options
 from collectors.cluster.api_server import ApiServer
@@ -21,7 +21,6 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
 # The first sync waits so long for the watches, which on most clusters leaves no gap between the two.
 HEAD_START = 1.5
-OUTAGES = (DatabaseError, InterfaceError)
 
 
 def schedule() -> None:
@@ -40,7 +39,9 @@ def run(stop: threading.Event) -> None:
     def start_syncs() -> None:
         for name in list(unsynced):
             if name not in watchers or watchers[name].seen_live or time.monotonic() > patience:
+                # The last run's pauses and interval are not this one's.
                 Job.objects.filter(cluster=name).update(failures=0)
+                Job.objects.filter(cluster=name, task="periodic", leased_until=None).delete()
                 queue.request(name, "cluster")
                 unsynced.remove(name)
 
@@ -56,7 +57,7 @@ def run(stop: threading.Event) -> None:
             for step in steps:
                 step()
             failing = False
-        except OUTAGES as error:
+        except lease.OUTAGES as error:
             if not failing:
                 log.warning("Work waits until the database answers again: %s", error)
             failing = True
@@ -65,6 +66,6 @@ def run(stop: threading.Event) -> None:
         queue.work_added.wait(POLL_SECONDS)
     for watcher in watchers.values():
         watcher.close()
-    with suppress(*OUTAGES):
+    with suppress(*lease.OUTAGES):
         lease.release_all()
     connection.close()

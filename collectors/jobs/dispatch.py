@@ -15,14 +15,14 @@ from typing import Any
 
 from celery import current_app
 from django.conf import settings
-from django.db import DatabaseError, InterfaceError, connection
+from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 from kombu import Queue
 from kombu.exceptions import OperationalError
 
 from collectors import options, tasks
-from collectors.jobs.lease import runnable
+from collectors.jobs.lease import OUTAGES, runnable
 from collectors.models import Job
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def _send(job: Job) -> None:
 def _in_thread(work: Callable[[], object]) -> None:
     def run() -> None:
         try:
-            with suppress(DatabaseError, InterfaceError):
+            with suppress(*OUTAGES):
                 work()
         finally:
             connection.close()

@@ -18,6 +18,7 @@ from collectors.models import Job
 
 log = logging.getLogger(__name__)
 LEASE = timedelta(seconds=15)
+OUTAGES = (DatabaseError, InterfaceError)
 _held: set[str] = set()
 
 
@@ -45,7 +46,7 @@ def run(job_id: int, work: Callable[[Job], object]) -> None:
     failure: Exception | None = None
     try:
         work(job)
-    except (ClusterError, DatabaseError, InterfaceError) as error:
+    except (ClusterError, *OUTAGES) as error:
         log.log(logging.DEBUG if job.failures else logging.INFO, "%s is tried again later: %s", _name(job), error)
         failure = error
     except Exception as error:

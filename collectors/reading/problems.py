@@ -66,7 +66,7 @@ def of_cluster(gateway: Gateway, reading: Reading, survey: Survey) -> list[Probl
             else "Use that installation or, if it is gone, start this one with an --instance name and --adopt."
         )
         found.append(Problem("standing_by", survey.standby.reason, fix))
-    return [*found, *_metrics(gateway), *_recommender(reading, survey), *_webhook(gateway, reading)]
+    return [*found, *of_metrics(gateway), *_recommender(reading, survey), *_webhook(gateway, reading)]
 
 
 def _unread(reading: Reading) -> Iterator[Problem]:
@@ -80,7 +80,7 @@ def _unread(reading: Reading) -> Iterator[Problem]:
             yield Problem("unreachable", f"Listing {kind.resource} failed: {error} {kept}")
 
 
-def _metrics(gateway: Gateway) -> Iterator[Problem]:
+def of_metrics(gateway: Gateway) -> Iterator[Problem]:
     effect = "so a recommender has no samples, and publishes only its minimum."
     try:
         gateway.get("/apis/metrics.k8s.io/v1beta1")

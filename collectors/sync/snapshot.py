@@ -4,21 +4,17 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-import msgspec
 from msgspec.structs import replace
 
 from collectors.cluster import kinds
 from collectors.cluster.api_server import ApiServer
 from collectors.cluster.gateway import ClusterError, NotFound
 from collectors.options import Options, Source
-from collectors.reading.lists import Lister
-from collectors.reading.objects import Loose
+from collectors.reading.checkpoints import read_checkpoints
 from collectors.reading.read import Reading
 from collectors.reading.survey import Survey, survey
 from collectors.sync.cases import Context, Memory, Sampled, cases
 from sizing.advice.case import Case, confidence_of
-from sizing.usage.checkpoint import VERSION, Checkpoint
-from sizing.vpas.model import mapping
 from sizing.vpas.refusals import Refusals
 
 
@@ -46,21 +42,16 @@ def snapshot(options: Options, source: Source, namespace: str | None = None, *, 
     # One namespace does not show which recommenders run.
     found = Survey() if namespace else survey(gateway, reading, options, Survey())
     context = Context(options, found, reading.now, frozenset(reading.failed))
-    lister, memories = Lister(gateway, namespace), defaultdict[str, Memory](Memory)
-    for name, vpa, container, days in (
-        lister.attempt(kinds.CHECKPOINTS, Loose, _days, tolerate=ClusterError) if confidence else ()
-    ):
-        memories[name].sampled.setdefault((vpa, False), Sampled()).confidence[container] = confidence_of(days)
+    memories, failed = defaultdict[str, Memory](Memory), dict(reading.failed)
+    try:
+        for page in read_checkpoints(gateway, namespace) if confidence else ():
+            for (name, vpa, container), seen in page.items():
+                memories[name].sampled.setdefault((vpa, False), Sampled()).confidence[container] = confidence_of(
+                    seen.days
+                )
+    except ClusterError as error:
+        failed[kinds.CHECKPOINTS] = error
     return Snapshot(
         {s.name: list(cases(context.plan(s, Refusals()), context, memories[s.name])) for s in reading.states()},
-        [f"{kind.resource} could not be read: {error}" for kind, error in (reading.failed | lister.failed).items()],
+        [f"{kind.resource} could not be read: {error}" for kind, error in failed.items()],
     )
-
-
-def _days(found: Loose) -> tuple[str, str, str, float] | None:
-    try:
-        checkpoint = msgspec.convert(found.status, Checkpoint, str_keys=True)
-    except msgspec.ValidationError:
-        return None
-    vpa, container = (str(mapping(found.spec).get(key)) for key in ("vpaObjectName", "containerName"))
-    return (found.metadata.namespace, vpa, container, checkpoint.days) if checkpoint.version == VERSION else None

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 import click
 from celery import signals
-from django.db import DatabaseError, InterfaceError
 
 from collectors.jobs import lease
 from collectors.jobs.dispatch import places
@@ -30,7 +29,7 @@ def _leave_soon(**_: object) -> None:
     """Celery would wait for a full sync to end. Any job may be cut short, so another worker gets it instead."""
 
     def leave() -> None:
-        with suppress(DatabaseError, InterfaceError):
+        with suppress(*lease.OUTAGES):
             lease.release_all()
         os._exit(0)
 

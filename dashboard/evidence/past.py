@@ -55,9 +55,10 @@ def of(workload: Workload, case: Case) -> Section:
         old = container.previous
         previous = resources_block(Proposal(container.name, "main", old.requests, old.limits)) if old else None
         if charts:
-            blocks.append(
-                Block(container.name, container.name not in present, charts, previous, old.until if old else None)
-            )
+            # A line from a point that is minutes old has no length to be seen.
+            young = not kills and now - container.points[0].at < timedelta(minutes=10)
+            former = container.name not in present
+            blocks.append(Block(container.name, former, [] if young else charts, previous, old.until if old else None))
     events.sort(key=lambda event: event.at, reverse=True)
     return Section(blocks, events[:LISTED_EVENTS], len(events[LISTED_EVENTS:]))
 

@@ -1,8 +1,7 @@
 """The VPA's usage histogram. Amounts are millicores and bytes; the arithmetic follows the recommender's to the bit."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated
 
@@ -70,16 +69,6 @@ class Histogram(Value, frozen=True, rename="camel"):
         return cls(
             {index: weight for index, weight in scaled.items() if weight}, math.fsum(weights.values()), reference
         )
-
-    @classmethod
-    def of_samples(
-        cls, resource: Resource, samples: Iterable[tuple[float, float]], reference: datetime | None = None
-    ) -> "Histogram":
-        """From pairs of amount and weight."""
-        weights: dict[int, float] = defaultdict(float)
-        for amount, weight in samples:
-            weights[bucket_of(resource, amount)] += weight
-        return cls.of_weights(weights, reference)
 
     def weights(self) -> dict[int, float]:
         """By bucket number, in order, adding up to the total weight."""

@@ -20,6 +20,7 @@ from collectors.history import read
 from collectors.history.record import FIGURES, TOTALS
 from collectors.models import Activity, DailyTotal, HistoryPoint, Namespace, OomKill, Recommendation, Usage, Workload
 from collectors.options import Source
+from dashboard.evidence.usage import of as usage_of
 from sizing.advice.case import Confidence
 from sizing.advice.containers import State
 from sizing.advice.forecast import Action, forecast
@@ -61,6 +62,7 @@ def test_demo_is_mostly_healthy_and_has_an_instance_of_everything(sample, caplog
         "limit_range",
     }
     assert {forecast(case).action for case in cases} == set(get_args(Action))
+    assert {pods.observed for case in cases for pods in case.workload.pods} >= {("app",), ("app", "istio-proxy")}
     assert {row.kind for row in rows} > {*BUILT_IN_GROUPS, "Rollout"}
     assert {hpa.scaled_object for case in cases for hpa in case.workload.hpas} == {None, "order-events"}
     assert sample.workload("monitoring", "grafana").case.workload.operator.kind == "Grafana"
@@ -71,16 +73,20 @@ def test_demo_is_mostly_healthy_and_has_an_instance_of_everything(sample, caplog
     assert len({vpa.recommendations["app"].target for vpa in web.vpas}) == 3
 
 
-def test_every_answer_follows_from_its_checkpoint(sample):
+def test_answers_follow_from_the_checkpoints_but_for_one_lagging_and_one_missing(sample):
     sample.sync()
+    differing = {}
     usage = {(u.namespace, u.vpa, u.container): u.checkpoint_json for u in Usage.objects.all()}
     for workload in Workload.objects.select_related("namespace"):
         case = workload.case
         for vpa in case.vpas:
             for name, answer in vpa.recommendations.items():
-                checkpoint = msgspec.json.decode(usage.pop((workload.namespace.name, vpa.name, name)), type=Checkpoint)
+                text = usage.pop((workload.namespace.name, vpa.name, name), "{}")
+                checkpoint = msgspec.json.decode(text, type=Checkpoint)
                 parameters = case.recommenders[vpa.recommender].parameters
-                assert estimate(checkpoint, parameters, len(vpa.recommendations), vpa.policy(name)) == answer
+                if estimate(checkpoint, parameters, len(vpa.recommendations), vpa.policy(name)) != answer:
+                    differing[workload.name] = usage_of(workload)[0].memory.agreement
+    assert differing == {"pricing": "lagging", "promotions": "missing"}
     assert list(usage) == [("monitoring", "goldilocks-metrics", "config-reloader")]  # switched off by its policy
 
 

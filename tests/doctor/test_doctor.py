@@ -199,3 +199,11 @@ def test_old_crd_is_a_note_and_a_missing_one_a_fault(sound):
     visit = Visit(sound.kubeconfig())
     assert (visit.code, visit.codes) == (1, ["vpa_crd_missing"])
     assert "Install its CRDs" in visit.output
+
+
+def test_built_in_recommenders_need_their_permissions_only_once_named(sound):
+    kubeconfig = sound.restricted({"vpa/status": "*"})
+    assert Visit(kubeconfig).code == 0
+    sound.vpa("shop", "web", "web", spec={"recommenders": [{"name": "justright-safe"}]})
+    visit = Visit(kubeconfig)
+    assert (visit.code, [rule["resources"] for rule in visit.rules]) == (1, [["verticalpodautoscalers/status"]])

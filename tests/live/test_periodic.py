@@ -34,7 +34,18 @@ def test_lapsed_watch_means_a_full_sync(kube, watched):
     assert "pods" in listed(kube)
 
 
+def test_notice_goes_with_the_next_sync_after_its_cause(app, kube, watched):
+    kube.recommend("shop", "goldilocks-web", {"app": ("100m", "300Mi")})
+    sync_periodically("test")
+    assert list(app.problems) == ["metrics_unavailable"]
+    kube.install_metrics()
+    sync_periodically("test")
+    assert app.problems == {}
+
+
 def test_drift_gives_just_what_a_full_sync_would(app, kube, watched):
+    kube.recommend("shop", "goldilocks-web", {"app": ("500m", "512Mi")})
+    app.sync()
     kube.recommend("shop", "goldilocks-web", {"app": ("100m", "300Mi")})
     assert listed(kube) == {"verticalpodautoscalers"}
     after = app.namespace("shop")

@@ -15,6 +15,7 @@ from dashboard.charts.timeline import Axis, Event, Line, timeline_chart
 from sizing.quantities import GI, MI, shown
 from sizing.usage.histogram import Histogram
 from tests.pages.browsing import Document
+from tests.usage.samples import histogram_of
 
 START = datetime(2026, 3, 1, 7, 30, tzinfo=UTC)
 STATIC = Path(__file__).parents[2] / "static"
@@ -33,7 +34,7 @@ CLASHES = """() => [...document.querySelectorAll("figure")].flatMap(figure => {
 def any_charts(random):
     resource = random.choice(("cpu", "memory"))
     size = (1 if resource == "cpu" else MI) * 10 ** random.uniform(0.5, 5)
-    histogram = Histogram.of_samples(resource, [(size * random.lognormvariate(0, 0.3), 1) for _ in range(20)])
+    histogram = histogram_of(resource, [(size * random.lognormvariate(0, 0.3), 1) for _ in range(20)])
     spread = random.choice((0.01, 0.3, 1))
     names = ("Request = limit", "Limit", "Target", "What if")
     marks = [Mark("aim", name, int(size * random.lognormvariate(0, spread)) + 1) for name in names]

@@ -14,6 +14,7 @@ from sizing.usage.estimator import estimate, what_if
 from sizing.usage.histogram import EDGES, Histogram, bucket_of
 from sizing.values import Resources
 from sizing.vpas.model import policy_for, read_recommendations
+from tests.usage.samples import histogram_of
 
 RECORDED = json.loads(Path(__file__).with_name("recommender-cases.json").read_text())["cases"]
 CPU = Histogram({5: 10000, 10: 6000, 20: 2500, 30: 1200}, 500)
@@ -75,15 +76,15 @@ def test_what_if_moves_the_target():
 
 
 def test_oom_sample_lands_where_the_recommender_puts_it():
-    memory = Histogram.of_samples("memory", [(500 * MI, 1.0)])
+    memory = histogram_of("memory", [(500 * MI, 1.0)])
     assert memory.bucket_weights == {26: 10000}
     assert estimate(checkpoint(24, 1440, memory=memory), Parameters()).target.memory == 628694953
 
 
 def test_samples_are_scaled_to_the_heaviest_bucket():
-    found = Histogram.of_samples("cpu", [(5, 3.0), (9, 1.0), (130, 1.0), (900, 0.0001), (1e9, 2.0)])
+    found = histogram_of("cpu", [(5, 3.0), (9, 1.0), (130, 1.0), (900, 0.0001), (1e9, 2.0)])
     assert (found.bucket_weights, found.total_weight) == ({0: 10000, 10: 2500, 175: 5000}, 7.0001)
-    assert not Histogram.of_samples("cpu", [])
+    assert not histogram_of("cpu", [])
     assert [bucket_of("cpu", edge + 1) for edge in EDGES["cpu"]] == list(range(176))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from django.conf import settings
+from msgspec.structs import replace
 
 from collectors.models import Cluster
 from dashboard.access.scope import Scope
@@ -22,10 +23,12 @@ class Notice(Value, frozen=True):
 
 
 def notices(scope: Scope, clusters: Sequence[Cluster]) -> list[Notice]:
-    return [
-        *_of_installation(scope, clusters),
-        *(notice for cluster in clusters for notice in _of_cluster(scope, cluster)),
-    ]
+    """What holds for several clusters is said once."""
+    names: dict[Notice, list[str]] = {}
+    for cluster in clusters:
+        for notice in _of_cluster(scope, cluster):
+            names.setdefault(replace(notice, cluster=None), []).append(str(cluster.name))
+    return [*_of_installation(scope, clusters), *(replace(one, cluster=", ".join(names[one])) for one in names)]
 
 
 def _of_installation(scope: Scope, clusters: Sequence[Cluster]) -> Iterator[Notice]:
