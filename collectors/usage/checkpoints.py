@@ -1,6 +1,5 @@
 """Copying the VPA's checkpoints into the database, a page at a time."""
 
-
 import msgspec
 from django.db.models import QuerySet
 

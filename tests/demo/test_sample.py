@@ -81,7 +81,7 @@ def test_answers_follow_from_the_checkpoints_but_for_one_lagging_and_one_missing
         case = workload.case
         for vpa in case.vpas:
             for name, answer in vpa.recommendations.items():
-                text = usage.pop((workload.namespace.name, vpa.name, name), "{}")
+                text = usage.pop((workload.namespace.name, vpa.name, name), '{"version": "v3"}')
                 checkpoint = msgspec.json.decode(text, type=Checkpoint)
                 parameters = case.recommenders[vpa.recommender].parameters
                 if estimate(checkpoint, parameters, len(vpa.recommendations), vpa.policy(name)) != answer:

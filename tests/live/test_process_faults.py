@@ -125,3 +125,27 @@ def test_stack_converges_through_the_loss_of_each_part(spawn, kube, proxy, postg
     for role in roles:
         role.process.terminate()
     assert [role.wait(10) for role in roles] == [0] * 5
+
+
+def test_serve_rides_out_bad_answers_and_a_rotated_credential(spawn, kube, proxy):
+    def status():
+        return api(serve, "clusters/test/")["status"]
+
+    fill(kube, "shop")
+    kube.label("Namespace", "shop", ENABLED)
+    path = proxy.kubeconfig()
+    valid = path.read_text()
+    path.write_text(valid.replace(kube.server.tokens["admin"], "retired"))
+    serve = spawn("serve", "--sync-interval", "1", kubeconfig=path).ready()
+    wait_for(lambda: status() == "unreachable")
+    path.write_text(valid)
+    wait_for(lambda: status() == "ok" and has_vpas(serve, kube, "shop"))
+    vpas = kube.vpas("shop")
+
+    for answer in ((500, {}), (429, {"Retry-After": "4"}), (410, {})):
+        proxy.fault = lambda method, path, answer=answer: answer if method == "GET" and "?limit" in path else None
+        wait_for(lambda: status() == "unreachable")
+        assert (api(serve, "clusters/test/")["stale"], api(serve, "recommendations/")["count"]) == (True, 3)
+        proxy.fault = lambda method, path: None
+        wait_for(lambda: status() == "ok")
+    assert (kube.vpas("shop"), activity(serve)) == (vpas, [])
