@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from collectors.cluster import kinds
 from collectors.cluster.gateway import ClusterError, Conflict, Forbidden, Gateway, NotFound, Unreachable
+from collectors.priority import beside
 from collectors.recommend.reading import Served
 from sizing.builtin.status import Report, signature
 from sizing.values import Json, Value
@@ -57,8 +57,9 @@ def write(gateway: Gateway, writes: Sequence[Write], seconds: float) -> Written:
             elif isinstance(error, Unreachable):
                 unanswered.append(one)
 
-    with ThreadPoolExecutor(WRITERS) as pool:
-        list(pool.map(attempt, sorted(writes, key=lambda one: one.turn)))
+    waiting = iter(sorted(writes, key=lambda one: one.turn))
+    for writer in [beside(lambda: list(map(attempt, waiting))) for _ in range(WRITERS)]:
+        writer.result()
     return written
 
 
