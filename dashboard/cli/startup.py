@@ -56,13 +56,12 @@ def migrate() -> None:
 
 @contextmanager
 def _alone() -> Iterator[None]:
-    with connection.cursor() as cursor:
-        if connection.vendor == "sqlite":
-            with FileLock(settings.DATA_DIR / "lock"):
-                cursor.execute("PRAGMA journal_mode=WAL").fetchall()
-                yield
-        else:
-            cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+    if connection.vendor == "sqlite":
+        with FileLock(settings.DATA_DIR / "lock"):
             yield
+    else:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+        yield
     # This also ends the advisory lock.
     connection.close()

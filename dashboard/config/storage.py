@@ -20,7 +20,8 @@ def database(choice: Choice) -> dict[str, Any]:
             found = {}
     if found.get("ENGINE") == "django.db.backends.sqlite3":
         # A transaction that starts by reading can't wait for the write lock later, so each takes it at once.
-        options = {"transaction_mode": "IMMEDIATE", "timeout": 60, "init_command": "PRAGMA synchronous=NORMAL"}
+        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL"
+        options = {"transaction_mode": "IMMEDIATE", "timeout": 60, "init_command": pragmas}
     elif found.get("ENGINE") == "django.db.backends.postgresql":
         options = {"connect_timeout": 5}
     else:
