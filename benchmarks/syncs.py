@@ -59,12 +59,20 @@ def recommender(run: Run) -> Iterator[Figure]:
     containers = f"{2 * cluster.shape.size:,} containers"
     cluster.name_recommender("justright-balanced")
     large.step("full")
-    for name in ("first round", "later round"):
+    costs: list[Cost] = []
+    writes: list[int] = []
+    # The first answers are more than one round can write. The round after the last of them is an ordinary one.
+    while sum(writes[:-1]) < cluster.shape.size:
+        if len(costs) == 20:
+            raise RuntimeError(f"Twenty rounds wrote only {sum(writes)} statuses.")
         cluster.publish_metrics()
         with cluster.requests() as seen:
-            cost = large.step("recommend")
-        yield within(f"Built-in recommender, {name} over {containers}", cost.seconds, 60)
-        yield Figure(f"Statuses that the {name} wrote; its peak memory", f"{len(seen.writes):,}; {cost.peak:.0f} MB")
+            costs.append(large.step("recommend"))
+        writes.append(len(seen.writes))
+    yield within(f"Built-in recommender, an ordinary round over {containers}", costs[-1].seconds, 60)
+    yield within("The slowest round that gives first answers", max(cost.seconds for cost in costs[:-1]), 60)
+    yield Figure("Statuses written by each round", ", then ".join(f"{count:,}" for count in writes))
+    yield Figure("Peak memory of a round", f"{max(cost.peak for cost in costs):.0f} MB")
     if (learned := large.query("SELECT count(*) FROM collectors_usage WHERE built_in")[0][0]) != 2 * cluster.shape.size:
         raise RuntimeError(f"The recommender learned of only {learned} containers.")
     cluster.withdraw_metrics()
