@@ -85,7 +85,7 @@ def test_answers_follow_from_the_checkpoints_but_for_one_lagging_and_one_missing
                 checkpoint = msgspec.json.decode(text, type=Checkpoint)
                 parameters = case.recommenders[vpa.recommender].parameters
                 if estimate(checkpoint, parameters, len(vpa.recommendations), vpa.policy(name)) != answer:
-                    differing[workload.name] = usage_of(workload)[0].memory_bytes.agreement
+                    differing[workload.name] = usage_of(workload)[0].memory_bytes.checkpoint
     assert differing == {"pricing": "lagging", "promotions": "missing"}
     assert list(usage) == [("monitoring", "goldilocks-metrics", "config-reloader")]  # switched off by its policy
 
