@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,9 @@ from tests.support.waiting import wait_for
 
 CLUSTER = "bench"
 PATIENCE = 900
+DAYS = 365
+_TOTALS = """cluster_id, namespace, workloads, covered, containers, unset, under, "over", "right", oom_killed,
+    cpu_request, cpu_target, memory_request, memory_target, monthly_saving, safe_saving"""
 
 
 class Installation:
@@ -65,6 +69,20 @@ class Installation:
 
     def fill(self) -> Cost:
         return self.first
+
+    def age(self) -> None:
+        """Gives each namespace the daily totals of a year, which the pages' charts draw on."""
+        self.fill()
+        [(first, last)] = self.query("SELECT min(day), max(day) FROM collectors_dailytotal")
+        first, last = (date.fromisoformat(str(day)) for day in (first, last))
+        for back in range(1, DAYS - (last - first).days):
+            self.query(
+                f"INSERT INTO collectors_dailytotal (day, {_TOTALS}) SELECT '{first - timedelta(days=back)}', {_TOTALS}"
+                f" FROM collectors_dailytotal WHERE day = '{last}'"
+            )
+        if self._database_url:
+            # As autovacuum would have by then.
+            self.query("VACUUM ANALYZE collectors_dailytotal")
 
     def step(self, name: str) -> Cost:
         self.fill()

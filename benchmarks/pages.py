@@ -4,6 +4,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import cycle
 
 from benchmarks import manifests
 from benchmarks.figures import Figure, compared, duration
@@ -24,6 +25,7 @@ _TABLES = (
     "search=service-00+app",
 )
 IDLE_ROUNDS = 80
+NAMESPACE_ROUNDS = 200
 # Between requests. Without it, no core would be left for a sync.
 PAUSE = 0.05
 Times = dict[str, list[float]]
@@ -31,15 +33,16 @@ Times = dict[str, list[float]]
 
 def pages(run: Run) -> Iterator[Figure]:
     large, paths = run.large, _paths(run.large)
-    with run.tenth.serving() as server:
-        tenth = p95(_idle(server, {"namespace": _paths(run.tenth)["namespace"]})["namespace"])
+    large.age()
+    run.tenth.age()
     with large.serving() as server:
+        with run.tenth.serving() as small:
+            own, tenth, lists = _namespace_pages(run, server, small)
         idle = _idle(server, paths)
-        lists = statistics.median(download(large.cluster, LISTS[1:], manifests.NAMESPACE).seconds for _ in range(21))
         slowest = max(p95(_idle(server, {"one": [path]}, 20, 0)["one"]) for path in paths["table"])
         busy, seconds = _during_sync(large, server)
         peak = peak_megabytes(server.process.pid)
-    floor, own = large.floor.seconds, p95(idle["namespace"])
+    floor = large.floor.seconds
     for name, found in (("Overview", p95(idle["overview"])), ("Slowest sorted or filtered table", slowest)):
         shown = f"{duration(found)}, 1/{floor / found:.0f} of the floor"
         yield Figure(f"{name}, p95", shown, "1/100 of the floor", found * 100 <= floor)
@@ -53,7 +56,7 @@ def pages(run: Run) -> Iterator[Figure]:
 
 def apart(run: Run) -> Iterator[Figure]:
     large, paths = run.large, _paths(run.large)
-    large.fill()
+    large.age()
     with large.running("dashboard") as server:
         idle = _idle(server.ready(), paths)
         large.cluster.change_recommendations()
@@ -95,9 +98,7 @@ def _browse(
         if time.monotonic() > deadline:
             raise TimeoutError("The sync did not end.")
         for name, choices in paths.items():
-            started = time.perf_counter()
-            answer(server, "GET", choices[rounds % len(choices)])
-            times[name].append(time.perf_counter() - started)
+            times[name].append(_timed(server, choices[rounds % len(choices)]))
             time.sleep(pause)
         rounds += 1
     return times
@@ -109,6 +110,28 @@ def _idle(
     # Each of the server's threads first opens its connection to the database.
     _browse(server, paths, lambda done: done < 8, 0)
     return _browse(server, paths, lambda done: done < rounds, pause)
+
+
+def _namespace_pages(run: Run, server: Justright, small: Justright) -> tuple[float, float, float]:
+    """The page at both sizes, and the download of its lists. They take turns, since a machine's speed wanders."""
+    sides = [(server, _paths(run.large)["namespace"]), (small, _paths(run.tenth)["namespace"])]
+    for side, paths in sides:
+        _idle(side, {"namespace": paths}, 0)
+    pages: list[list[float]] = [[], []]
+    downloads = []
+    for turn, namespace in zip(range(NAMESPACE_ROUNDS), cycle(dict(run.large.cluster.shape.workloads()))):
+        for times, (side, paths) in zip(pages, sides, strict=True):
+            times.append(_timed(side, paths[turn % len(paths)]))
+            time.sleep(PAUSE)
+        downloads.append(download(run.large.cluster, LISTS[1:], namespace).seconds)
+        time.sleep(PAUSE)
+    return p95(pages[0]), p95(pages[1]), statistics.median(downloads)
+
+
+def _timed(server: Justright, path: str) -> float:
+    started = time.perf_counter()
+    answer(server, "GET", path)
+    return time.perf_counter() - started
 
 
 def _during_sync(installation: Installation, server: Justright) -> tuple[Times, float]:

@@ -56,6 +56,12 @@ def give_way() -> None:
     _patience.left = allowed - (_patience.working_since - stopped)
 
 
+def wait_for_lull(seconds: float) -> None:
+    """For a short chore that must not be put off for long."""
+    with _finished:
+        _finished.wait_for(lambda: not _in_front, seconds)
+
+
 def beside(work: Callable[[], Result]) -> Future[Result]:
     """Runs it in a thread with this one's priority. Unlike an executor's, that does not hold up the process's end."""
     future: Future[Result] = Future()

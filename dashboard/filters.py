@@ -1,11 +1,13 @@
 """Filtering and sorting the table of recommendations, the same for pages, API and CSV."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, get_args
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self, get_args
 
 import django_filters
 from django import forms
+from django.conf import settings
 from django.db.models import Case, Expression, F, Q, QuerySet, When
+from django.utils.choices import BaseChoiceIterator
 
 from collectors.models import Recommendation
 from sizing.advice.case import Confidence
@@ -35,7 +37,7 @@ ORDERINGS: dict[str, Expression | F] = {
     **{f"{resource}_{name}": F(f"{resource}_{name}") for resource in RESOURCES for name in _FIGURES},
 }
 # A sync replaces a workload's rows, so their primary keys would not keep a row on its page.
-_BY_NAME = ("cluster__name", "namespace_name", "workload_name", "slug", "container")
+_BY_NAME = ("namespace_name", "workload_name", "slug", "container")
 
 
 class KeywordsField(forms.MultipleChoiceField):
@@ -54,11 +56,24 @@ class KeywordsField(forms.MultipleChoiceField):
                 raise forms.ValidationError(f"{quoted(word)} is not one of {', '.join(plain)}{reverse}.")
 
 
+class _Choices(BaseChoiceIterator):
+    """Django and django-filter would each copy a list, word by word, for every request."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self._pairs = [(word, word) for word in words]
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return iter(self._pairs)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
 class Keywords(django_filters.MultipleChoiceFilter):  # type: ignore[misc]
     field_class = KeywordsField
 
     def __init__(self, words: Iterable[str], **options: Any) -> None:
-        super().__init__(choices=[(word, word) for word in words], distinct=False, **options)
+        super().__init__(choices=_Choices(words), distinct=False, **options)
 
 
 def name_filter(column: str | None = None, **options: Any) -> django_filters.CharFilter:
@@ -95,7 +110,9 @@ class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
 
     def filter_queryset(self, queryset: Rows) -> Rows:
         rows: Rows = super().filter_queryset(queryset)
-        return rows.order_by(*rows.query.order_by, *_BY_NAME)
+        # The cluster's name takes a join.
+        by_cluster = () if len(settings.JUSTRIGHT.sources) == 1 else ("cluster__name",)
+        return rows.order_by(*rows.query.order_by, *by_cluster, *_BY_NAME)
 
     def of_kind(self, rows: Rows, name: str, kind: str) -> Rows:
         return rows.filter(Q(kind__iexact=kind) | Q(slug=kind.lower()))

@@ -84,6 +84,7 @@ TEMPLATES = [
         },
     }
 ]
+MACROS_DIR = _assets / "templates" / "macros"
 
 DATABASES = {"default": storage.database(_choice)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -14,11 +14,12 @@ from collectors.cluster.connect import gateway_to
 from collectors.jobs import lease, queue
 from collectors.jobs.dispatch import dispatch
 from collectors.models import Job
+from collectors.priority import wait_for_lull
 from collectors.sync import identity
 from collectors.watch.watcher import Watcher
 
 log = logging.getLogger(__name__)
-POLL_SECONDS = 0.25
+POLL_SECONDS, LULL_SECONDS = 0.25, 0.1
 # The first sync waits so long for the watches, which on most clusters leaves no gap between the two.
 HEAD_START = 1.5
 
@@ -63,7 +64,8 @@ def run(stop: threading.Event) -> None:
             failing = True
             connection.close()
             stop.wait(1)
-        queue.work_added.wait(POLL_SECONDS)
+        if not queue.work_added.wait(POLL_SECONDS):
+            wait_for_lull(LULL_SECONDS)
     for watcher in watchers.values():
         watcher.close()
     with suppress(*lease.OUTAGES):

@@ -50,6 +50,16 @@ class DailyTotal(Totals):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "namespace", "day"], name="one_total_a_day")]
+        # All that the overview's chart sums. With `namespace` in it, SQLite would use it for a namespace's chart too.
+        indexes = [
+            models.Index(
+                fields=[
+                    *("cluster", "day", "monthly_saving", "safe_saving"),
+                    *("cpu_request", "cpu_target", "memory_request", "memory_target"),
+                ],
+                name="totals_by_day",
+            )
+        ]
 
 
 class Bookmark(models.Model):

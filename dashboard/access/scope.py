@@ -59,6 +59,13 @@ class Scope:
     def daily_totals(self) -> QuerySet[DailyTotal]:
         return DailyTotal.objects.filter(self._visible("namespace"))
 
+    def recommendations_of(self, namespace: Namespace) -> QuerySet[Recommendation]:
+        """Of a namespace that came from this scope."""
+        return Recommendation.objects.filter(namespace_id=namespace.pk)
+
+    def daily_totals_of(self, namespace: Namespace) -> QuerySet[DailyTotal]:
+        return DailyTotal.objects.filter(cluster_id=namespace.cluster_id, namespace=namespace.name)
+
     def problems(self, cluster: Cluster) -> list[Problem]:
         if self._sees_whole(cluster):
             return cluster.problems
@@ -84,6 +91,9 @@ class Scope:
         return get_object_or_404(self.clusters(), name=name)
 
     def namespace(self, cluster: str, name: str) -> Namespace:
+        for listed in (self._listed or {}).values():
+            if listed.name == cluster:
+                return get_object_or_404(listed.namespaces, Q() if self.sees_all else self._visible("name"), name=name)
         return get_object_or_404(self.namespaces(), cluster__name=cluster, name=name)
 
     def workload(self, cluster: str, namespace: str, kind: str, name: str) -> Workload:
@@ -111,11 +121,20 @@ class Scope:
             return Q(cluster__in=self.clusters() if self._listed is None else list(self._listed))
         visible = Q(pk__in=[])
         for grant, clusters in self._reach:
-            visible |= Q(cluster__in=clusters, **{f"{column}__regex": grant.namespace_regex})
+            visible |= Q(cluster__in=clusters) & _named(column, grant)
         return visible
 
     def _sees_whole(self, cluster: Cluster) -> bool:
         return any(grant.covers(str(cluster.name)) and "*" in grant.namespaces for grant in self.grants)
+
+
+def _named(column: str, grant: Grant) -> Q:
+    """A pattern is tried on every row, so only names with a star get one."""
+    if "*" in grant.namespaces:
+        return Q()
+    if any("*" in name for name in grant.namespaces):
+        return Q(**{f"{column}__regex": grant.namespace_regex})
+    return Q(**{f"{column}__in": grant.namespaces})
 
 
 def scope_of(request: HttpRequest) -> Scope:

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
 from dashboard.charts import labels
+from dashboard.templatetags.macros import macro
 from sizing.quantities import MI, shown
 from sizing.usage.histogram import Bucket
 from sizing.values import Resource
@@ -77,7 +77,7 @@ def distribution_chart(
         "base": base,
         "height": base + AXIS,
     }
-    return render_to_string("evidence/distribution.html", context)
+    return macro("charts.distribution", **context)
 
 
 def _round_amounts(resource: Resource) -> Iterator[int]:

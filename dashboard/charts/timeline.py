@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
 from dashboard.charts import labels
+from dashboard.templatetags.macros import macro
 
 NARROWEST = 230
 LANE, TOP, PLOT, AXIS = 11, 24, 120, 20  # heights, in pixels; the top has a lane for each of two kinds of event
@@ -57,12 +57,14 @@ def timeline_chart(
 ) -> SafeString:
     """A `stepped` value holds until the next, and the last one to the end. What passes the axis is cut off."""
     (start, end), levels = period, _levels(axis)
+    length, top, height = end - start, levels[-1], levels[-1] - levels[0]
 
     def x(at: datetime) -> float:
-        return round(min(max((at - start) / (end - start), 0), 1) * 100, 2)
+        return 0 if at <= start else 100 if at >= end else round((at - start) / length * 100, 2)
 
     def y(value: float) -> float:
-        return round(min(max((levels[-1] - value) / (levels[-1] - levels[0]), -0.1), 1.1) * PLOT, 1)
+        down = (top - value) / height
+        return round((-0.1 if down < -0.1 else 1.1 if down > 1.1 else down) * PLOT, 1)
 
     def path(line: Line) -> str:
         points = [(x(at), value) for at, value in line.points]
@@ -70,11 +72,11 @@ def timeline_chart(
             points = [(at, a[1]) for a, b in pairwise([*points, (100, None)]) for at in (a[0], b[0])]
         runs = (list(run) for known, run in groupby(points, key=lambda point: point[1] is not None) if known)
         # The closing step of no length makes a lone point visible.
-        return "".join("M" + " ".join(f"{at:g},{y(value or 0):g}" for at, value in run) + "h0" for run in runs)
+        return "".join("M" + " ".join([f"{at:g},{y(value or 0):g}" for at, value in run]) + "h0" for run in runs)
 
     def box(span: Span, stop: datetime) -> str:
-        top = max(y(math.inf if span.high is None else span.high), 0)
-        return f"M{x(span.at):g},{max(y(span.low), 0):g}H{x(stop):g}V{top:g}H{x(span.at):g}z"
+        upper = max(y(math.inf if span.high is None else span.high), 0)
+        return f"M{x(span.at):g},{max(y(span.low), 0):g}H{x(stop):g}V{upper:g}H{x(span.at):g}z"
 
     area = "".join(map(box, band, [*(span.at for span in band[1:]), end]))
     drawn = [(line, data) for line in lines if (data := path(line))]
@@ -96,7 +98,7 @@ def timeline_chart(
         "base": TOP + PLOT,
         "height": TOP + PLOT + AXIS,
     }
-    return render_to_string("evidence/timeline.html", context)
+    return macro("charts.timeline", **context)
 
 
 def _levels(axis: Axis) -> list[float]:

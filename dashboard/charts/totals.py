@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
 
 from django.db.models import QuerySet, Sum
-from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
 from collectors.models import DailyTotal
 from dashboard.charts.timeline import Axis, Line, timeline_chart
 from dashboard.pages.frame.wording import money
+from dashboard.templatetags.macros import macro
 from sizing.quantities import GI
 
 DAYS = 90
@@ -57,4 +57,4 @@ def totals_chart(totals: QuerySet[DailyTotal], currency: str | None) -> SafeStri
             )
             about = f"{title}, since {first.day} {first:%B}. {course}."
             charts.append((title, timeline_chart(lines, (first, days[-1]), Axis(min(every), max(every), text), about)))
-    return render_to_string("evidence/totals.html", {"charts": charts})
+    return macro("charts.figures", charts)

@@ -10,22 +10,22 @@ from dashboard.access.scope import scope_of
 from dashboard.pages.changes.previews import differences
 from dashboard.pages.changes.switches import switch_of
 from dashboard.pages.frame.answers import wants_table
-from dashboard.pages.frame.pulse import live
+from dashboard.pages.frame.pulse import live_with_activity, namespace_of
 from dashboard.pages.frame.tables import page_of
 from sizing.values import Json
 
 
 @require_safe
-@live
+@live_with_activity
 def everywhere(request: HttpRequest) -> HttpResponse:
     return _log(request, scope_of(request).activity(), {"frame": "base.html"})
 
 
 @require_safe
-@live
+@live_with_activity
 def in_namespace(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
     scope = scope_of(request)
-    found = scope.namespace(cluster, namespace)
+    found = namespace_of(request, cluster, namespace)
     context = {"frame": "advice/namespace_frame.html", "namespace": found, "switch": switch_of(scope, found)}
     return _log(request, scope.activity().filter(cluster=found.cluster, namespace=namespace), context)
 

@@ -145,4 +145,4 @@ def test_pages_call_no_cluster_and_need_few_queries_whatever_their_size(app, kub
         large = [queries(url) for url in pages]
 
     assert not seen
-    assert small == large == [11, 6, 8, 12, 6, 5]
+    assert small == large == [9, 4, 5, 11, 5, 4]

@@ -8,6 +8,8 @@ import yaml
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from collectors.actions import settings as actions
+from collectors.actions.errors import NotAllowed
 from collectors.cluster.gateway import ClusterError
 from collectors.models import Cluster, Job
 from collectors.options import Source
@@ -25,7 +27,7 @@ def test_a_poll_gets_nothing_until_there_is_news_for_that_page(app, kube, visit,
         return [visit(url, Justright_Seen=token).status for url, token in tokens.items()]
 
     app.sync(deep=False)
-    with django_assert_num_queries(2 * 4):
+    with django_assert_num_queries(2 * 3):
         assert polled() == [204, 204]
     kube.namespace("other")
     app.sync(deep=False)
@@ -33,6 +35,14 @@ def test_a_poll_gets_nothing_until_there_is_news_for_that_page(app, kube, visit,
     kube.recommend("shop", "goldilocks-web", {"app": ("300m", "267Mi")})
     app.sync(deep=False)
     assert polled() == [200, 200]
+
+
+def test_a_refused_change_is_news_for_the_activity_pages(app, visit, shop):
+    tokens = {url: visit(url).one(id="status").attrs["data-seen"] for url in ("/activity/", f"{shop}activity/")}
+    assert [visit(url, Justright_Seen=token).status for url, token in tokens.items()] == [204, 204]
+    with pytest.raises(NotAllowed):
+        actions.change(app.namespace("shop"), None, {"enabled": False}, actions.Actor("reader", may_edit=False))
+    assert [visit(url, Justright_Seen=token).status for url, token in tokens.items()] == [200, 200]
 
 
 def test_sync_now_shows_that_it_is_working_until_it_is_done(app, kube, visit):

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from collectors import priority
-from collectors.priority import beside, give_way, in_front
+from collectors.priority import beside, give_way, in_front, wait_for_lull
 
 
 @pytest.fixture
@@ -37,6 +37,17 @@ def test_background_waits_until_the_last_request_has_ended_even_by_failing(patie
 def test_helper_thread_of_a_request_does_not_wait_for_it(patient):
     with in_front():
         assert beside(lambda: give_way() or "done").result(30) == "done"
+
+
+def test_chore_waits_for_a_lull_but_not_for_long():
+    patient, brisk = (threading.Thread(target=wait_for_lull, args=(seconds,), daemon=True) for seconds in (60, 0.05))
+    with in_front():
+        patient.start()
+        brisk.start()
+        brisk.join(30)
+        assert (patient.is_alive(), brisk.is_alive()) == (True, False)
+    patient.join(30)
+    assert not patient.is_alive()
 
 
 def test_request_that_never_ends_does_not_stop_the_background(monkeypatch):

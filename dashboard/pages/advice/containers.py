@@ -14,7 +14,7 @@ from dashboard.filters import RecommendationFilter
 from dashboard.pages.advice.lines import line_of
 from dashboard.pages.changes.switches import switch_of
 from dashboard.pages.frame.answers import wants_table
-from dashboard.pages.frame.pulse import live
+from dashboard.pages.frame.pulse import live, namespace_of
 from dashboard.pages.frame.tables import page_of
 from dashboard.pages.frame.trend import trend
 from dashboard.pages.frame.wording import finding_name
@@ -35,11 +35,11 @@ def everywhere(request: HttpRequest) -> HttpResponse:
 @live
 def in_namespace(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
     scope = scope_of(request)
-    found = scope.namespace(cluster, namespace)
+    found = namespace_of(request, cluster, namespace)
     context: Json = {"namespace": found, "switch": switch_of(scope, found), "adoptable": found.adoptable_vpas}
     if not wants_table(request):
-        context["chart"] = trend(scope.daily_totals().filter(cluster=found.cluster, namespace=namespace))
-    rows = scope.recommendations().filter(namespace=found)
+        context["chart"] = trend(scope.daily_totals_of(found))
+    rows = scope.recommendations_of(found)
     return _table(request, scope, "advice/namespace.html", rows, {"cluster": cluster, "namespace": namespace}, context)
 
 
@@ -58,7 +58,7 @@ def _table(
         query[name] = value
     context |= {
         "page": shown,
-        "lines": [(line_of(row, clusters[row.cluster_id]), clusters[row.cluster_id]) for row in shown],
+        "lines": [line_of(row, clusters[row.cluster_id]) for row in shown],
         "ordering": ordering,
         "errors": chosen.errors,
         "filtered": filtered,

@@ -1,13 +1,14 @@
 """A stored recommendation, worded for one line of a table."""
 
 from dataclasses import dataclass
-from urllib.parse import quote_plus
+from functools import lru_cache
+from urllib.parse import quote, quote_plus
 
 from django.urls import reverse
 
 from collectors.models import Recommendation
 from dashboard.pages.advice.figures import Figures, Tag, figures_of
-from dashboard.pages.frame.wording import finding_name, finding_tone, money
+from dashboard.pages.frame.wording import finding_name, finding_tone
 from sizing.advice.containers import OLD_ADVICE
 from sizing.values import RESOURCES
 
@@ -23,18 +24,22 @@ _ROLES = {
 @dataclass(frozen=True)
 class Line:
     row: Recommendation
+    cluster: str
     url: str
     word: str
     figures: list[Figures]
     role: Tag | None
     tags: list[Tag]
-    saving: str
-    safe_saving: str
     blocks_url: str | None
 
 
 def workload_url(row: Recommendation, cluster: str) -> str:
-    return reverse("workload", args=(cluster, row.namespace_name, row.slug, row.workload_name))
+    return f"{_namespace_url(cluster, row.namespace_name)}workloads/{quote(row.slug)}/{quote(row.workload_name)}/"
+
+
+@lru_cache(maxsize=1000)
+def _namespace_url(cluster: str, namespace: str) -> str:
+    return reverse("namespace", args=(cluster, namespace))
 
 
 def line_of(row: Recommendation, cluster: str) -> Line:
@@ -51,12 +56,11 @@ def line_of(row: Recommendation, cluster: str) -> Line:
     url, patchable = workload_url(row, cluster), row.state == "ready" and row.role != "injected"
     return Line(
         row=row,
+        cluster=cluster,
         url=url,
         word=row.verdict.capitalize() if row.verdict else STATES.get(row.state, row.state),
         figures=figures,
         role=Tag(*_ROLES[row.role]) if row.role in _ROLES else None,
         tags=tags,
-        saving=money(row.monthly_saving, row.currency),
-        safe_saving=money(row.safe_saving, row.currency),
         blocks_url=f"{url}resources/?container={quote_plus(row.container)}" if patchable else None,
     )

@@ -7,7 +7,7 @@ queries, so while nothing changes the answer is 204, and the view never runs.
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from django.conf import settings
@@ -17,7 +17,7 @@ from django.template.response import TemplateResponse
 from django.utils.cache import add_never_cache_headers, patch_vary_headers
 
 from collectors.jobs import queue
-from collectors.models import Cluster
+from collectors.models import Cluster, Namespace
 from dashboard.access.scope import scope_of
 from dashboard.pages.frame.notices import Notice, notices
 from dashboard.pages.frame.wording import ago
@@ -48,17 +48,28 @@ class Pulse:
         return any(source.sample for source in settings.JUSTRIGHT.sources)
 
 
-def pulse_of(request: HttpRequest, cluster: str | None, namespace: str | None) -> Pulse:
+def namespace_of(request: HttpRequest, cluster: str, namespace: str) -> Namespace:
+    """As the page's token has it. A request that changes the namespace reads it anew from the scope."""
+    if "_namespace" not in vars(request):
+        vars(request)["_namespace"] = scope_of(request).namespace(cluster, namespace)
+    found: Namespace = vars(request)["_namespace"]
+    return found
+
+
+def pulse_of(request: HttpRequest, cluster: str | None, namespace: str | None, shows_activity: bool) -> Pulse:
     scope = scope_of(request)
     everyone = list(scope.clusters_by_key().values())
     clusters = [found for found in everyone if cluster in (None, found.name)]
-    rows = scope.namespaces() if clusters == everyone else scope.namespaces().filter(cluster__in=clusters)
-    revisions = (rows.filter(name=namespace) if namespace else rows).aggregate(Sum("revision"), Count("pk"), Max("pk"))
+    if cluster and namespace:
+        row = namespace_of(request, cluster, namespace)
+        revisions = [row.pk, row.revision]
+    else:
+        revisions = list(scope.namespaces().aggregate(Sum("revision"), Count("pk"), Max("pk")).values())
     starting = (not clusters and scope.sees_all) or any(found.status == Cluster.Status.SYNCING for found in clusters)
     busy = starting or queue.is_busy([str(found.name) for found in clusters])
     last_sync = min((found.last_sync for found in clusters if found.last_sync), default=None)
     said, problems = notices(scope, clusters), [scope.problems(found) for found in everyone]
-    latest = scope.activity().order_by("-pk").values_list("pk", "outcome").first()
+    latest = shows_activity and scope.activity().order_by("-pk").values_list("pk", "outcome").first()
     surveys = [(found.survey_json, found.last_deep_sync) for found in clusters]
     token = digest((revisions, latest, busy, last_sync and ago(last_sync), said, problems, surveys), 8)
     return Pulse(
@@ -73,12 +84,12 @@ def pulse_of(request: HttpRequest, cluster: str | None, namespace: str | None) -
     )
 
 
-def live(view: View) -> View:
+def live(view: View, *, shows_activity: bool = False) -> View:
     """For a view that answers with a TemplateResponse. Its template gets `pulse`."""
 
     @wraps(view)
     def answer(request: HttpRequest, **route: Any) -> HttpResponse:
-        pulse = pulse_of(request, route.get("cluster"), route.get("namespace"))
+        pulse = pulse_of(request, route.get("cluster"), route.get("namespace"), shows_activity)
         unchanged = request.method == "GET" and request.headers.get("Justright-Seen") == pulse.token
         response = HttpResponse(status=204) if unchanged else view(request, **route)
         if isinstance(response, TemplateResponse):
@@ -93,3 +104,6 @@ def live(view: View) -> View:
         return response
 
     return answer
+
+
+live_with_activity = partial(live, shows_activity=True)

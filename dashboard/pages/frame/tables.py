@@ -19,10 +19,14 @@ class Heading:
 
 
 def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:
-    page = Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
-    if page.number > 1:
-        # The rows before the page are sorted too, which is quicker with their keys alone.
-        page.object_list = rows.filter(pk__in=rows.values("pk")[page.start_index() - 1 : page.end_index()])
+    paginator, number = Paginator(rows, PAGE_SIZE), request.GET.get("page", "1")
+    if number == "1":
+        # Most tables have one page, and then nothing needs counting.
+        first = list(rows[: PAGE_SIZE + 1])
+        return Page(first[:PAGE_SIZE], 1, paginator if len(first) > PAGE_SIZE else Paginator(first, PAGE_SIZE))
+    page = paginator.get_page(number)
+    # The rows before the page are sorted too, which is quicker with their keys alone.
+    page.object_list = rows.filter(pk__in=rows.values("pk")[max(page.start_index() - 1, 0) : page.end_index()])
     return page
 
 

@@ -1,0 +1,26 @@
+"""Calling the Jinja macros in templates/macros. They hold table rows and charts, which Django renders slowly."""
+
+from django import template
+from django.conf import settings
+from django.utils.safestring import SafeString
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from dashboard.templatetags import pages
+
+register = template.Library()
+_jinja = Environment(
+    loader=FileSystemLoader(settings.MACROS_DIR),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_jinja.filters |= pages.register.filters
+
+
+@register.simple_tag
+def macro(name: str, *arguments: object, **named: object) -> SafeString:
+    """`name` is the file's and the macro's, as in `containers.rows`."""
+    file, _, function = name.partition(".")
+    return SafeString(getattr(_jinja.get_template(f"{file}.jinja").module, function)(*arguments, **named))
