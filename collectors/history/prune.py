@@ -46,6 +46,7 @@ def prune(cluster: Cluster, now: datetime) -> None:
     activity = Activity.objects.filter(cluster=cluster).values_list("pk", flat=True)
     _delete(Activity, activity.filter(at__lt=horizon))
     _delete(Activity, activity[MOST_ACTIVITY:])
+    cluster.tombstones.filter(at__lt=now - DAY).delete()
     done = Pruned(cluster=cluster, day=today)
     Pruned.objects.bulk_create([done], update_conflicts=True, unique_fields=["cluster"], update_fields=["day"])
 

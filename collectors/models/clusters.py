@@ -46,6 +46,7 @@ class Cluster(models.Model):
     problems_json = models.TextField(default="[]")
     survey_json = models.TextField(default="{}")
     tickets = models.BigIntegerField(default=0)
+    survey_ticket = models.BigIntegerField(db_default=0, default=0)
 
     problems = Decoded("problems_json", list[Problem])
     survey = Decoded("survey_json", Survey)
@@ -116,3 +117,15 @@ class Namespace(Totals):
     @property
     def own(self) -> Own:
         return read_own(self.marks, "namespace")
+
+
+class Tombstone(models.Model):
+    """Keeps the ticket of the read that found a namespace gone, so that an earlier one can't bring it back."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="tombstones", db_index=False)
+    name = models.TextField()
+    ticket = models.BigIntegerField()
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "name", "ticket"], name="each_tombstone_once")]

@@ -24,13 +24,14 @@ from collectors.reading.problems import Problem
 from collectors.reading.read import Reading
 from collectors.reading.survey import survey
 from collectors.recommend import round as rounds
-from collectors.sync import identity, store
+from collectors.sync import identity, presence, store
 from collectors.sync.cases import Planned
 from collectors.sync.namespace import context_of, log_skipped, sync_namespace
 from collectors.usage import checkpoints
 from sizing.vpas.refusals import Refusals
 
 log = logging.getLogger(__name__)
+_OUTCOME = ("status", "problems_json", "last_sync", "last_deep_sync", "sync_seconds")
 
 
 def sync_cluster(name: str, *, deep: bool = False, write: bool = True, progress: Progress | None = None) -> Cluster:
@@ -67,9 +68,12 @@ def _sync(name: str, deep: bool, write: bool, progress: Progress) -> Cluster:
     Cluster.objects.filter(pk=cluster.pk).update(syncs_since_full=0)
     ticket = cluster.take_ticket()
     reading = Reading(gateway, now, known_kinds=cluster.survey.custom_kinds, progress=progress)
-    found = survey(gateway, reading, configured, cluster.survey)
-    cluster.survey_json = encode(found)
-    cluster.save(update_fields=["survey_json"])
+    # Another process may have read the cluster since, and found that Goldilocks now runs there.
+    unless_overtaken = Cluster.objects.filter(pk=cluster.pk, survey_ticket__lte=ticket)
+    cluster.survey_json = encode(survey(gateway, reading, configured, cluster.survey))
+    if not unless_overtaken.update(survey_json=cluster.survey_json, survey_ticket=ticket):
+        cluster.refresh_from_db(fields=["survey_json"])
+    found = cluster.survey
     noticed = problems.of_cluster(gateway, reading, found)
     if deep and kinds.VPAS not in reading.absent:
         noticed += checkpoints.refresh(cluster, gateway)
@@ -93,9 +97,10 @@ def _sync(name: str, deep: bool, write: bool, progress: Progress) -> Cluster:
 
     store.store(cluster, planned_namespaces(), context, ticket)
     listed = {meta.name for meta in reading.namespaces}
-    store.forget(cluster, set(cluster.namespaces.values_list("name", flat=True)) - listed, ticket)
+    presence.forget(cluster, set(cluster.namespaces.values_list("name", flat=True)) - listed, ticket)
     for count, namespace in enumerate(to_write, 1):
         progress(f"writing the VPAs of {namespace} ({count} of {len(to_write)})")
+        cluster.refresh_from_db(fields=["survey_json"])
         sync_namespace(cluster, namespace, retry=deep)
 
     record(cluster, now)
@@ -110,7 +115,7 @@ def _sync(name: str, deep: bool, write: bool, progress: Progress) -> Cluster:
     _finish(cluster, [*noticed, *_denied_writes(cluster)])
     cluster.last_sync, cluster.sync_seconds = now, time.monotonic() - started
     cluster.last_deep_sync = now if deep else cluster.last_deep_sync
-    cluster.save(update_fields=["status", "problems_json", "last_sync", "last_deep_sync", "sync_seconds"])
+    unless_overtaken.update(**{field: getattr(cluster, field) for field in _OUTCOME})
     return cluster
 
 

@@ -17,7 +17,7 @@ from collectors.models import Cluster
 from collectors.reading.lists import Progress
 from collectors.reading.read import Reading
 from collectors.reading.survey import Survey, standby_for
-from collectors.sync import identity, reconcile, store
+from collectors.sync import identity, presence, reconcile, store
 from collectors.sync.cases import Context
 from sizing.namespaces import NamespaceState
 from sizing.vpas.plan import Change
@@ -56,7 +56,7 @@ def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
         ticket = cluster.take_ticket()
         state, context = read_namespace(cluster, gateway, name)
         if state is None:
-            store.forget(cluster, [name], ticket)
+            presence.forget(cluster, [name], ticket)
             return
         planned = context.plan(state, refusals)
         changes = refusals.open(planned.plan)

@@ -17,7 +17,7 @@ from collectors.actions import record
 from collectors.models import Cluster, Namespace, OomKill, Recommendation, Workload, bulk, workload_key
 from collectors.models.encoded import encode
 from collectors.priority import give_way
-from collectors.sync import rows, totals
+from collectors.sync import presence, rows, totals
 from collectors.sync.cases import Context, Planned, cases
 from collectors.sync.memory import recall
 from sizing.advice.case import OOM_WINDOW, Case
@@ -59,14 +59,6 @@ def store(cluster: Cluster, found: Iterable[Planned], context: Context, ticket: 
     for batch in batches(found, size=lambda planned: len(planned.state.workloads)):
         while not commit(cluster, _prepare(cluster, batch, context, ticket), ticket):
             pass
-
-
-def forget(cluster: Cluster, names: Iterable[str], ticket: int) -> None:
-    """Removes namespaces that a complete read did not find. Their history stays."""
-    for name in names:
-        with transaction.atomic():
-            for namespace in cluster.namespaces.select_for_update().filter(name=name, ticket__lte=ticket):
-                namespace.delete()
 
 
 def commit(cluster: Cluster, updates: Sequence[Update], ticket: int, *, claim: bool = True) -> bool:
@@ -114,7 +106,7 @@ def batches(namespaces: Iterable[Item], size: Callable[[Item], int]) -> Iterator
 
 def _prepare(cluster: Cluster, batch: Sequence[Planned], context: Context, ticket: int) -> list[Update]:
     names = [planned.state.name for planned in batch]
-    namespaces = _namespace_rows(cluster, names)
+    namespaces = presence.rows_for(cluster, names, ticket)
     stored: dict[int, dict[str, tuple[str, Ref]]] = defaultdict(dict)
     known = Workload.objects.filter(namespace__in=namespaces.values())
     for pk, key, case_digest, *names_of in known.values_list(
@@ -163,16 +155,6 @@ def _prepare(cluster: Cluster, batch: Sequence[Planned], context: Context, ticke
         if before != case.workload.marks:
             update.sightings.append(record.Sighting(update.namespace.name, row.ref, before, case.workload.marks))
     return updates
-
-
-def _namespace_rows(cluster: Cluster, names: Sequence[str]) -> dict[str, Namespace]:
-    found = {namespace.name: namespace for namespace in cluster.namespaces.filter(name__in=names)}
-    if len(found) == len(names):
-        return found
-    Namespace.objects.bulk_create(
-        [Namespace(cluster=cluster, name=n) for n in names if n not in found], ignore_conflicts=True
-    )
-    return {namespace.name: namespace for namespace in cluster.namespaces.filter(name__in=names)}
 
 
 def _namespace_update(namespace: Namespace, planned: Planned, context: Context) -> Update:

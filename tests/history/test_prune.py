@@ -83,6 +83,13 @@ def test_totals_and_activity_are_bounded_in_each_cluster_alone(monkeypatch):
     assert sorted((NOON.date() - total.day).days for total in DailyTotal.objects.all()) == [1, 2, 3, 4, 5, 366, 500]
 
 
+def test_tombstones_go_once_no_read_can_be_that_slow():
+    for name, age in (("old", 2 * DAY), ("recent", HOUR)):
+        cluster().tombstones.create(name=name, ticket=1, at=NOON - age)
+    prune(cluster(), NOON)
+    assert [stone.name for stone in cluster().tombstones.all()] == ["recent"]
+
+
 def test_second_run_of_a_day_takes_one_query(django_assert_num_queries):
     home = cluster()
     prune(home, NOON)

@@ -1,4 +1,4 @@
-"""Real processes, and what they depend on going away under them."""
+"""Justright's own processes, its broker and its database: going away, and getting in each other's way."""
 
 import threading
 
@@ -6,64 +6,10 @@ import psycopg
 import redis as redis_client
 
 from tests.fixtures import ENABLED
+from tests.live.processes import activity, fill, has_vpas, status, switch
 from tests.support.http import api, call
 from tests.support.proxy import SILENCE
 from tests.support.waiting import wait_for
-
-NAMES = ["goldilocks-web-0", "goldilocks-web-1", "goldilocks-web-2"]
-
-
-def fill(kube, *namespaces):
-    for namespace in namespaces:
-        kube.namespace(namespace)
-        for number in range(3):
-            kube.deployment(namespace, f"web-{number}")
-
-
-def switch_on(process, namespace):
-    return call(process, "PATCH", f"/api/v1/clusters/test/namespaces/{namespace}/", {"enabled": True}).status
-
-
-def has_vpas(process, kube, namespace):
-    rows = api(process, f"recommendations/?namespace={namespace}")
-    return rows and sorted(kube.vpas(namespace)) == sorted(str(row["vpa"]) for row in rows["results"]) == NAMES
-
-
-def activity(process):
-    return sorted(entry["namespace"] for entry in api(process, "activity/")["results"])
-
-
-def test_serve_follows_labels_and_outlives_its_api_server(spawn, kube, proxy):
-    fill(kube, "shop", "blog")
-    serve = spawn("serve", "--sync-interval", "3600", kubeconfig=proxy.kubeconfig()).ready()
-    wait_for(lambda: api(serve, "clusters/test/")["status"] == "ok")
-    kube.label("Namespace", "shop", ENABLED)
-    wait_for(lambda: has_vpas(serve, kube, "shop"))
-
-    def kill_mid_list(method, path):
-        if method == "CHUNK" and path.startswith("/apis/apps/v1/deployments?limit"):
-            kube.server.kill()
-            raise ConnectionResetError
-
-    proxy.fault = kill_mid_list
-    call(serve, "POST", "/api/v1/clusters/test/sync/")
-    wait_for(lambda: api(serve, "clusters/test/")["status"] == "unreachable")
-    assert api(serve, "recommendations/")["count"] == 6
-    assert switch_on(serve, "blog") == 503
-
-    proxy.fault = lambda method, path: None
-    kube.server.start()
-    kube.label("Namespace", "blog", ENABLED)
-    wait_for(lambda: has_vpas(serve, kube, "blog") and api(serve, "clusters/test/")["status"] == "ok", timeout=60)
-    assert has_vpas(serve, kube, "shop")
-    assert activity(serve) == ["blog", "blog", "shop"]
-
-    reached = threading.Event()
-    proxy.fault = lambda method, path: reached.set() or SILENCE if path.startswith("/api/v1/pods?limit") else None
-    call(serve, "POST", "/api/v1/clusters/test/sync/")
-    assert reached.wait(30)
-    serve.process.terminate()
-    assert (serve.wait(10), "Traceback" in serve.output) == (0, False)
 
 
 def test_stack_converges_through_the_loss_of_each_part(spawn, kube, proxy, postgres, redis):
@@ -76,18 +22,18 @@ def test_stack_converges_through_the_loss_of_each_part(spawn, kube, proxy, postg
     dashboard, worker = spawn("dashboard", **common), spawn("worker", **common)
     controllers = [spawn("controller", **common) for _ in range(2)]
     dashboard.ready()
-    wait_for(lambda: (api(dashboard, "clusters/test/") or {}).get("status") == "ok", timeout=60)
+    wait_for(lambda: status(dashboard) == "ok", timeout=60)
 
     posts = []
     proxy.fault = lambda method, path: (
         posts.append(path) or (SILENCE if len(posts) > 1 else None) if method == "POST" else None
     )
-    assert switch_on(dashboard, "killed-worker") == 200
+    assert switch(dashboard, "killed-worker") == 200
     wait_for(lambda: len(posts) > 1)
     worker.kill()
     proxy.fault = lambda method, path: None
 
-    assert switch_on(dashboard, "no-workers") == 200
+    assert switch(dashboard, "no-workers") == 200
     lengths = set()
     with redis_client.Redis.from_url(redis.url) as broker:
         for _ in range(200):
@@ -96,7 +42,7 @@ def test_stack_converges_through_the_loss_of_each_part(spawn, kube, proxy, postg
     assert 1 <= max(lengths) <= 8
 
     redis.kill()
-    assert switch_on(dashboard, "no-redis") == 200
+    assert switch(dashboard, "no-redis") == 200
     wait_for(lambda: has_vpas(dashboard, kube, "no-redis"))
     redis.start()
     workers = [spawn("worker", **common) for _ in range(2)]
@@ -127,25 +73,34 @@ def test_stack_converges_through_the_loss_of_each_part(spawn, kube, proxy, postg
     assert [role.wait(10) for role in roles] == [0] * 5
 
 
-def test_serve_rides_out_bad_answers_and_a_rotated_credential(spawn, kube, proxy):
-    def status():
-        return api(serve, "clusters/test/")["status"]
+def test_slow_sync_of_another_process_undoes_neither_a_toggle_nor_a_deletion(spawn, kube, proxy):
+    def namespaces():
+        found = api(serve, "clusters/test/namespaces/")["results"]
+        return {row["name"]: row["enabled"] for row in found if row["name"] in ("blog", "doomed", "shop")}
 
-    fill(kube, "shop")
-    kube.label("Namespace", "shop", ENABLED)
-    path = proxy.kubeconfig()
-    valid = path.read_text()
-    path.write_text(valid.replace(kube.server.tokens["admin"], "retired"))
-    serve = spawn("serve", "--sync-interval", "1", kubeconfig=path).ready()
-    wait_for(lambda: status() == "unreachable")
-    path.write_text(valid)
-    wait_for(lambda: status() == "ok" and has_vpas(serve, kube, "shop"))
-    vpas = kube.vpas("shop")
+    def hold(method, path):
+        # The checkpoints come after all the lists, and before anything is stored.
+        if "checkpoints" in path:
+            has_read.set()
+            go_on.wait(60)
 
-    for answer in ((500, {}), (429, {"Retry-After": "4"}), (410, {})):
-        proxy.fault = lambda method, path, answer=answer: answer if method == "GET" and "?limit" in path else None
-        wait_for(lambda: status() == "unreachable")
-        assert (api(serve, "clusters/test/")["stale"], api(serve, "recommendations/")["count"]) == (True, 3)
-        proxy.fault = lambda method, path: None
-        wait_for(lambda: status() == "ok")
-    assert (kube.vpas("shop"), activity(serve)) == (vpas, [])
+    fill(kube, "shop", "doomed", labels=ENABLED)
+    fill(kube, "blog")
+    serve = spawn("serve", "--sync-interval", "3600", kubeconfig=kube.kubeconfig()).ready()
+    wait_for(lambda: status(serve) == "ok" and has_vpas(serve, kube, "shop"))
+    has_read, go_on, proxy.fault = threading.Event(), threading.Event(), hold
+    slow = spawn("sync", kubeconfig=proxy.kubeconfig(), data_dir=serve.data_dir)
+    assert has_read.wait(60)
+
+    assert (switch(serve, "shop", False), switch(serve, "blog")) == (200, 200)
+    kube.delete_namespace("doomed")
+    wait_for(lambda: has_vpas(serve, kube, "blog") and not kube.vpas("shop") and "doomed" not in namespaces())
+    # Nothing is left that could mend what the slow sync spoils.
+    assert serve.stop() == 0
+    with kube.requests() as seen:
+        go_on.set()
+        assert slow.wait() == 0
+
+    serve = spawn("dashboard", kubeconfig=kube.kubeconfig(), data_dir=serve.data_dir).ready()
+    assert (seen.writes, namespaces(), activity(serve)) == ([], {"blog": True, "shop": False}, ["blog", "shop"])
+    assert has_vpas(serve, kube, "blog")

@@ -1,0 +1,28 @@
+"""A database with the first schema opens, whole, in this version."""
+
+import pytest
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from collectors.models import Cluster, DailyTotal
+from collectors.sync import presence
+
+FIRST = ("collectors", "0001_initial")
+
+
+@pytest.mark.storage
+@pytest.mark.django_db(transaction=True)
+def test_rows_of_the_first_schema_are_kept():
+    try:
+        old = MigrationExecutor(connection).migrate([FIRST]).apps
+        cluster = old.get_model("collectors", "Cluster").objects.create(name="prod", uid="u", tickets=7)
+        cluster.namespaces.create(name="shop", ticket=7, workloads=3)
+        totals = old.get_model("collectors", "DailyTotal").objects
+        totals.create(cluster=cluster, namespace="shop", day="2030-06-12", safe_saving=1.5)
+    finally:
+        call_command("migrate", verbosity=0)
+
+    cluster = Cluster.objects.get(name="prod", uid="u", survey_ticket=0)
+    assert presence.rows_for(cluster, ["shop"], cluster.take_ticket())["shop"].workloads == 3
+    assert list(DailyTotal.objects.values_list("cluster__name", "safe_saving")) == [("prod", 1.5)]
