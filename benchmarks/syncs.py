@@ -48,9 +48,9 @@ def checkpoints(run: Run) -> Iterator[Figure]:
 def growth(run: Run) -> Iterator[Figure]:
     large, shape = _full_syncs(run.large), run.tenth.cluster.shape
     yield compared("Ten times the size: the floor", run.large.floor.seconds, run.tenth.floor.seconds)
-    tenth = _medians(run, shape)
+    tenth, crowded = _medians(run, shape, Shape(1, 2 * shape.size))
     yield from _grown("Ten times the size", large, tenth, 10)
-    yield from _grown(f"{2 * shape.size:,} in one namespace", _medians(run, Shape(1, 2 * shape.size)), tenth, 2)
+    yield from _grown(f"{2 * shape.size:,} in one namespace", crowded, tenth, 2)
 
 
 def recommender(run: Run) -> Iterator[Figure]:
@@ -90,7 +90,8 @@ def _full_syncs(installation: Installation) -> list[Cost]:
     return [installation.first, installation.unchanged[0], installation.changed]
 
 
-def _medians(run: Run, shape: Shape) -> list[Cost]:
-    """Short times vary more."""
-    costs = [_full_syncs(run.install(shape)) for _ in range(3)]
-    return [sorted(same, key=lambda cost: cost.seconds)[1] for same in zip(*costs, strict=True)]
+def _medians(run: Run, *shapes: Shape) -> Iterator[list[Cost]]:
+    """For each shape. Short times vary more, so each is taken three times, and the shapes take turns."""
+    turns = [[_full_syncs(run.install(shape)) for shape in shapes] for _ in range(3)]
+    for costs in zip(*turns, strict=True):
+        yield [sorted(same, key=lambda cost: cost.seconds)[1] for same in zip(*costs, strict=True)]

@@ -7,7 +7,7 @@ from sizing.advice.case import Case
 from sizing.advice.containers import Subject
 from sizing.advice.verdicts import VERDICTS
 from sizing.settings.effective import Flags
-from sizing.values import RESOURCES, Json, Resource
+from sizing.values import Json, Resource
 from sizing.vpas.plan import is_adoptable
 
 
@@ -28,41 +28,47 @@ def workload_row(key: str, namespace: Namespace, case: Case, case_digest: str, f
 
 
 def recommendation_rows(key: str, namespace: Namespace, case: Case) -> list[Recommendation]:
+    return [Recommendation(**values) for values in recommendation_values(key, namespace, case)]
+
+
+def recommendation_values(key: str, namespace: Namespace, case: Case) -> list[Json]:
+    """By column. Making a model of each would take as long as working out the advice."""
     ref, vpa, assessment = case.workload.ref, case.vpa, assess(case)
     rows = []
     for row in assessment.rows:
         subject, findings = row.subject, assessment.findings + row.findings
         rank = VERDICTS.index(row.verdict) if row.verdict else len(VERDICTS)
         rows.append(
-            Recommendation(
-                workload_id=key,
-                namespace_id=namespace.pk,
-                cluster_id=namespace.cluster_id,
-                namespace_name=namespace.name,
-                group=ref.group,
-                kind=ref.kind,
-                slug=ref.slug,
-                workload_name=ref.name,
-                container=subject.name,
-                role=subject.role,
-                replicas=subject.replicas,
-                vpa=vpa.name if vpa else None,
-                vpa_managed=vpa.name in case.managed if vpa else None,
-                update_mode=vpa.mode if vpa else None,
-                recommender=vpa.recommender if vpa else None,
-                state=subject.state,
-                reason=subject.reason or None,
-                verdict=row.verdict,
-                urgency=0 if subject.name in case.kills else rank + 1,
-                confidence=subject.confidence,
-                monthly_saving=row.monthly_saving,
-                safe_saving=row.safe_saving,
-                currency=case.prices.currency,
-                held_back_by_json=encode(row.held_back_by),
-                findings_json=encode(findings),
-                finding_codes=f",{','.join(dict.fromkeys(finding.code for finding in findings))},",
-                **{f"{r}_{name}": value for r in RESOURCES for name, value in _figures(row, r).items()},
-            )
+            {
+                "workload_id": key,
+                "namespace_id": namespace.pk,
+                "cluster_id": namespace.cluster_id,
+                "namespace_name": namespace.name,
+                "group": ref.group,
+                "kind": ref.kind,
+                "slug": ref.slug,
+                "workload_name": ref.name,
+                "container": subject.name,
+                "role": subject.role,
+                "replicas": subject.replicas,
+                "vpa": vpa.name if vpa else None,
+                "vpa_managed": vpa.name in case.managed if vpa else None,
+                "update_mode": vpa.mode if vpa else None,
+                "recommender": vpa.recommender if vpa else None,
+                "state": subject.state,
+                "reason": subject.reason or None,
+                "verdict": row.verdict,
+                "urgency": 0 if subject.name in case.kills else rank + 1,
+                "confidence": subject.confidence,
+                "monthly_saving": row.monthly_saving,
+                "safe_saving": row.safe_saving,
+                "currency": case.prices.currency,
+                "held_back_by_json": encode(row.held_back_by),
+                "findings_json": encode(findings),
+                "finding_codes": f",{','.join(dict.fromkeys(finding.code for finding in findings))},",
+                **_figures(row, "cpu"),
+                **_figures(row, "memory"),
+            }
         )
     return rows
 
@@ -72,17 +78,17 @@ def _figures(row: Row, resource: Resource) -> Json:
     # An injected container is in no template, so only its pod knows its limit.
     limited = subject.template if subject.written else subject.running or subject.template
     return {
-        "request": subject.template.requests[resource],
-        "limit": limited.limits[resource],
-        "running_request": subject.running and subject.running.requests[resource],
-        "in_force": subject.in_force[resource],
-        "target": advice.target[resource],
-        "lower": advice.lower[resource],
-        "upper": advice.upper[resource],
-        "uncapped": advice.uncapped[resource],
-        "suggested": row.proposal and row.proposal.requests[resource],
-        "verdict": row.verdicts[resource],
-        "origin": _origin(subject, resource),
+        f"{resource}_request": subject.template.requests[resource],
+        f"{resource}_limit": limited.limits[resource],
+        f"{resource}_running_request": subject.running and subject.running.requests[resource],
+        f"{resource}_in_force": subject.in_force[resource],
+        f"{resource}_target": advice.target[resource],
+        f"{resource}_lower": advice.lower[resource],
+        f"{resource}_upper": advice.upper[resource],
+        f"{resource}_uncapped": advice.uncapped[resource],
+        f"{resource}_suggested": row.proposal and row.proposal.requests[resource],
+        f"{resource}_verdict": row.verdicts[resource],
+        f"{resource}_origin": _origin(subject, resource),
     }
 
 

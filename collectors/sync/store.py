@@ -21,7 +21,7 @@ from collectors.sync import presence, rows, totals
 from collectors.sync.cases import Context, Planned, cases
 from collectors.sync.memory import recall
 from sizing.advice.case import OOM_WINDOW, Case
-from sizing.values import digest
+from sizing.values import Json, digest
 from sizing.workloads import Ref
 
 Item = TypeVar("Item")
@@ -39,7 +39,7 @@ class Update:
 
     namespace: Namespace
     workloads: list[Workload] = field(default_factory=list)
-    recommendations: list[Recommendation] = field(default_factory=list)
+    recommendations: list[Json] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)
     kills: list[OomKill] = field(default_factory=list)
     sightings: list[record.Sighting] = field(default_factory=list)
@@ -51,7 +51,7 @@ class Update:
         case_digest = digest((_RULES, case))
         if case_digest != stored_digest:
             self.workloads.append(rows.workload_row(key, self.namespace, case, case_digest, context.options.flags))
-            self.recommendations += rows.recommendation_rows(key, self.namespace, case)
+            self.recommendations += rows.recommendation_values(key, self.namespace, case)
         return case_digest != stored_digest
 
 
@@ -77,7 +77,7 @@ def commit(cluster: Cluster, updates: Sequence[Update], ticket: int, *, claim: b
         Recommendation.objects.filter(workload__in=[*gone, *(workload.key for workload in workloads)]).delete()
         Workload.objects.filter(key__in=gone).delete()
         bulk.insert(workloads, key=["key"], update=["managed_vpas", "adoptable_vpas", "case_json", "case_digest"])
-        bulk.insert([row for update in updates for row in update.recommendations])
+        bulk.insert_values(Recommendation, [row for update in updates for row in update.recommendations])
         OomKill.objects.bulk_create([kill for update in updates for kill in update.kills], ignore_conflicts=True)
         record.seen(cluster, [sighting for update in updates for sighting in update.sightings])
         if changed := [u.namespace for u in updates if u.changed or u.workloads or u.gone]:

@@ -54,7 +54,9 @@ class Case(Value, frozen=True):
 
 def main_of(vpas: tuple[Vpa, ...], managed: tuple[str, ...]) -> Vpa | None:
     """The one that acts on the pods, which is the oldest active one; else Justright's; else the oldest."""
-    rivals = (vpa for vpa in vpas if not vpa.compares)
+    rivals = [vpa for vpa in vpas if not vpa.compares]
+    if len(rivals) == 1:
+        return rivals[0]
     return min(rivals, key=lambda vpa: (not vpa.active, not vpa.active and vpa.name not in managed), default=None)
 
 
