@@ -6,10 +6,14 @@ from contextlib import nullcontext
 
 from celery import shared_task
 
+from collectors import options
+from collectors.cluster.connect import gateway_to
 from collectors.cluster.gateway import Unreachable
 from collectors.jobs import lease, queue
-from collectors.models import Cluster, Job
+from collectors.models import Cluster, Job, Namespace
+from collectors.models.encoded import encode
 from collectors.priority import in_front
+from collectors.reading.survey import with_standby_afresh
 from collectors.recommend import round as rounds
 from collectors.sync import cluster as clusters
 from collectors.sync import namespace as namespaces
@@ -17,6 +21,7 @@ from collectors.sync.periodic import sync_periodically
 
 log = logging.getLogger(__name__)
 ROUND_SECONDS = 60
+QUICK_RETRIES = 3
 
 
 @shared_task
@@ -30,8 +35,11 @@ def sync_namespace(cluster: str, name: str, retry: bool = False) -> None:
     if surveyed.overdue:
         # Goldilocks may have been started since. The full sync finds out, and covers this namespace too.
         queue.request(cluster, "cluster")
-    else:
-        namespaces.sync_namespace(surveyed, name, retry=retry)
+        if not retry:
+            return
+        # A person is waiting, so it reads just enough to find that out itself.
+        surveyed.survey_json = encode(with_standby_afresh(gateway_to(cluster), surveyed.survey, options.current()))
+    namespaces.sync_namespace(surveyed, name, retry=retry)
 
 
 @shared_task
@@ -67,12 +75,20 @@ def _work(job: Job) -> None:
     if job.task == "namespace":
         with in_front() if job.hurried else nullcontext():
             sync_namespace(job.cluster, job.namespace, retry=job.hurried)
+        _retry_soon_after_fault(job)
     elif job.task == "periodic":
         sync_periodically(job.cluster)
     else:
         sync_cluster(job.cluster, deep=job.hurried)
     if (job.hurried or job.task != "namespace") and rounds.is_wanted(_surveyed(job.cluster)):
         (queue.request if job.hurried else queue.ensure)(job.cluster, "recommend", delay=0)
+
+
+def _retry_soon_after_fault(job: Job) -> None:
+    """One that lasts is left to the periodic sync."""
+    stored = Namespace.objects.filter(cluster__name=job.cluster, name=job.namespace).only("refusals_json").first()
+    if stored and (fault := stored.refusals.fault) and job.failures < QUICK_RETRIES:
+        raise Unreachable(fault)
 
 
 def _surveyed(name: str) -> Cluster:

@@ -52,8 +52,10 @@ def seen(cluster: Cluster, sightings: Sequence[Sighting]) -> None:
         for earlier in log.exclude(outcome=Activity.Outcome.REFUSED)[:5]:
             said = {field: value for field, value in earlier.after.items() if field in after and field not in settled}
             settled |= said.keys()
-            if said and encode(said) == encode({field: after[field] for field in said}):
-                log.filter(pk=earlier.pk).update(outcome=Activity.Outcome.APPLIED, reason=None)
+            if said and not earlier.seen and encode(said) == encode({field: after[field] for field in said}):
+                log.filter(pk=earlier.pk).update(outcome=Activity.Outcome.APPLIED, reason=None, seen=True)
                 after = {field: value for field, value in after.items() if field not in said}
         if after:
-            entry(cluster, namespace, ref, {field: before[field] for field in after}, after).save()
+            found = entry(cluster, namespace, ref, {field: before[field] for field in after}, after)
+            found.seen = True
+            found.save()

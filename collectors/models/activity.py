@@ -25,6 +25,7 @@ class Activity(models.Model):
     after_json = models.TextField()
     outcome = models.TextField(choices=Outcome)
     reason = models.TextField(null=True)
+    seen = models.BooleanField(db_default=False, default=False)  # by a sync; the same change again is then a new one
 
     before = Decoded("before_json", Json)
     after = Decoded("after_json", Json)

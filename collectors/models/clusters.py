@@ -17,6 +17,8 @@ from sizing.workloads import Marks
 
 # While the watches are healthy, only one periodic sync in so many reads more than the VPAs.
 FULL_EVERY = 10
+# As `syncs_since_full`: a full sync has begun. If it is killed, the next one must be full too.
+UNFINISHED = -1
 
 
 class ClusterQuerySet(models.QuerySet["Cluster"]):

@@ -1,5 +1,7 @@
 """What holds for a cluster as a whole. A full read finds it out, and syncs of one namespace rely on it."""
 
+from collections.abc import Iterable
+from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace
@@ -8,6 +10,10 @@ from collectors.cluster import kinds
 from collectors.cluster.gateway import Gateway, Kind
 from collectors.options import Options
 from collectors.reading import discovery
+from collectors.reading.autoscalers import vpa_of
+from collectors.reading.controllers import Node, node_of
+from collectors.reading.lists import Lister
+from collectors.reading.objects import Controller, Loose
 from collectors.reading.read import Reading
 from sizing.builtin.profiles import PROFILES
 from sizing.recommenders import Recommender
@@ -47,9 +53,23 @@ class Survey(Value, frozen=True):
 
 
 def standby_for(reading: Reading, options: Options) -> Standby | None:
-    if controller := next((node for node in reading.nodes if node.runs_goldilocks), None):
+    instances = {vpa.instance for vpas in reading.vpas.values() for vpa in vpas}
+    return _standby(reading.nodes, instances, options)
+
+
+def with_standby_afresh(gateway: Gateway, previous: Survey, options: Options) -> Survey:
+    """From the Deployments and the VPAs' labels alone. What may not be listed is taken to be as it was."""
+    lister = Lister(gateway)
+    nodes = lister.attempt(kinds.DEPLOYMENTS, Controller, partial(node_of, kinds.DEPLOYMENTS))
+    instances = lister.attempt(kinds.VPAS, Loose, lambda found: vpa_of(found).instance, metadata_only=True)
+    found = _standby(nodes, instances, options)
+    return replace(previous, standby=found or (previous.standby if lister.failed else None))
+
+
+def _standby(nodes: Iterable[Node], instances: Iterable[str | None], options: Options) -> Standby | None:
+    if controller := next((node for node in nodes if node.runs_goldilocks), None):
         return Standby("goldilocks", f"{controller.namespace}/{controller.ref.name}")
-    named = {vpa.instance for vpas in reading.vpas.values() for vpa in vpas if vpa.instance} - {LOCAL}
+    named = {instance for instance in instances if instance} - {LOCAL}
     return Standby("justright", min(named)) if named and options.flags.instance == LOCAL else None
 
 

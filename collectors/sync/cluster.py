@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from django.db.models import F
+from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from collectors import options
@@ -16,7 +17,7 @@ from collectors.cluster.gateway import ClusterError
 from collectors.history.prune import prune
 from collectors.history.record import record
 from collectors.models import Cluster
-from collectors.models.clusters import FULL_EVERY
+from collectors.models.clusters import FULL_EVERY, UNFINISHED
 from collectors.models.encoded import encode
 from collectors.reading import problems
 from collectors.reading.lists import Progress
@@ -65,7 +66,7 @@ def _sync(name: str, deep: bool, write: bool, progress: Progress) -> Cluster:
     last = cluster.last_deep_sync
     deep = deep or last is None or now - last >= timedelta(seconds=configured.slow_interval)
 
-    Cluster.objects.filter(pk=cluster.pk).update(syncs_since_full=0)
+    Cluster.objects.filter(pk=cluster.pk).update(syncs_since_full=UNFINISHED)
     ticket = cluster.take_ticket()
     reading = Reading(gateway, now, known_kinds=cluster.survey.custom_kinds, progress=progress)
     # Another process may have read the cluster since, and found that Goldilocks now runs there.
@@ -115,7 +116,8 @@ def _sync(name: str, deep: bool, write: bool, progress: Progress) -> Cluster:
     _finish(cluster, [*noticed, *_denied_writes(cluster)])
     cluster.last_sync, cluster.sync_seconds = now, time.monotonic() - started
     cluster.last_deep_sync = now if deep else cluster.last_deep_sync
-    unless_overtaken.update(**{field: getattr(cluster, field) for field in _OUTCOME})
+    outcome = {field: getattr(cluster, field) for field in _OUTCOME}
+    unless_overtaken.update(**outcome, syncs_since_full=Greatest("syncs_since_full", 0))
     return cluster
 
 

@@ -1,7 +1,7 @@
 """Syncing one namespace. This is the only place that writes VPAs, and it always does so from a read of its own."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from django.utils import timezone
@@ -13,7 +13,7 @@ from collectors.cluster.connect import gateway_to
 from collectors.cluster.gateway import Gateway
 from collectors.history.record import record
 from collectors.jobs import queue
-from collectors.models import Cluster
+from collectors.models import Cluster, Job
 from collectors.reading.lists import Progress
 from collectors.reading.read import Reading
 from collectors.reading.survey import Survey, standby_for
@@ -52,8 +52,10 @@ def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
     stored = cluster.namespaces.filter(name=name).first()
     refusals = stored.refusals.lasting() if stored and not retry else Refusals()
     made: set[str] = set()
-    for rounds_left in range(MOST_ROUNDS, -1, -1):
+    rounds_left = MOST_ROUNDS
+    while True:
         ticket = cluster.take_ticket()
+        is_outdated = _outdating(cluster, name, ticket)
         state, context = read_namespace(cluster, gateway, name)
         if state is None:
             presence.forget(cluster, [name], ticket)
@@ -65,7 +67,21 @@ def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
             store.store(cluster, [planned], context, ticket)
             record(cluster, context.now, name)
             return
-        refusals = reconcile.apply(gateway, name, changes, refusals, made)
+        refusals = reconcile.apply(gateway, name, changes, refusals, made, is_outdated)
+        if is_outdated():
+            # Whoever read later may have undone these writes, and rightly.
+            made.clear()
+        else:
+            rounds_left -= 1
+
+
+def _outdating(cluster: Cluster, name: str, ticket: int) -> Callable[[], bool]:
+    """Gives a check of whether a later read has been stored, or the namespace's settings have changed, from now on."""
+    later = cluster.namespaces.filter(name=name, ticket__gt=ticket)
+    asked = Job.objects.filter(cluster=cluster.name, task="namespace", namespace=name, urgent=True)
+    if waiting := asked.first():
+        asked = asked.exclude(due=waiting.due)
+    return lambda: later.exists() or asked.exists()
 
 
 def log_skipped(context: Context, namespace: str, changes: Sequence[Change], progress: Progress | None = None) -> None:

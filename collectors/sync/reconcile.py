@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from collectors.cluster.gateway import Conflict, Forbidden, Gateway, NotFound, Refused, ServerFailed
 from collectors.cluster.kinds import VPAS
@@ -15,10 +15,19 @@ log = logging.getLogger(__name__)
 _NO_PERMISSION = re.compile(r"cannot \w+ resource")
 
 
-def apply(gateway: Gateway, namespace: str, changes: Sequence[Change], refusals: Refusals, made: set[str]) -> Refusals:
-    """`made` gathers the writes of this sync that the cluster has accepted."""
+def apply(
+    gateway: Gateway,
+    namespace: str,
+    changes: Sequence[Change],
+    refusals: Refusals,
+    made: set[str],
+    is_outdated: Callable[[], bool],
+) -> Refusals:
+    """Stops as soon as the plan is outdated. `made` gathers the writes of this sync that the cluster has accepted."""
     denied: dict[str, str] = {}
     for change in changes:
+        if is_outdated():
+            break
         if change.action in denied:
             refusals = refusals.failed(change, denied[change.action], "permission")
             continue

@@ -17,8 +17,8 @@ from collectors.watch.signs import Watched, is_global
 
 log = logging.getLogger(__name__)
 LONGEST_PAUSE = 30.0
-# Takes the namespace that needs a sync, or None for the whole cluster.
-Report = Callable[[Watched, str | None], None]
+# Takes the namespace that needs a sync, or None for the whole cluster, and whether an object was merely edited.
+Report = Callable[[Watched, str | None, bool], None]
 
 
 class Watchable(Gateway, Protocol):
@@ -87,7 +87,7 @@ class Stream:
             raise
         if self._barred:
             self._barred = False
-            self._report(watched, None)
+            self._report(watched, None, False)
         self._signs = after = {key: sign for key, sign in found if sign is not None}
         for key in before.keys() | after.keys() if before is not None else ():
             self._compare(key, (before or {}).get(key), after.get(key))
@@ -114,4 +114,5 @@ class Stream:
     def _compare(self, key: tuple[str, str], before: int | None, after: int | None) -> None:
         if before != after:
             whole = is_global(before) or is_global(after)
-            self._report(self._watched, None if whole else self._watched.affects or key[0])
+            edited = before is not None and after is not None
+            self._report(self._watched, None if whole else self._watched.affects or key[0], edited)

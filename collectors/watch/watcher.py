@@ -6,6 +6,7 @@ cost one write, and none is lost while the database is away.
 
 import threading
 import time
+from collections import deque
 from datetime import timedelta
 
 from django.utils import timezone
@@ -22,6 +23,8 @@ from collectors.watch.stream import Stream, Watchable
 HEARTBEAT = 2.0
 # Where pods never settle, as with CI jobs, the first syncs are prompt, and then there is a rest between them.
 PROMPT_SYNCS, REST_SECONDS = 10, 30.0
+# A person waits for an edit of a namespace. More than these come from a program, and must not hold up a person.
+BURST, BURST_SECONDS = 6, 2.0
 
 
 class Watcher:
@@ -31,6 +34,7 @@ class Watcher:
         self._lock = threading.Lock()
         self._noted: dict[str | None, tuple[float, bool]] = {}  # when each is due, and whether a person waits
         self._streaks: dict[str | None, tuple[float, int]] = {}  # the last sync, and how many came in a row
+        self._edits = deque[float](maxlen=BURST)  # when namespaces were last edited
         self._next_beat = 0.0
         self.seen_live = False  # as of the last tick
 
@@ -65,15 +69,19 @@ class Watcher:
             self._streams[kind] = stream = Stream(self._gateway, wanted[kind], self._note)
             threading.Thread(target=stream.run, name=f"watch-{kind.plural}", daemon=True).start()
 
-    def _note(self, watched: Watched, namespace: str | None) -> None:
-        due, urgent = time.monotonic() + watched.delay, watched.kind == kinds.NAMESPACES
+    def _note(self, watched: Watched, namespace: str | None, edited: bool) -> None:
+        now = time.monotonic()
+        due, urgent = now + watched.delay, edited and watched.kind == kinds.NAMESPACES
         with self._lock:
+            if urgent:
+                urgent = len(self._edits) < BURST or now - self._edits[0] > BURST_SECONDS
+                self._edits.append(now)
             last, streak = self._streaks.get(namespace, (0.0, 0))
             if watched.kind == kinds.PODS and streak >= PROMPT_SYNCS:
                 due = max(due, last + REST_SECONDS)
             earlier, was_urgent = self._noted.get(namespace, (due, False))
             self._noted[namespace] = min(earlier, due), was_urgent or urgent
-        if urgent:
+        if not watched.delay:
             queue.work_added.set()
 
     def _flush(self) -> None:

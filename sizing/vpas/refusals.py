@@ -35,6 +35,11 @@ class Refusals(Value, frozen=True):
         )
         return list(filter(None, tries))
 
+    @property
+    def fault(self) -> str | None:
+        """What the server said, if it failed on a write and did not refuse it."""
+        return next((found.reason for found in self.rejected.values() if found.cause == "fault"), None)
+
     def lasting(self) -> "Refusals":
         """A fault of the server is worth another try at once."""
         return replace(self, rejected={key: found for key, found in self.rejected.items() if found.cause != "fault"})

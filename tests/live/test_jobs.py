@@ -99,6 +99,20 @@ def test_pods_that_never_settle_are_synced_twice_a_minute(monkeypatch):
     monkeypatch.setattr(queue, "request", lambda *_, **__: asked.append(clock.now))
     watching, [pods] = watcher.Watcher("a", None), [one for one in watched_kinds(Survey()) if one.kind == kinds.PODS]
     for clock.now in range(120):
-        watching._note(pods, "ci")
+        watching._note(pods, "ci", False)
         watching._flush()
     assert asked == [*range(3, 40, 4), 69, 99]
+
+
+def test_only_a_few_edits_of_namespaces_at_a_time_are_taken_for_a_person_waiting(monkeypatch):
+    clock, watching = SimpleNamespace(now=0), watcher.Watcher("a", None)
+    monkeypatch.setattr(watcher, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    [namespaces] = [one for one in watched_kinds(Survey()) if one.kind == kinds.NAMESPACES]
+    for number in range(20):
+        watching._note(namespaces, f"made-{number}", False)
+        watching._note(namespaces, f"edited-{number}", True)
+    clock.now = 3
+    watching._note(namespaces, "later", True)
+    watching._flush()
+    urgent = set(Job.objects.filter(urgent=True).values_list("namespace", flat=True))
+    assert (urgent, Job.objects.count()) == ({"later", *(f"edited-{number}" for number in range(6))}, 41)

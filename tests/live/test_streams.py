@@ -27,7 +27,7 @@ def follow(proxy):
         reported = []
         [watched] = [watched for watched in watched_kinds(Survey()) if watched.kind == kind]
         gateway = ApiServer(str(proxy.kubeconfig()), Source("test", "test"), read_only=True)
-        streams.append(stream := Stream(gateway, watched, lambda _, namespace: reported.append(namespace)))
+        streams.append(stream := Stream(gateway, watched, lambda _, namespace, edited: reported.append(namespace)))
         threading.Thread(target=stream.run, daemon=True).start()
         wait_for(lambda: stream.live)
         return reported
@@ -90,6 +90,19 @@ def test_a_workloads_status_does_not_matter_and_goldilocks_concerns_the_whole_cl
     assert taken(kube, reported, kube.deployment) == {"shop", None}
 
 
+def test_an_edit_is_told_from_a_creation_and_a_deletion(kube):
+    edits = []
+    gateway = ApiServer(str(kube.kubeconfig()), Source("test", "test"), read_only=True)
+    [watched] = [watched for watched in watched_kinds(Survey()) if watched.kind == kinds.DEPLOYMENTS]
+    stream = Stream(gateway, watched, lambda _, namespace, edited: edits.append(edited))
+    threading.Thread(target=stream.run, daemon=True).start()
+    wait_for(lambda: stream.live)
+    kube.delete(kube.annotate(kube.deployment(kube.namespace("shop"), "web"), {"justright/strategy": "Auto"}))
+    wait_for(lambda: len(edits) == 3)
+    stream.stop.set()
+    assert edits == [False, True, False]
+
+
 def test_silent_connection_is_noticed_and_resumed_without_a_list(kube, follow, proxy, monkeypatch):
     monkeypatch.setattr(api_server, "WATCH_SECONDS", 1)
     reported = follow(kinds.NAMESPACES)
@@ -131,7 +144,7 @@ def test_forbidden_kind_does_not_spoil_the_watch_and_is_synced_once_granted(kube
     reported = []
     gateway = ApiServer(str(kube.restricted({"hpa": "*"})), Source("test", "test"), read_only=True)
     [watched] = [watched for watched in watched_kinds(Survey()) if watched.kind == kinds.HPAS]
-    stream = Stream(gateway, watched, lambda _, namespace: reported.append(namespace))
+    stream = Stream(gateway, watched, lambda _, namespace, edited: reported.append(namespace))
     threading.Thread(target=stream.run, daemon=True).start()
     wait_for(lambda: stream.live)
     kube.restricted()

@@ -5,7 +5,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from collectors.models import Cluster, DailyTotal
+from collectors.models import Activity, Cluster, DailyTotal
 from collectors.sync import presence
 
 FIRST = ("collectors", "0001_initial")
@@ -20,9 +20,12 @@ def test_rows_of_the_first_schema_are_kept():
         cluster.namespaces.create(name="shop", ticket=7, workloads=3)
         totals = old.get_model("collectors", "DailyTotal").objects
         totals.create(cluster=cluster, namespace="shop", day="2030-06-12", safe_saving=1.5)
+        for outcome in ("applied", "unconfirmed"):
+            old.get_model("collectors", "Activity").objects.create(cluster=cluster, namespace="shop", outcome=outcome)
     finally:
         call_command("migrate", verbosity=0)
 
     cluster = Cluster.objects.get(name="prod", uid="u", survey_ticket=0)
     assert presence.rows_for(cluster, ["shop"], cluster.take_ticket())["shop"].workloads == 3
     assert list(DailyTotal.objects.values_list("cluster__name", "safe_saving")) == [("prod", 1.5)]
+    assert dict(Activity.objects.values_list("outcome", "seen")) == {"applied": True, "unconfirmed": False}

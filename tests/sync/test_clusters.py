@@ -1,19 +1,13 @@
-"""Knowing a cluster by its UID, and keeping its data through failures and races."""
-
-from datetime import timedelta
+"""Knowing a cluster by its UID, and keeping its data through failures."""
 
 import pytest
 import yaml
-from django.utils import timezone
 
-from collectors import tasks
 from collectors.cluster.gateway import Forbidden, Unreachable
-from collectors.models import Cluster, Job, Namespace, OomKill
+from collectors.models import Cluster, Namespace, OomKill
 from collectors.options import Source
-from collectors.sync import cluster as full
-from collectors.sync import identity, presence, store
+from collectors.sync import identity
 from tests.fixtures import ENABLED
-from tests.support.workloads import container
 
 pytestmark = pytest.mark.storage
 
@@ -23,18 +17,6 @@ def web(app, kube):
     made = kube.deployment(kube.namespace("shop", labels=ENABLED), "web")
     app.sync()
     return made
-
-
-def meanwhile(monkeypatch, module, name, event):
-    """Has the event come just before the next call of that function."""
-    real = getattr(module, name)
-
-    def delayed(*arguments):
-        monkeypatch.setattr(module, name, real)
-        event()
-        return real(*arguments)
-
-    monkeypatch.setattr(module, name, delayed)
 
 
 def test_renamed_context_keeps_its_data(app, web):
@@ -94,54 +76,6 @@ def test_kill_is_remembered_after_its_pod_has_gone(app, kube, web):
     assert "once" in app.findings("shop", "web")["oom_killed"]
 
 
-def test_slow_full_sync_does_not_undo_a_newer_toggle(app, kube, web, monkeypatch):
-    kube.deployment("shop", "cart")
-    meanwhile(monkeypatch, store, "store", lambda: app.change("shop", enabled=False))
-    app.sync()
-    assert (app.namespace("shop").enabled, kube.vpas("shop")) == (False, {})
-    assert [row.state for row in app.rows("shop")] == ["no_vpa", "no_vpa"]
-
-
-@pytest.mark.parametrize("known", [True, False])
-def test_slow_full_sync_does_not_bring_back_a_deleted_namespace(app, kube, web, monkeypatch, known):
-    def delete():
-        kube.delete_namespace("brief")
-        tasks.sync_namespace("test", "brief")
-
-    kube.deployment(kube.namespace("brief"), "web")
-    if known:
-        app.sync()
-    meanwhile(monkeypatch, store, "store", delete)
-    app.sync()
-    assert (Namespace.objects.filter(name="brief").exists(), app.rows("brief")) == (False, [])
-
-    kube.deployment(kube.namespace("brief"), "again")
-    tasks.sync_namespace("test", "brief")
-    assert [row.workload_name for row in app.rows("brief")] == ["again"]
-
-
-def test_slow_full_sync_does_not_remove_a_new_namespace_that_is_being_stored(app, kube, web, monkeypatch):
-    earlier = app.cluster.take_ticket()
-    kube.deployment(kube.namespace("fresh"), "web")
-    meanwhile(monkeypatch, store, "commit", lambda: presence.forget(app.cluster, ["fresh"], earlier))
-    tasks.sync_namespace("test", "fresh")
-    assert [row.workload_name for row in app.rows("fresh")] == ["web"]
-
-
-@pytest.mark.parametrize(("module", "step"), [(full, "survey"), (store, "store")])
-def test_slow_full_sync_does_not_hide_that_goldilocks_has_started(app, kube, web, monkeypatch, module, step):
-    def start_goldilocks():
-        controller = container(image="example/goldilocks:4", args=["controller"])
-        kube.deployment(kube.namespace("goldilocks"), "controller", [controller], pods=0)
-        app.sync()
-
-    kube.deployment("shop", "cart")
-    meanwhile(monkeypatch, module, step, start_goldilocks)
-    app.sync()
-    assert (list(kube.vpas("shop")), "standing_by" in app.problems) == (["goldilocks-web"], True)
-    assert app.cluster.survey.standby.manager == "goldilocks"
-
-
 def test_failing_credential_plugin_is_not_taken_for_a_missing_permission(app, kube):
     path = kube.kubeconfig()
     config = yaml.safe_load(path.read_text())
@@ -152,10 +86,3 @@ def test_failing_credential_plugin_is_not_taken_for_a_missing_permission(app, ku
         app.sync()
     kube.kubeconfig(path=path)
     assert app.sync().status == "ok"
-
-
-def test_namespace_waits_for_a_full_sync_after_a_long_pause(app, kube, web):
-    Cluster.objects.update(last_sync=timezone.now() - timedelta(days=1))
-    with kube.requests() as seen:
-        tasks.sync_namespace("test", "shop")
-    assert (seen, Job.objects.get().task) == ([], "cluster")

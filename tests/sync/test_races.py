@@ -1,0 +1,156 @@
+"""What was read earlier never wins over what happened later."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from collectors import tasks
+from collectors.actions import settings as actions
+from collectors.jobs import queue
+from collectors.models import Activity, Cluster, Job, Namespace
+from collectors.sync import cluster as full
+from collectors.sync import presence, reconcile, store
+from sizing.vpas.model import INSTANCE
+from tests.fixtures import ENABLED
+from tests.support.workloads import container
+
+pytestmark = pytest.mark.storage
+
+
+@pytest.fixture
+def web(app, kube):
+    made = kube.deployment(kube.namespace("shop", labels=ENABLED), "web")
+    app.sync()
+    return made
+
+
+def start_goldilocks(kube):
+    controller = container(image="example/goldilocks:4", args=["controller"])
+    kube.deployment(kube.namespace("goldilocks"), "controller", [controller], pods=0)
+
+
+def meanwhile(monkeypatch, module, name, event):
+    """Has the event come just before the next call of that function."""
+    real = getattr(module, name)
+
+    def delayed(*arguments):
+        monkeypatch.setattr(module, name, real)
+        event()
+        return real(*arguments)
+
+    monkeypatch.setattr(module, name, delayed)
+
+
+def test_slow_full_sync_does_not_undo_a_newer_toggle(app, kube, web, monkeypatch):
+    kube.deployment("shop", "cart")
+    meanwhile(monkeypatch, store, "store", lambda: app.change("shop", enabled=False))
+    app.sync()
+    assert (app.namespace("shop").enabled, kube.vpas("shop")) == (False, {})
+    assert [row.state for row in app.rows("shop")] == ["no_vpa", "no_vpa"]
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_slow_full_sync_does_not_bring_back_a_deleted_namespace(app, kube, web, monkeypatch, known):
+    def delete():
+        kube.delete_namespace("brief")
+        tasks.sync_namespace("test", "brief")
+
+    kube.deployment(kube.namespace("brief"), "web")
+    if known:
+        app.sync()
+    meanwhile(monkeypatch, store, "store", delete)
+    app.sync()
+    assert (Namespace.objects.filter(name="brief").exists(), app.rows("brief")) == (False, [])
+
+    kube.deployment(kube.namespace("brief"), "again")
+    tasks.sync_namespace("test", "brief")
+    assert [row.workload_name for row in app.rows("brief")] == ["again"]
+
+
+def test_slow_full_sync_does_not_remove_a_new_namespace_that_is_being_stored(app, kube, web, monkeypatch):
+    earlier = app.cluster.take_ticket()
+    kube.deployment(kube.namespace("fresh"), "web")
+    meanwhile(monkeypatch, store, "commit", lambda: presence.forget(app.cluster, ["fresh"], earlier))
+    tasks.sync_namespace("test", "fresh")
+    assert [row.workload_name for row in app.rows("fresh")] == ["web"]
+
+
+@pytest.mark.parametrize(("module", "step"), [(full, "survey"), (store, "store")])
+def test_slow_full_sync_does_not_hide_that_goldilocks_has_started(app, kube, web, monkeypatch, module, step):
+    kube.deployment("shop", "cart")
+    meanwhile(monkeypatch, module, step, lambda: (start_goldilocks(kube), app.sync()))
+    app.sync()
+    assert (list(kube.vpas("shop")), "standing_by" in app.problems) == (["goldilocks-web"], True)
+    assert app.cluster.survey.standby.manager == "goldilocks"
+
+
+@pytest.mark.parametrize("by", ["toggle", "label"])
+def test_writes_under_way_stop_at_a_newer_setting(app, kube, web, monkeypatch, by):
+    def switch_back_on():
+        if by == "toggle":
+            app.change("shop", enabled=True)
+        else:
+            kube.label("Namespace", "shop", ENABLED)
+            queue.request("test", "namespace", "shop", urgent=True)
+
+    def uids():
+        return {vpa["metadata"]["uid"] for vpa in kube.vpas("shop").values()}
+
+    for name in ("cart", "mail"):
+        kube.deployment("shop", name)
+    app.sync()
+    before = uids()
+    kube.label("Namespace", "shop", dict.fromkeys(ENABLED, "false"))
+    meanwhile(monkeypatch, reconcile, "_write", switch_back_on)
+    app.sync()
+    # Only the one deletion that was in flight.
+    assert (len(uids()), len(uids() & before)) == (3, 2)
+
+
+def test_vpa_that_is_rightly_made_twice_is_no_finding(app, kube, web, monkeypatch):
+    def off_and_on_after_the_write(*arguments):
+        monkeypatch.setattr(reconcile, "_write", write)
+        write(*arguments)
+        app.change("shop", enabled=False)
+        actions.change(app.namespace("shop"), None, {"enabled": True}, actions.Actor("tester"))
+
+    write = reconcile._write
+    kube.deployment("shop", "cart")
+    monkeypatch.setattr(reconcile, "_write", off_and_on_after_the_write)
+    app.sync()
+    assert (len(kube.vpas("shop")), app.findings("shop", "cart")) == (2, {})
+
+
+def test_namespace_waits_for_a_full_sync_after_a_long_pause(app, kube, web):
+    Cluster.objects.update(last_sync=timezone.now() - timedelta(days=1))
+    with kube.requests() as seen:
+        tasks.sync_namespace("test", "shop")
+    assert (seen, Job.objects.get().task) == ([], "cluster")
+
+
+@pytest.mark.parametrize("rival", [None, "goldilocks", "installation"])
+def test_toggle_after_a_long_pause_looks_for_a_rival_and_waits_for_no_full_sync(app, kube, web, rival):
+    kube.deployment(kube.namespace("blog"), "web")
+    app.sync()
+    Cluster.objects.update(last_sync=timezone.now() - timedelta(days=1))
+    if rival == "goldilocks":
+        start_goldilocks(kube)
+    elif rival:
+        kube.label("vpa", "shop", "goldilocks-web", {INSTANCE: "production"})
+    app.change("blog", enabled=True)
+    assert (len(kube.vpas("blog")), Job.objects.get().task) == (0 if rival else 1, "cluster")
+
+
+@pytest.mark.parametrize("first_by", ["toggle", "label"])
+def test_namespace_that_is_made_again_has_each_opt_in_recorded(app, kube, first_by):
+    for by in (first_by, "label"):
+        kube.namespace("brief")
+        app.sync()
+        if by == "toggle":
+            app.change("brief", enabled=True)
+        kube.label("Namespace", "brief", ENABLED)
+        app.sync()
+        kube.delete_namespace("brief")
+        app.sync()
+    assert list(Activity.objects.values_list("user", flat=True)) == [None, "tester" if first_by == "toggle" else None]
