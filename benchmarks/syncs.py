@@ -41,8 +41,14 @@ def checkpoints(run: Run) -> Iterator[Figure]:
     basis = "their download"
     yield compared("Checkpoints, first time", first, floor, 2, basis)
     yield compared("Checkpoints, nothing changed", large.step("checkpoints").checkpoint_seconds, floor, 1.3, basis)
+    read = "SELECT checkpoint_json FROM collectors_usage"
+    before = set(large.query(read))
     large.cluster.change_checkpoints()
-    yield compared("Checkpoints, all changed", large.step("checkpoints").checkpoint_seconds, floor, 2, basis)
+    seconds = large.step("checkpoints").checkpoint_seconds
+    if (changed := len(set(large.query(read)) - before)) != stored:
+        raise RuntimeError(f"Only {changed} changed checkpoints were stored.")
+    # The API server lists objects that have just been written much faster.
+    yield compared("Checkpoints, all changed", seconds, download(large.cluster, ("vpacheckpoint",)).seconds, 2, basis)
 
 
 def growth(run: Run) -> Iterator[Figure]:

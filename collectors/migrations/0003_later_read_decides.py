@@ -2,10 +2,11 @@
 
 import django.db.models.deletion
 import django.utils.timezone
+from django.apps.registry import Apps
 from django.db import migrations, models
 
 
-def mark_seen(apps, schema_editor):
+def mark_seen(apps: Apps, schema_editor: object) -> None:
     apps.get_model('collectors', 'Activity').objects.filter(outcome='applied').update(seen=True)
 
 

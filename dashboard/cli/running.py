@@ -6,11 +6,13 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import click
 from django.conf import settings
+from django.http import HttpResponse
 from waitress.server import create_server
 
 from collectors.priority import in_front
@@ -44,8 +46,10 @@ def serve_pages(listener: socket.socket) -> None:
     from dashboard.wsgi import application
 
     def answer(environment: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
-        with in_front():
-            return application(environment, start)
+        with ExitStack() as priority:
+            priority.enter_context(in_front())
+            response = application(environment, start)
+            return _sent(response, priority.pop_all()) if isinstance(response, HttpResponse) else response
 
     sys.setswitchinterval(SWITCH_SECONDS)
     # A full collection stops every thread, and most of what it would walk is the code that has been loaded.
@@ -64,6 +68,12 @@ def serve_pages(listener: socket.socket) -> None:
     click.echo(f"Justright is at http://{host}:{listener.getsockname()[1]}{site.base_path}")
     if site.auth == "password" and not User.objects.exists():
         click.echo("This address needs a login, and there is no user yet. Make one: justright manage createsuperuser")
+
+
+def _sent(response: HttpResponse, priority: ExitStack) -> Iterator[bytes]:
+    """A page stays in front until it is on its way. A download may take as long as its reader likes, so it does not."""
+    with priority, closing(response):
+        yield from response
 
 
 def until_signalled(work: Callable[[threading.Event], object]) -> None:

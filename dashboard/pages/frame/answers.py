@@ -2,6 +2,7 @@
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.template import Engine, RequestContext
 from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -38,6 +39,13 @@ def done(request: HttpRequest, message: str) -> HttpResponse:
         return into("#toasts", TemplateResponse(request, "parts/toast.html", {"message": message, "tone": "success"}))
     messages.success(request, message)
     return HttpResponseRedirect(way_back(request))
+
+
+def render_now(request: HttpRequest, response: TemplateResponse, defaults: Json) -> None:
+    """Django's own way leaves the rows in a reference cycle, and collecting many pages' stalls the process."""
+    context = RequestContext(request)
+    with context.push(defaults | (response.context_data or {})):
+        response.content = Engine.get_default().get_template(str(response.template_name)).render(context)
 
 
 def into(selector: str, response: HttpResponse) -> HttpResponse:

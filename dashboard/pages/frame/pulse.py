@@ -19,6 +19,7 @@ from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from collectors.jobs import queue
 from collectors.models import Cluster, Namespace
 from dashboard.access.scope import scope_of
+from dashboard.pages.frame.answers import render_now
 from dashboard.pages.frame.notices import Notice, notices
 from dashboard.pages.frame.wording import ago
 from sizing.values import digest
@@ -93,12 +94,8 @@ def live(view: View, *, shows_activity: bool = False) -> View:
         unchanged = request.method == "GET" and request.headers.get("Justright-Seen") == pulse.token
         response = HttpResponse(status=204) if unchanged else view(request, **route)
         if isinstance(response, TemplateResponse):
-            response.context_data = {
-                "pulse": pulse,
-                "show_cost": settings.SITE.enable_cost,
-                "currency": settings.JUSTRIGHT.prices.currency,
-                **(response.context_data or {}),
-            }
+            common = {"show_cost": settings.SITE.enable_cost, "currency": settings.JUSTRIGHT.prices.currency}
+            render_now(request, response, {"pulse": pulse, **common})
         patch_vary_headers(response, ["HX-Request", "HX-Target"])
         add_never_cache_headers(response)
         return response
