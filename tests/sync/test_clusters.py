@@ -7,16 +7,8 @@ from collectors.cluster.gateway import Forbidden, Unreachable
 from collectors.models import Cluster, Namespace, OomKill
 from collectors.options import Source
 from collectors.sync import identity
-from tests.fixtures import ENABLED
 
 pytestmark = pytest.mark.storage
-
-
-@pytest.fixture
-def web(app, kube):
-    made = kube.deployment(kube.namespace("shop", labels=ENABLED), "web")
-    app.sync()
-    return made
 
 
 def test_renamed_context_keeps_its_data(app, web):

@@ -18,13 +18,6 @@ from tests.support.workloads import container
 pytestmark = pytest.mark.storage
 
 
-@pytest.fixture
-def web(app, kube):
-    made = kube.deployment(kube.namespace("shop", labels=ENABLED), "web")
-    app.sync()
-    return made
-
-
 def start_goldilocks(kube):
     controller = container(image="example/goldilocks:4", args=["controller"])
     kube.deployment(kube.namespace("goldilocks"), "controller", [controller], pods=0)
