@@ -13,12 +13,15 @@ from filelock import FileLock
 
 AS_ROOT = os.geteuid() == 0
 
+KUBERNETES = "1.34"
+
 _PACKAGES = {
     "docker-compose": "docker-compose",
     "etcd": "etcd",
     "helm": "kubernetes-helm",
-    "kube-apiserver": "kubernetes-server=1.34",
-    "kubectl": "kubernetes-client=1.34",
+    "kube-apiserver": f"kubernetes-server={KUBERNETES}",
+    "kube-controller-manager": f"kubernetes-server={KUBERNETES}",
+    "kubectl": f"kubernetes-client={KUBERNETES}",
     "postgres": "postgresql=18",
     "redis-server": "redis-server",
 }
@@ -33,8 +36,13 @@ class MissingProgram(Exception):
 
 
 @functools.cache
-def find(name):
-    """The path of a program. PostgreSQL's other programs are beside `postgres`, which no client package has."""
+def find(name, release=None):
+    """The path of a program. PostgreSQL's other programs are beside `postgres`, which no client package has.
+
+    A program of a given release, such as "1.32", always comes from conda-forge.
+    """
+    if release:
+        return _install(name, f"{_PACKAGES[name].partition('=')[0]}={release}")
     if name == "kubectl":
         # The one on PATH may be too old for the server, or a cloud vendor's wrapper that goes looking for a cluster.
         found = _which(name, find("kube-apiserver").parent) or _which(name, os.environ.get("KUBEBUILDER_ASSETS", ""))
@@ -47,7 +55,7 @@ def find(name):
         return found
     if name in _ADVICE:
         raise MissingProgram(f"{name} was not found. {_ADVICE[name]}")
-    return _install(name)
+    return _install(name, _PACKAGES[name])
 
 
 def _which(name, folder=None):
@@ -55,8 +63,7 @@ def _which(name, folder=None):
     return Path(found) if found else None
 
 
-def _install(name):
-    package = _PACKAGES[name]
+def _install(name, package):
     # Root runs PostgreSQL as another user, who can't enter root's home folder.
     cache = (platformdirs.site_cache_path if AS_ROOT else platformdirs.user_cache_path)("justright-tests")
     prefix = cache / package.replace("=", "-")
