@@ -8,6 +8,7 @@ from sizing.settings.keys import (
     CONFIG_SYNC_STRATEGY,
     NO_SETTINGS,
     SETTINGS,
+    Hold,
     Own,
     Strategy,
     UpdateMode,
@@ -21,6 +22,9 @@ Origin = Literal["default", "flag", "namespace", "workload", "config_sync"]
 # "hold" neither makes nor deletes a VPA: what was asked for is not known.
 Wish = Literal["yes", "no", "hold"]
 LOCAL = "local"
+# A value that can't be understood was meant to restrain the patch, so it restrains it as far as it can.
+_STRICTEST: Json = {"hold": "all", "allow_burstable": False, "max_step": 0}
+_REPLACING = ("recommender", "min_replicas", "resource_policy", "compare_with", *_STRICTEST)
 
 
 class Flags(Value, frozen=True):
@@ -44,6 +48,9 @@ class Effective(Value, frozen=True):
     resource_policy: Json | None = None
     exclude_containers: tuple[str, ...] = ()
     compare_with: tuple[str, ...] = ()
+    hold: Hold = "none"
+    allow_burstable: bool = False
+    max_step: int | None = None  # None leaves each resource its own default
     origins: dict[str, Origin] = {}
     bad: dict[str, Finding] = {}
     wish: Wish = "no"
@@ -85,11 +92,8 @@ def for_workload(namespace: Effective, workload: Workload, flags: Flags) -> Effe
 def _overlay(base: Effective, own: Own, origin: Origin) -> Effective:
     if own is NO_SETTINGS:
         return base
-    values: Json = {
-        field: getattr(own, field)
-        for field in ("recommender", "min_replicas", "resource_policy", "compare_with")
-        if getattr(own, field) is not None
-    }
+    values: Json = {field: getattr(own, field) for field in _REPLACING if getattr(own, field) is not None}
+    values |= {field: strictest for field, strictest in _STRICTEST.items() if field in own.bad}
     if own.exclude_containers:
         values["exclude_containers"] = tuple(dict.fromkeys(base.exclude_containers + own.exclude_containers))
     if own.mentions("strategy", "update_mode"):

@@ -7,11 +7,13 @@ from typing import Any, Literal, get_args
 
 from sizing.settings import words
 from sizing.settings.policy import read_policy
-from sizing.values import Finding, InvalidValue, Json, Value
+from sizing.values import Finding, InvalidValue, Json, Value, quoted
 from sizing.workloads import NO_MARKS, Marks
 
 Strategy = Literal["Recommend", "Auto", "Disabled"]
 UpdateMode = Literal["Off", "Initial", "Recreate", "InPlaceOrRecreate", "InPlace", "Auto"]
+Hold = Literal["cpu", "memory", "all", "none"]
+HOLDS: tuple[Hold, ...] = get_args(Hold)
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 UPDATE_MODES: tuple[UpdateMode, ...] = get_args(UpdateMode)
 
@@ -27,6 +29,13 @@ class Setting:
     written_to: Literal["label", "annotation", "either"] = "either"
 
 
+def _percent(value: object) -> int:
+    text = str(value).strip().removesuffix("%").rstrip()
+    if not (text.isascii() and text.isdigit() and len(text) <= 3 and int(text) <= 100):
+        raise InvalidValue(f"{quoted(value)} is not a whole percentage from 0 to 100; write 50 for half")
+    return int(text)
+
+
 SETTINGS = {
     "enabled": Setting(GOLDILOCKS + "enabled", words.switch, "label"),
     "recommender": Setting(GOLDILOCKS + "vpa-recommenders", words.recommender),
@@ -36,6 +45,9 @@ SETTINGS = {
     "resource_policy": Setting(GOLDILOCKS + "vpa-resource-policy", read_policy, "annotation"),
     "exclude_containers": Setting(GOLDILOCKS + "exclude-containers", words.container_names, "annotation"),
     "compare_with": Setting("justright/compare-with", words.compared_recommenders, "annotation"),
+    "hold": Setting("justright/hold", partial(words.keyword, allowed=HOLDS)),
+    "allow_burstable": Setting("justright/allow-burstable", words.switch),
+    "max_step": Setting("justright/max-step", _percent),
 }
 WORKLOAD_FIELDS = tuple(field for field in SETTINGS if field != "enabled")
 _KEYS = frozenset([*(setting.key for setting in SETTINGS.values()), VALUES_PATH])
@@ -52,6 +64,9 @@ class Own(Value, frozen=True):
     resource_policy: Json | None = None
     exclude_containers: tuple[str, ...] | None = None
     compare_with: tuple[str, ...] | None = None
+    hold: Hold | None = None
+    allow_burstable: bool | None = None
+    max_step: int | None = None
     bad: dict[str, Finding] = {}
 
     def mentions(self, *fields: str) -> bool:

@@ -6,7 +6,7 @@ from rest_framework import serializers as s
 
 from dashboard.api.shapes.common import Shape, amount, names, one_of, text
 from sizing.settings import effective
-from sizing.settings.keys import SETTINGS, Strategy, UpdateMode
+from sizing.settings.keys import SETTINGS, Hold, Strategy, UpdateMode
 from sizing.values import Json
 
 
@@ -20,6 +20,13 @@ class WorkloadSettings(Shape):
     resource_policy = s.DictField(allow_null=True, help_text="A VPA's resourcePolicy.")
     exclude_containers = names(allow_null=True)
     compare_with = names(allow_null=True, help_text="Up to three other recommenders.")
+    hold = one_of(Hold, allow_null=True, help_text="What the recommended patch leaves alone.")
+    allow_burstable = s.BooleanField(allow_null=True, help_text="Lets a Guaranteed pod's requests go below its limits.")
+    max_step = amount(
+        min_value=0,
+        max_value=100,
+        help_text="The largest decrease in one patch, in percent. By default 75 for memory, and 100 for CPU.",
+    )
 
 
 class NamespaceSettings(WorkloadSettings):

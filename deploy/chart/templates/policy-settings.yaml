@@ -16,7 +16,10 @@
         'goldilocks.fairwinds.com/vpa-recommenders',
         'goldilocks.fairwinds.com/vpa-resource-policy',
         'goldilocks.fairwinds.com/vpa-update-mode',
+        'justright/allow-burstable',
         'justright/compare-with',
+        'justright/hold',
+        'justright/max-step',
         'justright/strategy']
     {{- /* Each is the list of a map's keys that were added, changed or removed. No field is named, so none is missed. */}}
     {{- range $part := list
