@@ -18,6 +18,9 @@ SETTING_NAMES = {
     "resource_policy": "Resource policy",
     "exclude_containers": "Excluded containers",
     "compare_with": "Compare with",
+    "hold": "Hold",
+    "allow_burstable": "Allow Burstable",
+    "max_step": "Largest decrease",
 }
 FINDING_NAMES = {
     "oom_killed": "OOM killed",
