@@ -1,76 +1,32 @@
-// What htmx leaves to do: polling, the dialog, failures and copying. Every page also works without this file.
+// What htmx leaves to do: the dialog, failures and copying. Every page also works without JavaScript.
 "use strict";
 
 const $ = (selector) => document.querySelector(selector);
 const dialog = $("#dialog");
 const toasts = $("#toasts");
-const poller = $("#poller");
 const on = (name, handler) => document.addEventListener(name, handler, true);
-
-// Polling. The server answers 204 until the token in #status is out of date, and then with the whole page.
-
-const IN_USE = "details[open], [data-edited], [data-opened], input:focus:not([type=checkbox]), .htmx-request";
-const behind = new Set(); // the regions whose news had to wait
-let timer;
 let opener;
 
-function inUse(region) {
-  const selection = getSelection();
-  return Boolean(region.querySelector(IN_USE)) || (!selection.isCollapsed && region.contains(selection.anchorNode));
-}
-
-function poll() {
-  if (document.hidden) schedule();
-  else htmx.trigger(poller, "poll");
-}
-
-function schedule() {
-  clearTimeout(timer);
-  if (poller) timer = setTimeout(poll, $("#status").dataset.busy ? 700 : 5000);
-}
-
-function notePlace(region) {
-  const focused = region.contains(document.activeElement) ? document.activeElement : null;
-  const scrolled = [...region.querySelectorAll(".scroll")].map((part) => part.scrollLeft);
-  const index = focused ? twins(region, focused).indexOf(focused) : -1;
-  return { id: region.id, focused, index, scrolled };
-}
-
-function twins(region, element) {
-  const alike = (other) => other.id === element.id && other.getAttribute("href") === element.getAttribute("href");
-  return [...region.querySelectorAll(element.tagName)].filter(alike);
-}
+// Requests
 
 on("htmx:configRequest", ({ target, detail }) => {
-  if (target === poller) {
-    const caughtUp = [...behind].every((id) => inUse(document.getElementById(id)));
-    if (caughtUp) detail.headers["Justright-Seen"] = $("#status").dataset.seen;
-  } else if (detail.verb === "get" && target.id === "filters") {
-    for (const [name, value] of [...detail.formData]) if (!value) detail.formData.delete(name);
+  if (target.id !== "filters") return;
+  for (const [name, value] of [...detail.formData]) if (!value) detail.formData.delete(name);
+});
+
+on("htmx:beforeSend", ({ target, detail: { xhr, requestConfig } }) => {
+  // htmx places an answer by way of its sender, which a search or a sync may have taken off the page meanwhile.
+  xhr.addEventListener("readystatechange", () => {
+    if (xhr.readyState !== xhr.DONE || target.isConnected) return;
+    $("#senders").append(target);
+    xhr.addEventListener("loadend", () => target.remove());
+  });
+  if (dialog.contains(target)) {
+    lockDialog(true, requestConfig.formData.has("confirmed"));
+    xhr.addEventListener("loadend", () => lockDialog(false, false));
+    requestConfig.fromDialog = true;
   }
 });
-
-on("htmx:oobBeforeSwap", ({ detail }) => {
-  const region = detail.target;
-  detail.shouldSwap = !inUse(region);
-  behind[detail.shouldSwap ? "delete" : "add"](region.id);
-  const { id, focused, index, scrolled } = notePlace(region);
-  if (!detail.shouldSwap) return;
-  queueMicrotask(() => {
-    const fresh = document.getElementById(id);
-    fresh.querySelectorAll(".scroll").forEach((part, at) => (part.scrollLeft = scrolled[at] ?? 0));
-    if (focused && !focused.isConnected) twins(fresh, focused)[index]?.focus({ preventScroll: true });
-  });
-});
-
-on("input", ({ target }) => {
-  if (!target.form?.matches("[data-instant], #bulk")) target.form?.setAttribute("data-edited", "");
-});
-// Not every browser can tell whether a list is open, so it counts as open from a press until a choice.
-for (const [name, opened] of Object.entries({ pointerdown: true, keydown: true, change: false, blur: false })) {
-  on(name, ({ target }) => target.tagName === "SELECT" && target.toggleAttribute("data-opened", opened));
-}
-on("visibilitychange", () => poller && poll());
 
 // Answers. One that names its place is meant to be shown, whatever its status.
 
@@ -80,33 +36,27 @@ function toast(text) {
   toasts.replaceChildren(made);
 }
 
+function fade() {
+  toasts.querySelectorAll(".success").forEach((shown) => setTimeout(() => shown.remove(), 6000));
+}
+
 function resetLists() {
   document.querySelectorAll("form[data-instant]").forEach((form) => form.reset());
 }
 
 on("htmx:beforeSwap", ({ detail }) => {
   if (detail.xhr.getResponseHeader("HX-Retarget")) Object.assign(detail, { shouldSwap: true, isError: false });
-  // The filters may have changed while a poll was under way.
-  if (detail.requestConfig.elt === poller && detail.xhr.responseURL !== location.href.split("#")[0]) {
-    detail.shouldSwap = false;
-  }
 });
 
-on("htmx:afterRequest", ({ detail }) => {
-  const { xhr, requestConfig } = detail;
+on("htmx:afterRequest", ({ detail: { xhr, requestConfig } }) => {
   const placed = xhr.getResponseHeader("HX-Retarget");
-  if (requestConfig.elt === poller) {
-    $("#offline").hidden = xhr.status > 0 && xhr.status < 500;
-    $("#gone").hidden = xhr.status !== 404;
-    schedule();
-  } else if (!placed && (xhr.status === 0 || xhr.status >= 400)) {
+  if (requestConfig.elt.id === "poller") return;
+  if (!placed && (xhr.status === 0 || xhr.status >= 400)) {
     const status = `Justright answered ${xhr.status} ${xhr.statusText}. Reload the page, and try again.`;
     toast(xhr.status ? status : "Justright does not answer. Check that it is running, and try again.");
     resetLists();
-  } else if (requestConfig.verb === "post" && placed !== "#dialog-body") {
+  } else if (requestConfig.fromDialog && placed !== "#dialog-body") {
     dialog.close();
-    if (requestConfig.elt.id === "bulk" || requestConfig.formData.has("bulk")) tickAll(false);
-    if (poller) setTimeout(poll);
   }
 });
 
@@ -124,36 +74,30 @@ on("htmx:afterSwap", ({ detail }) => {
   } else if (detail.target.id === "editor") {
     detail.target.querySelector("[aria-invalid=true], [role=alert]")?.focus();
   }
-  countTicks();
 });
 
-function fade() {
-  toasts.querySelectorAll(".success").forEach((shown) => setTimeout(() => shown.remove(), 6000));
+// The dialog. What it has sent can't be called back, so until the answer it offers no way to cancel.
+
+function lockDialog(locked, confirmed) {
+  dialog.toggleAttribute("data-locked", locked);
+  $("#confirmed").hidden = !confirmed;
 }
+
+on("keydown", (event) => event.key === "Escape" && dialog.matches("[data-locked]") && event.preventDefault());
+dialog.addEventListener("cancel", (event) => dialog.matches("[data-locked]") && event.preventDefault());
 
 dialog.addEventListener("close", () => {
   $("#main").prepend(toasts);
   resetLists();
-  // News may have replaced the control that opened it.
-  if (!opener.isConnected) twins(document, opener)[0]?.focus({ preventScroll: true });
+  // An answer may have replaced the control that opened it.
+  if (!opener.isConnected) document.getElementById(opener.id)?.focus({ preventScroll: true });
 });
 
 // Controls
 
-function tickAll(ticked) {
-  document.querySelectorAll("input[form=bulk], #tick-all").forEach((box) => (box.checked = ticked));
-  countTicks();
-}
-
-function countTicks() {
-  const count = document.querySelectorAll("input[form=bulk]:checked").length;
-  if ($("#ticked")) $("#ticked").textContent = count ? `${count} ticked` : "Tick several to switch them at once";
-  document.querySelectorAll("#bulk button").forEach((button) => (button.disabled = !count));
-}
-
 async function copy(button) {
   const text = document.getElementById(button.dataset.copy);
-  button.dataset.label ??= button.textContent;
+  button.toggleAttribute("data-copied", true);
   try {
     await navigator.clipboard.writeText(text.textContent);
     button.textContent = "Copied";
@@ -162,15 +106,26 @@ async function copy(button) {
     getSelection().selectAllChildren(text);
     button.textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
   }
-  setTimeout(() => (button.textContent = button.dataset.label), 2000);
+  setTimeout(() => {
+    button.textContent = "Copy";
+    button.removeAttribute("data-copied");
+  }, 2000);
 }
 
-on("change", ({ target }) => (target.id === "tick-all" ? tickAll(target.checked) : countTicks()));
+// Without loading the page anew, which would drop the ticks.
+function clearFilters() {
+  for (const control of $("#filters").querySelectorAll("input, select")) control.value = "";
+  htmx.trigger($("#filters"), "submit");
+}
 
 on("click", (event) => {
-  const control = event.target.closest("[data-copy], [data-close], [data-dismiss]");
+  const control = event.target.closest("[data-copy], [data-close], [data-dismiss], [data-clear]");
   if (control?.matches("[data-copy]")) copy(control);
   if (control?.matches("[data-dismiss]")) control.closest(".notice").remove();
+  if (control?.matches("[data-clear]")) {
+    event.preventDefault();
+    clearFilters();
+  }
   if (control?.matches("[data-close]") && dialog.open) {
     event.preventDefault();
     dialog.close();
@@ -178,5 +133,3 @@ on("click", (event) => {
 });
 
 fade();
-countTicks();
-schedule();

@@ -19,9 +19,8 @@ def what_if(request: HttpRequest, cluster: str, namespace: str, kind: str, name:
     usage = distributions.of(workload, case, shown, request.GET)
     status = 400 if usage.form.errors else 200
     if by_htmx(request):
-        return into(
-            "#usage-charts", TemplateResponse(request, "evidence/usage_charts.html", {"usage": usage}, status=status)
-        )
+        charts = TemplateResponse(request, "evidence/usage_charts.html", {"usage": usage}, status=status)
+        return into("#usage-charts", charts, "morph")
     back = reverse("workload", args=(cluster, namespace, workload.slug, name))
     context = {"usage": usage, "workload": workload, "back": back}
     return TemplateResponse(request, "evidence/what_if.html", context, status=status)

@@ -6,7 +6,7 @@ from django.template import Engine, RequestContext
 from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
-from django_htmx.http import reswap, retarget
+from django_htmx.http import retarget
 
 from sizing.values import Json
 
@@ -48,5 +48,6 @@ def render_now(request: HttpRequest, response: TemplateResponse, defaults: Json)
         response.content = Engine.get_default().get_template(str(response.template_name)).render(context)
 
 
-def into(selector: str, response: HttpResponse) -> HttpResponse:
-    return reswap(retarget(response, selector), "innerHTML")
+def into(selector: str, response: HttpResponse, swap: str = "innerHTML") -> HttpResponse:
+    response["HX-Reswap"] = swap
+    return retarget(response, selector)

@@ -1,0 +1,70 @@
+// Keeps an open page up to date. The server answers 204 until the token in #status is old, and then with the whole page.
+"use strict";
+
+const REGIONS = "#navigation, #status, #notices, #heading, #summary, #table, #trend, #patch, #evidence, #details, #editor";
+const poller = $("#poller");
+let timer;
+let askedWhatIf; // the What if form, once it has been sent
+
+function poll() {
+  if (document.hidden) schedule();
+  else if (poller) htmx.trigger(poller, "poll");
+}
+
+function schedule() {
+  clearTimeout(timer);
+  if (poller) timer = setTimeout(poll, $("#status").dataset.busy ? 700 : 5000);
+}
+
+function isEdited(control) {
+  if (control.matches("select")) return control.selectedIndex !== Math.max([...control].findIndex((o) => o.defaultSelected), 0);
+  return control.type === "checkbox" ? control.checked !== control.defaultChecked : control.value !== control.defaultValue;
+}
+
+// A form's hidden fields say what its edits started from, so they must not move on while it has edits or errors.
+function isKept(element) {
+  if (element.id === "usage-charts") return Boolean(askedWhatIf?.isConnected);
+  if (element.id !== "editor") return element.matches("[data-copied]");
+  return element.matches("[data-answered]") || [...element.querySelectorAll("input, select")].some(isEdited);
+}
+
+function refresh(html) {
+  const page = new DOMParser().parseFromString(html, "text/html");
+  for (const region of document.querySelectorAll(REGIONS)) {
+    const fresh = page.getElementById(region.id);
+    // A control ignores its attributes once it has been typed in, even if that was undone.
+    if (region.id === "editor" && !isKept(region)) region.querySelector("form")?.reset();
+    if (fresh) morph(region, fresh, isKept);
+  }
+  if (askedWhatIf?.isConnected) htmx.trigger(askedWhatIf, "submit");
+  showTicks();
+}
+
+on("htmx:configRequest", ({ target, detail }) => {
+  if (target === poller) detail.headers["Justright-Seen"] = $("#status").dataset.seen;
+  if (target.matches(".what-if")) askedWhatIf = target;
+});
+
+on("htmx:beforeSwap", (event) => {
+  const { xhr, requestConfig } = event.detail;
+  if (requestConfig.elt !== poller) return;
+  event.preventDefault();
+  // The filters may have changed while the poll was under way. A filter that can't be used gives a whole page with 400.
+  if ([200, 400].includes(xhr.status) && xhr.responseURL === location.href.split("#")[0]) refresh(xhr.response);
+});
+
+on("htmx:afterSwap", ({ detail }) => detail.target.id === "editor" && detail.target.setAttribute("data-answered", ""));
+
+on("htmx:beforeSend", ({ target, detail: { xhr } }) => {
+  if (target !== poller) return;
+  xhr.addEventListener("loadend", () => {
+    $("#offline").hidden = [200, 204, 400, 404].includes(xhr.status);
+    $("#gone").hidden = xhr.status !== 404;
+    schedule();
+  });
+});
+
+on("htmx:afterRequest", ({ detail }) => detail.requestConfig.verb === "post" && setTimeout(poll));
+on("visibilitychange", poll);
+
+schedule();

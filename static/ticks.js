@@ -1,0 +1,44 @@
+// The ticked namespaces. They are kept here, because searching and paging take their boxes off the page.
+"use strict";
+
+const ticked = new Set();
+const tickBoxes = () => [...document.querySelectorAll("input[form=bulk]")];
+
+function tick(keys, state) {
+  for (const key of keys) ticked[state ? "add" : "delete"](key);
+  showTicks();
+}
+
+function showTicks() {
+  if (!$("#tick-all")) return;
+  const boxes = tickBoxes();
+  for (const box of boxes) box.checked = ticked.has(box.value);
+  const shown = boxes.filter((box) => box.checked).length;
+  $("#tick-all").checked = shown > 0 && shown === boxes.length;
+  $("#tick-all").indeterminate = shown > 0 && shown < boxes.length;
+  for (const button of document.querySelectorAll("#bulk button")) button.disabled = !ticked.size;
+  $("#untick").hidden = !ticked.size;
+  const unseen = [...ticked].filter((key) => !boxes.some((box) => box.value === key)).map((key) => key.split("/").pop());
+  const names = unseen.slice(0, 3).join(", ") + (unseen.length > 3 ? ` and ${unseen.length - 3} more` : "");
+  const count = `${ticked.size} ticked${names && `; not shown here: ${names}`}`;
+  $("#ticked").textContent = ticked.size ? count : "Tick several to switch them at once";
+}
+
+on("change", ({ target }) => {
+  if (target.id === "tick-all") tick(tickBoxes().map((box) => box.value), target.checked);
+  else if (target.matches("input[form=bulk]")) tick([target.value], target.checked);
+});
+
+on("click", ({ target }) => target.id === "untick" && tick([...ticked], false));
+
+on("htmx:configRequest", ({ target, detail }) => {
+  if (target.id === "bulk") detail.parameters.namespace = [...ticked];
+});
+
+on("htmx:afterRequest", ({ detail: { xhr, requestConfig } }) => {
+  const switched = requestConfig.formData.has("bulk") && xhr.getResponseHeader("HX-Retarget") === "#toasts";
+  tick(switched ? requestConfig.formData.getAll("namespace") : [], false);
+});
+
+// Boxes can be ticked before this file has loaded.
+tick(tickBoxes().filter((box) => box.checked).map((box) => box.value), true);
