@@ -1,13 +1,19 @@
 """Keeping the activity log: changes made through Justright, and those that a sync finds in the cluster."""
 
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 from typing import NamedTuple
+
+from django.utils import timezone
 
 from collectors.models import Activity, Cluster
 from collectors.models.encoded import encode
 from sizing.settings.keys import SETTINGS, read_own
 from sizing.values import Json
 from sizing.workloads import Marks, Ref
+
+_LOOK_BACK = 100  # entries of one object
+_LONGEST_ACTION = timedelta(minutes=2)
 
 
 class Sighting(NamedTuple):
@@ -41,21 +47,47 @@ def entry(cluster: Cluster, namespace: str, ref: Ref | None, before: Json, after
     )
 
 
-def seen(cluster: Cluster, sightings: Sequence[Sighting]) -> None:
-    """A change that an action has recorded already is not recorded twice."""
+def close(made: Activity) -> None:
+    """Once a read from after the action's patch is stored, no read that begins later can take the change for news."""
+    begun = Cluster.objects.values_list("tickets", flat=True).get(pk=made.cluster_id)
+    Activity.objects.filter(pk=made.pk).update(seen=True, ticket=begun)
+
+
+def seen(cluster: Cluster, sightings: Sequence[Sighting], ticket: int = 1 << 62) -> None:
+    """Records the changes that the read with this ticket found, but not those that an action has recorded."""
     for namespace, ref, old, new in sightings:
         before, after = difference(ref, old, new)
         log = Activity.objects.filter(
             cluster=cluster, namespace=namespace, slug=ref and ref.slug, workload=ref and ref.name
         )
-        settled: set[str] = set()
-        for earlier in log.exclude(outcome=Activity.Outcome.REFUSED)[:5]:
-            said = {field: value for field, value in earlier.after.items() if field in after and field not in settled}
-            settled |= said.keys()
-            if said and not earlier.seen and encode(said) == encode({field: after[field] for field in said}):
-                log.filter(pk=earlier.pk).update(outcome=Activity.Outcome.APPLIED, reason=None, seen=True)
-                after = {field: value for field, value in after.items() if field not in said}
-        if after:
-            found = entry(cluster, namespace, ref, {field: before[field] for field in after}, after)
-            found.seen = True
-            found.save()
+        recent = list(log.exclude(outcome=Activity.Outcome.REFUSED)[:_LOOK_BACK])
+        causes = {field: _cause(recent, field, value, ticket) for field, value in after.items()}
+        for cause in {cause for cause in causes.values() if cause and not cause.seen}:
+            # Of two actions that ask for the same, the one whose patch is still on its way may be picked here.
+            log.filter(pk=cause.pk, seen=False).exclude(outcome=Activity.Outcome.REFUSED).update(
+                outcome=Activity.Outcome.APPLIED, reason=None, seen=not _may_be_running(cause)
+            )
+        bad = read_own(new, "workload" if ref else "namespace").bad
+        news = [field for field, cause in causes.items() if cause is None]
+        for fields in ([field for field in news if field not in bad], [field for field in news if field in bad]):
+            if fields:
+                found = entry(cluster, namespace, ref, {f: before[f] for f in fields}, {f: after[f] for f in fields})
+                if faults := [bad[field].message for field in fields if field in bad]:
+                    found.outcome, found.reason = Activity.Outcome.INVALID, " ".join(faults)
+                found.seen = True
+                found.save()
+
+
+def _cause(recent: Sequence[Activity], field: str, value: object, ticket: int) -> Activity | None:
+    """The action that set this value. It need not be the last: overlapping ones reach the cluster in any order."""
+    for later, earlier in enumerate(one for one in recent if field in one.after):
+        if earlier.user is None:
+            break
+        awaited = ticket <= earlier.ticket if earlier.seen else not later or _may_be_running(earlier)
+        if awaited and encode(earlier.after[field]) == encode(value):
+            return earlier
+    return None
+
+
+def _may_be_running(action: Activity) -> bool:
+    return action.reason is None and timezone.now() - action.at < _LONGEST_ACTION

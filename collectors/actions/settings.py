@@ -95,7 +95,7 @@ def change(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], a
         entry.save()
         raise
     Activity.objects.filter(pk=entry.pk).update(outcome=Activity.Outcome.APPLIED)
-    _show(namespace)
+    _show(namespace, entry)
     queue.request(str(cluster.name), "namespace", namespace.name, urgent=True)
     return result
 
@@ -109,12 +109,13 @@ def record_refusal(
     entry.save()
 
 
-def _show(namespace: Namespace) -> None:
+def _show(namespace: Namespace, entry: Activity) -> None:
     """So that the answer has the new settings. The read from before the patch could undo a colleague's in the copy."""
     cluster, ticket = namespace.cluster, namespace.cluster.take_ticket()
     with suppress(cluster_errors.ClusterError):
         state, context = read_namespace(cluster, gateway_to(str(cluster.name)), namespace.name)
         store.store(cluster, [context.plan(state, namespace.refusals)] if state else [], context, ticket)
+        record.close(entry)
 
 
 class _Action:

@@ -14,6 +14,8 @@ class Activity(models.Model):
         REFUSED = "refused"
         # Sent, with no answer yet or ever. The sync that sees the change settles it.
         UNCONFIRMED = "unconfirmed"
+        # Made in the cluster, with a value that can't be understood.
+        INVALID = "invalid"
 
     at = models.DateTimeField(default=timezone.now, db_index=True)
     user = models.TextField(null=True)  # null for a change that was made in the cluster, and seen by a sync
@@ -26,6 +28,8 @@ class Activity(models.Model):
     outcome = models.TextField(choices=Outcome)
     reason = models.TextField(null=True)
     seen = models.BooleanField(db_default=False, default=False)  # by a sync; the same change again is then a new one
+    # The last read that began before the action ended. Up to that one, a read may still come upon the change.
+    ticket = models.BigIntegerField(db_default=0, default=0)
 
     before = Decoded("before_json", Json)
     after = Decoded("after_json", Json)

@@ -31,10 +31,10 @@ def in_namespace(request: HttpRequest, cluster: str, namespace: str) -> HttpResp
 
 
 def _log(request: HttpRequest, entries: QuerySet[Activity], context: Json) -> HttpResponse:
-    if search := request.GET.get("search", "").strip().replace("\0", "?")[:253]:
-        entries = entries.filter(
-            Q(namespace__icontains=search) | Q(workload__icontains=search) | Q(user__icontains=search)
-        )
+    # A row's own label, `prod / shop / web`, finds it too.
+    for word in request.GET.get("search", "")[:600].replace("\0", "?").replace("/", " ").split()[:10]:
+        named = Q(namespace__icontains=word) | Q(workload__icontains=word) | Q(user__icontains=word)
+        entries = entries.filter(named | Q(cluster__name__iexact=word))
     if (outcome := request.GET.get("outcome")) in Activity.Outcome.values:
         entries = entries.filter(outcome=outcome)
     page = page_of(request, entries.select_related("cluster"))
