@@ -18,6 +18,8 @@ from sizing.workloads import Role
 
 Rows = QuerySet[Recommendation]
 LONGEST_NAME = 320  # a kind with its group
+AT_RISK = Q(urgency__lte=2)  # in trouble, unset or under
+BY_URGENCY = "urgency,-impact"
 
 
 def _ranked(column: str, order: Sequence[str]) -> Expression:
@@ -34,6 +36,7 @@ ORDERINGS: dict[str, Expression | F] = {
     "confidence": _ranked("confidence", get_args(Confidence)),
     "monthly_saving": F("monthly_saving"),
     "safe_saving": F("safe_saving"),
+    "impact": Case(When(AT_RISK, then=-F("monthly_saving")), default=F("monthly_saving")),
     **{f"{resource}_{name}": F(f"{resource}_{name}") for resource in RESOURCES for name in _FIGURES},
 }
 # A sync replaces a workload's rows, so their primary keys would not keep a row on its page.
@@ -121,7 +124,11 @@ class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
         return rows.filter(Q(*(Q(finding_codes__contains=f",{code},") for code in codes), _connector=Q.OR))
 
     def matching(self, rows: Rows, name: str, text: str) -> Rows:
-        for word in set(text.replace("/", " ").split()):
+        """A row's label finds it: `namespace / workload · container`, with `cluster /` in front or without."""
+        if text.count("/") == 2:
+            cluster, _, text = text.partition("/")
+            rows = rows.filter(cluster__name__icontains=cluster.strip())
+        for word in set(text.replace("/", " ").replace("·", " ").split()):
             rows = rows.filter(
                 Q(namespace_name__icontains=word) | Q(workload_name__icontains=word) | Q(container__icontains=word)
             )

@@ -143,5 +143,10 @@ def shown(resource: Resource, value: int) -> str:
     if resource == "cpu":
         return f"{value:,}m"
     if 0 < value < MI // 16:
-        return f"{value:,}B"
+        return "1 byte" if value == 1 else f"{value:,} bytes"
     return f"{value / MI:,.1f}".removesuffix(".0") + "Mi"
+
+
+def shown_advice(resource: Resource, value: int) -> str:
+    """A target or a bound, rounded up as a patch writes it."""
+    return shown(resource, tidy(resource, value))

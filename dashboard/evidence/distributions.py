@@ -15,7 +15,7 @@ from dashboard.evidence.what_if import WhatIfForm
 from dashboard.pages.frame.wording import ago, counted, money
 from sizing.advice.case import Case
 from sizing.advice.containers import Subject
-from sizing.quantities import shown
+from sizing.quantities import shown, shown_advice, tidy
 from sizing.recommenders import Parameters
 from sizing.usage.checkpoint import Checkpoint
 from sizing.usage.estimator import estimate
@@ -56,7 +56,7 @@ class Section:
 
 
 def of(workload: Workload, case: Case, containers: Sequence[Subject], query: QueryDict | None = None) -> Section:
-    checkpoints, form = usage.checkpoints(workload, case), WhatIfForm(case.recommender.parameters, query or None)
+    checkpoints, form = usage.checkpoints(workload, case), WhatIfForm(case.recommender, query or None)
     asked, blocks = form.parameters, []
     for subject in containers:
         checkpoint = checkpoints.get(subject.name)
@@ -107,7 +107,8 @@ def _panel(
         ("aim", "Target", found.target),
         ("tried", "What if", tried),
     )
-    marks = [Mark(kind, name, amount) for kind, name, amount in amounts if amount]
+    # What a recommender gives is marked as a patch writes it, like everywhere on the page.
+    marks = [Mark(kind, name, tidy(resource, n) if n in (found.target, tried) else n) for kind, name, n in amounts if n]
     description = (
         f"{TITLES[resource]} of {subject.name} {summary}. Median {shown(resource, found.p50 or 0)}, "
         f"99th percentile {shown(resource, found.p99 or 0)}. "
@@ -130,7 +131,7 @@ def _what_if(
     target = found.target[resource]
     if target is None:
         return None, ""
-    text = shown(resource, target)
+    text = shown_advice(resource, target)
     if target != found.uncapped[resource]:
         text += " (held there by the resource policy)"
     elif target == asked.rounded(resource, asked.floor(resource, count)):

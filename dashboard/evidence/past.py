@@ -12,7 +12,7 @@ from collectors.models import Workload
 from dashboard.charts.timeline import Axis, Event, Line, Span, timeline_chart
 from dashboard.evidence.distributions import TITLES
 from dashboard.exports.manifests import resources_block
-from dashboard.pages.frame.wording import SETTING_NAMES, amount, setting
+from dashboard.pages.frame.wording import SETTING_NAMES, advised, amount, setting
 from sizing.advice.case import Case
 from sizing.advice.presets import Proposal
 from sizing.quantities import MI, shown
@@ -97,7 +97,7 @@ def _chart(container: read.ContainerHistory, resource: Resource, now: datetime, 
     description = (
         f"{TITLES[resource]} of {container.name} since {start.day} {start:%B}. "
         f"Request from {amount(resource, points[0].request[resource])} to {amount(resource, last.request[resource])}; "
-        f"target from {amount(resource, points[0].target[resource])} to {amount(resource, last.target[resource])}."
+        f"target from {advised(resource, points[0].target[resource])} to {advised(resource, last.target[resource])}."
     )
     axis = Axis(0, high, lambda value: shown(resource, int(value)) if value else "0", MI if resource == "memory" else 1)
     return timeline_chart(lines, (start, end), axis, description, stepped=True, band=band, events=events)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from dashboard.pages.frame.wording import amount
 from sizing.advice.admission import NextPod, next_pod
 from sizing.advice.case import Case
 from sizing.advice.containers import Subject
@@ -88,7 +89,9 @@ def _block(case: Case, subject: Subject, coming: dict[str, NextPod]) -> Block:
         if named and (name == _NEXT or subject.name in pod.resized) and (found := pod.container(subject.name))
     ]
     lines = [
-        Line(name, _cells(container, named[0][1], subject.written if name == "Template" else None))
+        Line(
+            name, _cells(container, named[0][1], subject.written if name == "Template" else None, subject.advice.target)
+        )
         for name, container in named
     ]
     notes = [_observation(case, subject)] if subject.role == "injected" else []
@@ -99,13 +102,13 @@ def _block(case: Case, subject: Subject, coming: dict[str, NextPod]) -> Block:
     return Block(subject.name, _ROLES.get(subject.role), lines, notes)
 
 
-def _cells(container: Container, first: Container, written: Container | None) -> list[Cell]:
+def _cells(container: Container, first: Container, written: Container | None, target: Resources) -> list[Cell]:
     cells = []
     for resource in RESOURCES:
         for side in ("requests", "limits"):
             value = getattr(container, side)[resource]
             defaulted = written is not None and getattr(written, side)[resource] != value
-            text = "none" if value is None else shown(resource, value)
+            text = "none" if value is None else amount(resource, value, target[resource])
             cells.append(Cell(text, value != getattr(first, side)[resource], defaulted))
     return cells
 

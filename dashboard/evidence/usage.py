@@ -10,7 +10,7 @@ from collectors.cluster import kinds
 from collectors.models import Usage, Workload
 from sizing.advice.case import Case
 from sizing.advice.containers import Subject, subjects
-from sizing.quantities import shown
+from sizing.quantities import shown_advice
 from sizing.usage.checkpoint import Checkpoint
 from sizing.usage.estimator import estimate
 from sizing.usage.histogram import Bucket
@@ -122,8 +122,8 @@ def _lag(case: Case, resource: Resource, own: int | None, status: int | None) ->
     else:
         cause = "It is older than the status"
     return (
-        f"The checkpoint lags behind the VPA's status: it gives a target of {shown(resource, own)}, "
-        f"and the status {shown(resource, status)}. {cause}. The status is what counts."
+        f"The checkpoint lags behind the VPA's status: it gives a target of {shown_advice(resource, own)}, "
+        f"and the status {shown_advice(resource, status)}. {cause}. The status is what counts."
     )
 
 

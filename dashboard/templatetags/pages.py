@@ -7,7 +7,9 @@ from django.template.context import RequestContext
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from collectors.models import Namespace
 from dashboard.pages.frame import tables, wording
+from dashboard.pages.frame.counts import Counts, counts_of
 
 register = template.Library()
 for _function in (wording.ago, wording.counted, wording.money, wording.finding_name, wording.finding_tone):
@@ -17,6 +19,11 @@ for _function in (wording.ago, wording.counted, wording.money, wording.finding_n
 @register.filter
 def round_money(value: float | None, currency: str) -> str:
     return wording.money(value, currency, 0 if value and abs(value) >= 100 else 2)
+
+
+@register.filter
+def counts(namespace: Namespace) -> Counts:
+    return counts_of(vars(namespace), namespace.containers)
 
 
 @register.filter

@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from collectors.models import Activity, Cluster, HistoryPoint, Namespace, OomKill, Recommendation, Usage
 from collectors.sync import rows
 from dashboard import evidence
+from sizing.advice.oom import Bump
+from sizing.builtin.profiles import BALANCED
 from sizing.limit_ranges import Bounds, LimitRange
 from sizing.quantities import MI
 from sizing.recommenders import Recommender
@@ -61,7 +63,7 @@ def test_usage_marks_the_amounts_and_says_how_often_the_request_is_exceeded(shop
         "Memory exceeds the request in 8.1% of daily peaks",
     ]
     flags = [text.text for text in usage.all("text") if "flag" in text.attrs.get("class", "")]
-    assert flags == ["Request 500m", "Target 410m", "Request 512Mi", "Limit 1,024Mi", "Target 560.6Mi"]
+    assert flags == ["Request 500m", "Target 410m", "Request 512Mi", "Limit 1,024Mi", "Target 561Mi"]
     assert "checkpoint" not in usage.text
 
 
@@ -78,6 +80,21 @@ def test_built_in_recommender_shows_its_own_samples(shop):
     sampled(shop, memory=Histogram())
     usage = shown(shop, case(recommenders={"default": Recommender("default", "built_in")})).one(id="usage")
     assert (len(usage.all("svg")), "lags" in usage.text) == (2, False)
+
+
+def test_what_if_does_not_pass_for_the_rule_of_a_built_in_recommender(shop, client):
+    sampled(shop, built_in=True)
+    stored(shop, case(recommenders={"default": BALANCED.recommender(Bump(1.2, 100 * MI))}))
+
+    def answer(query):
+        return Document(client.get(f"{WHAT_IF}?{query}", headers={"Host": "localhost"}).content.decode()).root
+
+    start = answer("")
+    unchanged = "&".join(f"{name}={start.one(name=name).attrs.get('value', '')}" for name in ("percentile", "margin"))
+    assert "What if:" not in answer(unchanged).text
+    tried = answer("percentile=90").text
+    assert "What if: 410m" in tried
+    assert "has a rule of its own, so What if shows what the VPA’s recommender would make" in tried
 
 
 @pytest.mark.parametrize(

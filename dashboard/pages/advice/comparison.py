@@ -39,7 +39,7 @@ def comparison_of(case: Case) -> Comparison | None:
     return Comparison(
         [Column(vpa.recommender, _silence(case, vpa)) for vpa in vpas],
         [
-            Answers(s.name, RESOURCE_NAMES[r], amount(r, s.in_force[r]), _targets(vpas, s.name, r))
+            Answers(s.name, RESOURCE_NAMES[r], amount(r, s.in_force[r], s.advice.target[r]), _targets(vpas, s.name, r))
             for s in shown
             if any(s.name in vpa.recommendations for vpa in vpas)
             for r in RESOURCES

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 
 from collectors.models import Recommendation
 from dashboard.access.scope import Scope, scope_of
-from dashboard.filters import RecommendationFilter
+from dashboard.filters import BY_URGENCY, RecommendationFilter
 from dashboard.pages.advice.lines import line_of
 from dashboard.pages.changes.switches import switch_of
 from dashboard.pages.frame.answers import wants_table
@@ -21,7 +21,8 @@ from dashboard.pages.frame.wording import finding_name
 from sizing.advice.verdicts import VERDICTS
 from sizing.values import FindingCode, Json
 
-_FINDINGS = sorted((code, finding_name(code)) for code in get_args(FindingCode))
+_VERDICTS: dict[str, str] = {verdict: verdict.capitalize() for verdict in VERDICTS}
+_FINDINGS = {code: finding_name(code) for code in sorted(get_args(FindingCode))}
 
 
 @require_safe
@@ -49,11 +50,11 @@ def _table(
     query = request.GET.copy()
     query.pop("page", None)
     ordering = query.get("ordering") or "urgency"
-    query["ordering"] = "urgency,-monthly_saving" if ordering == "urgency" else ordering
+    query["ordering"] = BY_URGENCY if ordering == "urgency" else ordering
     chosen = RecommendationFilter(query, rows)
     shown = page_of(request, chosen.qs if chosen.is_valid() else rows.none())
     clusters = {pk: str(cluster.name) for pk, cluster in scope.clusters_by_key().items()}
-    filtered = [name for name in chosen.filters if name != "ordering" and query.get(name)]
+    filtered = [name for name in chosen.filters if name != "ordering" and any(query.getlist(name))]
     for name, value in (fixed | {"format": "csv"}).items():
         query[name] = value
     context |= {
@@ -61,12 +62,28 @@ def _table(
         "lines": [line_of(row, clusters[row.cluster_id]) for row in shown],
         "ordering": ordering,
         "errors": chosen.errors,
+        "uncounted": shown.paginator.count - context["namespace"].containers if fixed and not filtered else 0,
         "filtered": filtered,
         # Filters that a link set, and that the form has no control for.
-        "carried": [(name, query[name]) for name in filtered if name not in ("search", "verdict", "finding")],
+        "carried": [
+            (name, _carried(chosen, name)) for name in filtered if name not in ("search", "verdict", "finding")
+        ],
         "csv": f"{reverse('api:recommendations')}?{query.urlencode()}",
-        "verdicts": VERDICTS,
-        "findings": _FINDINGS,
+        "verdicts": _options(_VERDICTS, chosen.form.cleaned_data.get("verdict", [])),
+        "findings": _options(_FINDINGS, chosen.form.cleaned_data.get("finding", [])),
     }
     template = "advice/table.html" if wants_table(request) else page
     return TemplateResponse(request, template, context, status=400 if chosen.errors else 200)
+
+
+def _options(names: dict[str, str], asked: list[str]) -> list[tuple[str, str, bool]]:
+    """Each with its value, its label and whether it is chosen. Several words in the address make one more."""
+    value = ",".join(asked)
+    if len(asked) > 1:
+        names = {value: " or ".join(names[word] for word in asked)} | names
+    return [(word, label, word == value) for word, label in names.items()]
+
+
+def _carried(chosen: RecommendationFilter, name: str) -> str:
+    value = chosen.form.cleaned_data.get(name, chosen.data[name])
+    return ",".join(value) if isinstance(value, list) else str(value)

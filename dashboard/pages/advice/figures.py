@@ -48,8 +48,8 @@ def figures_of(row: Recommendation, resource: Resource) -> Figures:
         origin = "as running", f"What the newest pod runs with. The template gives {amount(resource, written)}."
     return Figures(
         name=RESOURCE_NAMES[resource],
-        request=amount(resource, request),
-        limit=amount(resource, limit),
+        request=amount(resource, request, target),
+        limit=amount(resource, limit, target),
         target=advised(resource, target),
         verdict=verdict or "plain",
         origin=Tag(*origin) if origin else None,

@@ -39,10 +39,16 @@ class Pulse:
     last_sync: datetime | None
     token: str
     may_sync: bool
+    sees_all: bool
 
     @property
     def stale(self) -> bool:
         return any(cluster.stale or cluster.status == Cluster.Status.UNREACHABLE for cluster in self.clusters)
+
+    @property
+    def no_role(self) -> bool:
+        """Whether an empty table is down to the person's roles, so that waiting for a sync won't fill it."""
+        return not self.sees_all and all(cluster.last_sync for cluster in self.clusters)
 
     @property
     def sample(self) -> bool:
@@ -82,6 +88,7 @@ def pulse_of(request: HttpRequest, cluster: str | None, namespace: str | None, s
         last_sync,
         token,
         any(map(scope.may_sync, clusters)),
+        scope.sees_all,
     )
 
 

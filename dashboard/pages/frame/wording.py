@@ -4,7 +4,7 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from sizing.quantities import GI, shown, tidy
+from sizing.quantities import GI, shown, shown_advice
 from sizing.values import Json, Resource
 from sizing.vpas.model import policy_entries
 
@@ -30,7 +30,9 @@ FINDING_NAMES = {
     "vpa_rejected": "VPA rejected",
     "multiple_vpas": "Several VPAs",
 }
-_FAULTS = ("oom_killed", "bad_setting", "vpa_rejected")
+# The findings that put a container at risk whatever its verdict, the gravest first.
+TROUBLES = ("oom_killed", "evicted", "unhealthy")
+_FAULTS = (*TROUBLES, "bad_setting", "vpa_rejected")
 _REMARKS = ("at_floor", "capped", "pods_differ", "hpa_conflict")
 
 
@@ -53,13 +55,13 @@ def money(value: float | None, currency: str, places: int = 2) -> str:
     return f"{sign}{_SYMBOLS[currency]}{figure}" if currency in _SYMBOLS else f"{sign}{figure} {currency}"
 
 
-def amount(resource: Resource, value: int | None) -> str:
-    return "–" if value is None else shown(resource, value)
+def amount(resource: Resource, value: int | None, target: int | None = None) -> str:
+    """A value that a VPA has set to the target is written as the target is."""
+    return "–" if value is None else (shown_advice if value == target else shown)(resource, value)
 
 
 def advised(resource: Resource, value: int | None) -> str:
-    """Rounded up as a patch writes it."""
-    return amount(resource, value and tidy(resource, value))
+    return "–" if value is None else shown_advice(resource, value)
 
 
 def total(resource: Resource, value: float | None) -> str:

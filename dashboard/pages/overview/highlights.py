@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 
 from collectors.models import Recommendation
+from dashboard.filters import AT_RISK, BY_URGENCY, RecommendationFilter
 from dashboard.pages.advice.lines import workload_url
-from dashboard.pages.frame.wording import advised, amount
+from dashboard.pages.frame.wording import TROUBLES, advised, amount
 from sizing.values import RESOURCE_NAMES, RESOURCES
 
 MOST = 5
-_AT_RISK = 2  # the urgency of `under`, after OOM kills and `unset`
 
 
 @dataclass(frozen=True)
@@ -19,17 +19,21 @@ class Highlight:
     row: Recommendation
     cluster: str
     url: str
-    killed: bool
+    trouble: str | None  # the code of its finding
     change: str
 
 
 def at_risk(rows: QuerySet[Recommendation]) -> QuerySet[Recommendation]:
-    shortfall = F("monthly_saving").asc(nulls_last=True)
-    return rows.filter(urgency__lte=_AT_RISK).order_by("urgency", shortfall, "workload_name", "container")
+    return _as_in_the_table(rows.filter(AT_RISK), BY_URGENCY)
 
 
 def safe_savings(rows: QuerySet[Recommendation]) -> QuerySet[Recommendation]:
-    return rows.filter(safe_saving__gt=0).order_by("-safe_saving", "workload_name", "container")
+    return _as_in_the_table(rows.filter(safe_saving__gt=0), "-safe_saving")
+
+
+def _as_in_the_table(rows: QuerySet[Recommendation], ordering: str) -> QuerySet[Recommendation]:
+    ordered: QuerySet[Recommendation] = RecommendationFilter({"ordering": ordering}, rows).qs
+    return ordered
 
 
 def highlights(rows: QuerySet[Recommendation], clusters: dict[int, str], *, rising: bool) -> list[Highlight]:
@@ -38,20 +42,28 @@ def highlights(rows: QuerySet[Recommendation], clusters: dict[int, str], *, risi
             row,
             clusters[row.cluster_id],
             workload_url(row, clusters[row.cluster_id]),
-            row.urgency == 0,
+            _trouble(row),
             ", ".join(_changes(row, rising)) or (row.reason or ""),
         )
         for row in rows[:MOST]
     ]
 
 
+def _trouble(row: Recommendation) -> str | None:
+    return next((code for code in TROUBLES if f",{code}," in row.finding_codes), None)
+
+
 def _changes(row: Recommendation, rising: bool) -> Iterator[str]:
-    if rising and row.urgency == 0:
+    if rising and _trouble(row) == "oom_killed":
         yield (
             f"with a memory limit of {amount('memory', row.memory_limit)}"
             if row.memory_limit
             else "with no memory limit"
         )
+        return
+    # Memory of `300m` is a byte, and that figure would tell nobody what is wrong.
+    if rising and (odd := [finding.message for finding in row.findings if finding.code == "odd_quantity"]):
+        yield odd[0]
         return
     for resource in RESOURCES:
         old = getattr(row, f"{resource}_in_force")

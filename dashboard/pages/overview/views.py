@@ -10,9 +10,11 @@ from collectors.sync.totals import FIELDS
 from dashboard.access.scope import Scope, scope_of
 from dashboard.pages.changes.switches import switch_of
 from dashboard.pages.frame.answers import wants_table
+from dashboard.pages.frame.counts import counts_of
 from dashboard.pages.frame.pulse import live
 from dashboard.pages.frame.tables import page_of
 from dashboard.pages.frame.trend import trend
+from dashboard.pages.frame.wording import TROUBLES
 from dashboard.pages.overview.highlights import at_risk, highlights, safe_savings
 from sizing.values import Json
 
@@ -20,7 +22,7 @@ _ORDERS: dict[str, F | Expression] = {
     "name": F("name"),
     "enabled": F("enabled"),
     "workloads": F("workloads"),
-    "risk": F("oom_killed") + F("under") + F("unset"),
+    "risk": sum((F(code) for code in TROUBLES if code in FIELDS), F("under") + F("unset")),
     "cpu": F("cpu_request") - F("cpu_target"),
     "memory": F("memory_request") - F("memory_target"),
     "safe_saving": F("safe_saving"),
@@ -46,8 +48,11 @@ def overview(request: HttpRequest) -> HttpResponse:
 def _chosen(request: HttpRequest, rows: QuerySet[Namespace]) -> QuerySet[Namespace]:
     # PostgreSQL can't hold the character NUL, so no name has it.
     search, cluster = (request.GET.get(name, "").strip().replace("\0", "?") for name in ("search", "cluster"))
+    within, slash, search = search.rpartition("/")
+    if slash:
+        rows = rows.filter(cluster__name__icontains=within.strip()[:253])
     if search:
-        rows = rows.filter(name__icontains=search[:253])
+        rows = rows.filter(name__icontains=search.strip()[:253])
     if cluster:
         rows = rows.filter(cluster__name=cluster)
     if (state := request.GET.get("enabled")) in ("true", "false"):
@@ -60,10 +65,12 @@ def _summary(scope: Scope) -> Json:
     totals = {name: sums[f"{name}__sum"] for name in FIELDS}
     clusters = {pk: str(cluster.name) for pk, cluster in scope.clusters_by_key().items()}
     risky, saving = at_risk(scope.recommendations()), safe_savings(scope.recommendations())
+    risk_count = risky.count()
     return {
         "totals": totals,
         "adoptable": totals["adoptable_vpas"],
-        "risk_count": risky.count(),
+        "risk_count": risk_count,
+        "risk_parts": counts_of(totals, risk_count, ("unset", "under")),
         "risks": highlights(risky, clusters, rising=True),
         "savings": highlights(saving, clusters, rising=False),
         "chart": trend(scope.daily_totals()),
