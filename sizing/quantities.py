@@ -148,5 +148,5 @@ def shown(resource: Resource, value: int) -> str:
 
 
 def shown_advice(resource: Resource, value: int) -> str:
-    """A target or a bound, rounded up as a patch writes it."""
+    """A target or a bound, in whole millicores or Mi."""
     return shown(resource, tidy(resource, value))

@@ -56,11 +56,17 @@ on("htmx:beforeSwap", (event) => {
 on("htmx:afterSwap", ({ detail }) => detail.target.id === "editor" && detail.target.setAttribute("data-answered", ""));
 
 on("htmx:beforeSend", ({ target, detail: { xhr } }) => {
-  if (target !== poller) return;
+  if (!poller) return;
+  const { dataset } = $("#status");
+  const seen = dataset.seen;
   xhr.addEventListener("loadend", () => {
-    $("#offline").hidden = [200, 204, 400, 404].includes(xhr.status);
-    $("#gone").hidden = xhr.status !== 404;
-    schedule();
+    if (target === poller) {
+      $("#offline").hidden = [200, 204, 400, 404].includes(xhr.status);
+      $("#gone").hidden = xhr.status !== 404;
+      schedule();
+    } else if (dataset.seen !== seen) {
+      dataset.seen = ""; // a slow answer may have put old rows over newer ones
+    }
   });
 });
 

@@ -107,7 +107,7 @@ def _panel(
         ("aim", "Target", found.target),
         ("tried", "What if", tried),
     )
-    # What a recommender gives is marked as a patch writes it, like everywhere on the page.
+    # What a recommender gives is rounded up, like everywhere on the page.
     marks = [Mark(kind, name, tidy(resource, n) if n in (found.target, tried) else n) for kind, name, n in amounts if n]
     description = (
         f"{TITLES[resource]} of {subject.name} {summary}. Median {shown(resource, found.p50 or 0)}, "

@@ -83,6 +83,24 @@ def test_the_table_updates_around_selected_text_and_a_list_closed_with_escape(si
     assert page.evaluate("getSelection().toString()") == "kube-system"
 
 
+def test_a_slow_search_does_not_leave_old_rows_in_place_of_news(site, page, elsewhere):
+    held = []
+    page.route("**/?search=staging", lambda route: held.append((route, route.fetch())), times=1)
+    page.goto(site)
+    switch = page.get_by_role("switch", name="Opt in staging")
+    page.get_by_role("searchbox").fill("staging")
+    wait_for(lambda: page.evaluate("true") and held)
+    elsewhere("clusters/demo/namespaces/staging/", enabled=True)
+    expect(switch).to_be_checked()
+    expect(page.locator("#status")).not_to_contain_text("Syncing")
+
+    route, old = held[0]
+    route.fulfill(response=old)
+
+    expect(page.locator("tbody tr")).to_have_count(1)
+    expect(switch).to_be_checked()
+
+
 @pytest.mark.parametrize("search", ["data", "nothing"])
 def test_the_answer_to_a_bulk_switch_shows_after_a_search_and_a_sort(site, page, search):
     page.goto(site)
