@@ -36,6 +36,7 @@ _METADATA = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"
 _METADATA_LIST = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
 # Without Strict, an older CRD would drop a field that it does not know, and say nothing.
 _WRITE = {"fieldManager": "justright", "fieldValidation": "Strict"}
+_DRY_RUN = _WRITE | {"dryRun": "All"}
 # Writes are safe to repeat too: each has a fixed name or a precondition.
 _RETRY = urllib3.Retry(total=1, redirect=False, allowed_methods=None, respect_retry_after_header=False)
 # If the server asks for a longer wait, the caller is told, and comes back later.
@@ -100,14 +101,16 @@ class ApiServer:
         finally:
             response.close()
 
-    def create(self, path: str, body: Json) -> bytes:
-        return self._send("POST", path, _WRITE, body).data
+    def create(self, path: str, body: Json, *, dry_run: bool = False) -> bytes:
+        return self._send("POST", path, _DRY_RUN if dry_run else _WRITE, body).data
 
-    def patch(self, path: str, merge_patch: Json) -> bytes:
-        return self._send("PATCH", path, _WRITE, merge_patch).data
+    def patch(self, path: str, merge_patch: Json, *, dry_run: bool = False) -> bytes:
+        return self._send("PATCH", path, _DRY_RUN if dry_run else _WRITE, merge_patch).data
 
-    def delete(self, path: str, *, uid: str, version: str) -> None:
-        self._send("DELETE", path, body={"preconditions": {"uid": uid, "resourceVersion": version}})
+    def delete(self, path: str, *, uid: str, version: str, dry_run: bool = False) -> None:
+        # The API server ignores the query of a DELETE that has a body.
+        options = {"preconditions": {"uid": uid, "resourceVersion": version}, "dryRun": ["All"] if dry_run else []}
+        self._send("DELETE", path, body=options)
 
     def _send(
         self, method: str, path: str, query: dict[str, str] | None = None, body: Json | None = None, accept: str = _JSON
