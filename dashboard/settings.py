@@ -1,5 +1,6 @@
 """Django's settings. They follow from the flags in dashboard/config/flags.py, DATABASE_URL and REDIS_URL."""
 
+import ssl
 from datetime import timedelta
 from pathlib import Path
 
@@ -36,6 +37,8 @@ if SITE.behind_tls:
     SILENCED_SYSTEM_CHECKS = [] if SECURE_HSTS_PRELOAD else ["security.W005", "security.W021"]
 
 INSTALLED_APPS = [
+    # First, so that its commands take the place of Django's.
+    "dashboard",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -49,7 +52,6 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
     "rest_framework",
     "collectors",
-    "dashboard",
 ]
 MIDDLEWARE = [
     "dashboard.probes.ProbeMiddleware",
@@ -145,7 +147,15 @@ SPECTACULAR_SETTINGS = {
 }
 
 CELERY_BROKER_URL = _choice.redis_url
+# Celery's own default for rediss:// verifies nothing. With options in the URL, redis-py's holds, which verifies.
+CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED} if str(_choice.redis_url).startswith("rediss:") else None
+# A Redis may be shared, also with another Justright, in whose database a job's number means something else.
+JOB_QUEUE = f"justright.{JUSTRIGHT.flags.instance}"
+CELERY_TASK_DEFAULT_QUEUE = "justright"
+CELERY_TASK_QUEUES = {name: {"exchange": name, "routing_key": name} for name in (CELERY_TASK_DEFAULT_QUEUE, JOB_QUEUE)}
+CELERY_TASK_ROUTES = {f"collectors.tasks.{task}": {"queue": JOB_QUEUE} for task in ("run_job", "tick")}
 CELERY_BROKER_TRANSPORT_OPTIONS = {
+    "global_keyprefix": "justright:",
     "max_retries": 0,
     "socket_connect_timeout": 2,
     "socket_timeout": 5,

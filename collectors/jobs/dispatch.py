@@ -86,10 +86,10 @@ def _queue_is_empty() -> bool:
     if not settings.CELERY_BROKER_URL:
         return True
     with current_app.connection_for_read() as broker:
-        # Redis has no such thing as an empty list, so an empty queue is a missing one.
         gone: Any = (OperationalError, *broker.connection_errors, *broker.channel_errors)
         try:
-            declared: Any = Queue(current_app.conf.task_default_queue).bind(broker).queue_declare(passive=True)
+            # Not a passive declaration, for which Kombu looks the queue up without the key prefix.
+            declared: Any = Queue(settings.JOB_QUEUE).bind(broker).queue_declare()
         except gone:
             return True
         return not declared.message_count

@@ -12,7 +12,7 @@ from collectors.cluster.kubeconfig import NoCluster
 from collectors.options import Source
 from dashboard.cli import running
 from dashboard.cli.startup import chosen, command, start
-from dashboard.config import choice
+from dashboard.config import broker, choice
 from dashboard.config.choice import Choice
 
 
@@ -100,8 +100,8 @@ def _announce(made: Choice) -> None:
 
 
 def _with_valid_broker(made: Choice) -> Choice:
-    if made.redis_url and not made.redis_url.startswith(("redis://", "rediss://")):
-        raise click.ClickException("REDIS_URL must be like redis://host:6379/0.")
+    if made.redis_url:
+        broker.check(made.redis_url)
     return made
 
 

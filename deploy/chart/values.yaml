@@ -68,7 +68,7 @@ secrets:
 postgresql:
   url: "" # as in postgres://justright@postgres:5432/justright
 redis:
-  url: "" # as in redis://redis:6379/0
+  url: "" # as in redis://redis:6379/0, or rediss://redis:6379/0?ssl_ca_certs=<a file from extraVolumeMounts>
 
 # The volume for SQLite. It stays when the release is uninstalled.
 persistence:

@@ -38,7 +38,7 @@ def test_stack_converges_through_the_loss_of_each_part(spawn, kube, proxy, postg
     with redis_client.Redis.from_url(redis.url) as broker:
         for _ in range(200):
             call(dashboard, "POST", "/api/v1/clusters/test/sync/")
-            lengths.add(broker.llen("celery"))
+            lengths.add(broker.llen("justright:justright.local"))
     assert 1 <= max(lengths) <= 8
 
     redis.kill()
