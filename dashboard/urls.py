@@ -1,6 +1,7 @@
 """All routes, under --base-path."""
 
 from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
 from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 
@@ -14,4 +15,5 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(_prefix, include("dashboard.goldilocks.urls")),
 ]
 if _prefix:
-    urlpatterns.append(path("", RedirectView.as_view(url=settings.SITE.base_path)))
+    # The session's cookie is not sent to this path, so it must not ask for a login.
+    urlpatterns.append(path("", login_not_required(RedirectView.as_view(url=settings.SITE.base_path))))

@@ -6,6 +6,8 @@ from django.conf import settings
 from rest_framework import authentication, exceptions, permissions
 from rest_framework.request import Request
 
+from dashboard.access import people
+
 
 class Vouched(authentication.BaseAuthentication):
     """By a token or by the proxy, which IdentityMiddleware has checked. Neither needs a CSRF token."""
@@ -25,7 +27,7 @@ class Password(authentication.BasicAuthentication):
         if "\0" in userid + password:
             raise exceptions.AuthenticationFailed
         try:
-            return super().authenticate_credentials(userid, password, request)
+            return super().authenticate_credentials(people.stored_name(userid), password, request)
         except exceptions.AuthenticationFailed:
             if getattr(request, "axes_locked_out", False):
                 raise exceptions.Throttled(settings.AXES_COOLOFF_TIME.total_seconds()) from None

@@ -33,6 +33,23 @@ def vouch_for(name: object, groups: Iterable[object]) -> User | None:
     return user if user.is_active else None
 
 
+def spellings(name: str) -> list[str]:
+    """The stored names that mean this person. A local user's e-mail address is stored as it was first typed."""
+    wanted = account_name(name.strip())
+    alike = User.objects.filter(username__iexact=wanted).order_by("pk").values_list("username", flat=True)
+    return [stored for stored in alike if account_name(stored) == wanted]
+
+
+def stored_name(name: str) -> str:
+    """The name of the user who is meant, or else the name as it was given."""
+    found = spellings(name)
+    return name.strip() if name.strip() in found or not found else found[0]
+
+
+def similar_name(name: str) -> str | None:
+    return User.objects.filter(username__iexact=name.strip()).values_list("username", flat=True).first()
+
+
 def is_current(user: User) -> bool:
     if settings.SITE.auth == "password":
         return user.is_active and user.has_usable_password()

@@ -1,9 +1,16 @@
 """The commands that concern the installation itself."""
 
+import os
 from importlib import metadata
 
 import click
 from django.core.management import execute_from_command_line
+
+from dashboard.cli.startup import start
+from dashboard.config import choice
+
+# These may be the first thing that is run on a new database. The others must see the database as it is.
+_USER_COMMANDS = ("createsuperuser", "changepassword", "add_user", "remove_user", "ensure_admin")
 
 
 @click.command()
@@ -14,8 +21,13 @@ def version() -> None:
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": []})
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
-def manage(arguments: tuple[str, ...]) -> None:
-    """Run one of Django's commands. Flags come from the environment."""
+@click.option("--data-dir", metavar="DIR")
+def manage(arguments: tuple[str, ...], data_dir: str | None) -> None:
+    """Run one of Django's commands. Flags other than --data-dir come from the environment."""
+    if data_dir:
+        os.environ["JUSTRIGHT_DATA_DIR"] = data_dir
+    if arguments and arguments[0] in _USER_COMMANDS:
+        start(choice.current())
     execute_from_command_line(["justright manage", *arguments])
 
 

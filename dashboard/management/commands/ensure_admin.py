@@ -6,15 +6,16 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.core.management.base import BaseCommand, CommandError
 
+from dashboard.access import people
+
 
 class Command(BaseCommand):
     help = "Creates DJANGO_SUPERUSER_USERNAME (by default admin) with DJANGO_SUPERUSER_PASSWORD, unless it exists."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        name, password = (
-            os.environ.get("DJANGO_SUPERUSER_USERNAME") or "admin",
-            os.environ.get("DJANGO_SUPERUSER_PASSWORD"),
-        )
+        name = people.stored_name(os.environ.get("DJANGO_SUPERUSER_USERNAME") or "admin")
+        # A Secret that was made from a file often ends in a newline, which nobody can type into the login form.
+        password = os.environ.get("DJANGO_SUPERUSER_PASSWORD", "").rstrip("\r\n")
         if User.objects.filter(username=name).exists():
             self.stdout.write(f"The user {name} exists, and is left as it is.")
         elif password:

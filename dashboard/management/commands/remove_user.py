@@ -4,6 +4,9 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import connection
+
+from dashboard.access import people
 
 
 class Command(BaseCommand):
@@ -13,7 +16,10 @@ class Command(BaseCommand):
         parser.add_argument("name")
 
     def handle(self, *args: Any, name: str, **options: Any) -> None:
-        removed, _ = User.objects.filter(username=name).delete()
-        if not removed:
-            raise CommandError(f"There is no user {name}.")
-        self.stdout.write(f"Removed {name}, with their sessions and tokens.")
+        names = people.spellings(name)
+        if not names:
+            similar = people.similar_name(name)
+            advice = f"Did you mean {similar}?" if similar else "Check the name, and --data-dir or DATABASE_URL."
+            raise CommandError(f"There is no user {name} in {connection.settings_dict['NAME']}. {advice}")
+        User.objects.filter(username__in=names).delete()
+        self.stdout.write(f"Removed {' and '.join(names)}, with their sessions and tokens.")
