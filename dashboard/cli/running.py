@@ -2,6 +2,8 @@
 
 import errno
 import gc
+import shlex
+import shutil
 import signal
 import socket
 import sys
@@ -16,6 +18,8 @@ from django.http import HttpResponse
 from waitress.server import create_server
 
 from collectors.priority import in_front
+from dashboard.cli.web_threads import WebThreads
+from dashboard.config import choice
 from dashboard.config.site import Site
 
 LARGEST_BODY = 1024 * 1024
@@ -58,7 +62,10 @@ def serve_pages(listener: socket.socket) -> None:
     server = create_server(
         answer,
         sockets=[listener],
-        threads=8,
+        _dispatcher=WebThreads(site.base_path, [source.name for source in settings.JUSTRIGHT.sources]),
+        # Changes that wait hold their connections, and a probe must still get one.
+        connection_limit=500,
+        asyncore_use_poll=True,
         ident="",
         clear_untrusted_proxy_headers=False,
         max_request_body_size=LARGEST_BODY,
@@ -67,7 +74,15 @@ def serve_pages(listener: socket.socket) -> None:
     host = f"[{site.host}]" if ":" in site.host else site.host
     click.echo(f"Justright is at http://{host}:{listener.getsockname()[1]}{site.base_path}")
     if site.auth == "password" and not User.objects.exists():
-        click.echo("This address needs a login, and there is no user yet. Make one: justright manage createsuperuser")
+        click.echo(f"This address needs a login, and there is no user yet. {_how_to_make_a_user()}")
+
+
+def _how_to_make_a_user() -> str:
+    # `make run` starts it from a virtual environment that is not on PATH.
+    command = ["justright" if shutil.which("justright") else sys.argv[0], "manage", "createsuperuser"]
+    if choice.current().database_url:
+        return f"Make one, with the same DATABASE_URL: {shlex.join(command)}"
+    return f"Make one: {shlex.join([*command, '--data-dir', str(settings.DATA_DIR.absolute())])}"
 
 
 def _sent(response: HttpResponse, priority: ExitStack) -> Iterator[bytes]:
