@@ -3,37 +3,47 @@
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import redirect
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.template.response import TemplateResponse
+from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
-from dashboard.access import oidc
+from dashboard.access import oidc, people
 
-_with_password = LoginView.as_view()
+# Messages wait for the page that they concern, which comes after the login.
+_NO_MESSAGES = {"messages": ()}
+
+
+class LoginForm(AuthenticationForm):
+    def clean_username(self) -> str:
+        return people.stored_name(self.cleaned_data["username"])
+
+
+_with_password = LoginView.as_view(form_class=LoginForm, extra_context=_NO_MESSAGES)
 
 
 @login_not_required
 @never_cache
 def login(request: HttpRequest) -> HttpResponseBase:
-    mode = settings.SITE.auth
+    mode, wanted = settings.SITE.auth, _on_this_site(request.GET.get("next", ""))
+    if mode == "none" or (request.user.is_authenticated and request.method != "POST"):
+        return HttpResponseRedirect(wanted)
     if mode == "password":
         return _with_password(request)
-    if mode == "none" or request.user.is_authenticated:
-        return redirect("overview")
     if mode == "proxy":
         return _notice(request, "The proxy did not say who you are. Open Justright through it.", 401)
     # After a logout there is no page to go on to, and the provider would log the person straight back in.
-    if "next" not in request.GET:
-        return _notice(request, "", 200)
-    request.session["next"] = request.GET["next"]
+    if "next" not in request.GET or "ask" in request.GET:
+        return _notice(request, "", 200, wanted)
+    request.session["next"] = wanted
     try:
         return oidc.start(request)
     except oidc.LoginFailed as error:
-        return _notice(request, str(error), 503)
+        return _notice(request, str(error), 503, wanted)
 
 
 @login_not_required
@@ -42,14 +52,14 @@ def login(request: HttpRequest) -> HttpResponseBase:
 def callback(request: HttpRequest) -> HttpResponse:
     if settings.SITE.auth != "oidc":
         raise Http404
+    wanted = _on_this_site(request.session.get("next", ""))
     try:
         user = oidc.finish(request)
     except oidc.LoginFailed as error:
-        return _notice(request, str(error), 403)
-    wanted = request.session.pop("next", "")
+        return _notice(request, str(error), 403, wanted)
     auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
     request.session.clear_expired()
-    return redirect(wanted if wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None) else "overview")
+    return HttpResponseRedirect(wanted)
 
 
 def locked_out(request: HttpRequest, *_: object) -> HttpResponse:
@@ -59,6 +69,10 @@ def locked_out(request: HttpRequest, *_: object) -> HttpResponse:
     return response
 
 
-def _notice(request: HttpRequest, problem: str, status: int) -> TemplateResponse:
-    context = {"problem": problem, "offer": settings.SITE.auth == "oidc"}
+def _on_this_site(wanted: str) -> str:
+    return wanted if wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None) else reverse("overview")
+
+
+def _notice(request: HttpRequest, problem: str, status: int, wanted: str = "") -> TemplateResponse:
+    context = {"problem": problem, "offer": settings.SITE.auth == "oidc", "next": wanted, **_NO_MESSAGES}
     return TemplateResponse(request, "access/login.html", context, status=status)

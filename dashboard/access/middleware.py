@@ -5,9 +5,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.core.exceptions import DisallowedHost
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect, JsonResponse
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
@@ -40,13 +41,32 @@ class LoginMiddleware(LoginRequiredMiddleware):
     """Every page needs a login, if there is one. The API's views opt out, and answer for themselves."""
 
     def process_view(self, request: HttpRequest, *args: Any) -> HttpResponseBase | None:
-        redirect = None if settings.SITE.auth == "none" else super().process_view(request, *args)
-        if redirect and is_api(request) and "text/html" not in request.headers.get("Accept", ""):
+        return None if settings.SITE.auth == "none" else super().process_view(request, *args)
+
+    def handle_no_permission(self, request: HttpRequest, view_func: object) -> Any:
+        if is_api(request) and "text/html" not in request.headers.get("Accept", ""):
             return unauthorised("Log in, or send a token as `Authorization: Bearer`.")
-        # Otherwise the login form would be swapped into a table.
-        return (
-            HttpResponseClientRedirect(reverse("login")) if redirect and "HX-Request" in request.headers else redirect
-        )
+        reads = request.method in ("GET", "HEAD")
+        if not reads:
+            messages.warning(request, "Your login had expired, so your last change was not made. Make it again.")
+        if "HX-Request" in request.headers:
+            # The whole page moves, or the login form would be swapped into a table. It asks first, because a provider
+            # would otherwise undo a logout in another tab.
+            query = {"next": _local(request.headers.get("HX-Current-URL", "")), "ask": "1"}
+            return HttpResponseClientRedirect(reverse("login", query=query))
+        # A form's own address can't be opened, so the way back leads to the page that it was on.
+        page = request.POST.get("back") or request.headers.get("Referer", "")
+        wanted = request.get_full_path() if reads else _local(page)
+        return HttpResponseRedirect(reverse("login", query={"next": wanted}))
+
+
+def _local(address: str) -> str:
+    """The path and query of a page's address. The login checks it again before it leads there."""
+    try:
+        page = urlsplit(address)
+    except ValueError:
+        return reverse("overview")
+    return page._replace(scheme="", netloc="").geturl() or reverse("overview")
 
 
 def _host_of(origin: str) -> str | None:

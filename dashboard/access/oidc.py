@@ -11,7 +11,7 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from joserfc.errors import JoseError
-from requests import RequestException
+from requests import HTTPError, RequestException
 
 from dashboard.access import people
 
@@ -29,7 +29,7 @@ def start(request: HttpRequest) -> HttpResponse:
     try:
         redirect: HttpResponse = _client().authorize_redirect(request, callback)
     except _FAULTS as error:
-        log.warning("The identity provider can't be used: %s", error)
+        log.warning("The identity provider can't be used: %s", _cause(error))
         raise LoginFailed("The identity provider does not answer. Try again, or have --oidc-issuer checked.") from None
     return redirect
 
@@ -39,23 +39,48 @@ def finish(request: HttpRequest) -> User:
     try:
         token = client.authorize_access_token(request)
         claims = dict(token.get("userinfo") or {})
+        if not claims:
+            raise _failed("The identity provider sent no ID token. Its client needs the scope openid.")
         # Many providers keep the ID token small.
-        if (
-            claims
-            and {site.oidc_user_claim, site.oidc_groups_claim} - claims.keys()
-            and "userinfo_endpoint" in client.server_metadata
-        ):
-            claims = dict(client.userinfo(token=token)) | claims
+        if missing := [name for name in (site.oidc_user_claim, site.oidc_groups_claim) if _claim(claims, name) is None]:
+            claims = _userinfo(token, missing) | claims
     except _FAULTS as error:
-        log.warning("A login failed: %r", getattr(error, "error", None) or type(error).__name__)
-        raise LoginFailed("The identity provider did not confirm this login. Start again.") from None
+        raise _failed("The identity provider did not confirm this login. Start again.", _cause(error)) from None
     if site.oidc_user_claim == "email" and str(claims.get("email_verified")).lower() == "false":
-        raise LoginFailed("The identity provider has not verified your e-mail address.")
+        raise _failed("The identity provider has not verified your e-mail address.")
     groups = _claim(claims, site.oidc_groups_claim)
     user = people.vouch_for(_claim(claims, site.oidc_user_claim), groups if isinstance(groups, list) else [groups])
     if user is None:
-        raise LoginFailed(f"The claim {site.oidc_user_claim} names no active user. Have --oidc-user-claim checked.")
+        raise _failed(
+            f"The claim {site.oidc_user_claim} names no active user. Have --oidc-user-claim checked.",
+            f"the claim {site.oidc_user_claim} names no active user. The provider sent the claims {sorted(claims)}",
+        )
     return user
+
+
+def _userinfo(token: object, missing: list[str]) -> dict[str, Any]:
+    """AD FS refuses its own access tokens here. An outage, though, fails the login, which would lose the groups."""
+    if "userinfo_endpoint" not in _client().server_metadata:
+        return {}
+    try:
+        return dict(_client().userinfo(token=token))
+    except HTTPError as error:
+        if error.response is None or error.response.status_code not in (400, 401, 403, 404, 405):
+            raise
+        log.warning("A login goes on with the ID token alone, which lacks %s: %s", " and ".join(missing), _cause(error))
+        return {}
+
+
+def _failed(message: str, cause: str = "") -> LoginFailed:
+    log.warning("A login failed: %s", cause or message)
+    return LoginFailed(message)
+
+
+def _cause(error: Exception) -> str:
+    """Quoted, since anyone can put an error's description into the callback's address."""
+    response = getattr(error, "response", None)
+    challenge = "" if response is None else response.headers.get("WWW-Authenticate", "")
+    return repr(f"{type(error).__name__}: {error} {challenge}".strip()[:500])
 
 
 def _claim(claims: object, name: str) -> object:

@@ -13,6 +13,8 @@ from django.views.decorators.http import require_http_methods, require_POST
 from dashboard.access import tokens
 from dashboard.access.scope import scope_of
 
+_NEW_TOKEN = "justright_new_token"
+
 
 class TokenForm(forms.Form):
     name = forms.CharField(max_length=100, label="What it is for")
@@ -23,14 +25,31 @@ class TokenForm(forms.Form):
 @never_cache
 @require_http_methods(["GET", "POST"])
 def account(request: HttpRequest) -> HttpResponse:
-    user, secret = _owner(request), None
+    user = _owner(request)
     form = TokenForm(request.POST if request.method == "POST" else None, label_suffix="")
     if form.is_valid() and user.tokens.count() >= tokens.MOST_TOKENS:
         form.add_error(None, f"You have {tokens.MOST_TOKENS} tokens, which is the limit. Revoke one first.")
     if form.is_valid():
-        secret, form = tokens.issue(user, **form.cleaned_data), TokenForm(label_suffix="")
-    context = {"form": form, "secret": secret, "tokens": user.tokens.all(), "grants": scope_of(request).grants}
-    return TemplateResponse(request, "access/account.html", context, status=400 if form.errors else 200)
+        # A redirect, so that a reload makes no second token. The secret goes by cookie, to stay out of the database.
+        made, secret = redirect("account"), tokens.issue(user, **form.cleaned_data)
+        secure = settings.SITE.behind_tls
+        made.set_signed_cookie(
+            _NEW_TOKEN,
+            secret,
+            str(user.pk),
+            max_age=60,
+            path=request.path,
+            secure=secure,
+            httponly=True,
+            samesite="Strict",
+        )
+        return made
+    shown = request.get_signed_cookie(_NEW_TOKEN, None, str(user.pk), max_age=60)
+    context = {"form": form, "secret": shown, "tokens": user.tokens.all(), "grants": scope_of(request).grants}
+    page = TemplateResponse(request, "access/account.html", context, status=400 if form.errors else 200)
+    if shown:
+        page.delete_cookie(_NEW_TOKEN, path=request.path)
+    return page
 
 
 @require_POST

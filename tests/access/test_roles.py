@@ -26,7 +26,7 @@ def patch(client, path=SHOP, **settings):
 
 
 def new_token(client, **form):
-    page = client.post("/account/", {"name": "script", "days": 7, **form}).content.decode()
+    page = client.post("/account/", {"name": "script", "days": 7, **form}, follow=True).content.decode()
     return re.search(r"jr_[\w-]+", page)[0]
 
 

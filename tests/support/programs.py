@@ -2,8 +2,10 @@
 
 import asyncio
 import functools
+import hashlib
 import os
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,6 +24,8 @@ _PACKAGES = {
     "kube-apiserver": f"kubernetes-server={KUBERNETES}",
     "kube-controller-manager": f"kubernetes-server={KUBERNETES}",
     "kubectl": f"kubernetes-client={KUBERNETES}",
+    "nginx": "nginx",
+    "node": "nodejs",
     "postgres": "postgresql=18",
     "redis-server": "redis-server",
 }
@@ -58,18 +62,38 @@ def find(name, release=None):
     return _install(name, _PACKAGES[name])
 
 
+def npm_project(source):
+    """A copy of the folder `source`, with the packages of its lock file installed, and the Node.js to run it with."""
+    node = find("node", "22")
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(source.iterdir()))).hexdigest()
+    folder = _cache() / f"{source.name}-{digest[:12]}"
+    with FileLock(f"{folder}.lock"):
+        if not (folder / ".finished").exists():
+            shutil.copytree(source, folder, dirs_exist_ok=True)
+            environment = os.environ | {"PATH": f"{node.parent}{os.pathsep}{os.environ['PATH']}"}
+            command = [node.with_name("npm"), "ci", "--ignore-scripts", "--no-audit", "--no-fund"]
+            done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+            if done.returncode:
+                raise MissingProgram(f"npm could not install the packages of {source.name}:\n{done.stderr[-1000:]}")
+            (folder / ".finished").touch()
+    return folder, node
+
+
+def _cache():
+    # Root runs PostgreSQL as another user, who can't enter root's home folder.
+    return (platformdirs.site_cache_path if AS_ROOT else platformdirs.user_cache_path)("justright-tests")
+
+
 def _which(name, folder=None):
     found = shutil.which(name, path=folder)
     return Path(found) if found else None
 
 
 def _install(name, package):
-    # Root runs PostgreSQL as another user, who can't enter root's home folder.
-    cache = (platformdirs.site_cache_path if AS_ROOT else platformdirs.user_cache_path)("justright-tests")
-    prefix = cache / package.replace("=", "-")
+    prefix = _cache() / package.replace("=", "-")
     finished = prefix / ".finished"
     try:
-        cache.mkdir(parents=True, exist_ok=True)
+        prefix.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{prefix}.lock"):
             if not finished.exists():
                 # In a thread, because Playwright may have an event loop running in this one.

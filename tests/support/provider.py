@@ -19,6 +19,7 @@ class Provider:
     def __init__(self):
         self.claims, self.userinfo = {}, {}
         self.key = self._published = ECKey.generate_key(parameters={"kid": "1"})
+        self.userinfo_status = 200
         self._codes = {}
         handler = type("Handler", (BaseHTTPRequestHandler,), {"log_message": lambda *_: None})
         handler.do_GET = handler.do_POST = lambda request: self._serve(request)
@@ -46,7 +47,7 @@ class Provider:
         elif url.path == "/keys":
             body = KeySet([self._published]).as_dict(private=False)
         elif url.path == "/userinfo":
-            body = {"sub": "1", **self.userinfo}
+            status, body = self.userinfo_status, {"sub": "1", **self.userinfo}
         else:
             names = {"authorization_endpoint": "authorize", "token_endpoint": "token", "userinfo_endpoint": "userinfo"}
             body = {name: f"{self.url}/{path}" for name, path in (names | {"jwks_uri": "keys"}).items()}

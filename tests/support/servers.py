@@ -40,8 +40,8 @@ class Server:
     kill_signal = signal.SIGKILL
     run_as = {}
 
-    def __init__(self):
-        self.path = find(self.program)
+    def __init__(self, path=None):
+        self.path = path or find(self.program)
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix=f"justright-{self.program}-"))
         self.process = None
