@@ -1,14 +1,14 @@
 """Grants: who has which role, on which clusters and namespaces. They are read from a YAML file at start."""
 
 import re
+import unicodedata
 from collections.abc import Set
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Literal, get_args
 
 import msgspec
-import yaml
 
+from collectors.yaml_file import read_yaml
 from sizing.settings import words
 from sizing.values import InvalidValue, Value, quoted
 
@@ -16,7 +16,7 @@ Role = Literal["viewer", "editor", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
 LARGEST_FILE = 1024 * 1024
 EXAMPLE = '- {role: viewer, groups: [engineers], namespaces: ["team-*"]}'
-_Names = str | list[str]
+_Names = str | list[str] | None
 
 
 class Grant(Value, frozen=True):
@@ -52,20 +52,7 @@ def account_name(name: str) -> str:
 
 
 def read_grants(path: str) -> tuple[Grant, ...]:
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            text = file.read(LARGEST_FILE + 1)
-        if len(text) > LARGEST_FILE:
-            raise InvalidValue(f"{path} is above the limit of {LARGEST_FILE:,} bytes")
-        # Every scalar stays text, so that a group called 007 or no is just that.
-        listed = yaml.load(text, yaml.BaseLoader) or []
-    except OSError as error:
-        raise InvalidValue(f"{path} can't be read: {error.strerror}") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        line = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
-        raise InvalidValue(
-            f'{path} is not YAML in UTF-8{line}; a pattern that starts with * needs quotes, as in "*"'
-        ) from None
+    listed = read_yaml(path, largest=LARGEST_FILE) or []
     listed = listed["grants"] if isinstance(listed, dict) and list(listed) == ["grants"] else listed
     if not isinstance(listed, list):
         raise InvalidValue(f"{path} must be a list of grants, each like {EXAMPLE}")
@@ -82,6 +69,13 @@ def _grant(written: _Written) -> Grant:
     users, groups = _people(written.users), _people(written.groups)
     if not users and not groups:
         raise InvalidValue("it names no users and no groups")
+    if wild := next((name for name in (*groups, *set(users) - {"*"}) if "*" in name), None):
+        raise InvalidValue(
+            f"{quoted(wild)} would match nobody, since users and groups take no patterns; "
+            'name each one, or write users: "*" for everyone who can log in'
+        )
+    if joined := next((name for name in users if name.count("@") > 1 and re.search(r"[\s,;]", name)), None):
+        raise InvalidValue(f"{quoted(joined)} is several addresses in one name; make each an item of the list")
     clusters, namespaces = _patterns(written.clusters), tuple(map(str.lower, _patterns(written.namespaces)))
     if dotted := next((pattern for pattern in namespaces if "." in pattern), None):
         raise InvalidValue(f"{quoted(dotted)} has a dot, which no namespace has; only * is special")
@@ -90,11 +84,14 @@ def _grant(written: _Written) -> Grant:
 
 def _people(value: _Names) -> tuple[str, ...]:
     """Only a list's items may hold commas, as a directory's group names do."""
-    return tuple(name.strip() for name in (value.split(",") if isinstance(value, str) else value) if name.strip())
+    names = tuple(filter(None, map(str.strip, value.split(",") if isinstance(value, str) else value or ())))
+    if curly := next((name for name in names if unicodedata.category(name[0]) in ("Pi", "Pf")), None):
+        raise InvalidValue(f'{quoted(curly)} is in curly quotes; type straight ones, as in "name"')
+    return names
 
 
 def _patterns(value: _Names) -> tuple[str, ...]:
-    patterns = words.names(value)
+    patterns = words.names(value or "")
     if not patterns:
         raise InvalidValue('its clusters or namespaces are empty; for all of them, write "*"')
     for pattern in patterns:

@@ -31,7 +31,7 @@ def test_grants_are_read_as_people_write_them(tmp_path, encoding):
         ),
         ("- {role: viewer}", "no users and no groups"),
         ("- role: viewer\n  users: a\n  namespaces:\n", "are empty"),
-        ("- role: viewer\n  users: a\n  namespaces: *\n", "line 3; a pattern that starts with . needs quotes"),
+        ("- role: viewer\n  users: a\n  namespaces: *\n", "line 3: a pattern that starts with . needs quotes"),
         ("- {role: viewer, users: a, namespaces: 'team-.*'}", "has a dot"),
         ("role: viewer", "must be a list"),
     ],
