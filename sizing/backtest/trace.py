@@ -14,12 +14,15 @@ MINUTES_A_DAY = 1440
 COLUMNS = ("job", "minute", "cpu_millicores", "memory_bytes")
 _MOST = {"minute": 10**9, "cpu_millicores": 10**7, "memory_bytes": 10**13}
 _HEADER_WITHIN = 50
+MOST_LINES, MOST_JOBS, MOST_COLUMNS = 3_000_000, 20_000, 1000
 
 Point = tuple[float, float, float]  # minute, millicores, bytes
 
 
 def read_trace(text: str) -> dict[str, list[Point]]:
     """By job, in order of time."""
+    if max(text.count("\n"), text.count("\r")) > MOST_LINES:
+        raise InvalidValue(f"it has more than the limit of {MOST_LINES:,} lines; split it by job")
     delimiter, header_line, header = _header(text)
     mark = decimal_mark(cell for _, cells in _rows(text, delimiter, header_line, header) for cell in cells[1:])
     # Where commas part the cells and nothing says otherwise, a point is what programs mean by it.
@@ -76,18 +79,26 @@ def _rows(text: str, delimiter: str, header_line: int, header: list[str]) -> Ite
     lines = islice(io.StringIO(text, newline=None), header_line, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     start = header_line + 1
+    jobs: set[str] = set()
     try:
         for row in reader:
             line, start = start, header_line + reader.line_num + 1
+            if len(row) > MOST_COLUMNS:
+                raise InvalidValue(f"line {line}: it has more than the limit of {MOST_COLUMNS:,} columns")
             if "".join(row[len(header) :]).strip():
                 raise InvalidValue(
                     f"line {line}: it has {len(row)} cells and the header {len(header)}; "
                     f"put quotes around a value that holds {delimiter!r}"
                 )
-            row += [""] * (len(header) - len(row))
-            cells = [row[place].strip() for place in places]
+            cells = [row[place].strip() if place < len(row) else "" for place in places]
             # Files that were joined repeat their header.
             if any(cells) and (cells[1].isdigit() or tuple(map(_name, cells)) != COLUMNS):
+                jobs.add(cells[0])
+                if len(jobs) > MOST_JOBS:
+                    raise InvalidValue(
+                        f"line {line}: it has more than the limit of {MOST_JOBS:,} jobs; "
+                        "give a job the same name on all its rows, or split the file"
+                    )
                 yield line, cells
     except csv.Error as error:
         raise InvalidValue(f"line {start}: {error}; check its quotes") from None

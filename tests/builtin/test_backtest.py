@@ -113,3 +113,23 @@ def test_unusable_file_ends_the_command_with_a_message(data, message, monkeypatc
     monkeypatch.setattr(command, "LARGEST", MI)
     result = run(data)
     assert (result.exit_code, message in result.output) == (1, True), result.output
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (lambda: "a,0,1,1\n" * 3_000_000, "more than the limit of 3,000,000 lines"),
+        (lambda: "".join(f"{n},0,1,1\n" for n in range(30_000)), "line 20002: .* limit of 20,000 jobs"),
+        (lambda: "a,0,1,1" + "," * 1000, "line 2: .* limit of 1,000 columns"),
+    ],
+    ids=["lines", "jobs", "columns"],
+)
+def test_trace_that_would_fill_the_memory_is_refused_at_a_stated_limit(rows, message):
+    with pytest.raises(InvalidValue, match=message):
+        read_trace(HEADER + rows())
+
+
+@pytest.mark.parametrize("again", ["cpu_millicores", '"CPU (millicores)"'])
+def test_repeated_column_is_refused_with_its_line(again):
+    with pytest.raises(InvalidValue, match="line 2: the header has cpu_millicores twice"):
+        read_trace(f"Usage\n{HEADER.strip()},{again}\nweb,0,1,5,2\n")
