@@ -1,19 +1,16 @@
-"""The gateway to a real API server. The official client supplies TLS and credentials; bodies stay raw."""
+"""The gateway to a real API server. Bodies stay raw."""
 
-import math
 import random
-import threading
 import time
 from collections.abc import Iterator
 from importlib.metadata import version
-from typing import Any
 from urllib.parse import quote, urlencode
 
 import msgspec
 import urllib3
-from urllib3.exceptions import HTTPError, MaxRetryError, NewConnectionError, SSLError, TimeoutError
+from urllib3.exceptions import HTTPError, MaxRetryError, NewConnectionError, ProxyError, SSLError, TimeoutError
 
-from collectors.cluster import kubeconfig
+from collectors.cluster.decoding import decode_json
 from collectors.cluster.gateway import (
     ClusterError,
     Conflict,
@@ -24,6 +21,7 @@ from collectors.cluster.gateway import (
     ServerFailed,
     Unreachable,
 )
+from collectors.cluster.login import Session
 from collectors.options import Source
 from sizing.values import Json
 
@@ -55,18 +53,10 @@ class _Status(msgspec.Struct):
     message: str = ""
 
 
-class _Login(msgspec.Struct):
-    configuration: Any
-    pool: urllib3.PoolManager
-    headers: dict[str, str] = {}
-    good_until: float = -math.inf
-
-
 class ApiServer:
     def __init__(self, kubeconfig_path: str | None, source: Source, *, read_only: bool) -> None:
-        self._kubeconfig, self._source, self._read_only = kubeconfig_path, source, read_only
-        self._lock = threading.Lock()
-        self._login: _Login | None = None
+        self._source, self._read_only = source, read_only
+        self._session = Session(kubeconfig_path, source)
 
     def get(self, path: str) -> bytes:
         return self._send("GET", path).data
@@ -76,7 +66,7 @@ class ApiServer:
         while True:
             body = self._send("GET", path, query, accept=_METADATA_LIST if metadata_only else _JSON).data
             try:
-                query["continue"] = msgspec.json.decode(body, type=_Page).metadata.token
+                query["continue"] = decode_json(body, _Page).metadata.token
             except msgspec.DecodeError:
                 raise Unreachable(f"{path} was not answered with a list. Check the cluster's address.") from None
             yield body
@@ -137,15 +127,15 @@ class ApiServer:
     def _request(
         self, method: str, target: str, headers: dict[str, str], body: bytes | None, *, streams: bool
     ) -> urllib3.BaseHTTPResponse:
-        login = self._credentials()
+        login = self._session.login(patience=READ_SECONDS)
         # The server ends a watch in time, so one that is silent for longer has lost its connection.
         patience = WATCH_SECONDS * 1.2 if streams else READ_SECONDS if method == "GET" else WRITE_SECONDS
         try:
             response = login.pool.request(
                 method,
-                login.configuration.host + target,
+                login.cluster.url + target,
                 body,
-                headers=headers | login.headers,
+                headers=login.headers | headers,
                 timeout=urllib3.Timeout(connect=5, read=patience),
                 retries=_RETRY,
                 preload_content=not streams,
@@ -153,32 +143,14 @@ class ApiServer:
             if response.status >= 300:
                 response.read(cache_content=True)
         except (HTTPError, ValueError) as error:
-            self._login = None
-            raise Unreachable(f"{self._source.name} can't be reached: {_cause(error)}.") from None
+            self._session.forget(login)
+            cause = _cause(error, proxied=bool(login.proxy))
+            route = f" through the proxy {login.proxy}" if login.proxy else ""
+            raise Unreachable(f"{self._source.name} can't be reached{route}: {cause}.") from None
         if response.status == 401 or (response.status == 403 and b"system:anonymous" in response.data):
             # The credential may have been rotated on disk.
-            self._login = None
+            self._session.forget(login)
         return response
-
-    def _credentials(self) -> _Login:
-        """The client runs a credential plugin whenever it is asked for a token near its end, and waits for ever."""
-        from kubernetes.client.rest import RESTClientObject
-
-        if not self._lock.acquire(timeout=READ_SECONDS):
-            raise Unreachable(f"The login to {self._source.name} hangs. Check that kubectl works without a prompt.")
-        try:
-            login = self._login
-            if login is None:
-                configuration = kubeconfig.log_in(self._kubeconfig, self._source)
-                configuration.connection_pool_maxsize = 32
-                login = self._login = _Login(configuration, RESTClientObject(configuration).pool_manager)
-            if time.monotonic() > login.good_until:
-                found = login.configuration.auth_settings().values()
-                login.headers = {auth["key"]: auth["value"] for auth in found if auth["value"]}
-                login.good_until = time.monotonic() + 30
-            return login
-        finally:
-            self._lock.release()
 
     def _error(self, response: urllib3.BaseHTTPResponse) -> ClusterError:
         name, status = self._source.name, response.status
@@ -191,7 +163,10 @@ class ApiServer:
                 f"{name} refuses the credentials, which have probably expired. Log in again, so that kubectl works."
             )
         if status == 403 and '"system:anonymous"' in message:
-            return Unreachable(f"The kubeconfig gave no credentials for {name}. Log in again, so that kubectl works.")
+            return Unreachable(
+                f"The kubeconfig gave no credentials for {name}, or its server is not https, which they need. "
+                "Log in again, so that kubectl works."
+            )
         if status == 429 or not 400 <= status < 500:
             return ServerFailed(
                 f"{name} answered {status} ({message}). Check the API server's health.",
@@ -207,8 +182,11 @@ def _retry_after(response: urllib3.BaseHTTPResponse) -> float | None:
         return None
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: Exception, *, proxied: bool = False) -> str:
     reason = error.reason if isinstance(error, MaxRetryError) else error
+    if isinstance(reason, ProxyError) or (proxied and isinstance(reason, NewConnectionError)):
+        cause = str(getattr(reason, "original_error", reason)).rpartition(": ")[2].rstrip(")")
+        return f"{cause}. Check the proxy's address, user and password, in proxy-url or HTTPS_PROXY"
     if isinstance(reason, NewConnectionError):
         return f"{str(reason).rpartition(': ')[2].rstrip(')')}. Check the server's address, and your network or VPN"
     if isinstance(reason, SSLError):

@@ -1,15 +1,21 @@
-"""Choosing clusters from a kubeconfig, and logging in to them."""
+"""Choosing clusters from a list of kubeconfig files, which are merged as kubectl merges them.
+
+The Python client's own loader is not used: it takes the last file's context, and ignores impersonation.
+"""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from collectors.cluster.gateway import Unreachable
+from collectors.cluster.kubeconfig_entries import Cluster, File, Named, User, read_file
 from collectors.options import Source
+from sizing.values import InvalidValue, quoted
 
 IN_CLUSTER = "in-cluster"
+_Entry = TypeVar("_Entry", bound=Named)
 
 
 class KubeconfigError(Unreachable):
@@ -50,21 +56,25 @@ def url_safe(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-.")[:200] or "cluster"
 
 
-def log_in(kubeconfig: str | None, source: Source) -> Any:
-    """A client configuration with fresh credentials."""
-    from kubernetes import client, config
+def find_context(kubeconfig: str | None, name: str) -> tuple[Cluster, User]:
+    """As the files are now. Raises InvalidValue where kubectl would refuse them."""
+    files = _read(kubeconfig)
+    context = _first((entry for file in files for entry in file.contexts), "context", name).context
+    cluster = _first((entry for file in files for entry in file.clusters), "cluster", context.cluster).cluster
+    cluster.check()
+    if not context.user:
+        return cluster, User()
+    user = _first((entry for file in files for entry in file.users), "user", context.user).user
+    user.check()
+    return cluster, user
 
-    configuration = client.Configuration()
-    try:
-        if source.context is None:
-            config.load_incluster_config(configuration)
-        else:
-            config.load_kube_config(_shown(kubeconfig), source.context, configuration, persist_config=False)
-    except Exception as error:
-        raise KubeconfigError(
-            f"Can't log in to {source.name}: {_cause(error)} Check that kubectl works with it."
-        ) from None
-    return configuration
+
+def _first(entries: Iterable[_Entry], kind: str, name: str) -> _Entry:
+    """The first file that has the name decides, and a later one adds no field to it."""
+    for entry in entries:
+        if entry.name == name:
+            return entry
+    raise InvalidValue(f"the kubeconfig has no {kind} {quoted(name)}")
 
 
 def _contexts(kubeconfig: str | None) -> tuple[list[str], str | None]:
@@ -73,24 +83,16 @@ def _contexts(kubeconfig: str | None) -> tuple[list[str], str | None]:
         raise error(
             f"There is no kubeconfig at {_shown(kubeconfig)}. Name one with --kubeconfig, or try `justright demo`."
         )
-    from kubernetes.config.kube_config import KubeConfigMerger
-
     try:
-        merged = KubeConfigMerger(_shown(kubeconfig)).config.value
-        return [context["name"] for context in merged.get("contexts") or []], merged.get("current-context")
-    except Exception as error:
-        raise KubeconfigError(f"The kubeconfig {_shown(kubeconfig)} can't be read: {_cause(error)}") from None
+        files = _read(kubeconfig)
+    except InvalidValue as error:
+        raise KubeconfigError(f"The kubeconfig can't be read: {error}.") from None
+    known = dict.fromkeys(entry.name for file in files for entry in file.contexts)
+    return list(known), next((file.current_context for file in files if file.current_context), None)
 
 
-def _cause(error: Exception) -> str:
-    """The loader fails in many ways, and some of its messages quote the file, with its credentials."""
-    if mark := getattr(error, "problem_mark", None):
-        return f"line {mark.line + 1} is not valid YAML."
-    if isinstance(error, OSError):
-        return f"{error.strerror}: {error.filename}."
-    if type(error).__name__ == "ConfigException":
-        return f"{str(error).rstrip('.')}."
-    return "it is not in the form of a kubeconfig."
+def _read(kubeconfig: str | None) -> list[File]:
+    return [read_file(path) for path in _paths(kubeconfig) if os.path.exists(path)]
 
 
 def _paths(kubeconfig: str | None) -> list[Path]:

@@ -6,6 +6,7 @@ import click
 from msgspec.structs import replace
 
 from collectors.cluster.gateway import ClusterError
+from collectors.options import Source
 from dashboard.cli.startup import chosen, command, start
 from dashboard.config import types
 
@@ -17,7 +18,7 @@ def sync(**flags: Any) -> None:
     """Sync every cluster once. Exits with 1 if one of them failed."""
     made = chosen(flags)
     start(replace(made, site=replace(made.site, verbosity=made.site.verbosity if made.site.verbosity >= 4 else 0)))
-    results = [_sync(source.name) for source in made.options.sources]
+    results = [_sync(source) for source in made.options.sources]
     if not all(results):
         raise SystemExit(1)
 
@@ -34,13 +35,20 @@ def delete_vpas(namespace: str, **flags: Any) -> None:
     _switch(namespace, flags, enabled=False)
 
 
-def _sync(name: str) -> bool:
+def _announce(source: Source) -> None:
+    where = f"the kubeconfig context {source.context}" if source.context else "the cluster that this pod runs in"
+    click.echo(f"Using {where}.")
+
+
+def _sync(source: Source) -> bool:
     from django.db.models import Sum
 
     from collectors.reading.problems import of_error
     from collectors.recommend import round as rounds
     from collectors.sync.cluster import sync_cluster
 
+    _announce(source)
+    name = source.name
     try:
         cluster = sync_cluster(name, deep=True, progress=lambda step: click.echo(f"{name}: {step}"))
         rounds.run(cluster)
@@ -62,6 +70,7 @@ def _switch(name: str, flags: dict[str, Any], *, enabled: bool) -> None:
     made = chosen(flags)
     if len(made.options.sources) > 1:
         raise click.UsageError("This changes one cluster. Give one --context.")
+    _announce(made.options.sources[0])
     start(made)
     from collectors.actions import settings
     from collectors.sync.cluster import sync_cluster

@@ -108,7 +108,7 @@ def test_contexts_are_named_safely_or_as_asked(kubeconfig):
         choose_sources(str(kubeconfig), ["staging", "staging=arn:aws:eks:cluster/prod"])
 
 
-@pytest.mark.parametrize("text", ["", "just words", "users:\n- token: s3cret\n  - x: [", "contexts: 3"])
+@pytest.mark.parametrize("text", ["kind: Pod", "just words", "users:\n- token: s3cret\n  - x: [", "contexts: 3"])
 def test_broken_kubeconfig_is_named_without_quoting_it(kubeconfig, text):
     kubeconfig.write_text(text)
     with pytest.raises(KubeconfigError, match="can't be read") as raised:

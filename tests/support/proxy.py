@@ -1,5 +1,6 @@
 """A go-between on loopback, in front of the real API server, that can be told to misbehave."""
 
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -34,13 +35,17 @@ class Proxy:
             },
         )
         self._listener = ThreadingHTTPServer(("127.0.0.1", 0), handler)
+        # Credentials are sent only over TLS.
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(server.certificate, server.certificate.with_suffix(".key"))
+        self._listener.socket = tls.wrap_socket(self._listener.socket, server_side=True, do_handshake_on_connect=False)
         self._listener.handle_error = lambda *_: None
         threading.Thread(target=self._listener.serve_forever, args=(0.05,), daemon=True).start()
 
     def kubeconfig(self):
         path = self._server.kubeconfig()
         config = yaml.safe_load(path.read_text())
-        config["clusters"][0]["cluster"] = {"server": f"http://127.0.0.1:{self._listener.server_port}"}
+        config["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{self._listener.server_port}"
         path.write_text(yaml.safe_dump(config))
         return path
 

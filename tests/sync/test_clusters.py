@@ -71,10 +71,10 @@ def test_kill_is_remembered_after_its_pod_has_gone(app, kube, web):
 def test_failing_credential_plugin_is_not_taken_for_a_missing_permission(app, kube):
     path = kube.kubeconfig()
     config = yaml.safe_load(path.read_text())
-    config["users"][0]["user"] = {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "false"}}
+    config["users"][0]["user"] = {"exec": {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "false"}}
     path.write_text(yaml.safe_dump(config))
     app.configure(kubeconfig=path)
-    with pytest.raises(Unreachable, match="gave no credentials"):
+    with pytest.raises(Unreachable, match="plugin 'false' failed with exit code 1"):
         app.sync()
     kube.kubeconfig(path=path)
     assert app.sync().status == "ok"
