@@ -33,5 +33,9 @@ class Conflicting(ActionError):
     status = 409
 
 
+class Outdated(ActionError):
+    status = 412
+
+
 class Unavailable(ActionError):
     status = 503

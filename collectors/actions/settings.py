@@ -8,8 +8,10 @@ from itertools import islice
 from msgspec.structs import replace
 
 from collectors import options
-from collectors.actions import guards, record
-from collectors.actions.errors import ActionError, Conflicting, Gone, Invalid, NotAllowed, Unavailable
+from collectors.actions import guards, record, refused
+from collectors.actions.errors import ActionError, Conflicting, Gone, Invalid, NotAllowed, Outdated, Unavailable
+from collectors.actions.versions import Precondition
+from collectors.actions.warnings import recommender_warnings
 from collectors.cluster import gateway as cluster_errors
 from collectors.cluster import kinds
 from collectors.cluster.connect import gateway_to
@@ -59,30 +61,56 @@ class Preview:
     def loses_history(self) -> bool:
         return any(change.loses_history for change in self.changes)
 
+    @property
+    def warnings(self) -> list[str]:
+        return list(recommender_warnings(self.after, self.changes, self.context.survey))
 
-def preview(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], actor: Actor | None = None) -> Preview:
-    """Reads the namespace afresh, and changes nothing. Raises ActionError."""
+
+def preview(
+    namespace: Namespace,
+    ref: Ref | None,
+    asked: Mapping[str, object],
+    actor: Actor | None = None,
+    precondition: Precondition | None = None,
+    *,
+    to_confirm: bool = False,
+) -> Preview:
+    """Reads the namespace afresh, and changes nothing in the cluster. Raises ActionError.
+
+    With `to_confirm` it refuses a change that the actor may not make, so that nobody confirms one in vain.
+    """
     if actor:
         actor.check_may_edit()
-    with _translated():
-        return _Action(namespace, ref, asked).preview
+    with _translated(namespace, ref, asked):
+        action = _Action(namespace, ref, asked, precondition)
+        if actor and to_confirm:
+            action.check_role(actor)
+        return action.preview
 
 
-def change(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], actor: Actor) -> Preview:
-    """Patches the object, records who did so, and queues the namespace's sync. Raises ActionError, and records that."""
+def change(
+    namespace: Namespace,
+    ref: Ref | None,
+    asked: Mapping[str, object],
+    actor: Actor,
+    precondition: Precondition | None = None,
+) -> Preview:
+    """Patches the object, records who did so, and queues the namespace's sync. Raises ActionError, and records that.
+
+    The settings stand even if the cluster refuses a VPA that they ask for: `refused.refused_cases` then tells of it.
+    """
     cluster = namespace.cluster
     entry = record.entry(cluster, namespace.name, ref, *_attempted(namespace, ref, asked))
     try:
-        with _translated():
+        with _translated(namespace, ref, asked):
             actor.check_may_edit()
-            action = _Action(namespace, ref, asked)
+            action = _Action(namespace, ref, asked, precondition)
             result = action.preview
             if result.after:
                 entry = record.entry(cluster, namespace.name, ref, result.before, result.after)
             if options.current().read_only:
                 raise NotAllowed("Justright runs with --read-only. Make the change with kubectl.", result.commands)
-            if not actor.may_disrupt and action.takes_an_admin():
-                raise NotAllowed("This change can restart or resize pods, which takes the admin role.")
+            action.check_role(actor)
             if result.after:
                 # Recorded first, so that a crash or a lost answer can't leave a change that nobody made.
                 entry.user, entry.outcome = actor.name, Activity.Outcome.UNCONFIRMED
@@ -95,7 +123,8 @@ def change(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], a
         entry.save()
         raise
     Activity.objects.filter(pk=entry.pk).update(outcome=Activity.Outcome.APPLIED)
-    _show(namespace, entry)
+    if _show(namespace, ref, try_vpas=bool(result.changes)):
+        record.close(entry)
     queue.request(str(cluster.name), "namespace", namespace.name, urgent=True)
     return result
 
@@ -109,17 +138,25 @@ def record_refusal(
     entry.save()
 
 
-def _show(namespace: Namespace, entry: Activity) -> None:
+def _show(namespace: Namespace, ref: Ref | None, *, try_vpas: bool = False) -> bool:
     """So that the answer has the new settings. The read from before the patch could undo a colleague's in the copy."""
-    cluster, ticket = namespace.cluster, namespace.cluster.take_ticket()
-    with suppress(cluster_errors.ClusterError):
-        state, context = read_namespace(cluster, gateway_to(str(cluster.name)), namespace.name)
-        store.store(cluster, [context.plan(state, namespace.refusals)] if state else [], context, ticket)
-        record.close(entry)
+    cluster, ticket, refusals = namespace.cluster, namespace.cluster.take_ticket(), namespace.refusals
+    try:
+        gateway = gateway_to(str(cluster.name))
+        state, context = read_namespace(cluster, gateway, namespace.name)
+    except cluster_errors.ClusterError:
+        return False
+    if state and try_vpas:
+        with suppress(cluster_errors.ClusterError):
+            refusals = refused.try_writes(gateway, state, ref, context, refusals)
+    store.store(cluster, [context.plan(state, refusals)] if state else [], context, ticket)
+    return True
 
 
 class _Action:
-    def __init__(self, namespace: Namespace, ref: Ref | None, asked: Mapping[str, object]) -> None:
+    def __init__(
+        self, namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], precondition: Precondition | None
+    ) -> None:
         values, cluster = clean(asked, on_workload=ref is not None), namespace.cluster
         self._gateway: Gateway = gateway_to(str(cluster.name))
         identity.confirm(cluster, self._gateway)
@@ -129,22 +166,26 @@ class _Action:
         guards.check_standby(context.survey.standby, values, on_workload=ref is not None)
         if ref is None:
             self._marks, self._path = state.marks, kinds.NAMESPACES.path(name=state.name)
-            target = ["namespace", state.name]
         else:
             workload = _workload(state, ref)
             guards.check_config_sync(workload, values)
             self._marks, self._path = workload.marks, _kind(cluster, workload).path(state.name, ref.name)
-            target = ["--namespace", state.name, str(ref)]
+        self._precondition = precondition
+        if precondition:
+            precondition.check(self._marks, ref)
         self._edit: Edit = edit_for(values, self._marks)
         marks = self._edit.applied_to(self._marks)
         self._before, self._ref = state, ref
         state = _with_marks(state, ref, marks)
-        source = context.options.source(str(cluster.name))
-        commands = self._edit.kubectl([*(["--context", source.context] if source and source.context else []), *target])
+        commands = _commands(namespace, ref, self._edit)
         before, after = record.difference(ref, self._marks, marks)
         self.preview = Preview(before, after, _changes(state, ref, context), commands, state, context)
 
-    def takes_an_admin(self) -> bool:
+    def check_role(self, actor: Actor) -> None:
+        if not actor.may_disrupt and self._takes_an_admin():
+            raise NotAllowed("This change can restart or resize pods, which takes the admin role.")
+
+    def _takes_an_admin(self) -> bool:
         """Judged on today's VPAs, and on those that a new workload, an adoption or a VPA upgrade would bring."""
         context, states = self.preview.context, (self._before, self.preview.state)
         newcomer = Workload(Ref("apps", "Deployment", ""), "apps/v1")
@@ -166,7 +207,10 @@ class _Action:
         }
         for tries_left in range(3, -1, -1) if patch else ():
             meta = decode(self._gateway.get(self._path), Named).metadata
-            if marks_of(meta.labels, meta.annotations) != self._marks:
+            marks = marks_of(meta.labels, meta.annotations)
+            if self._precondition:
+                self._precondition.check(marks, self._ref)
+            if marks != self._marks:
                 raise Conflicting("Someone else has just changed these settings. Look at them, and try again.")
             try:
                 self._gateway.patch(
@@ -176,6 +220,12 @@ class _Action:
             except cluster_errors.Conflict:
                 if not tries_left:
                     raise
+
+
+def _commands(namespace: Namespace, ref: Ref | None, edit: Edit) -> list[str]:
+    source = options.current().source(str(namespace.cluster.name))
+    target = ["--namespace", namespace.name, str(ref)] if ref else ["namespace", namespace.name]
+    return edit.kubectl([*(["--context", source.context] if source and source.context else []), *target])
 
 
 def _changes(state: NamespaceState, ref: Ref | None, context: Context) -> tuple[Change, ...]:
@@ -216,16 +266,22 @@ def _attempted(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object
         after = {f: v for f, v in clean(asked, on_workload=ref is not None).items() if f in asked}
     except InvalidSettings:
         after = {quoted(field)[1:-1]: quoted(value)[1:-1] for field, value in islice(asked.items(), len(SETTINGS))}
+    return record.values(_stored_marks(namespace, ref), ref, after.keys() & SETTINGS.keys()), after
+
+
+def _stored_marks(namespace: Namespace, ref: Ref | None) -> Marks:
     row = namespace.workload_set.filter(slug=ref.slug, name=ref.name).first() if ref else None
-    return record.values(
-        row.case.workload.marks if row else namespace.marks, ref, after.keys() & SETTINGS.keys()
-    ), after
+    return row.case.workload.marks if row else namespace.marks
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
+def _translated(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object]) -> Iterator[None]:
     try:
         yield
+    except Outdated:
+        # The copy may be what is behind, and the next try starts from it.
+        _show(namespace, ref)
+        raise
     except InvalidSettings as error:
         raise Invalid(error.errors) from None
     except cluster_errors.Forbidden as error:
@@ -235,4 +291,7 @@ def _translated() -> Iterator[None]:
     except cluster_errors.NotFound as error:
         raise Gone(f"It no longer exists: {error}") from None
     except cluster_errors.ClusterError as error:
-        raise Unavailable(str(error)) from None
+        if not options.current().read_only:
+            raise Unavailable(str(error)) from None
+        edit = edit_for(clean(asked, on_workload=ref is not None), _stored_marks(namespace, ref))
+        raise Unavailable(str(error), _commands(namespace, ref, edit)) from None

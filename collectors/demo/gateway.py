@@ -55,24 +55,25 @@ class SampleCluster:
             items = [made for found in items for made in recommender.checkpoints(_key(found)[0], _vpa(found), now)]
         yield msgspec.json.encode({"metadata": {}, "items": items})
 
-    def create(self, path: str, body: Json) -> bytes:
+    def create(self, path: str, body: Json, *, dry_run: bool = False) -> bytes:
         kind, namespace, _ = _parse(path)
         name = body["metadata"]["name"]
         with self._lock:
             if (namespace, name) in self._objects[kind]:
                 raise Conflict(f'{kind.resource} "{name}" already exists')
             born = {"uid": digest((path, name, next(self._versions))), "creationTimestamp": timezone.now()}
-            return self._put(kind, body | {"metadata": born | body["metadata"]})
+            return self._put(kind, body | {"metadata": born | body["metadata"]}, dry_run)
 
-    def patch(self, path: str, merge_patch: Json) -> bytes:
+    def patch(self, path: str, merge_patch: Json, *, dry_run: bool = False) -> bytes:
         with self._lock:
             kind, found = self._find(path.removesuffix("/status"), mapping(merge_patch.get("metadata")))
-            return self._put(kind, _merged(found, merge_patch))
+            return self._put(kind, _merged(found, merge_patch), dry_run)
 
-    def delete(self, path: str, *, uid: str, version: str) -> None:
+    def delete(self, path: str, *, uid: str, version: str, dry_run: bool = False) -> None:
         with self._lock:
             kind, found = self._find(path, {"uid": uid, "resourceVersion": version})
-            del self._objects[kind][_key(found)]
+            if not dry_run:
+                del self._objects[kind][_key(found)]
 
     def _find(self, path: str, expected: Json) -> tuple[Kind, Json]:
         kind, namespace, name = _parse(path)
@@ -83,7 +84,7 @@ class SampleCluster:
             raise Conflict(f'{kind.resource} "{name}" has been modified')
         return kind, found
 
-    def _put(self, kind: Kind, body: Json) -> bytes:
+    def _put(self, kind: Kind, body: Json, dry_run: bool) -> bytes:
         found: Json = msgspec.to_builtins(body)
         found["metadata"]["resourceVersion"] = str(next(self._versions))
         if kind == kinds.VPAS:
@@ -91,7 +92,8 @@ class SampleCluster:
             if (namespace, vpa.target.name) == catalogue.GUARDED:
                 raise Refused("ValidatingAdmissionPolicy 'sealed-workloads' denied request: no autoscaler on Vault")
             found["status"] = recommender.status(namespace, vpa, self.started) or found.get("status")
-        self._objects[kind][_key(found)] = found
+        if not dry_run:
+            self._objects[kind][_key(found)] = found
         return msgspec.json.encode(found)
 
 

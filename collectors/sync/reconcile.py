@@ -2,7 +2,9 @@
 
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import takewhile
 
 from collectors.cluster.gateway import Conflict, Forbidden, Gateway, NotFound, Refused, ServerFailed
 from collectors.cluster.kinds import VPAS
@@ -24,10 +26,22 @@ def apply(
     is_outdated: Callable[[], bool],
 ) -> Refusals:
     """Stops as soon as the plan is outdated. `made` gathers the writes of this sync that the cluster has accepted."""
+    current = takewhile(lambda _: not is_outdated(), changes)
+    return _each(lambda change: _write(gateway, namespace, change), namespace, current, refusals, made)
+
+
+def try_out(
+    gateway: Gateway, namespace: str, changes: Sequence[Change], refusals: Refusals, accepted: set[str]
+) -> Refusals:
+    """The same as server-side dry runs, which pass through authorisation and admission, and store nothing."""
+    return _each(partial(_send, gateway, namespace, dry_run=True), namespace, changes, refusals, accepted)
+
+
+def _each(
+    write: Callable[[Change], None], namespace: str, changes: Iterable[Change], refusals: Refusals, made: set[str]
+) -> Refusals:
     denied: dict[str, str] = {}
     for change in changes:
-        if is_outdated():
-            break
         if change.action in denied:
             refusals = refusals.failed(change, denied[change.action], "permission")
             continue
@@ -35,9 +49,8 @@ def apply(
             refusals = refusals.failed(change, "something undoes the write, such as a mutating webhook", "admission")
             continue
         try:
-            _write(gateway, namespace, change)
+            write(change)
             made.add(change.identity)
-            log.info("%s: %s", namespace, describe(change))
         except (Conflict, NotFound):
             log.debug("%s: VPA %s changed under a write, and is read again", namespace, change.vpa.name)
         except ServerFailed as error:
@@ -65,17 +78,23 @@ def describe(change: Change) -> str:
 
 
 def _write(gateway: Gateway, namespace: str, change: Change) -> None:
+    _send(gateway, namespace, change, dry_run=False)
+    log.info("%s: %s", namespace, describe(change))
+
+
+def _send(gateway: Gateway, namespace: str, change: Change, *, dry_run: bool) -> None:
     vpa = change.vpa
     if change.action == "delete":
-        gateway.delete(VPAS.path(namespace, vpa.name), uid=vpa.uid, version=vpa.version)
+        gateway.delete(VPAS.path(namespace, vpa.name), uid=vpa.uid, version=vpa.version, dry_run=dry_run)
     elif change.before is None:
         body = _manifest(vpa)
         body["metadata"] |= {"name": vpa.name, "namespace": namespace}
-        gateway.create(VPAS.path(namespace), {"apiVersion": VPAS.api_version, "kind": VPAS.kind, **body})
+        body |= {"apiVersion": VPAS.api_version, "kind": VPAS.kind}
+        gateway.create(VPAS.path(namespace), body, dry_run=dry_run)
     else:
         patch = _difference(_manifest(change.before), _manifest(vpa))
         patch["metadata"] = patch.get("metadata", {}) | {"uid": vpa.uid, "resourceVersion": vpa.version}
-        gateway.patch(VPAS.path(namespace, vpa.name), patch)
+        gateway.patch(VPAS.path(namespace, vpa.name), patch, dry_run=dry_run)
 
 
 def _manifest(vpa: Vpa) -> Json:

@@ -28,6 +28,7 @@ _ERRORS = {
     403: "Refused by Justright or by the cluster.",
     404: "There is no such thing, or none that you may see.",
     409: "The state of the cluster does not allow it.",
+    412: "The settings no longer have the ETag in If-Match.",
     413: "The body is too large.",
     415: "The body is not marked as JSON.",
     429: "Too many wrong passwords.",

@@ -1,6 +1,7 @@
 """Reading bodies and query parameters. What can't be understood is refused, never ignored or guessed."""
 
 import difflib
+import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import IO, Any, TypeVar, cast
@@ -12,6 +13,7 @@ from rest_framework.parsers import JSONParser
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 
+from collectors.actions.versions import Precondition
 from sizing.settings import words
 from sizing.values import InvalidValue, Json, quoted
 
@@ -58,6 +60,14 @@ def settings_in(request: Request) -> Mapping[str, object]:
     if request.stream is None:
         raise ParseError(f"The body is empty. {_EXAMPLE}")
     return cast(Json, request.data)
+
+
+def precondition_in(request: Request) -> Precondition | None:
+    """From If-Match. A proxy that compresses an answer marks its ETag as weak, and a shell strips the quotes."""
+    header = request.headers.get("If-Match")
+    if header is None or header.strip() == "*":
+        return None
+    return Precondition(re.findall(r'(?:W/)?"?([^\s",]+)"?', header))
 
 
 def check_names(request: Request, known: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 """The routes of namespaces and workloads, which also change their settings."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import django_filters
@@ -10,6 +11,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from collectors.actions import settings as actions
+from collectors.actions.refused import refused_cases
+from collectors.actions.versions import version_of
 from collectors.models import Namespace, Workload
 from dashboard.access.scope import Scope
 from dashboard.api import inputs
@@ -17,11 +20,18 @@ from dashboard.api.base import Describe, ListRoute, Route, operation
 from dashboard.api.rows import named
 from dashboard.api.shapes import objects as shapes
 from dashboard.api.shapes.common import Shape
-from dashboard.api.shapes.preview import Preview
+from dashboard.api.shapes.preview import ChangedNamespace, ChangedWorkload, Preview
 from dashboard.api.shapes.settings import NamespaceSettings, WorkloadSettings
 from dashboard.filters import name_filter
 from sizing.settings import words
-from sizing.workloads import Ref
+from sizing.workloads import Marks, Ref
+
+_ETAG = OpenApiParameter(
+    "ETag", location="header", response=[200], description="The version of the settings that stand on the object."
+)
+_IF_MATCH = OpenApiParameter(
+    "If-Match", location="header", description="An earlier answer's ETag. If the settings have changed since, 412."
+)
 
 
 def _change(thing: str, asked: type[Shape], result: type[Shape]) -> Describe:
@@ -32,9 +42,9 @@ def _change(thing: str, asked: type[Shape], result: type[Shape]) -> Describe:
         f"change_{thing}",
         f"{thing}s",
         {200: either},
-        (409, 413, 415),
+        (409, 412, 413, 415),
         request=asked,
-        parameters=[dry_run],
+        parameters=[dry_run, _IF_MATCH, _ETAG],
         examples=[OpenApiExample("Only record advice", {"strategy": "Recommend"}, request_only=True)],
         summary=summary,
     )
@@ -78,37 +88,57 @@ class Workloads(ListRoute):
 class _Changeable(Route):
     parameters = ("dry_run",)
 
-    def change(self, namespace: Namespace, ref: Ref | None, result: Callable[[], Response]) -> Response:
-        dry_run, asked = (
-            inputs.parameter(self.request, "dry_run", words.switch, False),
-            inputs.settings_in(self.request),
-        )
+    def change(self, namespace: Namespace, ref: Ref | None, result: Callable[..., Response]) -> Response:
+        dry_run = inputs.parameter(self.request, "dry_run", words.switch, False)
+        asked, precondition = inputs.settings_in(self.request), inputs.precondition_in(self.request)
+        actor = self.scope.actor(namespace)
         if dry_run:
-            return Response(Preview(actions.preview(namespace, ref, asked, self.scope.actor(namespace))).data)
-        actions.change(namespace, ref, asked, self.scope.actor(namespace))
-        return result()
+            return Response(Preview(actions.preview(namespace, ref, asked, actor, precondition)).data)
+        actions.change(namespace, ref, asked, actor, precondition)
+        return result(refused=refused_cases(namespace, ref))
+
+
+def _tagged(shape: Shape, marks: Marks, ref: Ref | None) -> Response:
+    return Response(shape.data, headers={"ETag": f'"{version_of(marks, ref)}"'})
 
 
 class OneNamespace(_Changeable):
-    @operation("get_namespace", "namespaces", {200: shapes.Namespace}, summary="A namespace's settings and totals")
+    @operation(
+        "get_namespace",
+        "namespaces",
+        {200: shapes.Namespace},
+        parameters=[_ETAG],
+        summary="A namespace's settings and totals",
+    )
     def get(self, request: Request, cluster: str, namespace: str) -> Response:
-        return Response(shapes.Namespace(self.scope.namespace(cluster, namespace)).data)
+        return self._answer(shapes.Namespace)
 
-    @_change("namespace", NamespaceSettings, shapes.Namespace)
+    @_change("namespace", NamespaceSettings, ChangedNamespace)
     def patch(self, request: Request, cluster: str, namespace: str) -> Response:
-        return self.change(
-            self.scope.namespace(cluster, namespace), None, lambda: self.get(request, cluster, namespace)
-        )
+        return self.change(self.scope.namespace(cluster, namespace), None, partial(self._answer, ChangedNamespace))
+
+    def _answer(self, shape: type[Shape], **context: object) -> Response:
+        row = self.scope.namespace(self.kwargs["cluster"], self.kwargs["namespace"])
+        return _tagged(shape(row, context=context), row.marks, None)
 
 
 class OneWorkload(_Changeable):
-    @operation("get_workload", "workloads", {200: shapes.Workload}, summary="A workload's settings and advice")
+    @operation(
+        "get_workload",
+        "workloads",
+        {200: shapes.Workload},
+        parameters=[_ETAG],
+        summary="A workload's settings and advice",
+    )
     def get(self, request: Request, **names: str) -> Response:
-        workload = self.scope.workload(**names)
-        prefetch_related_objects([workload], _rows(self.scope))
-        return Response(shapes.Workload(workload).data)
+        return self._answer(shapes.Workload)
 
-    @_change("workload", WorkloadSettings, shapes.Workload)
+    @_change("workload", WorkloadSettings, ChangedWorkload)
     def patch(self, request: Request, **names: str) -> Response:
         workload = self.scope.workload(**names)
-        return self.change(workload.namespace, workload.ref, lambda: self.get(request, **names))
+        return self.change(workload.namespace, workload.ref, partial(self._answer, ChangedWorkload))
+
+    def _answer(self, shape: type[Shape], **context: object) -> Response:
+        row = self.scope.workload(**self.kwargs)
+        prefetch_related_objects([row], _rows(self.scope))
+        return _tagged(shape(row, context=context), row.case.workload.marks, row.ref)

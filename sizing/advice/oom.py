@@ -1,6 +1,7 @@
 """How much memory an OOM kill adds."""
 
 from sizing.advice.case import Case
+from sizing.recommenders import Recommender
 from sizing.values import Value
 from sizing.vpas.model import policy_for
 
@@ -13,31 +14,30 @@ class Bump(Value, frozen=True):
         return max(used + self.minimum, int(used * self.ratio))
 
 
-def bump_of(policy: object, container: str, default: Bump) -> Bump:
-    """The container's own values win, then those for `*`, then the default."""
-    choices = (policy_for(policy, container), policy_for(policy, "*"))
+def bump_of(policy: object, container: str, default: Bump, *, inherits: bool = True) -> Bump:
+    """The values of the container's entry win. With `inherits`, those for `*` come before the default."""
+    choices = [policy_for(policy, name) for name in ((container, "*") if inherits else (container,))]
     return Bump(
         next((choice.oom_ratio for choice in choices if choice.oom_ratio is not None), default.ratio),
         next((choice.oom_min for choice in choices if choice.oom_min is not None), default.minimum),
     )
 
 
-def default_bump(case: Case) -> Bump:
-    parameters = case.recommender.parameters
-    return Bump(parameters.oom_bump_up_ratio, int(parameters.oom_min_bump_up_bytes))
+def bump_by(recommender: Recommender, policy: object, container: str) -> Bump:
+    """A built-in recommender falls back to the entry for `*`. The VPA's own reads only one entry for a container."""
+    default = Bump(recommender.parameters.oom_bump_up_ratio, int(recommender.parameters.oom_min_bump_up_bytes))
+    return bump_of(policy, container, default, inherits=recommender.source == "built_in")
 
 
 def asked_bump(case: Case, container: str) -> Bump:
-    """What the settings ask for, whether or not this cluster's VPA can carry it."""
+    """What the settings ask of the recommender in use, whether or not this cluster's VPA can carry it."""
     vpa = case.vpa
     policy = case.settings.resource_policy or (vpa.spec.get("resourcePolicy") if vpa else None)
-    return bump_of(policy, container, default_bump(case))
+    return bump_by(case.recommender, policy, container)
 
 
 def recorded_bump(case: Case, container: str) -> Bump:
-    """What the recommender will apply. The VPA's own sees only the one entry that reached the VPA."""
-    vpa, default = case.vpa, default_bump(case)
-    if vpa is None or case.recommender.source == "built_in":
+    """What the recommender will apply. The VPA's own sees only what has reached the VPA."""
+    if case.vpa is None or case.recommender.source == "built_in":
         return asked_bump(case, container)
-    policy = vpa.policy(container)
-    return Bump(policy.oom_ratio or default.ratio, default.minimum if policy.oom_min is None else policy.oom_min)
+    return bump_by(case.recommender, case.vpa.spec.get("resourcePolicy"), container)

@@ -65,13 +65,17 @@ def container_names(value: object) -> tuple[str, ...]:
 
 def recommender(value: object) -> str:
     found = names(value)
-    if len(found) != 1:
+    # Words with only spaces between them are more likely a name that can't be one than a list.
+    listed = isinstance(value, list | tuple) or re.search("[,;]", str(value))
+    if len(found) != 1 and listed:
         raise InvalidValue(
             f"{quoted(value)} names {len(found)} recommenders, and a VPA takes exactly one; "
             "to see others beside it, use compare_with"
         )
-    if not LABEL_VALUE.fullmatch(found[0]):
-        raise InvalidValue(f"{quoted(value)} is not a recommender name: up to 63 letters, digits, '-', '_' and '.'")
+    if len(found) != 1 or not LABEL_VALUE.fullmatch(found[0]):
+        raise InvalidValue(
+            f"{quoted(value)} is not a recommender name: up to 63 letters, digits, '-', '_' and '.', without spaces"
+        )
     # The names that Justright itself knows are keywords.
     known = found[0].lower() == "default" or found[0].lower().startswith("justright-")
     return found[0].lower() if known else found[0]

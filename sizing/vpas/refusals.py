@@ -1,5 +1,6 @@
 """What a cluster has refused in one namespace, remembered so that each sync need not ask again."""
 
+from collections.abc import Set
 from typing import Literal
 
 from msgspec.structs import replace
@@ -43,6 +44,10 @@ class Refusals(Value, frozen=True):
     def lasting(self) -> "Refusals":
         """A fault of the server is worth another try at once."""
         return replace(self, rejected={key: found for key, found in self.rejected.items() if found.cause != "fault"})
+
+    def without(self, targets: Set[Ref]) -> "Refusals":
+        rejected = {key: found for key, found in self.rejected.items() if found.target not in targets}
+        return Refusals(rejected, tuple((ref, gates) for ref, gates in self.gates if ref not in targets))
 
     def failed(self, change: Change, reason: str, cause: Cause) -> "Refusals":
         return replace(self, rejected=self.rejected | {change.identity: Rejection(change.vpa.target, reason, cause)})

@@ -89,7 +89,9 @@ def test_policy_is_read_as_typed_and_says_what_the_next_kill_records(kube, visit
     assert "Nothing was changed" in page.press("Save").text
 
     typed = {"entry-0-max_memory": "1 Gi", "entry-0-oom_ratio": "1.5", "entry-1-name": "Proxy"}
-    page = page.press("Save", typed | {"entry-1-resources": "none", "entry-1-min_memory": "512mi"})
+    page = page.press(
+        "Save", typed | {"entry-1-anyway": "on", "entry-1-resources": "none", "entry-1-min_memory": "512mi"}
+    )
 
     assert entries(kube) == [
         {"containerName": "*", "maxAllowed": {"memory": "1Gi"}, "oomBumpUpRatio": "1.5"},
@@ -138,7 +140,7 @@ def test_emptying_an_inherited_policy_overrides_it_and_removing_inherits_again(a
     page = visit(f"{web}policy/").press("Save", {"entry-0-remove": "on"})
     assert entries(kube) == []
 
-    assert page.press("Remove the policy").value("entry-0-max_cpu") == "1"
+    assert page.press("Remove the policy").press("Confirm").value("entry-0-max_cpu") == "1"
     assert annotations(kube, "Deployment", "shop", "web") == {}
 
 

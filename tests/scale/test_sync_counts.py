@@ -6,6 +6,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from collectors.actions import refused
 from collectors.cluster import api_server
 from collectors.models import Recommendation
 from collectors.sync import drift, store
@@ -93,7 +94,8 @@ def test_small_pages_and_batches_lose_nothing_and_ask_for_each_page_once(shops, 
     assert sorted(rows) == sorted((*workload, 1, shops.target) for workload in shops.workloads)
 
 
-def test_switching_on_costs_one_request_for_each_vpa(app, kube):
+def test_switching_on_costs_one_request_for_each_vpa(app, kube, monkeypatch):
+    monkeypatch.setattr(refused, "MOST_TRIED", 1)
     extra = []
     for namespace, size in (("small", 1), ("large", 5)):
         kube.namespace(namespace)
@@ -102,6 +104,7 @@ def test_switching_on_costs_one_request_for_each_vpa(app, kube):
         app.sync()
         with kube.requests() as seen:
             app.change(namespace, enabled=True)
-        assert len(seen.of("create", "verticalpodautoscalers")) == size
+        creates = seen.of("create", "verticalpodautoscalers")
+        assert [create.is_write for create in creates] == [False] + [True] * size
         extra.append(len(seen) - size)
     assert extra[0] == extra[1]

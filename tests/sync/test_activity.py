@@ -26,11 +26,11 @@ def log():
 def test_change_is_not_news_because_the_next_one_is_on_its_way(app, shop, monkeypatch):
     show = actions._show
 
-    def rival_is_recorded_first(*arguments):
+    def rival_is_recorded_first(*arguments, **options):
         rival = record.entry(shop.cluster, "shop", None, {"enabled": False}, {"enabled": True})
         rival.user, rival.outcome = "rival", "unconfirmed"
         rival.save()
-        return show(*arguments)
+        return show(*arguments, **options)
 
     monkeypatch.setattr(actions, "_show", rival_is_recorded_first)
     app.change("shop", enabled=False)

@@ -267,5 +267,5 @@ def test_write_that_something_undoes_is_a_finding_and_not_a_loop(app, kube, shop
     with kube.requests() as seen:
         app.change(shop, min_replicas=1)
         app.sync(deep=False)
-    assert len(seen.of("patch", "verticalpodautoscalers")) == 1
+    assert [write.verb for write in seen.writes if write.resource == "verticalpodautoscalers"] == ["patch"]
     assert "undoes the write" in app.findings(shop, "web")["vpa_rejected"]

@@ -112,7 +112,7 @@ def test_old_crd_gets_the_rest_of_the_policy_and_stays_off(app, kube, web):
     with kube.requests() as seen:
         result = app.change("shop", resource_policy=OOM_POLICY, update_mode="InPlace")
     assert not result.disruptive
-    assert len(seen.of("patch", "verticalpodautoscalers")) == 1
+    assert [write.verb for write in seen.writes if write.resource == "verticalpodautoscalers"] == ["patch"]
     assert spec(kube)["resourcePolicy"] == {"containerPolicies": [{"containerName": "*", "minAllowed": {"cpu": "0.5"}}]}
     assert spec(kube)["updatePolicy"] == {"updateMode": "Off"}
     oom, mode = (finding.message for finding in app.row("shop", "web").findings if finding.code == "field_unsupported")

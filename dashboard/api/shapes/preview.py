@@ -1,11 +1,15 @@
-"""What a change of settings would do."""
+"""What a change of settings would do, and what came of one."""
+
+from typing import Any
 
 from msgspec.structs import asdict
 from rest_framework import serializers as s
 
 from collectors.actions import settings as actions
 from collectors.actions.forecast import restarts, unforeseeable
-from dashboard.api.shapes.common import Forecast, Shape, names, text
+from collectors.actions.refused import findings_of
+from dashboard.api.shapes.common import Finding, Forecast, Shape, names, text
+from dashboard.api.shapes.objects import Namespace, Workload
 from sizing.values import Json
 
 
@@ -32,6 +36,30 @@ class Restart(Target, Forecast):
     """A workload whose pods would be evicted or resized."""
 
 
+class Refusal(Target, Finding):
+    """What the cluster refuses of a workload's VPA."""
+
+
+class _Changed(Shape):
+    refusals = Refusal(many=True, required=False, help_text="The settings are saved, but these are not in force.")
+
+    def to_representation(self, row: Any) -> Json:
+        refusals = [
+            asdict(case.workload.ref) | asdict(finding)
+            for case in self.context["refused"]
+            for finding in findings_of(case)
+        ]
+        return super().to_representation(row) | {"refusals": Refusal(refusals, many=True).data}
+
+
+class ChangedNamespace(_Changed, Namespace):
+    """The namespace after the change."""
+
+
+class ChangedWorkload(_Changed, Workload):
+    """The workload after the change."""
+
+
 class Preview(Shape):
     dry_run = s.BooleanField()
     before = s.DictField(help_text="The settings that would change.")
@@ -44,6 +72,7 @@ class Preview(Shape):
     restarts = s.IntegerField(help_text="How many workloads the updater would evict or resize straight away.")
     restarting = Restart(many=True)
     unforeseeable = Target(many=True, help_text="Workloads that may follow: without advice yet, or with young pods.")
+    warnings = names(help_text="Of recommenders that are unknown, or not running.")
     commands = names(help_text="The same change with kubectl.")
     note = text(help_text="Why this installation would not write the VPAs itself.")
 
@@ -57,5 +86,5 @@ class Preview(Shape):
             {name: getattr(preview, name) for name in ("before", "after", "disruptive", "loses_history", "commands")}
             | by_action
             | {"restarts": len(restarting), "restarting": restarting, "unforeseeable": unforeseeable(preview)}
-            | {"dry_run": True, "note": preview.context.why_no_writes}
+            | {"dry_run": True, "warnings": preview.warnings, "note": preview.context.why_no_writes}
         )

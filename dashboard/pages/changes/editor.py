@@ -1,11 +1,15 @@
 """What the settings form and the policy form share: their frame, and how they answer."""
 
+from collections.abc import Iterable
+
+from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
 from django_htmx.http import HttpResponseClientRedirect
 
 from dashboard.access.scope import Scope, scope_of
+from dashboard.pages.changes.flow import Outcome
 from dashboard.pages.changes.switches import switch_of
 from dashboard.pages.changes.targets import Target
 from dashboard.pages.frame.answers import by_htmx, into
@@ -31,6 +35,22 @@ def editor(request: HttpRequest, target: Target, template: str, context: Json, s
     return TemplateResponse(request, "changes/editor.html", context | {"inner": template}, status=status)
 
 
-def reloaded(request: HttpRequest, message: str) -> HttpResponse:
-    messages.success(request, message)
+def lock(request: HttpRequest, target: Target, groups: Iterable[forms.Form]) -> None:
+    """Disables the fields for someone who may only look."""
+    if not scope_of(request).actor(target.namespace).may_edit:
+        for field in (field for group in groups for field in group.fields.values()):
+            field.widget.attrs["disabled"] = True
+
+
+def saved(request: HttpRequest, outcome: Outcome, message: str) -> HttpResponse:
+    if outcome.question:
+        return outcome.question
+    if outcome.refusals:
+        refusal = "The cluster refused part of this. The settings are kept, but they are not all in force."
+        return reloaded(request, refusal, messages.ERROR)
+    return reloaded(request, message)
+
+
+def reloaded(request: HttpRequest, message: str, level: int = messages.SUCCESS) -> HttpResponse:
+    messages.add_message(request, level, message)
     return HttpResponseClientRedirect(request.path) if by_htmx(request) else HttpResponseRedirect(request.path)

@@ -13,14 +13,16 @@ from django.http import HttpRequest, HttpResponse
 from collectors.actions import settings as actions
 from collectors.actions.errors import ActionError
 from collectors.actions.settings import Preview
+from collectors.actions.versions import Precondition
 from dashboard.access.scope import scope_of
 from dashboard.pages.changes.previews import Summary, summary_of
-from dashboard.pages.changes.targets import Target
+from dashboard.pages.changes.targets import Target, refusals_in
 from dashboard.pages.frame.answers import overlay
 from sizing.builtin.profiles import PROFILES
-from sizing.values import Json, digest
+from sizing.values import Finding, Json, digest
 
 _OWN_FIELDS = ("csrfmiddlewaretoken", "confirmed", "preview", "back")
+PATCH_FIELDS = ("hold", "allow_burstable", "max_step", "exclude_containers")  # these change no VPA
 
 
 @dataclass(frozen=True)
@@ -30,26 +32,35 @@ class Outcome:
     question: HttpResponse | None
     changed: list[Target]
     failed: list[tuple[Target, ActionError]]
+    refusals: Sequence[tuple[str, Finding]] = ()  # of VPAs, by workload; the settings were changed all the same
 
 
 def carry_out(
-    request: HttpRequest, targets: Sequence[Target], asked: Json, title: str, *, ask: bool = False
+    request: HttpRequest,
+    targets: Sequence[Target],
+    asked: Json,
+    title: str,
+    *,
+    ask: bool = False,
+    precondition: Precondition | None = None,
 ) -> Outcome:
-    scope = scope_of(request)
+    scope, read_only = scope_of(request), settings.JUSTRIGHT.read_only
     previews: list[tuple[Target, Preview]] = []
     failed: list[tuple[Target, ActionError]] = []
     for target in targets:
+        actor = scope.actor(target.namespace)
         try:
-            previews.append(
-                (target, actions.preview(target.namespace, target.ref, asked, scope.actor(target.namespace)))
-            )
+            found = actions.preview(target.namespace, target.ref, asked, actor, precondition, to_confirm=not read_only)
+            previews.append((target, found))
         except ActionError as error:
             failed.append((target, error))
 
     summaries = [summary_of(str(target), preview) for target, preview in previews]
-    token = digest([(summary.name, summary.risks) for summary in summaries])
-    due = ask or "preview" in request.POST or any(summary.risks for summary in summaries)
-    if previews and (settings.JUSTRIGHT.read_only or (due and request.POST.get("confirmed") != token)):
+    token = digest([(summary.name, summary.differences, summary.risks, summary.warnings) for summary in summaries])
+    due = ask or "preview" in request.POST or any(summary.risks or summary.warnings for summary in summaries)
+    if read_only and (previews or any(error.commands for _, error in failed)):
+        return Outcome(_question(request, title, summaries, failed, token), [], [])
+    if previews and due and request.POST.get("confirmed") != token:
         return Outcome(_question(request, title, summaries, failed, token), [], [])
 
     # The change is not tried after a failed preview, since it might then go through with nobody asked.
@@ -58,16 +69,18 @@ def carry_out(
     changed = []
     for target, _ in previews:
         try:
-            actions.change(target.namespace, target.ref, asked, scope.actor(target.namespace))
+            actions.change(target.namespace, target.ref, asked, scope.actor(target.namespace), precondition)
             changed.append(target)
         except ActionError as error:
             failed.append((target, error))
-    return Outcome(None, changed, failed)
+    refused = [case for target in changed for case in target.refused()] if asked.keys() - PATCH_FIELDS else []
+    return Outcome(None, changed, failed, refusals_in(refused))
 
 
 def _question(
     request: HttpRequest, title: str, summaries: list[Summary], failed: list[tuple[Target, ActionError]], token: str
 ) -> HttpResponse:
+    commands = [*(summary.commands for summary in summaries), *(error.commands for _, error in failed)]
     context = {
         "title": title,
         "summaries": summaries,
@@ -82,7 +95,9 @@ def _question(
         "switches": any(summary.switches_recommender for summary in summaries),
         "restarts": sum(len(summary.restarts) for summary in summaries),
         "unforeseeable": sum(summary.unforeseeable for summary in summaries),
-        "commands": "\n".join(command for summary in summaries for command in summary.commands),
+        "commands": "\n".join(command for some in commands for command in some),
+        "warnings": dict.fromkeys(warning for summary in summaries for warning in summary.warnings),
+        "unattended": any(not summary.standing_by and summary.vpas for summary in summaries) or not summaries,
         "options": settings.JUSTRIGHT,
     }
     return overlay(request, "changes/preview.html", context)

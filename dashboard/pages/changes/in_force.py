@@ -1,10 +1,15 @@
-"""Each setting's effective value, and where it comes from."""
+"""Each setting's value in force, and where it comes from. Where there is a VPA, that is what the VPA has."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dashboard.pages.changes.targets import Target
 from dashboard.pages.frame.wording import SETTING_NAMES, setting
-from sizing.settings.effective import Origin
+from sizing.advice.case import Case
+from sizing.settings.effective import LOCAL, Origin
+from sizing.values import Json
+from sizing.vpas.support import Support
+from sizing.vpas.wanted import main_vpa
 
 _ORIGINS: dict[Origin, str] = {
     "default": "default",
@@ -23,14 +28,52 @@ class InForce:
     fault: str | None
 
 
-def in_force(target: Target) -> dict[str, InForce]:
-    effective = target.effective
-    return {
-        field: InForce(
-            SETTING_NAMES[field],
-            setting(getattr(effective, field)),
-            "set here" if effective.origin(field) == target.level else _ORIGINS[effective.origin(field)],
-            effective.bad[field].message if field in effective.bad else None,
-        )
-        for field in SETTING_NAMES
+def in_force(target: Target, refused: Sequence[Case] = ()) -> dict[str, InForce]:
+    """For a namespace, `refused` are its workloads whose VPAs the cluster keeps from following the settings."""
+    case, effective = target.case, target.effective
+    otherwise = _otherwise(case) if case else {}
+    behind = [] if case else [(one, _otherwise(one)) for one in refused]
+    found = {}
+    for field, name in SETTING_NAMES.items():
+        value, source = _worded(field, getattr(effective, field)), effective.origin(field)
+        origin = "set here" if source == target.level else _ORIGINS[source]
+        if case and case.vpa and field in otherwise:
+            holder = "on the VPA" if case.vpa.name in case.managed else "on the external VPA"
+            origin = holder if source == "default" else f"{holder}; the setting is {value}"
+            value = setting(otherwise[field])
+        if exceptions := [
+            f"{one.workload.ref.name}: {setting(has[field])}"
+            for one, has in behind
+            if field in has and source != "default" and one.settings.origin(field) == source
+        ]:
+            origin += f", but on the VPA of {exceptions[0]}{', and on others' if exceptions[1:] else ''}"
+        found[field] = InForce(name, value, origin, effective.bad[field].message if field in effective.bad else None)
+    return found
+
+
+def _otherwise(case: Case) -> Json:
+    """What the workload's VPA has, of the settings in which it differs."""
+    vpa, settings = case.vpa, case.settings
+    if vpa is None:
+        return {}
+    has: Json = {
+        "recommender": vpa.recommender,
+        "update_mode": vpa.mode,
+        "min_replicas": vpa.update_policy.get("minReplicas"),
+        "resource_policy": vpa.spec.get("resourcePolicy"),
     }
+    otherwise = {field: value for field, value in has.items() if value != getattr(settings, field)}
+    wanted = main_vpa(vpa, case.workload, settings, Support(), LOCAL).vpa
+    if settings.resource_policy and wanted.spec.get("resourcePolicy") == has["resource_policy"]:
+        # The two differ at most in how they spell their amounts.
+        otherwise.pop("resource_policy", None)
+    strategy = "Recommend" if vpa.mode == "Off" else "Auto"
+    if "update_mode" in otherwise and strategy != settings.strategy:
+        otherwise["strategy"] = strategy
+    return otherwise
+
+
+def _worded(field: str, value: object) -> str:
+    if field == "max_step":
+        return "75% for memory, 100% for CPU" if value is None else f"{value}%"
+    return setting(value)

@@ -2,96 +2,134 @@
 
 from collections.abc import Iterator
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_http_methods
 
+from collectors.actions.refused import findings_of
 from dashboard.access.scope import scope_of
-from dashboard.pages.changes.editor import editor, reloaded
-from dashboard.pages.changes.flow import carry_out
+from dashboard.pages.changes.editor import editor, lock, reloaded, saved
+from dashboard.pages.changes.flow import Outcome, carry_out
 from dashboard.pages.changes.in_force import in_force
 from dashboard.pages.changes.policy_form import PolicyForm
-from dashboard.pages.changes.targets import Target, target_of
+from dashboard.pages.changes.policy_merge import Clash, merged
+from dashboard.pages.changes.targets import Target, refusals_in, target_of
 from dashboard.pages.frame.pulse import live
 from dashboard.pages.frame.wording import amount
 from sizing.advice import oom
 from sizing.advice.containers import subjects
-from sizing.advice.oom import Bump
 from sizing.quantities import GI, MI, exact_text
+from sizing.recommenders import Recommender
 from sizing.values import Json
-from sizing.vpas.model import mapping, policy_entries, policy_for
+from sizing.vpas.model import mapping, policy_entries
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @live
 def policy(request: HttpRequest, **route: str) -> HttpResponse:
-    target = target_of(scope_of(request), **route)
-    form, status = PolicyForm(_start(target), request.POST if request.method == "POST" else None), 400
-    clearing = "clear" in request.POST
-    wanted = form.policy() if request.method == "POST" and not clearing else None
-    if wanted and form.is_as_found(wanted):
-        return reloaded(request, "Nothing was changed, so there is nothing to save.")
-    if wanted or clearing:
-        # Without a policy of its own a workload would get the one that has just been emptied out of the form.
-        shadows = target.workload and (target.namespace.effective.resource_policy or _by_hand(target))
-        asked = {"resource_policy": wanted if policy_entries(wanted) or shadows else None}
-        verb, done = ("Remove", "Removed") if clearing else ("Change", "Saved")
-        outcome = carry_out(request, [target], asked, f"{verb} the resource policy of {target}?")
-        if not outcome.failed:
-            return outcome.question or reloaded(request, f"{done} the resource policy of {target}.")
+    target, posted = target_of(scope_of(request), **route), request.method == "POST"
+    containers, outcome, status = _containers(target), None, 400 if posted else 200
+    form = PolicyForm(_start(target), containers, request.POST if posted else None)
+    if clearing := "clear" in request.POST:
+        title = f"Remove the resource policy of {target}?"
+        outcome = carry_out(request, [target], {"resource_policy": None}, title, ask=True)
+    elif posted and (wanted := form.policy()):
+        if wanted == form.found:
+            return reloaded(request, "Nothing was changed, so there is nothing to save.")
+        try:
+            outcome = _save(request, target, merged(form.found, wanted, _start(target)))
+        except Clash as clash:
+            status = 409
+            form.error = (
+                f"Someone else has changed the entry for {clash} since you opened this form. "
+                "Reload the page, and make your change again."
+            )
+    if outcome and not outcome.failed:
+        return saved(request, outcome, f"{'Removed' if clearing else 'Saved'} the resource policy of {target}.")
+    if outcome:
         error = outcome.failed[0][1]
         form.error, status = str(error), error.status
-    return editor(request, target, "changes/policy.html", _context(target, form), status if request.POST else 200)
+    lock(request, target, form.entries)
+    context = _context(target, form) | {"containers": containers[:200]}
+    return editor(request, target, "changes/policy.html", context, status)
+
+
+def _save(request: HttpRequest, target: Target, wanted: Json) -> Outcome:
+    # Without a policy of its own a workload would get the one that has just been emptied out of the form.
+    shadows = target.workload and (target.namespace.effective.resource_policy or _by_hand(target))
+    asked = {"resource_policy": wanted if policy_entries(wanted) or shadows else None}
+    title = f"Change the resource policy of {target}?"
+    return carry_out(request, [target], asked, title, precondition=target.unchanged(list(asked)))
 
 
 def _by_hand(target: Target) -> Json | None:
-    vpa = target.case.vpa if target.case and target.effective.resource_policy is None else None
-    return mapping(vpa.spec.get("resourcePolicy")) or None if vpa else None
+    """The VPA's policy, unless it is that of a setting which has just been removed."""
+    vpa, effective = target.case.vpa if target.case else None, target.effective
+    if vpa is None or effective.resource_policy is not None:
+        return None
+    leaving = "resourcePolicy" in vpa.owned_fields and "resource_policy" not in effective.bad
+    return None if leaving else mapping(vpa.spec.get("resourcePolicy")) or None
 
 
 def _start(target: Target) -> Json | None:
     return target.effective.resource_policy or _by_hand(target)
 
 
+def _containers(target: Target) -> list[str]:
+    """Those that a VPA covers. An excluded one has no row."""
+    rows = target.workload.rows if target.workload else target.namespace.rows
+    names = rows.filter(role__in=("main", "injected")).values_list("container", flat=True).distinct()
+    return sorted({*names, *target.effective.exclude_containers})
+
+
 def _context(target: Target, form: PolicyForm) -> Json:
-    survey = target.namespace.cluster.survey
+    survey, refused = target.namespace.cluster.survey, target.refused()
     recommender = target.case.recommender if target.case else survey.recommender(target.effective.recommender)
-    default = Bump(recommender.parameters.oom_bump_up_ratio, int(recommender.parameters.oom_min_bump_up_bytes))
-    for entry in form.entries:
-        entry.fields["oom_ratio"].widget.attrs["placeholder"] = f"{default.ratio:g} (default)"
-        entry.fields["oom_min"].widget.attrs["placeholder"] = f"{exact_text('memory', default.minimum)} (default)"
     names = [str(entry["name"].value() or "") for entry in form.entries]
+    built_in, default = recommender.source == "built_in", oom.bump_by(recommender, None, "*")
+    inherited = oom.bump_by(recommender, _start(target), "*") if built_in else default
+    for entry, name in zip(form.entries, names, strict=True):
+        bump = default if name == "*" else inherited
+        for field, text, is_default in (
+            ("oom_ratio", f"{bump.ratio:g}", bump.ratio == default.ratio),
+            ("oom_min", exact_text("memory", bump.minimum), bump.minimum == default.minimum),
+        ):
+            entry.fields[field].widget.attrs["placeholder"] = f"{text} ({'default' if is_default else 'from *'})"
     if form.entries:
         form.entries[-1].fields["name"].widget.attrs["list"] = "containers"
-    rows = target.workload.rows if target.workload else target.namespace.rows
-    unsupported = not survey.support.allows("oomBumpUpRatio") and recommender.source != "built_in"
+    unsupported = not survey.support.allows("oomBumpUpRatio") and not built_in
     return {
         "title": "Resource policy",
         "form": form,
         "entries": [
-            (entry, list(_next_kills(target, name, default))) for entry, name in zip(form.entries, names, strict=True)
+            (entry, list(_next_kills(target, name, recommender)))
+            for entry, name in zip(form.entries, names, strict=True)
         ],
-        "in_force": in_force(target)["resource_policy"],
+        "in_force": in_force(target, refused)["resource_policy"],
+        "refusals": refusals_in(refused),
         "origin": target.effective.origin("resource_policy"),
         "by_hand": _by_hand(target),
-        "recommender": recommender,
+        "built_in": built_in,
         "unsupported": survey.support.finding("oomBumpUpRatio").message if unsupported else None,
-        "containers": rows.filter(role__in=("main", "injected")).values_list("container", flat=True).distinct()[:200],
     }
 
 
-def _next_kills(target: Target, entry: str, default: Bump) -> Iterator[str]:
+def _next_kills(target: Target, entry: str, recommender: Recommender) -> Iterator[str]:
     """By the saved policy. The recommender bumps the larger of the request and the peak, so this is the least."""
-    start, case = _start(target), target.case
+    start, case, survey = _start(target), target.case, target.namespace.cluster.survey
     if case is None:
-        own = policy_for(start, entry)
-        bump = Bump(own.oom_ratio or default.ratio, default.minimum if own.oom_min is None else own.oom_min)
+        carried = recommender.source == "built_in" or survey.support.allows("oomBumpUpRatio")
+        bump = oom.bump_by(recommender, start if carried else None, entry)
         for used in (256 * MI, GI) if entry else ():
             yield f"at {amount('memory', used)} in use: {amount('memory', bump.after(used))}"
         return
+    # Just after Save the VPA still has the old policy, but is about to get this one.
+    writes = not (survey.standby or settings.JUSTRIGHT.read_only or settings.JUSTRIGHT.dry_run)
+    follows = writes and case.vpa is not None and case.vpa.name in case.managed and not findings_of(case)
     named = {found.get("containerName") for found in policy_entries(start)}
     for subject in subjects(case):
         if subject.role in ("main", "injected") and entry == (subject.name if subject.name in named else "*"):
+            bump = oom.bump_by(recommender, start, subject.name) if follows else oom.recorded_bump(case, subject.name)
             request = subject.in_force.memory
-            recorded = amount("memory", oom.recorded_bump(case, subject.name).after(request or 0))
             basis = f"its request of {amount('memory', request)}" if request else "no request"
-            yield f"{subject.name}: at least {recorded}, from {basis}"
+            yield f"{subject.name}: at least {amount('memory', bump.after(request or 0))}, from {basis}"

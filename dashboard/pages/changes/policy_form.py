@@ -1,11 +1,12 @@
 """A VPA's resource policy as a form: a group of fields for each entry, and a spare one for a new container."""
 
-import json
-from collections.abc import Sequence
+import difflib
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from django import forms
 
+from sizing import quantities
 from sizing.settings.policy import InvalidPolicy, read_policy
 from sizing.settings.words import MOST_CONTAINERS
 from sizing.values import RESOURCES, InvalidValue, Json
@@ -21,6 +22,8 @@ _PLACES: dict[str, tuple[str, ...]] = {
     "oom_ratio": ("oomBumpUpRatio",),
     "oom_min": ("oomMinBumpUp",),
 }
+# From so many cores on, a number without a unit is more likely meant as millicores.
+_MANY_CORES = {"min_cpu": 10, "max_cpu": 100}
 
 
 def _text(label: str, placeholder: str = "") -> forms.CharField:
@@ -50,8 +53,10 @@ class EntryForm(forms.Form):
     oom_ratio = _text("OOM bump ratio")
     oom_min = _text("Minimum OOM bump")
     remove = forms.BooleanField(required=False)
+    anyway = forms.BooleanField(required=False)  # although no container has the name
     # The entry as the form found it, so that what the form has no field for is kept.
     found = forms.JSONField(required=False, widget=forms.HiddenInput)
+    unknown_name = False
 
     @property
     def original(self) -> Json:
@@ -77,6 +82,22 @@ class EntryForm(forms.Form):
             entry[key] = value
         return {key: value for key, value in entry.items() if value is not None}
 
+    def slips(self, name: str, containers: Collection[str]) -> Iterator[tuple[str, str]]:
+        """What is valid, and almost surely not meant. Only what was typed now is judged: a policy may stay as it is."""
+        before = _initial(self.original)
+        typed = {field: self.cleaned_data[field] for field in _PLACES if self.cleaned_data[field] != before[field]}
+        if "name" in typed and containers and name not in ("*", *containers) and not self.cleaned_data["anyway"]:
+            hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, containers, n=1))
+            yield "name", f"There is no container called {name} here.{hint}"
+        for field, many in _MANY_CORES.items():
+            text = typed.get(field, "")
+            if text.isdecimal() and int(text) >= many:
+                yield field, f"{text} is {text} whole cores; write {text}m for millicores, or “{text} cores”"
+        for resource in RESOURCES:
+            text = typed.get(f"max_{resource}")
+            if text and not quantities.amount(resource, quantities.typed(resource, text)):
+                yield f"max_{resource}", "A maximum of 0 is no amount to run on. For no maximum, leave it empty."
+
 
 def _keys(key: str, value: object) -> list[str]:
     return list(mapping(value)) if key in ("minAllowed", "maxAllowed") else [""]
@@ -96,7 +117,8 @@ _Entries = forms.formset_factory(EntryForm, extra=0, max_num=MOST_CONTAINERS + 2
 
 
 class PolicyForm:
-    def __init__(self, start: Json | None, data: Any = None) -> None:
+    def __init__(self, start: Json | None, containers: Collection[str], data: Any = None) -> None:
+        self._containers = containers
         entries = [_initial(entry) for entry in policy_entries(start)]
         if not any(entry["name"] == "*" for entry in entries):
             entries.insert(0, {"name": "*"})
@@ -122,11 +144,16 @@ class PolicyForm:
                 field = next((field for field, place in _PLACES.items() if place == path), None)
                 form.add_error(field, reason if field else f"{'.'.join(map(str, path))}: {reason}")
                 continue
+            faults = dict(form.slips(name, self._containers))
+            form.unknown_name = "name" in faults
             if name in names and not form.original:
-                form.add_error("name", f"{name} has an entry already, and the VPA reads only one. Edit that one.")
+                faults["name"] = f"{name} has an entry already, and the VPA reads only one. Edit that one."
             names.add(name)
+            for field, reason in faults.items():
+                form.add_error(field, reason)
         return None if any(form.errors for form, _ in used) else {"containerPolicies": [entry for _, entry in used]}
 
-    def is_as_found(self, policy: Json) -> bool:
-        found = [form.original for form in self.entries if form.original]
-        return json.dumps(found, sort_keys=True) == json.dumps(policy["containerPolicies"], sort_keys=True)
+    @property
+    def found(self) -> Json:
+        """The policy that the form was opened on."""
+        return {"containerPolicies": [form.original for form in self.entries if form.original]}

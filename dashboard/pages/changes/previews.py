@@ -35,6 +35,7 @@ class Summary:
     restarts: list[tuple[str, str]]  # the workload, and why
     unforeseeable: int  # workloads that may follow
     risks: list[str]  # the changes that can restart pods or lose history
+    warnings: list[str]
     disruptive: bool
     deletes_history: bool
     switches_recommender: bool
@@ -58,6 +59,7 @@ def summary_of(name: str, preview: Preview) -> Summary:
         restarts=[(f"{ref.kind} {ref.name}", found.reason) for ref, found in restarts(preview)],
         unforeseeable=len(unforeseeable(preview)),
         risks=[change.identity for change in changes if change.disruptive or change.loses_history],
+        warnings=preview.warnings,
         disruptive=preview.disruptive,
         deletes_history=any(change.loses_history and change.action == "delete" for change in changes),
         switches_recommender=any(change.loses_history and change.action == "change" for change in changes),

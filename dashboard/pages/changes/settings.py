@@ -1,6 +1,5 @@
 """The settings of a namespace or a workload. Only what the person changed is sent, so nothing inherited is pinned."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from django import forms
@@ -10,22 +9,30 @@ from django.views.decorators.http import require_http_methods
 from collectors.actions import record
 from collectors.actions.errors import Invalid
 from dashboard.access.scope import scope_of
-from dashboard.pages.changes.editor import editor, reloaded
-from dashboard.pages.changes.flow import carry_out
+from dashboard.pages.changes.editor import editor, lock, reloaded, saved
+from dashboard.pages.changes.flow import PATCH_FIELDS, carry_out
 from dashboard.pages.changes.in_force import in_force
-from dashboard.pages.changes.targets import Target, target_of
+from dashboard.pages.changes.targets import Target, refusals_in, target_of
 from dashboard.pages.frame.pulse import live
 from dashboard.pages.frame.wording import setting
-from sizing.settings.keys import STRATEGIES, UPDATE_MODES
+from sizing.settings.keys import HOLDS, STRATEGIES, UPDATE_MODES
 from sizing.values import Json
 
-_KEYWORDS: dict[str, Sequence[str]] = {"strategy": STRATEGIES, "update_mode": UPDATE_MODES}
+_CHOICES: dict[str, dict[str, str]] = {
+    "strategy": {word: word for word in STRATEGIES},
+    "update_mode": {word: word for word in UPDATE_MODES},
+    "hold": {word: word for word in HOLDS},
+    "allow_burstable": {"true": "yes", "false": "no"},
+}
 _HELP = {
     "strategy": "Recommend only records advice. Auto applies it to the pods. Disabled removes Justright's VPA.",
     "update_mode": "How Auto applies it; Recreate unless you choose. Initial changes only new pods.",
     "min_replicas": "The updater evicts no pod of a workload that has fewer.",
     "recommender": "One of the list, or any name. A switch can lose history.",
     "compare_with": "Up to three other recommenders, with commas between them. Each gets a VPA in mode Off.",
+    "hold": "The recommended patch leaves this as it is: CPU, memory, all or none.",
+    "allow_burstable": "Lets the requests of a Guaranteed pod go below its limits, which makes it Burstable.",
+    "max_step": "In percent, for one patch. With 0, nothing is lowered.",
     "exclude_containers": "Names, with commas. They are left out of tables and patches, as are inherited ones.",
 }
 
@@ -33,29 +40,44 @@ _HELP = {
 class SettingsForm(forms.Form):
     """The action validates the values. The form carries what it first showed, to tell what was changed."""
 
+    conflicts = False
+
     def __init__(self, target: Target, data: Any = None) -> None:
         own = record.values(target.marks, target.ref, _HELP)
-        super().__init__(data, initial={field: setting(value) if value else "" for field, value in own.items()})
+        # A copy, since a conflict moves on what the form has shown.
+        super().__init__(data and data.copy(), initial={field: _text(value) for field, value in own.items()})
         unset = "As in the namespace" if target.workload else "Not set"
         for field, text in _HELP.items():
             widget: forms.Widget = forms.TextInput(
                 {"placeholder": unset, "spellcheck": "false", "autocapitalize": "none"}
             )
-            if field in _KEYWORDS:
+            if field in _CHOICES:
                 # A value that can't be understood is listed too, or it could be neither seen nor cleared.
-                words = dict.fromkeys(filter(None, [*_KEYWORDS[field], self.initial[field]]))
-                widget = forms.Select(choices=[("", unset), *((word, word) for word in words)])
+                present = self.initial[field]
+                choices = {"": unset, **_CHOICES[field]}
+                widget = forms.Select(choices=[*choices.items(), *([] if present in choices else [(present, present)])])
             self.fields[field] = forms.CharField(
                 required=False, widget=widget, help_text=text, show_hidden_initial=True
             )
         for field in ("recommender", "compare_with"):
             self.fields[field].widget.attrs["list"] = "recommenders"
-        self.fields["min_replicas"].widget.attrs["inputmode"] = "numeric"
+        for field in ("min_replicas", "max_step"):
+            self.fields[field].widget.attrs["inputmode"] = "numeric"
 
     def clean(self) -> None:
         strategy, mode = self.cleaned_data.get("strategy"), self.cleaned_data.get("update_mode")
         if "update_mode" in self.changed_data and strategy in ("Recommend", "Disabled") and mode not in ("", "Off"):
             self.add_error("update_mode", f"{mode} has no effect under the strategy {strategy}. Choose Auto with it.")
+        for field in self.touched():
+            shown, present = self.add_initial_prefix(field), self.initial[field]
+            if present not in (self.data.get(shown, present), self.cleaned_data.get(field)):
+                self.add_error(field, f"Someone else has {_change_to(present)} meanwhile. Save again to replace that.")
+                self.data[shown], self.conflicts = present, True  # type: ignore[index]
+
+    def touched(self) -> list[str]:
+        """Strategy and mode are one setting, so a change of one touches both."""
+        pair = ["strategy", "update_mode"]
+        return list(dict.fromkeys([*self.changed_data, *(pair if set(pair) & set(self.changed_data) else [])]))
 
     def asked(self) -> Json:
         asked = {field: self.cleaned_data[field] for field in self.changed_data}
@@ -68,6 +90,16 @@ class SettingsForm(forms.Form):
         return asked
 
 
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value in (None, ()) else setting(value)
+
+
+def _change_to(text: str) -> str:
+    return f"set this to {text}" if text else "cleared this"
+
+
 @require_http_methods(["GET", "HEAD", "POST"])
 @live
 def settings(request: HttpRequest, **route: str) -> HttpResponse:
@@ -76,18 +108,25 @@ def settings(request: HttpRequest, **route: str) -> HttpResponse:
     if form.is_valid():
         if not form.has_changed():
             return reloaded(request, "Nothing was changed, so there is nothing to save.")
-        outcome = carry_out(request, [target], form.asked(), f"Change the settings of {target}?")
+        title, unchanged = f"Change the settings of {target}?", target.unchanged(form.touched())
+        outcome = carry_out(request, [target], form.asked(), title, precondition=unchanged)
         if not outcome.failed:
-            return outcome.question or reloaded(request, f"Saved the settings of {target}.")
+            return saved(request, outcome, f"Saved the settings of {target}.")
         error = outcome.failed[0][1]
         status = error.status
         for field, reason in error.errors.items() if isinstance(error, Invalid) else [(None, str(error))]:
             form.add_error(field, reason)
-    values = in_force(target)
+    status, refused = 409 if form.conflicts else status, target.refused()
+    values = in_force(target, refused)
+    lock(request, target, [form])
     context = {
         "title": "Settings",
         "form": form,
-        "settings": [(form[field], values[field]) for field in _HELP],
+        "groups": [
+            [(form[field], values[field]) for field in _HELP if (field in PATCH_FIELDS) == of_patch]
+            for of_patch in (False, True)
+        ],
+        "refusals": refusals_in(refused),
         "enabled": values["enabled"],
         "recommenders": scope_of(request).recommenders(target.namespace.cluster),
     }

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from collectors.actions.errors import Invalid
 from collectors.models import Namespace
 from dashboard.access.scope import Scope, scope_of
 from dashboard.pages.changes.flow import Outcome, carry_out
@@ -16,6 +17,7 @@ from dashboard.pages.frame.wording import counted
 from sizing.recommenders import Recommender
 
 MOST_AT_ONCE = 100
+_CLEAR = "-"  # in the list of recommenders; none can have this name
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Switch:
     key: str
     url: str
     recommender: str
+    recommender_is_set: bool
     recommenders: list[Recommender]
     locked: bool  # the person may only look
     mode: str | None  # if it is not Off
@@ -39,6 +42,7 @@ def switch_of(scope: Scope, namespace: Namespace) -> Switch:
         key=f"{cluster.name}/{namespace.name}",
         url=reverse("namespace", args=(cluster.name, namespace.name)),
         recommender=effective.recommender,
+        recommender_is_set=effective.origin("recommender") != "default" or "recommender" in effective.bad,
         recommenders=known + chosen,
         locked=not scope.actor(namespace).may_edit,
         mode=None if effective.update_mode == "Off" else effective.update_mode or effective.strategy,
@@ -68,12 +72,17 @@ def recommender(request: HttpRequest, **route: str) -> HttpResponse:
     asking = {"title": f"Recommender for {target}", "name": name}
     if not name:
         return overlay(request, "changes/recommender.html", asking)
+    # A workload needs the setting to get the default recommender in a namespace that has another.
+    clears = name == _CLEAR or (name.lower() == "default" and not target.workload)
+    title = f"Clear the recommender of {target}?" if clears else f"Use {name} for {target}?"
     # An arrow key changes a list's value, so this asks even where there is nothing to lose.
-    outcome = carry_out(request, [target], {"recommender": name}, f"Use {name} for {target}?", ask=True)
+    outcome = carry_out(request, [target], {"recommender": None if clears else name}, title, ask=True)
     if outcome.failed:
         error = outcome.failed[0][1]
-        return overlay(request, "changes/recommender.html", asking | {"error": error}, error.status)
-    return _answer(request, outcome, f"{target} now uses the recommender {name}.")
+        if isinstance(error, Invalid):
+            return overlay(request, "changes/recommender.html", asking | {"error": error}, error.status)
+    success = f"Cleared the recommender of {target}." if clears else f"Set the recommender of {target} to {name}."
+    return _answer(request, outcome, success)
 
 
 def _named(targets: list[Target]) -> str:
@@ -83,15 +92,17 @@ def _named(targets: list[Target]) -> str:
 def _answer(request: HttpRequest, outcome: Outcome, success: str) -> HttpResponse:
     if outcome.question:
         return outcome.question
-    if not outcome.failed:
+    if not outcome.failed and not outcome.refusals:
         return done(request, success)
+    partly = "Only some were changed" if outcome.failed else "The cluster refused part of this"
     context = {
-        "title": "Only some were changed" if outcome.changed else "The change did not go through",
+        "title": partly if outcome.changed else "The change did not go through",
+        "refusals": outcome.refusals,
         "success": success if outcome.changed else None,
         "failed": outcome.failed,
         "commands": "\n".join(command for _, error in outcome.failed for command in error.commands),
     }
-    return overlay(request, "changes/failed.html", context, outcome.failed[0][1].status)
+    return overlay(request, "changes/failed.html", context, outcome.failed[0][1].status if outcome.failed else 200)
 
 
 def _refuse(request: HttpRequest, reason: str, status: int) -> HttpResponse:

@@ -1,12 +1,16 @@
 """What settings stand on: a namespace, or a workload in it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+from collectors.actions.refused import findings_of, refused_cases
+from collectors.actions.versions import Precondition, version_of
 from collectors.models import Namespace, Workload
 from dashboard.access.scope import Scope
 from sizing.advice.case import Case
 from sizing.settings.effective import Effective
+from sizing.values import Finding
 from sizing.workloads import Marks, Ref
 
 
@@ -35,8 +39,19 @@ class Target:
     def level(self) -> str:
         return "workload" if self.workload else "namespace"
 
+    def refused(self) -> list[Case]:
+        return refused_cases(self.namespace, self.ref)
+
+    def unchanged(self, fields: Collection[str]) -> Precondition:
+        """That the cluster has these settings as they are stored."""
+        return Precondition([version_of(self.marks, self.ref, fields)], fields)
+
     def __str__(self) -> str:
         return f"{self.workload.kind} {self.workload.name}" if self.workload else self.namespace.name
+
+
+def refusals_in(cases: Collection[Case]) -> list[tuple[str, Finding]]:
+    return [(f"{c.workload.ref.kind} {c.workload.ref.name}", finding) for c in cases for finding in findings_of(c)]
 
 
 def target_of(scope: Scope, cluster: str, namespace: str, kind: str = "", name: str = "") -> Target:

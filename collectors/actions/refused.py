@@ -1,0 +1,60 @@
+"""What a cluster refuses of the VPAs that the settings ask for.
+
+The VPAs are written by the sync that follows an action. So that the action's own answer can tell of a refusal, it tries
+the first few writes as server-side dry runs, and stores the outcome as a sync would.
+"""
+
+from itertools import islice
+
+from django.db.models import Q
+
+from collectors.cluster.gateway import Gateway
+from collectors.models import Namespace
+from collectors.sync import reconcile
+from collectors.sync.cases import Context
+from collectors.sync.namespace import MOST_ROUNDS
+from sizing.advice.case import Case
+from sizing.namespaces import NamespaceState
+from sizing.values import Finding
+from sizing.vpas.refusals import Refusals
+from sizing.workloads import Ref
+
+MOST_TRIED = 5  # workloads
+MOST_LISTED = 20
+_CODES = ("vpa_rejected", "field_unsupported")
+
+
+def try_writes(gateway: Gateway, state: NamespaceState, ref: Ref | None, context: Context, known: Refusals) -> Refusals:
+    if context.why_no_writes:
+        return known
+    # A VPA that acts on pods comes first, since it goes on doing so if its change is refused.
+    pending = sorted(
+        (change for change in context.plan(state, Refusals()).plan.changes if ref in (None, change.vpa.target)),
+        key=lambda change: not (change.before or change.vpa).active,
+    )
+    targets = set(islice(dict.fromkeys(change.vpa.target for change in pending), MOST_TRIED))
+    refusals = known.without(targets)
+    accepted: set[str] = set()
+    for _ in range(MOST_ROUNDS if targets else 0):
+        left = refusals.open(context.plan(state, refusals).plan)
+        changes = [change for change in left if change.vpa.target in targets and change.identity not in accepted]
+        before = refusals
+        refusals = reconcile.try_out(gateway, state.name, changes, refusals, accepted)
+        if refusals == before:
+            break
+    return refusals
+
+
+def findings_of(case: Case) -> list[Finding]:
+    return [finding for finding in case.findings if finding.code in _CODES]
+
+
+def refused_cases(namespace: Namespace, ref: Ref | None) -> list[Case]:
+    """The stored workloads whose VPAs are not as the settings ask: this one, or the first few of the namespace."""
+    workloads = namespace.workload_set.order_by("name", "slug")
+    if ref:
+        workloads = workloads.filter(slug=ref.slug, name=ref.name)
+    else:
+        marked = Q(*(("finding_codes__contains", f",{code},") for code in _CODES), _connector=Q.OR)
+        workloads = workloads.filter(key__in=namespace.rows.filter(marked).values("workload"))
+    return [case for row in workloads[:MOST_LISTED] if findings_of(case := row.case)]

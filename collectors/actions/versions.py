@@ -1,0 +1,26 @@
+"""Making a change only if the settings are still those that its author saw."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from collectors.actions import record
+from collectors.actions.errors import Outdated
+from sizing.settings.keys import SETTINGS
+from sizing.values import digest
+from sizing.workloads import Marks, Ref
+
+
+def version_of(marks: Marks, ref: Ref | None, fields: Iterable[str] = SETTINGS) -> str:
+    """Unlike a resourceVersion, it changes only with the settings, and not whenever a controller writes a status."""
+    return digest({field: value for field, value in record.values(marks, ref, fields).items() if value is not None}, 8)
+
+
+class Precondition(NamedTuple):
+    """These settings must have one of these versions."""
+
+    versions: Collection[str]
+    fields: Collection[str] = tuple(SETTINGS)
+
+    def check(self, marks: Marks, ref: Ref | None) -> None:
+        if version_of(marks, ref, self.fields) not in self.versions:
+            raise Outdated("Someone else has changed these settings meanwhile. Look at them, and try again.")
