@@ -61,7 +61,7 @@ def read_text(path: str | Path, *, largest: int) -> str:
     if len(data) > largest:
         raise InvalidValue(f"{path} is above the limit of {largest:,} bytes")
     try:
-        return Reader(data).prefix(len(data)).strip("\0\ufeff")
+        return str(Reader(data).prefix(len(data))).strip("\0\ufeff")
     except ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         raise InvalidValue(f"{path}, line {line}: this is not plain text in UTF-8; save the file as UTF-8") from None
@@ -73,7 +73,7 @@ def _check(text: str, largest: int) -> None:
     anchored: dict[str | None, int] = {}
     size = 0
     for event in yaml.parse(text, _TEXT):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.CollectionEndEvent):
             ended = inside.pop()
             anchored[ended.anchor] = size - ended.size_before
@@ -134,6 +134,8 @@ def _cause(error: yaml.MarkedYAMLError, lines: list[str]) -> str:
     first = error.context_mark.line if error.context_mark else last
     if "alias" in (error.context or ""):
         return f'line {last + 1}: a pattern that starts with * needs quotes, as in "*"'
+    if lines[last:] and lines[last].startswith("```"):
+        return f"line {last + 1}: this is the fence of a Markdown code block; remove it"
     if "nesting" in (error.problem or ""):
         return f"line {last + 1}: {_TOO_DEEP}"
     for index in (last, last - 1, first):

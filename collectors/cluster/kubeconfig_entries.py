@@ -133,7 +133,7 @@ class NamedContext(Named):
 
 
 class File(msgspec.Struct, rename="kebab"):
-    kind: Literal["", "Config"] = ""
+    kind: str = ""
     current_context: str = ""
     clusters: list[NamedCluster] = []
     users: list[NamedUser] = []
@@ -146,6 +146,8 @@ def read_file(path: Path) -> File:
         file = msgspec.convert(_without_nulls(written or {}), File)
     except msgspec.ValidationError as error:
         raise InvalidValue(f"{path} is not in the form of a kubeconfig: {error}") from None
+    if file.kind not in ("", "Config"):
+        raise InvalidValue(f"{path} has the kind {quoted(file.kind)}, where a kubeconfig has Config")
     for kind in ("clusters", "users", "contexts"):
         for name, count in Counter(entry.name for entry in getattr(file, kind)).items():
             if count > 1:

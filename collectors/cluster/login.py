@@ -58,7 +58,7 @@ class Session:
                 self._login = None
                 login = self._login = _log_in(*((login.cluster, login.user) if login else self._entries()))
             return login
-        except InvalidValue as error:
+        except (InvalidValue, OSError) as error:
             self._failure = f"Can't log in to {self._source.name}: {error}. Check that kubectl works with it."
             self._failed_at = time.monotonic()
             raise KubeconfigError(self._failure) from None

@@ -36,6 +36,7 @@ def read(tmp_path, text):
         ("- role: viewer\n  users: *@example.com", "line 2: a pattern that starts with . needs quotes"),
         ("- role: viewer\n  users: a\n  namespaces: *-prod", "line 3: .* starts with . needs quotes"),
         ("- role: viewer\n  users: a\n  namespaces: ['*', !kube-system ]", "line 3: .* is a YAML tag"),
+        ("```yaml\n- {role: viewer, users: a}\n```", "line 1: this is the fence of a Markdown"),
         ("- role: viewer\n users: a", "line 2: this is not valid YAML .* indentation"),
         ("- role: viewer\n  users: zoë".encode("cp1252"), "line 2: this is not plain text in UTF-8"),
     ],

@@ -46,6 +46,15 @@ def test_proxy_of_the_environment_is_used_except_for_loopback(clients, variable,
         assert (clients.agreed()["username"], proxy.asked) == ("admin", ["cluster.invalid"] * 2)
 
 
+@pytest.mark.parametrize(("rules", "requests"), [("example.com, 0.0.0.0/8", 0), ("0.0.0.0:1", 2)])
+def test_no_proxy_exempts_the_same_servers(clients, rules, requests):
+    # This address leads to the test's own server, but does not count as loopback.
+    cluster = {"server": f"https://0.0.0.0:{clients.server.port}", "tls-server-name": "kubernetes"}
+    with Tunnel(clients.server.port) as proxy:
+        clients.use(clients.config(cluster=cluster), HTTPS_PROXY=proxy.address, NO_PROXY=rules)
+        assert (clients.agreed()["username"], len(proxy.asked)) == ("admin", requests)
+
+
 @pytest.mark.parametrize("scheme", ["http", "socks5"])
 def test_proxy_that_refuses_or_is_absent_is_blamed(clients, scheme):
     with Tunnel(clients.server.port, ("ann", "other")) as proxy:
