@@ -40,7 +40,7 @@ def site(spawn, tmp_path):
         demo = spawn(
             *("demo", "--public-url", public, "--grants", tmp_path / "grants.yaml", "--auth=oidc"),
             *("--oidc-issuer", issuer, "--oidc-client-id", CLIENT, "--oidc-scopes=email,groups"),
-            env={"JUSTRIGHT_OIDC_CLIENT_SECRET": SECRET, "REQUESTS_CA_BUNDLE": nginx.certificate, "TMPDIR": tmp_path},
+            env={"JUSTRIGHT_OIDC_CLIENT_SECRET": SECRET, "REQUESTS_CA_BUNDLE": nginx.authority, "TMPDIR": tmp_path},
         )
         for port, behind in ((nginx.port, demo), (issuer_port, provider)):
             nginx.sites[port] = f"location / {{ proxy_pass http://127.0.0.1:{behind.port}; }}"

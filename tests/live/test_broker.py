@@ -48,9 +48,9 @@ def test_worker_takes_only_its_own_tasks_from_a_shared_redis(spawn, kube, redis,
 
 def test_rediss_verifies_the_authority_and_the_host_name_unless_told_not_to(spawn, kube):
     with TlsRedis() as redis:
-        trusting = f"?ssl_ca_certs={redis.certificate}"
+        trusting = f"?ssl_ca_certs={redis.authority}"
         expected = {
-            f"localhost:{redis.port}/0": "self-signed certificate",
+            f"localhost:{redis.port}/0": "certificate verify failed",
             f"127.0.0.1:{redis.port}/0{trusting}": "not valid for '127.0.0.1'",
             f"localhost:{redis.port}/0{trusting}": "The worker is ready",
             f"127.0.0.1:{redis.port}/0?ssl_cert_reqs=none": "The worker is ready",

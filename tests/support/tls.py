@@ -1,12 +1,10 @@
-"""Servers that speak TLS with a self-signed certificate, which is also the authority to trust."""
+"""Servers that speak TLS, each with a private certificate authority."""
 
 import socket
-from datetime import UTC, datetime, timedelta
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+import trustme
 
+from tests.support.programs import AS_ROOT
 from tests.support.servers import Server
 
 
@@ -15,14 +13,12 @@ class TlsServer(Server):
 
     def __init__(self):
         super().__init__()
-        self.certificate, self.key = self.folder / "tls.crt", self.folder / "tls.key"
-        key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-        name = x509.Name.from_rfc4514_string("CN=localhost")
-        draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        draft = draft.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
-        pem = serialization.Encoding.PEM
-        self.certificate.write_bytes(draft.sign(key, hashes.SHA256()).public_bytes(pem))
-        self.key.write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
+        self.authority, self.certificate, self.key = (self.folder / name for name in ("ca.crt", "tls.crt", "tls.key"))
+        authority = trustme.CA()
+        issued = authority.issue_cert("localhost")
+        authority.cert_pem.write_to_path(self.authority)
+        issued.cert_chain_pems[0].write_to_path(self.certificate)
+        issued.private_key_pem.write_to_path(self.key)
 
     def is_ready(self):
         with socket.socket() as probe:
@@ -48,7 +44,9 @@ class Nginx(TlsServer):
 
     def arguments(self):
         kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        # Started by root, conda-forge's build looks for the group "nobody", which Debian lacks.
         (self.folder / "nginx.conf").write_text(f"""
+            {"user root;" if AS_ROOT else ""}
             daemon off; master_process off; pid {self.folder}/pid; error_log stderr; events {{}}
             http {{
                 access_log off;
