@@ -8,6 +8,8 @@ from sizing.quantities import MI
 from sizing.settings.effective import Flags
 from sizing.values import Value
 
+DEFAULT_TEAM_LABEL = "team"
+
 
 class Source(Value, frozen=True):
     """One cluster: the name that it has in pages and routes, and how to reach it."""
@@ -27,6 +29,7 @@ class Options(Value, frozen=True):
     sync_interval: float = 60.0
     read_only: bool = False
     dry_run: bool = False
+    team_label: str = DEFAULT_TEAM_LABEL
 
     def source(self, name: str) -> Source | None:
         return next((source for source in self.sources if source.name == name), None)

@@ -8,7 +8,7 @@ from celery import shared_task
 
 from collectors import options
 from collectors.cluster.connect import gateway_to
-from collectors.cluster.gateway import Unreachable
+from collectors.cluster.gateway import ClusterError, Unreachable
 from collectors.jobs import lease, queue
 from collectors.models import Cluster, Job, Namespace
 from collectors.models.encoded import encode
@@ -39,7 +39,8 @@ def sync_namespace(cluster: str, name: str, retry: bool = False) -> None:
             return
         # A person is waiting, so it reads just enough to find that out itself.
         surveyed.survey_json = encode(with_standby_afresh(gateway_to(cluster), surveyed.survey, options.current()))
-    namespaces.sync_namespace(surveyed, name, retry=retry)
+    with clusters.noting_failure(cluster, unless=ClusterError):
+        namespaces.sync_namespace(surveyed, name, retry=retry)
 
 
 @shared_task
@@ -47,7 +48,8 @@ def recommend(name: str) -> None:
     """A round of the built-in recommenders. It asks for the next one, for as long as a VPA names them."""
     started, cluster = time.monotonic(), _surveyed(name)
     if rounds.is_wanted(cluster):
-        rounds.run(cluster)
+        with clusters.noting_failure(name, unless=ClusterError):
+            rounds.run(cluster)
         queue.request(name, "recommend", delay=max(ROUND_SECONDS - (time.monotonic() - started), 1))
 
 

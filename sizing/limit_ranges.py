@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec.structs import replace
 
 from sizing import quantities
+from sizing.pods import Pod
 from sizing.values import NOTHING, RESOURCES, Json, Resource, Resources, Value
 from sizing.workloads import Container
 
@@ -36,10 +37,10 @@ class LimitRange(Value, frozen=True):
         requests = _first(container.requests, container.limits, self.default_request)
         return replace(container, requests=requests, limits=_first(container.limits, self.default_limit))
 
-    def admits_pod(self, resource: Resource, containers: Sequence[Container]) -> bool:
-        request = _pod_total(containers, lambda container: container.requests[resource])
-        limit = _pod_total(containers, lambda container: container.limits[resource])
-        return self.pod.admit(resource, request, limit)
+    def admits(self, pod: Pod, resource: Resource) -> bool:
+        each = (self.container.admit(resource, c.requests[resource], c.limits[resource]) for c in pod.containers)
+        totals = (pod.amount("requests", resource) or None, pod.amount("limits", resource) or None)
+        return all(each) and self.pod.admit(resource, *totals)
 
 
 NO_LIMIT_RANGE = LimitRange()
@@ -67,18 +68,7 @@ def _bounds(items: Sequence[Json]) -> Bounds:
 
 
 def _first(*choices: Resources) -> Resources:
-    return Resources.each(lambda resource: next((n for c in choices if (n := c[resource]) is not None), None))
-
-
-def _pod_total(containers: Sequence[Container], amount: Callable[[Container], int | None]) -> int | None:
-    """Sidecars run beside the main containers, and beside each init container that starts after them."""
-    sidecars = main = peak = 0
-    for container in containers:
-        value = amount(container) or 0
-        if container.role == "native_sidecar":
-            sidecars += value
-        elif container.role == "init":
-            peak = max(peak, value + sidecars)
-        else:
-            main += value
-    return max(main + sidecars, peak) or None
+    cpu = memory = None
+    for choice in choices:
+        cpu, memory = choice.cpu if cpu is None else cpu, choice.memory if memory is None else memory
+    return Resources(cpu, memory)

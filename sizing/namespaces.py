@@ -1,6 +1,7 @@
 """One namespace, as it was read from a cluster."""
 
 from sizing.limit_ranges import NO_LIMIT_RANGE, LimitRange
+from sizing.quotas import Quota
 from sizing.settings.effective import Effective, Flags, for_namespace
 from sizing.settings.keys import read_own
 from sizing.values import Value
@@ -27,6 +28,8 @@ class NamespaceState(Value, frozen=True):
     limit_range: LimitRange = NO_LIMIT_RANGE
     kills: dict[Ref, tuple[Kill, ...]] = {}
     unknown: Unknown = Unknown()
+    evictions: dict[Ref, tuple[Kill, ...]] = {}
+    quotas: tuple[Quota, ...] = ()
 
     def settings(self, flags: Flags) -> Effective:
         return for_namespace(self.name, read_own(self.marks, "namespace"), flags)

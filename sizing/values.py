@@ -1,7 +1,7 @@
 """The small values that every rule shares."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -23,7 +23,14 @@ FindingCode = Literal[
     "capped",
     "pods_differ",
     "odd_quantity",
+    "evicted",
+    "unhealthy",
+    "placeholder",
+    "exceeds_quota",
+    "exceeds_node",
+    "selector_overlap",
 ]
+TROUBLES: tuple[FindingCode, ...] = ("oom_killed", "evicted", "unhealthy")
 
 
 class Value(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -61,6 +68,11 @@ class InvalidValue(ValueError):
 
 def digest(value: object, size: int = 16) -> str:
     return hashlib.blake2b(msgspec.json.encode(value, order="deterministic"), digest_size=size).hexdigest()
+
+
+def listed(names: Sequence[str]) -> str:
+    """As a sentence has them: a, b and c."""
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def quoted(value: object) -> str:

@@ -3,10 +3,15 @@
 from datetime import datetime
 from typing import Literal
 
+from sizing.heaps import Heap
+from sizing.placement import ANYWHERE, Placement
 from sizing.values import NOTHING, Resource, Resources, Value
 
 Role = Literal["main", "injected", "native_sidecar", "init", "stale"]
 TemplateSource = Literal["own", "reference", "child", "pod"]
+Tool = Literal["helm", "flux", "argocd", "config_sync", "operator"]
+
+POD_LEVEL = ""  # stands for a pod's own `spec.resources` where a container's name is expected
 
 BUILT_IN_GROUPS = {
     "Deployment": "apps",
@@ -47,6 +52,10 @@ class Ref(Value, frozen=True, order=True):
         return self.is_batch and self.kind == "Job"
 
     @property
+    def is_daemon(self) -> bool:
+        return self.built_in and self.kind == "DaemonSet"
+
+    @property
     def slug(self) -> str:
         """The kind as routes and kubectl spell it."""
         return self.kind.lower() if self.built_in else f"{self.kind.lower()}.{self.group}"
@@ -71,6 +80,8 @@ class Container(Value, frozen=True):
     limits: Resources = NOTHING
     role: Role = "main"
     oddities: tuple[str, ...] = ()
+    heaps: tuple[Heap, ...] = ()
+    restarts_on: tuple[Resource, ...] = ()  # those whose resizePolicy is RestartContainer
 
 
 class PodSet(Value, frozen=True):
@@ -85,13 +96,14 @@ class PodSet(Value, frozen=True):
     boosted: bool = False
     observed: tuple[str, ...] | None = None  # the annotation vpaObservedContainers, if it parses
     oom_after: tuple[tuple[str, int], ...] = ()  # container, and the seconds that it ran until its last OOM kill
+    pod_level: Container | None = None
 
     def container(self, name: str) -> Container | None:
         return next((container for container in self.containers if container.name == name), None)
 
 
 class Kill(Value, frozen=True):
-    """One OOM kill, with the memory that the container had then."""
+    """One OOM kill or eviction for memory, with the memory that the container had then."""
 
     container: str
     pod: str
@@ -108,6 +120,37 @@ class Hpa(Value, frozen=True):
     percent: int
     container: str | None = None
     scaled_object: str | None = None
+    index: int = 0  # in spec.metrics
+
+
+class Trouble(Value, frozen=True):
+    """Why a workload is unhealthy."""
+
+    description: str  # a sentence
+    container: str | None = None
+
+
+class Overlap(Value, frozen=True):
+    """Pods of another owner that a workload's selector matches too."""
+
+    owner: str
+    containers: tuple[str, ...]  # the names that both have
+
+
+class DisruptionBudget(Value, frozen=True):
+    """A PodDisruptionBudget that selects a workload's pods."""
+
+    name: str
+    allows_eviction: bool  # of a ready pod, just now
+
+
+class Manager(Value, frozen=True):
+    """What applies a workload's manifest, and so would undo or refuse a change made with kubectl."""
+
+    tool: Tool
+    name: str
+    helm_release: str | None = None  # if Helm installed it, by itself or for Flux
+    from_chart: bool = False  # its manifest is rendered from a Helm chart
 
 
 class SyncObject(Value, frozen=True):
@@ -128,13 +171,50 @@ class Workload(Value, frozen=True):
     containers: tuple[Container, ...] = ()
     source: TemplateSource = "own"
     source_ref: Ref | None = None  # the object that holds the template, if not the workload itself
-    shares_resources: bool = False  # its pods have `spec.resources`, which the containers share
+    pod_level: Container | None = None  # the template's `spec.resources`, which the containers share
     operator: Ref | None = None  # an owner that the VPA can't target, and that may undo a patch
     desired: int | None = None
     deleting: bool = False
     pods: tuple[PodSet, ...] | None = ()  # newest first; None if pods can't be read
     hpas: tuple[Hpa, ...] = ()
     sync_object: SyncObject | None = None
+    manager: Manager | None = None
+    team: str | None = None
+    placement: Placement = ANYWHERE
+    overhead: Resources = NOTHING  # of its RuntimeClass
+    priority_class: str = ""
+    priority: int | None = None
+    does_nothing: bool = False  # its containers only pause or sleep
+    scopes: tuple[str, ...] = ()  # which of the quota scopes Terminating and CrossNamespacePodAffinity its pods have
+    parallelism: int = 1  # of a Job
+    surge: int = 0  # the pods that a rollout adds before it removes any
+    budgets: tuple[DisruptionBudget, ...] = ()
+    troubles: tuple[Trouble, ...] = ()
+    oom_restarts: dict[str, int] = {}  # by container: the most restarts in one pod that last ended in an OOM kill
+    overlaps: tuple[Overlap, ...] = ()
+    unlabelled: bool = False  # a CronJob whose pod template has no labels
+
+    @property
+    def is_placeholder(self) -> bool:
+        """Pods that hold room on the nodes, and give way to any other."""
+        return self.does_nothing and (self.priority or 0) < 0
+
+    @property
+    def is_dormant(self) -> bool:
+        """Whether a change of its template starts no pod just now."""
+        return self.ref.is_batch or (not self.desired and not self.pods)
+
+    @property
+    def planned_pods(self) -> int:
+        if self.ref.is_batch:
+            return max(self.parallelism, 1)
+        return self.desired or sum(pods.count for pods in self.pods or ()) or 1
+
+    @property
+    def has_one_template(self) -> bool:
+        """False for a custom resource whose children run different containers."""
+        main = {container.name for container in self.containers if container.role == "main"}
+        return self.source != "child" or all(main <= {c.name for c in pods.containers} for pods in self.pods or ())
 
     @property
     def running(self) -> tuple[PodSet, ...]:

@@ -15,7 +15,16 @@ _SCALABLE = (kinds.ROLLOUTS, PROMETHEUSES, ALERTMANAGERS)
 _CUSTOM = (*_SCALABLE, GRAFANAS, SCALED_OBJECTS, kinds.VPAS, kinds.CHECKPOINTS, *kinds.SYNC_OBJECTS.values())
 KINDS = {
     kind.kind: kind
-    for kind in (kinds.NAMESPACES, kinds.PODS, kinds.LIMIT_RANGES, kinds.HPAS, WEBHOOKS, *kinds.WORKLOADS, *_CUSTOM)
+    for kind in (
+        kinds.NAMESPACES,
+        kinds.PODS,
+        kinds.LIMIT_RANGES,
+        kinds.HPAS,
+        WEBHOOKS,
+        *kinds.OPTIONAL,
+        *kinds.WORKLOADS,
+        *_CUSTOM,
+    )
 }
 
 

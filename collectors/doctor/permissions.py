@@ -40,10 +40,12 @@ def needs(options: Options, custom: Sequence[Kind] = (), others: Sequence[Kind] 
     running = (*workloads, kinds.PODS, kinds.HPAS, kinds.LIMIT_RANGES, *others)
     for kind in running:
         yield Need("list", kind, "to size the workloads")
+    for kind in kinds.OPTIONAL:
+        yield Need("list", kind, "to check that a patch is safe")
     yield Need("list", kinds.VPAS, "to read the recommendations")
     yield Need("list", kinds.CHECKPOINTS, "to show usage and confidence")
     yield Need("list", WEBHOOKS, "to check the VPA's webhook", essential=False)
-    for kind in (kinds.NAMESPACES, *running, kinds.VPAS):
+    for kind in (kinds.NAMESPACES, *running, kinds.VPAS, kinds.QUOTAS, kinds.DISRUPTION_BUDGETS):
         yield Need("watch", kind, "to see changes before the next sync", essential=False)
     if options.read_only:
         return

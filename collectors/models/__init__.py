@@ -1,6 +1,6 @@
 from collectors.models.activity import Activity
-from collectors.models.clusters import Cluster, Namespace
-from collectors.models.history import DailyTotal, HistoryPoint, OomKill, Usage
+from collectors.models.clusters import Cluster, ClusterCapacity, Namespace
+from collectors.models.history import DailyTotal, Eviction, HistoryPoint, OomKill, Usage
 from collectors.models.jobs import Job
 from collectors.models.learning import Learning, Round
 from collectors.models.workloads import Recommendation, Workload, workload_key
@@ -8,7 +8,9 @@ from collectors.models.workloads import Recommendation, Workload, workload_key
 __all__ = [
     "Activity",
     "Cluster",
+    "ClusterCapacity",
     "DailyTotal",
+    "Eviction",
     "HistoryPoint",
     "Job",
     "Learning",

@@ -10,8 +10,11 @@ from collectors import options
 from collectors.models.encoded import Decoded
 from collectors.reading.problems import Problem
 from collectors.reading.survey import Survey
+from sizing.nodes import Capacity
+from sizing.quotas import Quota
 from sizing.settings.effective import Effective
 from sizing.settings.keys import Own, read_own
+from sizing.values import Resources
 from sizing.vpas.refusals import Refusals
 from sizing.workloads import Marks
 
@@ -74,6 +77,16 @@ class Cluster(models.Model):
             return row.values_list("tickets", flat=True).get()
 
 
+class ClusterCapacity(models.Model):
+    """Apart from the cluster's own row, which every page reads, since it grows with the nodes."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="+")
+    digest = models.TextField()
+    capacity_json = models.TextField()
+
+    capacity = Decoded("capacity_json", Capacity)
+
+
 class Totals(models.Model):
     """Sums over a namespace's rows. Amounts count running pods that have a target, and are null if none has."""
 
@@ -103,6 +116,12 @@ class Namespace(Totals):
     terminating = models.BooleanField(default=False)
     managed_vpas = models.IntegerField(default=0)
     adoptable_vpas = models.IntegerField(default=0)
+    evicted = models.IntegerField(db_default=0, default=0)
+    unhealthy = models.IntegerField(db_default=0, default=0)
+    cpu_safe_saving = models.FloatField(null=True)
+    memory_safe_saving = models.FloatField(null=True)
+    held_back_json = models.TextField(db_default="{}", default="{}")
+    quotas_json = models.TextField(db_default="[]", default="[]")
     marks_json = models.TextField(default="{}")
     effective_json = models.TextField(default="{}")
     refusals_json = models.TextField(default="{}")
@@ -112,6 +131,8 @@ class Namespace(Totals):
     marks = Decoded("marks_json", Marks)
     effective = Decoded("effective_json", Effective)
     refusals = Decoded("refusals_json", Refusals)
+    quotas = Decoded("quotas_json", tuple[Quota, ...])
+    held_back = Decoded("held_back_json", dict[str, Resources])  # the saving that each reason holds back
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="one_namespace_by_name")]

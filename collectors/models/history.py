@@ -5,7 +5,7 @@ from django.db import models
 from collectors.models.clusters import Cluster, Namespace, Totals
 
 
-class OomKill(models.Model):
+class ContainerEvent(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")
     namespace = models.TextField()
     workload_key = models.TextField()
@@ -16,10 +16,25 @@ class OomKill(models.Model):
     limit = models.BigIntegerField(null=True)
 
     class Meta:
+        abstract = True
+
+
+class OomKill(ContainerEvent):
+    class Meta:
         constraints = [
             models.UniqueConstraint(fields=["workload_key", "container", "pod", "at"], name="each_kill_once")
         ]
         indexes = [models.Index(fields=["cluster", "namespace", "at"], name="kills_by_namespace")]
+
+
+class Eviction(ContainerEvent):
+    """Of a pod, by a node that ran short of memory. It is kept for as long as it holds advice back."""
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["workload_key", "container", "pod", "at"], name="each_eviction_once")
+        ]
+        indexes = [models.Index(fields=["cluster", "namespace", "at"], name="evictions_by_namespace")]
 
 
 class HistoryPoint(models.Model):

@@ -5,6 +5,7 @@ from django.db import models
 from collectors.models.clusters import Cluster, Namespace
 from collectors.models.encoded import Decoded
 from sizing.advice.case import Case
+from sizing.advice.presets import Note
 from sizing.values import Finding, digest
 from sizing.workloads import Ref
 
@@ -25,6 +26,7 @@ class Workload(models.Model):
     adoptable_vpas = models.IntegerField()
     case_json = models.TextField()
     case_digest = models.TextField()
+    recommenders = models.TextField(db_default="", default="")  # of its VPAs; empty while one has just been changed
 
     case = Decoded("case_json", Case)
 
@@ -48,6 +50,9 @@ class Recommendation(models.Model):
     container = models.TextField()
     role = models.TextField()
     replicas = models.IntegerField(null=True)
+    team = models.TextField(null=True)
+    manager_tool = models.TextField(null=True)
+    manager_name = models.TextField(null=True)
     vpa = models.TextField(null=True)
     vpa_managed = models.BooleanField(null=True)
     update_mode = models.TextField(null=True)
@@ -55,12 +60,13 @@ class Recommendation(models.Model):
     state = models.TextField()
     reason = models.TextField(null=True)
     verdict = models.TextField(null=True)
-    urgency = models.SmallIntegerField()  # lowest first: killed, then by verdict, then without advice
+    urgency = models.SmallIntegerField()  # lowest first: in trouble, then by verdict, then without advice
     confidence = models.TextField(null=True)
     monthly_saving = models.FloatField(null=True)
     safe_saving = models.FloatField(null=True)
     currency = models.TextField()
     held_back_by_json = models.TextField()
+    holds_json = models.TextField(db_default="[]", default="[]")
     findings_json = models.TextField()
     finding_codes = models.TextField()  # ",a,b,"
 
@@ -73,8 +79,13 @@ class Recommendation(models.Model):
     cpu_upper = models.BigIntegerField(null=True)
     cpu_uncapped = models.BigIntegerField(null=True)
     cpu_suggested = models.BigIntegerField(null=True)
+    cpu_suggested_limit = models.BigIntegerField(null=True)
+    cpu_running_limit = models.BigIntegerField(null=True)
+    cpu_safe_saving = models.FloatField(null=True)  # over all running pods, as is the next
+    cpu_held_back = models.FloatField(null=True)
+    cpu_held_back_by = models.TextField(null=True)  # the strongest reason
     cpu_verdict = models.TextField(null=True)
-    cpu_origin = models.TextField(null=True)  # of the request: template, limit or limit_range
+    cpu_origin = models.TextField(null=True)  # of the request: template, limit, limit_range or pod
 
     memory_request = models.BigIntegerField(null=True)
     memory_limit = models.BigIntegerField(null=True)
@@ -85,11 +96,17 @@ class Recommendation(models.Model):
     memory_upper = models.BigIntegerField(null=True)
     memory_uncapped = models.BigIntegerField(null=True)
     memory_suggested = models.BigIntegerField(null=True)
+    memory_suggested_limit = models.BigIntegerField(null=True)
+    memory_running_limit = models.BigIntegerField(null=True)
+    memory_safe_saving = models.FloatField(null=True)
+    memory_held_back = models.FloatField(null=True)
+    memory_held_back_by = models.TextField(null=True)
     memory_verdict = models.TextField(null=True)
     memory_origin = models.TextField(null=True)
 
     findings = Decoded("findings_json", list[Finding])
     held_back_by = Decoded("held_back_by_json", list[str])
+    holds = Decoded("holds_json", list[Note])
 
     class Meta:
         # For the overview's highlights, and the table's first order. Other orders read every row.

@@ -44,8 +44,8 @@ def hpas_of(found: Loose) -> tuple[Ref, list[Hpa]]:
         mapping(metric.get("resource") or metric.get("containerResource")) for metric in mappings(spec.get("metrics"))
     )
     return _ref(spec.get("scaleTargetRef")), [
-        Hpa(meta.name, source["name"], percent, source.get("container"), scaled_object)
-        for source in sources
+        Hpa(meta.name, source["name"], percent, source.get("container"), scaled_object, index)
+        for index, source in enumerate(sources)
         if source.get("name") in RESOURCES and (percent := mapping(source.get("target")).get("averageUtilization"))
     ]
 

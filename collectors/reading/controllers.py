@@ -5,12 +5,18 @@ import re
 import msgspec
 
 from collectors.cluster.gateway import Kind
-from collectors.cluster.kinds import CONFIG_SYNC_NAMESPACE
-from collectors.reading.objects import Controller, ControllerSpec, Loose, Owner, Program, containers_of
+from collectors.cluster.kinds import CONFIG_SYNC_NAMESPACE, ROLLOUTS
+from collectors.options import DEFAULT_TEAM_LABEL
+from collectors.reading.managers import manager_of, operator_of, team_of
+from collectors.reading.objects import ContainerSpec, Controller, ControllerSpec, Loose, Meta, Owner
+from collectors.reading.templates import NO_TEMPLATE, PodTemplate, image_of, label_selector, template_of
+from sizing import selectors
 from sizing.recommenders import Recommender, flags_in, parameters_from
+from sizing.selectors import Selector
 from sizing.settings.keys import marks_of
 from sizing.values import Value
-from sizing.workloads import Container, Marks, Ref, SyncObject
+from sizing.vpas.model import mapping
+from sizing.workloads import Manager, Marks, Ref, SyncObject, Trouble
 
 _SYNC_LABELS = tuple(f"configsync.gke.io/sync-{part}" for part in ("kind", "namespace", "name"))
 
@@ -25,8 +31,14 @@ class Node(Value, frozen=True):
     marks: Marks
     deleting: bool
     whole: bool  # False if only its metadata was read
-    containers: tuple[Container, ...] = ()
-    shares_resources: bool = False
+    template: PodTemplate = NO_TEMPLATE
+    selector: Selector = ()  # as the VPA reads it
+    operator: Owner | None = None
+    manager: Manager | None = None
+    team: str | None = None
+    max_surge: str = ""  # a number of pods, or a percentage
+    parallelism: int = 1
+    trouble: Trouble | None = None
     desired: int | None = None
     template_from: Ref | None = None
     sync_object: SyncObject | None = None
@@ -34,10 +46,11 @@ class Node(Value, frozen=True):
     runs_goldilocks: bool = False
 
 
-def node_of(kind: Kind, found: Controller) -> Node:
+def node_of(kind: Kind, found: Controller, team_label: str = DEFAULT_TEAM_LABEL) -> Node:
     meta, spec, template = found.metadata, found.spec, found.template
     ref = Ref.of(kind.api_version, kind.kind, meta.name)
-    pod_level = template.spec.resources if template else None
+    if spec is None:
+        return metadata_node_of(kind, meta)
     is_deployment = ref.built_in and ref.kind == "Deployment"
     programs = template.spec.containers if template and is_deployment else []
     is_reconciler = is_deployment and meta.namespace == CONFIG_SYNC_NAMESPACE and meta.labels.keys() >= {*_SYNC_LABELS}
@@ -48,57 +61,95 @@ def node_of(kind: Kind, found: Controller) -> Node:
         owner=meta.controller,
         marks=marks_of(meta.labels, meta.annotations),
         deleting=bool(meta.deletion_timestamp),
-        whole=spec is not None,
-        containers=containers_of(template.spec) if template else (),
-        shares_resources=bool(pod_level and (pod_level.requests or pod_level.limits)),
-        desired=spec.replicas if spec else None,
-        template_from=spec.workload_ref.ref if spec and spec.workload_ref else None,
+        whole=True,
+        template=template_of(template.spec) if template else NO_TEMPLATE,
+        selector=_selector(ref, spec, found),
+        operator=operator_of(meta),
+        manager=manager_of(meta),
+        team=team_of(meta, team_label),
+        max_surge=_max_surge(ref, spec),
+        parallelism=(found.job and found.job.parallelism) or 1,
+        trouble=_trouble(found) if is_deployment else None,
+        desired=spec.replicas,
+        template_from=spec.workload_ref.ref if spec.workload_ref else None,
         sync_object=_sync_object(*(meta.labels[label] for label in _SYNC_LABELS)) if is_reconciler else None,
         recommender=_recommender(found, programs) if programs else None,
-        runs_goldilocks=bool(spec and spec.replicas != 0 and any(map(_is_goldilocks_controller, programs))),
+        runs_goldilocks=spec.replicas != 0 and any(map(_is_goldilocks_controller, programs)),
     )
 
 
-def custom_node_of(kind: Kind, found: Loose) -> Node:
+def metadata_node_of(kind: Kind, meta: Meta) -> Node:
+    ref, marks = Ref.of(kind.api_version, kind.kind, meta.name), marks_of(meta.labels, meta.annotations)
+    return Node(
+        meta.namespace, ref, kind.api_version, meta.controller, marks, bool(meta.deletion_timestamp), whole=False
+    )
+
+
+def custom_node_of(kind: Kind, found: Loose, team_label: str = DEFAULT_TEAM_LABEL) -> Node:
     """A custom resource's `template` need not be a pod's."""
     try:
         spec = msgspec.convert(found.spec, ControllerSpec)
     except msgspec.ValidationError:
         spec = ControllerSpec()
-    return node_of(kind, Controller(found.metadata, spec))
+    return node_of(kind, Controller(found.metadata, spec), team_label)
+
+
+def _selector(ref: Ref, spec: ControllerSpec, found: Controller) -> Selector:
+    if ref.built_in and ref.kind == "CronJob":
+        return selectors.of_labels(found.template.metadata.labels if found.template else {})
+    is_plain = ref.built_in and ref.kind == "ReplicationController"
+    return selectors.of_labels(mapping(spec.selector)) if is_plain else label_selector(spec.selector)
+
+
+def _max_surge(ref: Ref, spec: ControllerSpec) -> str:
+    strategy = mapping(spec.strategy or spec.update_strategy)
+    if (ref.group, ref.kind) != (ROLLOUTS.group, ROLLOUTS.kind):
+        return str(mapping(strategy.get("rollingUpdate")).get("maxSurge") or "")
+    # Argo Rollouts keeps the old version whole while it shifts traffic to the new one.
+    canary = mapping(strategy.get("canary"))
+    if "blueGreen" in strategy or (canary.get("trafficRouting") and not canary.get("dynamicStableScale")):
+        return "100%"
+    return str(canary.get("maxSurge", "25%"))
+
+
+def _trouble(found: Controller) -> Trouble | None:
+    for condition in found.status.conditions if found.status else ():
+        if (condition.type, condition.status) == ("ReplicaFailure", "True"):
+            return Trouble("The cluster refuses some of its pods (ReplicaFailure).")
+        if condition.reason == "ProgressDeadlineExceeded":
+            return Trouble("Its last rollout is stuck (ProgressDeadlineExceeded).")
+    return None
 
 
 def _sync_object(kind: str, namespace: str, name: str) -> SyncObject | None:
     return SyncObject(kind, namespace, name) if kind in ("RootSync", "RepoSync") else None
 
 
-def _image(program: Program) -> tuple[str, str | None]:
-    name, _, tag = program.image.partition("@")[0].rpartition("/")[2].partition(":")
-    return name, tag or None
+def _is_goldilocks_controller(program: ContainerSpec) -> bool:
+    return image_of(program)[0] == "goldilocks" and "controller" in " ".join(program.command_line).split()
 
 
-def _is_goldilocks_controller(program: Program) -> bool:
-    return _image(program)[0] == "goldilocks" and "controller" in " ".join(program.command + program.args).split()
-
-
-def _recommender(found: Controller, programs: list[Program]) -> Recommender | None:
+def _recommender(found: Controller, programs: list[ContainerSpec]) -> Recommender | None:
     meta, template = found.metadata, found.template
     labels = meta.labels | (template.metadata.labels if template else {})
     program = next((program for program in programs if "vpa-recommender" in program.image), None)
     # A shop has components called "recommender" too, so that label needs a second sign.
     labelled = labels.get("app") == "vpa-recommender" or (
         labels.get("app.kubernetes.io/component") == "recommender"
-        and re.search(r"vpa|vertical|autoscal|--recommender-name", f"{meta.name} {labels} {programs}")
+        and re.search(
+            r"vpa|vertical|autoscal|--recommender-name",
+            f"{meta.name} {labels} {[(one.image, one.command_line) for one in programs]}",
+        )
     )
     if program is None and not labelled:
         return None
     program = program or programs[0]
-    flags = flags_in(program.command + program.args)
+    flags = flags_in(program.command_line)
     return Recommender(
         name=flags.get("recommender-name") or "default",
         source="deployment",
         location=f"{meta.namespace}/{meta.name}",
-        version=_image(program)[1],
+        version=image_of(program)[1],
         running=bool(found.spec and found.spec.replicas != 0),
         parameters=parameters_from(flags),
     )

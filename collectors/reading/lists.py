@@ -1,15 +1,20 @@
 """Listing one kind, page by page, and keeping track of the kinds that could not be listed."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
+from collectors.cluster.decoding import decode_json
 from collectors.cluster.gateway import ClusterError, Expired, Forbidden, Gateway, Kind, NotFound, Unreachable
-from collectors.cluster.kinds import MAY_BE_ABSENT
+from collectors.cluster.kinds import MAY_BE_ABSENT, NEEDED_WHOLE
 from collectors.priority import beside, give_way
+from collectors.reading.objects import Meta, Named
+
+log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 Kept = TypeVar("Kept")
@@ -25,6 +30,11 @@ class _List(msgspec.Struct, Generic[Item]):
     items: list[Item] | None = None
 
 
+class BadObject(NamedTuple):
+    kind: Kind
+    metadata: Meta
+
+
 def _storable(body: bytes) -> bytes:
     """An annotation can hold a NUL, which PostgreSQL can't."""
     return body.replace(rb"\u0000", rb"\ufffd")
@@ -33,7 +43,7 @@ def _storable(body: bytes) -> bytes:
 def decode(body: bytes, shape: type[Item]) -> Item:
     give_way()
     try:
-        return msgspec.json.decode(_storable(body), type=shape)
+        return decode_json(_storable(body), shape)
     except msgspec.DecodeError as error:
         raise Unreachable(
             f"The answer is not what a Kubernetes API server gives ({error}). Check its address."
@@ -78,23 +88,18 @@ class Lister:
         self.gateway, self.namespace, self._progress = gateway, namespace, progress
         self.failed: dict[Kind, ClusterError] = {}
         self.absent: set[Kind] = set()
+        self.bad: list[BadObject] = []  # left out of their lists, since they could not be read
         self.version = ""  # of the latest list, for a watch to go on from
 
     def all(
         self, kind: Kind, shape: type[Item], keep: Callable[[Item], Kept | None], *, metadata_only: bool = False
     ) -> list[Kept]:
         """The whole list or an error. `keep` shrinks each object before the next page comes."""
-        listed: Any = _List[shape]  # type: ignore[valid-type]
         for _ in range(3):
             kept: list[Kept] = []
             try:
                 for page in ahead(self.gateway.pages(kind.path(self.namespace), metadata_only=metadata_only)):
-                    found = msgspec.json.decode(_storable(page), type=listed)
-                    for item in found.items or ():
-                        give_way()
-                        if (small := keep(item)) is not None:
-                            kept.append(small)
-                    self.version = found.metadata.resource_version
+                    kept += self._page(kind, _storable(page), shape, keep)
             except Expired:
                 continue
             except msgspec.DecodeError as error:
@@ -105,6 +110,29 @@ class Lister:
         raise Unreachable(
             f"The list of {kind.resource} expired three times before its end. Check the API server's load."
         )
+
+    def _page(self, kind: Kind, page: bytes, shape: type[Item], keep: Callable[[Item], Kept | None]) -> Iterator[Kept]:
+        listed: Any = _List[shape]  # type: ignore[valid-type]
+        try:
+            found = decode_json(page, listed)
+        except msgspec.ValidationError:
+            found = decode_json(page, _List[msgspec.Raw])
+        self.version = found.metadata.resource_version
+        for item in found.items or ():
+            give_way()
+            try:
+                item = decode_json(bytes(item), shape) if isinstance(item, msgspec.Raw) else item
+                small = keep(item)
+            except Exception:
+                # Without a VPA, an HPA or a LimitRange, the others would get wrong advice or a second VPA.
+                if kind in NEEDED_WHOLE:
+                    raise
+                named: Any = decode_json(bytes(item), Named) if isinstance(item, msgspec.Raw) else item
+                log.debug("The %s %s can't be read", kind.kind, named.metadata.name, exc_info=True)
+                self.bad.append(BadObject(kind, named.metadata))
+                continue
+            if small is not None:
+                yield small
 
     def attempt(
         self,

@@ -5,9 +5,11 @@ from typing import Any
 
 import msgspec
 
-from sizing import quantities
-from sizing.values import RESOURCE_NAMES, RESOURCES, Json
-from sizing.workloads import Container, Ref, Role
+from sizing.placement import Toleration
+from sizing.values import Json
+from sizing.workloads import Ref
+
+NULL = msgspec.Raw(b"null")
 
 
 class Wire(msgspec.Struct, rename="camel", gc=False):
@@ -58,22 +60,54 @@ class Amounts(Wire):
     limits: Json = {}
 
 
+class ResourceField(Wire):
+    resource: str = ""
+    container_name: str = ""
+    divisor: str | int | None = None
+
+
+class EnvSource(Wire):
+    resource_field_ref: ResourceField | None = None
+
+
+class EnvVar(Wire):
+    name: str = ""
+    value: str | None = None
+    value_from: EnvSource | None = None
+
+
+class ResizePolicy(Wire):
+    resource_name: str = ""
+    restart_policy: str = ""
+
+
 class ContainerSpec(Wire):
     name: str = ""
     resources: Amounts | None = None
     restart_policy: str | None = None
-
-
-class Program(ContainerSpec):
+    resize_policy: list[ResizePolicy] | None = None
     image: str = ""
-    command: list[str] = []
-    args: list[str] = []
+    command: list[str] | None = None
+    args: list[str] | None = None
+    env: list[EnvVar] | None = None
+
+    @property
+    def command_line(self) -> list[str]:
+        return [*(self.command or ()), *(self.args or ())]
 
 
-class TemplateSpec(Wire):
-    resources: Amounts | None = None
-    containers: list[Program] = []
+class PodSpec(Wire):
+    containers: list[ContainerSpec] = []
     init_containers: list[ContainerSpec] = []
+    resources: Amounts | None = None
+    overhead: Json | None = None
+    node_name: str = ""
+    node_selector: Json | None = None
+    affinity: Json | None = None
+    tolerations: list[Toleration] | None = None
+    priority_class_name: str | None = None
+    priority: int | None = None
+    active_deadline_seconds: int | None = None
 
 
 class TemplateMeta(Wire):
@@ -82,11 +116,12 @@ class TemplateMeta(Wire):
 
 class Template(Wire):
     metadata: TemplateMeta = msgspec.field(default_factory=TemplateMeta)
-    spec: TemplateSpec = msgspec.field(default_factory=TemplateSpec)
+    spec: PodSpec = msgspec.field(default_factory=PodSpec)
 
 
 class JobSpec(Wire):
     template: Template | None = None
+    parallelism: int | None = None
 
 
 class JobTemplate(Wire):
@@ -97,64 +132,104 @@ class ControllerSpec(JobSpec):
     replicas: int | None = None
     job_template: JobTemplate | None = None
     workload_ref: Owner | None = None
+    selector: Any = None
+    strategy: Any = None
+    update_strategy: Any = None
+
+
+class Condition(Wire):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    last_transition_time: str | None = None
+
+
+class ControllerStatus(Wire):
+    conditions: list[Condition] = []
 
 
 class Controller(Named):
     spec: ControllerSpec | None = None
+    status: ControllerStatus | None = None
+
+    @property
+    def job(self) -> JobSpec | None:
+        """What holds the pod template: the spec, or that of a CronJob's Jobs."""
+        return self.spec and (self.spec.job_template.spec if self.spec.job_template else self.spec)
 
     @property
     def template(self) -> Template | None:
-        holder = self.spec and (self.spec.job_template.spec if self.spec.job_template else self.spec)
-        return holder.template if holder else None
+        return self.job.template if self.job else None
 
 
 class Terminated(Wire):
     reason: str = ""
-    started_at: datetime | None = None
-    finished_at: datetime | None = None
+    started_at: str | None = None
+    finished_at: str | None = None
+
+
+class Waiting(Wire):
+    reason: str = ""
 
 
 class ContainerState(Wire):
     terminated: Terminated | None = None
+    waiting: Waiting | None = None
 
 
 class ContainerStatus(Wire):
     name: str = ""
+    ready: bool = False
+    restart_count: int = 0
     resources: Amounts | None = None
     state: ContainerState | None = None
     last_state: ContainerState | None = None
 
 
-class PodSpec(Wire):
+class RawContainerSpec(Wire):
+    name: str = ""
+    resources: Amounts | None = None
+    restart_policy: str | None = None
+    resize_policy: msgspec.Raw = NULL
+    image: str = ""
+    command: msgspec.Raw = NULL
+    args: msgspec.Raw = NULL
+    env: msgspec.Raw = NULL
+
+
+class RawPodSpec(Wire):
+    """A PodSpec whose larger parts stay undecoded, since most pods repeat another's."""
+
+    containers: list[RawContainerSpec] = []
+    init_containers: list[RawContainerSpec] = []
+    resources: msgspec.Raw = NULL
+    overhead: msgspec.Raw = NULL
     node_name: str = ""
-    containers: list[ContainerSpec] = []
-    init_containers: list[ContainerSpec] = []
+    node_selector: msgspec.Raw = NULL
+    affinity: msgspec.Raw = NULL
+    tolerations: msgspec.Raw = NULL
+    priority_class_name: str | None = None
+    priority: int | None = None
+    active_deadline_seconds: int | None = None
 
 
 class PodStatus(Wire):
     phase: str = ""
-    start_time: datetime | None = None
+    reason: str = ""
+    message: str = ""
+    start_time: str | None = None
+    conditions: list[Condition] = []
     container_statuses: list[ContainerStatus] = []
     init_container_statuses: list[ContainerStatus] = []
 
 
 class Pod(Named):
-    spec: PodSpec
+    spec: RawPodSpec
     status: PodStatus = msgspec.field(default_factory=PodStatus)
 
 
-def containers_of(spec: TemplateSpec | PodSpec, actual: dict[str, Amounts] | None = None) -> tuple[Container, ...]:
-    """`actual` is what the kubelet has applied, which after a resize can differ from the spec."""
-    roles: list[tuple[ContainerSpec, Role]] = [(container, "main") for container in spec.containers]
-    roles += [(c, "native_sidecar" if c.restart_policy == "Always" else "init") for c in spec.init_containers]
-    return tuple(_container(c.name, role, (actual or {}).get(c.name) or c.resources or Amounts()) for c, role in roles)
-
-
-def _container(name: str, role: Role, amounts: Amounts) -> Container:
-    oddities = tuple(
-        f"{RESOURCE_NAMES[resource]} {label}: {oddity}"
-        for label, written in (("request", amounts.requests), ("limit", amounts.limits))
-        for resource in RESOURCES
-        if (oddity := quantities.oddity(resource, written.get(resource)))
-    )
-    return Container(name, quantities.resources(amounts.requests), quantities.resources(amounts.limits), role, oddities)
+def moment(time: str | None) -> datetime | None:
+    """None also for a time that the API server accepts but no clock shows, such as one in the year 0."""
+    if not time or not "1970" <= time < "9000":
+        return None
+    return datetime.fromisoformat(time)

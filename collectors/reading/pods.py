@@ -1,5 +1,6 @@
 """Shrinking pods to what the rules need, as they arrive."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -7,63 +8,105 @@ from datetime import datetime, timedelta
 import msgspec
 from msgspec.structs import replace
 
-from collectors.reading.objects import Owner, Pod, containers_of
+from collectors.reading import health
+from collectors.reading.objects import NULL, Owner, Pod, PodSpec, moment
+from collectors.reading.templates import PodTemplate, template_of
 from sizing.settings.words import CONTAINER_NAME
 from sizing.values import Value
-from sizing.workloads import Container, Kill, PodSet
+from sizing.workloads import Container, Kill, PodSet, Ref, Trouble
 
 # From this age on, the updater also replaces a pod whose requests are within the bounds.
 MATURE = timedelta(hours=12)
+_SPEC = msgspec.json.Decoder(PodSpec)
 
 
 class SeenPod(Value, frozen=True):
     namespace: str
-    owner: Owner
+    owner: Owner | None  # None for a bare or a static pod
     created: str
     shape: PodSet
+    template: PodTemplate
+    labels: dict[str, str]  # of the first of its owner's pods
     live: bool
-    kills: tuple[Kill, ...]
+    kills: tuple[Kill, ...] = ()
+    evictions: tuple[Kill, ...] = ()
+    oom_restarts: tuple[tuple[str, int], ...] = ()
+    trouble: Trouble | None = None
+    static_on: str | None = None  # the node, for a static pod
 
 
 class PodShrinker:
-    """Pods of one template share one copy of their containers."""
+    """Pods of one template share one copy of what it says, and of their labels."""
 
     def __init__(self, now: datetime) -> None:
-        self._mature_before = now - MATURE
-        self._containers: dict[bytes, tuple[Container, ...]] = {}
+        self._now = now
+        self._templates: dict[bytes, PodTemplate] = {}
+        self._labels: dict[tuple[str, Ref], dict[str, str]] = {}
 
-    def __call__(self, pod: Pod) -> SeenPod | None:
+    def __call__(self, pod: Pod) -> SeenPod:
         meta, status = pod.metadata, pod.status
         owner = meta.controller
-        if owner is None or (owner.kind, owner.api_version) == ("Node", "v1"):
-            return None
-        statuses = status.container_statuses + status.init_container_statuses
-        actual = {s.name: s.resources for s in statuses if s.resources and (s.resources.requests or s.resources.limits)}
-        key = msgspec.json.encode((pod.spec.containers, pod.spec.init_containers, actual))
-        containers = self._containers.get(key) or self._containers.setdefault(key, containers_of(pod.spec, actual))
+        is_static = owner is not None and (owner.kind, owner.api_version) == ("Node", "v1")
+        owner = None if is_static else owner
+        ref = owner.ref if owner else Ref("", "Pod", meta.name)
+        template = self._template(pod, ref)
 
-        kills, oom_after = [], []
-        for found in statuses:
+        kills, oom_after, restarts = [], [], []
+        for found in (*status.container_statuses, *status.init_container_statuses):
             for state in (found.state, found.last_state):
                 end = state and state.terminated
-                if end and end.reason == "OOMKilled" and end.finished_at:
-                    had = next((c for c in containers if c.name == found.name), Container(found.name))
-                    kills.append(Kill(found.name, meta.name, end.finished_at, had.requests.memory, had.limits.memory))
-                    if state is found.last_state and end.started_at:
-                        oom_after.append((found.name, int((end.finished_at - end.started_at).total_seconds())))
-        running = status.phase == "Running"
+                if end and end.reason == "OOMKilled" and (ended := moment(end.finished_at)):
+                    kills.append(_kill(template, found.name, meta.name, ended))
+                    restarts.append((found.name, found.restart_count))
+                    if state is found.last_state and (began := moment(end.started_at)):
+                        oom_after.append((found.name, int((ended - began).total_seconds())))
+
+        running, started = status.phase == "Running", moment(status.start_time)
         shape = PodSet(
-            containers=containers,
-            owner=owner.ref,
+            containers=template.containers,
+            owner=ref,
             running=running,
             scheduled=running or bool(pod.spec.node_name),
-            mature=status.start_time is not None and status.start_time <= self._mature_before,
+            mature=started is not None and self._now - started >= MATURE,
             boosted=any(name.startswith("vpaCpuStartupBoost/") for name in meta.annotations),
             observed=_observed(meta.annotations.get("vpaObservedContainers")),
             oom_after=tuple(oom_after),
+            pod_level=template.pod_level,
         )
         live = status.phase not in ("Succeeded", "Failed") and not meta.deletion_timestamp
-        return SeenPod(meta.namespace, owner, meta.creation_timestamp or "", shape, live, tuple(kills))
+        evicted = health.eviction_for_memory(pod)
+        return SeenPod(
+            namespace=meta.namespace,
+            owner=owner,
+            created=meta.creation_timestamp or "",
+            shape=shape,
+            template=template,
+            labels=self._labels.setdefault((meta.namespace, ref), meta.labels),
+            live=live,
+            kills=tuple(kills),
+            evictions=tuple(_kill(template, name, meta.name, evicted[0]) for name in evicted[1]) if evicted else (),
+            oom_restarts=tuple(restarts),
+            trouble=health.trouble_of(pod, self._now) if live else None,
+            static_on=pod.spec.node_name if is_static else None,
+        )
+
+    def _template(self, pod: Pod, owner: Ref) -> PodTemplate:
+        statuses = pod.status.container_statuses + pod.status.init_container_statuses
+        actual = {s.name: s.resources for s in statuses if s.resources and (s.resources.requests or s.resources.limits)}
+        # A DaemonSet ties each of its pods to a node with an affinity.
+        spec = msgspec.json.encode(
+            replace(pod.spec, node_name="", affinity=NULL if owner.is_daemon else pod.spec.affinity)
+        )
+        key = hashlib.blake2b(spec + msgspec.json.encode(actual), digest_size=16).digest()
+        if key not in self._templates:
+            self._templates[key] = template_of(_SPEC.decode(spec), actual)
+        return self._templates[key]
+
+
+def _kill(template: PodTemplate, container: str, pod: str, at: datetime) -> Kill:
+    had = next((one for one in template.containers if one.name == container), Container(container))
+    limit = had.limits.memory or (template.pod_level.limits.memory if template.pod_level else None)
+    return Kill(container, pod, at, had.requests.memory, limit)
 
 
 def pod_sets(pods: Iterable[SeenPod]) -> tuple[PodSet, ...]:

@@ -10,7 +10,7 @@ from collectors.reading.objects import Named
 from collectors.reading.read import Reading
 from collectors.reading.survey import Survey
 from sizing.builtin.profiles import PROFILES
-from sizing.values import Json, Value
+from sizing.values import Json, Value, listed
 from sizing.vpas.model import mappings
 
 ProblemCode = Literal[
@@ -22,6 +22,8 @@ ProblemCode = Literal[
     "webhook_missing",
     "webhook_reviews_updates",
     "standing_by",
+    "unreadable_object",
+    "sync_failed",
 ]
 WEBHOOKS = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
 
@@ -33,14 +35,18 @@ class Problem(Value, frozen=True):
 
     @property
     def hinders_sync(self) -> bool:
-        return self.code in ("unreachable", "vpa_crd_missing", "forbidden")
+        return self.code in ("unreachable", "vpa_crd_missing", "forbidden", "sync_failed")
 
 
 class _WebhookConfiguration(Named):
     webhooks: list[Json] = []
 
 
-def of_error(error: ClusterError) -> Problem:
+def of_error(error: Exception) -> Problem:
+    if not isinstance(error, ClusterError):
+        # Its text could quote anything that was read, so only the log has it.
+        message = f"A sync failed with an unexpected {type(error).__name__}, so some data may be old."
+        return Problem("sync_failed", message, "Justright's log has the details. Please report it.")
     if isinstance(error, Forbidden):
         return Problem(
             "forbidden", f"{error}.", "Grant that permission; `justright doctor` lists all that are missing."
@@ -51,7 +57,7 @@ def of_error(error: ClusterError) -> Problem:
 
 
 def of_cluster(gateway: Gateway, reading: Reading, survey: Survey) -> list[Problem]:
-    found = list(_unread(reading))
+    found = [*_unread(reading), *_unchecked(reading), *_bad_objects(reading)]
     if kinds.VPAS in reading.absent:
         # All else that could be said follows from this.
         message = "The VerticalPodAutoscaler is not installed, so workloads are listed without advice."
@@ -70,7 +76,8 @@ def of_cluster(gateway: Gateway, reading: Reading, survey: Survey) -> list[Probl
 
 
 def _unread(reading: Reading) -> Iterator[Problem]:
-    for kind, error in sorted(reading.failed.items(), key=lambda pair: pair[0].resource):
+    for kind in sorted(reading.failed.keys() - kinds.OPTIONAL.keys(), key=lambda kind: kind.resource):
+        error = reading.failed[kind]
         kept = "What is shown of them may be old, and nothing of theirs is deleted."
         if isinstance(error, Forbidden):
             yield Problem(
@@ -78,6 +85,19 @@ def _unread(reading: Reading) -> Iterator[Problem]:
             )
         else:
             yield Problem("unreachable", f"Listing {kind.resource} failed: {error} {kept}")
+
+
+def _unchecked(reading: Reading) -> Iterator[Problem]:
+    if missing := [kind.resource for kind in kinds.OPTIONAL if kind in reading.failed]:
+        message = f"Justright may not list {listed(missing)}, so its advice is not checked against them."
+        yield Problem("forbidden", message, "Upgrade the Helm chart, or add the rules that `justright doctor` prints.")
+
+
+def _bad_objects(reading: Reading) -> Iterator[Problem]:
+    if names := sorted({f"the {kind.kind} {meta.namespace}/{meta.name}" for kind, meta in reading.bad}):
+        more = [f"{len(names) - 3:,} more"] if len(names) > 3 else []
+        message = f"Justright can't read {listed(names[:3] + more)}. What is shown of them may be missing or old."
+        yield Problem("unreadable_object", message, "Everything else is synced. Run with -v 4 to log the cause.")
 
 
 def of_metrics(gateway: Gateway) -> Iterator[Problem]:

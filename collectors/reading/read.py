@@ -9,14 +9,18 @@ from msgspec.structs import replace
 
 from collectors.cluster import kinds
 from collectors.cluster.gateway import ClusterError, Gateway, Kind, NotFound
+from collectors.options import DEFAULT_TEAM_LABEL
 from collectors.priority import beside, give_way
 from collectors.reading import discovery
 from collectors.reading.autoscalers import hpas_of, read_vpas
-from collectors.reading.controllers import Node, custom_node_of, node_of
+from collectors.reading.controllers import Node, custom_node_of, metadata_node_of, node_of
 from collectors.reading.lists import Lister, Progress, by_namespace, decode
+from collectors.reading.managers import team_of
 from collectors.reading.objects import Controller, Loose, Meta, Named, Pod
 from collectors.reading.owners import Family, GroupKind, is_listed
 from collectors.reading.pods import PodShrinker, SeenPod
+from collectors.reading.policies import budget_of, quotas_of
+from collectors.reading.workloads import Neighbours, workload_of
 from sizing import limit_ranges
 from sizing.namespaces import NamespaceState
 from sizing.settings.keys import CONFIG_SYNC_STRATEGY, marks_of
@@ -35,9 +39,11 @@ class Reading:
         namespace: str | None = None,
         known_kinds: Iterable[Kind] = (),
         progress: Progress | None = None,
+        team_label: str = DEFAULT_TEAM_LABEL,
     ) -> None:
         self._gateway, self._lister = gateway, Lister(gateway, namespace, progress)
         self.now, self.failed, self.absent = now, self._lister.failed, self._lister.absent
+        self.namespace, self.bad, self._team_label = namespace, self._lister.bad, team_label
         self.custom_kinds = {(kind.group, kind.kind): kind for kind in known_kinds}
         # Pods take about as long as all the other kinds together.
         pods = beside(lambda: self._lister.attempt(kinds.PODS, Pod, PodShrinker(now)))
@@ -48,34 +54,49 @@ class Reading:
         self._limits = by_namespace(
             self._lister.attempt(kinds.LIMIT_RANGES, Loose, lambda f: (f.metadata.namespace, f.spec))
         )
-        self._pods: list[SeenPod] = pods.result()
+        self._quotas = by_namespace(
+            self._lister.attempt(kinds.QUOTAS, Loose, lambda f: (f.metadata.namespace, list(quotas_of(f))))
+        )
+        self._budgets = by_namespace(
+            self._lister.attempt(kinds.DISRUPTION_BUDGETS, Loose, lambda f: (f.metadata.namespace, budget_of(f)))
+        )
+        self.pods: list[SeenPod] = pods.result()
         self._read_custom_owners()
+        # Known by its metadata alone, a workload keeps its VPA and its stored advice.
+        owning = {*kinds.WORKLOADS, *self.custom_kinds.values()}
+        self.nodes += [metadata_node_of(kind, meta) for kind, meta in self.bad if kind in owning]
         self.sync_kinds = tuple(sorted({node.sync_object.kind for node in self.nodes if node.sync_object}))
         self._read_sync_objects()
         self.namespaces = self._read_namespaces(namespace)
 
     def states(self) -> Iterator[NamespaceState]:
         nodes = by_namespace((node.namespace, node) for node in self.nodes)
-        pods = by_namespace((pod.namespace, pod) for pod in self._pods)
-        unreadable = frozenset((kind.group, kind.kind) for kind in self.failed)
+        pods = by_namespace((pod.namespace, pod) for pod in self.pods)
+        unreadable = frozenset((kind.group, kind.kind) for kind in self.failed if kind not in kinds.OPTIONAL)
         for meta in self.namespaces:
             give_way()
             name, hpas = meta.name, defaultdict[Ref, list[Hpa]](list)
             for target, found_hpas in self._hpas[name]:
                 hpas[target] += found_hpas
             family = Family(nodes[name], self.custom_kinds.keys(), unreadable)
-            found = family.workloads(pods[name], hpas, self._targets(name))
+            targets, unknown = family.targets(pods[name], self._targets(name))
+            budgets = list(filter(None, self._budgets[name]))
+            neighbours = Neighbours(family, pods[name], hpas, budgets, team_of(meta, self._team_label))
             yield NamespaceState(
                 name=name,
                 marks=marks_of(meta.labels, meta.annotations),
                 terminating=bool(meta.deletion_timestamp),
-                workloads=found.workloads,
+                workloads=tuple(workload_of(target, neighbours) for target in targets),
                 vpas=None if kinds.VPAS in self.failed or kinds.VPAS in self.absent else tuple(self.vpas[name]),
                 limit_range=limit_ranges.combine(
                     [i for spec in self._limits[name] for i in mappings(mapping(spec).get("limits"))]
                 ),
-                kills=found.kills,
-                unknown=found.unknown,
+                kills={t.node.ref: found for t in targets if (found := tuple(k for p in t.pods for k in p.kills))},
+                evictions={
+                    t.node.ref: found for t in targets if (found := tuple(k for p in t.pods for k in p.evictions))
+                },
+                unknown=unknown,
+                quotas=tuple(quota for quotas in self._quotas[name] for quota in quotas),
             )
 
     def _targets(self, namespace: str) -> set[Ref]:
@@ -92,7 +113,7 @@ class Reading:
             return []
 
     def _controllers(self, kind: Kind) -> list[Node]:
-        shrink = partial(node_of, kind)
+        shrink = partial(node_of, kind, team_label=self._team_label)
         nodes = self._lister.attempt(kind, Controller, shrink, metadata_only=kind in kinds.USUALLY_OWNED)
         alone = (node for node in nodes if not node.whole and not (node.owner and node.owner.ref.built_in))
         wanted = {
@@ -103,7 +124,9 @@ class Reading:
         }
         if len(wanted) > 20:
             return self._lister.attempt(kind, Controller, shrink)
-        whole = [node for name in sorted(wanted) for node in Lister(self._gateway, name).all(kind, Controller, shrink)]
+        listers = [Lister(self._gateway, name) for name in sorted(wanted)]
+        whole = [node for lister in listers for node in lister.all(kind, Controller, shrink)]
+        self.bad += [bad for lister in listers for bad in lister.bad]
         return [node for node in nodes if node.namespace not in wanted] + whole
 
     def _read_custom_owners(self) -> None:
@@ -115,7 +138,7 @@ class Reading:
             versions.setdefault(
                 (vpa.target.group, vpa.target.kind), str(mapping(vpa.spec.get("targetRef")).get("apiVersion"))
             )
-        owners = [pod.owner for pod in self._pods] + [node.owner for node in self.nodes if node.owner]
+        owners = [pod.owner for pod in self.pods if pod.owner] + [node.owner for node in self.nodes if node.owner]
         done: set[GroupKind] = set()
         served: dict[str, str] | None = None
         while True:
@@ -144,7 +167,8 @@ class Reading:
                 return []
             if kind:
                 self.custom_kinds[key] = kind
-                return self._lister.attempt(kind, Loose, partial(custom_node_of, kind), tolerate=ClusterError)
+                shrink = partial(custom_node_of, kind, team_label=self._team_label)
+                return self._lister.attempt(kind, Loose, shrink, tolerate=ClusterError)
         return []
 
     def _read_sync_objects(self) -> None:

@@ -16,7 +16,6 @@ from collectors.reading.objects import Loose, Named, Wire
 from sizing import quantities
 from sizing.builtin.profiles import PROFILES
 from sizing.builtin.seen import Sample
-from sizing.builtin.status import signature
 from sizing.settings.effective import LOCAL, Flags
 from sizing.values import Json, Value
 from sizing.vpas.model import Vpa, mapping
@@ -76,7 +75,7 @@ def _serves(vpa: Vpa, flags: Flags) -> bool:
         return False
     if vpa.instance:
         return is_ours(vpa, flags)
-    signed = signature(vpa)
+    signed = vpa.signature
     return signed is None or signed[1] in (flags.instance, LOCAL) or flags.adopt
 
 

@@ -22,7 +22,7 @@ from collectors.recommend.writing import Write, Written, write
 from collectors.sync import drift, identity
 from collectors.sync.cases import Context
 from collectors.usage import checkpoints
-from sizing.builtin.status import STALE_AFTER, signature, status_patch
+from sizing.builtin.status import STALE_AFTER, status_patch
 from sizing.builtin.workload import KEPT_DAYS, report
 from sizing.values import Value
 
@@ -117,7 +117,7 @@ def _work_out(
     count, writes = 0, []
     for one, case, containers in Folding(cluster, measured, now).fold(served):
         count += len(containers)
-        if not containers and signature(one.vpa):
+        if not containers and one.vpa.signature:
             continue  # the database is new, and the advice from before stands until there is a sample
         found = report(containers, case, one.vpa, instance, now if one.namespace in unmeasured else now - STALE_AFTER)
         if patch := status_patch(found, one.status, one.generation, now):

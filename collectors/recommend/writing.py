@@ -8,7 +8,7 @@ from collectors.cluster import kinds
 from collectors.cluster.gateway import ClusterError, Conflict, Forbidden, Gateway, NotFound, Unreachable
 from collectors.priority import beside
 from collectors.recommend.reading import Served
-from sizing.builtin.status import Report, signature
+from sizing.builtin.status import Report
 from sizing.values import Json, Value
 
 WRITERS = 4
@@ -24,7 +24,7 @@ class Write(Value, frozen=True):
     def turn(self) -> int:
         """More memory, as after an OOM kill; then a first answer; then all else."""
         vpa, wanted = self.served.vpa, self.report.containers
-        if signature(vpa) is None:
+        if vpa.signature is None:
             return 1
         had = ((old.target.memory, wanted.get(name)) for name, old in vpa.recommendations.items())
         return 0 if any(new and (new.target.memory or 0) > (memory or 0) for memory, new in had) else 2

@@ -1,8 +1,8 @@
 """Gathering, for each workload, all that its advice rests on."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -10,8 +10,11 @@ from collectors.cluster import kinds
 from collectors.cluster.gateway import Kind
 from collectors.options import Options
 from collectors.reading.survey import Survey
-from sizing.advice.case import OOM_WINDOW, Case, Confidence, RecentKills, main_of
+from collectors.sync.handover import handover_of
+from sizing.advice.case import OOM_WINDOW, Case, Confidence, RecentKills
+from sizing.advice.quota_shares import with_quota_shares
 from sizing.namespaces import NamespaceState
+from sizing.nodes import NodeSizes
 from sizing.vpas import plan as planning
 from sizing.vpas.model import Vpa
 from sizing.vpas.plan import Intent, Plan
@@ -61,13 +64,20 @@ class Sampled:
 class Memory:
     """What the database adds to a read of one namespace."""
 
+    nodes: NodeSizes
     kills: dict[Ref, set[Kill]] = field(default_factory=dict)
+    evictions: dict[Ref, set[Kill]] = field(default_factory=dict)
     sampled: dict[tuple[str, bool], Sampled] = field(default_factory=dict)  # by VPA, and whether it is built in
-    cases: dict[Ref, Case] = field(default_factory=dict)  # the stored ones; only needed after a partial read
+    cases: dict[Ref, Case] = field(default_factory=dict)  # stored ones, after a partial read or a new recommender
 
 
-def cases(planned: Planned, context: Context, memory: Memory) -> Iterator[Case]:
+def cases(planned: Planned, context: Context, memory: Memory) -> list[Case]:
+    return with_quota_shares(list(_cases(planned, context, memory)), planned.state.quotas)
+
+
+def _cases(planned: Planned, context: Context, memory: Memory) -> Iterator[Case]:
     state, rejections = planned.state, planned.refusals.findings(planned.plan)
+    unread = tuple(kind.plural for kind in (kinds.PODS, kinds.HPAS, kinds.LIMIT_RANGES) if kind in context.failed)
     for intent in planned.plan.intents:
         ref = intent.workload.ref
         case = Case(
@@ -76,30 +86,49 @@ def cases(planned: Planned, context: Context, memory: Memory) -> Iterator[Case]:
             why_no_vpa="" if intent.vpas else _why_no_vpa(intent, context, state, rejected=ref in rejections),
             limit_range=state.limit_range,
             kills=_recent({*state.kills.get(ref, ()), *memory.kills.get(ref, ())}, context.now),
+            evictions=_recent({*state.evictions.get(ref, ()), *memory.evictions.get(ref, ())}, context.now),
             findings=(*intent.findings, *rejections.get(ref, ())),
-            unread=tuple(
-                kind.plural for kind in (kinds.PODS, kinds.HPAS, kinds.LIMIT_RANGES) if kind in context.failed
-            ),
+            unread=unread,
             prices=context.options.prices,
         )
         vpas = intent.vpas
         if old := memory.cases.get(ref):
             case = _with_last_known(case, old, context.failed)
             vpas = old.vpas if kinds.VPAS in context.failed else vpas
-        yield with_vpas(case, vpas, context, memory.sampled)
+        yield with_vpas(with_capacity(case, state.name, memory.nodes, context.failed), vpas, context, memory, old)
 
 
-def with_vpas(case: Case, vpas: tuple[Vpa, ...], context: Context, sampled: Mapping[tuple[str, bool], Sampled]) -> Case:
-    managed = tuple(vpa.name for vpa in vpas if planning.is_ours(vpa, context.options.flags))
-    recommenders = {vpa.recommender: context.survey.recommender(vpa.recommender) for vpa in vpas}
-    main = main_of(vpas, managed)
-    seen = sampled.get((main.name, recommenders[main.recommender].source == "built_in")) if main else None
+def with_capacity(case: Case, namespace: str, nodes: NodeSizes, failed: Set[Kind]) -> Case:
+    """Adds what the cluster as a whole means for the workload."""
+    workload, capacity = case.workload, nodes.capacity
+    name = workload.priority_class or capacity.default_priority_class
+    if name:
+        workload = replace(workload, priority_class=name, priority=capacity.priorities.get(name, workload.priority))
+    ref, placement = workload.ref, workload.placement
     return replace(
+        case,
+        workload=workload,
+        nodes=nodes.for_daemon(placement, namespace, ref.name) if ref.is_daemon else nodes.for_pod(placement),
+        resizing=capacity.resizing,
+        unchecked=tuple(name for kind, name in kinds.OPTIONAL.items() if kind in failed or name in capacity.unread),
+    )
+
+
+def with_vpas(case: Case, vpas: tuple[Vpa, ...], context: Context, memory: Memory, old: Case | None) -> Case:
+    case = replace(
         case,
         # A new version with the same content is no change.
         vpas=tuple(replace(vpa, version="") for vpa in vpas),
-        managed=managed,
-        recommenders=recommenders,
+        managed=tuple(vpa.name for vpa in vpas if planning.is_ours(vpa, context.options.flags)),
+        recommenders={vpa.recommender: context.survey.recommender(vpa.recommender) for vpa in vpas},
+    )
+    handover = handover_of(old, case, context.now, timedelta(seconds=context.options.slow_interval))
+    main, built_in = case.vpa, case.recommender.source == "built_in"
+    # After a handover, the checkpoints that are stored may still be those of the previous recommender.
+    seen = memory.sampled.get((main.name, built_in)) if main and (built_in or not handover) else None
+    return replace(
+        case,
+        handover=handover,
         sampled=seen.confidence if seen else {},
         stale_since=seen.stale_since if seen else None,
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from django.db import InterfaceError, OperationalError
 from django.db.models import F
 from django.db.models.functions import Greatest
 from django.utils import timezone
@@ -13,13 +14,13 @@ from django.utils import timezone
 from collectors import options
 from collectors.cluster import kinds
 from collectors.cluster.connect import gateway_to
-from collectors.cluster.gateway import ClusterError
 from collectors.history.prune import prune
 from collectors.history.record import record
-from collectors.models import Cluster
+from collectors.models import Cluster, ClusterCapacity
 from collectors.models.clusters import FULL_EVERY, UNFINISHED
 from collectors.models.encoded import encode
 from collectors.reading import problems
+from collectors.reading.capacity import read_capacity
 from collectors.reading.lists import Progress
 from collectors.reading.problems import Problem
 from collectors.reading.read import Reading
@@ -29,6 +30,8 @@ from collectors.sync import identity, presence, store
 from collectors.sync.cases import Planned
 from collectors.sync.namespace import context_of, log_skipped, sync_namespace
 from collectors.usage import checkpoints
+from sizing.nodes import Capacity
+from sizing.values import digest
 from sizing.vpas.refusals import Refusals
 
 log = logging.getLogger(__name__)
@@ -42,10 +45,13 @@ def sync_cluster(name: str, *, deep: bool = False, write: bool = True, progress:
 
 
 @contextmanager
-def noting_failure(name: str) -> Iterator[None]:
+def noting_failure(name: str, unless: type[Exception] = OperationalError) -> Iterator[None]:
+    """Shows any error as the cluster's problem. Only an outage of the database can't be stored in it."""
     try:
         yield
-    except ClusterError as error:
+    except (unless, InterfaceError, OperationalError):
+        raise
+    except Exception as error:
         cluster, _ = Cluster.objects.get_or_create(name=name)
         problem = problems.of_error(error)
         if cluster.problems != [problem]:
@@ -68,7 +74,10 @@ def _sync(name: str, deep: bool, write: bool, progress: Progress) -> Cluster:
 
     Cluster.objects.filter(pk=cluster.pk).update(syncs_since_full=UNFINISHED)
     ticket = cluster.take_ticket()
-    reading = Reading(gateway, now, known_kinds=cluster.survey.custom_kinds, progress=progress)
+    reading = Reading(
+        gateway, now, known_kinds=cluster.survey.custom_kinds, progress=progress, team_label=configured.team_label
+    )
+    _store_capacity(cluster, read_capacity(gateway, reading))
     # Another process may have read the cluster since, and found that Goldilocks now runs there.
     unless_overtaken = Cluster.objects.filter(pk=cluster.pk, survey_ticket__lte=ticket)
     cluster.survey_json = encode(survey(gateway, reading, configured, cluster.survey))
@@ -119,6 +128,12 @@ def _sync(name: str, deep: bool, write: bool, progress: Progress) -> Cluster:
     outcome = {field: getattr(cluster, field) for field in _OUTCOME}
     unless_overtaken.update(**outcome, syncs_since_full=Greatest("syncs_since_full", 0))
     return cluster
+
+
+def _store_capacity(cluster: Cluster, capacity: Capacity) -> None:
+    values = {"digest": digest(capacity), "capacity_json": encode(capacity)}
+    if not ClusterCapacity.objects.filter(cluster=cluster, digest=values["digest"]).exists():
+        ClusterCapacity.objects.update_or_create(values, cluster=cluster)
 
 
 def _finish(cluster: Cluster, found: list[Problem]) -> None:

@@ -16,6 +16,8 @@ from collectors.reading.lists import Lister
 from collectors.sync import identity, store
 from collectors.sync.cases import Context, with_vpas
 from collectors.sync.memory import recall
+from sizing.advice.case import Case
+from sizing.advice.quota_shares import with_quota_shares
 from sizing.vpas.model import Vpa
 from sizing.workloads import Ref
 
@@ -50,14 +52,19 @@ def _prepare(
         for vpa in vpas[name]:
             by_target[name, vpa.target].append(vpa)
     outdated = set()
+    stored: dict[int, list[tuple[Workload, Case]]] = defaultdict(list)
     for row in Workload.objects.filter(namespace__in=list(updates)):
-        update, case = updates[row.namespace_id], row.case
-        name = update.namespace.name
+        name, case = updates[row.namespace_id].namespace.name, row.case
         found = tuple(by_target[name, row.ref])
         if list(map(_shape, found)) == list(map(_shape, case.vpas)):
-            update.put(row.key, with_vpas(case, found, context, memories[name].sampled), row.case_digest, context)
+            case = with_vpas(case, found, context, memories[name], case)
         else:
             outdated.add(name)
+        stored[row.namespace_id].append((row, case))
+    for pk, pairs in stored.items():
+        shared = with_quota_shares([case for _, case in pairs], updates[pk].namespace.quotas)
+        for (row, _), case in zip(pairs, shared, strict=True):
+            updates[pk].put(row.key, case, row.case_digest, context)
     for name in outdated:
         queue.request(str(cluster.name), "namespace", name)
     return list(updates.values())

@@ -1,24 +1,28 @@
 """Loading what the database knows of some namespaces, beyond what a read of the cluster shows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 
-from collectors.models import Cluster, OomKill, Round, Usage, Workload
+from collectors.cluster import kinds
+from collectors.models import Cluster, ClusterCapacity, Eviction, OomKill, Round, Usage, Workload
 from collectors.sync.cases import Context, Memory, Sampled
 from sizing.advice.case import OOM_WINDOW, confidence_of
 from sizing.builtin.status import STALE_AFTER
+from sizing.nodes import Capacity, NodeSizes
 from sizing.workloads import Kill, Ref
+
+NOT_READ_YET = Capacity(unread=(kinds.OPTIONAL[kinds.NODES], kinds.OPTIONAL[kinds.PRIORITY_CLASSES]))
 
 
 def recall(cluster: Cluster, names: Sequence[str], refs: Mapping[str, Ref], context: Context) -> dict[str, Memory]:
     """By namespace. `refs` holds the workloads of interest, by key."""
-    memories = {name: Memory() for name in names}
-    kills = OomKill.objects.filter(cluster=cluster, namespace__in=names, at__gt=context.now - OOM_WINDOW)
-    for namespace, key, *kill in kills.values_list(
-        "namespace", "workload_key", "container", "pod", "at", "request", "limit"
-    ):
-        if key in refs:
-            memories[namespace].kills.setdefault(refs[key], set()).add(Kill(*kill))  # type: ignore[arg-type]
+    nodes = node_sizes(cluster)
+    memories = {name: Memory(nodes) for name in names}
+    for namespace, ref, kill in remembered(OomKill, cluster, names, refs, context.now):
+        memories[namespace].kills.setdefault(ref, set()).add(kill)
+    for namespace, ref, kill in remembered(Eviction, cluster, names, refs, context.now):
+        memories[namespace].evictions.setdefault(ref, set()).add(kill)
     usage = Usage.objects.filter(cluster=cluster, namespace__in=names)
     latest: dict[tuple[str, str], datetime] = {}
     for namespace, vpa, built_in, container, days, last in usage.values_list(
@@ -29,12 +33,33 @@ def recall(cluster: Cluster, names: Sequence[str], refs: Mapping[str, Ref], cont
         if built_in and last:
             latest[namespace, vpa] = max(last, latest.get((namespace, vpa), last))
     _mark_old(cluster, memories, latest, context.now)
-    if context.failed:
+    if context.failed - kinds.OPTIONAL.keys():
         for row in Workload.objects.filter(namespace__cluster=cluster, namespace__name__in=names).select_related(
             "namespace"
         ):
             memories[row.namespace.name].cases[row.ref] = row.case
     return memories
+
+
+def remembered(
+    model: type[OomKill | Eviction], cluster: Cluster, names: Sequence[str], refs: Mapping[str, Ref], now: datetime
+) -> Iterator[tuple[str, Ref, Kill]]:
+    """The recent ones, each with its namespace and workload."""
+    rows = model._default_manager.filter(cluster=cluster, namespace__in=names, at__gt=now - OOM_WINDOW)
+    for namespace, key, *kill in rows.values_list("namespace", "workload_key", *Kill.__struct_fields__):
+        if key in refs:
+            yield namespace, refs[key], Kill(*kill)
+
+
+def node_sizes(cluster: Cluster) -> NodeSizes:
+    """As of the last full sync."""
+    stored = ClusterCapacity.objects.filter(cluster=cluster).values_list("digest", flat=True).first()
+    return _node_sizes(cluster.pk, stored) if stored else NodeSizes(NOT_READ_YET)
+
+
+@lru_cache(maxsize=16)
+def _node_sizes(cluster_id: int, digest: str) -> NodeSizes:
+    return NodeSizes(ClusterCapacity.objects.get(cluster=cluster_id).capacity)
 
 
 def _mark_old(

@@ -2,12 +2,13 @@
 
 from collectors.models import Namespace, Recommendation, Workload
 from collectors.models.encoded import encode
+from collectors.sync.handover import recommenders_of
 from sizing.advice.assess import Row, assess
 from sizing.advice.case import Case
 from sizing.advice.containers import Subject
 from sizing.advice.verdicts import VERDICTS
 from sizing.settings.effective import Flags
-from sizing.values import Json, Resource
+from sizing.values import TROUBLES, Json, Resource
 from sizing.vpas.plan import is_adoptable
 
 
@@ -24,6 +25,7 @@ def workload_row(key: str, namespace: Namespace, case: Case, case_digest: str, f
         adoptable_vpas=sum(is_adoptable(vpa, flags) for vpa in case.vpas) if case.settings.wish == "yes" else 0,
         case_json=encode(case),
         case_digest=case_digest,
+        recommenders="" if case.handover else recommenders_of(case.vpas),
     )
 
 
@@ -34,7 +36,7 @@ def recommendation_rows(key: str, namespace: Namespace, case: Case) -> list[Reco
 def recommendation_values(key: str, namespace: Namespace, case: Case) -> list[Json]:
     """By column. Making a model of each would take as long as working out the advice."""
     ref, vpa, assessment = case.workload.ref, case.vpa, assess(case)
-    rows = []
+    manager, rows = case.workload.manager, []
     for row in assessment.rows:
         subject, findings = row.subject, assessment.findings + row.findings
         rank = VERDICTS.index(row.verdict) if row.verdict else len(VERDICTS)
@@ -51,19 +53,23 @@ def recommendation_values(key: str, namespace: Namespace, case: Case) -> list[Js
                 "container": subject.name,
                 "role": subject.role,
                 "replicas": subject.replicas,
+                "team": case.workload.team,
+                "manager_tool": manager and manager.tool,
+                "manager_name": manager and manager.name,
                 "vpa": vpa.name if vpa else None,
                 "vpa_managed": vpa.name in case.managed if vpa else None,
                 "update_mode": vpa.mode if vpa else None,
                 "recommender": vpa.recommender if vpa else None,
                 "state": subject.state,
-                "reason": subject.reason or None,
+                "reason": row.reason or None,
                 "verdict": row.verdict,
-                "urgency": 0 if subject.name in case.kills else rank + 1,
+                "urgency": 0 if any(finding.code in TROUBLES for finding in findings) else rank + 1,
                 "confidence": subject.confidence,
                 "monthly_saving": row.monthly_saving,
                 "safe_saving": row.safe_saving,
                 "currency": case.prices.currency,
                 "held_back_by_json": encode(row.held_back_by),
+                "holds_json": encode(row.holds),
                 "findings_json": encode(findings),
                 "finding_codes": f",{','.join(dict.fromkeys(finding.code for finding in findings))},",
                 **_figures(row, "cpu"),
@@ -74,11 +80,12 @@ def recommendation_values(key: str, namespace: Namespace, case: Case) -> list[Js
 
 
 def _figures(row: Row, resource: Resource) -> Json:
-    subject, advice = row.subject, row.subject.advice
+    subject, advice, proposal = row.subject, row.subject.advice, row.proposal
+    held_back_by, held_back = row.held_back(resource)
     # An injected container is in no template, so only its pod knows its limit.
     limited = subject.template if subject.written else subject.running or subject.template
     return {
-        f"{resource}_request": subject.template.requests[resource],
+        f"{resource}_request": subject.present[resource],
         f"{resource}_limit": limited.limits[resource],
         f"{resource}_running_request": subject.running and subject.running.requests[resource],
         f"{resource}_in_force": subject.in_force[resource],
@@ -86,13 +93,20 @@ def _figures(row: Row, resource: Resource) -> Json:
         f"{resource}_lower": advice.lower[resource],
         f"{resource}_upper": advice.upper[resource],
         f"{resource}_uncapped": advice.uncapped[resource],
-        f"{resource}_suggested": row.proposal and row.proposal.requests[resource],
+        f"{resource}_suggested": proposal and advice.target[resource] and proposal.request_after(subject, resource),
+        f"{resource}_suggested_limit": proposal and proposal.limit_after(subject, resource),
+        f"{resource}_running_limit": subject.running and subject.running.limits[resource],
+        f"{resource}_safe_saving": row.safe_amounts[resource],
+        f"{resource}_held_back": held_back,
+        f"{resource}_held_back_by": held_back_by,
         f"{resource}_verdict": row.verdicts[resource],
         f"{resource}_origin": _origin(subject, resource),
     }
 
 
 def _origin(subject: Subject, resource: Resource) -> str | None:
+    if subject.share[resource] is not None:
+        return "pod"
     if subject.written is None or subject.template.requests[resource] is None:
         return None
     if subject.written.requests[resource] is not None:

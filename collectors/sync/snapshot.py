@@ -1,6 +1,7 @@
-"""One read of a cluster as cases, with no database and no write."""
+"""One read of a cluster as cases, which needs no database and writes nothing."""
 
 from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -10,11 +11,15 @@ from collectors.cluster import kinds
 from collectors.cluster.api_server import ApiServer
 from collectors.cluster.gateway import ClusterError, NotFound
 from collectors.options import Options, Source
+from collectors.reading.capacity import read_capacity
 from collectors.reading.checkpoints import read_checkpoints
+from collectors.reading.discovery import cluster_uid
 from collectors.reading.read import Reading
 from collectors.reading.survey import Survey, survey
 from collectors.sync.cases import Context, Memory, Sampled, cases
 from sizing.advice.case import Case, confidence_of
+from sizing.namespaces import NamespaceState
+from sizing.nodes import NodeSizes
 from sizing.vpas.refusals import Refusals
 
 
@@ -24,13 +29,24 @@ class Snapshot:
     gaps: list[str]  # what could not be read
 
 
-def snapshot(options: Options, source: Source, namespace: str | None = None, *, confidence: bool = True) -> Snapshot:
+# Takes the cluster's UID and its namespaces, and adds to their memories what a database knows of them.
+Recall = Callable[[str, Sequence[NamespaceState], Mapping[str, Memory]], None]
+
+
+def snapshot(
+    options: Options,
+    source: Source,
+    namespace: str | None = None,
+    *,
+    confidence: bool = True,
+    recall: Recall | None = None,
+) -> Snapshot:
     """Raises ClusterError, also without the VPAs: an empty result would pass for one with nothing to say.
 
     `confidence` reads the checkpoints too.
     """
     gateway, options = ApiServer(options.kubeconfig, source, read_only=True), replace(options, read_only=True)
-    reading = Reading(gateway, datetime.now(UTC), namespace=namespace)
+    reading = Reading(gateway, datetime.now(UTC), namespace=namespace, team_label=options.team_label)
     if namespace and not reading.namespaces:
         raise NotFound(f"{source.name} has no namespace {namespace}. `kubectl get namespaces` lists them.")
     if kinds.VPAS in reading.absent:
@@ -41,8 +57,12 @@ def snapshot(options: Options, source: Source, namespace: str | None = None, *, 
         raise reading.failed[kinds.VPAS]
     # One namespace does not show which recommenders run.
     found = Survey() if namespace else survey(gateway, reading, options, Survey())
+    nodes = NodeSizes(read_capacity(gateway, reading))
     context = Context(options, found, reading.now, frozenset(reading.failed))
-    memories, failed = defaultdict[str, Memory](Memory), dict(reading.failed)
+    memories, failed = defaultdict[str, Memory](lambda: Memory(nodes)), dict(reading.failed)
+    states = list(reading.states())
+    if recall:
+        recall(cluster_uid(gateway), states, memories)
     try:
         for page in read_checkpoints(gateway, namespace) if confidence else ():
             for (name, vpa, container), seen in page.items():
@@ -52,6 +72,7 @@ def snapshot(options: Options, source: Source, namespace: str | None = None, *, 
     except ClusterError as error:
         failed[kinds.CHECKPOINTS] = error
     return Snapshot(
-        {s.name: list(cases(context.plan(s, Refusals()), context, memories[s.name])) for s in reading.states()},
-        [f"{kind.resource} could not be read: {error}" for kind, error in failed.items()],
+        {s.name: cases(context.plan(s, Refusals()), context, memories[s.name]) for s in states},
+        [f"{kind.resource} could not be read: {error}" for kind, error in failed.items()]
+        + [f"the {kind.kind} {meta.namespace}/{meta.name} could not be read" for kind, meta in reading.bad],
     )

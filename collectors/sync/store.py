@@ -12,13 +12,15 @@ from pathlib import Path
 from typing import TypeVar
 
 from django.db import transaction
+from msgspec.structs import asdict
 
 from collectors.actions import record
-from collectors.models import Cluster, Namespace, OomKill, Recommendation, Workload, bulk, workload_key
+from collectors.models import Cluster, Eviction, Namespace, OomKill, Recommendation, Workload, bulk, workload_key
 from collectors.models.encoded import encode
 from collectors.priority import give_way
 from collectors.sync import presence, rows, totals
 from collectors.sync.cases import Context, Planned, cases
+from collectors.sync.handover import recommenders_of
 from collectors.sync.memory import recall
 from sizing.advice.case import OOM_WINDOW, Case
 from sizing.values import Json, digest
@@ -30,7 +32,8 @@ BATCH = 400  # workloads in one transaction, unless one namespace has more
 _RULES = digest(
     [path.read_bytes() for path in (Path(rows.__file__), *sorted(Path(str(files("sizing"))).rglob("*.py")))]
 )
-_OWN_FIELDS = ("enabled", "terminating", "marks_json", "effective_json", "refusals_json")
+_OWN_FIELDS = ("enabled", "terminating", "marks_json", "effective_json", "refusals_json", "quotas_json")
+_CASE_FIELDS = ("managed_vpas", "adoptable_vpas", "case_json", "case_digest", "recommenders")
 
 
 @dataclass
@@ -42,6 +45,7 @@ class Update:
     recommendations: list[Json] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)
     kills: list[OomKill] = field(default_factory=list)
+    evictions: list[Eviction] = field(default_factory=list)
     sightings: list[record.Sighting] = field(default_factory=list)
     changed: bool = False
 
@@ -76,15 +80,16 @@ def commit(cluster: Cluster, updates: Sequence[Update], ticket: int, *, claim: b
         gone = [key for update in updates for key in update.gone]
         Recommendation.objects.filter(workload__in=[*gone, *(workload.key for workload in workloads)]).delete()
         Workload.objects.filter(key__in=gone).delete()
-        bulk.insert(workloads, key=["key"], update=["managed_vpas", "adoptable_vpas", "case_json", "case_digest"])
+        bulk.insert(workloads, key=["key"], update=_CASE_FIELDS)
         bulk.insert_values(Recommendation, [row for update in updates for row in update.recommendations])
         OomKill.objects.bulk_create([kill for update in updates for kill in update.kills], ignore_conflicts=True)
-        record.seen(cluster, [sighting for update in updates for sighting in update.sightings])
+        Eviction.objects.bulk_create([one for update in updates for one in update.evictions], ignore_conflicts=True)
+        record.seen(cluster, [sighting for update in updates for sighting in update.sightings], ticket)
         if changed := [u.namespace for u in updates if u.changed or u.workloads or u.gone]:
             totals.recount(changed)
             for namespace in changed:
                 namespace.revision += 1
-            fields = [*_OWN_FIELDS, *totals.FIELDS, "revision"]
+            fields = [*_OWN_FIELDS, *totals.FIELDS, "held_back_json", "revision"]
             Namespace.objects.bulk_create(changed, update_conflicts=True, unique_fields=["id"], update_fields=fields)
         if claim:
             Namespace.objects.filter(pk__in=[update.namespace.pk for update in updates]).update(ticket=ticket)
@@ -108,13 +113,23 @@ def _prepare(cluster: Cluster, batch: Sequence[Planned], context: Context, ticke
     names = [planned.state.name for planned in batch]
     namespaces = presence.rows_for(cluster, names, ticket)
     stored: dict[int, dict[str, tuple[str, Ref]]] = defaultdict(dict)
+    recommenders: dict[str, str] = {}
     known = Workload.objects.filter(namespace__in=namespaces.values())
-    for pk, key, case_digest, *names_of in known.values_list(
-        "namespace", "key", "case_digest", "group", "kind", "name"
+    for pk, key, case_digest, asked, *names_of in known.values_list(
+        "namespace", "key", "case_digest", "recommenders", "group", "kind", "name"
     ):
-        stored[pk][key] = case_digest, Ref(*names_of)
+        stored[pk][key], recommenders[key] = (case_digest, Ref(*names_of)), asked
     keys = {(p.state.name, w.ref): workload_key(cluster, p.state.name, w.ref) for p in batch for w in p.state.workloads}
     memories = recall(cluster, names, {key: ref for (_, ref), key in keys.items()}, context)
+    handed_over = {
+        key: planned.state.name
+        for planned in batch
+        for intent in planned.plan.intents
+        if recommenders.get(key := keys[planned.state.name, intent.workload.ref])
+        not in (None, recommenders_of(intent.vpas))
+    }
+    for row in Workload.objects.filter(key__in=list(handed_over)):
+        memories[handed_over[row.key]].cases[row.ref] = row.case
 
     updates = []
     rewritten: dict[str, tuple[Update, Case]] = {}
@@ -133,19 +148,16 @@ def _prepare(cluster: Cluster, batch: Sequence[Planned], context: Context, ticke
             old = left.pop(key, None)
             if update.put(key, case, old and old[0], context):
                 rewritten |= {key: (update, case)} if old else {}
+            place = {"cluster": cluster, "namespace": state.name, "workload_key": key}
             update.kills += [
-                OomKill(
-                    cluster=cluster,
-                    namespace=state.name,
-                    workload_key=key,
-                    container=k.container,
-                    pod=k.pod,
-                    at=k.at,
-                    request=k.request,
-                    limit=k.limit,
-                )
-                for k in state.kills.get(ref, ())
-                if k not in memory.kills.get(ref, ()) and (context.now - k.at < OOM_WINDOW or old is None)
+                OomKill(**place, **asdict(kill))
+                for kill in state.kills.get(ref, ())
+                if kill not in memory.kills.get(ref, ()) and (context.now - kill.at < OOM_WINDOW or old is None)
+            ]
+            update.evictions += [
+                Eviction(**place, **asdict(eviction))
+                for eviction in state.evictions.get(ref, ())
+                if eviction not in memory.evictions.get(ref, ()) and context.now - eviction.at < OOM_WINDOW
             ]
         update.gone = [key for key, (_, ref) in left.items() if ref not in state.unknown]
         updates.append(update)
@@ -163,7 +175,14 @@ def _namespace_update(namespace: Namespace, planned: Planned, context: Context) 
         update.sightings.append(record.Sighting(state.name, None, namespace.marks, state.marks))
     effective = state.settings(context.options.flags)
     refusals = planned.refusals.within(planned.plan)
-    values = (effective.enabled, state.terminating, encode(state.marks), encode(effective), encode(refusals))
+    values = (
+        effective.enabled,
+        state.terminating,
+        encode(state.marks),
+        encode(effective),
+        encode(refusals),
+        encode(state.quotas),
+    )
     update.changed = not namespace.revision
     for name, value in zip(_OWN_FIELDS, values, strict=True):
         update.changed |= getattr(namespace, name) != value

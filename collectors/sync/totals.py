@@ -1,13 +1,15 @@
 """Summing up namespaces, so that an overview reads one row for each."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from django.db.models import Aggregate, Count, F, FloatField, Q, Sum
 from django.db.models.functions import Cast, Coalesce
 
 from collectors.models import Namespace, Recommendation, Workload
+from collectors.models.encoded import encode
 from sizing.advice.verdicts import VERDICTS
-from sizing.values import RESOURCES
+from sizing.values import RESOURCES, TROUBLES
 
 _OF_WORKLOADS: dict[str, Aggregate] = {
     "workloads": Count("pk"),
@@ -17,7 +19,8 @@ _OF_WORKLOADS: dict[str, Aggregate] = {
 _OF_ROWS: dict[str, Aggregate] = {
     "covered": Count("workload", distinct=True, filter=Q(state="ready")),
     "containers": Count("pk", filter=~Q(role="stale")),
-    "oom_killed": Count("pk", filter=Q(finding_codes__contains=",oom_killed,")),
+    **{str(code): Count("pk", filter=Q(finding_codes__contains=f",{code},")) for code in TROUBLES},
+    **{f"{resource}_safe_saving": Sum(f"{resource}_safe_saving") for resource in RESOURCES},
     "monthly_saving": Sum("monthly_saving"),
     "safe_saving": Sum("safe_saving"),
     **{str(verdict): Count("pk", filter=Q(verdict=verdict)) for verdict in VERDICTS},
@@ -47,3 +50,16 @@ def recount(namespaces: Sequence[Namespace]) -> None:
         for name in FIELDS:
             value = found[namespace.pk].get(name, Namespace._meta.get_field(name).get_default())  # type: ignore[union-attr]
             setattr(namespace, name, round(value, 2) if isinstance(value, float) else value)
+    _recount_held_back(namespaces)
+
+
+def _recount_held_back(namespaces: Sequence[Namespace]) -> None:
+    held: dict[int, dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
+    rows = Recommendation.objects.filter(namespace__in=[namespace.pk for namespace in namespaces])
+    for resource in RESOURCES:
+        code = f"{resource}_held_back_by"
+        grouped = rows.exclude(**{code: None}).values("namespace", code).annotate(total=Sum(f"{resource}_held_back"))
+        for pk, reason, total in grouped.values_list("namespace", code, "total"):
+            held[pk][reason][resource] = round(total)
+    for namespace in namespaces:
+        namespace.held_back_json = encode(held[namespace.pk])

@@ -6,13 +6,18 @@ from functools import partial
 from typing import Any
 
 import msgspec
+from django.utils import timezone
 
+from collectors import options
 from collectors.cluster import kinds
 from collectors.cluster.gateway import Kind
 from collectors.reading.autoscalers import hpas_of, vpa_of
 from collectors.reading.controllers import Node, custom_node_of, node_of
+from collectors.reading.health import trouble_of
+from collectors.reading.managers import team_of
 from collectors.reading.objects import Controller, Loose, Named, Pod
 from collectors.reading.owners import is_listed
+from collectors.reading.policies import budget_of
 from collectors.reading.survey import Survey
 from sizing.settings.keys import CONFIG_SYNC_STRATEGY, marks_of
 from sizing.vpas.model import mapping
@@ -43,10 +48,13 @@ def watched_kinds(survey: Survey) -> list[Watched]:
         Watched(kinds.VPAS, Loose, _vpa, SETTLE_SECONDS),
         Watched(kinds.HPAS, Loose, lambda found: _sign(hpas_of(found))),
         Watched(kinds.LIMIT_RANGES, Loose, lambda found: _sign(found.spec)),
+        # What is used of a quota changes with the pods, which are watched themselves.
+        Watched(kinds.QUOTAS, Loose, lambda found: _sign(found.spec)),
+        Watched(kinds.DISRUPTION_BUDGETS, Loose, lambda found: _sign(budget_of(found)), SETTLE_SECONDS),
         *(
             Watched(kind, Controller, partial(_usually_owned, kind), metadata_only=True)
             if kind in kinds.USUALLY_OWNED
-            else Watched(kind, Controller, lambda found, kind=kind: _node(node_of(kind, found)))  # type: ignore[misc]
+            else Watched(kind, Controller, partial(_built_in, kind))
             for kind in kinds.WORKLOADS
         ),
         *(Watched(kind, Loose, partial(_custom, kind)) for kind in survey.custom_kinds),
@@ -63,11 +71,12 @@ def _sign(value: object) -> int:
 
 def _namespace(found: Named) -> int:
     meta = found.metadata
-    return _sign((meta.uid, marks_of(meta.labels, meta.annotations), meta.deletion_timestamp))
+    team = team_of(meta, options.current().team_label)
+    return _sign((meta.uid, marks_of(meta.labels, meta.annotations), meta.deletion_timestamp, team))
 
 
 def _pod(pod: Pod) -> int | None:
-    """Its creation, which ends as it starts to run; its deletion, which begins as it stops; a resize; an OOM kill."""
+    """Its creation, which ends as it starts to run; its deletion, which begins as it stops; a resize; trouble."""
     meta, status = pod.metadata, pod.status
     if meta.controller is None or meta.controller.kind == "Node":
         return None
@@ -79,7 +88,8 @@ def _pod(pod: Pod) -> int | None:
         (s.name, state.terminated) for s in statuses for state in (s.state, s.last_state) if state and state.terminated
     ]
     kills = sorted({(name, str(end.finished_at)) for name, end in ends if end.reason == "OOMKilled"})
-    return _sign((meta.uid, status.phase == "Running" and not meta.deletion_timestamp, specs, resizing, kills))
+    runs, is_well = status.phase == "Running" and not meta.deletion_timestamp, not trouble_of(pod, timezone.now())
+    return _sign((meta.uid, runs, asked, bytes(pod.spec.resources), resizing, kills, is_well, status.reason))
 
 
 def _vpa(found: Loose) -> int:
@@ -92,8 +102,12 @@ def _node(node: Node) -> int:
     return -_sign(node) - 1 if node.recommender or node.runs_goldilocks else _sign(node)
 
 
+def _built_in(kind: Kind, found: Controller) -> int:
+    return _node(node_of(kind, found, options.current().team_label))
+
+
 def _custom(kind: Kind, found: Loose) -> int:
-    return _node(custom_node_of(kind, found))
+    return _node(custom_node_of(kind, found, options.current().team_label))
 
 
 def _usually_owned(kind: Kind, found: Controller) -> int | None:

@@ -5,6 +5,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Protocol
 
 import msgspec
@@ -34,6 +35,10 @@ class _Event(msgspec.Struct):
 class _Status(msgspec.Struct):
     code: int = 500
     message: str = ""
+
+
+def _key(found: Named) -> tuple[str, str]:
+    return found.metadata.namespace or found.metadata.name, found.metadata.name
 
 
 class Stream:
@@ -95,16 +100,24 @@ class Stream:
         return lister.version
 
     def _signed(self, found: Named) -> tuple[tuple[str, str], int | None]:
-        meta = found.metadata
-        return (meta.namespace or meta.name, meta.name), self._watched.sign(found)
+        return _key(found), self._watched.sign(found)
+
+    def _read(self, event: _Event) -> tuple[Named, int | None]:
+        """Each version of an object that can't be read counts as a change, and the sync reports it."""
+        if event.type != "BOOKMARK":
+            with suppress(Exception):
+                found = decode(bytes(event.object), self._watched.shape)
+                return found, self._watched.sign(found)
+        found = decode(bytes(event.object), Named)
+        return found, abs(hash(found.metadata.resource_version))
 
     def _handle(self, event: _Event) -> None:
         if event.type == "ERROR":
             status = decode(bytes(event.object), _Status)
             raise Expired(status.message) if status.code == 410 else ServerFailed(status.message)
-        found = decode(bytes(event.object), Named if event.type == "BOOKMARK" else self._watched.shape)
+        found, sign = self._read(event)
         if event.type != "BOOKMARK" and self._signs is not None:
-            key, sign = self._signed(found)
+            key = _key(found)
             sign = None if event.type == "DELETED" else sign
             self._compare(key, self._signs.pop(key, None), sign)
             if sign is not None:

@@ -1,17 +1,20 @@
 """Every flag, declared once. Each is also JUSTRIGHT_<FLAG> in the environment, where Django and Celery find it."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import click
 from platformdirs import user_data_dir
 
+from collectors.options import DEFAULT_TEAM_LABEL
 from dashboard.access.grants import read_grants
 from dashboard.config import types
 from dashboard.config.types import Parsed
 from sizing.advice.cost import Prices
 from sizing.settings import words
 from sizing.settings.effective import LOCAL
+from sizing.values import InvalidValue, quoted
 
 
 def flag(*names: str, help: str, **settings: Any) -> click.Option:
@@ -28,6 +31,12 @@ def names(*flags: str, help: str, read: Callable[[str], object] = str) -> click.
     """Comma-separated, repeatable, or both."""
     kind = Parsed("names", lambda text: tuple(map(read, words.names(text))))
     return flag(*flags, help=help, type=kind, multiple=True, callback=types.flattened)
+
+
+def _label_key(text: str) -> str:
+    if not re.fullmatch(rf"(?:[a-z0-9.-]{{1,253}}/)?{words.LABEL_VALUE.pattern}", key := text.strip()):
+        raise InvalidValue(f"{quoted(text)} is not the key of a label; write it like team or example.com/owner")
+    return key
 
 
 def _one_of(*choices: str) -> click.Choice[str]:
@@ -70,6 +79,12 @@ FLAGS = [
     names("--exclude-namespaces", read=types.namespace, help="Leave these out unless their label says otherwise."),
     names("--ignore-controller-kind", read=str.lower, help="Make no VPAs for these kinds."),
     names("--exclude-containers", "-e", read=words.container_name, help="Hide these containers."),
+    flag(
+        "--team-label",
+        type=Parsed("key", _label_key),
+        default=DEFAULT_TEAM_LABEL,
+        help="The label or annotation that names the team, on a workload or else on its namespace.",
+    ),
     names("--known-recommenders", read=words.recommender, help="Recommenders that run outside the cluster."),
     flag(
         "--oom-bump-up-ratio", type=Parsed("ratio", types.ratio), default="1.2", help="For the built-in recommenders."

@@ -72,7 +72,7 @@ def _obstacle(workload: Workload) -> str | None:
         )
     if workload.source in ("child", "pod"):
         return f"{ref} has no pod template that Justright knows. Set the values where its spec takes resources."
-    if workload.shares_resources:
+    if workload.pod_level:
         return f"The pods of {ref} have resources of their own, which must cover the containers'. Set both together."
     if ref.is_job:
         return "A Job's pod template can't be changed. Set the values in whatever creates the Job."

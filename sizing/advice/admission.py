@@ -1,14 +1,14 @@
 """What the VPA's webhook gives a new pod. The updater processes targets and bounds in the same steps."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
 
 from msgspec.structs import replace
 
 from sizing import quantities
 from sizing.advice.case import Case
-from sizing.advice.containers import subjects
+from sizing.advice.containers import present_pod, subjects
 from sizing.limit_ranges import LimitRange
+from sizing.pods import Pod
 from sizing.usage.estimator import capped
 from sizing.values import RESOURCES, Resource, Resources, Value
 from sizing.vpas.model import CEILING, Recommendation, Vpa, mapping, policy_entries
@@ -16,19 +16,20 @@ from sizing.workloads import Container
 
 
 class NextPod(Value, frozen=True):
-    containers: tuple[Container, ...]
+    pod: Pod
     resized: tuple[str, ...] = ()  # the containers to which the webhook gives its target
     boosts: dict[str, int] = {}  # the CPU request until the pod has started
     refused: tuple[Resource, ...] = ()  # those for which the LimitRange would not admit it
 
     def container(self, name: str) -> Container | None:
-        return next((container for container in self.containers if container.name == name), None)
+        return self.pod.container(name)
 
 
 def next_pod(case: Case, *, under_auto: bool = False) -> NextPod:
     """As things stand or, with `under_auto`, as if a VPA that is Off were not."""
     vpa, everyone = case.vpa, [subject for subject in subjects(case) if subject.role != "stale"]
-    pod = [subject.template if subject.written else subject.running or subject.template for subject in everyone]
+    present = present_pod(case)
+    pod = list(present.containers)
     # A sidecar that the webhook saw in the last pod is injected before it runs. Any other comes too late.
     observed = next((pods.observed for pods in case.workload.pods or () if pods.observed is not None), ())
     early = {s.name for s in everyone if s.role == "main" or (s.role == "injected" and s.name in observed)}
@@ -38,8 +39,9 @@ def next_pod(case: Case, *, under_auto: bool = False) -> NextPod:
     if vpa:
         pod = [resized(c, advice[c.name].target, vpa, case.limit_range) if c.name in advice else c for c in pod]
     boosts = {c.name: cpu for c in pod if vpa and c.name in early and (cpu := _boosted(vpa, c))}
-    refused = tuple(resource for resource in RESOURCES if not admits(case.limit_range, resource, pod))
-    return NextPod(tuple(pod), tuple(advice), boosts, refused)
+    made = replace(present, containers=tuple(pod))
+    refused = tuple(resource for resource in RESOURCES if not case.limit_range.admits(made, resource))
+    return NextPod(made, tuple(advice), boosts, refused)
 
 
 def processed(vpa: Vpa, containers: Sequence[Container], limit_range: LimitRange) -> dict[str, Recommendation]:
@@ -80,16 +82,8 @@ def resized(container: Container, target: Resources, vpa: Vpa, limit_range: Limi
     return replace(container, requests=requests, limits=Resources.each(limit))
 
 
-def admits(limit_range: LimitRange, resource: Resource, pod: Sequence[Container]) -> bool:
-    each = (limit_range.container.admit(resource, c.requests[resource], c.limits[resource]) for c in pod)
-    return all(each) and limit_range.admits_pod(resource, pod)
-
-
-def qos_class(pod: Sequence[Container]) -> Literal["Guaranteed", "Burstable", "BestEffort"]:
-    pairs = [(container.requests[r], container.limits[r]) for container in pod for r in RESOURCES]
-    if not any(request or limit for request, limit in pairs):
-        return "BestEffort"
-    return "Guaranteed" if all(limit and request == limit for request, limit in pairs) else "Burstable"
+def qos_class(containers: Sequence[Container]) -> str:
+    return Pod(tuple(containers)).qos_class
 
 
 def _scaled_limit(container: Container, resource: Resource, request: int, limit: int | None) -> int | None:

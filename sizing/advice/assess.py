@@ -1,11 +1,15 @@
 """The advice for one workload: a row for each container that is shown."""
 
-from sizing.advice import findings, recommended
+from collections.abc import Iterator, Mapping, Sequence
+
+from sizing.advice import findings, recommended, savings
 from sizing.advice.case import Case
 from sizing.advice.containers import Subject, subjects
-from sizing.advice.presets import HoldCode, Proposal
+from sizing.advice.presets import HoldCode, Note, Preset, Proposal
+from sizing.advice.recommended import EVERYTHING, Changes, Scope
 from sizing.advice.verdicts import Verdict, verdict, worst
-from sizing.values import RESOURCES, Finding, Resource, Value
+from sizing.quantities import shown
+from sizing.values import NOTHING, RESOURCE_NAMES, RESOURCES, Finding, Resource, Resources, Value, listed
 
 
 class Row(Value, frozen=True):
@@ -13,41 +17,107 @@ class Row(Value, frozen=True):
     verdicts: dict[Resource, Verdict | None]
     proposal: Proposal | None
     monthly_saving: float | None
-    safe_saving: float | None
+    safe_saving: float | None  # that of the patch
     findings: tuple[Finding, ...]
+    reason: str = ""  # why there is no advice, or what to keep in mind about it
+    full_amounts: Resources = NOTHING  # the two savings in millicores and bytes, over all running pods
+    safe_amounts: Resources = NOTHING
 
     @property
     def verdict(self) -> Verdict | None:
         return worst(self.verdicts.values())
 
     @property
+    def holds(self) -> list[Note]:
+        return [note for note in self.proposal.notes if note.code] if self.proposal else []
+
+    @property
     def held_back_by(self) -> list[HoldCode]:
-        return list(dict.fromkeys(note.code for note in self.proposal.notes if note.code)) if self.proposal else []
+        return list(dict.fromkeys(note.code for note in self.holds if note.code))
+
+    def held_back(self, resource: Resource) -> tuple[HoldCode | None, int | None]:
+        """The part of the full saving that the patch leaves, and the strongest reason for that."""
+        code = next((note.code for note in self.holds if note.resource == resource), None)
+        amount = (self.full_amounts[resource] or 0) - max(self.safe_amounts[resource] or 0, 0)
+        return (code, amount) if code and amount > 0 else (None, None)
 
 
 class Assessment(Value, frozen=True):
     rows: tuple[Row, ...]
     findings: tuple[Finding, ...]  # of the workload as a whole
+    changes: Changes
+
+    @property
+    def safe_saving(self) -> float:
+        return round(sum(row.safe_saving or 0 for row in self.rows), 2)
 
 
-def assess(case: Case) -> Assessment:
+def assess(case: Case, preset: Preset = "recommended", scope: Scope = EVERYTHING) -> Assessment:
     everyone = subjects(case)
-    proposals = {proposal.container: proposal for proposal in recommended.proposals(case, everyone)}
-    shown = (subject for subject in everyone if subject.name not in case.settings.exclude_containers)
-    return Assessment(
-        tuple(_row(case, subject, proposals.get(subject.name)) for subject in shown), findings.of_workload(case)
+    changes = recommended.changes(case, everyone, preset, scope)
+    proposals = {proposal.container: proposal for proposal in changes.proposals}
+    full = {r: savings.to_targets(changes.before, everyone, r) for r in RESOURCES}
+    safe = {r: savings.by_patch(changes.before, everyone, r, proposals) for r in RESOURCES}
+    remarks = " ".join(_remarks(case, everyone, changes))
+    rows = (
+        _row(case, subject, proposals.get(subject.name), full, safe, remarks)
+        for subject in everyone
+        if subject.name not in case.settings.exclude_containers
     )
+    return Assessment(tuple(rows), findings.of_workload(case) + changes.findings, changes)
 
 
-def _row(case: Case, subject: Subject, proposal: Proposal | None) -> Row:
+def unchecked_remark(case: Case) -> str:
+    if not case.unchecked:
+        return ""
+    return f"This advice was not checked against {listed(case.unchecked)}, which Justright could not list."
+
+
+def _remarks(case: Case, everyone: Sequence[Subject], changes: Changes) -> Iterator[str]:
+    pod = changes.before
+    if shared := [f"{shown(r, n)} of {RESOURCE_NAMES[r]}" for r in RESOURCES if (n := pod.shared_request(r))]:
+        yield f"The pod requests {' and '.join(shared)} as a whole. Each container is shown with its share."
+    if inits := {r: name for r in RESOURCES if (name := savings.dominant_init(pod, everyone, r))}:
+        names, resources = listed(list(dict.fromkeys(inits.values()))), listed([RESOURCE_NAMES[r] for r in inits])
+        yield (
+            f"The pod reserves the {resources} of its init container {names} for as long as it runs, "
+            "so a lower request here saves less, or nothing. Lower that container's request too."
+        )
+    if case.unchecked and changes.proposals:
+        yield unchecked_remark(case)
+
+
+def _row(
+    case: Case,
+    subject: Subject,
+    proposal: Proposal | None,
+    full: Mapping[Resource, savings.Gaps],
+    safe: Mapping[Resource, savings.Gaps],
+    remarks: str,
+) -> Row:
     in_force, target, replicas = subject.in_force, subject.advice.target, subject.replicas
-    known = (subject.written or subject.running) and not case.workload.shares_resources
-    monthly = safe = None
-    # A Job's pods come and go, so the number that run just now says nothing about a month.
-    if target and known and replicas is not None and not case.workload.ref.is_batch:
-        monthly = case.prices.saving(in_force, target, replicas)
-        safe = case.prices.saving(in_force, proposal.requests, replicas) if proposal else None
+    judged = subject.is_known and not case.workload.is_placeholder
+
+    def saved(gaps: Mapping[Resource, savings.Gaps]) -> tuple[Resources, float | None]:
+        # A Job's pods come and go, so the number that run just now says nothing about a month.
+        if not (target and subject.is_known) or replicas is None or case.workload.ref.is_batch:
+            return NOTHING, None
+        amounts = Resources.each(lambda r: round(gaps[r].get(subject.name, 0) * replicas))
+        return amounts, round(case.prices.monthly(amounts.cpu or 0, amounts.memory or 0), 2) + 0.0
+
+    full_amounts, monthly_saving = saved(full) if judged else (NOTHING, None)
+    safe_amounts, safe_saving = saved(safe) if proposal else (NOTHING, None)
     verdicts = {
-        r: verdict(r, in_force[r], target[r], at_floor=r in subject.floored) if known else None for r in RESOURCES
+        r: verdict(r, in_force[r], target[r], at_floor=r in subject.floored) if judged else None for r in RESOURCES
     }
-    return Row(subject, verdicts, proposal, monthly, safe, findings.of_container(case, subject))
+    return Row(
+        subject=subject,
+        verdicts=verdicts,
+        proposal=proposal,
+        monthly_saving=monthly_saving,
+        safe_saving=safe_saving,
+        findings=findings.of_container(case, subject),
+        reason=f"{subject.reason} {remarks}".strip() if subject.state == "ready" else subject.reason,
+        full_amounts=full_amounts,
+        safe_amounts=safe_amounts,
+    )

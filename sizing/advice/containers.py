@@ -1,18 +1,24 @@
 """A workload's containers, from its template, its pods and its VPA, each with the recommendation that holds for it."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
 from sizing.advice.case import Case, Confidence, confidence_of
+from sizing.pods import Pod
 from sizing.values import NOTHING, RESOURCES, Resource, Resources, Value
 from sizing.vpas.model import Recommendation, Vpa
-from sizing.workloads import Container, Role
+from sizing.workloads import Container, PodSet, Role, Workload
 
 State = Literal["ready", "waiting", "no_pods", "unsupported", "no_vpa", "off"]
 OLD_ADVICE = "This advice is old"
 NO_RECOMMENDATION = Recommendation(NOTHING)
 
+_UNLABELLED = (
+    "The VPA finds a CronJob's pods by the labels of its pod template, and this one has none. "
+    "Add a label there, or choose a built-in recommender."
+)
 _ROLE_REASONS: dict[Role, str] = {
     "init": "The VPA does not measure init containers.",
     "native_sidecar": "The VPA's recommender does not measure native sidecars: init containers that keep running.",
@@ -34,11 +40,35 @@ class Subject(Value, frozen=True):
     advice: Recommendation = NO_RECOMMENDATION
     floored: tuple[Resource, ...] = ()
     confidence: Confidence | None = None
+    share: Resources = NOTHING  # its part of a pod-level request
+    shares_with_unmeasured: tuple[str, ...] = ()  # containers that draw on that request by an unknown amount
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self.written or self.running)
+
+    @property
+    def present(self) -> Resources:
+        """The requests that a patch starts from."""
+        return _first(self.share, self.template.requests)
 
     @property
     def in_force(self) -> Resources:
-        running = self.running.requests if self.running else NOTHING
-        return Resources.each(lambda r: self.template.requests[r] if running[r] is None else running[r])
+        return _first(self.share, _first(self.running.requests if self.running else NOTHING, self.template.requests))
+
+
+def _first(one: Resources, other: Resources) -> Resources:
+    if one is NOTHING:
+        return other
+    return Resources(other.cpu if one.cpu is None else one.cpu, other.memory if one.memory is None else one.memory)
+
+
+def present_pod(case: Case) -> Pod:
+    """A new pod of the template as it is, with the containers that were injected into the last one."""
+    workload = case.workload
+    running = {container.name: container for pods in _current_pods(workload) for container in pods.containers}
+    merged = running | {container.name: container for container in workload.containers}
+    return Pod(tuple(map(case.limit_range.defaulted, merged.values())), workload.pod_level, workload.overhead)
 
 
 def subjects(case: Case) -> list[Subject]:
@@ -66,18 +96,48 @@ def subjects(case: Case) -> list[Subject]:
             confidence = case.sampled.get(name) or confidence_of(_days_proved(advice, floored, vpa.policy(name).max))
             subject = replace(subject, floored=floored, confidence=confidence)
         found.append(subject)
-    return found
+    return _with_shares(case, found) if case.workload.pod_level else found
+
+
+def _with_shares(case: Case, everyone: Sequence[Subject]) -> list[Subject]:
+    """Divides a pod-level request in proportion to the targets, once the containers that no patch sizes have theirs."""
+    pod, hidden = present_pod(case), case.settings.exclude_containers
+    running = {subject.name: subject for subject in everyone if subject.is_known and subject.role != "init"}
+    shares: dict[str, dict[Resource, int]] = {name: {} for name in running}
+    unmeasured: set[str] = set()
+    for resource in RESOURCES:
+        if (left := pod.shared_request(resource)) is None:
+            continue
+        targets = {name: subject.advice.target[resource] or 0 for name, subject in running.items()}
+        sized = {name: n for name, n in targets.items() if n and running[name].written and name not in hidden}
+        for name in running.keys() - sized.keys():
+            shares[name][resource] = max(running[name].in_force[resource] or 0, targets[name])
+            left -= shares[name][resource]
+            unmeasured |= set() if shares[name][resource] else {name}
+        needed = sum(sized.values())
+        for name, target in sized.items():
+            shares[name][resource] = max(left, 0) * target // needed
+            left, needed = left - shares[name][resource], needed - target
+    others = tuple(sorted(unmeasured))
+    return [
+        replace(s, share=Resources.each(shares[s.name].get), shares_with_unmeasured=others) if s.name in shares else s
+        for s in everyone
+    ]
+
+
+def _current_pods(workload: Workload) -> Sequence[PodSet]:
+    """A pod that lacks one of the template's containers is from an older template: its extras may be renamed ones."""
+    everyone = workload.pods or ()
+    main = {container.name for container in workload.containers if container.role == "main"}
+    if workload.source == "child":
+        return everyone
+    return [pods for pods in everyone if main <= {container.name for container in pods.containers}][:1]
 
 
 def _roles(case: Case, vpa: Vpa | None) -> dict[str, Role]:
     roles: dict[str, Role] = {container.name: container.role for container in case.workload.containers}
     main = {name for name, role in roles.items() if role == "main"}
-    # A pod that lacks one of the template's containers is from an older template: its extras may be renamed ones.
-    everyone = case.workload.pods or ()
-    current = [pods for pods in everyone if main <= {c.name for c in pods.containers}][:1]
-    for container in (
-        c for pods in (everyone if case.workload.source == "child" else current) for c in pods.containers
-    ):
+    for container in (c for pods in _current_pods(case.workload) for c in pods.containers):
         if container.role != "init":
             roles.setdefault(container.name, "injected" if container.role == "main" else container.role)
     for name in vpa.recommendations if vpa else ():
@@ -97,13 +157,23 @@ def _state(case: Case, vpa: Vpa | None, name: str, role: Role) -> tuple[State, s
     # Such a VPA matches no pods, so whatever numbers it still holds are left over.
     if "ConfigUnsupported" in vpa.conditions:
         return "unsupported", f"The VPA can't use this target: {vpa.conditions['ConfigUnsupported']}", NO_RECOMMENDATION
+    if case.workload.unlabelled and case.recommender.source != "built_in":
+        return "unsupported", _UNLABELLED, NO_RECOMMENDATION
+    if previous := case.leftover_from:
+        reason = f"Waiting for the recommender {vpa.recommender}. The VPA still holds the figures of {previous}."
+        return "waiting", reason, NO_RECOMMENDATION
     if advice and policy.controlled != RESOURCES:
         advice = _only(advice, policy.controlled)
     if advice and advice.target:
         return "ready", _caveat(case, vpa), advice
+    if "NoPodsMatched" in vpa.conditions and case.workload.running:
+        reason = (
+            "Its pods run, but the VPA has matched none yet. If that lasts, check its selector against their labels."
+        )
+        return "waiting", reason, NO_RECOMMENDATION
     if "NoPodsMatched" in vpa.conditions or (case.workload.desired == 0 and not case.workload.pods):
         return "no_pods", "No pod runs, so there is nothing to measure yet.", NO_RECOMMENDATION
-    needs = ", given metrics and leave to write VPAs" if case.recommender.source == "built_in" else ""
+    needs = ", given metrics and permission to write VPAs" if case.recommender.source == "built_in" else ""
     reason = f"Waiting for the recommender {vpa.recommender}, which usually answers within minutes{needs}."
     return "waiting", reason, NO_RECOMMENDATION
 
@@ -111,8 +181,6 @@ def _state(case: Case, vpa: Vpa | None, name: str, role: Role) -> tuple[State, s
 def _caveat(case: Case, vpa: Vpa) -> str:
     if case.stale_since:
         return f"{OLD_ADVICE}: its recommender has had no sample since {case.stale_since}."
-    if case.workload.shares_resources:
-        return "The pod has resources of its own, which its containers share, so there is no verdict or saving."
     return vpa.conditions.get("LowConfidence", "")
 
 

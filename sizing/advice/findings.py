@@ -6,9 +6,9 @@ To add a finding, add its code to FindingCode and a function here, and list the 
 from collections.abc import Iterator
 
 from sizing.advice import hpa
-from sizing.advice.case import Case
+from sizing.advice.case import Case, RecentKills
 from sizing.advice.containers import Subject
-from sizing.quantities import shown
+from sizing.quantities import shown, shown_advice
 from sizing.values import RESOURCE_NAMES, RESOURCES, Finding
 
 
@@ -18,13 +18,22 @@ def _settings(case: Case) -> Iterator[Finding]:
 
 
 def _unknown_recommender(case: Case) -> Iterator[Finding]:
-    for name, recommender in case.recommenders.items():
-        if recommender.running is False:
-            yield Finding(
-                "unknown_recommender",
-                f"No recommender called {name} is running, so its advice is missing or frozen. "
-                "Start it, or choose another; if it runs outside the cluster, name it in --known-recommenders.",
-            )
+    """One that is only compared changes no advice, and the comparison shows its state."""
+    if case.vpa and case.recommender.running is False:
+        yield Finding(
+            "unknown_recommender",
+            f"No recommender called {case.recommender.name} is running, so its advice is missing or frozen. "
+            "Start it, or choose another; if it runs outside the cluster, name it in --known-recommenders.",
+        )
+
+
+def _placeholder(case: Case) -> Iterator[Finding]:
+    if case.workload.is_placeholder:
+        yield Finding(
+            "placeholder",
+            "These pods do nothing and have a negative priority: they reserve room on the nodes for others. "
+            "Their requests are meant to go unused, so there is no saving and no patch.",
+        )
 
 
 def _multiple_vpas(case: Case) -> Iterator[Finding]:
@@ -39,13 +48,46 @@ def _multiple_vpas(case: Case) -> Iterator[Finding]:
 
 def _oom_killed(case: Case, subject: Subject) -> Iterator[Finding]:
     if kills := case.kills.get(subject.name):
-        times = "once" if kills.count == 1 else f"{kills.count} times"
-        limit = kills.last.limit
+        limit, restarts = kills.last.limit, case.workload.oom_restarts.get(subject.name, 0)
         fix = f"Raise its limit above {shown('memory', limit)}" if limit else "It has no limit, so raise its request"
+        # A pod shows only its last kill, so those between two syncs are never seen.
+        killed = f"Killed for lack of memory {_how_often(kills)}."
+        if restarts > kills.count:
+            killed = f"Restarted {restarts:,} times in one pod. It was last killed for lack of memory {_when(kills)}."
+        yield Finding("oom_killed", f"{killed} {fix}, or look for a leak.")
+
+
+def _evicted(case: Case, subject: Subject) -> Iterator[Finding]:
+    if evictions := case.evictions.get(subject.name):
         yield Finding(
-            "oom_killed",
-            f"Killed for lack of memory {times} in seven days, last on {kills.last.at:%d %b at %H:%M} UTC. "
-            f"{fix}, or look for a leak.",
+            "evicted",
+            f"Its pod was evicted from a node that ran short of memory {_how_often(evictions)}. "
+            "Pods that use more than they request go first, so raise the request if it was above it.",
+        )
+
+
+def _how_often(kills: RecentKills) -> str:
+    return f"{'once' if kills.count == 1 else f'{kills.count} times'} in seven days, last {_when(kills)}"
+
+
+def _when(kills: RecentKills) -> str:
+    return f"on {kills.last.at:%d %b at %H:%M} UTC"
+
+
+def _unhealthy(case: Case, subject: Subject) -> Iterator[Finding]:
+    """A fault anywhere in the pod keeps its main containers from their work."""
+    troubles = [one for one in case.workload.troubles if subject.role == "main" or one.container == subject.name]
+    if troubles:
+        said = " ".join(trouble.description for trouble in troubles[:3])
+        yield Finding("unhealthy", f"{said} Fix that first: until then, its usage says little about what it needs.")
+
+
+def _selector_overlap(case: Case, subject: Subject) -> Iterator[Finding]:
+    if overlap := case.overlap(subject.name):
+        yield Finding(
+            "selector_overlap",
+            f"The selector also matches pods of {overlap.owner} that have a container of this name, so the VPA's "
+            "recommender measures both as one. Make the selectors distinct, or choose a built-in recommender.",
         )
 
 
@@ -65,7 +107,8 @@ def _hpa_conflict(case: Case, subject: Subject) -> Iterator[Finding]:
 
 def _at_floor(case: Case, subject: Subject) -> Iterator[Finding]:
     if subject.floored:
-        values = " and ".join(f"{shown(r, subject.advice.target[r] or 0)} {RESOURCE_NAMES[r]}" for r in subject.floored)
+        target = subject.advice.target
+        values = " and ".join(f"{shown_advice(r, target[r] or 0)} {RESOURCE_NAMES[r]}" for r in subject.floored)
         yield Finding(
             "at_floor",
             f"The target of {values} is the recommender's minimum, not a measurement. "
@@ -80,8 +123,9 @@ def _capped(case: Case, subject: Subject) -> Iterator[Finding]:
             bound, verb = ("maximum", "Raise") if target < uncapped else ("minimum", "Lower")
             yield Finding(
                 "capped",
-                f"Usage calls for {shown(resource, uncapped)} of {RESOURCE_NAMES[resource]}, but a {bound} holds the "
-                f"target at {shown(resource, target)}. {verb} it in the resource policy, unless that is meant.",
+                f"Usage calls for {shown_advice(resource, uncapped)} of {RESOURCE_NAMES[resource]}, but a {bound} "
+                f"holds the target at {shown_advice(resource, target)}. "
+                f"{verb} it in the resource policy, unless that is meant.",
             )
 
 
@@ -113,10 +157,23 @@ def _odd_quantity(case: Case, subject: Subject) -> Iterator[Finding]:
         yield Finding("odd_quantity", f"Correct the {oddity}.")
 
 
+_OF_WORKLOAD = (_settings, _unknown_recommender, _multiple_vpas, _placeholder)
+_OF_CONTAINER = (
+    _oom_killed,
+    _evicted,
+    _unhealthy,
+    _odd_quantity,
+    _selector_overlap,
+    _hpa_conflict,
+    _capped,
+    _pods_differ,
+    _at_floor,
+)
+
+
 def of_workload(case: Case) -> tuple[Finding, ...]:
-    return tuple(finding for rule in (_settings, _unknown_recommender, _multiple_vpas) for finding in rule(case))
+    return tuple(finding for rule in _OF_WORKLOAD for finding in rule(case))
 
 
 def of_container(case: Case, subject: Subject) -> tuple[Finding, ...]:
-    rules = (_oom_killed, _odd_quantity, _hpa_conflict, _capped, _pods_differ, _at_floor)
-    return tuple(finding for rule in rules for finding in rule(case, subject))
+    return tuple(finding for rule in _OF_CONTAINER for finding in rule(case, subject))

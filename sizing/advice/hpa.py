@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sizing.advice.containers import Subject
+from sizing.pods import Pod
 from sizing.quantities import tidy
 from sizing.values import Resource, Value
 from sizing.workloads import Hpa, Workload
@@ -24,6 +25,32 @@ def conflict(workload: Workload, container: str, resource: Resource) -> Hpa | No
 def owner_name(hpa: Hpa) -> str:
     """What a person has to edit: KEDA overwrites the HPAs that it makes."""
     return f"the KEDA ScaledObject {hpa.scaled_object}" if hpa.scaled_object else f"the HPA {hpa.name}"
+
+
+def can_retarget(workload: Workload, pod: Pod) -> bool:
+    """An HPA can't compute a utilisation while a container that it counts has no request."""
+    return all(_requested(hpa, pod) for hpa in workload.hpas)
+
+
+def retargets(workload: Workload, before: Pod, after: Pod) -> tuple[Offer, ...]:
+    """For each HPA metric whose requests differ between the two pods."""
+    found = []
+    for hpa in workload.hpas:
+        old, new = _requested(hpa, before), _requested(hpa, after)
+        if old and new and old != new:
+            pairs = zip(before.containers, after.containers, strict=True)
+            changed = {b.name: n for a, b in pairs if (n := b.requests[hpa.resource] or 0) != a.requests[hpa.resource]}
+            found.append(Offer(hpa, changed, max(round(hpa.percent * old / new), 1), hpa.percent * old // 100))
+    return tuple(found)
+
+
+def _requested(hpa: Hpa, pod: Pod) -> int:
+    """What the HPA divides the usage by: the pod's requests with its sidecars', or one container's."""
+    if hpa.container is None and (shared := pod.shared_request(hpa.resource)):
+        return shared
+    counted = (c for c in pod.containers if c.role != "init" and hpa.container in (None, c.name))
+    requests = [container.requests[hpa.resource] or 0 for container in counted]
+    return sum(requests) if all(requests) else 0
 
 
 def offer(hpa: Hpa, everyone: Sequence[Subject], excluded: Sequence[str]) -> Offer | None:

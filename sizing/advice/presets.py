@@ -1,67 +1,97 @@
 """The values for a patch, and Goldilocks' two ways to choose them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal, get_args
 
 from msgspec.structs import replace
 
-from sizing.advice import admission
 from sizing.advice.case import Case
 from sizing.advice.containers import Subject
+from sizing.pods import Pod
 from sizing.quantities import tidy
-from sizing.values import RESOURCES, Resource, Resources, Value
+from sizing.values import NOTHING, RESOURCES, Resource, Resources, Value
 from sizing.workloads import Container, Role
 
 Preset = Literal["recommended", "guaranteed", "burstable"]
 PRESETS: tuple[Preset, ...] = get_args(Preset)
-HoldCode = Literal["low_confidence", "oom_killed", "hpa_conflict", "guaranteed", "limit_range", "zero_limit", "unread"]
+HoldCode = Literal[
+    "low_confidence",
+    "oom_killed",
+    "hpa_conflict",
+    "guaranteed",
+    "limit_range",
+    "zero_limit",
+    "unread",
+    "hold",
+    "heap",
+    "quota",
+    "node_size",
+    "evicted",
+    "unhealthy",
+    "placeholder",
+    "medium_confidence",
+    "max_step",
+    "selector_overlap",
+]
 
 
 class Note(Value, frozen=True):
-    """Why a value is not simply the target. With a code, it is a request that was held back."""
+    """A sentence on why a value is not simply the target. With a code, the value was held back."""
 
     resource: Resource
     message: str
     code: HoldCode | None = None
+    release: str = ""  # a sentence on what would end the hold
 
 
 class Proposal(Value, frozen=True):
-    """What to write for one container. A value that is None stays as it is."""
+    """What to write for one container, or as POD_LEVEL for the pod. A value that is None stays as it is."""
 
     container: str
     role: Role
     requests: Resources
     limits: Resources
     notes: tuple[Note, ...] = ()
+    shares: Resources = NOTHING  # its new share of a pod-level request, which is written for the pod
+
+    @property
+    def changes(self) -> bool:
+        """Whether there is anything to write."""
+        return bool(self.requests or self.limits)
+
+    def request_after(self, subject: Subject, resource: Resource) -> int | None:
+        if subject.share[resource] is not None:
+            return self.shares[resource] or subject.share[resource]
+        follows_limit = subject.written and subject.written.requests[resource] is None and self.limits[resource]
+        return self.requests[resource] or follows_limit or subject.template.requests[resource]
+
+    def limit_after(self, subject: Subject, resource: Resource) -> int | None:
+        return self.limits[resource] or subject.template.limits[resource]
 
 
 def patchable(case: Case, everyone: Sequence[Subject]) -> list[Subject]:
     return [s for s in everyone if s.state == "ready" and s.written and s.name not in case.settings.exclude_containers]
 
 
-def present_pod(case: Case, everyone: Sequence[Subject]) -> list[Container]:
-    """A new pod of the template as it is, with the sidecars that the last one was given."""
-    found = (subject.written or subject.running for subject in everyone)
-    return [case.limit_range.defaulted(container) for container in found if container]
+def of_goldilocks(
+    case: Case, present: Pod, chosen: Sequence[Subject], preset: Preset, resources: Sequence[Resource]
+) -> tuple[tuple[Proposal, ...], Pod]:
+    """With the pod that they make. These presets heed no rule, but do say when a LimitRange would refuse it."""
+
+    def selected(amounts: Resources) -> Resources:
+        return Resources.each(lambda resource: amounts[resource] if resource in resources else None)
+
+    whole = map(guaranteed if preset == "guaranteed" else burstable, chosen)
+    found = {one.container: replace(one, requests=selected(one.requests), limits=selected(one.limits)) for one in whole}
+    pod = replace(present, containers=tuple(_patched(c, found.get(c.name)) for c in present.containers))
+    why = "The namespace's LimitRange refuses a pod with these values. Use the recommended preset."
+    notes = tuple(Note(resource, why) for resource in RESOURCES if not case.limit_range.admits(pod, resource))
+    return tuple(replace(proposal, notes=notes) for proposal in found.values()), pod
 
 
-def of_goldilocks(case: Case, everyone: Sequence[Subject], preset: Callable[[Subject], Proposal]) -> list[Proposal]:
-    """These presets follow no rule of safety, but they do say when the LimitRange would refuse the result."""
-    found = [preset(subject) for subject in patchable(case, everyone)]
-    pod = patched(present_pod(case, everyone), found)
-    why = "the namespace's LimitRange refuses a pod with these values; use the recommended preset"
-    notes = tuple(
-        Note(resource, why) for resource in RESOURCES if not admission.admits(case.limit_range, resource, pod)
-    )
-    return [replace(proposal, notes=notes) for proposal in found]
-
-
-def patched(pod: Sequence[Container], proposals: Sequence[Proposal]) -> list[Container]:
-    named = {proposal.container: proposal for proposal in proposals}
-    return [_patched(c, named[c.name]) if c.name in named else c for c in pod]
-
-
-def _patched(container: Container, proposal: Proposal) -> Container:
+def _patched(container: Container, proposal: Proposal | None) -> Container:
+    if proposal is None:
+        return container
     requests = Resources.each(lambda resource: proposal.requests[resource] or container.requests[resource])
     limits = Resources.each(lambda resource: proposal.limits[resource] or container.limits[resource])
     return replace(container, requests=requests, limits=limits)

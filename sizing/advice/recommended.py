@@ -1,215 +1,199 @@
-"""The `recommended` preset: the target as the request, unless a rule of safety says otherwise.
+"""The `recommended` preset: the target as the request, as far as the rules allow. This is where they are resolved.
 
-The rules are listed in docs/advice.md. Where two disagree the earlier wins, except that nothing passes a LimitRange:
-a pod that is refused helps nobody. Where no values satisfy both, the workload stays as it is.
+For each request, a hold wins over a ceiling, and a ceiling over the highest floor. Then changes are taken back until
+the pod meets its own rules. If it still breaks one, nothing changes, since any change starts a rollout.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from msgspec.structs import replace
-
-from sizing.advice import admission, hpa, oom, presets
+from sizing.advice import hpa, presets
 from sizing.advice.case import Case
-from sizing.advice.containers import Subject
-from sizing.advice.presets import HoldCode, Note, Preset, Proposal
-from sizing.limit_ranges import NO_LIMIT_RANGE, Bounds
-from sizing.quantities import shown, tidy
-from sizing.values import RESOURCE_NAMES, RESOURCES, Resource, Resources
-from sizing.workloads import Container
+from sizing.advice.containers import Subject, present_pod
+from sizing.advice.drafts import LEAST_DECREASE, Draft, Fractions, pod_with, to_write
+from sizing.advice.pod_rules import PodRule, pod_rules
+from sizing.advice.presets import Note, Preset, Proposal
+from sizing.advice.rules import RULES, Ceiling, Floor, Hold, Request, needed_limit
+from sizing.advice.verdicts import verdict
+from sizing.pods import Pod
+from sizing.quantities import shown
+from sizing.rounding import round_up
+from sizing.values import RESOURCE_NAMES, RESOURCES, Finding, Resource, Resources, Value
+from sizing.workloads import POD_LEVEL, Container
 
 
-@dataclass
-class _Draft:
-    """One resource of one container, while the rules work on it."""
+class Scope(Value, frozen=True):
+    """What a patch is asked to change."""
 
-    subject: Subject
-    resource: Resource
-    request: int | None
-    limit: int | None
-    wary: bool = False  # nothing may go below the template
-    fixed: bool = False  # the request may not move
-    tied: bool = False  # the limit is the request
-    least_limit: int = 0  # after an OOM kill
-    notes: list[Note] = field(default_factory=list)
+    resources: tuple[Resource, ...] = RESOURCES
+    retarget_hpas: bool = False
 
-    @property
-    def old(self) -> tuple[int | None, int | None]:
-        template = self.subject.template
-        return template.requests[self.resource], template.limits[self.resource]
 
-    def hold(self, request: int | None, code: HoldCode, why: str) -> None:
-        self.request = request
-        self.notes.append(Note(self.resource, why, code))
+EVERYTHING = Scope()
 
-    def fit(self, request: int, limit: int | None) -> None:
-        if request != self.request:
-            self.hold(request, "limit_range", "moved into what the namespace's LimitRange admits")
-        elif limit != self.limit:
-            self.notes.append(Note(self.resource, "limit held to what the namespace's LimitRange admits"))
-        self.limit = limit
 
-    def give_up(self, code: HoldCode, why: str) -> None:
-        (request, self.limit), self.notes = self.old, []
-        self.hold(request, code, why)
+class Changes(Value, frozen=True):
+    """All that one workload's patch does."""
+
+    proposals: tuple[Proposal, ...]  # one for each container with advice, also if nothing changes for it
+    before: Pod
+    after: Pod
+    retargets: tuple[hpa.Offer, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
 
 def proposals(case: Case, everyone: Sequence[Subject], preset: Preset = "recommended") -> list[Proposal]:
+    return list(changes(case, everyone, preset).proposals)
+
+
+def changes(
+    case: Case, everyone: Sequence[Subject], preset: Preset = "recommended", scope: Scope = EVERYTHING
+) -> Changes:
+    present, chosen = present_pod(case), presets.patchable(case, everyone)
     if preset != "recommended":
-        return presets.of_goldilocks(
-            case, everyone, presets.guaranteed if preset == "guaranteed" else presets.burstable
-        )
-    template = [subject.template for subject in everyone if subject.written]
-    was = admission.qos_class(template) == "Guaranteed"
-    found = _recommended(case, everyone, guaranteed=was)
-    # Where another rule changes the pod's class, it is sized for the new one now, and not by the next patch.
-    will_be = admission.qos_class(presets.patched(template, found)) == "Guaranteed"
-    return found if will_be == was else _recommended(case, everyone, guaranteed=will_be)
+        found, pod = presets.of_goldilocks(case, present, chosen, preset, scope.resources)
+        return Changes(found, present, pod, hpa.retargets(case.workload, present, pod) if scope.retarget_hpas else ())
+    guaranteed = not case.settings.allow_burstable and _is_guaranteed(case, present)
+    retarget = scope.retarget_hpas and hpa.can_retarget(case.workload, present)
+    drafts = [
+        _resolve(_request(case, subject, resource, guaranteed=guaranteed, retarget=retarget))
+        for subject in chosen
+        for resource in scope.resources
+        if subject.advice.target[resource]
+    ]
+    fractions = {resource: Fractions() for resource in RESOURCES}
+    pod = pod_with(present, drafts, fractions)
+    rules = pod_rules(case, present, pod) if drafts else []
+    broken = [rule for rule in rules if not rule.is_met(pod)]
+    if broken and pod != present:
+        pod = _fit(present, drafts, fractions, rules)
+    return Changes(
+        tuple(_proposals(chosen, drafts, fractions, present, pod)),
+        present,
+        pod,
+        hpa.retargets(case.workload, present, pod) if retarget else (),
+        tuple(rule.finding for rule in broken if rule.finding),
+    )
 
 
-def _recommended(case: Case, everyone: Sequence[Subject], *, guaranteed: bool) -> list[Proposal]:
-    chosen = presets.patchable(case, everyone)
-    drafts = [_draft(case, s, r, guaranteed) for s in chosen for r in RESOURCES if s.advice.target[r]]
-    if case.limit_range != NO_LIMIT_RANGE:
-        _keep_admitted(case, everyone, drafts)
-    return [_proposal(subject, [draft for draft in drafts if draft.subject is subject]) for subject in chosen]
+def _is_guaranteed(case: Case, present: Pod) -> bool:
+    """The running pods' class, or the next one's. Both count injected containers."""
+    running = (Pod(pods.containers, pods.pod_level) for pods in case.workload.running[:1])
+    return any(pod.qos_class == "Guaranteed" for pod in (present, *running))
 
 
-def _draft(case: Case, subject: Subject, resource: Resource, guaranteed: bool) -> _Draft:
-    target = tidy(resource, subject.advice.target[resource] or 0)
-    kills = case.kills.get(subject.name) if resource == "memory" else None
-    draft = _Draft(subject, resource, target, subject.template.limits[resource])
-    written, old_limit = draft.old
-    if old_limit == 0:
-        draft.give_up(
-            "zero_limit", "kept, because Kubernetes refuses a request above its limit of 0; remove that limit"
-        )
-        return draft
+def _request(case: Case, subject: Subject, resource: Resource, *, guaranteed: bool, retarget: bool) -> Request:
+    present, target = subject.present[resource] or 0, subject.advice.target[resource] or 0
+    limit, pod_level = subject.template.limits[resource], case.workload.pod_level
+    if limit is None and pod_level:
+        limit = pod_level.limits[resource]
+    is_right = verdict(resource, present, target, at_floor=resource in subject.floored) == "right"
+    wanted = present if is_right else round_up(resource, target)
+    # Rounding alone is no reason to raise a limit.
+    wanted = limit if limit and target <= limit < wanted else wanted
+    return Request(case, subject, resource, present, limit, wanted, guaranteed, retarget)
 
-    # Neither the template nor the running pods may go down.
-    draft.wary = subject.confidence == "low" or kills is not None or bool(case.unread)
-    least = max(written or 0, subject.in_force[resource] or 0) if draft.wary else 0
-    if target < least and subject.confidence == "low":
-        draft.hold(least, "low_confidence", "not lowered on less than a day of samples")
-    if target < least and kills:
-        draft.hold(least, "oom_killed", "not lowered within seven days of an OOM kill")
-    if target < least and case.unread:
-        draft.hold(
-            least, "unread", f"not lowered, because {' and '.join(case.unread)} can't be read, and may forbid it"
-        )
-    # From what it had when it was killed, so that applying the patch does not raise the next one again.
-    if kills and old_limit and (had := kills.last.limit or kills.last.request):
-        draft.least_limit = tidy(resource, oom.asked_bump(case, subject.name).after(had))
-        draft.limit = max(old_limit, draft.least_limit)
 
-    if scaler := hpa.conflict(case.workload, subject.name, resource):
-        stays = least or written or subject.in_force[resource] or written
-        draft.hold(stays, "hpa_conflict", f"kept, because {hpa.owner_name(scaler)} scales on its utilisation")
-        draft.fixed = True
-    elif guaranteed and old_limit:
-        _tie(draft, old_limit)
-    if draft.limit and draft.request:
-        draft.limit = max(draft.limit, draft.request)
+def _resolve(request: Request) -> Draft:
+    bounds = [bound for rule in RULES if (bound := rule(request))]
+    holds = [bound for bound in bounds if isinstance(bound, Hold)]
+    floors = [bound for bound in bounds if isinstance(bound, Floor) and bound.amount > request.wanted]
+    floors.sort(key=lambda floor: -floor.amount)
+    amount, limit = floors[0].amount if floors else request.wanted, needed_limit(request)
+    is_slight = floors and floors[0].reason.code != "max_step" and amount > request.present * (1 - LEAST_DECREASE)
+    if holds or (is_slight and amount < request.present):
+        amount = request.present
+    draft = Draft(request, amount, limit, tied=request.equals_limit and not holds)
+    draft.reasons = [hold.reason for hold in holds] + [floor.reason for floor in floors]
+    if limit != request.limit and (strict := [hold.reason for hold in holds if not hold.limit_may_rise]):
+        draft.limit, draft.limit_reasons = request.limit, strict
+    for ceiling in (bound for bound in bounds if isinstance(bound, Ceiling)):
+        if draft.request > (most := max(ceiling.amount, request.present)):
+            draft.request, draft.reasons = most, [ceiling.reason]
+        if draft.limit and draft.limit > (most := max(ceiling.amount, request.limit or 0)):
+            draft.limit, draft.limit_reasons = most, [ceiling.reason]
     return draft
 
 
-def _tie(draft: _Draft, old_limit: int) -> None:
-    upper = draft.subject.advice.upper.memory
-    size = max(draft.least_limit, min(old_limit, tidy("memory", upper)) if upper else old_limit)
-    if draft.resource == "memory" and size > (draft.request or 0):
-        if size == draft.least_limit:
-            draft.hold(size, "oom_killed", "equal to the limit, which rises after an OOM kill, to stay Guaranteed")
-        else:
-            draft.hold(size, "guaranteed", "equal to the limit, so that the pod stays Guaranteed, with room for peaks")
-    draft.limit, draft.tied = draft.request, True
+def _fit(present: Pod, drafts: Sequence[Draft], fractions: dict[Resource, Fractions], rules: Sequence[PodRule]) -> Pod:
+    """Lowers the fractions until the pod meets the rules, and notes on each draft what it lost to them."""
+
+    def broken(among: Sequence[PodRule]) -> list[PodRule]:
+        pod = pod_with(present, drafts, fractions)
+        return [rule for rule in among if not rule.is_met(pod)]
+
+    def widen(fraction: Fractions, name: str, among: Sequence[PodRule]) -> None:
+        def works(value: float) -> bool:
+            setattr(fraction, name, value)
+            return not broken(among)
+
+        setattr(fraction, name, _largest_fraction(works))
+
+    for resource in RESOURCES:
+        own = [rule for rule in rules if rule.resource == resource]
+        if culprits := broken(own):
+            fraction, ceilings = fractions[resource], [rule for rule in own if rule.kind == "ceiling"]
+            # The OOM bump gets its room first.
+            fraction.increase = 0
+            widen(fraction, "limit", ceilings)
+            widen(fraction, "increase", ceilings)
+            widen(fraction, "decrease", [rule for rule in own if rule.kind == "floor"])
+            if remaining := broken(own):
+                fractions[resource] = Fractions(0, 0, 0)
+            _blame(drafts, {resource: fractions[resource]}, culprits + remaining)
+    if culprits := broken(rules):
+        fractions |= dict.fromkeys(RESOURCES, Fractions(0, 0, 0))
+        _blame(drafts, fractions, culprits)
+    return pod_with(present, drafts, fractions)
 
 
-def _keep_admitted(case: Case, everyone: Sequence[Subject], drafts: Sequence[_Draft]) -> None:
-    def pod(resource: Resource) -> list[Container]:
-        new = {draft.subject.name: draft for draft in drafts if draft.resource == resource}
-        return [
-            replace(c, requests=Resources(d.request, d.request), limits=Resources(d.limit, d.limit))
-            if (d := new.get(c.name))
-            else c
-            for c in present
-        ]
-
-    def admitted(resource: Resource) -> bool:
-        return admission.admits(case.limit_range, resource, pod(resource))
-
-    present = presets.present_pod(case, everyone)
-    for draft in drafts:
-        _fit_container(draft, case.limit_range.container)
-    for draft in drafts:
-        if not admitted(draft.resource):
-            _fit_pod(draft, case.limit_range.pod, pod(draft.resource))
-    for resource in (resource for resource in RESOURCES if not admitted(resource)):
-        for draft in (draft for draft in drafts if draft.resource == resource):
-            why = f"kept, because the LimitRange would refuse the pod's new {RESOURCE_NAMES[resource]}"
-            draft.give_up("limit_range", why)
-    # Any change starts a rollout, whose pods would all be refused.
-    if refused := next((resource for resource in RESOURCES if not admitted(resource)), None):
-        for draft in drafts:
-            why = (
-                f"kept, because the LimitRange refuses this pod's {RESOURCE_NAMES[refused]} as it is; settle that first"
-            )
-            draft.give_up("limit_range", why)
+def _largest_fraction(works: Callable[[float], bool]) -> float:
+    if works(1):
+        return 1
+    low, high = 0.0, 1.0
+    for _ in range(16):
+        middle = (low + high) / 2
+        low, high = (middle, high) if works(middle) else (low, middle)
+    return low
 
 
-def _fit_container(draft: _Draft, bounds: Bounds) -> None:
-    resource, request, limit = draft.resource, draft.request, draft.limit
-    least, most, ratio = bounds.min[resource] or 0, bounds.max[resource], bounds.ratio[resource]
-    if not request:
-        return
-    old_request, old_limit = (amount or 0 for amount in draft.old)
-    if most:
-        # A limit that is above the maximum already comes down only where the earlier rules allow it.
-        upper = draft.subject.advice.upper[resource]
-        if draft.wary or (resource == "memory" and (upper is None or upper > most)):
-            most = max(most, old_limit)
-        request, limit = min(request, max(most, old_request) if draft.fixed else most), limit and min(limit, most)
-    if draft.fixed and ratio and limit:
-        limit = min(limit, max(request * ratio // 1000, old_limit))
-    elif not draft.fixed:
-        needed = max(least, -(-limit * 1000 // ratio) if ratio and limit else 0)
-        if request < needed:
-            request = min(tidy(resource, needed), max(limit, needed) if limit else tidy(resource, needed))
-    draft.fit(request, request if draft.tied else limit and max(limit, request))
+def _blame(drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions], rules: Sequence[PodRule]) -> None:
+    reasons = [rule.reason for rule in rules]
+    for draft in (draft for draft in drafts if draft.of.resource in fractions):
+        request, limit = draft.amounts(fractions[draft.of.resource])
+        draft.reasons[:0] = reasons if request != draft.request else []
+        draft.limit_reasons += reasons if (limit or 0) < (draft.limit or 0) else []
 
 
-def _fit_pod(draft: _Draft, bounds: Bounds, pod: Sequence[Container]) -> None:
-    """Takes back as much of this container's change as the pod's total is out by."""
-    resource, request, limit = draft.resource, draft.request, draft.limit
-    least, most = bounds.min[resource], bounds.max[resource]
-    if not request:
-        return
-    old_request, old_limit = (amount or 0 for amount in draft.old)
-    requests = sum(c.requests[resource] or 0 for c in pod if c.role != "init")
-    limits = sum(c.limits[resource] or 0 for c in pod if c.role != "init")
-    if most and limit and limits > most:
-        limit = min(limit, max(old_limit, limit - (limits - most)))
-        request = min(request, limit)
-    elif most and requests > most:
-        request = min(request, max(old_request, request - (requests - most), 1))
-    elif least and requests < least:
-        request = max(request, min(old_request, tidy(resource, request + least - requests)))
-    draft.fit(request, request if draft.tied else limit and max(limit, request))
+def _proposals(
+    chosen: Sequence[Subject], drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions], before: Pod, after: Pod
+) -> Iterator[Proposal]:
+    for subject in chosen:
+        own = {draft.of.resource: draft for draft in drafts if draft.of.subject is subject}
+        amounts = {resource: draft.amounts(fractions[resource]) for resource, draft in own.items()}
+        notes = dict.fromkeys(note for resource, draft in own.items() for note in _notes(draft, *amounts[resource]))
+        new = after.container(subject.name) or subject.template
+        requests, limits = to_write(subject.written or subject.template, subject.template, new)
+        shares = {r: request for r, (request, _) in amounts.items() if subject.share[r] not in (None, request)}
+        yield Proposal(subject.name, subject.role, requests, limits, tuple(notes), Resources.each(shares.get))
+    if before.pod_level and after.pod_level and before.pod_level != after.pod_level:
+        old = Container(POD_LEVEL, Resources.each(before.shared_request), before.pod_level.limits)
+        new = Container(POD_LEVEL, Resources.each(after.shared_request), after.pod_level.limits)
+        yield Proposal(POD_LEVEL, "main", *to_write(before.pod_level, old, new))
 
 
-def _proposal(subject: Subject, drafts: Sequence[_Draft]) -> Proposal:
-    requests, limits, notes = {}, {}, []
-    for draft in drafts:
-        resource, old_limit = draft.resource, draft.old[1]
-        requests[resource] = draft.request
-        # A LimitRange's default is written into the template only if it has to change.
-        if draft.limit != old_limit or (subject.written and subject.written.limits[resource]):
-            limits[resource] = draft.limit
-        held = draft.request != tidy(resource, subject.advice.target[resource] or 0)
-        notes += [n if held else replace(n, code=None) for n in draft.notes if held or n.code in (None, "limit_range")]
-        if resource in subject.floored and (draft.request or 0) > (subject.in_force[resource] or 0) > 0:
-            notes.append(Note(resource, "raised to the recommender's minimum, which may be more than it needs"))
-        if draft.limit and old_limit and draft.limit > old_limit:
-            why = "after an OOM kill" if draft.least_limit > old_limit else "to stay at or above the request"
-            notes.append(Note(resource, f"limit raised from {shown(resource, old_limit)} {why}"))
-    held_once = tuple(dict.fromkeys(notes))
-    return Proposal(subject.name, subject.role, Resources.each(requests.get), Resources.each(limits.get), held_once)
+def _notes(draft: Draft, request: int, limit: int | None) -> Iterator[Note]:
+    of = draft.of
+    resource, name = of.resource, RESOURCE_NAMES[of.resource]
+    if request != of.wanted:
+        instead = f"becomes {shown(resource, request)} instead of {shown(resource, of.wanted)}"
+        for reason in draft.reasons:
+            message = f"The {name} request {'stays' if request == of.present else instead}, because {reason.because}."
+            yield Note(resource, message, reason.code, reason.release)
+    for reason in draft.limit_reasons:
+        message = f"The {name} limit does not get the whole OOM bump, because {reason.because}."
+        yield Note(resource, message, reason.code, reason.release)
+    if limit and of.limit and limit > of.limit:
+        why = "after an OOM kill" if (draft.limit or 0) > of.limit else "to stay at or above the request"
+        yield Note(resource, f"The {name} limit rises from {shown(resource, of.limit)} {why}.")
+    if resource in of.subject.floored and request > of.present:
+        yield Note(resource, f"The {name} request is the recommender's minimum, which may be more than it needs.")

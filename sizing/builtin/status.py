@@ -1,17 +1,14 @@
 """A VPA's status in the upstream format, and whether it differs from the one that the VPA has."""
 
-import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 from sizing.quantities import texts
 from sizing.values import Json, Value
-from sizing.vpas.model import Recommendation, Vpa, mapping, mappings
+from sizing.vpas.model import PROVIDED, SIGNED, Recommendation, mapping, mappings
 
 STALE_AFTER = timedelta(minutes=15)
-PROVIDED, YOUNG, OUTDATED, NO_PODS = "RecommendationProvided", "LowConfidence", "Outdated", "NoPodsMatched"
-_SIGNED = "Recommended by {}, in the Justright installation {}."
-_SIGNATURE = re.compile(r"Recommended by (\S+), in the Justright installation (\S+)\.")
+YOUNG, OUTDATED, NO_PODS = "LowConfidence", "Outdated", "NoPodsMatched"
 
 
 class Report(Value, frozen=True):
@@ -23,12 +20,6 @@ class Report(Value, frozen=True):
     young: tuple[str, ...] = ()  # the containers with under a day of samples
     no_pods: bool = False
     stale_since: datetime | None = None
-
-
-def signature(vpa: Vpa) -> tuple[str, str] | None:
-    """The built-in recommender and the installation whose numbers the VPA holds. A status has no field for it."""
-    match = _SIGNATURE.fullmatch(vpa.conditions.get(PROVIDED, ""))
-    return (match[1], match[2]) if match else None
 
 
 def status_patch(report: Report, current: Json, generation: int, now: datetime) -> Json | None:
@@ -65,7 +56,7 @@ def _entry(name: str, advice: Recommendation) -> Json:
 
 
 def _conditions(report: Report) -> dict[str, tuple[bool, str, str]]:
-    found = {PROVIDED: (True, "Measured", _SIGNED.format(report.recommender, report.instance))}
+    found = {PROVIDED: (True, "Measured", SIGNED.format(report.recommender, report.instance))}
     if not report.containers:
         reason = NO_PODS if report.no_pods else "NothingMeasured"
         found[PROVIDED] = False, reason, "No container that the resource policy covers has been measured."

@@ -1,5 +1,6 @@
 """A VerticalPodAutoscaler as the rules see it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,10 @@ OWNED_FIELDS = "justright/owned-fields"
 GOLDILOCKS_LABELS = {"creator": "Fairwinds", "source": "goldilocks"}
 LABELS = (MANAGED_BY, INSTANCE, COMPARISON, *GOLDILOCKS_LABELS)
 CEILING = 10**14
+
+PROVIDED = "RecommendationProvided"
+SIGNED = "Recommended by {}, in the Justright installation {}."
+_SIGNATURE = re.compile(r"Recommended by (\S+), in the Justright installation (\S+)\.")
 
 
 class Recommendation(Value, frozen=True):
@@ -76,6 +81,12 @@ class Vpa(Value, frozen=True):
     def recommender(self) -> str:
         named = mappings(self.spec.get("recommenders"))
         return str(named[0].get("name") or "default")[:253] if named else "default"
+
+    @property
+    def signature(self) -> tuple[str, str] | None:
+        """The built-in recommender and the installation whose numbers it holds. A status has no field for that."""
+        match = _SIGNATURE.fullmatch(self.conditions.get(PROVIDED, ""))
+        return (match[1], match[2]) if match else None
 
     @property
     def active(self) -> bool:

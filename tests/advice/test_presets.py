@@ -65,12 +65,12 @@ def test_limit_range_has_the_last_word(limit_range, kills, requests, limits):
     ("policy", "limit"),
     [
         ([{"containerName": "*", "oomBumpUpRatio": "1.5"}], 1500),
-        ([{"containerName": "*", "oomMinBumpUp": "600Mi"}, {"containerName": "app", "oomBumpUpRatio": "1.5"}], 1600),
+        ([{"containerName": "*", "oomMinBumpUp": "600Mi"}, {"containerName": "app", "oomBumpUpRatio": "1.5"}], 1500),
         ([{"containerName": "*", "oomBumpUpRatio": 3}, {"containerName": "app", "oomBumpUpRatio": "1100m"}], 1100),
         ([{"containerName": "app", "oomBumpUpRatio": 1, "oomMinBumpUp": 0}], 1000),
     ],
 )
-def test_oom_bump_comes_from_the_container_then_the_wildcard(policy, limit):
+def test_oom_bump_comes_from_the_entry_that_the_recommender_reads(policy, limit):
     assert proposed(case(LIMITED, vpa(policy=policy), kills=killed(1000))).limits == amounts((1000, limit))
 
 

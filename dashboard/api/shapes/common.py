@@ -62,12 +62,17 @@ class Totals(Shape):
     over = s.IntegerField()
     right = s.IntegerField()
     oom_killed = s.IntegerField()
+    evicted = s.IntegerField()
+    unhealthy = s.IntegerField()
     cpu_request_millicores = amount(source="cpu_request")
     cpu_target_millicores = amount(source="cpu_target")
     memory_request_bytes = amount(source="memory_request")
     memory_target_bytes = amount(source="memory_target")
     monthly_saving = s.FloatField(allow_null=True)
     safe_saving = s.FloatField(allow_null=True)
+    cpu_millicores = amount(source="cpu_safe_saving", help_text="The safe saving in CPU.")
+    memory_bytes = amount(source="memory_safe_saving", help_text="The safe saving in memory.")
+    held_back = s.DictField(child=Amounts(), help_text="By reason, the saving that the patches leave.")
     currency = s.SerializerMethodField()
 
     def get_currency(self, totals: object) -> str:

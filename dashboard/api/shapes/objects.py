@@ -1,21 +1,25 @@
 """A namespace and a workload."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import product
 
 from msgspec.structs import asdict
 from rest_framework import serializers as s
 
 from collectors import models
-from dashboard.api.shapes.common import Amounts, Finding, Forecast, Shape, Totals, amount, text
+from dashboard.api.shapes.common import Amounts, Finding, Forecast, Shape, Totals, amount, one_of, text
 from dashboard.api.shapes.rows import Recommendation
 from dashboard.api.shapes.settings import Effective, NamespaceSettings, WorkloadSettings
+from sizing.advice.admission import next_pod
 from sizing.advice.assess import assess
 from sizing.advice.case import Case
 from sizing.advice.forecast import forecast
 from sizing.advice.verdicts import VERDICTS
 from sizing.settings.keys import read_own
-from sizing.values import RESOURCES, Json
+from sizing.values import RESOURCES, TROUBLES, Json, Resources
 from sizing.vpas import model
+from sizing.workloads import Role
 
 
 class NamespaceTotals(Totals):
@@ -68,6 +72,21 @@ class Vpa(Shape):
     recommendations = Answer(many=True)
 
 
+class PodContainer(Shape):
+    container = s.CharField(source="name")
+    role = one_of(Role)
+    requests = Amounts()
+    limits = Amounts()
+
+
+class NextPod(Shape):
+    """What a pod that is made now would get, from the template, the LimitRange and an active VPA."""
+
+    containers = PodContainer(many=True, source="pod.containers")
+    requests = Amounts(source="pod.requests", help_text="The pod's effective request, as the scheduler computes it.")
+    qos_class = s.CharField(source="pod.qos_class")
+
+
 class WorkloadFinding(Finding):
     container = text(help_text="Null for the workload as a whole.")
 
@@ -84,6 +103,7 @@ class Workload(Placed, WorkloadSettings):
     totals = Totals()
     findings = WorkloadFinding(many=True)
     forecast = Forecast()
+    next_pod = NextPod()
     containers = Recommendation(many=True)
     vpa = Vpa(allow_null=True)
     comparisons = Vpa(many=True, help_text="The extra VPAs of compare_with.")
@@ -101,6 +121,7 @@ class Workload(Placed, WorkloadSettings):
                 "totals": _totals(rows),
                 "findings": _findings(case),
                 "forecast": forecast(case),
+                "next_pod": next_pod(case),
                 "containers": rows,
                 "vpa": case.vpa and _vpa(case, case.vpa),
                 "comparisons": [_vpa(case, vpa) for vpa in case.comparisons],
@@ -125,7 +146,9 @@ def _totals(rows: Sequence[models.Recommendation]) -> Json:
     """By the rules of a namespace's totals, so that its workloads add up to them."""
     totals: Json = {
         "containers": sum(row.role != "stale" for row in rows),
-        "oom_killed": sum(",oom_killed," in row.finding_codes for row in rows),
+        **{code: sum(f",{code}," in row.finding_codes for row in rows) for code in TROUBLES},
+        **{f"{r}_safe_saving": _sum(getattr(row, f"{r}_safe_saving") for row in rows) for r in RESOURCES},
+        "held_back": _held_back(rows),
         "monthly_saving": _sum(row.monthly_saving for row in rows),
         "safe_saving": _sum(row.safe_saving for row in rows),
         **{verdict: sum(row.verdict == verdict for row in rows) for verdict in VERDICTS},
@@ -136,6 +159,14 @@ def _totals(rows: Sequence[models.Recommendation]) -> Json:
             each = ((getattr(row, f"{resource}_{column}") or 0) * (row.replicas or 0) for row in priced)
             totals[f"{resource}_{total}"] = _sum(each)
     return totals
+
+
+def _held_back(rows: Sequence[models.Recommendation]) -> dict[str, Resources]:
+    held: dict[str, Counter[str]] = defaultdict(Counter)
+    for row, resource in product(rows, RESOURCES):
+        if code := getattr(row, f"{resource}_held_back_by"):
+            held[code][resource] += round(getattr(row, f"{resource}_held_back"))
+    return {code: Resources(**amounts) for code, amounts in held.items()}
 
 
 def _sum(values: Iterable[float | None]) -> float | None:

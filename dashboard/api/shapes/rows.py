@@ -11,7 +11,7 @@ from sizing.advice.containers import State
 from sizing.advice.presets import HoldCode
 from sizing.advice.verdicts import Verdict
 from sizing.values import Json, Resource
-from sizing.workloads import Role
+from sizing.workloads import Role, Tool
 
 
 class Figures(Shape):
@@ -24,9 +24,14 @@ class Figures(Shape):
     lower = amount()
     upper = amount(help_text="Null while there is too little history.")
     uncapped = amount()
-    suggested = amount(help_text="The request in the recommended patch.")
+    suggested = amount(help_text="The request after the recommended patch.")
+    suggested_limit = amount(help_text="The limit after it.")
     verdict = one_of(Verdict, allow_null=True)
-    origin = s.ChoiceField(["template", "limit", "limit_range"], allow_null=True, help_text="Of the request.")
+    origin = s.ChoiceField(
+        ["template", "limit", "limit_range", "pod"],
+        allow_null=True,
+        help_text="Of the request. With pod, it is a share of a pod-level one.",
+    )
 
     def __init__(self, resource: Resource = "cpu", **more: Any) -> None:
         super().__init__(**more)
@@ -34,6 +39,25 @@ class Figures(Shape):
 
     def get_attribute(self, row: models.Recommendation) -> Json:
         return {name: getattr(row, f"{self._resource}_{name}") for name in self._declared_fields}
+
+
+class Manager(Shape):
+    """What applies the workload's manifest."""
+
+    tool = one_of(Tool)
+    name = s.CharField()
+
+    def get_attribute(self, row: models.Recommendation) -> Json | None:
+        return {"tool": row.manager_tool, "name": row.manager_name} if row.manager_tool else None
+
+
+class Hold(Shape):
+    """Why the recommended patch holds a value back."""
+
+    code = one_of(HoldCode)
+    resource = one_of(Resource)
+    message = s.CharField()
+    release = s.CharField(help_text="What would end it.")
 
 
 class Recommendation(Shape):
@@ -45,18 +69,21 @@ class Recommendation(Shape):
     container = s.CharField()
     role = one_of(Role)
     replicas = amount(help_text="Running pods.")
+    team = text()
+    managed_by = Manager(allow_null=True)
     vpa = text()
     vpa_managed = s.BooleanField(allow_null=True)
     update_mode = text()
     recommender = text()
     state = one_of(State)
-    reason = text(help_text="Why the state is not ready.")
+    reason = text(help_text="Why the state is not ready, or what to keep in mind about the advice.")
     verdict = one_of(Verdict, allow_null=True)
     confidence = one_of(Confidence, allow_null=True)
     monthly_saving = s.FloatField(allow_null=True)
     safe_saving = s.FloatField(allow_null=True)
     currency = s.CharField()
     held_back_by = s.ListField(child=one_of(HoldCode))
+    holds = Hold(many=True)
     cpu_millicores = Figures(resource="cpu")
     memory_bytes = Figures(resource="memory")
     findings = Finding(many=True)

@@ -41,7 +41,17 @@ rules:
     verbs: [list, watch{{ if $confined }}, get, patch{{ end }}]
   {{- end }}
   - apiGroups: [""]
-    resources: [limitranges, pods]
+    resources: [limitranges, pods, resourcequotas]
+    verbs: [list, watch]
+  # To tell whether a pod would fit a node, and whether it could be evicted.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
     verbs: [list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]

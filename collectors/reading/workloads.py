@@ -1,0 +1,131 @@
+"""Putting a workload together from its objects, its pods, and what else in its namespace bears on them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from collectors.reading.owners import Family, Target
+from collectors.reading.pods import SeenPod, pod_sets
+from collectors.reading.policies import Budget, scaled
+from collectors.reading.templates import NO_TEMPLATE, PodTemplate
+from sizing.selectors import Selector, matches
+from sizing.values import NOTHING
+from sizing.workloads import DisruptionBudget, Hpa, Manager, Overlap, Ref, TemplateSource, Trouble, Workload
+
+MOST_OVERLAPS = 5
+
+
+class Neighbours:
+    """What a namespace holds beside one workload."""
+
+    def __init__(
+        self,
+        family: Family,
+        pods: Sequence[SeenPod],
+        hpas: Mapping[Ref, Sequence[Hpa]],
+        budgets: Sequence[Budget],
+        team: str | None,
+    ) -> None:
+        self.hpas, self.team = hpas, team
+        self._family = family
+        # Indexed by label, so that a namespace of thousands is not compared pair by pair.
+        self._pods: dict[tuple[str, str] | None, list[SeenPod]] = defaultdict(list)
+        for pod in {pod.shape.owner: pod for pod in pods if pod.shape.scheduled}.values():
+            for label in (None, *pod.labels.items()):
+                self._pods[label].append(pod)
+        self._budgets: dict[tuple[str, str] | None, list[Budget]] = defaultdict(list)
+        for budget in budgets:
+            self._budgets[min(_required_labels(budget.selector), default=None)].append(budget)
+
+    def overlaps(self, ref: Ref, selector: Selector, containers: set[str]) -> tuple[Overlap, ...]:
+        found: dict[Ref, set[str]] = defaultdict(set)
+        candidates = (self._pods.get(label, []) for label in (None, *_required_labels(selector)))
+        for pod in min(candidates, key=len) if selector else ():
+            owner = self._family.top_of(pod) or pod.shape.owner
+            shared = containers.intersection(container.name for container in pod.shape.containers)
+            # The owner of a ReplicaSet's pods is not known while ReplicaSets can't be listed.
+            is_known = pod.owner is None or self._family.top_of(pod) or not owner.built_in
+            if owner != ref and shared and is_known and matches(selector, pod.labels):
+                found[owner] |= shared
+                if len(found) == MOST_OVERLAPS:
+                    break
+        return tuple(Overlap(f"the {one.kind} {one.name}", tuple(sorted(found[one]))) for one in sorted(found))
+
+    def budgets(self, labels: Mapping[str, str]) -> Iterator[Budget]:
+        for label in (None, *labels.items()) if self._budgets else ():
+            yield from (budget for budget in self._budgets.get(label, ()) if matches(budget.selector, labels))
+
+
+def _required_labels(selector: Selector) -> list[tuple[str, str]]:
+    return [(one.key, one.values[0]) for one in selector if one.operator == "In" and len(one.values) == 1]
+
+
+def workload_of(target: Target, neighbours: Neighbours) -> Workload:
+    node, live = target.node, [pod for pod in target.pods if pod.live]
+    newest = max(target.pods, key=lambda pod: (pod.live, pod.created), default=None)
+    template, source, source_ref = _template(target, newest)
+    admitted = newest.template if newest else NO_TEMPLATE
+    names = {container.name for container in template.containers + admitted.containers if container.role == "main"}
+    chain = (node.ref, *target.ancestors, *sorted(child.ref for child in target.children))
+    desired, running = node.desired or len(live), sum(pod.shape.running for pod in live)
+    surges = (one.max_surge for one in (node, *target.children) if one.max_surge)
+    budgets = sorted(neighbours.budgets(newest.labels if newest else {}), key=lambda budget: budget.name)
+    operator = node.operator.ref if node.operator else None
+    return Workload(
+        ref=node.ref,
+        api_version=node.api_version,
+        marks=node.marks,
+        containers=template.containers,
+        source=source,
+        source_ref=source_ref,
+        pod_level=template.pod_level,
+        operator=operator,
+        desired=node.desired,
+        deleting=node.deleting,
+        pods=pod_sets(live) if target.pods_known else None,
+        hpas=tuple(hpa for ref in chain for hpa in neighbours.hpas.get(ref, ())),
+        sync_object=node.sync_object,
+        manager=_manager(target, operator),
+        team=node.team or neighbours.team,
+        placement=template.placement.with_additions(admitted.placement),
+        overhead=admitted.overhead or NOTHING,
+        priority_class=template.priority_class,
+        priority=admitted.priority if template.priority_class in ("", admitted.priority_class) else None,
+        does_nothing=template.does_nothing,
+        scopes=template.scopes,
+        parallelism=node.parallelism,
+        surge=scaled(next(surges, 0), desired),
+        budgets=tuple(DisruptionBudget(one.name, one.allows_eviction(running, desired)) for one in budgets),
+        troubles=_troubles(target, live),
+        oom_restarts=dict(sorted(pair for pod in live for pair in pod.oom_restarts if pair[1] > 1)),
+        overlaps=neighbours.overlaps(node.ref, node.selector, names),
+        unlabelled=node.ref.is_batch and not node.ref.is_job and not node.selector,
+    )
+
+
+def _template(target: Target, newest: SeenPod | None) -> tuple[PodTemplate, TemplateSource, Ref | None]:
+    if target.lender and target.lender.template.containers:
+        return target.lender.template, "reference", target.lender.ref
+    if target.node.template.containers:
+        return target.node.template, "own", None
+    holders = [child for child in target.children if child.template.containers and child.ref.kind != "ReplicaSet"]
+    if holders := sorted(holders, key=lambda child: child.ref):
+        merged = {container.name: container for one in reversed(holders) for container in one.template.containers}
+        return replace(holders[0].template, containers=tuple(merged.values())), "child", holders[0].ref
+    return newest.template if newest else NO_TEMPLATE, "pod", None
+
+
+def _manager(target: Target, operator: Ref | None) -> Manager | None:
+    if served := target.node.sync_object:
+        return Manager("config_sync", served.name)
+    return Manager("operator", f"{operator.kind}/{operator.name}") if operator else target.node.manager
+
+
+def _troubles(target: Target, live: Sequence[SeenPod]) -> tuple[Trouble, ...]:
+    """One for each container, and one for the pods."""
+    troubles = [pod.trouble for pod in live if pod.trouble]
+    found = {one.container: one for one in sorted(troubles, key=lambda one: (one.container or "", one.description))}
+    if live and not found and not target.node.ref.is_batch and not any(pod.shape.running for pod in live):
+        found[None] = Trouble("None of its pods is running: they are Pending.")
+    return (*found.values(), *filter(None, [target.node.trouble]))

@@ -1,0 +1,105 @@
+"""The rules of the `recommended` preset that concern the pod as a whole: it must be admitted, and fit a node."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from sizing import nodes, quotas
+from sizing.advice.case import Case
+from sizing.advice.rules import Reason
+from sizing.limit_ranges import NO_LIMIT_RANGE, LimitRange
+from sizing.pods import SIDES, Pod
+from sizing.quantities import shown
+from sizing.quotas import QuotaRoom
+from sizing.values import RESOURCE_NAMES, RESOURCES, Finding, Resource, Resources
+
+
+@dataclass(frozen=True)
+class PodRule:
+    """A ceiling is met by taking back increases, and a floor by taking back decreases. A check is only checked."""
+
+    kind: Literal["ceiling", "floor", "check"]
+    resource: Resource | None
+    is_met: Callable[[Pod], bool]
+    reason: Reason
+    finding: Finding | None = None  # if the wanted pod breaks it
+
+
+def pod_rules(case: Case, present: Pod, wanted: Pod) -> list[PodRule]:
+    found = list(_limit_range(case.limit_range))
+    if case.workload.has_one_template:
+        found += _node_size(case, present, wanted)
+        found += [rule for quota in case.quotas for rule in _quota(case, quota, present, wanted)]
+    return found
+
+
+def _limit_range(limit_range: LimitRange) -> Iterator[PodRule]:
+    def is_small_enough(resource: Resource, pod: Pod) -> bool:
+        most = limit_range.pod.max[resource]
+        return not most or all(pod.amount(side, resource) <= most for side in SIDES)
+
+    def requests_enough(resource: Resource, pod: Pod) -> bool:
+        request, ratio = pod.amount("requests", resource), limit_range.pod.ratio[resource]
+        within_ratio = not ratio or pod.amount("limits", resource) * 1000 <= request * ratio
+        return within_ratio and request >= (limit_range.pod.min[resource] or 0)
+
+    def is_admitted(resource: Resource, pod: Pod) -> bool:
+        # A default limit below a container's own request makes the pod invalid.
+        pairs = ((container.requests[resource], container.limits[resource]) for container in pod.containers)
+        valid = all(limit is None or (request or 0) <= limit for request, limit in pairs)
+        return valid and limit_range.admits(pod, resource)
+
+    for resource in RESOURCES if limit_range != NO_LIMIT_RANGE else ():
+        because = f"the namespace's LimitRange would refuse the pod's {RESOURCE_NAMES[resource]}"
+        reason = Reason("limit_range", because, "Bring the LimitRange and the template into line to release it.")
+        yield PodRule("ceiling", resource, partial(is_small_enough, resource), reason)
+        yield PodRule("floor", resource, partial(requests_enough, resource), reason)
+        yield PodRule("check", resource, partial(is_admitted, resource), reason)
+
+
+def _node_size(case: Case, present: Pod, wanted: Pod) -> Iterator[PodRule]:
+    if not case.nodes:
+        return
+    asked, has = wanted.requests, present.requests
+    least = Resources.each(lambda resource: min(asked[resource] or 0, has[resource] or 0))
+
+    def merit(room: Resources) -> tuple[int, ...]:
+        """A pod that lacks memory is killed, and one that lacks CPU is only slow."""
+        return nodes.fits(least, room), *(min(room[r] or 0, asked[r] or 0) for r in ("memory", "cpu"))
+
+    def fits(resource: Resource, most: int, pod: Pod) -> bool:
+        return pod.total("requests", resource) <= most
+
+    room = max(case.nodes, key=merit)
+    which = "the smallest node that it runs on" if case.workload.ref.is_daemon else "the largest node that it may use"
+    for resource in RESOURCES:
+        most, name = room[resource] or 0, RESOURCE_NAMES[resource]
+        has_room = f"{which} has {shown(resource, most)} of {name} beside its DaemonSets"
+        release = "Add larger nodes, or spread the load over more pods."
+        needs = f"The pod needs {shown(resource, asked[resource] or 0)} of {name}, but {has_room}. {release}"
+        reason = Reason("node_size", f"the pod has to fit a node, and {has_room}", release)
+        yield PodRule("ceiling", resource, partial(fits, resource, most), reason, Finding("exceeds_node", needs))
+
+
+def _quota(case: Case, quota: QuotaRoom, present: Pod, wanted: Pod) -> Iterator[PodRule]:
+    workload, key, room = case.workload, quota.key, quota.room
+    resource = quotas.KEYS[key][1] if key in quotas.KEYS else None
+    because = f"the ResourceQuota {quota.name} refuses a pod unless all its containers set {key}"
+    reason = Reason("quota", because, "Set it in each container, or give the namespace a LimitRange with a default.")
+    yield PodRule("check", None, lambda pod: quotas.is_specified(pod, key), reason)
+    if room is None:
+        return
+    lacking = quotas.amount_text(key, max(quotas.claim(workload, key, present, wanted) - room, 0))
+    surge = ", counting the extra pods of a rollout" if workload.surge else ""
+    others = " beside the namespace's other patches" if room != quota.free else ""
+    release = f"Raise its {key} by {lacking}, or free as much in the namespace."
+    because = f"the ResourceQuota {quota.name} has too little {key} left{others}{surge}"
+    needs = f"The ResourceQuota {quota.name} needs {lacking} more {key} for the recommended values{others}{surge}."
+    yield PodRule(
+        "ceiling",
+        resource,
+        lambda pod: quotas.claim(workload, key, present, pod) <= room,
+        Reason("quota", because, release),
+        Finding("exceeds_quota", f"{needs} Raise it, or free as much.") if wanted != present else None,
+    )

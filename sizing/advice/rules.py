@@ -1,0 +1,253 @@
+"""The rules of the `recommended` preset that concern one container. docs/advice.md explains each.
+
+A rule gives a floor, a ceiling or a hold, with its reason, and knows nothing of the other rules. `recommended` resolves
+them. To add one, write such a function and list it in RULES.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from sizing.advice import hpa, oom
+from sizing.advice.case import OOM_WINDOW, Case, RecentKills
+from sizing.advice.containers import Subject
+from sizing.advice.presets import HoldCode
+from sizing.quantities import shown, tidy
+from sizing.rounding import round_up
+from sizing.settings.keys import SETTINGS
+from sizing.values import RESOURCE_NAMES, Resource, Value
+
+DEFAULT_MAX_STEP: dict[Resource, int] = {"cpu": 100, "memory": 75}
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One container's request for one resource, with all that a rule may consult."""
+
+    case: Case
+    subject: Subject
+    resource: Resource
+    present: int  # in the template; 0 if there is none
+    limit: int | None
+    wanted: int  # what it would be without any rule
+    guaranteed: bool  # the pod is, and has to stay so
+    retarget: bool  # the patch changes the HPA's target too
+
+    @property
+    def equals_limit(self) -> bool:
+        return self.guaranteed and self.present == self.limit and self.subject.share[self.resource] is None
+
+
+class Reason(Value, frozen=True):
+    code: HoldCode
+    because: str  # a clause
+    release: str  # a sentence on what would end it
+
+
+class Floor(Value, frozen=True):
+    """The request is at least this."""
+
+    amount: int
+    reason: Reason
+
+
+class Ceiling(Value, frozen=True):
+    """Neither the request nor the limit rises above this."""
+
+    amount: int
+    reason: Reason
+
+
+class Hold(Value, frozen=True):
+    """The request stays as it is, and so does the limit, unless it may rise after an OOM kill."""
+
+    reason: Reason
+    limit_may_rise: bool = False
+
+
+def needed_limit(request: Request) -> int | None:
+    """The OOM bump counts from what the container had when it was killed, so a second patch adds nothing more."""
+    kills = request.case.kills.get(request.subject.name) if request.resource == "memory" else None
+    had = kills and (kills.last.limit or kills.last.request)
+    if not (request.limit and had):
+        return request.limit
+    bumped = oom.asked_bump(request.case, request.subject.name).after(had)
+    return round_up("memory", bumped) if bumped > request.limit else request.limit
+
+
+def held_by_setting(request: Request) -> Hold | None:
+    settings, key = request.case.settings, SETTINGS["hold"].key
+    if settings.hold not in (request.resource, "all"):
+        return None
+    value = "can't be understood" if "hold" in settings.bad else f"is {settings.hold}"
+    because = f"{key} on the {settings.origin('hold')} {value}"
+    return Hold(Reason("hold", because, "Set Hold to none in the settings to release it."))
+
+
+def placeholder(request: Request) -> Hold | None:
+    if not request.case.workload.is_placeholder:
+        return None
+    release = "Lower it by hand if you want less headroom."
+    return Hold(Reason("placeholder", "these pods reserve room on the nodes on purpose", release))
+
+
+def zero_limit(request: Request) -> Hold | None:
+    if request.limit != 0:
+        return None
+    return Hold(Reason("zero_limit", "Kubernetes refuses a request above its limit of 0", "Remove that limit."))
+
+
+def scaled_by_hpa(request: Request) -> Hold | None:
+    scaler = hpa.conflict(request.case.workload, request.subject.name, request.resource)
+    if scaler is None or request.retarget:
+        return None
+    because = f"{hpa.owner_name(scaler)} scales on its utilisation"
+    release = "Export with hpa=retarget to change it together with the HPA's target."
+    return Hold(Reason("hpa_conflict", because, release), limit_may_rise=True)
+
+
+def oom_killed(request: Request) -> Floor | None:
+    return _after_kills(request, request.case.kills, "oom_killed", "was killed for lack of memory")
+
+
+def evicted(request: Request) -> Floor | None:
+    return _after_kills(request, request.case.evictions, "evicted", "was evicted when its node ran short of memory")
+
+
+def unhealthy(request: Request) -> Floor | None:
+    if not request.case.workload.troubles:
+        return None
+    because = "the workload is unhealthy, and so uses less than it would at work"
+    return _no_decrease(request, Reason("unhealthy", because, "It is released once the pods run and are ready."))
+
+
+def unread(request: Request) -> Floor | None:
+    if not request.case.unread:
+        return None
+    because = f"{' and '.join(request.case.unread)} can't be read, and may forbid a decrease"
+    return _no_decrease(request, Reason("unread", because, "Grant the permissions that `justright doctor` names."))
+
+
+def low_confidence(request: Request) -> Floor | None:
+    if request.subject.confidence != "low":
+        return None
+    because = "there is less than a day of samples"
+    return _no_decrease(request, Reason("low_confidence", because, "It can fall once there is a full day of them."))
+
+
+def unmeasured_neighbour(request: Request) -> Floor | None:
+    if not (names := request.subject.shares_with_unmeasured) or request.subject.share[request.resource] is None:
+        return None
+    because = f"it shares the pod's request with {names[0]}, which has neither a target nor a request of its own"
+    return _no_decrease(request, Reason("low_confidence", because, f"Give {names[0]} a request."))
+
+
+def selector_overlap(request: Request) -> Floor | None:
+    overlap = request.case.overlap(request.subject.name)
+    if overlap is None:
+        return None
+    because = f"the target blends in the usage of {overlap.owner}"
+    release = "Choose a built-in recommender, or make the selectors distinct."
+    return _no_decrease(request, Reason("selector_overlap", because, release))
+
+
+def guaranteed(request: Request) -> Floor | None:
+    if not request.guaranteed:
+        return None
+    because = "the pod is Guaranteed, which takes requests equal to limits, and a limit is never lowered"
+    release = "Set Allow Burstable in the settings to let the requests fall below the limits."
+    amount = needed_limit(request) if request.equals_limit else None
+    return Floor(amount or request.present, Reason("guaranteed", because, release))
+
+
+def declared_heap(request: Request) -> Floor | None:
+    subject = request.subject
+    heaps = subject.template.heaps + (subject.running.heaps if subject.running else ())
+    if request.resource != "memory" or not heaps:
+        return None
+    if told := next((heap for heap in heaps if heap.follows_request), None):
+        because = f"the program is told its request in {told.setting}, and may size its heap by that"
+        return Floor(request.present, Reason("heap", because, f"Give {told.setting} a fixed value."))
+    heap = max(heaps, key=lambda heap: (not heap.additional, heap.needs(request.limit)))
+    additional = max(other.needs(request.limit) if other.additional and other != heap else 0 for other in heaps)
+    needs = round_up("memory", heap.needs(request.limit) + additional)
+    because = f"{heap.setting} lets the program grow to about {shown('memory', needs)}, with its overhead"
+    release = f"The heap is what to lower: reduce {heap.setting}, and the request can follow."
+    return Floor(min(needs, request.present), Reason("heap", because, release))
+
+
+def medium_confidence(request: Request) -> Floor | None:
+    if request.subject.confidence != "medium":
+        return None
+    upper = request.subject.advice.upper[request.resource]
+    amount = min(round_up(request.resource, upper), request.present) if upper else request.present
+    because = "there is less than a week of samples, so a decrease stops at the upper bound"
+    return Floor(amount, Reason("medium_confidence", because, "It can reach the target after a week of them."))
+
+
+def max_step(request: Request) -> Floor | None:
+    settings, resource = request.case.settings, request.resource
+    percent = DEFAULT_MAX_STEP[resource] if settings.max_step is None else settings.max_step
+    exact = -(-request.present * (100 - percent) // 100)
+    if exact <= request.wanted:
+        return None
+    # Rounding must not swallow a small step.
+    amount = next((n for n in (round_up(resource, exact), tidy(resource, exact)) if n < request.present), None)
+    release = "The next patch goes further, once this one is applied. Largest decrease, in the settings, sets the step."
+    return Floor(amount or request.present, Reason("max_step", f"one patch lowers it by at most {percent}%", release))
+
+
+def limit_range_minimum(request: Request) -> Floor | None:
+    """Its minimum, and the request that its maxLimitRequestRatio asks for beside the limit."""
+    bounds, resource = request.case.limit_range.container, request.resource
+    ratio, limit = bounds.ratio[resource], needed_limit(request)
+    least = max(bounds.min[resource] or 0, -(-limit * 1000 // ratio) if ratio and limit else 0)
+    if least <= request.wanted:
+        return None
+    because = f"the namespace's LimitRange refuses a request under {shown(resource, least)} for this container"
+    amount = min(n for n in (round_up(resource, least), request.present, limit or 0) if n >= least)
+    return Floor(amount, Reason("limit_range", because, "Change the LimitRange to release it."))
+
+
+def limit_range_maximum(request: Request) -> Ceiling | None:
+    most = request.case.limit_range.container.max[request.resource]
+    if not most:
+        return None
+    name = RESOURCE_NAMES[request.resource]
+    because = f"the namespace's LimitRange allows a container at most {shown(request.resource, most)} of {name}"
+    return Ceiling(most, Reason("limit_range", because, "Raise the LimitRange's maximum to release it."))
+
+
+def _after_kills(request: Request, kills: Mapping[str, RecentKills], code: HoldCode, what: str) -> Floor | None:
+    if not kills:
+        return None
+    last = max((recent.last for recent in kills.values()), key=lambda kill: kill.at)
+    release = f"It is released on {last.at + OOM_WINDOW:%d %b}, unless that happens again."
+    return _no_decrease(request, Reason(code, f"{last.container} {what} within seven days", release))
+
+
+def _no_decrease(request: Request, reason: Reason) -> Floor:
+    """A rollout replaces pods that run with more than the template gives, unless a VPA sets the new ones too."""
+    running = 0 if request.case.vpa_sets_pods else request.subject.in_force[request.resource] or 0
+    return Floor(max(request.present, running), reason)
+
+
+# Where two give the same amount, the earlier is named first.
+RULES: tuple[Callable[[Request], Floor | Ceiling | Hold | None], ...] = (
+    held_by_setting,
+    placeholder,
+    zero_limit,
+    scaled_by_hpa,
+    oom_killed,
+    evicted,
+    unhealthy,
+    unread,
+    low_confidence,
+    unmeasured_neighbour,
+    selector_overlap,
+    guaranteed,
+    declared_heap,
+    medium_confidence,
+    max_step,
+    limit_range_minimum,
+    limit_range_maximum,
+)

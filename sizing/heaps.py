@@ -1,0 +1,88 @@
+"""Memory that a container's command, arguments or environment lets its program take.
+
+A program grows into such a heap or cache when it is busy, however little it has used so far.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from sizing.quantities import GI, LARGEST, MI
+from sizing.values import Value
+
+LEAST_OVERHEAD = 64 * MI
+
+
+class Heap(Value, frozen=True):
+    setting: str  # as it is written, such as -Xmx3g
+    size: int = 0
+    percent_of_limit: float = 0.0
+    overhead: float = 0.0  # what the runtime needs beside it, as a fraction of it
+    additional: bool = False  # it comes on top of the heap proper
+    follows_request: bool = False  # the program is told its memory request, and sizes itself by that
+
+    def needs(self, limit: int | None) -> int:
+        size = self.size or int((limit or 0) * self.percent_of_limit / 100)
+        return size + max(int(size * self.overhead), LEAST_OVERHEAD) if size and self.overhead else size
+
+
+class _Declaration(NamedTuple):
+    before: str  # a pattern for what stands before the amount
+    unit: int | None = 1  # of a bare number; None for a percentage of the limit
+    overhead: float = 0.25
+    additional: bool = False
+    hexadecimal: bool = False
+
+
+_DECLARATIONS = (
+    # The JVM, and the variables that images built on it turn into its flags.
+    _Declaration(r"-Xm[xs]|-XX:(?:Max|Initial)HeapSize="),
+    _Declaration(r"-XX:(?:Max|Initial)RAMPercentage=", None),
+    _Declaration(r"-XX:MaxDirectMemorySize=", overhead=0.0, additional=True),
+    _Declaration(r"(?:[A-Za-z0-9]+_){0,4}(?:HEAP|HEAP_?SIZE|HEAP_?MAX|XMX|heap_max__size)=", MI),
+    # Node.js, Go and .NET.
+    _Declaration(r"--max[-_]old[-_]space[-_]size[= ]", MI),
+    _Declaration(r"--max[-_]old[-_]space[-_]size[-_]percentage[= ]", None),
+    _Declaration(r"GOMEMLIMIT=", overhead=0.1),
+    _Declaration(r"(?:DOTNET|COMPlus)_GCHeapHardLimit=", hexadecimal=True),
+    _Declaration(r"(?:DOTNET|COMPlus)_GCHeapHardLimitPercent=", None, hexadecimal=True),
+    # The caches of Redis, memcached, PostgreSQL, MySQL and MongoDB.
+    _Declaration(r"--maxmemory[= ]"),
+    _Declaration(r"memcached (?:\S+ ){0,12}?(?:-m ?|--memory-limit[= ])", MI, overhead=0.1),
+    _Declaration(r"(?:--)?shared[-_]buffers=", 8 * 1024),
+    _Declaration(r"--innodb[-_]buffer[-_]pool[-_]size[= ]"),
+    _Declaration(r"--wiredTigerCacheSizeGB[= ]", GI),
+)
+_DECIMAL, _HEXADECIMAL = r"([0-9]{1,15}(?:\.[0-9]{1,6})?)(?i:([kmgt])?i?b?)", r"(?:0[xX])?([0-9a-fA-F]{1,15})()"
+_PATTERNS = [
+    (re.compile(rf"(?<![\w-])(?:{one.before})[\"']?{_HEXADECIMAL if one.hexadecimal else _DECIMAL}(?![\w.])"), one)
+    for one in _DECLARATIONS
+]
+_HINT = re.compile(r"-xm|heap|xmx|rampercent|mem|space.size|buffer|wiredtiger", re.IGNORECASE)
+_VARIABLE = re.compile(r"\$[({]?(\w{1,100})[)}]?")
+
+
+def heaps_in(command: Sequence[str], environment: Mapping[str, str]) -> tuple[Heap, ...]:
+    """`command` starts with the image's name. Only the settings themselves are kept, since the rest may be secret."""
+
+    def expanded(text: str) -> str:
+        # Only a short value can be an amount, and longer ones are searched where they stand.
+        return _VARIABLE.sub(lambda found: environment.get(found[1], "")[:32], text) if "$" in text else text
+
+    texts = [expanded(" ".join(command)), *(f"{name}={expanded(value)}" for name, value in environment.items())]
+    return tuple(dict.fromkeys(heap for text in texts if _HINT.search(text) for heap in _declared(text)))[:10]
+
+
+def _declared(text: str) -> Iterator[Heap]:
+    for pattern, declaration in _PATTERNS:
+        for found in pattern.finditer(text):
+            number = int(found[1], 16) if declaration.hexadecimal else float(found[1])
+            setting = found[0]
+            if setting.startswith("memcached"):
+                setting = f"-m {found[1]}"
+            common = {"overhead": declaration.overhead, "additional": declaration.additional}
+            if declaration.unit is None:
+                yield Heap(setting, percent_of_limit=min(number, 100), **common)  # type: ignore[arg-type]
+            elif number:
+                unit = 1024 ** ("kmgt".index(found[2].lower()) + 1) if found[2] else declaration.unit
+                yield Heap(setting, min(int(number * unit), LARGEST), **common)  # type: ignore[arg-type]

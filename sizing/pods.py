@@ -1,0 +1,68 @@
+"""A pod's resources, added up as the scheduler, the quotas and the kubelet do it."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from sizing.values import NOTHING, RESOURCES, Resource, Resources, Value
+from sizing.workloads import Container
+
+Side = Literal["requests", "limits"]
+SIDES: tuple[Side, ...] = ("requests", "limits")
+
+
+class Pod(Value, frozen=True):
+    containers: tuple[Container, ...]  # with their defaults; init containers and sidecars in the order of their start
+    pod_level: Container | None = None  # `spec.resources`, as it is written
+    overhead: Resources = NOTHING  # of its RuntimeClass
+
+    def container(self, name: str) -> Container | None:
+        return next((container for container in self.containers if container.name == name), None)
+
+    def shared_request(self, resource: Resource) -> int | None:
+        """The request that the containers share. A lone pod-level limit is one, unless a container has a request."""
+        if self.pod_level is None:
+            return None
+        written = self.pod_level.requests[resource]
+        if written is None and not any(container.requests[resource] for container in self.containers):
+            return self.pod_level.limits[resource]
+        return written
+
+    def amount(self, side: Side, resource: Resource) -> int:
+        """Without the overhead."""
+        if self.pod_level is None:
+            return aggregate(self.containers, side, resource)
+        own = self.shared_request(resource) if side == "requests" else self.pod_level.limits[resource]
+        return aggregate(self.containers, side, resource) if own is None else own
+
+    def total(self, side: Side, resource: Resource) -> int:
+        amount = self.amount(side, resource)
+        return amount + (self.overhead[resource] or 0) if amount or side == "requests" else 0
+
+    @property
+    def requests(self) -> Resources:
+        """What a node must have room for."""
+        return Resources(self.total("requests", "cpu"), self.total("requests", "memory"))
+
+    @property
+    def qos_class(self) -> Literal["Guaranteed", "Burstable", "BestEffort"]:
+        if self.pod_level:
+            pairs = [(self.amount("requests", r) or None, self.pod_level.limits[r]) for r in RESOURCES]
+        else:
+            pairs = [(c.requests[r], c.limits[r]) for c in self.containers for r in RESOURCES]
+        if not any(request or limit for request, limit in pairs):
+            return "BestEffort"
+        return "Guaranteed" if all(limit and request == limit for request, limit in pairs) else "Burstable"
+
+
+def aggregate(containers: Sequence[Container], side: Side, resource: Resource) -> int:
+    """Sidecars run beside the main containers, and beside each init container that starts after them."""
+    sidecars = main = peak = 0
+    for container in containers:
+        amount = (container.requests if side == "requests" else container.limits)[resource] or 0
+        if container.role == "native_sidecar":
+            sidecars += amount
+        elif container.role == "init":
+            peak = max(peak, amount + sidecars)
+        else:
+            main += amount
+    return max(main + sidecars, peak)
