@@ -125,6 +125,8 @@ def change(
     Activity.objects.filter(pk=entry.pk).update(outcome=Activity.Outcome.APPLIED)
     if _show(namespace, ref, try_vpas=bool(result.changes)):
         record.close(entry)
+        if result.changes and (cases := refused.refused_cases(namespace, ref)):
+            Activity.objects.filter(pk=entry.pk).update(reason=refused.findings_of(cases[0])[0].message)
     queue.request(str(cluster.name), "namespace", namespace.name, urgent=True)
     return result
 
@@ -158,6 +160,9 @@ class _Action:
         self, namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], precondition: Precondition | None
     ) -> None:
         values, cluster = clean(asked, on_workload=ref is not None), namespace.cluster
+        if options.current().read_only and cluster.status == Cluster.Status.UNREACHABLE:
+            # All that is wanted is the command, which need not wait for a timeout.
+            raise cluster_errors.Unreachable(f"{cluster.name} could not be reached at the last sync.")
         self._gateway: Gateway = gateway_to(str(cluster.name))
         identity.confirm(cluster, self._gateway)
         state, context = read_namespace(cluster, self._gateway, namespace.name)

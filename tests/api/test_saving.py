@@ -2,6 +2,7 @@
 
 import pytest
 
+from collectors.models import Cluster
 from tests.api.support import SHOP, WEB
 from tests.fixtures import ENABLED
 
@@ -54,3 +55,11 @@ def test_read_only_gives_the_command_during_an_outage(api, app, shop, tmp_path):
     app.configure(read_only=True, kubeconfig=tmp_path / "missing")
     [command] = api.patch(WEB, {"min_replicas": 2}, 503)["commands"]
     assert command.endswith("goldilocks.fairwinds.com/vpa-min-replicas=2")
+
+
+def test_read_only_does_not_wait_for_a_cluster_that_is_known_to_be_down(api, app, kube, shop):
+    app.configure(read_only=True)
+    Cluster.objects.update(status="unreachable")
+    with kube.requests() as seen:
+        assert api.patch(SHOP, {"enabled": False}, 503)["commands"]
+    assert seen == []

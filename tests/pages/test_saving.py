@@ -49,6 +49,7 @@ def test_refused_vpa_is_on_the_form_at_once_and_in_force_is_what_the_vpa_has(app
 
     assert ("Saved" in page.text, "Change freeze" in live(page, "notices")) == (False, True)
     assert live(page, "update_mode") == "Off (set here, but on the VPA of web: Recreate)"
+    assert "Change freeze" in visit("/activity/").rows[0]
     app.work()
     page = visit(f"{web}settings/")
     assert "Change freeze" in live(page, "notices")
@@ -60,7 +61,8 @@ def test_refused_vpa_is_on_the_form_at_once_and_in_force_is_what_the_vpa_has(app
     assert (live(page, "notices"), live(page, "strategy")) == ("", "Recommend (from the namespace)")
 
 
-def test_refused_oom_bump_is_on_the_form_and_not_promised(kube, visit, web):
+@pytest.mark.storage
+def test_refused_oom_bump_is_on_the_form_and_not_promised(kube, visit, shop, web):
     kube.refuse("vpa", HAS_BUMP, "not supported when feature flag PerVPAConfig is disabled")
 
     page = visit(f"{web}policy/").press("Save", {"entry-0-oom_ratio": "1.5"})
@@ -68,6 +70,10 @@ def test_refused_oom_bump_is_on_the_form_and_not_promised(kube, visit, web):
     assert ("Saved" in page.text, "--feature-gates=PerVPAConfig=true" in live(page, "notices")) == (False, True)
     assert "In force: not set (on the VPA; the setting is for *: oomBumpUpRatio 1.5)" in page.text
     assert "at least 614.4Mi" in live(page, "kills *")
+
+    page = visit(f"{shop}policy/").press("Save", {"entry-0-oom_ratio": "2"})
+    assert "PerVPAConfig" in live(page, "notices")
+    assert "at 1,024Mi in use: 1,228.8Mi" in live(page, "kills *")
 
 
 def test_switch_tells_of_a_refused_vpa_and_its_trial_writes_nothing(app, kube, visit, shop):
@@ -80,6 +86,11 @@ def test_switch_tells_of_a_refused_vpa_and_its_trial_writes_nothing(app, kube, v
 
     assert "Not in force on Deployment web. The cluster refused deleting the VPA goldilocks-web" in page.text
     assert ("Deployment cart" in page.text, kube.vpas("shop")) == (False, before)
+
+
+def test_form_says_that_a_workload_has_no_vpa(app, visit, web):
+    app.change("shop", enabled=False)
+    assert "no VPA for these settings to act on. The namespace is switched off" in visit(f"{web}settings/").text
 
 
 def test_in_force_is_what_an_external_vpa_has(app, kube, visit, shop):

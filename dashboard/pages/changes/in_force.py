@@ -44,7 +44,7 @@ def in_force(target: Target, refused: Sequence[Case] = ()) -> dict[str, InForce]
         if exceptions := [
             f"{one.workload.ref.name}: {setting(has[field])}"
             for one, has in behind
-            if field in has and source != "default" and one.settings.origin(field) == source
+            if field in has and one.settings.origin(field) == source
         ]:
             origin += f", but on the VPA of {exceptions[0]}{', and on others' if exceptions[1:] else ''}"
         found[field] = InForce(name, value, origin, effective.bad[field].message if field in effective.bad else None)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_http_methods
+from msgspec.structs import replace
 
 from collectors.actions.refused import findings_of
 from dashboard.access.scope import scope_of
@@ -118,7 +119,10 @@ def _next_kills(target: Target, entry: str, recommender: Recommender) -> Iterato
     """By the saved policy. The recommender bumps the larger of the request and the peak, so this is the least."""
     start, case, survey = _start(target), target.case, target.namespace.cluster.survey
     if case is None:
-        carried = recommender.source == "built_in" or survey.support.allows("oomBumpUpRatio")
+        closed = tuple(gate for _, gates in target.namespace.refusals.gates for gate in gates)
+        carried = recommender.source == "built_in" or replace(survey.support, closed_gates=closed).allows(
+            "oomBumpUpRatio"
+        )
         bump = oom.bump_by(recommender, start if carried else None, entry)
         for used in (256 * MI, GI) if entry else ():
             yield f"at {amount('memory', used)} in use: {amount('memory', bump.after(used))}"
