@@ -83,6 +83,39 @@ def test_the_table_updates_around_selected_text_and_a_list_closed_with_escape(si
     assert page.evaluate("getSelection().toString()") == "kube-system"
 
 
+def test_an_untouched_form_follows_the_cluster_and_an_edited_one_keeps_its_fields(site, page, elsewhere):
+    page.goto(f"{site}{CART}settings/")
+    replicas, excluded = page.get_by_label("Minimum replicas"), page.get_by_label("Excluded containers")
+    in_force = page.locator(".setting").filter(has=replicas).locator(".effective")
+    replicas.fill("9")
+    replicas.fill("")
+    elsewhere(CART, min_replicas=3)
+    expect(in_force).to_contain_text("3 (set here)")
+    expect(replicas).to_have_value("3")
+
+    excluded.fill("proxy")
+    elsewhere(CART, min_replicas=4)
+    expect(in_force).to_contain_text("4 (set here)")
+    expect(excluded).to_have_value("proxy")
+    expect(excluded).to_be_focused()
+
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#toasts")).to_contain_text("Saved the settings")
+    expect(replicas).to_have_value("4")
+    expect(excluded).to_have_value("proxy")
+
+
+def test_the_next_oom_kill_follows_the_saved_policy_while_the_form_is_edited(site, page, elsewhere):
+    page.goto(f"{site}{CART}policy/")
+    typed = page.locator("[name$=max_cpu]").first
+    typed.fill("3")
+
+    elsewhere(CART, resource_policy={"containerPolicies": [{"containerName": "*", "oomMinBumpUp": "100Gi"}]})
+
+    expect(page.locator("#editor")).to_contain_text("at least 10")
+    expect(typed).to_have_value("3")
+
+
 def test_a_slow_search_does_not_leave_old_rows_in_place_of_news(site, page, elsewhere):
     held = []
     page.route("**/?search=staging", lambda route: held.append((route, route.fetch())), times=1)
@@ -147,6 +180,16 @@ def test_a_confirmed_change_offers_no_cancel(site, page):
     release()
     expect(dialog).to_be_hidden()
     expect(page.get_by_label("Recommender of checkout")).to_have_value("frugal")
+
+
+def test_the_recommender_list_clears_the_setting(site, page):
+    page.goto(site)
+    chooser = page.get_by_label("Recommender of analytics")
+    chooser.select_option(label="Clear the setting")
+    page.get_by_role("dialog").get_by_role("button", name="Confirm").click()
+
+    expect(chooser.get_by_role("option", name="Clear the setting")).to_have_count(0)
+    expect(chooser).to_have_value("default")
 
 
 def test_ticks_last_through_paging_and_searching(kube, spawn, page):
