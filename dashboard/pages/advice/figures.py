@@ -9,7 +9,18 @@ from collectors.models import Recommendation
 from dashboard.pages.frame.wording import advised, amount
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resource, Value
 
-_PARTS = ("in_force", "request", "limit", "lower", "target", "upper", "verdict", "origin")
+_PARTS = (
+    "in_force",
+    "request",
+    "limit",
+    "running_request",
+    "running_limit",
+    "lower",
+    "target",
+    "upper",
+    "verdict",
+    "origin",
+)
 _COLUMNS = {resource: attrgetter(*(f"{resource}_{part}" for part in _PARTS)) for resource in RESOURCES}
 _ORIGINS = {
     "limit": ("request from limit", "The template sets only a limit, which is then the request too."),
@@ -42,10 +53,15 @@ class Figures(Value, frozen=True):
 
 
 def figures_of(row: Recommendation, resource: Resource) -> Figures:
-    request, written, limit, lower, target, upper, verdict, source = _COLUMNS[resource](row)
+    request, written, written_limit, running, running_limit, lower, target, upper, verdict, source = _COLUMNS[resource](
+        row
+    )
+    # The limit comes from where the request does: the newest pod, or else the template.
+    limit = written_limit if running is None else running_limit
     origin = _ORIGINS.get(source)
-    if request != written and row.role != "injected":
-        origin = "as running", f"What the newest pod runs with. The template gives {amount(resource, written)}."
+    if (request, limit) != (written, written_limit) and row.role != "injected":
+        gives = f"{_named('request', resource, written)} and {_named('limit', resource, written_limit)}"
+        origin = "as running", f"Request and limit are those of the newest pod. The template gives {gives}."
     return Figures(
         name=RESOURCE_NAMES[resource],
         request=amount(resource, request, target),
@@ -55,6 +71,10 @@ def figures_of(row: Recommendation, resource: Resource) -> Figures:
         origin=Tag(*origin) if origin else None,
         bar=_bar(resource, verdict or "plain", request, lower, target, upper) if target else None,
     )
+
+
+def _named(side: str, resource: Resource, value: int | None) -> str:
+    return f"no {side}" if value is None else f"a {side} of {amount(resource, value)}"
 
 
 def _bar(

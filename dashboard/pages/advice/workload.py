@@ -26,7 +26,7 @@ from sizing.advice.case import Case
 from sizing.advice.containers import subjects
 from sizing.advice.presets import PRESETS, Preset
 from sizing.advice.recommended import proposals
-from sizing.values import RESOURCE_NAMES, RESOURCES, Finding
+from sizing.values import RESOURCES, Finding
 
 ABOUT: dict[Preset, str] = {
     "recommended": "The target as the request, held back wherever that would not be safe.",
@@ -40,7 +40,8 @@ class Advice:
     """For one container."""
 
     line: Line
-    resources: list[tuple[Figures, tuple[str, str]]]  # each with its request and limit after the recommended patch
+    assessed: Row  # under the chosen preset, whereas the line is as stored
+    resources: list[tuple[Figures, tuple[str, str]]]  # each with its request and limit after the patch
     findings: tuple[Finding, ...]
     notes: list[tuple[str, str]]
 
@@ -57,7 +58,7 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
     found = scope_of(request).workload(cluster, namespace, kind, name)
     target, case, route = Target(found.namespace, found), found.case, (cluster, namespace, found.slug, name)
     preset = next((preset for preset in PRESETS if preset == request.GET.get("preset")), PRESETS[0])
-    assessment, stored = assess(case), {row.container: row for row in found.rows.all()}
+    assessment, stored = assess(case, preset), {row.container: row for row in found.rows.all()}
     context = frame_of(scope_of(request), target) | {
         "findings": assessment.findings,
         "containers": [
@@ -105,13 +106,11 @@ def _advice(row: Row, line: Line) -> Advice:
         for r in RESOURCES
     ]
     notes = [
-        ("Held back", f"The {RESOURCE_NAMES[note.resource]} request is {note.message}.")
-        if note.code
-        else ("Limit", f"In the patch: {RESOURCE_NAMES[note.resource]} {note.message}.")
+        ("Held back" if note.code else "In the patch", f"{note.message} {note.release}".strip())
         for note in (proposal.notes if proposal else ())
     ]
     notes += [(f"{f.name[0].upper()}{f.name[1:]} request", f.origin.meaning) for f in line.figures if f.origin]
-    return Advice(line, list(zip(line.figures, patched, strict=True)), row.findings, notes)
+    return Advice(line, row, list(zip(line.figures, patched, strict=True)), row.findings, notes)
 
 
 def _export(make: Callable[[Case, str, Preset], str], case: Case, namespace: str, preset: Preset) -> Export:

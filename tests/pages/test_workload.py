@@ -1,0 +1,74 @@
+"""A workload's page gives one set of figures."""
+
+import re
+
+import pytest
+
+from tests.support.workloads import container
+
+
+def figures(page):
+    """By resource: the request, the limit, the target, and the request and limit after the patch."""
+    rows = page.one("table", **{"class": "advice"}).one("tbody").all("tr")
+    return {row.one("th").text: [td.text for td in row.all("td") if "num" in td.attrs["class"]] for row in rows}
+
+
+def test_a_running_request_stands_beside_the_running_limit(app, kube, visit, shop):
+    written, running = container(memory="512Mi", memory_limit="1Gi"), container(memory="200Mi", memory_limit="400Mi")
+    kube.deployment("shop", "resized", [written], running=[running])
+    app.sync()
+    kube.recommend("shop", "goldilocks-resized", {"app": ("100m", "267Mi")})
+    app.sync()
+
+    page = visit(f"{shop}workloads/deployment/resized/")
+
+    assert figures(page)["Memory"][:2] == ["200Mi", "400Mi"]
+    assert "The template gives a request of 512Mi and a limit of 1,024Mi." in page.text
+    assert "200Mi 400Mi 267Mi" in visit(f"{shop}?search=resized").rows[0]
+
+
+@pytest.mark.parametrize(
+    ("preset", "cpu", "memory", "saving"),
+    [
+        ("Guaranteed", ["100m", "100m"], ["267Mi", "267Mi"], "$29.91"),
+        ("Burstable", ["50m", "200m"], ["267Mi", "500Mi"], "$33.37"),
+    ],
+)
+def test_the_figures_after_the_patch_and_its_saving_follow_the_preset(
+    app, kube, visit, web, preset, cpu, memory, saving
+):
+    bounds = {"lower": {"app": ("50m", "267Mi")}, "upper": {"app": ("200m", "500Mi")}}
+    kube.recommend("shop", "goldilocks-web", {"app": ("100m", "267Mi")}, **bounds)
+    app.sync()
+
+    page = visit(web).follow(preset)
+
+    assert [found[3:] for found in figures(page).values()] == [cpu, memory]
+    assert f"The {preset.lower()} patch saves {saving} a month." in page.text
+
+
+def test_a_patch_that_is_applied_saves_nothing_more_while_old_pods_run(app, kube, visit, web, tmp_path):
+    before = visit(web)
+    assert "patch saves" in before.text
+    (tmp_path / "patch.yaml").write_bytes(visit.client.get(before.link("Download Patch")).content)
+
+    kube.kubectl("patch", "-n", "shop", "deployment/web", "--patch-file", str(tmp_path / "patch.yaml"))
+    app.sync()
+
+    after = visit(web)
+    assert "patch saves" not in after.text
+    assert "The patch changes nothing here." in after.text
+
+
+def test_a_target_is_written_one_way_all_over_the_page(app, kube, visit, shop):
+    target = "548861636"
+    kube.deployment("shop", "auto", [container(memory="1Gi")], running=[container(memory=target)])
+    app.sync()
+    kube.recommend("shop", "goldilocks-auto", {"app": ("100m", target)})
+    kube.checkpoint("shop", "goldilocks-auto")
+    app.sync()
+
+    html = visit(f"{shop}workloads/deployment/auto/").response.content.decode()
+
+    assert "Target 524Mi" in html
+    assert set(re.findall(r"52[34][.0-9]*Mi", html)) == {"524Mi"}
