@@ -28,10 +28,9 @@ from sizing.workloads import Ref
 
 Item = TypeVar("Item")
 BATCH = 400  # workloads in one transaction, unless one namespace has more
-# Other rules work out all advice again.
-_RULES = digest(
-    [path.read_bytes() for path in (Path(rows.__file__), *sorted(Path(str(files("sizing"))).rglob("*.py")))]
-)
+# When the rules change, all advice is worked out again. How it is written to files has no bearing on it.
+_RULE_FILES = sorted(path for path in Path(str(files("sizing"))).rglob("*.py") if path.parent.name != "patches")
+_RULES = digest([path.read_bytes() for path in (Path(rows.__file__), *_RULE_FILES)])
 _OWN_FIELDS = ("enabled", "terminating", "marks_json", "effective_json", "refusals_json", "quotas_json")
 _CASE_FIELDS = ("managed_vpas", "adoptable_vpas", "case_json", "case_digest", "recommenders")
 

@@ -11,7 +11,7 @@ from rest_framework import exceptions
 from rest_framework.views import exception_handler
 
 from collectors.actions.errors import ActionError, Invalid
-from dashboard.exports.blocks import NoPatch
+from sizing.patches.blocks import NoPatch
 from sizing.values import Json
 
 log = logging.getLogger(__name__)

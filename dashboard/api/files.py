@@ -13,10 +13,10 @@ from rest_framework.request import Request
 from collectors.models import Namespace
 from dashboard.api import inputs
 from dashboard.api.base import Describe, Route, operation
-from dashboard.exports import helm, kustomize, manifests
 from dashboard.exports.report import report
 from sizing.advice.case import Case
 from sizing.advice.presets import PRESETS, Preset
+from sizing.patches import helm, kustomize, manifests
 from sizing.settings import words
 
 _YAML, _ZIP, _MARKDOWN = "application/yaml", "application/zip", "text/markdown"

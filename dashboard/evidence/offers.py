@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dashboard.exports.yaml_text import comment, fields, under
 from sizing.advice import admission, hpa
 from sizing.advice.case import Case
 from sizing.advice.containers import Subject
+from sizing.patches.yaml_text import comment, fields, under
 from sizing.quantities import exact_text, shown
 from sizing.values import RESOURCE_NAMES, Resource
 from sizing.workloads import Hpa

@@ -11,10 +11,10 @@ from collectors.history import read
 from collectors.models import Workload
 from dashboard.charts.timeline import Axis, Event, Line, Span, timeline_chart
 from dashboard.evidence.distributions import TITLES
-from dashboard.exports.manifests import resources_block
 from dashboard.pages.frame.wording import SETTING_NAMES, advised, amount, setting
 from sizing.advice.case import Case
 from sizing.advice.presets import Proposal
+from sizing.patches.manifests import resources_block
 from sizing.quantities import MI, shown
 from sizing.values import RESOURCES, Resource
 from sizing.workloads import Kill

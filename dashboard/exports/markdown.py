@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from dashboard.exports.yaml_text import one_line
+from sizing.patches.yaml_text import one_line
 
 # Backslashes would not stop a Git host from making a link or a mention of a word, where a code span does.
 _HARMLESS = re.compile(r"(?!.*(?:://|www\.))(?:[^\W_]|[-.,;:%'\"/()=]|(?<=[^\W_])_(?=[^\W_]))+", re.IGNORECASE)

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from collectors.models import Cluster
-from dashboard.exports.blocks import NoPatch, proposals_of
-from dashboard.exports.manifests import patch_of
 from dashboard.exports.markdown import code, table, text
 from sizing.advice.assess import Row, assess
 from sizing.advice.case import Case
 from sizing.advice.presets import Preset, Proposal
+from sizing.patches.blocks import NoPatch, proposals_of
+from sizing.patches.manifests import patch_of
 from sizing.quantities import shown
 from sizing.values import RESOURCE_NAMES, RESOURCES, Finding, Resource
 

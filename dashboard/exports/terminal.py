@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from collectors.models import Recommendation
-from dashboard.exports.yaml_text import one_line
+from sizing.patches.yaml_text import one_line
 from sizing.quantities import shown
 from sizing.values import RESOURCES
 

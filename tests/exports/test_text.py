@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from collectors.models import Cluster
-from dashboard.exports import helm, kustomize, manifests
 from dashboard.exports.report import report
 from sizing.advice.case import RecentKills
+from sizing.patches import helm, kustomize, manifests
 from sizing.quantities import MI
 from sizing.values import Finding, Resources
 from sizing.workloads import Hpa, Kill, Ref, SyncObject

@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from dashboard.exports import helm
-from dashboard.exports.blocks import NoPatch
+from sizing.patches import helm
+from sizing.patches.blocks import NoPatch
 from sizing.workloads import Marks
 from tests.exports.cases import box, case
 

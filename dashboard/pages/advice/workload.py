@@ -1,6 +1,5 @@
 """A workload's page: the advice for each container, its patch, and the evidence."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from django.http import Http404, HttpRequest, HttpResponse
@@ -10,9 +9,8 @@ from django.views.decorators.http import require_safe
 
 from dashboard import evidence
 from dashboard.access.scope import scope_of
-from dashboard.exports import helm, manifests
-from dashboard.exports.manifests import NoPatch
 from dashboard.pages.advice.comparison import comparison_of
+from dashboard.pages.advice.export import ABOUT, export_panel
 from dashboard.pages.advice.figures import Figures
 from dashboard.pages.advice.lines import Line, line_of
 from dashboard.pages.changes.editor import frame_of
@@ -22,17 +20,11 @@ from dashboard.pages.frame.answers import overlay
 from dashboard.pages.frame.pulse import live
 from dashboard.pages.frame.wording import amount
 from sizing.advice.assess import Row, assess
-from sizing.advice.case import Case
 from sizing.advice.containers import subjects
-from sizing.advice.presets import PRESETS, Preset
+from sizing.advice.presets import PRESETS
 from sizing.advice.recommended import proposals
+from sizing.patches import manifests
 from sizing.values import RESOURCES, Finding
-
-ABOUT: dict[Preset, str] = {
-    "recommended": "The target as the request, held back wherever that would not be safe.",
-    "guaranteed": "The target as both request and limit, with no safety rules.",
-    "burstable": "The lower bound as the request and the upper as the limit, with no safety rules.",
-}
 
 
 @dataclass(frozen=True)
@@ -46,17 +38,11 @@ class Advice:
     notes: list[tuple[str, str]]
 
 
-@dataclass(frozen=True)
-class Export:
-    text: str | None
-    obstacle: str | None = None
-
-
 @require_safe
 @live
 def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
     found = scope_of(request).workload(cluster, namespace, kind, name)
-    target, case, route = Target(found.namespace, found), found.case, (cluster, namespace, found.slug, name)
+    target, case = Target(found.namespace, found), found.case
     preset = next((preset for preset in PRESETS if preset == request.GET.get("preset")), PRESETS[0])
     assessment, stored = assess(case, preset), {row.container: row for row in found.rows.all()}
     context = frame_of(scope_of(request), target) | {
@@ -66,16 +52,10 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
             for row in assessment.rows
             if row.subject.name in stored
         ],
-        "presets": PRESETS,
-        "preset": preset,
-        "about": ABOUT[preset],
-        "patch": _export(manifests.patch, case, namespace, preset),
-        "values": _export(helm.values, case, namespace, preset),
-        "patch_url": f"{reverse('api:workload-patch', args=route)}?preset={preset}",
-        "values_url": f"{reverse('api:workload-values', args=route)}?preset={preset}",
         "comparison": comparison_of(case),
         "in_force": in_force(target).values(),
     }
+    context |= export_panel(request, found, preset)
     return TemplateResponse(request, "advice/workload.html", context | evidence.sections(found))
 
 
@@ -111,10 +91,3 @@ def _advice(row: Row, line: Line) -> Advice:
     ]
     notes += [(f"{f.name[0].upper()}{f.name[1:]} request", f.origin.meaning) for f in line.figures if f.origin]
     return Advice(line, row, list(zip(line.figures, patched, strict=True)), row.findings, notes)
-
-
-def _export(make: Callable[[Case, str, Preset], str], case: Case, namespace: str, preset: Preset) -> Export:
-    try:
-        return Export(make(case, namespace, preset))
-    except NoPatch as error:
-        return Export(error.values, str(error))

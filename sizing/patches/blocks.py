@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from dashboard.exports.yaml_text import comment, fields, under
 from sizing.advice import recommended
 from sizing.advice.case import Case
 from sizing.advice.containers import subjects
 from sizing.advice.presets import Preset, Proposal
+from sizing.patches.yaml_text import comment, fields, under
 from sizing.quantities import texts
 
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import permutations
 
-from dashboard.exports.blocks import NoPatch, amounts, heading, proposals_of, resources_block
-from dashboard.exports.yaml_text import comment, under
 from sizing.advice.case import Case
 from sizing.advice.presets import Preset
+from sizing.patches.blocks import NoPatch, amounts, heading, proposals_of, resources_block
+from sizing.patches.yaml_text import comment, under
 from sizing.settings.keys import VALUES_PATH
 from sizing.values import InvalidValue, quoted
 

@@ -6,10 +6,10 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from dashboard.exports.blocks import NoPatch, heading, proposals_of, remarks, resources_block, sections
-from dashboard.exports.yaml_text import comment, fields, item, under
 from sizing.advice.case import Case
 from sizing.advice.presets import Preset, Proposal
+from sizing.patches.blocks import NoPatch, heading, proposals_of, remarks, resources_block, sections
+from sizing.patches.yaml_text import comment, fields, item, under
 from sizing.values import Value, digest
 from sizing.workloads import Container, Ref, SyncObject, Workload
 

@@ -6,11 +6,11 @@ import stat
 import zipfile
 from collections.abc import Iterable, Mapping
 
-from dashboard.exports.blocks import NoPatch
-from dashboard.exports.manifests import Patch, file_name, patch_of
-from dashboard.exports.yaml_text import comment, fields, item, under
 from sizing.advice.case import Case
 from sizing.advice.presets import Preset
+from sizing.patches.blocks import NoPatch
+from sizing.patches.manifests import Patch, file_name, patch_of
+from sizing.patches.yaml_text import comment, fields, item, under
 from sizing.workloads import Ref
 
 
