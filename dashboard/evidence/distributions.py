@@ -12,7 +12,7 @@ from collectors.models import Workload
 from dashboard.charts.distribution import Mark, distribution_chart, share_text
 from dashboard.evidence import usage
 from dashboard.evidence.what_if import WhatIfForm
-from dashboard.pages.frame.wording import ago, counted, money
+from dashboard.ui.wording import ago, counted, money
 from sizing.advice.case import Case
 from sizing.advice.containers import Subject
 from sizing.quantities import shown, shown_advice, tidy

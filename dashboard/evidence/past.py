@@ -11,7 +11,7 @@ from collectors.history import read
 from collectors.models import Workload
 from dashboard.charts.timeline import Axis, Event, Line, Span, timeline_chart
 from dashboard.evidence.distributions import TITLES
-from dashboard.pages.frame.wording import SETTING_NAMES, advised, amount, setting
+from dashboard.ui.wording import SETTING_NAMES, advised, amount, setting
 from sizing.advice.case import Case
 from sizing.advice.presets import Proposal
 from sizing.patches.manifests import resources_block

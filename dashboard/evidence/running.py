@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dashboard.pages.frame.wording import amount
+from dashboard.ui.wording import amount
 from sizing.advice.admission import NextPod, next_pod
 from sizing.advice.case import Case
 from sizing.advice.containers import Subject

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_safe
 
 from dashboard.access.scope import scope_of
 from dashboard.evidence import distributions
-from dashboard.pages.frame.answers import by_htmx, into
+from dashboard.ui.answers import by_htmx, into
 from sizing.advice.containers import subjects
 
 

@@ -9,9 +9,9 @@ from collectors.models import Activity
 from dashboard.access.scope import scope_of
 from dashboard.pages.changes.previews import differences
 from dashboard.pages.changes.switches import switch_of
-from dashboard.pages.frame.answers import wants_table
-from dashboard.pages.frame.pulse import live_with_activity, namespace_of
-from dashboard.pages.frame.tables import page_of
+from dashboard.ui.answers import wants_table
+from dashboard.ui.polling import live_with_activity, namespace_of
+from dashboard.ui.tables import page_of
 from sizing.values import Json
 
 

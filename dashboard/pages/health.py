@@ -6,8 +6,8 @@ from django.template.response import TemplateResponse
 from django.views.decorators.http import require_POST, require_safe
 
 from dashboard.access.scope import scope_of
-from dashboard.pages.frame.answers import done, overlay
-from dashboard.pages.frame.pulse import live
+from dashboard.ui.answers import done, overlay
+from dashboard.ui.polling import live
 
 
 @require_safe

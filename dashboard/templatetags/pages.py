@@ -8,8 +8,8 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from collectors.models import Namespace
-from dashboard.pages.frame import tables, wording
-from dashboard.pages.frame.counts import Counts, counts_of
+from dashboard.ui import tables, wording
+from dashboard.ui.counts import Counts, counts_of
 
 register = template.Library()
 for _function in (wording.ago, wording.counted, wording.money, wording.finding_name, wording.finding_tone):

@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from collectors.models import DailyTotal
-from dashboard.pages.frame import tables
+from dashboard.ui import tables
 
 pytestmark = pytest.mark.storage
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dashboard.pages.frame.wording import advised, amount
+from dashboard.ui.wording import advised, amount
 from sizing.advice.case import Case
 from sizing.advice.containers import subjects
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resource

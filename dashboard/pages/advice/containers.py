@@ -13,11 +13,11 @@ from dashboard.access.scope import Scope, scope_of
 from dashboard.filters import BY_URGENCY, RecommendationFilter
 from dashboard.pages.advice.lines import line_of
 from dashboard.pages.changes.switches import switch_of
-from dashboard.pages.frame.answers import wants_table
-from dashboard.pages.frame.pulse import live, namespace_of
-from dashboard.pages.frame.tables import page_of
-from dashboard.pages.frame.trend import trend
-from dashboard.pages.frame.wording import finding_name
+from dashboard.pages.trend import trend
+from dashboard.ui.answers import wants_table
+from dashboard.ui.polling import live, namespace_of
+from dashboard.ui.tables import page_of
+from dashboard.ui.wording import finding_name
 from sizing.advice.verdicts import VERDICTS
 from sizing.values import FindingCode, Json
 

@@ -6,7 +6,7 @@ from operator import attrgetter
 from django.utils.safestring import SafeString
 
 from collectors.models import Recommendation
-from dashboard.pages.frame.wording import advised, amount
+from dashboard.ui.wording import advised, amount
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resource, Value
 
 _PARTS = (

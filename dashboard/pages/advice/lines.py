@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from collectors.models import Recommendation
 from dashboard.pages.advice.figures import Figures, Tag, figures_of
-from dashboard.pages.frame.wording import finding_name, finding_tone
+from dashboard.ui.wording import finding_name, finding_tone
 from sizing.advice.containers import OLD_ADVICE
 from sizing.values import RESOURCES
 

@@ -16,9 +16,9 @@ from dashboard.pages.advice.lines import Line, line_of
 from dashboard.pages.changes.editor import frame_of
 from dashboard.pages.changes.in_force import in_force
 from dashboard.pages.changes.targets import Target
-from dashboard.pages.frame.answers import overlay
-from dashboard.pages.frame.pulse import live
-from dashboard.pages.frame.wording import amount
+from dashboard.ui.answers import overlay
+from dashboard.ui.polling import live
+from dashboard.ui.wording import amount
 from sizing.advice.assess import Row, assess
 from sizing.advice.containers import subjects
 from sizing.advice.presets import PRESETS

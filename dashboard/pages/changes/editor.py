@@ -12,7 +12,7 @@ from dashboard.access.scope import Scope, scope_of
 from dashboard.pages.changes.flow import Outcome
 from dashboard.pages.changes.switches import switch_of
 from dashboard.pages.changes.targets import Target
-from dashboard.pages.frame.answers import by_htmx, into
+from dashboard.ui.answers import by_htmx, into
 from sizing.values import Json
 
 

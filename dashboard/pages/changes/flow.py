@@ -17,7 +17,7 @@ from collectors.actions.versions import Precondition
 from dashboard.access.scope import scope_of
 from dashboard.pages.changes.previews import Summary, summary_of
 from dashboard.pages.changes.targets import Target, refusals_in
-from dashboard.pages.frame.answers import overlay
+from dashboard.ui.answers import overlay
 from sizing.builtin.profiles import PROFILES
 from sizing.values import Finding, Json, digest
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dashboard.pages.changes.targets import Target
-from dashboard.pages.frame.wording import SETTING_NAMES, setting
+from dashboard.ui.wording import SETTING_NAMES, setting
 from sizing.advice.case import Case
 from sizing.settings.effective import LOCAL, Origin
 from sizing.values import Json

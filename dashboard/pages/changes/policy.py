@@ -15,8 +15,8 @@ from dashboard.pages.changes.in_force import in_force
 from dashboard.pages.changes.policy_form import PolicyForm
 from dashboard.pages.changes.policy_merge import Clash, merged
 from dashboard.pages.changes.targets import Target, refusals_in, target_of
-from dashboard.pages.frame.pulse import live
-from dashboard.pages.frame.wording import amount
+from dashboard.ui.polling import live
+from dashboard.ui.wording import amount
 from sizing.advice import oom
 from sizing.advice.containers import subjects
 from sizing.quantities import GI, MI, exact_text

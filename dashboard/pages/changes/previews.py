@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from collectors.actions.forecast import restarts, unforeseeable
 from collectors.actions.settings import Preview
-from dashboard.pages.frame.wording import SETTING_NAMES, setting
+from dashboard.ui.wording import SETTING_NAMES, setting
 from sizing.values import Json
 from sizing.vpas.model import Vpa
 from sizing.vpas.plan import Change

@@ -13,8 +13,8 @@ from dashboard.pages.changes.editor import editor, lock, reloaded, saved
 from dashboard.pages.changes.flow import PATCH_FIELDS, carry_out
 from dashboard.pages.changes.in_force import in_force
 from dashboard.pages.changes.targets import Target, refusals_in, target_of
-from dashboard.pages.frame.pulse import live
-from dashboard.pages.frame.wording import setting
+from dashboard.ui.polling import live
+from dashboard.ui.wording import setting
 from sizing.settings.keys import HOLDS, STRATEGIES, UPDATE_MODES
 from sizing.values import Json
 

@@ -12,8 +12,8 @@ from collectors.models import Namespace
 from dashboard.access.scope import Scope, scope_of
 from dashboard.pages.changes.flow import Outcome, carry_out
 from dashboard.pages.changes.targets import Target, target_of
-from dashboard.pages.frame.answers import done, overlay
-from dashboard.pages.frame.wording import counted
+from dashboard.ui.answers import done, overlay
+from dashboard.ui.wording import counted
 from sizing.recommenders import Recommender
 
 MOST_AT_ONCE = 100

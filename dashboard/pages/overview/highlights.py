@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from collectors.models import Recommendation
 from dashboard.filters import AT_RISK, BY_URGENCY, RecommendationFilter
 from dashboard.pages.advice.lines import workload_url
-from dashboard.pages.frame.wording import TROUBLES, advised, amount
+from dashboard.ui.wording import TROUBLES, advised, amount
 from sizing.values import RESOURCE_NAMES, RESOURCES
 
 MOST = 5

@@ -9,13 +9,13 @@ from collectors.models import Namespace
 from collectors.sync.totals import FIELDS
 from dashboard.access.scope import Scope, scope_of
 from dashboard.pages.changes.switches import switch_of
-from dashboard.pages.frame.answers import wants_table
-from dashboard.pages.frame.counts import counts_of
-from dashboard.pages.frame.pulse import live
-from dashboard.pages.frame.tables import page_of
-from dashboard.pages.frame.trend import trend
-from dashboard.pages.frame.wording import TROUBLES
 from dashboard.pages.overview.highlights import at_risk, highlights, safe_savings
+from dashboard.pages.trend import trend
+from dashboard.ui.answers import wants_table
+from dashboard.ui.counts import counts_of
+from dashboard.ui.polling import live
+from dashboard.ui.tables import page_of
+from dashboard.ui.wording import TROUBLES
 from sizing.values import Json
 
 _ORDERS: dict[str, F | Expression] = {

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from dashboard.pages.frame.wording import TROUBLES, finding_name
+from dashboard.ui.wording import TROUBLES, finding_name
 from sizing.advice.verdicts import VERDICTS
 
 

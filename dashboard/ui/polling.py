@@ -19,16 +19,16 @@ from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from collectors.jobs import queue
 from collectors.models import Cluster, Namespace
 from dashboard.access.scope import scope_of
-from dashboard.pages.frame.answers import render_now
-from dashboard.pages.frame.notices import Notice, notices
-from dashboard.pages.frame.wording import ago
+from dashboard.ui.answers import render_now
+from dashboard.ui.notices import Notice, notices
+from dashboard.ui.wording import ago
 from sizing.values import digest
 
 View = Callable[..., HttpResponse]
 
 
 @dataclass(frozen=True)
-class Pulse:
+class PageStatus:
     """How things stand with the clusters that a page is about."""
 
     clusters: list[Cluster]
@@ -63,7 +63,9 @@ def namespace_of(request: HttpRequest, cluster: str, namespace: str) -> Namespac
     return found
 
 
-def pulse_of(request: HttpRequest, cluster: str | None, namespace: str | None, shows_activity: bool) -> Pulse:
+def page_status_of(
+    request: HttpRequest, cluster: str | None, namespace: str | None, shows_activity: bool
+) -> PageStatus:
     scope = scope_of(request)
     everyone = list(scope.clusters_by_key().values())
     clusters = [found for found in everyone if cluster in (None, found.name)]
@@ -79,7 +81,7 @@ def pulse_of(request: HttpRequest, cluster: str | None, namespace: str | None, s
     latest = shows_activity and scope.activity().order_by("-pk").values_list("pk", "outcome").first()
     surveys = [(found.survey_json, found.last_deep_sync) for found in clusters]
     token = digest((revisions, latest, busy, last_sync and ago(last_sync), said, problems, surveys), 8)
-    return Pulse(
+    return PageStatus(
         clusters,
         len(everyone) > 1,
         said,
@@ -93,16 +95,16 @@ def pulse_of(request: HttpRequest, cluster: str | None, namespace: str | None, s
 
 
 def live(view: View, *, shows_activity: bool = False) -> View:
-    """For a view that answers with a TemplateResponse. Its template gets `pulse`."""
+    """For a view that answers with a TemplateResponse. Its template gets `page_status`."""
 
     @wraps(view)
     def answer(request: HttpRequest, **route: Any) -> HttpResponse:
-        pulse = pulse_of(request, route.get("cluster"), route.get("namespace"), shows_activity)
-        unchanged = request.method == "GET" and request.headers.get("Justright-Seen") == pulse.token
+        page_status = page_status_of(request, route.get("cluster"), route.get("namespace"), shows_activity)
+        unchanged = request.method == "GET" and request.headers.get("Justright-Seen") == page_status.token
         response = HttpResponse(status=204) if unchanged else view(request, **route)
         if isinstance(response, TemplateResponse):
             common = {"show_cost": settings.SITE.enable_cost, "currency": settings.JUSTRIGHT.prices.currency}
-            render_now(request, response, {"pulse": pulse, **common})
+            render_now(request, response, {"page_status": page_status, **common})
         patch_vary_headers(response, ["HX-Request", "HX-Target"])
         add_never_cache_headers(response)
         return response

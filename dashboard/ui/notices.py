@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from collectors.models import Cluster
 from dashboard.access.scope import Scope
-from dashboard.pages.frame.wording import ago
+from dashboard.ui.wording import ago
 from sizing.values import Value
 
 # These leave the advice as it is, so only the health page tells of them.

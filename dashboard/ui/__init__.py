@@ -1,0 +1,1 @@
+"""What all pages share: wording, paging, notices and polling. The charts, the evidence and the pages build on it."""
