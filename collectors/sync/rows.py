@@ -96,12 +96,17 @@ def _figures(row: Row, resource: Resource) -> Json:
         f"{resource}_suggested": proposal and advice.target[resource] and proposal.request_after(subject, resource),
         f"{resource}_suggested_limit": proposal and proposal.limit_after(subject, resource),
         f"{resource}_running_limit": subject.running and subject.running.limits[resource],
-        f"{resource}_safe_saving": row.safe_amounts[resource],
-        f"{resource}_held_back": held_back,
+        f"{resource}_safe_saving": _as_float(row.safe_amounts[resource]),
+        f"{resource}_held_back": _as_float(held_back),
         f"{resource}_held_back_by": held_back_by,
         f"{resource}_verdict": row.verdicts[resource],
         f"{resource}_origin": _origin(subject, resource),
     }
+
+
+def _as_float(total: int | None) -> float | None:
+    """A total over all pods can exceed what a database takes as an integer."""
+    return None if total is None else float(total)
 
 
 def _origin(subject: Subject, resource: Resource) -> str | None:

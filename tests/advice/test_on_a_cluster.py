@@ -95,14 +95,16 @@ def test_api_server_admits_what_is_recommended_and_not_the_bare_target(app, kube
     for name, (cpu, memory) in targets.items():
         case = app.workload("shop", name).case
         [one] = proposals(case, subjects(case))
-        pod = made({"requests": texts(one.requests), "limits": texts(one.limits)})
-        found[name] = (*texts(one.requests).values(), *texts(one.limits).values(), pod["status"]["qosClass"])
+        [written] = case.workload.containers
+        requests, limits = texts(written.requests) | texts(one.requests), texts(written.limits) | texts(one.limits)
+        pod = made({"requests": requests, "limits": limits})
+        found[name] = (*requests.values(), *limits.values(), pod["status"]["qosClass"])
         with pytest.raises(ApiError):
             made({"requests": {"cpu": cpu, "memory": memory}, "limits": limited["resources"]["limits"]})
     assert found == {
-        "killed": ("250m", "512Mi", "1", "1100Mi", "Burstable"),
+        "killed": ("500m", "512Mi", "1", "1100Mi", "Burstable"),
         "hungry": ("2", "1100Mi", "2", "1100Mi", "Guaranteed"),
-        "guaranteed": ("50m", "300Mi", "50m", "300Mi", "Guaranteed"),
+        "guaranteed": ("1", "1Gi", "1", "1Gi", "Guaranteed"),
     }
     with pytest.raises(ApiError, match="less than or equal to cpu limit"):
         made({"requests": {"cpu": "100m"}, "limits": {"cpu": "0"}})

@@ -23,18 +23,18 @@ def proposed(given, preset="recommended"):
     ("given", "requests", "limits", "codes"),
     [
         (case(box(requests=NONE), ADVISED), (100, 300), NONE, []),
-        (case(LIMITED, ADVISED), (100, 300), (1000, 1000), []),
+        (case(LIMITED, ADVISED), (100, 300), NONE, []),
         (case(box(requests=(50, 100), limits=(80, 200)), ADVISED), (100, 300), (100, 300), []),
-        (case(box(requests=(500, 100)), ADVISED, sampled={"app": "low"}), (500, 300), NONE, ["low_confidence"]),
-        (case(LIMITED, ADVISED, kills=killed(1000)), (100, 512), (1000, 1200), ["oom_killed"]),
-        (case(LIMITED, ADVISED, kills=killed(400)), (100, 512), (1000, 1000), ["oom_killed"]),
-        (case(LIMITED, ADVISED, kills=killed(None, 950)), (100, 512), (1000, 1140), ["oom_killed"]),
-        (case(box(requests=(500, 300), limits=(None, 300)), ADVISED, kills=killed(300)), (100, 300), (None, 400), []),
-        (case(None, ADVISED, hpas=[Hpa("web", "cpu", 70)]), (500, 300), NONE, ["hpa_conflict"]),
-        (case(GUARANTEED, ADVISED), (100, 400), (100, 400), ["guaranteed"]),
-        (case(GUARANTEED, vpa(advice(upper=NONE))), (100, 1000), (100, 1000), ["guaranteed"]),
-        (case(GUARANTEED, ADVISED, kills=killed(1000)), (100, 1200), (100, 1200), ["oom_killed"]),
-        (case(box(requests=(0, 512), limits=(0, None)), ADVISED), (0, 300), NONE, ["zero_limit"]),
+        (case(box(requests=(500, 100)), ADVISED, sampled={"app": "low"}), (None, 300), NONE, ["low_confidence"]),
+        (case(LIMITED, ADVISED, kills=killed(1000)), NONE, (None, 1200), ["oom_killed"]),
+        (case(LIMITED, ADVISED, kills=killed(400)), NONE, NONE, ["oom_killed"]),
+        (case(LIMITED, ADVISED, kills=killed(None, 950)), NONE, (None, 1152), ["oom_killed"]),
+        (case(box(requests=(100, 300), limits=(None, 300)), ADVISED, kills=killed(300)), NONE, (None, 400), []),
+        (case(None, ADVISED, hpas=[Hpa("web", "cpu", 70)]), (None, 300), NONE, ["hpa_conflict"]),
+        (case(GUARANTEED, ADVISED), NONE, NONE, ["guaranteed"]),
+        (case(box(requests=(50, 100), limits=(50, 100)), ADVISED), (100, 300), (100, 300), []),
+        (case(GUARANTEED, ADVISED, kills=killed(1000)), (None, 1200), (None, 1200), ["guaranteed", "oom_killed"]),
+        (case(box(requests=(0, 512), limits=(0, None)), ADVISED), (None, 300), NONE, ["zero_limit"]),
     ],
 )
 def test_recommended_values(given, requests, limits, codes):
@@ -46,13 +46,13 @@ def test_recommended_values(given, requests, limits, codes):
 @pytest.mark.parametrize(
     ("limit_range", "kills", "requests", "limits"),
     [
-        (LimitRange(Bounds(min=amounts((250, None)))), {}, (250, 300), (1000, 1000)),
-        (LimitRange(pod=Bounds(min=amounts((250, None)))), {}, (250, 300), (1000, 1000)),
-        (LimitRange(Bounds(ratio=amounts((4000, None)))), {}, (250, 300), (1000, 1000)),
-        (LimitRange(AT_MOST_1100), killed(1000), (100, 512), (1000, 1100)),
-        (LimitRange(pod=AT_MOST_1100), killed(1000), (100, 512), (1000, 1100)),
-        (LimitRange(Bounds(max=amounts((800, 400)))), {}, (100, 300), (800, 400)),
-        (LimitRange(Bounds(max=amounts((800, 399)))), {}, (500, 512), (1000, 1000)),
+        (LimitRange(Bounds(min=amounts((250, None)))), {}, (250, 300), NONE),
+        (LimitRange(pod=Bounds(min=amounts((250, None)))), {}, (250, 300), NONE),
+        (LimitRange(Bounds(ratio=amounts((4000, None)))), {}, (250, 300), NONE),
+        (LimitRange(AT_MOST_1100), killed(1000), NONE, (None, 1100)),
+        (LimitRange(pod=AT_MOST_1100), killed(1000), NONE, (None, 1100)),
+        # It already refuses the template's limits, and only a lower limit could mend that.
+        (LimitRange(Bounds(max=amounts((800, 400)))), {}, NONE, NONE),
     ],
 )
 def test_limit_range_has_the_last_word(limit_range, kills, requests, limits):
@@ -67,11 +67,11 @@ def test_limit_range_has_the_last_word(limit_range, kills, requests, limits):
         ([{"containerName": "*", "oomBumpUpRatio": "1.5"}], 1500),
         ([{"containerName": "*", "oomMinBumpUp": "600Mi"}, {"containerName": "app", "oomBumpUpRatio": "1.5"}], 1500),
         ([{"containerName": "*", "oomBumpUpRatio": 3}, {"containerName": "app", "oomBumpUpRatio": "1100m"}], 1100),
-        ([{"containerName": "app", "oomBumpUpRatio": 1, "oomMinBumpUp": 0}], 1000),
+        ([{"containerName": "app", "oomBumpUpRatio": 1, "oomMinBumpUp": 0}], None),
     ],
 )
 def test_oom_bump_comes_from_the_entry_that_the_recommender_reads(policy, limit):
-    assert proposed(case(LIMITED, vpa(policy=policy), kills=killed(1000))).limits == amounts((1000, limit))
+    assert proposed(case(LIMITED, vpa(policy=policy), kills=killed(1000))).limits == amounts((None, limit))
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ def test_without_a_checkpoint_only_free_bounds_prove_days(advised, policy, expec
 def test_savings_are_by_replica_and_hour():
     app, advised = box(limits=(None, 1024)), vpa(advice((100, 267), upper=(200, 500)))
     found = row(app, advised, hpas=[Hpa("web", "cpu", 70)])
-    assert (found.monthly_saving, found.safe_saving, found.held_back_by) == (29.91, 2.22, ["hpa_conflict"])
+    assert (found.monthly_saving, found.safe_saving, found.held_back_by) == (29.91, 2.19, ["hpa_conflict"])
     assert (
         row(box(requests=(1000, 1024)), vpa(advice((2000, 3072))), prices=Prices(0.01, 0.001)).monthly_saving == -26.28
     )
@@ -125,7 +125,7 @@ def test_old_name_in_old_pods_is_stale_and_not_injected():
     [
         ([], "no_vpa"),
         (vpa({}), "waiting"),
-        (vpa({}, conditions={"NoPodsMatched": ""}), "no_pods"),
+        (vpa({}, conditions={"NoPodsMatched": ""}), "waiting"),
         (vpa(conditions={"NoPodsMatched": ""}), "ready"),
         (vpa(conditions={"ConfigUnsupported": "empty selector"}), "unsupported"),
         (vpa(policy={"mode": "Off"}), "off"),
@@ -133,6 +133,10 @@ def test_old_name_in_old_pods_is_stale_and_not_injected():
 )
 def test_state_follows_the_vpa(vpas, expected):
     assert row(None, vpas).subject.state == expected
+
+
+def test_no_pods_is_said_only_while_none_runs():
+    assert row(None, vpa({}, conditions={"NoPodsMatched": ""}), running=[]).subject.state == "no_pods"
 
 
 def test_findings_name_the_values_and_the_fix():
@@ -150,7 +154,7 @@ def test_findings_name_the_values_and_the_fix():
 
 
 def test_findings_of_the_workload_as_a_whole():
-    rivals = [vpa(), vpa(mode="Recreate", name="theirs")]
+    rivals = [vpa(), vpa(mode="Recreate", name="theirs", spec={"recommenders": [{"name": "night"}]})]
     given = replace(case(None, rivals), recommenders={"night": Recommender("night", running=False)})
     assert [finding.code for finding in assess(given).findings] == ["unknown_recommender", "multiple_vpas"]
     assert given.vpa.name == "theirs"

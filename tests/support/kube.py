@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from tests.support.access import Access
 from tests.support.apiserver import RIG
 from tests.support.autoscaling import Autoscaling
+from tests.support.capacity import Capacity
 from tests.support.crds import VPA_GROUP
 from tests.support.environment import clean_environment
 from tests.support.extensions import Extensions
@@ -29,7 +30,7 @@ class Requests(list):
         return [r for r in self if verb in (None, r.verb) and resource in (None, r.resource)]
 
 
-class Kube(Workloads, Autoscaling, Extensions, Access):
+class Kube(Workloads, Autoscaling, Capacity, Extensions, Access):
     """A running API server with the new VPA definitions."""
 
     def __init__(self, server):

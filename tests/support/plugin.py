@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db import connections
 
 from tests.support.apiserver import ApiServer
+from tests.support.controllers import Controllers
 from tests.support.environment import ON_POSTGRES
 from tests.support.kube import Kube
 from tests.support.programs import MissingProgram, find
@@ -59,6 +60,13 @@ def kube(_shared_kube):
     """An empty cluster with the VPA's definitions. Its server is shared, and is started again if a test stops it."""
     yield _shared_kube
     _shared_kube.reset()
+
+
+@pytest.fixture
+def controllers(kube):
+    """Real controllers in `kube`, for this test alone."""
+    with Controllers(kube) as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -23,10 +23,10 @@ def timestamp(moment=None):
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def pod_template(app, containers=None, init_containers=None, restart="Always"):
+def pod_template(app, containers=None, init_containers=None, restart="Always", pod_spec=None):
     containers = containers or [container("app", "500m", "512Mi")]
     spec = {"containers": containers, "initContainers": init_containers, "restartPolicy": restart}
-    return {"metadata": {"labels": {"app": app}}, "spec": present(spec)}
+    return {"metadata": {"labels": {"app": app}}, "spec": present(spec) | (pod_spec or {})}
 
 
 def _digest(*parts):
@@ -100,9 +100,10 @@ class Workloads(Client):
         phase="Running",
         started=timedelta(hours=1),
         oom_killed=None,
+        pod_spec=None,
     ):
         """A pod on a node. `oom_killed` is a container's name, or maps names to when each was killed."""
-        spec = pod_template(name, containers, init_containers)["spec"]
+        spec = pod_template(name, containers, init_containers, pod_spec=pod_spec)["spec"]
         spec |= {"containers": [*spec["containers"], *injected], "nodeName": "node-1"}
         meta = metadata(namespace, name, labels, annotations, owner)
         pod = self.create({"kind": "Pod", "metadata": meta, "spec": spec})
@@ -163,16 +164,18 @@ class Workloads(Client):
         pods=None,
         running=None,
         pod_annotations=None,
+        pod_spec=None,
         **pod_options,
     ):
         """Make a workload and its pods.
 
         `running` gives the pods other containers than the template has. `pods` is how many exist, if not `replicas`,
         or a list with each one's own options for `pod`. Options of `pod` that are given here apply to them all.
+        `pod_spec` holds further fields for the template and the pods, such as `nodeSelector`.
         """
         app = app or _app(kind, name)
         batch = kind in ("Job", "CronJob")
-        template = pod_template(app, containers, init_containers, "Never" if batch else "Always")
+        template = pod_template(app, containers, init_containers, "Never" if batch else "Always", pod_spec)
         count = replicas if pods is None else pods
         each_pod = [{}] * count if isinstance(count, int) else count
         own_spec, status = _spec_and_status(kind, template, replicas, len(each_pod))
@@ -182,13 +185,14 @@ class Workloads(Client):
         shared = {"containers": running or containers, "annotations": pod_annotations, **pod_options}
         each_pod = [shared | options for options in each_pod]
         child = {"containers": containers, "init_containers": init_containers, "owner": made, "app": app}
+        child["pod_spec"] = pod_spec
         if kind == "Deployment":
             self.replicaset(namespace, _child_name(made), replicas=replicas, pods=each_pod, **child)
         elif kind == "CronJob":
             for options in each_pod:
                 self.job(namespace, _child_name(made), pods=[options], **child)
         else:
-            common = {"init_containers": init_containers, "labels": {"app": app}, "owner": made}
+            common = {"init_containers": init_containers, "labels": {"app": app}, "owner": made, "pod_spec": pod_spec}
             for number, options in enumerate(each_pod):
                 pod_name = f"{name}-{number}" if kind == "StatefulSet" else _child_name(made)
                 self.pod(namespace, pod_name, **(common | options))

@@ -48,7 +48,9 @@ def test_recommendation_is_judged_and_priced(app, kube):
     row = app.row("shop", "web")
     assert (row.state, row.verdict, row.replicas, row.confidence) == ("ready", "over", 3, "medium")
     assert (row.cpu_request, row.cpu_limit, row.cpu_target, row.memory_limit) == (500, None, 100, 1024 * MI)
-    assert (row.monthly_saving, row.safe_saving) == (29.91, 29.91)
+    # With under a week of samples, the patch stops at the upper bounds; that of memory is not worth a rollout.
+    assert (row.cpu_suggested, row.memory_suggested, row.held_back_by) == (200, 512 * MI, ["medium_confidence"])
+    assert (row.monthly_saving, row.safe_saving) == (29.91, 20.77)
     totals = app.namespace("shop")
     assert (totals.workloads, totals.covered, totals.over, totals.monthly_saving) == (1, 1, 1, 29.91)
     assert (totals.cpu_request, totals.cpu_target) == (1500, 300)
