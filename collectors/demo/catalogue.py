@@ -2,17 +2,21 @@
 
 import json
 
-from collectors.demo.shapes import App, Box, Event, ForeignVpa, Scaler, Space
+from collectors.demo.shapes import App, Box, Event, ForeignVpa, Pool, Scaler, Space
 from sizing.settings.keys import VALUES_PATH
 from sizing.vpas.model import GOLDILOCKS_LABELS
 
+KUBERNETES_MINOR = "34"
 VPA_VERSION = "1.6.0"
+POOLS = (Pool("general", 10, "15890m 58Gi"), Pool("inference", 2, "3920m 14Gi"))
+PRIORITIES = {"business-critical": 100_000, "headroom": -10}
 ON = {"enabled": "true"}
 MESH = Box("istio-proxy", "100m 128Mi", "2 1Gi", role="injected")
 EARLY_MESH = Box("istio-proxy", "100m 128Mi", "2 1Gi", role="injected", observed=True)
 MIGRATE = Box("migrate", "100m 128Mi", "- 256Mi", role="init")
 SQL_PROXY = Box("sql-proxy", "50m 64Mi", "- 128Mi", role="native_sidecar")
 EXPORTER = Box("exporter", "50m 96Mi", "- 128Mi")
+HEAP = (("JAVA_TOOL_OPTIONS", "-Xms512m -Xmx2g"),)
 OOM_POLICY = {"containerPolicies": [{"containerName": "*", "oomBumpUpRatio": "1.5", "oomMinBumpUp": "256Mi"}]}
 CAP_POLICY = {"containerPolicies": [{"containerName": "*", "maxAllowed": {"memory": "6Gi"}}]}
 OFF_POLICY = {"containerPolicies": [{"containerName": "config-reloader", "mode": "Off"}]}
@@ -42,24 +46,26 @@ def _goldilocks(name: str) -> tuple[ForeignVpa, ...]:
 
 # fmt: off
 SPACES = [
-    Space("storefront", settings=ON, apps=[
+    Space("storefront", settings=ON, team="storefront", deployed_by="argocd", apps=[
         App("web", 8, [Box("app", "1 2Gi", "- 2Gi", needs="340m 720Mi"), MESH],
             settings={"compare_with": "frugal,performance"}, annotations={VALUES_PATH: "app=web.resources"}),
         App("api-gateway", 6, [Box("gateway", "1 1Gi", "- 1536Mi", needs="420m 540Mi"), MESH], scaler=Scaler(70)),
         App("catalog", 4, [Box("app", "400m 768Mi", "- 1Gi", was=(16, "1500m 2Gi", "- 2Gi")), MESH, MIGRATE]),
-        App("cart", 4, [Box("app", "250m 384Mi", "- 512Mi"), EARLY_MESH], settings={"strategy": "Auto"}),
+        App("cart", 4, [Box("app", "250m 384Mi", "- 512Mi"), EARLY_MESH], settings={"strategy": "Auto"},
+            max_unavailable=1),
         App("reviews", 2, [Box("app", "200m 320Mi", "- 512Mi"), MESH], settings={"strategy": "Auto"}),
         App("image-resizer", 3, [Box("resizer", "500m 512Mi", "- 768Mi", needs="480m 940Mi", growth=0.45,
                                      killed=(3, 29, 77, 260, 410))],
             settings={"resource_policy": json.dumps(OOM_POLICY)}),
         App("wishlist", 2, [Box("app", "500m 1Gi", "- 1Gi", needs="120m 300Mi")], days=0.3),
-        App("promotions", 2, [Box("app", "150m 256Mi", "- 384Mi", saved="")], days=4),
+        App("promotions", 2, [Box("app", "500m 768Mi", "- 1Gi", needs="140m 250Mi", saved="")], days=4),
         App("session-cache", 3, [Box("redis", "200m 1Gi", "- 1536Mi"), EXPORTER], kind="StatefulSet"),
         App("sitemap", 0, [Box("generator", "300m 512Mi", "- 1Gi")], kind="CronJob"),
     ]),
-    Space("checkout", settings=ON, apps=[
+    Space("checkout", settings=ON, team="checkout", deployed_by="argocd", apps=[
         App("checkout", 6, [Box("app", "1500m 2Gi", "- 3Gi", needs="620m 1100Mi"), MESH], kind="Rollout"),
-        App("orders", 4, [Box("app", "500m 1Gi", "- 1536Mi"), SQL_PROXY, MIGRATE]),
+        App("orders", 4, [Box("app", "500m 3Gi", "- 3Gi", needs="460m 1100Mi", env=HEAP),
+                          SQL_PROXY, MIGRATE]),
         App("pricing", 3, [Box("app", "200m 512Mi", "- 768Mi", needs="610m 480Mi", saved="610m 400Mi"), MESH]),
         App("inventory", 3, [Box("app", "300m 512Mi", "- 768Mi", was=(9, "800m 1Gi", "- 1Gi")), SQL_PROXY]),
         App("shipping", 2, [Box("app", "200m 384Mi", "- 512Mi"), Box("server", needs="180m 350Mi", role="stale")]),
@@ -68,29 +74,36 @@ SPACES = [
             scaler=Scaler(60, by_keda=True)),
         App("gift-cards", 2, [Box("app", "200m 256Mi", "- 512Mi")], days=0),
     ]),
-    Space("payments", settings=ON | {"recommender": "performance"}, apps=[
-        App("payment-api", 4, [Box("app", "2 4Gi", "2 4Gi", needs="520m 1500Mi")]),
-        App("ledger", 3, [Box("app", "1 2Gi", "1 2Gi", needs="640m 1600Mi")], kind="StatefulSet"),
+    Space("payments", settings=ON | {"recommender": "performance"}, team="checkout", deployed_by="argocd", apps=[
+        App("payment-api", 4, [Box("app", "2 4Gi", "2 4Gi", needs="520m 1500Mi")],
+            priority_class="business-critical", max_unavailable=1),
+        App("ledger", 3, [Box("app", "1 2Gi", "1 2Gi", needs="640m 1600Mi")], kind="StatefulSet",
+            priority_class="business-critical", max_unavailable=0),
         App("fraud-check", 3, [Box("app", "750m 1536Mi", "- 2Gi", needs="480m 1200Mi", was=(23, "2 3Gi", "- 3Gi"))]),
-        App("refunds", 2, [Box("app", "200m 384Mi", "- 512Mi", needs="125m 290Mi"), SQL_PROXY]),
+        App("refunds", 2, [Box("app", "400m 384Mi", "- 512Mi", needs="125m 290Mi"), SQL_PROXY]),
+        App("refunds-worker", 1, [Box("app", "150m 384Mi", "- 512Mi", needs="100m 290Mi")],
+            selector={"app": "refunds", "role": "worker"}),
         App("webhooks", 2, [Box("app", "150m 256Mi", "- 384Mi", needs="95m 200Mi")]),
         App("settlement", 0, [Box("job", "1 2Gi", "- 3Gi", needs="650m 1600Mi")], kind="CronJob"),
     ]),
-    Space("search", settings=ON, apps=[
+    Space("search", settings=ON, team="search", deployed_by="flux", apps=[
         App("opensearch", 3, [Box("opensearch", "4 16Gi", "- 16Gi", needs="1700m 14Gi")], kind="StatefulSet"),
         App("query", 4, [Box("app", "1 1Gi", "- 2Gi", needs="450m 680Mi", running=("476m 700Mi", "- 1400Mi"))],
             settings={"strategy": "Auto"}),
         App("indexer", 2, [Box("app", "1 2Gi", "- 4Gi", needs="380m 1200Mi")],
             settings={"strategy": "Auto", "update_mode": "InPlaceOrRecreate"}),
-        App("suggest", 2, [Box("app", "250m 512Mi", "- 768Mi")], settings={"compare_with": "frugal"}),
+        App("suggest", 2, [Box("app", "1 1Gi", "- 1536Mi", needs="240m 480Mi"),
+                           Box("build-index", "1 1Gi", "- 1536Mi", role="init")], settings={"compare_with": "frugal"}),
+        App("embeddings", 2, [Box("model", "2 11Gi", "- 16Gi", needs="1900m 14500Mi", growth=0.25)], pool="inference"),
         App("ranker", 2, [Box("model", "2 6Gi", "- 10Gi", needs="1850m 7800Mi", growth=0.2)],
             settings={"resource_policy": json.dumps(CAP_POLICY)}),
         App("synonyms", 2, [Box("app", "100m 192Mi", "- 256Mi")], settings={"update_mode": "InPlace"}),
     ]),
-    Space("data", settings=ON, apps=[
+    Space("data", settings=ON, team="data", deployed_by="helm", apps=[
         App("postgres", 3, [Box("postgres", "2 8Gi", "- 8Gi"), EXPORTER], kind="StatefulSet",
             vpas=(ForeignVpa("postgres"),)),
-        App("kafka", 3, [Box("broker", "1500m 6Gi", "- 8Gi")], kind="StatefulSet"),
+        App("kafka", 3, [Box("broker", "1500m 10Gi", "- 12Gi", needs="1400m 5500Mi")], kind="StatefulSet",
+            settings={"hold": "memory"}, max_unavailable=1),
         App("kafka-connect", 2, [Box("connect", "500m 2Gi", "- 3Gi")],
             vpas=(ForeignVpa("kafka-connect"), ForeignVpa("kafka-connect-trial"))),
         App("schema-registry", 2, [Box("registry", "200m 768Mi", "- 1Gi")]),
@@ -98,32 +111,51 @@ SPACES = [
         App("memcached", 3, [Box("memcached", "100m 2Gi", "- 2560Mi")], kind="ReplicaSet"),
         App("backup", 0, [Box("backup", "500m 512Mi", "- 1Gi")], kind="CronJob"),
     ]),
-    Space("analytics", settings=ON | {"recommender": "frugal"}, limit_range=LIMIT_RANGE, apps=[
+    Space("analytics", settings=ON | {"recommender": "frugal"}, limit_range=LIMIT_RANGE, team="data",
+          deployed_by="flux", apps=[
         App("event-collector", 4, [Box("app", "400m 640Mi", "- 1Gi", needs="470m 680Mi")]),
         App("stream-processor", 3, [Box("worker", "3 6Gi", "- 8Gi", needs="1400m 3500Mi")]),
         App("reports", 2, [Box("app", needs="70m 270Mi")]),
-        App("scheduler", 1, [Box("scheduler", "500m 1Gi", "- 1536Mi", needs="590m 1080Mi")]),
+        App("scheduler", 1, [Box("scheduler", "500m 1Gi", "- 1536Mi", needs="190m 620Mi", crashes=14)]),
         App("notebooks", 0, [Box("jupyter", "1 4Gi", "- 4Gi")], days=0),
         App("nightly-rollup", 0, [Box("job", "2 3Gi", "- 4Gi", needs="2400m 4700Mi", killed=(58,))], kind="CronJob"),
         App("backfill", 1, [Box("job", "1 2Gi", "- 3Gi", needs="1200m 2100Mi")], kind="Job", days=2,
             settings={"strategy": "Recommend"}),
     ]),
-    Space("identity", settings=ON, apps=[
+    Space("media", settings=ON, quota="16 16Gi", team="storefront", deployed_by="argocd", apps=[
+        App("transcoder", 4, [Box("ffmpeg", "2 2Gi", "- 4Gi", needs="1900m 3300Mi", growth=0.3)]),
+        App("uploads", 2, [Box("app", "200m 384Mi", "- 512Mi"), MESH]),
+        App("cdn-origin", 2, [Box("nginx", "150m 192Mi", "- 256Mi"), EXPORTER]),
+    ]),
+    Space("fulfilment", settings=ON, team="checkout", deployed_by="argocd", apps=[
+        App("warehouse", 3, [Box("app", "400m 768Mi", "- 1Gi"), MESH]),
+        App("picking", 2, [Box("app", "250m 384Mi", "- 512Mi"), MESH]),
+        App("labels", 2, [Box("app", "150m 320Mi", "- 512Mi"), MESH]),
+        App("carriers", 2, [Box("app", "200m 512Mi", "- 768Mi", was=(12, "500m 1Gi", "- 1Gi")), MESH]),
+        App("tracking", 3, [Box("app", "300m 384Mi", "- 512Mi"), MESH]),
+        App("returns", 2, [Box("app", "150m 256Mi", "- 384Mi"), MESH]),
+        App("delivery-slots", 2, [Box("app", "200m 320Mi", "- 512Mi"), MESH]),
+        App("rabbitmq", 3, [Box("rabbitmq", "500m 1Gi", "- 1536Mi"), EXPORTER], kind="StatefulSet"),
+        App("stock-cache", 2, [Box("redis", "100m 512Mi", "- 768Mi"), EXPORTER], kind="StatefulSet"),
+    ]),
+    Space("identity", settings=ON, team="platform", deployed_by="flux", apps=[
         App("keycloak", 3, [Box("keycloak", "750m 1536Mi", "- 2Gi")], kind="StatefulSet"),
         App("accounts", 3, [Box("app", "300m 512Mi", "- 768Mi", was=(30, "600m 1Gi", "- 1Gi")), MESH]),
         App("oauth2-proxy", 2, [Box("proxy", "20m 100Mi", "- 128Mi", needs="8m 30Mi")]),
         App("permissions", 2, [Box("app", "200m 256Mi", "- 384Mi"), MESH], settings={"min_replicas": "two"}),
         App("vault", 3, [Box("vault", "250m 512Mi", "- 1Gi")], kind="StatefulSet"),
     ]),
-    Space("messaging", settings=ON, apps=[
+    Space("messaging", settings=ON, team="storefront", apps=[
         App("email", 2, [Box("app", needs="140m 310Mi")]),
-        App("push", 2, [Box("app", "200m 256Mi", "- 384Mi")]),
+        App("push", 2, [Box("app", "400m 256Mi", "- 1Gi", needs="180m 430Mi")], evicted=20),
+        App("inbox", 3, [Box("app", needs="260m 420Mi"), Box("cache", needs="40m 180Mi")],
+            pod_level=("1 1536Mi", "- 2Gi")),
         App("sms", 2, [Box("app", "100m 300m", needs="90m 240Mi")]),
         App("templates", 2, [Box("app", "150m 192Mi", "- 256Mi")], settings={"recommender": "night-shift"}),
         App("smtp-relay", 2, [Box("postfix", "100m 192Mi", "- 256Mi")], kind="ReplicationController"),
         App("digest", 0, [Box("job", "250m 384Mi", "- 512Mi")], kind="CronJob"),
     ]),
-    Space("monitoring", settings=ON, apps=[
+    Space("monitoring", settings=ON, team="platform", deployed_by="helm", apps=[
         App("metrics", 2, [Box("prometheus", "1 8Gi", "- 12Gi", growth=0.15), Box("config-reloader", "10m 32Mi")],
             kind="Prometheus", settings={"resource_policy": json.dumps(OFF_POLICY)}),
         App("alerts", 3, [Box("alertmanager", "50m 128Mi", "- 256Mi")], kind="Alertmanager",
@@ -131,13 +163,18 @@ SPACES = [
         App("grafana", 2, [Box("grafana", "500m 1Gi", "- 1Gi", needs="130m 380Mi")], operator="Grafana"),
         App("node-exporter", 12, [Box("node-exporter", "50m 128Mi", "- 192Mi")], kind="DaemonSet"),
         App("fluent-bit", 12, [Box("fluent-bit", "250m 256Mi", "- 384Mi", needs="80m 230Mi")], kind="DaemonSet"),
-        App("kube-state-metrics", 1, [Box("kube-state-metrics", "100m 256Mi", "- 384Mi")]),
+        App("kube-state-metrics", 1, [Box("kube-state-metrics", "100m 2Gi", "- 2Gi", needs="90m 230Mi")]),
         App("blackbox", 1, [Box("exporter", "50m 64Mi", "- 128Mi")], settings={"strategy": "Disabled"}),
     ]),
-    Space("ingress", settings=ON, apps=[
+    Space("ingress", settings=ON, team="platform", deployed_by="helm", apps=[
         App("ingress-nginx", 3, [Box("controller", "500m 512Mi", "- 1Gi")], vpas=_goldilocks("ingress-nginx")),
         App("cert-manager", 1, [Box("controller", "50m 192Mi", "- 256Mi")], vpas=_goldilocks("cert-manager")),
         App("external-dns", 1, [Box("external-dns", "50m 128Mi", "- 192Mi")], vpas=_goldilocks("external-dns")),
+    ]),
+    Space("autoscaling", settings=ON, team="platform", deployed_by="helm", apps=[
+        App("cluster-autoscaler", 1, [Box("cluster-autoscaler", "100m 600Mi", "- 1Gi")]),
+        App("overprovisioning", 2, [Box("pause", "3 6Gi", needs="1m 1Mi", image="registry.k8s.io/pause:3.10")],
+            priority_class="headroom"),
     ]),
     Space("config-management-system", apps=[
         App("root-reconciler", 1,
@@ -175,6 +212,7 @@ EVENTS = [
     Event(19.1, "search-oncall", "search", "query", {"strategy": "Auto"},
           refusal="This change can restart or resize pods, which takes the admin role."),
     Event(18.9, "platform-admin", "search", "query", {"strategy": "Auto"}),
+    Event(15.6, "data-platform", "data", "kafka", {"hold": "memory"}),
     Event(12.3, None, "search", "ranker", {"resource_policy": CAP_POLICY}),
     Event(6.1, "storefront-oncall", "storefront", "web", {"compare_with": ["frugal", "performance"]}),
     Event(2.9, "storefront-oncall", "storefront", "image-resizer", {"resource_policy": OOM_POLICY}),

@@ -102,13 +102,18 @@ class Course:
             return {}
         request, target = (Resources(*(found[f"{r}_{part}"] for r in RESOURCES)) for part in ("request", "target"))
         floored = ",at_floor," in row.finding_codes
+        verdicts = {r: verdict(r, request[r], target[r], at_floor=floored) for r in RESOURCES}
         share: dict[str, float] = {
-            str(worst(verdict(r, request[r], target[r], at_floor=floored) for r in RESOURCES)): 1,
+            str(worst(verdicts.values())): 1,
             "oom_killed": any(0 <= hours / 24 - ago < 7 for hours in self.box.killed),
         }
         if row.monthly_saving is not None and row.replicas:
             share["monthly_saving"] = prices.saving(request, target, row.replicas) or 0
-            share["safe_saving"] = (row.safe_saving or 0) if row.held_back_by else share["monthly_saving"]
+            patched = Resources.each(lambda r: request[r] if verdicts[r] == "right" else target[r])
+            is_limited = row.held_back_by or row.reason or row.safe_saving is None
+            share["safe_saving"] = (
+                row.safe_saving if is_limited else prices.saving(request, patched, row.replicas)
+            ) or 0
             for r in RESOURCES:
                 share |= {f"{r}_request": (request[r] or 0) * row.replicas}
                 share |= {f"{r}_target": (target[r] or 0) * row.replicas}

@@ -2,7 +2,7 @@
 
 from collectors.cluster import kinds
 from collectors.cluster.gateway import Kind
-from collectors.demo.catalogue import VPA_VERSION
+from collectors.demo.catalogue import KUBERNETES_MINOR, VPA_VERSION
 from collectors.reading.problems import WEBHOOKS
 from sizing.values import Json
 from sizing.vpas.support import FIELDS, MODES, Feature
@@ -33,6 +33,8 @@ def documents() -> dict[str, Json]:
     versions = sorted({"metrics.k8s.io/v1beta1", *(kind.api_version for kind in _CUSTOM)})
     groups = [{"name": v.partition("/")[0], "preferredVersion": {"groupVersion": v}} for v in versions]
     return {
+        "/version": {"major": "1", "minor": KUBERNETES_MINOR, "gitVersion": f"v1.{KUBERNETES_MINOR}.1"},
+        "/api/v1": {"resources": [{"name": name, "kind": "Pod"} for name in ("pods", "pods/resize")]},
         "/apis": {"groups": groups},
         **{f"/apis/{version}": {"resources": _resources(version)} for version in versions},
         f"/openapi/v3/apis/{kinds.VPAS.api_version}": _vpa_schema(),

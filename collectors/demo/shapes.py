@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from sizing import quantities
 from sizing.values import RESOURCES, Json, Resources
-from sizing.workloads import Role
+from sizing.workloads import Role, Tool
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Box:
     observed: bool = False  # injected before the VPA's webhook saw the pod
     image: str = ""
     args: tuple[str, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
+    crashes: int = 0  # its restarts, if it is in CrashLoopBackOff
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,12 @@ class App:
     operator: str | None = None  # the kind of a custom resource that owns it and has no /scale
     vpas: tuple[ForeignVpa, ...] = ()
     unsupported: str | None = None  # why a recommender can't use it
+    pool: str = "general"
+    priority_class: str | None = None
+    pod_level: tuple[str, str] | None = None  # the pod's own requests and limits
+    selector: dict[str, str] | None = None  # which is its pods' labels too; if not given, its name as `app`
+    max_unavailable: int | None = None  # of its PodDisruptionBudget
+    evicted: int | None = None  # how many hours ago a node that ran short of memory evicted one of its pods
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,18 @@ class Space:
     apps: list[App]
     settings: dict[str, str] = field(default_factory=dict)
     limit_range: Json | None = None
+    quota: str | None = None  # on requests
+    team: str | None = None
+    deployed_by: Tool | None = None
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Nodes of one size."""
+
+    name: str
+    nodes: int
+    allocatable: str
 
 
 @dataclass(frozen=True)

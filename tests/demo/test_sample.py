@@ -24,11 +24,12 @@ from dashboard.evidence.usage import of as usage_of
 from sizing.advice.case import Confidence
 from sizing.advice.containers import State
 from sizing.advice.forecast import Action, forecast
+from sizing.advice.presets import HoldCode
 from sizing.advice.verdicts import VERDICTS
 from sizing.usage.checkpoint import Checkpoint
 from sizing.usage.estimator import estimate
 from sizing.values import FindingCode
-from sizing.workloads import BUILT_IN_GROUPS, Role
+from sizing.workloads import BUILT_IN_GROUPS, Role, Tool
 from tests.fixtures import App
 
 
@@ -46,7 +47,7 @@ def test_demo_is_mostly_healthy_and_has_an_instance_of_everything(sample, caplog
     prepare("test")
     rows, cases = list(Recommendation.objects.all()), [workload.case for workload in Workload.objects.all()]
     assert (sample.cluster.status, sample.problems, caplog.text.count("WARNING")) == ("ok", {}, 0)
-    assert (Namespace.objects.count(), len(cases)) == (13, 80)
+    assert (Namespace.objects.count(), len(cases)) == (16, 97)
 
     verdicts = Counter(row.verdict for row in rows if row.verdict)
     assert verdicts.keys() == set(VERDICTS)
@@ -55,12 +56,17 @@ def test_demo_is_mostly_healthy_and_has_an_instance_of_everything(sample, caplog
     assert {row.role for row in rows} == set(get_args(Role))
     assert {row.confidence for row in rows} == {None, *get_args(Confidence)}
     assert {finding.code for row in rows for finding in row.findings} == set(get_args(FindingCode))
-    assert {code for row in rows for code in row.held_back_by} >= {
-        "low_confidence",
-        "hpa_conflict",
-        "guaranteed",
-        "limit_range",
+    assert {code for row in rows for code in row.held_back_by} == set(get_args(HoldCode)) - {
+        "zero_limit",
+        "unread",
+        "oom_killed",
     }
+    assert {row.manager_tool for row in rows} == {None, *get_args(Tool)}
+    assert {row.team for row in rows} == {None, "storefront", "checkout", "search", "data", "platform"}
+    assert sample.row("messaging", "inbox", "app").cpu_origin == "pod"
+    assert "init container build-index" in sample.row("search", "suggest", "app").reason
+    assert {budget.allows_eviction for case in cases for budget in case.workload.budgets} == {True, False}
+    assert {(case.unchecked, case.resizing) for case in cases} == {((), "full")}
     assert {forecast(case).action for case in cases} == set(get_args(Action))
     assert {pods.observed for case in cases for pods in case.workload.pods} >= {("app",), ("app", "istio-proxy")}
     assert {row.kind for row in rows} > {*BUILT_IN_GROUPS, "Rollout"}
