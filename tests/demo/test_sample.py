@@ -132,7 +132,10 @@ def test_toggles_and_recommenders_work(sample):
     for name in ("frugal", "performance", "absent"):
         sample.change("staging", recommender=name)
         targets[name] = sample.row("staging", "load-generator", "k6").cpu_target
-    assert targets["frugal"] < targets["default"] < targets["performance"] == targets["absent"]
+    assert targets["frugal"] < targets["default"] < targets["performance"]
+    waiting = sample.row("staging", "load-generator", "k6")
+    assert (targets["absent"], waiting.state) == (None, "waiting")
+    assert "still holds the figures of performance" in waiting.reason
 
     sample.change("staging", enabled=False)
     assert {row.state for row in sample.rows("staging")} == {"no_vpa"}
