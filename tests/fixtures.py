@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from collectors import tasks
 from collectors.actions import settings as actions
+from collectors.jobs import queue
 from collectors.models import Cluster, Job, Namespace, Recommendation, Workload
 from collectors.options import Options, Source
 from collectors.sync.cluster import sync_cluster
@@ -38,6 +39,11 @@ class App:
         """Runs the jobs that are due."""
         for pk in list(Job.objects.values_list("pk", flat=True)):
             tasks.run_job(pk)
+
+    def run(self, kind, key=""):
+        """Queues one job, and runs it."""
+        queue.request("test", kind, key)
+        self.work()
 
     def change(self, namespace, workload=None, /, **settings):
         """Changes settings as a user does, and runs the sync that follows."""

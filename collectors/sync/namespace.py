@@ -34,8 +34,8 @@ def context_of(reading: Reading, survey: Survey) -> Context:
 
 
 def read_namespace(cluster: Cluster, gateway: Gateway, name: str) -> tuple[NamespaceState | None, Context]:
-    survey = cluster.survey
-    reading = Reading(gateway, timezone.now(), namespace=name, known_kinds=survey.custom_kinds)
+    survey, team_label = cluster.survey, options.current().team_label
+    reading = Reading(gateway, timezone.now(), namespace=name, known_kinds=survey.custom_kinds, team_label=team_label)
     if {*reading.custom_kinds.values()} - {*survey.custom_kinds} or {*reading.sync_kinds} - {*survey.sync_kinds}:
         queue.request(str(cluster.name), "cluster")
     survey = replace(survey, standby=survey.standby or standby_for(reading, options.current()))

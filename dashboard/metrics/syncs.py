@@ -22,7 +22,7 @@ def of_syncs(clusters: Sequence[Cluster], now: datetime) -> list[Metric]:
         ),
         Metric(
             "sync_errors_total",
-            "Syncs that failed because of the cluster.",
+            "Syncs that failed, because of the cluster or of an unexpected error.",
             [(series, c.sync_errors) for series, c in named],
             "counter",
         ),

@@ -291,3 +291,22 @@ def test_cluster_wide_lists_serve_every_kind_of_workload(shop, app, kube, monkey
     shop.run()
     targets = {row.kind: row.memory_target and row.memory_target // MI for row in app.rows("shop")}
     assert targets == {"StatefulSet": 1070, "DaemonSet": 2140, "CronJob": 3210, "Deployment": None}
+
+
+@storage
+def test_figures_never_stand_under_the_name_of_a_recommender_that_did_not_give_them(shop, app):
+    def shown():
+        return shop.row.recommender, shop.row.state, shop.row.confidence, shop.row.memory_target
+
+    shop.with_history()
+    balanced = shop.row.memory_target
+    assert shown() == (BALANCED, "ready", "high", balanced)
+
+    app.change("shop", recommender=SAFE)
+    assert (shown(), BALANCED in shop.row.reason) == ((SAFE, "waiting", None, None), True)
+    shop.run()
+    assert (shown()[:3], shop.row.memory_target > balanced) == ((SAFE, "ready", "high"), True)
+
+    app.change("shop", recommender="mistyped")
+    app.sync()
+    assert (shown(), "unknown_recommender" in app.findings("shop", "web")) == (("mistyped", "waiting", None, None), True)

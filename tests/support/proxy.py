@@ -11,10 +11,14 @@ SILENCE = "silence"
 
 
 class Proxy:
-    """`fault` takes a request's method and path, and gives None to pass it on, SILENCE, or a status with headers."""
+    """`fault` takes a request's method and path, and gives None to pass it on, SILENCE, or a status with headers.
+
+    `rewrite`, if set, takes the path and the body of an answer, or one event of a watch, and gives what to send instead.
+    """
 
     def __init__(self, server):
         self.fault = lambda method, path: None
+        self.rewrite = None
         self.seen = []
         self._closed = threading.Event()
         self._server = server
@@ -65,7 +69,8 @@ class Proxy:
         else:
             headers = {name: request.headers[name] for name in ("Authorization", "Accept", "Content-Type")}
             response = self._pool.urlopen(request.command, request.path, body or None, headers, preload_content=False)
-            self._answer(request, response.status, {}, response.stream())
+            # Each answer and each event is one line.
+            self._answer(request, response.status, {}, iter(response))
 
     def _answer(self, request, status, headers, chunks):
         request.send_response(status)
@@ -75,5 +80,6 @@ class Proxy:
         for chunk in chunks:
             if self.fault("CHUNK", request.path) == SILENCE:
                 self._closed.wait(60)
-            request.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+            if chunk := self.rewrite(request.path, chunk) if self.rewrite else chunk:
+                request.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
         request.wfile.write(b"0\r\n\r\n")

@@ -1,0 +1,84 @@
+"""A database that a release wrote opens, whole, in this version.
+
+For each release, `releases` holds the SQLite database that it wrote for a small cluster, and what its API then answered.
+"""
+
+import json
+import sqlite3
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+from django.core.management import call_command
+from django.core.management.color import no_style
+from django.db import connection, models, transaction
+from django.db.migrations.executor import MigrationExecutor
+from django.utils import timezone
+
+from collectors.models import Job, Workload
+from dashboard.models import ApiToken
+
+RELEASES = Path(__file__).with_name("releases")
+# These are worked out from the stored workload on each request, so they follow today's rules.
+RECOMPUTED = {"forecast"}
+
+pytestmark = [pytest.mark.storage, pytest.mark.django_db(transaction=True)]
+
+
+@pytest.fixture(params=sorted(path.stem for path in RELEASES.glob("*.sql")))
+def released(request, app):
+    """Puts the release's rows into its schema, migrates, and gives its answers by path."""
+    with closing(sqlite3.connect(":memory:")) as dump:
+        dump.executescript((RELEASES / f"{request.param}.sql").read_text())
+        dump.row_factory = sqlite3.Row
+        latest = dict(dump.execute("SELECT app, name FROM django_migrations ORDER BY id"))
+        try:
+            old = MigrationExecutor(connection).migrate([(name, latest[name]) for name in ("collectors", "dashboard")]).apps
+            ours = [model for model in old.get_models() if model._meta.app_label in ("collectors", "dashboard")]
+            with transaction.atomic():
+                for model in (old.get_model("auth", "User"), *ours):
+                    rows = dump.execute(f"SELECT * FROM {model._meta.db_table}")
+                    model.objects.bulk_create(model(**dict(values_of(model, row))) for row in rows)
+            connection.ops.execute_sql_flush(connection.ops.sequence_reset_sql(no_style(), ours))
+        finally:
+            call_command("migrate", verbosity=0)
+    return json.loads((RELEASES / f"{request.param}.json").read_text())
+
+
+def values_of(model, row):
+    for field in model._meta.concrete_fields:
+        value = row[field.column]
+        yield field.attname, f"{value}Z" if value and isinstance(field, models.DateTimeField) else value
+
+
+def as_released(answer, old):
+    """Today's answer without the fields that have been added since."""
+    if isinstance(answer, dict) and isinstance(old, dict):
+        return {key: old[key] if key in RECOMPUTED else as_released(answer[key], old[key]) for key in old}
+    if isinstance(answer, list) and isinstance(old, list) and len(answer) == len(old):
+        return list(map(as_released, answer, old))
+    return answer
+
+
+def test_api_gives_all_that_the_release_gave_and_every_page_opens(released, client, monkeypatch):
+    written = datetime.fromisoformat(released["clusters/test/"]["last_sync"])
+    monkeypatch.setattr(timezone, "now", lambda: written)
+
+    for path, old in released.items():
+        assert as_released(client.get(f"/api/v1/{path}").json(), old) == old, path
+
+    workloads = [f"/clusters/test/namespaces/{w.namespace.name}/workloads/{w.ref}/" for w in Workload.objects.all()]
+    pages = ["/", "/containers/", "/activity/", "/clusters/test/namespaces/shop/", "/metrics", *workloads]
+    assert (len(workloads), {client.get(path).status_code for path in pages}) == (7, {200})
+    assert [(token.user.username, token.name) for token in ApiToken.objects.all()] == [("tester", "ci")]
+
+
+def test_queued_jobs_of_the_release_are_run(released, app, kube):
+    kube.deployment(kube.namespace("shop"), "web")
+    assert Job.objects.count() == 4
+
+    app.work()
+
+    assert (app.cluster.status, Job.objects.filter(failures__gt=0).count()) == ("ok", 0)
+    assert [row.name for row in app.namespace("shop").workload_set.all()] == ["web"]
