@@ -1,8 +1,9 @@
-// The ticked namespaces. They are kept here, because searching and paging take their boxes off the page.
+// The ticked namespaces, or the workloads ticked for an export. They are kept here, because searching and paging take their boxes off the page.
 "use strict";
 
 const ticked = new Set();
-const tickBoxes = () => [...document.querySelectorAll("input[form=bulk]")];
+const TICK_BOX = "#table input:is([form=bulk], [form=export])";
+const tickBoxes = () => [...document.querySelectorAll(TICK_BOX)];
 
 function tick(keys, state) {
   for (const key of keys) ticked[state ? "add" : "delete"](key);
@@ -10,29 +11,39 @@ function tick(keys, state) {
 }
 
 function showTicks() {
-  if (!$("#tick-all")) return;
   const boxes = tickBoxes();
   for (const box of boxes) box.checked = ticked.has(box.value);
+  if ($("#export-ticked")) $("#export-ticked").textContent = ticked.size ? countOfTicks(boxes) : "";
+  if (!$("#tick-all")) return;
   const shown = boxes.filter((box) => box.checked).length;
   $("#tick-all").checked = shown > 0 && shown === boxes.length;
   $("#tick-all").indeterminate = shown > 0 && shown < boxes.length;
   for (const button of document.querySelectorAll("#bulk button")) button.disabled = !ticked.size;
   $("#untick").hidden = !ticked.size;
+  $("#ticked").textContent = ticked.size ? countOfTicks(boxes) : "Tick several to switch them at once";
+}
+
+function countOfTicks(boxes) {
   const unseen = [...ticked].filter((key) => !boxes.some((box) => box.value === key)).map((key) => key.split("/").pop());
   const names = unseen.slice(0, 3).join(", ") + (unseen.length > 3 ? ` and ${unseen.length - 3} more` : "");
-  const count = `${ticked.size} ticked${names && `; not shown here: ${names}`}`;
-  $("#ticked").textContent = ticked.size ? count : "Tick several to switch them at once";
+  return `${ticked.size} ticked${names && `; not shown here: ${names}`}`;
 }
 
 on("change", ({ target }) => {
   if (target.id === "tick-all") tick(tickBoxes().map((box) => box.value), target.checked);
-  else if (target.matches("input[form=bulk]")) tick([target.value], target.checked);
+  else if (target.matches(TICK_BOX)) tick([target.value], target.checked);
 });
 
 on("click", ({ target }) => target.id === "untick" && tick([...ticked], false));
 
 on("htmx:configRequest", ({ target, detail }) => {
   if (target.id === "bulk") detail.parameters.namespace = [...ticked];
+});
+
+on("formdata", ({ target, formData }) => {
+  if (target.id !== "export") return;
+  formData.delete("workload");
+  for (const key of ticked) formData.append("workload", key);
 });
 
 on("htmx:afterRequest", ({ detail: { xhr, requestConfig } }) => {

@@ -12,7 +12,15 @@ from dashboard.ui import tables, wording
 from dashboard.ui.counts import Counts, counts_of
 
 register = template.Library()
-for _function in (wording.ago, wording.counted, wording.money, wording.finding_name, wording.finding_tone):
+for _function in (
+    wording.ago,
+    wording.counted,
+    wording.money,
+    wording.cpu_and_memory,
+    wording.finding_name,
+    wording.finding_tone,
+    wording.tool_name,
+):
     register.filter(_function)
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from dashboard.ui.wording import TROUBLES, finding_name
+from dashboard.ui.wording import finding_name
 from sizing.advice.verdicts import VERDICTS
+from sizing.values import TROUBLES
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from sizing.quantities import GI, shown, shown_advice
-from sizing.values import Json, Resource
+from sizing.values import TROUBLES, Json, Resource, Resources
 from sizing.vpas.model import policy_entries
 
 _SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£"}
@@ -30,10 +30,9 @@ FINDING_NAMES = {
     "vpa_rejected": "VPA rejected",
     "multiple_vpas": "Several VPAs",
 }
-# The findings that put a container at risk whatever its verdict, the gravest first.
-TROUBLES = ("oom_killed", "evicted", "unhealthy")
+TOOL_NAMES = {"helm": "Helm", "flux": "Flux", "argocd": "Argo CD", "config_sync": "Config Sync", "operator": "Operator"}
 _FAULTS = (*TROUBLES, "bad_setting", "vpa_rejected")
-_REMARKS = ("at_floor", "capped", "pods_differ", "hpa_conflict")
+_REMARKS = ("at_floor", "capped", "pods_differ", "hpa_conflict", "placeholder")
 
 
 def ago(moment: datetime) -> str:
@@ -64,9 +63,20 @@ def advised(resource: Resource, value: int | None) -> str:
     return "–" if value is None else shown_advice(resource, value)
 
 
+def cpu_and_memory(amounts: Resources) -> str:
+    """A sum over several pods, without the resource of which there is nothing."""
+    parts = [(amounts.cpu or 0) / 1000, (amounts.memory or 0) / GI]
+    figures = (f"{n:,.{2 if abs(n) < 1 else 1}f} {unit}" for n, unit in zip(parts, ("cores", "GiB"), strict=True) if n)
+    return " and ".join(figures).replace("-", "−")
+
+
+def tool_name(tool: str) -> str:
+    return TOOL_NAMES.get(tool, tool)
+
+
 def total(resource: Resource, value: float | None) -> str:
     """In cores or GiB, without the unit."""
-    return "–" if value is None else f"{value / (1000 if resource == 'cpu' else GI):,.1f}"
+    return "–" if value is None else f"{value / (1000 if resource == 'cpu' else GI):z,.1f}".replace("-", "−")
 
 
 def setting(value: object) -> str:

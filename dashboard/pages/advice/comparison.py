@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from dashboard.ui.wording import advised, amount
 from sizing.advice.case import Case
 from sizing.advice.containers import subjects
@@ -34,7 +36,8 @@ class Comparison:
 def comparison_of(case: Case) -> Comparison | None:
     if case.vpa is None or not case.comparisons:
         return None
-    vpas = [case.vpa, *case.comparisons]
+    # Until a new recommender answers, the VPA holds its predecessor's figures.
+    vpas = [replace(case.vpa, recommendations={}) if case.leftover_from else case.vpa, *case.comparisons]
     shown = [s for s in subjects(case) if s.role != "stale" and s.name not in case.settings.exclude_containers]
     return Comparison(
         [Column(vpa.recommender, _silence(case, vpa)) for vpa in vpas],

@@ -15,14 +15,18 @@ from dashboard.pages.advice.lines import line_of
 from dashboard.pages.changes.switches import switch_of
 from dashboard.pages.trend import trend
 from dashboard.ui.answers import wants_table
+from dashboard.ui.holds import held_back_in, hold_name
 from dashboard.ui.polling import live, namespace_of
 from dashboard.ui.tables import page_of
-from dashboard.ui.wording import finding_name
+from dashboard.ui.wording import finding_name, tool_name
+from sizing.advice.presets import HoldCode
 from sizing.advice.verdicts import VERDICTS
 from sizing.values import FindingCode, Json
 
 _VERDICTS: dict[str, str] = {verdict: verdict.capitalize() for verdict in VERDICTS}
 _FINDINGS = {code: finding_name(code) for code in sorted(get_args(FindingCode))}
+_HOLDS = {code: hold_name(code) for code in sorted(get_args(HoldCode), key=hold_name)}
+_WITH_CONTROL = ("search", "verdict", "finding", "held_back_by", "team", "managed_by")
 
 
 @require_safe
@@ -39,7 +43,7 @@ def in_namespace(request: HttpRequest, cluster: str, namespace: str) -> HttpResp
     found = namespace_of(request, cluster, namespace)
     context: Json = {"namespace": found, "switch": switch_of(scope, found), "adoptable": found.adoptable_vpas}
     if not wants_table(request):
-        context["chart"] = trend(scope.daily_totals_of(found))
+        context |= {"chart": trend(scope.daily_totals_of(found)), "held_back": held_back_in([found.held_back])}
     rows = scope.recommendations_of(found)
     return _table(request, scope, "advice/namespace.html", rows, {"cluster": cluster, "namespace": namespace}, context)
 
@@ -57,23 +61,40 @@ def _table(
     filtered = [name for name in chosen.filters if name != "ordering" and any(query.getlist(name))]
     for name, value in (fixed | {"format": "csv"}).items():
         query[name] = value
+    lines = [line_of(row, clusters[row.cluster_id]) for row in shown]
     context |= {
         "page": shown,
-        "lines": [line_of(row, clusters[row.cluster_id]) for row in shown],
+        "lines": lines,
         "ordering": ordering,
         "errors": chosen.errors,
         "uncounted": shown.paginator.count - context["namespace"].containers if fixed and not filtered else 0,
         "filtered": filtered,
         # Filters that a link set, and that the form has no control for.
-        "carried": [
-            (name, _carried(chosen, name)) for name in filtered if name not in ("search", "verdict", "finding")
-        ],
+        "carried": [(name, _carried(chosen, name)) for name in filtered if name not in _WITH_CONTROL],
         "csv": f"{reverse('api:recommendations')}?{query.urlencode()}",
         "verdicts": _options(_VERDICTS, chosen.form.cleaned_data.get("verdict", [])),
         "findings": _options(_FINDINGS, chosen.form.cleaned_data.get("finding", [])),
+        "holds": _options(_HOLDS, chosen.form.cleaned_data.get("held_back_by", [])),
+        # Within a namespace, most rows have the same one.
+        "common_owner": lines[0].owner if fixed and len({line.owner for line in lines}) == 1 else "",
     }
+    if not wants_table(request):
+        context |= _owner_options(rows, chosen)
     template = "advice/table.html" if wants_table(request) else page
     return TemplateResponse(request, template, context, status=400 if chosen.errors else 200)
+
+
+def _owner_options(rows: QuerySet[Recommendation], chosen: RecommendationFilter) -> Json:
+    """Only the teams and tools that these rows have, and those that the address asks for."""
+    found = list(rows.order_by().values_list("team", "manager_tool").distinct())
+    team, tools = (chosen.form.cleaned_data.get(name) or [] for name in ("team", "managed_by"))
+    teams = [team] if isinstance(team, str) else team
+    return {
+        "teams": _options({name: name for name in sorted({*teams, *(one for one, _ in found if one)})}, teams),
+        "tools": _options(
+            {name: tool_name(name) for name in sorted({*tools, *(one for _, one in found if one)})}, tools
+        ),
+    }
 
 
 def _options(names: dict[str, str], asked: list[str]) -> list[tuple[str, str, bool]]:

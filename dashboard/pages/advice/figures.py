@@ -28,6 +28,7 @@ _ORIGINS = {
         "LimitRange default",
         "The template sets no request. This is the default of the namespace's LimitRange.",
     ),
+    "pod": ("pod-level", "The pod has one request for all its containers. This is the container's share of it."),
 }
 
 

@@ -1,5 +1,6 @@
 """A stored recommendation, worded for one line of a table."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
@@ -8,9 +9,10 @@ from django.urls import reverse
 
 from collectors.models import Recommendation
 from dashboard.pages.advice.figures import Figures, Tag, figures_of
-from dashboard.ui.wording import finding_name, finding_tone
+from dashboard.ui.holds import hold_name
+from dashboard.ui.wording import amount, finding_name, finding_tone, tool_name
 from sizing.advice.containers import OLD_ADVICE
-from sizing.values import RESOURCES
+from sizing.values import RESOURCE_NAMES, RESOURCES
 
 STATES = {"waiting": "Waiting", "no_pods": "No pods", "unsupported": "Unsupported", "no_vpa": "No VPA", "off": "Off"}
 _ROLES = {
@@ -19,6 +21,9 @@ _ROLES = {
     "init": ("init", "Runs once, before the other containers."),
     "stale": ("stale", "No longer in the template."),
 }
+
+# These findings name the same cause as a hold.
+_FINDING_OF_HOLD = {"quota": "exceeds_quota", "node_size": "exceeds_node"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class Line:
     role: Tag | None
     tags: list[Tag]
     blocks_url: str | None
+    has_patch: bool
+    owner: str
 
 
 def workload_url(row: Recommendation, cluster: str) -> str:
@@ -45,8 +52,11 @@ def _namespace_url(cluster: str, namespace: str) -> str:
 def line_of(row: Recommendation, cluster: str) -> Line:
     findings = {finding.code: finding.message for finding in reversed(row.findings)}
     tags = [Tag(finding_name(code), text, f"badge {finding_tone(code)}") for code, text in reversed(findings.items())]
-    if row.state == "ready" and row.reason:
-        tags.append(Tag("Old advice" if row.reason.startswith(OLD_ADVICE) else "Note", row.reason, "badge warning"))
+    tags += _patch_tags(row, findings)
+    if row.state == "ready" and row.reason and row.reason.startswith(OLD_ADVICE):
+        tags.append(Tag("Old advice", row.reason, "badge warning"))
+    elif row.state == "ready" and row.reason and "pod" not in (row.cpu_origin, row.memory_origin):
+        tags.append(Tag("Note", row.reason, "badge plain"))
     if row.vpa_managed is False:
         tags.append(Tag("external VPA", f"Justright shows the VPA {row.vpa}, and never changes it."))
     if row.update_mode not in (None, "Off"):
@@ -63,4 +73,27 @@ def line_of(row: Recommendation, cluster: str) -> Line:
         role=Tag(*_ROLES[row.role]) if row.role in _ROLES else None,
         tags=tags,
         blocks_url=f"{url}resources/?container={quote_plus(row.container)}" if patchable else None,
+        has_patch=patchable and _is_changed(row),
+        owner=" · ".join(filter(None, (row.team and f"Team {row.team}", tool_name(row.manager_tool or "")))),
     )
+
+
+def _is_changed(row: Recommendation) -> bool:
+    return (
+        row.cpu_suggested not in (None, row.cpu_request)
+        or row.memory_suggested not in (None, row.memory_request)
+        or row.memory_suggested_limit not in (None, row.memory_limit)
+    )
+
+
+def _patch_tags(row: Recommendation, findings: Collection[str]) -> Iterator[Tag]:
+    if holds := row.holds:
+        code = row.held_back_by[0]
+        is_named = _FINDING_OF_HOLD.get(code, code) in findings or code.endswith("_confidence")
+        sentences = dict.fromkeys([*(note.message for note in holds), *(note.release for note in holds)])
+        yield Tag("held" if is_named else f"held: {hold_name(code)}", " ".join(sentences))
+    for resource in RESOURCES:
+        old, new = getattr(row, f"{resource}_limit"), getattr(row, f"{resource}_suggested_limit")
+        if old and new and new != old:
+            name, after = RESOURCE_NAMES[resource], amount(resource, new)
+            yield Tag(f"limit → {after}", f"The patch raises the {name} limit from {amount(resource, old)} to {after}.")

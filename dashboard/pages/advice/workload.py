@@ -12,6 +12,7 @@ from dashboard.access.scope import scope_of
 from dashboard.pages.advice.comparison import comparison_of
 from dashboard.pages.advice.export import ABOUT, export_panel
 from dashboard.pages.advice.figures import Figures
+from dashboard.pages.advice.holds import Hold, gain_if_burstable, holds_of
 from dashboard.pages.advice.lines import Line, line_of
 from dashboard.pages.changes.editor import frame_of
 from dashboard.pages.changes.in_force import in_force
@@ -35,6 +36,7 @@ class Advice:
     assessed: Row  # under the chosen preset, whereas the line is as stored
     resources: list[tuple[Figures, tuple[str, str]]]  # each with its request and limit after the patch
     findings: tuple[Finding, ...]
+    holds: list[Hold]
     notes: list[tuple[str, str]]
 
 
@@ -52,6 +54,7 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
             for row in assessment.rows
             if row.subject.name in stored
         ],
+        "burstable_gain": gain_if_burstable(case, assessment),
         "comparison": comparison_of(case),
         "in_force": in_force(target).values(),
     }
@@ -78,16 +81,19 @@ def resources(request: HttpRequest, cluster: str, namespace: str, kind: str, nam
 
 
 def _advice(row: Row, line: Line) -> Advice:
-    proposal, template = row.proposal, row.subject.template
+    proposal, subject = row.proposal, row.subject
     patched = [
-        (amount(r, proposal.requests[r] or template.requests[r]), amount(r, proposal.limits[r] or template.limits[r]))
+        (amount(r, proposal.request_after(subject, r)), amount(r, proposal.limit_after(subject, r)))
         if proposal
         else ("–", "–")
         for r in RESOURCES
     ]
-    notes = [
-        ("Held back" if note.code else "In the patch", f"{note.message} {note.release}".strip())
-        for note in (proposal.notes if proposal else ())
-    ]
-    notes += [(f"{f.name[0].upper()}{f.name[1:]} request", f.origin.meaning) for f in line.figures if f.origin]
-    return Advice(line, row, list(zip(line.figures, patched, strict=True)), row.findings, notes)
+    notes = [("In the patch", note.message) for note in (proposal.notes if proposal else ()) if not note.code]
+    cpu, memory = (
+        None if subject.share[r] else figures.origin for r, figures in zip(RESOURCES, line.figures, strict=True)
+    )
+    origins = {"Requests": cpu} if cpu == memory else {"CPU request": cpu, "Memory request": memory}
+    notes += [(label, origin.meaning) for label, origin in origins.items() if origin]
+    if subject.state == "ready" and row.reason:
+        notes.append(("Pod-level" if subject.share else "Note", row.reason))
+    return Advice(line, row, list(zip(line.figures, patched, strict=True)), row.findings, holds_of(row), notes)

@@ -8,8 +8,8 @@ from django.db.models import QuerySet
 from collectors.models import Recommendation
 from dashboard.filters import AT_RISK, BY_URGENCY, RecommendationFilter
 from dashboard.pages.advice.lines import workload_url
-from dashboard.ui.wording import TROUBLES, advised, amount
-from sizing.values import RESOURCE_NAMES, RESOURCES
+from dashboard.ui.wording import advised, amount
+from sizing.values import RESOURCE_NAMES, RESOURCES, TROUBLES
 
 MOST = 5
 
@@ -28,7 +28,7 @@ def at_risk(rows: QuerySet[Recommendation]) -> QuerySet[Recommendation]:
 
 
 def safe_savings(rows: QuerySet[Recommendation]) -> QuerySet[Recommendation]:
-    return _as_in_the_table(rows.filter(safe_saving__gt=0), "-safe_saving")
+    return _as_in_the_table(rows.filter(safe_saving__gt=0).exclude(urgency=0), "-safe_saving")
 
 
 def _as_in_the_table(rows: QuerySet[Recommendation], ordering: str) -> QuerySet[Recommendation]:
@@ -60,6 +60,16 @@ def _changes(row: Recommendation, rising: bool) -> Iterator[str]:
             if row.memory_limit
             else "with no memory limit"
         )
+        return
+    if rising and _trouble(row) == "evicted":
+        yield (
+            f"with a memory request of {amount('memory', row.memory_in_force)}"
+            if row.memory_in_force
+            else "with no memory request"
+        )
+        return
+    if rising and _trouble(row) == "unhealthy":
+        yield next(finding.message for finding in row.findings if finding.code == "unhealthy").partition(". ")[0]
         return
     # Memory of `300m` is a byte, and that figure would tell nobody what is wrong.
     if rising and (odd := [finding.message for finding in row.findings if finding.code == "odd_quantity"]):

@@ -1,5 +1,6 @@
 """The overview: what needs doing across all clusters, and the table of namespaces."""
 
+import msgspec
 from django.db.models import Expression, F, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
@@ -13,16 +14,16 @@ from dashboard.pages.overview.highlights import at_risk, highlights, safe_saving
 from dashboard.pages.trend import trend
 from dashboard.ui.answers import wants_table
 from dashboard.ui.counts import counts_of
+from dashboard.ui.holds import held_back_in
 from dashboard.ui.polling import live
 from dashboard.ui.tables import page_of
-from dashboard.ui.wording import TROUBLES
-from sizing.values import Json
+from sizing.values import TROUBLES, Json, Resources
 
 _ORDERS: dict[str, F | Expression] = {
     "name": F("name"),
     "enabled": F("enabled"),
     "workloads": F("workloads"),
-    "risk": sum((F(code) for code in TROUBLES if code in FIELDS), F("under") + F("unset")),
+    "risk": sum((F(code) for code in TROUBLES), F("under") + F("unset")),
     "cpu": F("cpu_request") - F("cpu_target"),
     "memory": F("memory_request") - F("memory_target"),
     "safe_saving": F("safe_saving"),
@@ -66,6 +67,7 @@ def _summary(scope: Scope) -> Json:
     clusters = {pk: str(cluster.name) for pk, cluster in scope.clusters_by_key().items()}
     risky, saving = at_risk(scope.recommendations()), safe_savings(scope.recommendations())
     risk_count = risky.count()
+    held = scope.namespaces().exclude(held_back_json="{}").values_list("held_back_json", flat=True)
     return {
         "totals": totals,
         "adoptable": totals["adoptable_vpas"],
@@ -73,5 +75,6 @@ def _summary(scope: Scope) -> Json:
         "risk_parts": counts_of(totals, risk_count, ("unset", "under")),
         "risks": highlights(risky, clusters, rising=True),
         "savings": highlights(saving, clusters, rising=False),
+        "held_back": held_back_in(msgspec.json.decode(text, type=dict[str, Resources]) for text in held),
         "chart": trend(scope.daily_totals()),
     }

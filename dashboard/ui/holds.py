@@ -1,0 +1,54 @@
+"""How the reasons that hold a saving back are named and summed up."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from sizing.values import RESOURCES, Resources
+
+_NAMES = {
+    "oom_killed": "OOM kill",
+    "evicted": "Eviction",
+    "unhealthy": "Unhealthy pods",
+    "hpa_conflict": "HPA",
+    "guaranteed": "Guaranteed QoS",
+    "limit_range": "LimitRange",
+    "zero_limit": "Limit of 0",
+    "unread": "Missing permission",
+    "hold": "Hold setting",
+    "heap": "Declared heap",
+    "quota": "ResourceQuota",
+    "max_step": "Largest decrease",
+}
+
+
+@dataclass(frozen=True)
+class HeldBack:
+    """The saving that one reason holds back."""
+
+    code: str
+    amounts: Resources
+
+    @property
+    def name(self) -> str:
+        return hold_name(self.code)
+
+    @property
+    def monthly(self) -> float:
+        return settings.JUSTRIGHT.prices.monthly(self.amounts.cpu or 0, self.amounts.memory or 0)
+
+
+def hold_name(code: str) -> str:
+    return _NAMES.get(code) or code.replace("_", " ").capitalize()
+
+
+def held_back_in(namespaces: Iterable[Mapping[str, Resources]]) -> list[HeldBack]:
+    """The largest first."""
+    sums: dict[str, Counter[str]] = defaultdict(Counter)
+    for by_code in namespaces:
+        for code, amounts in by_code.items():
+            sums[code].update({resource: amounts[resource] or 0 for resource in RESOURCES})
+    found = (HeldBack(code, Resources(total["cpu"], total["memory"])) for code, total in sums.items())
+    return sorted(found, key=lambda held: (-held.monthly, held.code))
