@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from msgspec.structs import replace
@@ -10,8 +11,9 @@ from msgspec.structs import replace
 from collectors import options
 from collectors.actions import guards, record, refused
 from collectors.actions.errors import ActionError, Conflicting, Gone, Invalid, NotAllowed, Outdated, Unavailable
+from collectors.actions.forecast import WorkloadForecast, forecasts
 from collectors.actions.versions import Precondition
-from collectors.actions.warnings import recommender_warnings
+from collectors.actions.warnings import manager_warning, recommender_warnings
 from collectors.cluster import gateway as cluster_errors
 from collectors.cluster import kinds
 from collectors.cluster.connect import gateway_to
@@ -26,7 +28,7 @@ from collectors.sync.namespace import read_namespace
 from sizing.namespaces import NamespaceState
 from sizing.settings.edits import Edit, InvalidSettings, clean, edit_for
 from sizing.settings.keys import SETTINGS, marks_of
-from sizing.values import Json, Value, quoted
+from sizing.values import Json, Value, digest, quoted
 from sizing.vpas.plan import Change, plan
 from sizing.vpas.support import Support
 from sizing.workloads import Marks, Ref, Workload
@@ -52,6 +54,8 @@ class Preview:
     commands: list[str]
     state: NamespaceState  # as it would be
     context: Context
+    namespace: Namespace
+    manager_warning: str | None
 
     @property
     def disruptive(self) -> bool:
@@ -63,7 +67,22 @@ class Preview:
 
     @property
     def warnings(self) -> list[str]:
-        return list(recommender_warnings(self.after, self.changes, self.context.survey))
+        found = recommender_warnings(self.after, self.changes, self.context.survey)
+        return [*filter(None, [self.manager_warning]), *found]
+
+    @cached_property
+    def forecasts(self) -> list[WorkloadForecast]:
+        return forecasts(self.namespace, self.state, self.changes, self.context)
+
+    @property
+    def risks(self) -> list[str]:
+        """Identifies the VPA writes that can restart pods or lose history."""
+        return [change.identity for change in self.changes if change.disruptive or change.loses_history]
+
+    @property
+    def confirmation(self) -> str:
+        """Stays the same for as long as there is the same to decide."""
+        return digest((self.before, self.after, self.risks, self.warnings, [one.essentials for one in self.forecasts]))
 
 
 def preview(
@@ -94,10 +113,12 @@ def change(
     asked: Mapping[str, object],
     actor: Actor,
     precondition: Precondition | None = None,
+    confirmed: str | None = None,
 ) -> Preview:
     """Patches the object, records who did so, and queues the namespace's sync. Raises ActionError, and records that.
 
     The settings stand even if the cluster refuses a VPA that they ask for: `refused.refused_cases` then tells of it.
+    With `confirmed`, the change is made only if its preview still has that `confirmation`.
     """
     cluster = namespace.cluster
     entry = record.entry(cluster, namespace.name, ref, *_attempted(namespace, ref, asked))
@@ -111,6 +132,8 @@ def change(
             if options.current().read_only:
                 raise NotAllowed("Justright runs with --read-only. Make the change with kubectl.", result.commands)
             action.check_role(actor)
+            if confirmed is not None and confirmed != result.confirmation:
+                raise Outdated("What this change would do differs from its preview. Preview it again.")
             if result.after:
                 # Recorded first, so that a crash or a lost answer can't leave a change that nobody made.
                 entry.user, entry.outcome = actor.name, Activity.Outcome.UNCONFIRMED
@@ -169,6 +192,7 @@ class _Action:
         if state is None:
             raise Gone(f"The namespace {namespace.name} no longer exists.")
         guards.check_standby(context.survey.standby, values, on_workload=ref is not None)
+        workload = None
         if ref is None:
             self._marks, self._path = state.marks, kinds.NAMESPACES.path(name=state.name)
         else:
@@ -184,7 +208,10 @@ class _Action:
         state = _with_marks(state, ref, marks)
         commands = _commands(namespace, ref, self._edit)
         before, after = record.difference(ref, self._marks, marks)
-        self.preview = Preview(before, after, _changes(state, ref, context), commands, state, context)
+        warning = manager_warning(self._gateway, self._path, workload, self._marks, self._edit)
+        self.preview = Preview(
+            before, after, _changes(state, ref, context), commands, state, context, namespace, warning
+        )
 
     def check_role(self, actor: Actor) -> None:
         if not actor.may_disrupt and self._takes_an_admin():

@@ -1,14 +1,58 @@
-"""A change that names a recommender which won't answer is allowed, since that one may be about to start."""
+"""Changes that are allowed, but may not have the effect that is meant."""
 
 import difflib
 from collections.abc import Iterator, Sequence
 
+from collectors.cluster.gateway import Gateway
+from collectors.reading.lists import decode
+from collectors.reading.managers import manager_of
+from collectors.reading.objects import Meta, Wire
 from collectors.reading.survey import Survey
-from sizing.values import Json
+from sizing.settings.edits import Edit
+from sizing.values import Json, listed
+from sizing.vpas.model import mapping
 from sizing.vpas.plan import Change
+from sizing.workloads import Marks, Workload
+
+# Field managers that write a key once, and never put it back.
+_BY_HAND = ("justright", "kubectl-annotate", "kubectl-label", "kubectl-edit", "kubectl-patch")
+
+
+class _Meta(Meta):
+    managed_fields: list[Json] = []
+
+
+class _Object(Wire):
+    metadata: _Meta
+
+
+def manager_warning(gateway: Gateway, path: str, workload: Workload | None, marks: Marks, edit: Edit) -> str | None:
+    """If the edit changes a key that Helm, or whatever else applies the object, has set."""
+    sides = (("labels", edit.labels, marks.labels), ("annotations", edit.annotations, marks.annotations))
+    replaced = [(side, key) for side, edited, present in sides for key in edited if key in present]
+    if not replaced or (workload and not workload.manager):
+        return None
+    meta = decode(gateway.get(path), _Object).metadata
+    manager = workload.manager if workload else manager_of(meta)
+    keys = sorted({key for side, key in replaced if not _set_by_hand(meta, side, key)})
+    if not manager or not keys:
+        return None
+    return (
+        f"{manager.name} manages this {'workload' if workload else 'namespace'}. It also sets {listed(keys)}, so it may undo "
+        "this change, or its next upgrade may fail with a conflict. Make the change in its source instead."
+    )
+
+
+def _set_by_hand(meta: _Meta, side: str, key: str) -> bool:
+    def has_key(entry: Json) -> bool:
+        return f"f:{key}" in mapping(mapping(mapping(entry.get("fieldsV1")).get("f:metadata")).get(f"f:{side}"))
+
+    owners = [entry.get("manager") for entry in meta.managed_fields if has_key(entry)]
+    return bool(owners) and all(owner in _BY_HAND for owner in owners)
 
 
 def recommender_warnings(after: Json, changes: Sequence[Change], survey: Survey) -> Iterator[str]:
+    """One that won't answer is allowed, since it may be about to start."""
     # Clearing a workload's recommender switches it to the namespace's.
     switched = [change.vpa.recommender for change in changes if change.action == "change" and change.loses_history]
     named = [after["recommender"], *switched] if "recommender" in after else []

@@ -32,6 +32,9 @@ _ETAG = OpenApiParameter(
 _IF_MATCH = OpenApiParameter(
     "If-Match", location="header", description="An earlier answer's ETag. If the settings have changed since, 412."
 )
+_CONFIRM = OpenApiParameter(
+    "confirm", description="A Preview's confirmation. If the change would now do something else, 412."
+)
 
 
 def _change(thing: str, asked: type[Shape], result: type[Shape]) -> Describe:
@@ -44,7 +47,7 @@ def _change(thing: str, asked: type[Shape], result: type[Shape]) -> Describe:
         {200: either},
         (409, 412, 413, 415),
         request=asked,
-        parameters=[dry_run, _IF_MATCH, _ETAG],
+        parameters=[dry_run, _CONFIRM, _IF_MATCH, _ETAG],
         examples=[OpenApiExample("Only record advice", {"strategy": "Recommend"}, request_only=True)],
         summary=summary,
     )
@@ -86,7 +89,7 @@ class Workloads(ListRoute):
 
 
 class _Changeable(Route):
-    parameters = ("dry_run",)
+    parameters = ("dry_run", "confirm")
 
     def change(self, namespace: Namespace, ref: Ref | None, result: Callable[..., Response]) -> Response:
         dry_run = inputs.parameter(self.request, "dry_run", words.switch, False)
@@ -94,7 +97,8 @@ class _Changeable(Route):
         actor = self.scope.actor(namespace)
         if dry_run:
             return Response(Preview(actions.preview(namespace, ref, asked, actor, precondition)).data)
-        actions.change(namespace, ref, asked, actor, precondition)
+        confirmed = inputs.parameter(self.request, "confirm", str.strip, None)
+        actions.change(namespace, ref, asked, actor, precondition, confirmed)
         return result(refused=refused_cases(namespace, ref))
 
 

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dashboard.ui.wording import amount
 from sizing.advice.admission import NextPod, next_pod
 from sizing.advice.case import Case
 from sizing.advice.containers import Subject
 from sizing.advice.forecast import Forecast, forecast, updating_vpa
-from sizing.quantities import shown
+from sizing.quantities import shown, shown_advice
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resources
 from sizing.workloads import Container
 
@@ -63,11 +62,21 @@ def of(case: Case, containers: Sequence[Subject]) -> Section:
         for name, pod in coming.items()
         if pod.refused
     ]
-    blocks = [_block(case, subject, coming) for subject in containers if subject.role != "stale"]
     outcome = forecast(case)
+    mode = "Under Auto, new" if case.vpa and case.vpa.mode == "Off" else "New"
+    warnings += [
+        f"{mode} pods would not start. {hazard.message}"
+        for hazard in outcome.hazards
+        if hazard.blocks_pods and hazard.code != "limit_range"
+    ]
+    blocks = [_block(case, subject, coming) for subject in containers if subject.role != "stale"]
     tone, word = _OUTCOMES[outcome.action]
+    if outcome.restarted_containers:
+        tone, word = "warning", "Resize and restart"
     if outcome.action != "none" and updating_vpa(case.vpas) is None:
-        tone, word = "plain", f"Would {outcome.action}"
+        tone, word = "plain", f"Would {word.lower()}"
+    elif outcome.held_by_budget:
+        word = "Held by a budget"
     elif case.workload.pods is None:
         word = "Unknown"
     return Section(outcome, tone, word, blocks, warnings)
@@ -88,10 +97,12 @@ def _block(case: Case, subject: Subject, coming: dict[str, NextPod]) -> Block:
         for name, pod in coming.items()
         if named and (name == _NEXT or subject.name in pod.resized) and (found := pod.container(subject.name))
     ]
+    advised = [
+        found for pod in coming.values() if subject.name in pod.resized and (found := pod.container(subject.name))
+    ]
+    advised.append(Container(subject.name, subject.advice.target, subject.advice.target))
     lines = [
-        Line(
-            name, _cells(container, named[0][1], subject.written if name == "Template" else None, subject.advice.target)
-        )
+        Line(name, _cells(container, named[0][1], subject.written if name == "Template" else None, advised))
         for name, container in named
     ]
     notes = [_observation(case, subject)] if subject.role == "injected" else []
@@ -102,13 +113,17 @@ def _block(case: Case, subject: Subject, coming: dict[str, NextPod]) -> Block:
     return Block(subject.name, _ROLES.get(subject.role), lines, notes)
 
 
-def _cells(container: Container, first: Container, written: Container | None, target: Resources) -> list[Cell]:
+def _cells(
+    container: Container, first: Container, written: Container | None, advised: Sequence[Container]
+) -> list[Cell]:
+    """What comes from the VPA is rounded as its advice is everywhere."""
     cells = []
     for resource in RESOURCES:
         for side in ("requests", "limits"):
             value = getattr(container, side)[resource]
             defaulted = written is not None and getattr(written, side)[resource] != value
-            text = "none" if value is None else amount(resource, value, target[resource])
+            is_advice = any(getattr(one, side)[resource] == value for one in advised)
+            text = "none" if value is None else (shown_advice if is_advice else shown)(resource, value)
             cells.append(Cell(text, value != getattr(first, side)[resource], defaulted))
     return cells
 

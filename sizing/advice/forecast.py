@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
+from msgspec.structs import replace
+
 from sizing.advice import admission
 from sizing.advice.case import Case
-from sizing.quantities import shown
-from sizing.values import RESOURCE_NAMES, RESOURCES, Value
+from sizing.advice.hazards import Claims, Hazard, HazardCode, hazards
+from sizing.quantities import shown, shown_advice, tidy
+from sizing.values import RESOURCE_NAMES, RESOURCES, Resource, Value, listed
 from sizing.vpas.model import Recommendation, Vpa, mappings
 from sizing.workloads import Container, PodSet, Ref, Workload
 
@@ -22,12 +25,21 @@ _ACTIONS: dict[str, Action] = {
     "InPlace": "resize",
 }
 _ALL = {1: "the pod", 2: "both pods"}
+_RESIZE_OBSTACLES: dict[HazardCode, str] = {
+    "exceeds_quota": "a ResourceQuota has no room for the resize",
+    "exceeds_node": "the resized pod would not fit its node",
+    "limit_range": "the LimitRange refuses the resize",
+}
 Advice = Mapping[str, Recommendation]
 
 
 class Forecast(Value, frozen=True):
     action: Action
     reason: str
+    pods: int = 0  # how many it would evict or resize
+    restarted_containers: tuple[str, ...] = ()  # in a resize, by their resizePolicy
+    held_by_budget: bool = False  # the updater would evict, and the API server refuse
+    hazards: tuple[Hazard, ...] = ()
 
 
 class _Outcome(Value, frozen=True):
@@ -36,6 +48,8 @@ class _Outcome(Value, frozen=True):
     action: Action
     why: str
     passed: int = 0
+    restarted: tuple[str, ...] = ()
+    held_by_budget: bool = False
 
 
 def updating_vpa(vpas: Sequence[Vpa]) -> Vpa | None:
@@ -44,8 +58,13 @@ def updating_vpa(vpas: Sequence[Vpa]) -> Vpa | None:
     return chosen if chosen and chosen.mode in _ACTIONS else None
 
 
-def forecast(case: Case) -> Forecast:
-    """For a VPA that is Off, what the updater would do under Auto."""
+def forecast(case: Case, claimed: Claims | None = None) -> Forecast:
+    """For a VPA that is Off, what the updater would do under Auto. `claimed` is as for `hazards`."""
+    found = hazards(case, claimed)
+    return replace(_update(case, found), hazards=found)
+
+
+def _update(case: Case, found: Sequence[Hazard]) -> Forecast:
     vpa = updating_vpa(case.vpas) or case.vpa
     if vpa is None:
         return Forecast("none", "There is no VPA, so the updater leaves the pods alone.")
@@ -63,17 +82,21 @@ def forecast(case: Case) -> Forecast:
     for pods in case.workload.pods:
         if pods.scheduled and not pods.boosted:
             groups[pods.owner].append(pods)
-    outcomes = [(_outcome(case, vpa, pods, group), pods.count) for group in groups.values() for pods in group]
+    outcomes = [(_outcome(case, vpa, pods, group, found), pods.count) for group in groups.values() for pods in group]
     if not outcomes:
         return Forecast("none", f"{start} do nothing: it skips pods that have no node, or still have a startup boost.")
-    outcome, _ = max(outcomes, key=lambda pair: (pair[0].action == "evict", pair[0].passed))
+    outcome, _ = max(outcomes, key=lambda pair: (pair[0].action == "evict", pair[0].action != "none", pair[0].passed))
     if outcome.action == "none":
-        return Forecast("none", f"{start} leave the pods alone: {outcome.why}.")
+        return Forecast("none", f"{start} leave the pods alone: {outcome.why}.", held_by_budget=outcome.held_by_budget)
     count = sum(count for other, count in outcomes if other.action == outcome.action)
     total = sum(pods.count for pods in case.workload.pods)
     which = f"{count} of {total} pods" if count < total else _ALL.get(total, f"all {total} pods")
     place = " in place" if outcome.action == "resize" else ""
-    return Forecast(outcome.action, f"{start} {outcome.action} {which}{place}: {outcome.why}.")
+    reason = f"{start} {outcome.action} {which}{place}: {outcome.why}."
+    restarted = sorted({name for other, _ in outcomes if other.action == outcome.action for name in other.restarted})
+    if restarted:
+        reason += f" That restarts {listed(restarted)}, whose resizePolicy is RestartContainer."
+    return Forecast(outcome.action, reason, count, tuple(restarted))
 
 
 def _obstacle(workload: Workload, vpa: Vpa) -> str | None:
@@ -84,7 +107,7 @@ def _obstacle(workload: Workload, vpa: Vpa) -> str | None:
     return None if vpa.recommendations else "there is no recommendation yet"
 
 
-def _outcome(case: Case, vpa: Vpa, pods: PodSet, group: Sequence[PodSet]) -> _Outcome:
+def _outcome(case: Case, vpa: Vpa, pods: PodSet, group: Sequence[PodSet], found: Sequence[Hazard]) -> _Outcome:
     containers = [container for container in pods.containers if container.role == "main"]
     advice, action = admission.processed(vpa, containers, case.limit_range), _ACTIONS.get(vpa.mode, "evict")
     needed, why = _need(vpa, pods, containers, advice)
@@ -99,10 +122,55 @@ def _outcome(case: Case, vpa: Vpa, pods: PodSet, group: Sequence[PodSet]) -> _Ou
     may_go = _tolerated(case.workload, pods.owner, group) if pods.running else action == "evict"
     if not may_go and vpa.mode != "InPlace":
         return _Outcome("none", f"{why}, but it waits until more of the pods are running", 3)
-    if action == "resize" and _changes_class(case, vpa, pods, advice):
-        why = f"{why}, and Kubernetes refuses a resize that changes a pod's QoS class"
-        action = "none" if vpa.mode == "InPlace" else "evict"
-    return _Outcome(action, why, 4)
+    if action == "resize":
+        after = [
+            admission.resized(c, advice[c.name].target, vpa, case.limit_range)
+            if c in containers and c.name in advice
+            else c
+            for c in pods.containers
+        ]
+        refusal = _resize_refusal(case, pods, after, found)
+        if refusal is None:
+            return _Outcome("resize", why, 4, _restarted(pods.containers, after))
+        if vpa.mode == "InPlace":
+            return _Outcome("none", f"{why}, but {refusal}", 4)
+        why = f"{why}, and {refusal}"
+    # The API server asks no budget about a pod that is Pending.
+    if pods.running and (refusal := _eviction_refusal(case.workload)):
+        return _Outcome("none", f"{why}, but {refusal}", 5, held_by_budget=True)
+    return _Outcome("evict", why, 5)
+
+
+def _resize_refusal(case: Case, pods: PodSet, after: Sequence[Container], found: Sequence[Hazard]) -> str | None:
+    if case.resizing == "none":
+        return "this cluster can't resize a pod in place, which takes Kubernetes 1.33"
+    if pods.pod_level:
+        return "Kubernetes refuses to resize a pod that has pod-level resources"
+    if admission.qos_class(pods.containers) != admission.qos_class(after):
+        return "Kubernetes refuses a resize that changes a pod's QoS class"
+    for old, new in zip(pods.containers, after, strict=True) if case.resizing == "no_memory_decrease" else ():
+        if new.limits.memory and new.limits.memory < (old.limits.memory or 0) and "memory" not in old.restarts_on:
+            return f"Kubernetes 1.33 refuses to lower the memory limit of {old.name} in place"
+    return next((_RESIZE_OBSTACLES[hazard.code] for hazard in found if hazard.code in _RESIZE_OBSTACLES), None)
+
+
+def _restarted(before: Sequence[Container], after: Sequence[Container]) -> tuple[str, ...]:
+    return tuple(
+        old.name
+        for old, new in zip(before, after, strict=True)
+        if any((old.requests[r], old.limits[r]) != (new.requests[r], new.limits[r]) for r in old.restarts_on)
+    )
+
+
+def _eviction_refusal(workload: Workload) -> str | None:
+    budgets = workload.budgets
+    if len(budgets) > 1:
+        names = listed([budget.name for budget in budgets])
+        return f"Kubernetes evicts no pod that has several PodDisruptionBudgets, and these have {names}"
+    if budgets and not budgets[0].allows_eviction:
+        unready = ", except perhaps of a pod that is not ready" if workload.troubles else ""
+        return f"the PodDisruptionBudget {budgets[0].name} allows no eviction just now{unready}"
+    return None
 
 
 def _need(vpa: Vpa, pods: PodSet, containers: Sequence[Container], advice: Advice) -> tuple[bool, str]:
@@ -139,10 +207,15 @@ def _outside(containers: Sequence[Container], advice: Advice) -> str | None:
                 return f"{container.name} has no {RESOURCE_NAMES[resource]} request"
             has = f"{container.name} requests {shown(resource, request)} of {RESOURCE_NAMES[resource]}"
             if lower is not None and request < lower:
-                return f"{has}, below the lower bound of {shown(resource, lower)}"
+                return f"{has}, below the lower bound of {_bound(resource, lower, request)}"
             if upper is not None and request > upper:
-                return f"{has}, above the upper bound of {shown(resource, upper)}"
+                return f"{has}, above the upper bound of {_bound(resource, upper, request)}"
     return None
+
+
+def _bound(resource: Resource, bound: int, request: int) -> str:
+    """As the pages show it, unless rounding would carry it up to the request that exceeds it."""
+    return (shown if bound < request <= tidy(resource, bound) else shown_advice)(resource, bound)
 
 
 def _gap(containers: Sequence[Container], advice: Advice) -> float:
@@ -188,14 +261,6 @@ def _tolerated(workload: Workload, owner: Ref, group: Sequence[PodSet]) -> bool:
         configured = sum(pods.count for pods in owned)
     tolerance = configured // 2
     return running > configured - tolerance or (tolerance == 0 and running == configured)
-
-
-def _changes_class(case: Case, vpa: Vpa, pods: PodSet, advice: Advice) -> bool:
-    after = [
-        admission.resized(c, advice[c.name].target, vpa, case.limit_range) if c.name in advice else c
-        for c in pods.containers
-    ]
-    return admission.qos_class(pods.containers) != admission.qos_class(after)
 
 
 def _positive(value: object) -> int | None:

@@ -15,8 +15,8 @@ def given(template, target=(100, 300), policy=None, **fields):
 
 
 def test_off_vpa_leaves_the_template_unless_asked_about_auto():
-    assert next_pod(case()).containers == (box(),)
-    assert next_pod(case(), under_auto=True).containers == (box(requests=(100, 300)),)
+    assert next_pod(case()).pod.containers == (box(),)
+    assert next_pod(case(), under_auto=True).pod.containers == (box(requests=(100, 300)),)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_pod_limit_range_scales_all_containers(bounds, expected):
     both = [box(name, limits=(1000, None)) for name in ("app", "side")]
     active = vpa({"app": advice((100, 300)), "side": advice((200, 300))}, "Recreate")
     assert [
-        c.requests.cpu for c in next_pod(case(both, active, limit_range=LimitRange(pod=bounds))).containers
+        c.requests.cpu for c in next_pod(case(both, active, limit_range=LimitRange(pod=bounds))).pod.containers
     ] == expected
 
 

@@ -23,9 +23,9 @@ def action(*args, **fields):
 @pytest.mark.parametrize(
     ("mode", "expected"),
     [
-        ("Off", Forecast("evict", f"Under Auto, the updater would evict all 3 pods: {ABOVE}.")),
-        ("Auto", Forecast("evict", f"The updater would evict all 3 pods: {ABOVE}.")),
-        ("Recreate", Forecast("evict", f"The updater would evict all 3 pods: {ABOVE}.")),
+        ("Off", Forecast("evict", f"Under Auto, the updater would evict all 3 pods: {ABOVE}.", 3)),
+        ("Auto", Forecast("evict", f"The updater would evict all 3 pods: {ABOVE}.", 3)),
+        ("Recreate", Forecast("evict", f"The updater would evict all 3 pods: {ABOVE}.", 3)),
         ("InPlace", Forecast("resize", f"The updater would resize all 3 pods in place: {ABOVE}.")),
         ("InPlaceOrRecreate", Forecast("resize", f"The updater would resize all 3 pods in place: {ABOVE}.")),
     ],

@@ -2,7 +2,6 @@
 
 import pytest
 
-from collectors.actions.forecast import restarts, unforeseeable
 from collectors.actions.settings import preview
 from tests.fixtures import ENABLED
 from tests.support.client import ApiError
@@ -12,8 +11,9 @@ FITS, SMALL = ("500m", "512Mi"), ("100m", "300Mi")
 
 
 def outcome(app, **settings):
-    found = preview(app.namespace("shop"), None, settings)
-    return {ref.name: forecast.action for ref, forecast in restarts(found)}, [ref.name for ref in unforeseeable(found)]
+    found = preview(app.namespace("shop"), None, settings).forecasts
+    restarts = {one.ref.name: one.forecast.action for one in found if one.forecast.action != "none"}
+    return restarts, [one.ref.name for one in found if one.too_early]
 
 
 def test_preview_counts_only_what_the_change_would_restart(app, kube):

@@ -6,6 +6,7 @@ from rest_framework import serializers as s
 
 from collectors import options
 from sizing.advice.forecast import Action
+from sizing.advice.hazards import HazardCode
 from sizing.values import FindingCode
 
 
@@ -41,11 +42,23 @@ class Finding(Shape):
     message = s.CharField()
 
 
+class Hazard(Shape):
+    """What can go wrong once a VPA sets the pods."""
+
+    code = one_of(HazardCode)
+    message = s.CharField()
+    blocks_pods = s.BooleanField(help_text="A new pod would not start, so an evicted one would not come back.")
+
+
 class Forecast(Shape):
     """What a healthy VPA updater would do to the pods; for a VPA that is Off, what it would do under Auto."""
 
     action = one_of(Action)
     reason = s.CharField()
+    pods = s.IntegerField(help_text="How many it would evict or resize.")
+    restarted_containers = names(help_text="Those that a resize restarts, by their resizePolicy.")
+    held_by_budget = s.BooleanField(help_text="It would evict, but a PodDisruptionBudget does not allow that.")
+    hazards = Hazard(many=True)
 
 
 class Amounts(Shape):

@@ -1,14 +1,15 @@
 """What a change of settings would do, and what came of one."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import asdict
 from rest_framework import serializers as s
 
 from collectors.actions import settings as actions
-from collectors.actions.forecast import restarts, unforeseeable
+from collectors.actions.forecast import WorkloadForecast
 from collectors.actions.refused import findings_of
-from dashboard.api.shapes.common import Finding, Forecast, Shape, names, text
+from dashboard.api.shapes.common import Finding, Forecast, Hazard, Shape, names, text
 from dashboard.api.shapes.objects import Namespace, Workload
 from sizing.values import Json
 
@@ -33,7 +34,11 @@ class Target(Shape):
 
 
 class Restart(Target, Forecast):
-    """A workload whose pods would be evicted or resized."""
+    """What the updater would do to one workload's pods."""
+
+
+class WorkloadHazard(Target, Hazard):
+    """What can go wrong for a workload once the VPA sets its pods."""
 
 
 class Refusal(Target, Finding):
@@ -62,6 +67,8 @@ class ChangedWorkload(_Changed, Workload):
 
 class Preview(Shape):
     dry_run = s.BooleanField()
+    blockers = WorkloadHazard(many=True, help_text="Why new pods would not start. An evicted pod would not come back.")
+    confirmation = s.CharField(help_text="Send it as `confirm` to make the change only if this preview still holds.")
     before = s.DictField(help_text="The settings that would change.")
     after = s.DictField()
     created = VpaChange(many=True)
@@ -72,7 +79,10 @@ class Preview(Shape):
     restarts = s.IntegerField(help_text="How many workloads the updater would evict or resize straight away.")
     restarting = Restart(many=True)
     unforeseeable = Target(many=True, help_text="Workloads that may follow: without advice yet, or with young pods.")
-    warnings = names(help_text="Of recommenders that are unknown, or not running.")
+    held_by_budget = Restart(many=True, help_text="Workloads whose eviction a PodDisruptionBudget refuses just now.")
+    cautions = WorkloadHazard(many=True, help_text="Memory limits that would fall, and HPAs on the same resource.")
+    unchecked = names(help_text="The kinds that could not be listed, and that the forecast leaves out.")
+    warnings = names(help_text="Of a recommender that is unknown or not running, or a setting that a chart also sets.")
     commands = names(help_text="The same change with kubectl.")
     note = text(help_text="Why this installation would not write the VPAs itself.")
 
@@ -81,10 +91,29 @@ class Preview(Shape):
             f"{action}d": [change for change in preview.changes if change.action == action]
             for action in ("create", "change", "delete")
         }
-        restarting = [asdict(ref) | asdict(outcome) for ref, outcome in restarts(preview)]
         return super().to_representation(
             {name: getattr(preview, name) for name in ("before", "after", "disruptive", "loses_history", "commands")}
             | by_action
-            | {"restarts": len(restarting), "restarting": restarting, "unforeseeable": unforeseeable(preview)}
+            | _outlook(preview.forecasts)
+            | {"confirmation": preview.confirmation}
             | {"dry_run": True, "warnings": preview.warnings, "note": preview.context.why_no_writes}
         )
+
+
+def _outlook(forecasts: Sequence[WorkloadForecast]) -> Json:
+    outcomes = [asdict(one.ref) | asdict(one.forecast) for one in forecasts]
+    restarting = [outcome for outcome in outcomes if outcome["action"] != "none"]
+    hazards = [
+        asdict(one.ref) | asdict(hazard) | {"blocks_pods": hazard.blocks_pods}
+        for one in forecasts
+        for hazard in one.forecast.hazards
+    ]
+    return {
+        "restarts": len(restarting),
+        "restarting": restarting,
+        "unforeseeable": [one.ref for one in forecasts if one.too_early],
+        "held_by_budget": [outcome for outcome in outcomes if outcome["held_by_budget"]],
+        "blockers": [hazard for hazard in hazards if hazard["blocks_pods"]],
+        "cautions": [hazard for hazard in hazards if not hazard["blocks_pods"]],
+        "unchecked": sorted({kind for one in forecasts for kind in one.unchecked}),
+    }

@@ -1,7 +1,7 @@
 """From a posted form to a change of settings, by way of a preview wherever one is due.
 
 A preview posts the same fields to the same address, with a token for what it warned of. If the cluster has moved on
-meanwhile and there is more to warn of, the token no longer fits, and the person is asked again.
+meanwhile and the warnings or the forecast differ, the token no longer fits, and the person is asked again.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from collectors.actions.errors import ActionError
 from collectors.actions.settings import Preview
 from collectors.actions.versions import Precondition
 from dashboard.access.scope import scope_of
-from dashboard.pages.changes.previews import Summary, summary_of
+from dashboard.pages.changes.previews import Summary, outlook_of, summary_of
 from dashboard.pages.changes.targets import Target, refusals_in
 from dashboard.ui.answers import overlay
 from sizing.builtin.profiles import PROFILES
@@ -56,7 +56,7 @@ def carry_out(
             failed.append((target, error))
 
     summaries = [summary_of(str(target), preview) for target, preview in previews]
-    token = digest([(summary.name, summary.differences, summary.risks, summary.warnings) for summary in summaries])
+    token = digest([(str(target), preview.confirmation) for target, preview in previews])
     due = ask or "preview" in request.POST or any(summary.risks or summary.warnings for summary in summaries)
     if read_only and (previews or any(error.commands for _, error in failed)):
         return Outcome(_question(request, title, summaries, failed, token), [], [])
@@ -67,9 +67,10 @@ def carry_out(
     for target, refusal in failed if "preview" not in request.POST else ():
         actions.record_refusal(target.namespace, target.ref, asked, scope.actor(target.namespace), refusal)
     changed = []
-    for target, _ in previews:
+    for target, found in previews:
         try:
-            actions.change(target.namespace, target.ref, asked, scope.actor(target.namespace), precondition)
+            confirmed = found.confirmation if due else None
+            actions.change(target.namespace, target.ref, asked, scope.actor(target.namespace), precondition, confirmed)
             changed.append(target)
         except ActionError as error:
             failed.append((target, error))
@@ -93,8 +94,8 @@ def _question(
         "disruptive": any(summary.disruptive for summary in summaries),
         "deletes": any(summary.deletes_history for summary in summaries),
         "switches": any(summary.switches_recommender for summary in summaries),
-        "restarts": sum(len(summary.restarts) for summary in summaries),
-        "unforeseeable": sum(summary.unforeseeable for summary in summaries),
+        "outlook": outlook_of(summaries),
+        "asked_again": "confirmed" in request.POST,
         "commands": "\n".join(command for some in commands for command in some),
         "warnings": dict.fromkeys(warning for summary in summaries for warning in summary.warnings),
         "unattended": any(not summary.standing_by and summary.vpas for summary in summaries) or not summaries,

@@ -1,11 +1,12 @@
 """A preview, worded for the person who has to decide."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from collectors.actions.forecast import restarts, unforeseeable
+from collectors.actions.forecast import WorkloadForecast
 from collectors.actions.settings import Preview
 from dashboard.ui.wording import SETTING_NAMES, setting
-from sizing.values import Json
+from sizing.values import Json, listed
 from sizing.vpas.model import Vpa
 from sizing.vpas.plan import Change
 
@@ -32,8 +33,7 @@ class Summary:
     name: str
     differences: list[Difference]
     vpas: list[VpaLine]
-    restarts: list[tuple[str, str]]  # the workload, and why
-    unforeseeable: int  # workloads that may follow
+    forecasts: list[WorkloadForecast]
     risks: list[str]  # the changes that can restart pods or lose history
     warnings: list[str]
     disruptive: bool
@@ -41,6 +41,41 @@ class Summary:
     switches_recommender: bool
     standing_by: str | None
     commands: list[str]
+
+    @property
+    def outcomes(self) -> list[WorkloadForecast]:
+        """Those in which the updater would act, or try to."""
+        return [one for one in self.forecasts if one.forecast.action != "none" or one.forecast.held_by_budget]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The forecasts of all the targets of one dialog."""
+
+    restarts: int
+    too_early: int
+    blocked: int  # workloads whose new pods would not start
+    blockers: list[tuple[str, str]]  # the workload, and why
+    cautions: list[tuple[str, str]]
+    unchecked: str
+
+
+def outlook_of(summaries: Sequence[Summary]) -> Outlook:
+    named = [
+        (f"{one.ref.kind} {one.ref.name}{f' in {summary.name}' if len(summaries) > 1 else ''}", one)
+        for summary in summaries
+        for one in summary.forecasts
+    ]
+    hazards = [(name, hazard) for name, one in named for hazard in one.forecast.hazards]
+    blockers = [(name, hazard.message) for name, hazard in hazards if hazard.blocks_pods]
+    return Outlook(
+        restarts=sum(one.forecast.action != "none" for _, one in named),
+        too_early=sum(one.too_early for _, one in named),
+        blocked=len(dict(blockers)),
+        blockers=blockers,
+        cautions=[(name, hazard.message) for name, hazard in hazards if not hazard.blocks_pods],
+        unchecked=listed(sorted({kind for _, one in named for kind in one.unchecked})),
+    )
 
 
 def differences(before: Json, after: Json) -> list[Difference]:
@@ -56,9 +91,8 @@ def summary_of(name: str, preview: Preview) -> Summary:
         name=name,
         differences=differences(preview.before, preview.after),
         vpas=[VpaLine(change.action, _TONES[change.action], change.vpa.name, _detail(change)) for change in changes],
-        restarts=[(f"{ref.kind} {ref.name}", found.reason) for ref, found in restarts(preview)],
-        unforeseeable=len(unforeseeable(preview)),
-        risks=[change.identity for change in changes if change.disruptive or change.loses_history],
+        forecasts=preview.forecasts,
+        risks=preview.risks,
         warnings=preview.warnings,
         disruptive=preview.disruptive,
         deletes_history=any(change.loses_history and change.action == "delete" for change in changes),
