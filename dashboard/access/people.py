@@ -10,7 +10,7 @@ from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from dashboard.access.grants import account_name
+from dashboard.config.grants import account_name
 from dashboard.models import Identity
 
 # A token is used without the provider being asked, so what the provider said must not hold for ever.

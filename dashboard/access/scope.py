@@ -16,7 +16,7 @@ from collectors.jobs import queue
 from collectors.models import Activity, Cluster, DailyTotal, Namespace, Recommendation, Workload
 from collectors.reading.problems import Problem
 from dashboard.access import people
-from dashboard.access.grants import Grant
+from dashboard.config.grants import Grant
 from sizing.recommenders import Recommender
 
 _ALL = Grant("admin")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.utils.safestring import SafeString
 
 from dashboard.charts import labels
-from dashboard.templatetags.macros import macro
+from dashboard.ui.macros import macro
 from sizing.quantities import MI, shown
 from sizing.usage.histogram import Bucket
 from sizing.values import Resource

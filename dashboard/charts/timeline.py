@@ -9,7 +9,7 @@ from typing import NamedTuple
 from django.utils.safestring import SafeString
 
 from dashboard.charts import labels
-from dashboard.templatetags.macros import macro
+from dashboard.ui.macros import macro
 
 NARROWEST = 230
 LANE, TOP, PLOT, AXIS = 11, 24, 120, 20  # heights, in pixels; the top has a lane for each of two kinds of event

@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString
 
 from collectors.models import DailyTotal
 from dashboard.charts.timeline import Axis, Line, timeline_chart
-from dashboard.templatetags.macros import macro
+from dashboard.ui.macros import macro
 from dashboard.ui.wording import money
 from sizing.quantities import GI
 

@@ -8,8 +8,8 @@ import click
 from platformdirs import user_data_dir
 
 from collectors.options import DEFAULT_TEAM_LABEL
-from dashboard.access.grants import read_grants
 from dashboard.config import types
+from dashboard.config.grants import read_grants
 from dashboard.config.types import Parsed
 from sizing.advice.cost import Prices
 from sizing.settings import words

@@ -3,7 +3,7 @@
 from ipaddress import IPv4Network, IPv6Network
 from urllib.parse import urlsplit
 
-from dashboard.access.grants import Grant
+from dashboard.config.grants import Grant
 from dashboard.config.types import is_loopback
 from sizing.values import Value
 

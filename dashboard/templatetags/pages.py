@@ -1,53 +1,16 @@
-"""The pages' filters and tags."""
-
-import re
+"""What `{% load pages %}` gives a template: the shared filters, and a few tags."""
 
 from django import template
 from django.template.context import RequestContext
-from django.utils.html import escape, format_html
+from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from collectors.models import Namespace
-from dashboard.ui import tables, wording
-from dashboard.ui.counts import Counts, counts_of
+from dashboard.ui import tables, template_filters
+from dashboard.ui.macros import macro
 
 register = template.Library()
-for _function in (
-    wording.ago,
-    wording.counted,
-    wording.money,
-    wording.cpu_and_memory,
-    wording.finding_name,
-    wording.finding_tone,
-    wording.tool_name,
-):
-    register.filter(_function)
-
-
-@register.filter
-def round_money(value: float | None, currency: str) -> str:
-    return wording.money(value, currency, 0 if value and abs(value) >= 100 else 2)
-
-
-@register.filter
-def counts(namespace: Namespace) -> Counts:
-    return counts_of(vars(namespace), namespace.containers)
-
-
-@register.filter
-def cores(millicores: float | None) -> str:
-    return wording.total("cpu", millicores)
-
-
-@register.filter
-def gib(size: float | None) -> str:
-    return wording.total("memory", size)
-
-
-@register.filter
-def ticks(text: str) -> SafeString:
-    """Shows what stands between backticks as code."""
-    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+register.filters |= template_filters.register.filters
+register.simple_tag(macro)
 
 
 @register.simple_tag(takes_context=True)
@@ -64,18 +27,3 @@ def tab(context: RequestContext, label: str, url: str) -> SafeString:
     request = getattr(context, "request", None)
     current = mark_safe(' aria-current="page"') if request and request.path == url else ""
     return format_html('<a href="{}"{}>{}</a>', url, current, label)
-
-
-@register.filter
-def percent(fraction: float) -> str:
-    return f"{fraction * 100:g}%"
-
-
-@register.filter
-def mebibytes(size: float) -> str:
-    return wording.amount("memory", int(size))
-
-
-@register.filter
-def magnitude(value: float) -> float:
-    return abs(value)

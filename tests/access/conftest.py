@@ -3,7 +3,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from msgspec.structs import replace
 
-from dashboard.access.grants import read_grants
+from dashboard.config.grants import read_grants
 
 GRANTS = """
 - {role: viewer, users: [viewer], namespaces: [shop]}

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from dashboard.access.grants import Grant, read_grants
+from dashboard.config.grants import Grant, read_grants
 from sizing.values import InvalidValue
 
 

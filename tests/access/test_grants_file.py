@@ -2,7 +2,7 @@
 
 import pytest
 
-from dashboard.access.grants import Grant, read_grants
+from dashboard.config.grants import Grant, read_grants
 from sizing.values import InvalidValue
 
 

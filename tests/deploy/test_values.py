@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from collectors.options import Source
-from dashboard.access.grants import Grant
 from dashboard.cli import justright
 from dashboard.cli.startup import chosen
 from dashboard.config.flags import FLAGS
+from dashboard.config.grants import Grant
 from tests.deploy.chart import CHART, containers, environment, helm, secrets, template
 
 POSTGRES = {"postgresql": {"url": "postgres://justright@postgres/justright"}}

@@ -6,7 +6,7 @@ import pytest
 from django.contrib.auth.models import User
 from msgspec.structs import replace
 
-from dashboard.access.grants import read_grants
+from dashboard.config.grants import read_grants
 from tests.fixtures import ENABLED
 from tests.support.workloads import container
 

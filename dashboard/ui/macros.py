@@ -1,13 +1,11 @@
 """Calling the Jinja macros in templates/macros. They hold table rows and charts, which Django renders slowly."""
 
-from django import template
 from django.conf import settings
 from django.utils.safestring import SafeString
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from dashboard.templatetags import pages
+from dashboard.ui.template_filters import register
 
-register = template.Library()
 _jinja = Environment(
     loader=FileSystemLoader(settings.MACROS_DIR),
     autoescape=True,
@@ -16,10 +14,9 @@ _jinja = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_jinja.filters |= pages.register.filters
+_jinja.filters |= register.filters
 
 
-@register.simple_tag
 def macro(name: str, *arguments: object, **named: object) -> SafeString:
     """`name` is the file's and the macro's, as in `containers.rows`."""
     file, _, function = name.partition(".")
