@@ -7,6 +7,7 @@ import django_filters
 from django import forms
 from django.conf import settings
 from django.db.models import Case, Expression, F, Q, QuerySet, When
+from django.db.models.functions import Lower
 from django.utils.choices import BaseChoiceIterator
 
 from collectors.models import Recommendation
@@ -14,10 +15,11 @@ from sizing.advice.case import Confidence
 from sizing.advice.containers import State
 from sizing.advice.verdicts import VERDICTS
 from sizing.values import RESOURCES, FindingCode, quoted
-from sizing.workloads import Role
+from sizing.workloads import Role, Tool
 
 Rows = QuerySet[Recommendation]
 LONGEST_NAME = 320  # a kind with its group
+LONGEST_LIST = 4096
 AT_RISK = Q(urgency__lte=2)  # in trouble, unset or under
 BY_URGENCY = "urgency,-impact"
 
@@ -31,7 +33,8 @@ ORDERINGS: dict[str, Expression | F] = {
     "cluster": F("cluster__name"),
     "namespace": F("namespace_name"),
     "workload": F("workload_name"),
-    **{name: F(name) for name in ("kind", "container", "role", "replicas", "recommender", "state", "urgency")},
+    **{name: F(name) for name in ("kind", "container", "role", "replicas", "recommender", "state", "urgency", "team")},
+    "managed_by": F("manager_tool"),
     "verdict": _ranked("verdict", VERDICTS),
     "confidence": _ranked("confidence", get_args(Confidence)),
     "monthly_saving": F("monthly_saving"),
@@ -79,6 +82,32 @@ class Keywords(django_filters.MultipleChoiceFilter):  # type: ignore[misc]
         super().__init__(choices=_Choices(words), distinct=False, **options)
 
 
+class _Repeatable(forms.TextInput):
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> str:
+        return ",".join(filter(None, data.getlist(name))) if hasattr(data, "getlist") else data.get(name, "")
+
+
+class Names(django_filters.CharFilter):  # type: ignore[misc]
+    """Whole names, repeated or separated by commas. A row matches by any of the columns."""
+
+    def __init__(self, *columns: str, any_case: bool = False, help_text: str = "One or more names, as a,b.") -> None:
+        super().__init__(max_length=LONGEST_LIST, widget=_Repeatable, help_text=help_text)
+        self.columns, self.any_case = columns, any_case
+
+    def filter(self, rows: QuerySet[Any], text: str) -> QuerySet[Any]:
+        names = {name for part in text.split(",") if (name := part.strip())}
+        if not names:
+            return rows
+        # A team's or a cluster's name may itself have a comma.
+        names.add(text)
+        if self.any_case:
+            lowered = {f"{column}_lower": Lower(column) for column in self.columns}
+            rows, columns, names = rows.alias(**lowered), tuple(lowered), {name.lower() for name in names}
+        else:
+            columns = self.columns
+        return rows.filter(Q(*((f"{column}__in", sorted(names)) for column in columns), _connector=Q.OR))
+
+
 def name_filter(column: str | None = None, **options: Any) -> django_filters.CharFilter:
     return django_filters.CharFilter(column, **{"max_length": LONGEST_NAME} | options)
 
@@ -88,12 +117,14 @@ class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
 
     base_filters: dict[str, Any]
 
-    cluster = name_filter("cluster__name")
-    namespace = name_filter("namespace_name")
-    kind = name_filter(method="of_kind", help_text="Such as Deployment, or rollout.argoproj.io.")
-    workload = name_filter("workload_name")
-    container = name_filter()
-    recommender = name_filter()
+    cluster = Names("cluster__name")
+    namespace = Names("namespace_name")
+    kind = Names("kind", "slug", any_case=True, help_text="One or more, such as Deployment or rollout.argoproj.io.")
+    workload = Names("workload_name")
+    container = Names("container")
+    recommender = Names("recommender")
+    team = Names("team")
+    managed_by = Keywords(get_args(Tool), field_name="manager_tool")
     verdict = Keywords(VERDICTS)
     state = Keywords(get_args(State))
     confidence = Keywords(get_args(Confidence))
@@ -116,9 +147,6 @@ class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
         # The cluster's name takes a join.
         by_cluster = () if len(settings.JUSTRIGHT.sources) == 1 else ("cluster__name",)
         return rows.order_by(*rows.query.order_by, *by_cluster, *_BY_NAME)
-
-    def of_kind(self, rows: Rows, name: str, kind: str) -> Rows:
-        return rows.filter(Q(kind__iexact=kind) | Q(slug=kind.lower()))
 
     def with_finding(self, rows: Rows, name: str, codes: list[str]) -> Rows:
         return rows.filter(Q(*(Q(finding_codes__contains=f",{code},") for code in codes), _connector=Q.OR))

@@ -11,6 +11,7 @@ from rest_framework import exceptions
 from rest_framework.views import exception_handler
 
 from collectors.actions.errors import ActionError, Invalid
+from dashboard.exports.stored import BadParameter
 from sizing.patches.blocks import NoPatch
 from sizing.values import Json
 
@@ -24,6 +25,8 @@ def as_json(error: Exception, context: Any) -> JsonResponse:
             return _invalid({field: [reason] for field, reason in error.errors.items()})
         case exceptions.ValidationError(detail=dict() as fields):
             return _invalid({field: why if isinstance(why, list) else [why] for field, why in fields.items()})
+        case BadParameter():
+            return _invalid({error.name: [error.reason]})
         case ActionError():
             return failure(str(error), error.status, **({"commands": error.commands} if error.commands else {}))
         case NoPatch():

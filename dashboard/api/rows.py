@@ -15,7 +15,7 @@ from collectors.models import Activity, Recommendation
 from dashboard.api.base import ListRoute, operation
 from dashboard.api.shapes import rows as shapes
 from dashboard.exports import spreadsheet
-from dashboard.filters import Keywords, RecommendationFilter, name_filter
+from dashboard.filters import Keywords, Names, RecommendationFilter, name_filter
 
 Row = TypeVar("Row", Recommendation, Activity)
 
@@ -52,10 +52,10 @@ class Recommendations(ListRoute):
 
 
 class _ActivityFilter(django_filters.FilterSet):  # type: ignore[misc]
-    cluster = name_filter("cluster__name")
-    namespace = name_filter()
-    kind = name_filter("slug", lookup_expr="iexact")
-    workload = name_filter()
+    cluster = Names("cluster__name")
+    namespace = Names("namespace")
+    kind = Names("slug", any_case=True)
+    workload = Names("workload")
     user = name_filter()
     outcome = Keywords(Activity.Outcome.values)
 

@@ -13,7 +13,7 @@ def sections(workload: Workload) -> Json:
     shown = [subject for subject in everyone if subject.name not in case.settings.exclude_containers]
     return {
         "evidence": {
-            "offers": offers.of(case, everyone),
+            "offers": offers.of(workload),
             "usage": distributions.of(workload, case, shown),
             "history": past.of(workload, case),
             "running": running.of(case, shown),

@@ -14,7 +14,7 @@ from dashboard.evidence.distributions import TITLES
 from dashboard.ui.wording import SETTING_NAMES, advised, amount, setting
 from sizing.advice.case import Case
 from sizing.advice.presets import Proposal
-from sizing.patches.manifests import resources_block
+from sizing.patches.blocks import resources_block
 from sizing.quantities import MI, shown
 from sizing.values import RESOURCES, Resource
 from sizing.workloads import Kill

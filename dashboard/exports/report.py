@@ -1,73 +1,91 @@
 """A namespace's changes and their evidence, as Markdown for a pull request."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from collectors.models import Cluster
 from dashboard.exports.markdown import code, table, text
-from sizing.advice.assess import Row, assess
-from sizing.advice.case import Case
-from sizing.advice.presets import Preset, Proposal
-from sizing.patches.blocks import NoPatch, proposals_of
-from sizing.patches.manifests import patch_of
-from sizing.quantities import shown
-from sizing.values import RESOURCE_NAMES, RESOURCES, Finding, Resource
+from sizing.advice.assess import Assessment, Row, unchecked_remark
+from sizing.patches import autoscalers, managers, manifests
+from sizing.patches.blocks import NO_RULES, NoPatch
+from sizing.patches.selection import Plan, Selection
+from sizing.pods import SIDES
+from sizing.quantities import shown, shown_advice
+from sizing.values import RESOURCE_NAMES, RESOURCES, Resource, listed
+from sizing.workloads import POD_LEVEL, Container, Ref
 
 _SAMPLES = {"low": "no full day of samples", "medium": "a day or more of samples", "high": "a week or more of samples"}
 
 
 class _Change(NamedTuple):
-    case: Case
-    row: Row
-    proposal: Proposal
-
-    @property
-    def saving(self) -> float | None:
-        if self.row.monthly_saving is None:
-            return None
-        replicas = self.case.workload.replicas or 0
-        return self.case.prices.saving(self.row.subject.in_force, self.proposal.requests, replicas)
+    workload: Ref
+    container: str
+    before: Container
+    after: Container
+    saving: float | None
 
     @property
     def steps(self) -> list[tuple[Resource, int | None, int | None]]:
         """The request and the limit of each resource, before and after."""
-        old, new = self.row.subject.template, self.proposal
-        pairs = ((old.requests, new.requests), (old.limits, new.limits))
-        return [
-            (r, before[r], before[r] if after[r] is None else after[r]) for r in RESOURCES for before, after in pairs
-        ]
+        return [(r, getattr(self.before, side)[r], getattr(self.after, side)[r]) for r in RESOURCES for side in SIDES]
 
 
-def report(cases: Iterable[Case], cluster: Cluster, namespace: str, preset: Preset, *, money: bool) -> str:
+def report(plans: Sequence[Plan], cluster: Cluster, namespace: str, selection: Selection, *, money: bool) -> str:
     changes: list[_Change] = []
-    evidence, without = [], []
-    for case in cases:
-        try:
-            proposals = {proposal.container: proposal for proposal in proposals_of(case, preset)}
-        except NoPatch as refusal:
-            without.append(f"- {code(str(case.workload.ref))}: {text(str(refusal))}")
+    evidence, without, small = [], [], []
+    for plan in plans:
+        if plan.assessment is None:
             continue
-        assessment = assess(case)
-        own = [_Change(case, row, proposals[row.subject.name]) for row in assessment.rows if row.proposal]
-        changes += [change for change in own if any(before != after for _, before, after in change.steps)]
-        evidence.append("\n".join(_evidence(case, namespace, preset, own, assessment.findings)))
-    parts = [f"# Resources for {code(namespace)} on {code(str(cluster.name))}", _source(cluster, preset)]
-    parts += _summary(changes, money) if changes else ["There is nothing to change."]
+        name = code(str(plan.case.workload.ref))
+        if not plan.advice:
+            without.append(f"- {name}: {text(_obstacle(plan, namespace))}")
+        elif plan.is_worth_it:
+            changes += _changes(plan, plan.assessment)
+            evidence.append("\n".join(_evidence(plan, plan.assessment, namespace)))
+        elif any(proposal.changes for proposal in plan.advice):
+            small.append(name)
+    parts = [f"# Resources for {code(namespace)} on {code(str(cluster.name))}", _source(cluster, selection)]
+    parts += _summary(changes, plans[0].case.prices.currency, money) if changes else ["There is nothing to change."]
+    parts += [f"Left out for saving less than was asked for: {listed(small)}."] if small else []
+    if retargets := [(plan.case.workload.ref, offer) for plan in plans for offer in plan.retargets]:
+        lines = (f"- {code(str(ref))}: {text(autoscalers.described(offer))}" for ref, offer in retargets)
+        parts += ["## HPA targets", "Apply these together with the requests.", "\n".join(lines)]
     parts += ["## Evidence", *evidence] if evidence else []
     parts += ["## Without advice", "\n".join(without)] if without else []
     return "\n\n".join(parts) + "\n"
 
 
-def _source(cluster: Cluster, preset: Preset) -> str:
+def _changes(plan: Plan, assessment: Assessment) -> Iterator[_Change]:
+    ref, before, after = plan.case.workload.ref, assessment.changes.before, assessment.changes.after
+    savings = {row.subject.name: row.safe_saving for row in assessment.rows}
+    for old, new in zip(before.containers, after.containers, strict=True):
+        if old != new:
+            yield _Change(ref, old.name, old, new, savings.pop(old.name, None))
+    if before.pod_level and after.pod_level and before.pod_level != after.pod_level:
+        rest = [saving for saving in savings.values() if saving is not None]
+        yield _Change(ref, POD_LEVEL, before.pod_level, after.pod_level, sum(rest) if rest else None)
+
+
+def _obstacle(plan: Plan, namespace: str) -> str:
+    try:
+        manifests.patch(plan, namespace)
+    except NoPatch as refusal:
+        return str(refusal)
+    return ""
+
+
+def _source(cluster: Cluster, selection: Selection) -> str:
+    preset = selection.preset
     when = f", as read on {cluster.last_sync:%Y-%m-%d at %H:%M} UTC" if cluster.last_sync else ""
     source = f"Justright's {preset} values, from the VerticalPodAutoscalers' recommendations{when}."
     if preset != "recommended":
-        source += " This preset heeds no HPA, OOM kill, LimitRange or lack of samples."
+        source += f" {NO_RULES}"
+    if selection.resource:
+        source += f" Only {RESOURCE_NAMES[selection.resource]} was selected."
     return source + (" **This data is old: the cluster has not been synced since.**" if cluster.stale else "")
 
 
-def _summary(changes: Sequence[_Change], money: bool) -> Iterator[str]:
-    currency = changes[0].case.prices.currency
+def _summary(changes: Sequence[_Change], currency: str, money: bool) -> Iterator[str]:
     savings = [change.saving for change in changes if change.saving is not None]
     yield "## Changes"
     count = f"{len(changes):,} containers change" if len(changes) > 1 else "One container changes"
@@ -79,7 +97,8 @@ def _summary(changes: Sequence[_Change], money: bool) -> Iterator[str]:
         yield f"{count}."
     titles = ["Workload", "Container", "CPU request", "CPU limit", "Memory request", "Memory limit"]
     rows = (
-        [code(str(change.case.workload.ref)), code(change.proposal.container), *(_step(*s) for s in change.steps)]
+        [code(str(change.workload)), code(change.container) if change.container else "the whole pod"]
+        + [_step(*step) for step in change.steps]
         + (["–" if change.saving is None else f"{change.saving:,.2f}"] if money else [])
         for change in changes
     )
@@ -94,34 +113,43 @@ def _step(resource: Resource, before: int | None, after: int | None) -> str:
     return _amount(resource, before) + ("" if before == after else f" → **{_amount(resource, after)}**")
 
 
-def _evidence(
-    case: Case, namespace: str, preset: Preset, changes: Sequence[_Change], findings: Sequence[Finding]
-) -> Iterator[str]:
-    vpa, replicas = case.vpa, case.workload.replicas
-    yield f"### {code(str(case.workload.ref))}\n"
-    if vpa:
-        pods = "" if replicas is None else f" Running pods: {replicas:,}."
+def _evidence(plan: Plan, assessment: Assessment, namespace: str) -> Iterator[str]:
+    case, workload = plan.case, plan.case.workload
+    yield f"### {code(str(workload.ref))}\n"
+    if vpa := case.vpa:
+        pods = "" if workload.replicas is None else f" Running pods: {workload.replicas:,}."
         yield f"From the VPA {code(vpa.name)} ({text(vpa.mode)}), by the recommender {code(vpa.recommender)}.{pods}\n"
-    try:
-        target = patch_of(case, namespace, preset).target
-        if target != case.workload.ref:
+    if not plan.proposals:
+        yield f"- {text(plan.why_unchanged)}"
+    elif obstacle := _obstacle(plan, namespace):
+        yield f"- **No patch; set these by hand.** {text(obstacle)}"
+    else:
+        if (target := manifests.patch_of(workload, namespace, plan.proposals).target) != workload.ref:
             yield f"- The values go into {code(str(target))}."
-    except NoPatch as refusal:
-        yield f"- **No patch; set these by hand.** {text(str(refusal))}"
+        if workload.manager:
+            yield f"- {text(managers.warning(workload.manager))}"
+    if workload.team:
+        yield f"- It belongs to the team {code(workload.team)}."
+    if case.unchecked:
+        yield f"- {text(unchecked_remark(case))}"
     if case.stale_since:
         yield f"- The recommender has had no sample since {text(case.stale_since)}."
-    yield from (f"- {code(finding.code)}: {text(finding.message)}" for finding in findings)
-    for _, row, proposal in changes:
+    yield from (f"- {code(finding.code)}: {text(finding.message)}" for finding in assessment.findings)
+    for row, proposal in ((row, row.proposal) for row in assessment.rows if row.proposal):
         confidence = row.subject.confidence or "low"
         yield f"- {code(proposal.container)}: {confidence} confidence ({_SAMPLES[confidence]})"
         yield from (f"  - {_measured(row, r)}" for r in RESOURCES if row.subject.advice.target[r])
-        yield from (f"  - {_title(note.resource)}: {text(note.message)}." for note in proposal.notes)
+        for note in proposal.notes:
+            held = f"**Held back** ({code(note.code)}): " if note.code else ""
+            yield f"  - {held}{text(f'{note.message} {note.release}')}"
         yield from (f"  - {code(finding.code)}: {text(finding.message)}" for finding in row.findings)
 
 
 def _measured(row: Row, resource: Resource) -> str:
     advice = row.subject.advice
-    target, lower, upper = (_amount(resource, part[resource]) for part in (advice.target, advice.lower, advice.upper))
+    target, lower, upper = (
+        shown_advice(resource, part[resource] or 0) for part in (advice.target, advice.lower, advice.upper)
+    )
     bounds = f"between {lower} and {upper}" if advice.upper[resource] else "with too little history for an upper bound"
     in_force, verdict = _amount(resource, row.subject.in_force[resource]), row.verdicts[resource]
     return f"{_title(resource)}: target {target}, {bounds}. The request in force, {in_force}, is **{verdict}**."

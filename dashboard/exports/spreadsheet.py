@@ -37,6 +37,12 @@ COLUMNS: dict[str, Callable[[Recommendation], object]] = {
     **_figures("cpu", "millicores"),
     **_figures("memory", "bytes"),
     "findings": lambda row: row.finding_codes.replace(",", " ").strip(),
+    # Later columns go last, so that no earlier one moves.
+    "cpu_suggested_limit_millicores": attrgetter("cpu_suggested_limit"),
+    "memory_suggested_limit_bytes": attrgetter("memory_suggested_limit"),
+    "team": attrgetter("team"),
+    "managed_by": attrgetter("manager_tool"),
+    "managed_by_name": attrgetter("manager_name"),
 }
 
 

@@ -3,7 +3,7 @@
 from django.urls import include, path
 
 from dashboard.pages import activity, health
-from dashboard.pages.advice import containers, workload
+from dashboard.pages.advice import containers, export, workload
 from dashboard.pages.changes import policy, settings, switches
 from dashboard.pages.overview.views import overview
 
@@ -19,6 +19,7 @@ urlpatterns = [
     path("toggle/", switches.toggle, name="toggle"),
     path(_NAMESPACE, containers.in_namespace, name="namespace"),
     path(f"{_NAMESPACE}activity/", activity.in_namespace, name="namespace-activity"),
+    path(f"{_NAMESPACE}export/", export.download, name="namespace-export"),
     path(f"{_NAMESPACE}recommender/", switches.recommender, name="namespace-recommender"),
     path(f"{_NAMESPACE}settings/", settings.settings, name="namespace-settings"),
     path(f"{_NAMESPACE}policy/", policy.policy, name="namespace-policy"),

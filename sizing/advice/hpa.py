@@ -1,10 +1,6 @@
 """Where a HorizontalPodAutoscaler depends on a request, and how to change both together."""
 
-from collections.abc import Sequence
-
-from sizing.advice.containers import Subject
 from sizing.pods import Pod
-from sizing.quantities import tidy
 from sizing.values import Resource, Value
 from sizing.workloads import Hpa, Workload
 
@@ -51,18 +47,3 @@ def _requested(hpa: Hpa, pod: Pod) -> int:
     counted = (c for c in pod.containers if c.role != "init" and hpa.container in (None, c.name))
     requests = [container.requests[hpa.resource] or 0 for container in counted]
     return sum(requests) if all(requests) else 0
-
-
-def offer(hpa: Hpa, everyone: Sequence[Subject], excluded: Sequence[str]) -> Offer | None:
-    """An HPA divides the pod's usage by the sum of its requests, sidecars included."""
-    counted = [s for s in everyone if s.role not in ("init", "stale") and hpa.container in (None, s.name)]
-    before = {s.name: s.in_force[hpa.resource] or 0 for s in counted}
-    requests = {
-        s.name: tidy(hpa.resource, target)
-        for s in counted
-        if (target := s.advice.target[hpa.resource]) and s.written and s.name not in excluded
-    }
-    if not all(before.values()) or (before | requests) == before:
-        return None
-    point = hpa.percent * sum(before.values())
-    return Offer(hpa, requests, max(round(point / sum((before | requests).values())), 1), point // 100)

@@ -1,52 +1,86 @@
-"""The values that every export shares, as `resources` blocks that say why a value was held back."""
+"""What all exports share: `resources` blocks, and the comments that say what was held back or not checked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from sizing.advice import recommended
-from sizing.advice.case import Case
+from sizing.advice.assess import unchecked_remark
 from sizing.advice.containers import subjects
-from sizing.advice.presets import Preset, Proposal
+from sizing.advice.presets import Note, Proposal
+from sizing.patches.selection import Plan
 from sizing.patches.yaml_text import comment, fields, under
-from sizing.quantities import texts
+from sizing.quantities import GI, exact_text
+from sizing.values import RESOURCES, Resource, Resources
+
+POD = "pod"  # how files name a pod's own `resources`
+NO_RULES = "This preset heeds none of the safety rules, and may lower a limit."
 
 
 class NoPatch(Exception):
-    """No file can be right. The message says why; `values` holds the blocks to set by hand, if there is advice."""
+    """No file can be right. The message says why; `values` holds the blocks to set by hand, if there are any."""
 
-    def __init__(self, reason: str, proposals: Sequence[Proposal] = ()) -> None:
+    def __init__(self, reason: str, proposals: Sequence[Proposal] = (), more: str = "") -> None:
         super().__init__(reason)
-        self.values = "".join(under([p.container], resources_block(p)) for p in proposals) or None
+        self.values = by_container(proposals) + more or None
 
 
-def proposals_of(case: Case, preset: Preset) -> list[Proposal]:
-    """At least one, or NoPatch."""
-    everyone = subjects(case)
-    if found := recommended.proposals(case, everyone, preset):
-        return found
-    shown = (s for s in everyone if s.written and s.name not in case.settings.exclude_containers)
-    reason = next((s.reason for s in shown if s.reason), "Only containers that a patch leaves out have advice.")
-    raise NoPatch(f"There is no advice to apply. {reason}")
+def check_advice(plan: Plan) -> None:
+    """Raises NoPatch if there is no advice for the workload, or if it is not this export's to change."""
+    case, workload = plan.case, plan.case.workload
+    if not plan.advice:
+        shown = (s for s in subjects(case) if s.written and s.name not in case.settings.exclude_containers)
+        reason = next((s.reason for s in shown if s.reason), "Only containers that a patch leaves out have advice.")
+        raise NoPatch(f"There is no advice to apply. {reason}")
+    if workload.is_placeholder and plan.selection.preset == "recommended":
+        raise NoPatch(f"{workload.ref} is a placeholder: its pods reserve room on the nodes on purpose.")
+    if (owner := workload.operator) and not workload.sync_object:
+        reason = f"{owner} owns {workload.ref}, and would undo a patch. Set the values in that {owner.kind}."
+        raise NoPatch(reason, plan.proposals)
 
 
-def remarks(proposal: Proposal) -> str:
-    return comment(*(f"{n.resource}: {n.message}{f' ({n.code})' if n.code else ''}" for n in proposal.notes))
+def quantity(resource: Resource, amount: int) -> str:
+    """As a person would write it: 14.5Gi and not 14848Mi."""
+    if resource == "memory" and GI < amount < 1024 * GI and amount % (GI // 4) == 0:
+        return f"{amount / GI:g}Gi"
+    return exact_text(resource, amount)
 
 
 def sections(proposal: Proposal) -> dict[str, dict[str, str]]:
+    def texts(amounts: Resources) -> dict[str, str]:
+        return {r: quantity(r, amount) for r in RESOURCES if (amount := amounts[r]) is not None}
+
     both = {"requests": texts(proposal.requests), "limits": texts(proposal.limits)}
     return {name: values for name, values in both.items() if values}
 
 
 def amounts(proposal: Proposal) -> str:
-    """What stands under `resources`. An empty mapping changes nothing, where a null would remove all."""
-    body = "".join(under([name], fields(values)) for name, values in sections(proposal).items())
-    return remarks(proposal) + (body or "{}\n")
+    """What stands under `resources`."""
+    return "".join(under([name], fields(values)) for name, values in sections(proposal).items())
 
 
 def resources_block(proposal: Proposal) -> str:
-    return under(["resources"], amounts(proposal))
+    """With its notes, to be shown by itself."""
+    notes = comment(*(line for note in proposal.notes for line in _note_lines(note)))
+    return notes + (under(["resources"], amounts(proposal)) if proposal.changes else comment("Nothing to change."))
 
 
-def heading(case: Case, namespace: str, preset: Preset) -> str:
-    caution = ["This preset heeds no HPA, OOM kill, LimitRange or lack of samples."] if preset != "recommended" else []
-    return comment(f"The {preset} resources for {case.workload.ref} in {namespace}, from Justright.", *caution)
+def by_container(proposals: Sequence[Proposal]) -> str:
+    return "".join(under([proposal.container or POD], resources_block(proposal)) for proposal in proposals)
+
+
+def heading(plan: Plan, namespace: str) -> str:
+    preset, case = plan.selection.preset, plan.case
+    title = f"The {preset} resources for {case.workload.ref} in {namespace}, from Justright."
+    caution = unchecked_remark(case) if preset == "recommended" else NO_RULES
+    old = case.stale_since and f"This advice is old: its recommender has had no sample since {case.stale_since}."
+    return comment(title, *filter(None, [caution, old]))
+
+
+def remarks(plan: Plan) -> str:
+    """Why values are not simply the targets."""
+    proposals = plan.advice if plan.is_worth_it else ()
+    return comment(*(line for p in proposals for note in p.notes for line in _note_lines(note, f"{p.container}: ")))
+
+
+def _note_lines(note: Note, prefix: str = "") -> Iterator[str]:
+    yield prefix + note.message + (f" ({note.code})" if note.code else "")
+    if note.release:
+        yield f"  {note.release}"

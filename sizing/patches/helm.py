@@ -1,48 +1,96 @@
-"""A fragment of Helm values, and the annotation that says where a chart takes each container's resources."""
+"""A fragment of Helm values, and the paths that say where a chart takes each container's resources."""
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import permutations
 
 from sizing.advice.case import Case
-from sizing.advice.presets import Preset
-from sizing.patches.blocks import NoPatch, amounts, heading, proposals_of, resources_block
+from sizing.patches import autoscalers, managers
+from sizing.patches.blocks import POD, NoPatch, amounts, by_container, check_advice, heading, remarks
+from sizing.patches.selection import Plan
 from sizing.patches.yaml_text import comment, under
 from sizing.settings.keys import VALUES_PATH
-from sizing.values import InvalidValue, quoted
+from sizing.values import InvalidValue, listed, quoted
+from sizing.workloads import POD_LEVEL, Workload
 
 Path = tuple[str, ...]
 LONGEST = 4096
 DEEPEST = 20
 _KEY = r"(?:[\w/-]|\\\.)+"
 _EXAMPLE = "write one path, like server.resources, or one for each container, like app=resources, proxy=proxy.resources"
+GUESS = "The path is a guess. If the chart takes the values elsewhere, they change nothing, or another workload."
+_HOW = f"with ?path= or in the annotation {VALUES_PATH}"
 
 
-def values(case: Case, namespace: str, preset: Preset = "recommended") -> str:
-    """Raises NoPatch."""
-    proposals, marks = proposals_of(case, preset), case.workload.marks
-    names = [container.name for container in case.workload.containers]
-    written = (marks.labels | marks.annotations).get(VALUES_PATH, "")
-    try:
-        paths = read_paths(written.strip() or "resources", names, _main_container(case))
-    except InvalidValue as error:
-        raise NoPatch(f"Correct {VALUES_PATH} on {case.workload.ref}: {error}.", proposals) from None
+def values(plan: Plan, namespace: str, path: str = "", others: Iterable[Workload] = ()) -> str:
+    """`others` are workloads of the namespace. Raises InvalidValue for a bad `path`, and otherwise NoPatch."""
+    case, proposals = plan.case, plan.proposals
+    paths = _paths(plan, path)
+    check_advice(plan)
+    if not proposals:
+        # An empty file, saved over an earlier one, would take that one's changes back.
+        raise NoPatch(plan.why_unchanged)
+    if plan.retargets:
+        reason = "Justright can't know where the chart takes its HPA's target. Set that and these values together."
+        raise NoPatch(reason, proposals, comment(*map(autoscalers.described, plan.retargets)))
+    if is_guess(case, path) and (siblings := _siblings(case.workload, others)):
+        raise NoPatch(
+            f"Its release also has {siblings}, so a guessed path could change the wrong workload. "
+            f"Say where the chart takes this one's values, {_HOW}, like server.resources.",
+            proposals,
+        )
+    several = len(_names(case.workload)) > 1
     placed = {
-        paths[p.container]: (comment(f"container {p.container}") if len(names) > 1 else "") + amounts(p)
+        paths[p.container]: (comment(f"container {p.container}") if several and p.container else "") + amounts(p)
         for p in proposals
         if p.container in paths
     }
     unplaced = [proposal for proposal in proposals if proposal.container not in paths]
-    if not unplaced:
-        return heading(case, namespace, preset) + _tree(placed)
-    guessed = paths | {p.container: (p.container, "resources") for p in unplaced}
-    example = ", ".join(f"{name}={_spelled(path)}" for name, path in guessed.items())
-    ask = f"Say where the chart takes each container's values, in an annotation like {VALUES_PATH}: {example}"
-    if not placed:
+    example = paths | {p.container: (p.container or POD, "resources") for p in unplaced}
+    ask = f"Say where the chart takes each container's values, {_HOW}: " + ", ".join(
+        f"{name or POD}={_spelled(keys)}" for name, keys in example.items()
+    )
+    # A pod's own resources must cover its containers', so neither may change without the other.
+    if not placed or (unplaced and case.workload.pod_level):
         raise NoPatch(ask, proposals)
-    rest = "".join(under([proposal.container], resources_block(proposal)) for proposal in unplaced)
-    return heading(case, namespace, preset) + _tree(placed) + comment("Left out:", *rest.splitlines(), ask)
+    notes = ["Only what changes is here. Merge it into your values, and don't replace an earlier export with it."]
+    if case.workload.manager:
+        notes.append(managers.managed_by(case.workload.manager))
+    if is_guess(case, path):
+        notes += [GUESS, f"Check it with helm template, or give the path {_HOW}."]
+    left_out = comment("Left out:", *by_container(unplaced).splitlines(), ask) if unplaced else ""
+    return heading(plan, namespace) + comment(*notes) + remarks(plan) + _tree(placed) + left_out
+
+
+def is_guess(case: Case, path: str = "") -> bool:
+    return not (path.strip() or _annotated(case.workload))
+
+
+def _annotated(workload: Workload) -> str:
+    return (workload.marks.labels | workload.marks.annotations).get(VALUES_PATH, "").strip()
+
+
+def _names(workload: Workload) -> list[str]:
+    return [container.name for container in workload.containers] + ([POD_LEVEL] if workload.pod_level else [])
+
+
+def _paths(plan: Plan, given: str) -> dict[str, Path]:
+    workload, main = plan.case.workload, _main_container(plan.case)
+    if given.strip():
+        return read_paths(given, _names(workload), main)
+    try:
+        return read_paths(_annotated(workload) or "resources", _names(workload), main) if main else {}
+    except InvalidValue as error:
+        raise NoPatch(f"Correct {VALUES_PATH} on {workload.ref}: {error}.", plan.proposals) from None
+
+
+def _siblings(workload: Workload, others: Iterable[Workload]) -> str:
+    """The other workloads that the same values render."""
+    if not (workload.manager and workload.manager.from_chart):
+        return ""
+    refs = sorted(o.ref for o in others if o.manager == workload.manager and o.ref != workload.ref)
+    return listed([*map(str, refs[:3]), *([f"{len(refs) - 3:,} more"] if len(refs) > 3 else [])])
 
 
 def read_paths(text: str, containers: Sequence[str], main: str) -> dict[str, Path]:
@@ -53,14 +101,17 @@ def read_paths(text: str, containers: Sequence[str], main: str) -> dict[str, Pat
     for entry in filter(None, map(str.strip, re.split(r"[,;\n]", text))):
         named, _, written = entry.rpartition("=")
         path, name = _path(written.strip(), entry), named.strip().lower() or main
+        name = POD_LEVEL if name == POD and POD not in containers and POD_LEVEL in containers else name
         if name not in containers:
-            raise InvalidValue(f"there is no container {quoted(name)}, only {', '.join(containers)}; {_EXAMPLE}")
+            known = ", ".join(one or POD for one in containers)
+            raise InvalidValue(f"there is no container {quoted(name)}, only {known}; {_EXAMPLE}")
         if name in paths:
-            raise InvalidValue(f"{name} has two paths; {_EXAMPLE}")
+            raise InvalidValue(f"{name or POD} has two paths; {_EXAMPLE}")
         paths[name] = path
     for (name, path), (other, longer) in permutations(paths.items(), 2):
         if longer[: len(path)] == path:
-            raise InvalidValue(f"{name} and {other} would both be written under {_spelled(path)}; give each its own")
+            both = f"{name or POD} and {other or POD}"
+            raise InvalidValue(f"{both} would both be written under {_spelled(path)}; give each its own")
     return paths
 
 

@@ -1,57 +1,219 @@
-"""A namespace's patches as a zipped Kustomize component."""
+"""A namespace's patches as a Kustomize component."""
 
 import io
 import re
 import stat
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from sizing.advice.case import Case
-from sizing.advice.presets import Preset
-from sizing.patches.blocks import NoPatch
-from sizing.patches.manifests import Patch, file_name, patch_of
-from sizing.patches.yaml_text import comment, fields, item, under
-from sizing.workloads import Ref
+from sizing.advice.presets import Proposal
+from sizing.patches import applied, autoscalers, managers
+from sizing.patches.blocks import NoPatch, check_advice, heading, remarks
+from sizing.patches.manifests import Patch, file_name, identity, patch_of
+from sizing.patches.selection import Plan
+from sizing.patches.yaml_text import comment, fields, item, json_patch, literal, scalar, under
+from sizing.settings.keys import APPLIED
+from sizing.values import Json, listed
+from sizing.workloads import Hpa, Ref, Workload
+
+INDEX = "kustomization.yaml"
 
 
 def folder(namespace: str) -> str:
     return f"justright-{namespace}"
 
 
-def component(cases: Iterable[Case], namespace: str, preset: Preset = "recommended") -> bytes:
-    """The same advice gives the same bytes. Raises NoPatch if no workload has a patch."""
-    patches: dict[str, Patch] = {}
-    targets: set[tuple[str, Ref]] = set()
-    left_out: dict[str, NoPatch] = {}
-    for case in cases:
-        try:
-            made = patch_of(case, namespace, preset, keep_order=True)
-            if (made.namespace, made.target) in targets:
-                raise NoPatch(f"It shares the template of {made.target}, which has a patch already.")
-            targets.add((made.namespace, made.target))
-            patches[file_name(case.workload.ref)] = made
-        except NoPatch as refusal:
-            left_out[str(case.workload.ref)] = refusal
-    if not patches:
-        example = next((f" {ref}: {why}" for ref, why in left_out.items()), "")
-        raise NoPatch(f"No workload in {namespace} has a patch.{example}")
-    index = comment(
-        f"The {preset} resources for {namespace}, from Justright. Name this folder under `components`.",
-        "A patch applies to the object of its name, in that namespace or in none, and is skipped if there is none.",
+def component(plans: Sequence[Plan], namespace: str) -> bytes:
+    """Zipped. The same advice gives the same bytes. Raises NoPatch."""
+    return _zipped(folder(namespace), files(plans, namespace))
+
+
+def files(plans: Sequence[Plan], namespace: str) -> dict[str, str]:
+    """Takes the plans of all workloads, so that those outside the selection keep their earlier changes."""
+    made = _Component(namespace)
+    # Where two workloads share a template, the one with a new change gets the patch.
+    for plan in sorted(plans, key=lambda plan: not plan.proposals):
+        made.add(plan)
+    if not made.files:
+        raise NoPatch(_why_empty(plans, made))
+    return {INDEX: made.index(plans[0].selection.preset)} | made.files
+
+
+def reach_warning(workload: Workload) -> str:
+    if not (workload.manager and workload.manager.from_chart):
+        return ""
+    return (
+        f"{managers.managed_by(workload.manager)} A component can't reach what Helm or a HelmRelease renders, "
+        "unless that output passes through this kustomization. Use the Helm values."
     )
-    index += fields({"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component"})
-    index += under(["patches"], "".join(_entry(name, made) for name, made in patches.items()))
-    for ref, why in left_out.items():
-        index += comment(f"Left out: {ref}. {why}", *(f"  {line}" for line in (why.values or "").splitlines()))
-    return _zipped(folder(namespace), {"kustomization.yaml": index} | {name: p.text for name, p in patches.items()})
 
 
-def _entry(file: str, made: Patch) -> str:
+@dataclass
+class _Component:
+    namespace: str
+    files: dict[str, str] = field(default_factory=dict)
+    patches: dict[str, str] = field(default_factory=dict)  # the entries of each of the index's lists
+    transformers: list[str] = field(default_factory=list)
+    replacements: list[str] = field(default_factory=list)
+    targets: set[tuple[str, Ref]] = field(default_factory=set)
+    warnings: list[str] = field(default_factory=list)
+    left_out: dict[Ref, NoPatch] = field(default_factory=dict)
+    changed: int = 0
+
+    def add(self, plan: Plan) -> None:
+        workload = plan.case.workload
+        try:
+            if plan.assessment:
+                check_advice(plan)
+            if plan.proposals:
+                self._add_patch(plan, plan.proposals)
+                self.changed += 1
+                return
+        except NoPatch as refusal:
+            self.left_out[workload.ref] = refusal
+        served = workload.sync_object
+        # A reconciler is not in Git, so it carries no annotation. Its overrides are what was applied.
+        if applied.with_earlier(workload, ()) or (served and served.overrides):
+            try:
+                self._add_patch(plan, ())
+            except NoPatch as refusal:
+                self.left_out.setdefault(workload.ref, refusal)
+
+    def _add_patch(self, plan: Plan, new: Sequence[Proposal]) -> None:
+        workload, name = plan.case.workload, file_name(plan.case.workload.ref)
+        if workload.manager and managers.is_helm_release(workload.manager):
+            reason = "A component can't reach what a HelmRelease renders. Put the Helm values under its spec.values."
+            raise NoPatch(f"{managers.managed_by(workload.manager)} {reason}", new)
+        proposals = applied.with_earlier(workload, new)
+        made = patch_of(applied.as_in_base(workload), self.namespace, proposals, keep_order=True)
+        if (made.namespace, made.target) in self.targets:
+            raise NoPatch(f"It shares the template of {made.target}, which has a patch already.")
+        self.targets.add((made.namespace, made.target))
+        retargets, warning = plan.retargets if new else (), reach_warning(workload)
+        notes = [warning] if warning else []
+        self.warnings += [f"{workload.ref}: {note}" for note in notes]
+        if not new:
+            notes.append("Nothing here is new. It keeps what an earlier export set.")
+        elif applied.with_earlier(workload, ()):
+            notes.append("It also keeps what an earlier export set.")
+        notes += map(autoscalers.described, retargets)
+        text = heading(plan, self.namespace) + comment(*notes) + (remarks(plan) if new else "")
+        check = _container_check(name, made)
+        text += check + made.text if made.type == "json" else made.text
+        self._add_file(name, text, made.target, made.namespace)
+        if check and made.type == "strategic":
+            self._add_transformer(check, made.target)
+        percents = applied.earlier_targets(workload) | {offer.hpa: offer.percent for offer in retargets}
+        self._add_autoscalers(percents)
+        if not workload.sync_object:
+            self._add_annotation(workload, applied.annotation(workload, proposals, list(percents)))
+
+    def _add_file(self, name: str, text: str, target: Ref, namespace: str) -> None:
+        self.files[name] = text
+        self.patches[name] = item(fields({"path": name}) + _target(target, namespace))
+
+    def _add_annotation(self, workload: Workload, annotation: Mapping[str, str]) -> None:
+        self._add_transformer(self._annotating(workload.api_version, workload.ref, annotation), workload.ref)
+
+    def _annotating(self, api_version: str, ref: Ref, annotations: Mapping[str, str]) -> str:
+        marks = under(["metadata", "annotations"], fields(annotations)).removeprefix("metadata:\n")
+        return identity(api_version, ref, self.namespace) + marks
+
+    def _add_transformer(self, patch: str, target: Ref) -> None:
+        head = fields({"apiVersion": "builtin", "kind": "PatchTransformer"})
+        head += under(["metadata"], fields({"name": f"justright-{len(self.transformers) + 1}"}))
+        self.transformers.append(f"- {literal(head + _target(target, self.namespace) + f'patch: {literal(patch)}')}")
+
+    def _add_autoscalers(self, percents: Mapping[Hpa, int]) -> None:
+        """A replacement fails without its source, so the request never changes without the target."""
+        for ref in dict.fromkeys(map(autoscalers.target_of, percents)):
+            own = {hpa: percent for hpa, percent in percents.items() if autoscalers.target_of(hpa) == ref}
+            text = comment(f"The targets that go with the requests in this folder, for {ref}.")
+            if ref.kind == "ScaledObject" and len({hpa.resource for hpa in own}) == len(own) and _whole_pod(own):
+                # KEDA orders an HPA's metrics differently from its triggers, and only a replacement finds one by type.
+                marks = {f"justright/{hpa.resource}-target": str(percent) for hpa, percent in own.items()}
+                text += self._annotating("keda.sh/v1alpha1", ref, marks)
+                for hpa, key in zip(own, marks, strict=True):
+                    trigger = f"spec.triggers.[type={hpa.resource}].metadata.value"
+                    self.replacements.append(_replacement(ref, f"metadata.annotations.{key}", trigger))
+            else:
+                text += json_patch([one for pair in own.items() for one in autoscalers.operations(*pair)])
+                self.replacements.append(_replacement(ref, "kind", "kind"))
+            self._add_file(file_name(ref), text, ref, self.namespace)
+
+    def index(self, preset: str) -> str:
+        text = comment(
+            f"The {preset} resources for {self.namespace}, from Justright. Name this folder under `components`.",
+            "A patch applies to the object of its name, in that namespace or in none, and is skipped if there is none.",
+            "It can't reach a workload that a HelmRelease renders.",
+            *([] if self.changed else ["There is nothing to change. This keeps what an earlier export set."]),
+            *(f"Warning: {warning}" for warning in self.warnings),
+        )
+        for ref, why in sorted(self.left_out.items()):
+            text += comment(f"Left out: {ref}. {why}", *(f"  {line}" for line in (why.values or "").splitlines()))
+        text += fields({"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component"})
+        text += under(["patches"], "".join(self.patches[name] for name in sorted(self.patches)))
+        if self.replacements:
+            text += comment("These fail the build unless the autoscaler is in it, as it must change with the requests.")
+            text += under(["replacements"], "".join(self.replacements))
+        if self.transformers:
+            text += comment(
+                "These fail the build if a patched container was renamed or removed. They also list the patched fields",
+                f"in the annotation {APPLIED}, so that the next export over this folder keeps them.",
+            )
+            text += under(["transformers"], "".join(self.transformers))
+        return text
+
+
+def _container_check(file: str, made: Patch) -> str:
+    """A JSON patch that fails if the base lacks a container. A strategic patch would add it, without an image.
+
+    Kustomize's error gives only the path of the operation that failed, so each works on a copy under a key that says
+    what is wrong.
+    """
+    operations: list[Json] = []
+    for place, container in made.containers.items():
+        copy = f"/{file} patches the container {container}, which the base lacks or has moved"
+        check = {"op": "test", "path": f"{copy}/name", "value": container}
+        operations += [
+            {"op": "copy", "from": place, "path": copy},
+            check if made.type == "json" else {"op": "remove", "path": f"{copy}/image"},
+            {"op": "remove", "path": copy},
+        ]
+    return json_patch(operations)
+
+
+def _whole_pod(hpas: Mapping[Hpa, int]) -> bool:
+    return not any(hpa.container for hpa in hpas)
+
+
+def _why_empty(plans: Sequence[Plan], made: _Component) -> str:
+    chosen = [plan for plan in plans if plan.assessment]
+    refused = [plan.case.workload.ref for plan in chosen if plan.proposals]
+    unchanged = [plan for plan in chosen if plan.case.workload.ref not in made.left_out]
+    if unchanged and not refused:
+        if len(unchanged) == 1:
+            return f"{unchanged[0].case.workload.ref}: {unchanged[0].why_unchanged}"
+        small = ["save less than was asked for"] if plans[0].selection.min_saving else []
+        reasons = listed(["are right", "are held back", *small]).replace(" and ", " or ")
+        return f"There is nothing to change in {made.namespace}: the selected requests {reasons}."
+    example = next((f" {ref}: {made.left_out[ref]}" for ref in refused or made.left_out), "")
+    return f"No workload in {made.namespace} has a patch.{example}"
+
+
+def _target(ref: Ref, namespace: str) -> str:
     """A target's fields are regular expressions. A base often has no namespace, which Kustomize calls `default`."""
-    names = {"group": made.target.group, "kind": made.target.kind, "name": made.target.name}
+    names = {"group": ref.group, "kind": ref.kind, "name": ref.name}
     target = {key: re.escape(name).replace("\\-", "-") for key, name in names.items() if name}
-    target["namespace"] = "|".join(dict.fromkeys([made.namespace, "default"]))
-    return item(fields({"path": file}) + under(["target"], fields(target)))
+    target["namespace"] = "|".join(dict.fromkeys([namespace, "default"]))
+    return under(["target"], fields(target))
+
+
+def _replacement(ref: Ref, source: str, target: str) -> str:
+    names = fields({"kind": ref.kind, "name": ref.name})
+    written = item(under(["select"], names) + under(["fieldPaths"], item(scalar(target) + "\n")))
+    return item(under(["source"], names + fields({"fieldPath": source})) + under(["targets"], written))
 
 
 def _zipped(root: str, files: Mapping[str, str]) -> bytes:

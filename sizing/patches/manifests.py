@@ -1,19 +1,19 @@
 """A workload's patch: which object has to change, and in which of kubectl's three kinds of patch that is safe."""
 
+import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
-from sizing.advice.case import Case
-from sizing.advice.presets import Preset, Proposal
-from sizing.patches.blocks import NoPatch, heading, proposals_of, remarks, resources_block, sections
-from sizing.patches.yaml_text import comment, fields, item, under
+from sizing.advice.presets import Proposal
+from sizing.patches import autoscalers, managers
+from sizing.patches.blocks import POD, NoPatch, amounts, check_advice, heading, remarks, sections
+from sizing.patches.selection import Plan
+from sizing.patches.yaml_text import comment, fields, item, json_patch, under
 from sizing.values import Value, digest
-from sizing.workloads import Container, Ref, SyncObject, Workload
-
-__all__ = ["NoPatch", "Patch", "file_name", "patch", "patch_of", "resources_block"]
+from sizing.workloads import POD_LEVEL, Container, Ref, SyncObject, Workload
 
 _CONFIG_SYNC = "configsync.gke.io"
 # The CRDs of RootSync and RepoSync refuse any other name.
@@ -33,15 +33,35 @@ class Patch(Value, frozen=True):
     namespace: str
     type: Literal["strategic", "merge", "json"]
     text: str
+    containers: dict[str, str] = {}  # by JSON pointer, the name of each container that the patch needs to find
 
 
-def patch(case: Case, namespace: str, preset: Preset = "recommended") -> str:
+def patch(plan: Plan, namespace: str, context: str | None = None) -> str:
     """The file for `kubectl patch --patch-file`, which starts with that command. Raises NoPatch."""
-    made = patch_of(case, namespace, preset)
+    check_advice(plan)
+    workload = plan.case.workload
+    made = patch_of(workload, namespace, plan.proposals)
+    kubectl = ["kubectl", "patch", *(["--context", context] if context else []), "-n", made.namespace]
     kind = [] if made.type == "strategic" else ["--type", made.type]
-    file = file_name(case.workload.ref)
-    command = shlex.join(["kubectl", "patch", "-n", made.namespace, str(made.target), *kind, "--patch-file", file])
-    return comment(command) + made.text
+    lines = [shlex.join([*kubectl, str(made.target), *kind, "--patch-file", file_name(workload.ref)])]
+    lines += _hpa_commands(plan, [*kubectl[:-1], namespace])
+    if not plan.proposals:
+        lines.append(plan.why_unchanged)
+    elif workload.manager:
+        lines.append(managers.warning(workload.manager))
+    return comment(*lines) + heading(plan, namespace) + remarks(plan) + made.text
+
+
+def _hpa_commands(plan: Plan, kubectl: Sequence[str]) -> Iterator[str]:
+    """kubectl patches one object at a time, and would ignore a second document in the file."""
+    for offer in plan.retargets:
+        operations = json.dumps(autoscalers.operations(offer.hpa, offer.percent), separators=(",", ":"))
+        yield shlex.join([*kubectl, str(autoscalers.target_of(offer.hpa)), "--type", "json", "--patch", operations])
+    if plan.retargets:
+        yield "Run each command above: this file changes only the requests."
+    yield from map(autoscalers.described, plan.retargets)
+    if any(offer.hpa.scaled_object for offer in plan.retargets):
+        yield "If the ScaledObject's test fails, its trigger is at another place in the list: correct the number."
 
 
 def file_name(ref: Ref, ending: str = ".yaml") -> str:
@@ -50,36 +70,28 @@ def file_name(ref: Ref, ending: str = ".yaml") -> str:
     return (name if len(name) <= 120 else f"{name[:111]}-{digest(name, 4)}") + ending
 
 
-def patch_of(case: Case, namespace: str, preset: Preset, *, keep_order: bool = False) -> Patch:
+def patch_of(workload: Workload, namespace: str, proposals: Sequence[Proposal], *, keep_order: bool = False) -> Patch:
     """Kustomize moves the containers that a patch names to the front; `keep_order` names those before them too."""
-    workload, proposals = case.workload, proposals_of(case, preset)
     if workload.sync_object:
-        made = _override(workload.sync_object, proposals)
-    elif reason := _obstacle(workload):
+        return _override(workload.sync_object, proposals)
+    if reason := _obstacle(workload):
         raise NoPatch(reason, proposals)
-    elif (target := workload.source_ref or workload.ref).built_in:
-        made = Patch(target, namespace, "strategic", _strategic(workload, namespace, proposals, keep_order))
-    else:
-        made = Patch(target, namespace, "json", _operations(workload, proposals))
-    return replace(made, text=heading(case, namespace, preset) + made.text)
+    if (target := workload.source_ref or workload.ref).built_in:
+        return _strategic(workload, target, namespace, proposals, keep_order)
+    return _operations(workload, target, namespace, proposals)
 
 
 def _obstacle(workload: Workload) -> str | None:
-    ref = workload.ref
-    if workload.operator:
-        return (
-            f"{workload.operator} owns {ref}, and would undo a patch. Set the values in that {workload.operator.kind}."
-        )
     if workload.source in ("child", "pod"):
-        return f"{ref} has no pod template that Justright knows. Set the values where its spec takes resources."
-    if workload.pod_level:
-        return f"The pods of {ref} have resources of their own, which must cover the containers'. Set both together."
-    if ref.is_job:
+        return (
+            f"{workload.ref} has no pod template that Justright knows. Set the values where its spec takes resources."
+        )
+    if workload.ref.is_job:
         return "A Job's pod template can't be changed. Set the values in whatever creates the Job."
     return None
 
 
-def _identity(api_version: str, target: Ref, namespace: str) -> str:
+def identity(api_version: str, target: Ref, namespace: str) -> str:
     metadata = under(["metadata"], fields({"name": target.name, "namespace": namespace}))
     return fields({"apiVersion": api_version, "kind": target.kind}) + metadata
 
@@ -91,38 +103,40 @@ def _lists(workload: Workload) -> dict[str, list[Container]]:
     }
 
 
-def _strategic(workload: Workload, namespace: str, proposals: Sequence[Proposal], keep_order: bool) -> str:
-    target, blocks = workload.source_ref or workload.ref, {p.container: resources_block(p) for p in proposals}
-    pod = ""
+def _strategic(
+    workload: Workload, target: Ref, namespace: str, proposals: Sequence[Proposal], keep_order: bool
+) -> Patch:
+    blocks = {proposal.container: under(["resources"], amounts(proposal)) for proposal in proposals}
+    path = ["spec", *(["jobTemplate", "spec"] if target.kind == "CronJob" else []), "template", "spec"]
+    pod = blocks.get(POD_LEVEL, "")
+    places: dict[str, str] = {}
     for key, containers in _lists(workload).items():
         names = [container.name for container in containers]
         last = max((index for index, name in enumerate(names) if name in blocks), default=-1)
-        entries = [
-            item(fields({"name": name}) + blocks.get(name, comment("unchanged; named to keep its place")))
-            for name in names[: last + 1]
-            if keep_order or name in blocks
-        ]
-        pod += under([key], "".join(entries)) if entries else ""
+        named = {index: name for index, name in enumerate(names[: last + 1]) if keep_order or name in blocks}
+        places |= {"/".join(["", *path, key, str(index)]): name for index, name in named.items()}
+        unchanged = comment("unchanged; named to keep its place")
+        entries = "".join(item(fields({"name": name}) + blocks.get(name, unchanged)) for name in named.values())
+        pod += under([key], entries) if entries else ""
     notes = []
     if target != workload.ref:
         notes.append(f"Its pod template is that of {target}, so that is what this patches.")
     if target.kind in ("ReplicaSet", "ReplicationController"):
         notes.append(f"A {target.kind} does not replace its pods, so only new ones get these values.")
-    path = ["spec", *(["jobTemplate", "spec"] if target.kind == "CronJob" else []), "template", "spec"]
-    return comment(*notes) + _identity(f"{target.group}/v1".lstrip("/"), target, namespace) + under(path, pod)
+    body = identity(f"{target.group}/v1".lstrip("/"), target, namespace) + (under(path, pod) if pod else "")
+    return Patch(target, namespace, "strategic", comment(*notes) + body, places)
 
 
-def _operations(workload: Workload, proposals: Sequence[Proposal]) -> str:
+def _operations(workload: Workload, target: Ref, namespace: str, proposals: Sequence[Proposal]) -> Patch:
     """A merge patch would replace a custom resource's list of containers. Each `test` makes a wrong guess fail."""
     places = {
         container.name: (f"/spec/template/spec/{key}/{index}", container)
         for key, containers in _lists(workload).items()
         for index, container in enumerate(containers)
     }
-    text = comment(
-        "A JSON patch, because any other kind would replace a custom resource's containers.",
-        "If one of its tests fails, nothing is changed: set the values by hand.",
-    )
+    if workload.pod_level:
+        places[POD_LEVEL] = "/spec/template/spec", replace(workload.pod_level, name=POD_LEVEL)
+    text, tested = "", {}
     for proposal in proposals:
         place, written = places[proposal.container]
         if not (written.requests or written.limits):
@@ -131,15 +145,20 @@ def _operations(workload: Workload, proposals: Sequence[Proposal]) -> str:
                 "patch could overwrite its other resources. Add the values by hand; after that, patches work.",
                 proposals,
             )
-        text += remarks(proposal) + item(fields({"op": "test", "path": f"{place}/name", "value": written.name}))
+        if written.name != POD_LEVEL:
+            tested[place] = written.name
+            text += json_patch([{"op": "test", "path": f"{place}/name", "value": written.name}])
         for section, values in sections(proposal).items():
             path = f"{place}/resources/{section}"
             if not getattr(written, section):
                 text += item(fields({"op": "test", "path": path}) + "value: null\n")
                 text += item(fields({"op": "add", "path": path}) + "value: {}\n")
-            for resource, value in values.items():
-                text += item(fields({"op": "add", "path": f"{path}/{resource}", "value": value}))
-    return text
+            text += json_patch([{"op": "add", "path": f"{path}/{r}", "value": value} for r, value in values.items()])
+    notes = comment(
+        "A JSON patch, because any other kind would replace a custom resource's containers.",
+        "If one of its tests fails, nothing is changed: set the values by hand.",
+    )
+    return Patch(target, namespace, "json", notes + text if text else "[]\n", tested)
 
 
 def _override(served: SyncObject, proposals: Sequence[Proposal]) -> Patch:
@@ -151,7 +170,7 @@ def _override(served: SyncObject, proposals: Sequence[Proposal]) -> Patch:
             proposals,
         )
     known = {proposal.container: proposal for proposal in proposals if proposal.container in _OVERRIDABLE}
-    if not known:
+    if proposals and not known:
         raise NoPatch("Config Sync takes no override for the containers that have advice.", proposals)
     present = {entry.get("containerName") for entry in served.overrides}
     entries = ""
@@ -162,12 +181,13 @@ def _override(served: SyncObject, proposals: Sequence[Proposal]) -> Patch:
             for section, values in (sections(proposal) if proposal else {}).items()
             for resource, value in values.items()
         }
-        entries += (remarks(proposal) if proposal else "") + item(fields(entry | new))
+        entries += item(fields(entry | new))
     target = Ref(_CONFIG_SYNC, served.kind, served.name)
     notes = comment(
         f"Config Sync undoes edits to a reconciler, so this patches {holder}.",
         "It replaces the whole list, and so repeats the other entries as they were at the last sync.",
-        *(f"Config Sync takes no override for {p.container}." for p in proposals if p.container not in known),
+        *(f"Config Sync takes no override for {p.container or POD}." for p in proposals if p.container not in known),
     )
-    body = _identity(f"{_CONFIG_SYNC}/v1beta1", target, served.namespace)
-    return Patch(target, served.namespace, "merge", notes + body + under(["spec", "override", "resources"], entries))
+    body = identity(f"{_CONFIG_SYNC}/v1beta1", target, served.namespace)
+    spec = under(["spec", "override", "resources"], entries) if entries else ""
+    return Patch(target, served.namespace, "merge", notes + body + spec)

@@ -7,7 +7,7 @@ from textwrap import indent
 
 import yaml
 
-_PLAIN = re.compile(r"[A-Za-z/][A-Za-z0-9_./-]*|[0-9]+(?:[mkMG]|[KMGTP]i)")
+_PLAIN = re.compile(r"[A-Za-z/][A-Za-z0-9_./-]*|[0-9]+(?:[mkMG]|[KMGTP]i|\.[0-9]+Gi)")
 # PyYAML would leave `y` and `1e3` bare, which kubectl and Helm read as true and 1000.
 _NOT_TEXT = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 
@@ -39,3 +39,15 @@ def under(path: Sequence[str], text: str) -> str:
 
 def item(text: str) -> str:
     return "- " + indent(text, "  ")[2:]
+
+
+def literal(text: str) -> str:
+    """Text of several lines as a value."""
+    return "|\n" + indent(text, "  ")
+
+
+def json_patch(operations: Sequence[Mapping[str, str | int]]) -> str:
+    def line(key: str, value: str | int) -> str:
+        return f"{key}: {scalar(value) if isinstance(value, str) else value}\n"
+
+    return "".join(item("".join(line(*pair) for pair in operation.items())) for operation in operations)

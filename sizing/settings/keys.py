@@ -20,6 +20,7 @@ UPDATE_MODES: tuple[UpdateMode, ...] = get_args(UpdateMode)
 GOLDILOCKS = "goldilocks.fairwinds.com/"
 CONFIG_SYNC_STRATEGY = "configsync.gke.io/reconciler-autoscaling-strategy"
 VALUES_PATH = "justright/values-path"
+APPLIED = "justright/applied"
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ SETTINGS = {
     "max_step": Setting("justright/max-step", _percent),
 }
 WORKLOAD_FIELDS = tuple(field for field in SETTINGS if field != "enabled")
-_KEYS = frozenset([*(setting.key for setting in SETTINGS.values()), VALUES_PATH])
+_KEYS = frozenset([*(setting.key for setting in SETTINGS.values()), VALUES_PATH, APPLIED])
 
 
 class Own(Value, frozen=True):

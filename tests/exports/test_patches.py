@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from tests.api.support import SHOP
+from tests.deploy.chart import helm
 from tests.fixtures import ENABLED
 from tests.support.workloads import container, pod_template
 
@@ -93,7 +94,7 @@ def test_only_advised_containers_of_the_template_change_and_a_hold_is_explained(
         ("1e3", {"requests": REQUESTS}),
     ]
     assert resources(kube.get(web), "initContainers") == [("setup", untouched), ("proxy", {"requests": REQUESTS})]
-    assert "# cpu: kept, because the HPA web scales on its utilisation (hpa_conflict)" in text
+    assert "# y: The CPU request stays, because the HPA web scales on its utilisation. (hpa_conflict)" in text
 
 
 def test_presets_give_the_target_or_the_bounds(kube, client, advise, apply):
@@ -208,3 +209,99 @@ def test_the_component_changes_its_own_objects_and_keeps_the_order(kube, client,
     for expected in made + bystanders:
         assert pod(kube.get(expected)) == pod(expected)
     assert "# Left out: job/once." in (tmp_path / "justright-shop/kustomization.yaml").read_text()
+
+
+def test_pod_level_resources_are_patched_with_the_containers(kube, advise, apply):
+    web = kube.deployment("shop", "web", [container("app", "500m", "512Mi")], pods=0)
+    whole = {"requests": {"cpu": "1", "memory": "1Gi"}, "limits": {"memory": "2Gi"}}
+    kube.patch(web, {"spec": {"template": {"spec": {"resources": whole}}}})
+    advise()
+    apply("deployment/web")
+    assert pod(kube.get(web))["resources"] == whole | {"requests": REQUESTS}
+    assert resources(kube.get(web)) == [("app", {"requests": REQUESTS})]
+
+
+def test_a_patch_with_nothing_to_change_says_so_and_changes_nothing(kube, client, advise, apply):
+    kube.custom_kind("argoproj.io", "Rollout")
+    right = [container("app", *ADVICE)]
+    made = {
+        "deployment/web": kube.deployment("shop", "web", right, pods=0),
+        "rollout.argoproj.io/own": kube.custom("Rollout", "shop", "own", {"template": pod_template("own", right)}),
+    }
+    advise()
+    for name, before in made.items():
+        assert "# There is nothing to change: its requests are right." in apply(name)
+        assert kube.get(before) == before
+    response = client.get(f"/api/v1/{SHOP}patches/")
+    assert (response.status_code, response.json()["detail"][:35]) == (409, "There is nothing to change in shop:")
+
+
+def test_an_owner_that_is_no_controller_still_forbids_a_patch(kube, client, advise):
+    kube.custom_kind("operators.coreos.com", "ClusterServiceVersion", scale=False)
+    owner = kube.custom("ClusterServiceVersion", "shop", "v1")
+    reference = {key: owner[key] for key in ("apiVersion", "kind")} | {"name": "v1", "uid": owner["metadata"]["uid"]}
+    web = kube.deployment("shop", "web", pods=0)
+    kube.patch(web, {"metadata": {"ownerReferences": [reference | {"controller": False}]}})
+    advise()
+    for route in ("workloads/deployment/web/patch/", "workloads/deployment/web/values/", "patches/"):
+        response = client.get(f"/api/v1/{SHOP}{route}")
+        assert (response.status_code, "would undo a patch" in response.json()["detail"]) == (409, True)
+
+
+def test_retarget_gives_the_command_for_the_hpa_too(kube, advise, apply):
+    web = kube.deployment("shop", "web", [container("app", "200m", "512Mi")], pods=0)
+    scaler = kube.hpa("shop", "web", web, cpu=40)
+    advise()
+    commands = [line for line in apply("deployment/web", "hpa=retarget").splitlines() if line.startswith("# kubectl")]
+    kube.kubectl(*shlex.split(commands[1])[2:])
+    assert resources(kube.get(web)) == [("app", {"requests": REQUESTS})]
+    assert kube.get(scaler)["spec"]["metrics"][0]["resource"]["target"]["averageUtilization"] == 80
+    assert ["--context" in command for command in commands] == [True, True]
+
+
+def test_a_new_export_over_the_folder_keeps_what_was_applied(app, kube, client, advise, tmp_path):
+    made = [kube.deployment("shop", name, pods=0) for name in ("cart", "lost", "web")]
+    base = [
+        {key: o[key] for key in ("apiVersion", "kind", "spec")} | {"metadata": {"name": n}}
+        for o, n in zip(made, ("cart", "lost", "web"), strict=True)
+    ]
+    (tmp_path / "base.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": base}))
+    overlay = {"resources": ["base.json"], "components": ["justright-shop"], "namespace": "shop"}
+    (tmp_path / "kustomization.yaml").write_text(json.dumps(overlay))
+    advise()
+    old = resources(made[0])[0][1]["requests"]
+
+    def export(query):
+        zipfile.ZipFile(io.BytesIO(client.get(f"/api/v1/{SHOP}patches/?{query}").content)).extractall(tmp_path)
+        kube.kubectl("apply", "--kustomize", tmp_path)
+        app.sync()
+        return [resources(kube.get(one))[0][1]["requests"] for one in made]
+
+    cpu_only = old | {"cpu": "100m"}
+    assert export("workload=cart,lost&resource=cpu") == [cpu_only, cpu_only, old]
+    app.change("shop", "lost", strategy="Disabled")
+    app.sync()
+    assert export("workload=web") == [cpu_only, cpu_only, REQUESTS]
+    assert export("") == [REQUESTS, cpu_only, REQUESTS]
+    assert export("") == [REQUESTS, cpu_only, REQUESTS]
+
+
+def test_a_release_of_two_workloads_needs_a_path_and_then_renders_with_helm(kube, client, advise, tmp_path):
+    for name in ("web", "worker"):
+        kube.deployment("shop", name, pods=0, annotations={"meta.helm.sh/release-name": "shop"})
+    advise()
+    route = f"/api/v1/{SHOP}workloads/deployment/worker/values/"
+    assert client.get(route).status_code == 409
+    assert "is not a path" in client.get(f"{route}?path=a..b").json()["path"][0]
+
+    chart = tmp_path / "chart"
+    (chart / "templates").mkdir(parents=True)
+    (chart / "Chart.yaml").write_text("{apiVersion: v2, name: shop, version: 1.0.0}")
+    default = {"requests": {"cpu": "1"}, "limits": {"memory": "2Gi"}}
+    (chart / "values.yaml").write_text(json.dumps({"resources": default, "worker": {"resources": default}}))
+    (chart / "templates/all.yaml").write_text(
+        "web: {{ toJson .Values.resources }}\nworker: {{ toJson .Values.worker.resources }}"
+    )
+    (tmp_path / "new.yaml").write_bytes(client.get(f"{route}?path=worker.resources").content)
+    rendered = yaml.safe_load(helm(tmp_path, "template", chart, "--values", tmp_path / "new.yaml").stdout)
+    assert rendered == {"web": default, "worker": default | {"requests": REQUESTS}}

@@ -11,17 +11,26 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from collectors.models import Cluster
-from dashboard.exports.report import report
+from dashboard.exports import report as reporting
 from sizing.advice.case import RecentKills
 from sizing.patches import helm, kustomize, manifests
-from sizing.quantities import MI
+from sizing.patches.selection import ALL, Selection, plan_of, plans
+from sizing.quantities import GI, MI
 from sizing.values import Finding, Resources
-from sizing.workloads import Hpa, Kill, Ref, SyncObject
+from sizing.workloads import Hpa, Kill, Manager, Ref, SyncObject
 from tests.exports.cases import box, case
 
 CLUSTER = Cluster(name="prod", last_sync=datetime(2020, 1, 2, 3, 4, tzinfo=UTC))
 PIECES = [*"\n\r\x85\u2028\t\x1b#:|`*_[]()<>!@&\\\"' {}é😀", "<b>", "http://a.b", "www.a.b", "---", "a", "1", "null"]
 texts = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)
+
+
+def report(cases, selection=ALL, money=True):
+    return reporting.report(plans(cases, selection), CLUSTER, "shop", selection, money=money)
+
+
+def patch_text(made, selection=ALL):
+    return manifests.patch(plan_of(made, selection), "shop")
 
 
 def test_the_report_has_each_change_with_its_evidence():
@@ -33,25 +42,25 @@ def test_the_report_has_each_change_with_its_evidence():
         case("once", kind="Job", group="batch"),
         case("new", target=None),
     ]
-    lines = report(cases, CLUSTER, "shop", "recommended", money=True).splitlines()
+    lines = report(cases).splitlines()
 
     assert [line for line in lines if line.startswith("| `")] == [
         "| `deployment/web` | `app` | 500m | none | 512Mi → **256Mi** | none | 1.55 |",
-        "| `deployment/db` | `app` | 500m → **100m** | none | 512Mi | 512Mi → **615Mi** | 18.46 |",
+        "| `deployment/db` | `app` | 500m | none | 512Mi | 512Mi → **640Mi** | 0.00 |",
         "| `job/once` | `app` | 500m → **100m** | none | 512Mi → **256Mi** | none | – |",
     ]
     text = "\n".join(lines)
     for said in (
         "2020-01-02 at 03:04 UTC. **This data is old",
-        "3 containers change. The new requests save 20.01 USD a month. Requests turn into money only when nodes go.",
+        "3 containers change. The new requests save 1.55 USD a month. Requests turn into money only when nodes go.",
         "CPU: target 100m, between 100m and 200m. The request in force, 500m, is **over**.",
-        "CPU: kept, because the HPA web scales on its utilisation.",
+        "**Held back** (`hpa_conflict`): The CPU request stays, because the HPA web scales on its utilisation.",
         "`oom_killed`: Killed for lack of memory once",
         "**No patch; set these by hand.** A Job's",
         "- `deployment/new`: There is no advice to apply. Waiting",
     ):
         assert said in text
-    assert "USD" not in report(cases, CLUSTER, "shop", "guaranteed", money=False)
+    assert "USD" not in report(cases, Selection(preset="guaranteed"), money=False)
 
 
 @settings(max_examples=60)
@@ -59,26 +68,23 @@ def test_the_report_has_each_change_with_its_evidence():
 @example("a\nkind: Secret")
 def test_no_name_changes_the_structure_of_yaml(name):
     made = case(containers=[box(name)], hpas=(Hpa("h", "cpu", 70, scaled_object=name),))
-    block = {"requests": {"cpu": "500m", "memory": "256Mi"}}
-    patch = yaml.safe_load(manifests.patch(made, "shop"))
+    block = {"requests": {"memory": "256Mi"}}
+    patch = yaml.safe_load(patch_text(made))
     assert (patch["kind"], patch["spec"]["template"]["spec"]) == (
         "Deployment",
         {"containers": [{"name": name, "resources": block}]},
     )
-    assert yaml.safe_load(helm.values(made, "shop")) == {"resources": block}
+    assert yaml.safe_load(helm.values(plan_of(made), "shop")) == {"resources": block}
 
     served = SyncObject("RootSync", "system", "root", overrides=({name: name},))
-    patch = yaml.safe_load(manifests.patch(case(containers=[box("reconciler")], sync_object=served), "shop"))
+    patch = yaml.safe_load(patch_text(case(containers=[box("reconciler")], sync_object=served)))
     assert patch["spec"]["override"]["resources"][0] == {name: name}
 
 
 def structure(name):
-    made = case(containers=[box(name)], findings=(Finding("vpa_rejected", f"Refused: {name}"),))
-    tokens = (
-        MarkdownIt("commonmark")
-        .enable(["table", "strikethrough"])
-        .parse(report([made], CLUSTER, "shop", "recommended", money=True))
-    )
+    owned = {"team": name, "manager": Manager("argocd", name)}
+    made = case(containers=[box(name)], findings=(Finding("vpa_rejected", f"Refused: {name}"),), **owned)
+    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(report([made]))
     inline = [child for token in tokens for child in token.children or ()]
     assert not [t for t in inline if t.type == "text" and any(sign in t.content for sign in ("@", "://", "www.", "#"))]
     return [t.type for t in tokens + inline if t.type not in ("text", "code_inline")]
@@ -93,7 +99,7 @@ def test_no_name_or_message_makes_markup_a_link_or_a_mention(name):
 
 def test_long_names_get_files_of_their_own_and_the_same_advice_the_same_zip():
     cases = [case("a" * 250 + str(number)) for number in range(2)]
-    archive = kustomize.component(cases, "shop")
+    archive = kustomize.component(plans(cases), "shop")
     names = zipfile.ZipFile(io.BytesIO(archive)).namelist()
     assert (len(set(names)), max(map(len, names)) < 160) == (3, True)
     assert {member.date_time[0] for member in zipfile.ZipFile(io.BytesIO(archive)).infolist()} == {1980}
@@ -106,7 +112,9 @@ def test_two_rollouts_on_one_template_get_one_patch():
         "source": "reference",
         "source_ref": Ref("apps", "Deployment", "d"),
     }
-    archive = zipfile.ZipFile(io.BytesIO(kustomize.component([case("a", **lender), case("b", **lender)], "shop")))
+    archive = zipfile.ZipFile(
+        io.BytesIO(kustomize.component(plans([case("a", **lender), case("b", **lender)]), "shop"))
+    )
     index = archive.read("justright-shop/kustomization.yaml").decode()
     assert [patch["target"]["name"] for patch in yaml.safe_load(index)["patches"]] == ["d"]
     assert "Left out: rollout.argoproj.io/b. It shares the template of deployment/d" in index
@@ -115,4 +123,39 @@ def test_two_rollouts_on_one_template_get_one_patch():
 def test_an_unreadable_sync_object_gets_no_patch_that_would_drop_its_overrides():
     served = SyncObject("RootSync", "system", "root", readable=False)
     with pytest.raises(manifests.NoPatch, match="may not read the RootSync system/root"):
-        manifests.patch(case(containers=[box("reconciler")], sync_object=served), "shop")
+        patch_text(case(containers=[box("reconciler")], sync_object=served))
+
+
+def test_the_report_tells_of_hpa_changes_managers_and_what_was_not_checked():
+    made = case(
+        target=Resources(100, 256 * MI - 5000),
+        hpas=(Hpa("web", "cpu", 70),),
+        manager=Manager("helm", "shop", "shop", True),
+        unchecked=("nodes",),
+    )
+    text = report([made, case("tiny", [box(cpu=150, memory=256 * MI)])], Selection(hpa="retarget", min_saving=5))
+    for said in (
+        "| 500m → **100m** |",
+        "The target for CPU in the HPA web goes from 70% to 350%",
+        "The Helm release shop manages this workload.",
+        "not checked against nodes",
+        "Memory: target 256Mi, between 256Mi and 512Mi.",
+        "Left out for saving less than was asked for: `deployment/tiny`.",
+    ):
+        assert said in text
+
+
+@pytest.mark.parametrize(("target", "written"), [(14349 * MI, "14.5Gi"), (1280 * MI, "1.25Gi"), (2 * GI, "2Gi")])
+def test_figures_are_written_as_people_would(target, written):
+    assert f"memory: {written}\n" in patch_text(case(target=Resources(500, target)))
+
+
+def test_a_patch_says_what_was_not_checked_and_what_manages_the_workload():
+    text = patch_text(case(unchecked=("ResourceQuotas", "nodes"), manager=Manager("argocd", "shop-prod")))
+    assert "# This advice was not checked against ResourceQuotas and nodes" in text
+    assert "# The Argo CD Application shop-prod manages this workload. Its next sync would undo" in text
+
+
+def test_a_placeholder_gets_no_patch():
+    with pytest.raises(manifests.NoPatch, match="placeholder"):
+        patch_text(case(does_nothing=True, priority=-10))

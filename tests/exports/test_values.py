@@ -5,15 +5,19 @@ import yaml
 
 from sizing.patches import helm
 from sizing.patches.blocks import NoPatch
-from sizing.workloads import Marks
+from sizing.patches.selection import ALL, Selection, plan_of
+from sizing.quantities import GI
+from sizing.values import Resources
+from sizing.workloads import Container, Hpa, Manager, Marks
 from tests.exports.cases import box, case
 
 BLOCK = {"requests": {"cpu": "100m", "memory": "256Mi"}}
 
 
-def values(path=None, names=("app", "proxy"), **fields):
+def values(path=None, names=("app", "proxy"), given="", others=(), selection=ALL, **fields):
     marks = Marks(annotations={} if path is None else {"justright/values-path": path})
-    return helm.values(case(containers=[box(name) for name in names], marks=marks, **fields), "shop")
+    made = case(containers=[box(name) for name in names], marks=marks, **fields)
+    return helm.values(plan_of(made, selection), "shop", given, [other.workload for other in (made, *others)])
 
 
 @pytest.mark.parametrize(
@@ -67,5 +71,45 @@ def test_without_advice_there_is_no_file_but_the_reason():
         values(target=None)
 
 
-def test_a_held_value_has_its_comment():
-    assert "# memory: not lowered on less than a day of samples" in values(sampled={"app": "low"})
+def test_a_held_value_is_left_out_and_has_its_comment():
+    text = values(names=["app"], hpas=(Hpa("web", "cpu", 70),))
+    assert yaml.safe_load(text) == {"resources": {"requests": {"memory": "256Mi"}}}
+    assert "# app: The CPU request stays, because the HPA web scales on its utilisation. (hpa_conflict)" in text
+
+
+def test_only_a_guessed_path_is_called_one():
+    assert "The path is a guess" in values()
+    assert "guess" not in values("resources") + values(given="resources")
+
+
+def test_a_given_path_wins_over_the_annotation():
+    assert yaml.safe_load(values("a..b", given="server.resources")) == {"server": {"resources": BLOCK}}
+
+
+@pytest.mark.parametrize(
+    "manager",
+    [Manager("helm", "shop", "shop", True), Manager("flux", "a", "shop", True), Manager("argocd", "a", None, True)],
+)
+def test_no_path_is_guessed_where_a_release_has_several_workloads(manager):
+    with pytest.raises(NoPatch, match="also has deployment/worker"):
+        values(manager=manager, others=[case("worker", manager=manager)])
+    assert "resources:" in values(manager=manager, others=[case("worker", manager=Manager("helm", "b", "b", True))])
+    assert "resources:" in values("resources", manager=manager, others=[case("worker", manager=manager)])
+
+
+def test_no_empty_file_replaces_an_earlier_one():
+    with pytest.raises(NoPatch, match="nothing to change: its requests are right"):
+        values(target=Resources(500, GI // 2))
+
+
+def test_values_never_change_a_request_without_its_hpa():
+    with pytest.raises(NoPatch, match="HPA's target") as refusal:
+        values(names=["app"], hpas=(Hpa("web", "cpu", 70),), selection=Selection(hpa="retarget"))
+    assert "from 70% to 350%" in refusal.value.values
+
+
+def test_pod_level_resources_need_a_path_of_their_own():
+    shared = {"names": ["app"], "pod_level": Container("", Resources(1000, GI))}
+    with pytest.raises(NoPatch, match=r"app=resources, pod=pod\.resources"):
+        values(**shared)
+    assert yaml.safe_load(values("resources, pod=all", **shared)) == {"resources": BLOCK, "all": BLOCK}

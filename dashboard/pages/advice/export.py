@@ -1,16 +1,24 @@
-"""The panel on a workload's page that gives its patch and its Helm values."""
+"""The panel on a workload's page that gives its patch and its Helm values, and the downloads of a namespace."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
-from django.http import HttpRequest
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
 from django.urls import reverse
+from django.utils.http import urlencode
+from django.views.decorators.http import require_safe
 
 from collectors.models import Workload
-from sizing.advice.case import Case
+from dashboard.access.scope import scope_of
+from dashboard.exports import stored
+from dashboard.exports.stored import BadParameter, File
 from sizing.advice.presets import PRESETS, Preset
-from sizing.patches import helm, manifests
-from sizing.patches.blocks import NoPatch
+from sizing.patches import helm, managers
+from sizing.patches.blocks import NoPatch, check_advice
+from sizing.patches.selection import Plan, Selection
 from sizing.values import Json
 
 ABOUT: dict[Preset, str] = {
@@ -22,27 +30,98 @@ ABOUT: dict[Preset, str] = {
 
 @dataclass(frozen=True)
 class Export:
+    id: str
+    label: str
     text: str | None
-    obstacle: str | None = None
+    url: str = ""  # empty if there is no file
+    about: str = ""
 
 
 def export_panel(request: HttpRequest, workload: Workload, preset: Preset) -> Json:
     """The context for templates/advice/export_panel.html."""
-    case, namespace = workload.case, workload.namespace.name
-    route = (workload.namespace.cluster.name, namespace, workload.slug, workload.name)
+    path, retarget = request.GET.get("path", "").strip(), request.GET.get("hpa") == "retarget"
+    plan = stored.workload_plan(workload, Selection(hpa="retarget" if retarget else "keep", preset=preset))
+    manager = workload.case.workload.manager
+    query = {"preset": preset, "hpa": "retarget" if retarget else "", "path": path}
+    obstacle, exports = _obstacle(plan), []
+    if obstacle is None:
+        exports = _exports(workload, plan, query)
+    elif obstacle.values:
+        exports = [Export("patch-text", "Values to set by hand", obstacle.values)]
     return {
-        "presets": PRESETS,
-        "preset": preset,
-        "about": ABOUT[preset],
-        "patch": _export(manifests.patch, case, namespace, preset),
-        "values": _export(helm.values, case, namespace, preset),
-        "patch_url": f"{reverse('api:workload-patch', args=route)}?preset={preset}",
-        "values_url": f"{reverse('api:workload-values', args=route)}?preset={preset}",
+        "export_panel": {
+            "presets": [(name, _query(query, preset=name)) for name in PRESETS] if plan.advice else [],
+            "preset": preset,
+            "about": ABOUT[preset],
+            "obstacle": obstacle,
+            "warning": "" if obstacle else managers.warning(manager),
+            "exports": exports,
+            "retarget": retarget,
+            "other_hpa": _query(query, hpa="" if retarget else "retarget"),
+            "path": path,
+            "asks_path": not obstacle and not plan.retargets and (path or helm.is_guess(plan.case)),
+        }
     }
 
 
-def _export(make: Callable[[Case, str, Preset], str], case: Case, namespace: str, preset: Preset) -> Export:
+def _obstacle(plan: Plan) -> NoPatch | None:
+    """What stands in the way of both exports."""
     try:
-        return Export(make(case, namespace, preset))
-    except NoPatch as error:
-        return Export(error.values, str(error))
+        check_advice(plan)
+    except NoPatch as refusal:
+        return refusal
+    return None if plan.proposals else NoPatch(plan.why_unchanged)
+
+
+def _exports(workload: Workload, plan: Plan, query: dict[str, str]) -> list[Export]:
+    """The one that fits the workload's manager comes first."""
+    route = (workload.namespace.cluster.name, workload.namespace.name, workload.slug, workload.name)
+    patch = _filled(
+        Export("patch-text", "Patch", None, reverse("api:workload-patch", args=route) + _query(query, path="")),
+        partial(stored.patch_file, workload, plan),
+    )
+    guess = helm.GUESS if helm.is_guess(plan.case, query["path"]) else ""
+    values = _filled(
+        Export("values-text", "Helm values", None, reverse("api:workload-values", args=route) + _query(query), guess),
+        partial(stored.values_file, workload, plan, query["path"]),
+    )
+    manager = plan.case.workload.manager
+    return [values, patch] if manager and manager.from_chart else [patch, values]
+
+
+def _filled(export: Export, make: Callable[[], File]) -> Export:
+    try:
+        return replace(export, text=str(make().content))
+    except NoPatch as refusal:
+        return Export(export.id, f"{export.label}: by hand", refusal.values, about=str(refusal))
+    except BadParameter as error:
+        return Export(export.id, export.label, None, about=f"Correct the path: {error.reason}.")
+
+
+def _query(query: dict[str, str], **changes: str) -> str:
+    return "?" + urlencode({name: value for name, value in (query | changes).items() if value})
+
+
+@require_safe
+def download(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
+    """The API's file. Where there is none, a page with the reason and the form, instead of JSON."""
+    found = scope_of(request).namespace(cluster, namespace)
+    make = {"component": stored.component_file, "report": stored.report_file}.get(request.GET.get("file", ""))
+    problem, status = "", 200
+    try:
+        if make:
+            return make(found, stored.selection_in(request.GET)).response()
+    except BadParameter as error:
+        field = {"min_saving": "least saving"}.get(error.name, error.name)
+        problem, status = f"Correct the {field}: {error.reason}.", 400
+    except NoPatch as refusal:
+        problem, status = str(refusal), 409
+    context = {
+        "namespace": found,
+        "problem": problem,
+        "chosen": request.GET,
+        "ticked": list(dict.fromkeys(filter(None, request.GET.getlist("workload")))),
+        "show_cost": settings.SITE.enable_cost,
+        "currency": settings.JUSTRIGHT.prices.currency,
+    }
+    return TemplateResponse(request, "advice/export_page.html", context, status=status)

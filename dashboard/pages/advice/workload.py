@@ -24,7 +24,7 @@ from sizing.advice.assess import Row, assess
 from sizing.advice.containers import subjects
 from sizing.advice.presets import PRESETS
 from sizing.advice.recommended import proposals
-from sizing.patches import manifests
+from sizing.patches.blocks import resources_block
 from sizing.values import RESOURCES, Finding
 
 
@@ -71,7 +71,7 @@ def resources(request: HttpRequest, cluster: str, namespace: str, kind: str, nam
     if not any(subject.name == container for subject in everyone):
         raise Http404
     blocks = [
-        (preset, ABOUT[preset], manifests.resources_block(proposal))
+        (preset, ABOUT[preset], resources_block(proposal))
         for preset in PRESETS
         for proposal in proposals(case, everyone, preset)
         if proposal.container == container

@@ -1,0 +1,73 @@
+"""The values that an earlier component set, which the next one has to set too.
+
+A patch holds only what changes, so a new export over the same folder would hand the earlier changes back to the base.
+The component therefore lists the fields that it sets in an annotation on the workload. The next export repeats those
+fields with the values that the cluster has then, so applying it changes none of them.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from sizing.advice.presets import Proposal
+from sizing.patches.blocks import sections
+from sizing.pods import SIDES
+from sizing.settings.keys import APPLIED
+from sizing.values import NOTHING, Resources
+from sizing.workloads import POD_LEVEL, Container, Hpa, Workload
+
+
+def with_earlier(workload: Workload, proposals: Sequence[Proposal]) -> list[Proposal]:
+    listed, new = _listed(workload), {proposal.container: proposal for proposal in proposals}
+
+    def merged(container: Container, side: str) -> Resources:
+        wanted, present = getattr(new.get(container.name), side, NOTHING), getattr(container, side)
+        kept = Resources.each(lambda r: present[r] if _key(container.name, side, r) in listed else None)
+        return Resources.each(lambda r: kept[r] if wanted[r] is None else wanted[r])
+
+    found = (Proposal(c.name, c.role, merged(c, "requests"), merged(c, "limits")) for c in _containers(workload))
+    return [proposal for proposal in found if proposal.changes]
+
+
+def earlier_targets(workload: Workload) -> dict[Hpa, int]:
+    listed = _listed(workload)
+    return {hpa: hpa.percent for hpa in workload.hpas if _hpa_key(hpa) in listed}
+
+
+def as_in_base(workload: Workload) -> Workload:
+    """Without the `requests` and `limits` blocks that a component created. A JSON patch has to create them again."""
+    listed = _listed(workload)
+
+    def bare(container: Container) -> Container:
+        return replace(container, **{side: NOTHING for side in SIDES if _key(container.name, side) in listed})
+
+    pod_level = workload.pod_level and bare(replace(workload.pod_level, name=POD_LEVEL))
+    return replace(workload, containers=tuple(map(bare, workload.containers)), pod_level=pod_level)
+
+
+def annotation(workload: Workload, proposals: Sequence[Proposal], hpas: Sequence[Hpa]) -> dict[str, str]:
+    base, keys = {container.name: container for container in _containers(as_in_base(workload))}, []
+    for proposal in proposals:
+        for side, values in sections(proposal).items():
+            if not (workload.ref.built_in or getattr(base[proposal.container], side)):
+                keys.append(_key(proposal.container, side))
+            keys += [_key(proposal.container, side, resource) for resource in values]
+    return {APPLIED: " ".join([*keys, *map(_hpa_key, hpas)])}
+
+
+def _listed(workload: Workload) -> set[str]:
+    return set(workload.marks.annotations.get(APPLIED, "").replace(",", " ").split())
+
+
+def _containers(workload: Workload) -> Iterator[Container]:
+    yield from workload.containers
+    if workload.pod_level:
+        yield replace(workload.pod_level, name=POD_LEVEL)
+
+
+def _key(container: str, *path: str) -> str:
+    return ".".join([container or "spec.resources", *path])
+
+
+def _hpa_key(hpa: Hpa) -> str:
+    return "/".join(filter(None, ["hpa", hpa.name, hpa.container, hpa.resource]))

@@ -1,0 +1,154 @@
+"""Which changes a person asks for, and the plan for each workload that follows from that."""
+
+import difflib
+import re
+from collections.abc import Collection, Sequence
+from typing import Literal
+
+from sizing.advice.assess import Assessment, assess
+from sizing.advice.case import Case
+from sizing.advice.hpa import Offer
+from sizing.advice.presets import PRESETS, Preset, Proposal
+from sizing.advice.quota_shares import with_quota_shares
+from sizing.advice.recommended import EVERYTHING, Scope
+from sizing.quotas import Quota
+from sizing.settings import words
+from sizing.values import RESOURCE_NAMES, RESOURCES, InvalidValue, Resource, Value, quoted
+from sizing.workloads import Ref
+
+HpaChoice = Literal["keep", "retarget"]
+HPA_CHOICES: tuple[HpaChoice, ...] = ("keep", "retarget")
+_SHORT_KINDS = {
+    "deploy": "deployment",
+    "sts": "statefulset",
+    "ds": "daemonset",
+    "rs": "replicaset",
+    "rc": "replicationcontroller",
+    "cj": "cronjob",
+}
+
+
+class Selection(Value, frozen=True):
+    workloads: tuple[str, ...] = ()  # each `name` or `kind/name`; none means all
+    resource: Resource | None = None
+    min_saving: float = 0  # a month, for each workload
+    hpa: HpaChoice = "keep"
+    preset: Preset = "recommended"
+
+    @property
+    def scope(self) -> Scope:
+        return Scope((self.resource,) if self.resource else RESOURCES, self.hpa == "retarget")
+
+    def includes(self, ref: Ref) -> bool:
+        return not self.workloads or not _spellings(ref).isdisjoint(self.workloads)
+
+    def check_workloads(self, refs: Collection[Ref]) -> None:
+        """Raises InvalidValue for a name that is none of these, since the export would lack it in silence."""
+        known = {spelling for ref in refs for spelling in _spellings(ref)}
+        for name in self.workloads:
+            if name not in known:
+                near = difflib.get_close_matches(name[:320], known, n=1)
+                hint = f"did you mean {near[0]}?" if near else "write it like web or deployment/web"
+                raise InvalidValue(f"there is no workload {quoted(name)} here; {hint}")
+
+
+ALL = Selection()
+
+
+class Plan(Value, frozen=True):
+    """What an export does to one workload."""
+
+    case: Case
+    selection: Selection
+    assessment: Assessment | None  # None if the selection does not name it
+
+    @property
+    def is_worth_it(self) -> bool:
+        """An increase counts whatever it costs."""
+        if self.assessment is None:
+            return False
+        least = self.selection.min_saving
+        return not least or self.assessment.safe_saving >= least or _increases(self.assessment)
+
+    @property
+    def advice(self) -> tuple[Proposal, ...]:
+        """For each container with advice, also if nothing changes for it."""
+        return self.assessment.changes.proposals if self.assessment else ()
+
+    @property
+    def proposals(self) -> tuple[Proposal, ...]:
+        """What is to be written."""
+        return tuple(proposal for proposal in self.advice if proposal.changes) if self.is_worth_it else ()
+
+    @property
+    def retargets(self) -> tuple[Offer, ...]:
+        return self.assessment.changes.retargets if self.assessment and self.proposals else ()
+
+    @property
+    def why_unchanged(self) -> str:
+        """For a workload that has advice, but no proposals."""
+        selection = self.selection
+        if any(proposal.changes for proposal in self.advice):
+            least = f"{selection.min_saving:,.2f} {self.case.prices.currency}"
+            return f"There is nothing to change: its patch would not save the {least} a month that was asked for."
+        requests = f"{RESOURCE_NAMES[selection.resource]} requests" if selection.resource else "requests"
+        if any(note.code for proposal in self.advice for note in proposal.notes):
+            return f"There is nothing to change: its {requests} are right or held back."
+        return f"There is nothing to change: its {requests} are right."
+
+
+def plans(cases: Sequence[Case], selection: Selection = ALL, quotas: Sequence[Quota] = ()) -> list[Plan]:
+    """One for each case. With quotas, these must be all the cases of the namespace.
+
+    The room is shared out among all of them, selected or not, so that separate exports also fit together.
+    """
+    if quotas and selection.scope != EVERYTHING:
+        cases = with_quota_shares(cases, quotas, selection.scope)
+    return [plan_of(case, selection) for case in cases]
+
+
+def plan_of(case: Case, selection: Selection = ALL) -> Plan:
+    is_named = selection.includes(case.workload.ref)
+    return Plan(case, selection, assess(case, selection.preset, selection.scope) if is_named else None)
+
+
+def _increases(assessment: Assessment) -> bool:
+    before, after = assessment.changes.before, assessment.changes.after
+    pairs = zip((*before.containers, before.pod_level), (*after.containers, after.pod_level), strict=True)
+    return any(
+        (new.requests[r] or 0) > (old.requests[r] or 0) or 0 < (old.limits[r] or 0) < (new.limits[r] or 0)
+        for old, new in pairs
+        if old and new
+        for r in RESOURCES
+    )
+
+
+def _spellings(ref: Ref) -> set[str]:
+    kind = ref.kind.lower()
+    kinds = {kind, f"{kind}s", f"{kind}.{ref.group}", f"{kind}s.{ref.group}"}
+    kinds |= {short for short, long in _SHORT_KINDS.items() if long == ref.slug}
+    return {ref.name.lower(), *(f"{one}/{ref.name.lower()}" for one in kinds)}
+
+
+def read_workloads(text: str) -> tuple[str, ...]:
+    return words.names(re.sub(r" ?/ ?", "/", text.lower()))
+
+
+def read_resource(text: str) -> Resource | None:
+    """Both together are the same as neither."""
+    chosen = {words.keyword(word, RESOURCES) for word in words.names(text)}
+    return chosen.pop() if len(chosen) == 1 else None
+
+
+def read_min_saving(text: str) -> float:
+    if match := re.fullmatch(r"[$€£]? ?([0-9]{1,9}(?:\.[0-9]{0,9})?|\.[0-9]{1,9}) ?[$€£]?", text.strip()):
+        return float(match[1])
+    raise InvalidValue(f"{quoted(text)} is not an amount of 0 or more; write it like 5 or 2.50, without a comma")
+
+
+def read_hpa(text: str) -> HpaChoice:
+    return words.keyword(text, HPA_CHOICES)
+
+
+def read_preset(text: str) -> Preset:
+    return words.keyword(text, PRESETS)
