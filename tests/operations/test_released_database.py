@@ -21,7 +21,7 @@ from dashboard.models import ApiToken
 
 RELEASES = Path(__file__).with_name("releases")
 # These are worked out from the stored workload on each request, so they follow today's rules.
-RECOMPUTED = {"forecast"}
+RECOMPUTED = {"forecast", "note"}
 
 pytestmark = [pytest.mark.storage, pytest.mark.django_db(transaction=True)]
 
