@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import F, Lookup, Q, QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from msgspec.structs import replace
@@ -51,7 +52,8 @@ class Scope:
         return Namespace.objects.filter(self._visible("name")).select_related("cluster")
 
     def recommendations(self) -> QuerySet[Recommendation]:
-        if self.sees_all:
+        # A pattern may cover most rows. Testing each then leaves the database free to use the indexes for sorting.
+        if self.sees_all or any("*" in name for grant in self.grants for name in grant.namespaces):
             return Recommendation.objects.filter(self._visible("namespace_name"))
         return Recommendation.objects.filter(namespace__in=Namespace.objects.filter(self._visible("name")))
 
@@ -83,11 +85,11 @@ class Scope:
         found = cluster.survey.recommenders
         if self._sees_whole(cluster):
             return list(found)
-        in_use = {
-            "default",
-            *self.recommendations().filter(cluster=cluster).values_list("recommender", flat=True).distinct(),
-        }
-        return [replace(one, location=None) for one in found if one.source != "vpa" or one.name in in_use]
+        # A name that only VPAs give is shown to those who see one of them.
+        hidden = {one.name for one in found if one.source == "vpa"} - {"default"}
+        rows = self.recommendations().filter(cluster=cluster, recommender__in=hidden)
+        hidden -= set(rows.values_list("recommender", flat=True).distinct())
+        return [replace(one, location=None) for one in found if one.name not in hidden]
 
     def cluster(self, name: str) -> Cluster:
         return get_object_or_404(self.clusters(), name=name)
@@ -130,13 +132,21 @@ class Scope:
         return any(grant.covers(str(cluster.name)) and "*" in grant.namespaces for grant in self.grants)
 
 
+class _Like(Lookup):  # type: ignore[type-arg]
+    """SQLite would call Python for each row to match a regular expression."""
+
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        column, parameters = self.process_lhs(compiler, connection)
+        return f"{column} LIKE %s ESCAPE '!'", (*parameters, self.rhs.replace("_", "!_").replace("*", "%"))
+
+
 def _named(column: str, grant: Grant) -> Q:
-    """A pattern is tried on every row, so only names with a star get one."""
     if "*" in grant.namespaces:
         return Q()
-    if any("*" in name for name in grant.namespaces):
-        return Q(**{f"{column}__regex": grant.namespace_regex})
-    return Q(**{f"{column}__in": grant.namespaces})
+    patterns = (_Like(F(column), name) for name in grant.namespaces if "*" in name)
+    return Q((f"{column}__in", [name for name in grant.namespaces if "*" not in name]), *patterns, _connector=Q.OR)
 
 
 def scope_of(request: HttpRequest) -> Scope:

@@ -33,10 +33,6 @@ class Grant(Value, frozen=True):
         """With no namespace: whether it covers any."""
         return _matches(self.clusters, cluster) and (namespace is None or _matches(self.namespaces, namespace))
 
-    @property
-    def namespace_regex(self) -> str:
-        return f"^({'|'.join(pattern.replace('*', '.*') for pattern in self.namespaces)})$"
-
 
 class _Written(msgspec.Struct, forbid_unknown_fields=True):
     role: str
