@@ -13,6 +13,7 @@ from django.utils.choices import BaseChoiceIterator
 from collectors.models import Recommendation
 from sizing.advice.case import Confidence
 from sizing.advice.containers import State
+from sizing.advice.presets import HoldCode
 from sizing.advice.verdicts import VERDICTS
 from sizing.values import RESOURCES, FindingCode, quoted
 from sizing.workloads import Role, Tool
@@ -130,6 +131,7 @@ class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
     confidence = Keywords(get_args(Confidence))
     role = Keywords(get_args(Role))
     finding = Keywords(get_args(FindingCode), method="with_finding")
+    held_back_by = Keywords(get_args(HoldCode), method="with_hold")
     search = name_filter(method="matching", help_text="Words, each a part of the namespace, workload or container.")
     ordering = Keywords(
         [sign + name for name in ORDERINGS for sign in ("", "-")],
@@ -150,6 +152,9 @@ class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
 
     def with_finding(self, rows: Rows, name: str, codes: list[str]) -> Rows:
         return rows.filter(Q(*(Q(finding_codes__contains=f",{code},") for code in codes), _connector=Q.OR))
+
+    def with_hold(self, rows: Rows, name: str, codes: list[str]) -> Rows:
+        return rows.filter(Q(*(Q(held_back_by_json__contains=f'"{code}"') for code in codes), _connector=Q.OR))
 
     def matching(self, rows: Rows, name: str, text: str) -> Rows:
         """A row's label finds it: `namespace / workload · container`, with `cluster /` in front or without."""

@@ -1,4 +1,5 @@
-// The ticked namespaces, or the workloads ticked for an export. They are kept here, because searching and paging take their boxes off the page.
+// The ticked namespaces, or the workloads ticked for an export.
+// They are kept here, because searching and paging take their boxes off the page.
 "use strict";
 
 const ticked = new Set();
@@ -13,13 +14,13 @@ function tick(keys, state) {
 function showTicks() {
   const boxes = tickBoxes();
   for (const box of boxes) box.checked = ticked.has(box.value);
-  if ($("#export-ticked")) $("#export-ticked").textContent = ticked.size ? countOfTicks(boxes) : "";
+  if ($("#untick")) $("#untick").hidden = !ticked.size;
+  if ($("#export-ticked")) $("#export-ticked").textContent = ticked.size ? countOfTicks(boxes) : "All workloads, unless you tick some above";
   if (!$("#tick-all")) return;
   const shown = boxes.filter((box) => box.checked).length;
   $("#tick-all").checked = shown > 0 && shown === boxes.length;
   $("#tick-all").indeterminate = shown > 0 && shown < boxes.length;
   for (const button of document.querySelectorAll("#bulk button")) button.disabled = !ticked.size;
-  $("#untick").hidden = !ticked.size;
   $("#ticked").textContent = ticked.size ? countOfTicks(boxes) : "Tick several to switch them at once";
 }
 
