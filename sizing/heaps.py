@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from sizing.quantities import GI, LARGEST, MI
 from sizing.values import Value
 
@@ -20,6 +22,7 @@ class Heap(Value, frozen=True):
     overhead: float = 0.0  # what the runtime needs beside it, as a fraction of it
     additional: bool = False  # it comes on top of the heap proper
     follows_request: bool = False  # the program is told its memory request, and sizes itself by that
+    unknown: bool = False  # the amount is set where Justright can't read it
 
     def needs(self, limit: int | None) -> int:
         size = self.size or int((limit or 0) * self.percent_of_limit / 100)
@@ -41,7 +44,7 @@ _DECLARATIONS = (
     _Declaration(r"-XX:MaxDirectMemorySize=", overhead=0.0, additional=True),
     _Declaration(r"(?:[A-Za-z0-9]+_){0,4}(?:HEAP|HEAP_?SIZE|HEAP_?MAX|XMX|heap_max__size)=", MI),
     # Node.js, Go and .NET.
-    _Declaration(r"--max[-_]old[-_]space[-_]size[= ]", MI),
+    _Declaration(r"--max[-_](?:old[-_]space|heap)[-_]size[= ]", MI),
     _Declaration(r"--max[-_]old[-_]space[-_]size[-_]percentage[= ]", None),
     _Declaration(r"GOMEMLIMIT=", overhead=0.1),
     _Declaration(r"(?:DOTNET|COMPlus)_GCHeapHardLimit=", hexadecimal=True),
@@ -54,35 +57,48 @@ _DECLARATIONS = (
     _Declaration(r"--wiredTigerCacheSizeGB[= ]", GI),
 )
 _DECIMAL, _HEXADECIMAL = r"([0-9]{1,15}(?:\.[0-9]{1,6})?)(?i:([kmgt])?i?b?)", r"(?:0[xX])?([0-9a-fA-F]{1,15})()"
+_START = r"(?:(?<![\w-])|(?<=-J))"  # sbt and JRuby pass a flag on to the JVM as -J-Xmx2g
 _PATTERNS = [
-    (re.compile(rf"(?<![\w-])(?:{one.before})[\"']?{_HEXADECIMAL if one.hexadecimal else _DECIMAL}(?![\w.])"), one)
+    (re.compile(rf"{_START}(?:{one.before})[\"']?{_HEXADECIMAL if one.hexadecimal else _DECIMAL}(?![\w.])"), one)
     for one in _DECLARATIONS
 ]
+_UNRESOLVED = re.compile(rf"{_START}({'|'.join(one.before for one in _DECLARATIONS)})[\"']?\$")
+_OPTIONS = re.compile(r"\w*(?:JAVA|JAVA_TOOL|JVM|CATALINA|HEAP|NODE)_(?:OPTS|OPTIONS|ARGS|FLAGS)")
 _HINT = re.compile(r"-xm|heap|xmx|rampercent|mem|space.size|buffer|wiredtiger", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$[({]?(\w{1,100})[)}]?")
 
 
-def heaps_in(command: Sequence[str], environment: Mapping[str, str]) -> tuple[Heap, ...]:
-    """`command` starts with the image's name. Only the settings themselves are kept, since the rest may be secret."""
+def heaps_in(command: Sequence[str], environment: Mapping[str, str], hidden: Sequence[str] = ()) -> tuple[Heap, ...]:
+    """`command` starts with the image's name, and `hidden` are the variables that a ConfigMap or a Secret fills.
+
+    Only the settings themselves are kept, since the rest may be secret.
+    """
 
     def expanded(text: str) -> str:
         # Only a short value can be an amount, and longer ones are searched where they stand.
-        return _VARIABLE.sub(lambda found: environment.get(found[1], "")[:32], text) if "$" in text else text
+        return _VARIABLE.sub(lambda found: environment.get(found[1], "$")[:32], text) if "$" in text else text
 
     texts = [expanded(" ".join(command)), *(f"{name}={expanded(value)}" for name, value in environment.items())]
-    return tuple(dict.fromkeys(heap for text in texts if _HINT.search(text) for heap in _declared(text)))[:10]
+    texts += [f"{name}=$" for name in hidden]
+    heaps = [heap for text in texts if _HINT.search(text) for heap in _declared(text)]
+    heaps = heaps or [Heap(name, unknown=True) for name in hidden if _OPTIONS.fullmatch(name)]
+    return tuple(dict.fromkeys(heaps))[:10]
 
 
 def _declared(text: str) -> Iterator[Heap]:
+    for found in _UNRESOLVED.finditer(text) if "$" in text else ():
+        yield Heap(_flag(found[1]).rstrip("= "), unknown=True)
     for pattern, declaration in _PATTERNS:
         for found in pattern.finditer(text):
             number = int(found[1], 16) if declaration.hexadecimal else float(found[1])
-            setting = found[0]
-            if setting.startswith("memcached"):
-                setting = f"-m {found[1]}"
-            common = {"overhead": declaration.overhead, "additional": declaration.additional}
+            heap = Heap(_flag(found[0]), overhead=declaration.overhead, additional=declaration.additional)
             if declaration.unit is None:
-                yield Heap(setting, percent_of_limit=min(number, 100), **common)  # type: ignore[arg-type]
+                yield replace(heap, percent_of_limit=float(min(number, 100)))
             elif number:
                 unit = 1024 ** ("kmgt".index(found[2].lower()) + 1) if found[2] else declaration.unit
-                yield Heap(setting, min(int(number * unit), LARGEST), **common)  # type: ignore[arg-type]
+                yield replace(heap, size=min(int(number * unit), LARGEST))
+
+
+def _flag(matched: str) -> str:
+    """The pattern for memcached also takes in the arguments before its flag."""
+    return matched[matched.rindex(" -") + 1 :] if matched.startswith("memcached") else matched

@@ -38,6 +38,14 @@ class Pod(Value, frozen=True):
         amount = self.amount(side, resource)
         return amount + (self.overhead[resource] or 0) if amount or side == "requests" else 0
 
+    def is_valid(self, resource: Resource) -> bool:
+        """No request is above its limit, and the pod's own resources cover those of its containers."""
+        most, request = self.pod_level and self.pod_level.limits[resource], self.amount("requests", resource)
+        pairs = [(container.requests[resource], container.limits[resource]) for container in self.containers]
+        pairs += [(container.limits[resource], most) for container in self.containers if container.role == "main"]
+        pairs += [(aggregate(self.containers, "requests", resource), request), (request, most)]
+        return all(upper is None or (lower or 0) <= upper for lower, upper in pairs)
+
     @property
     def requests(self) -> Resources:
         """What a node must have room for."""

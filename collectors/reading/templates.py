@@ -95,7 +95,8 @@ def _heaps(spec: ContainerSpec, limit: int | None) -> tuple[Heap, ...]:
     if any(variable.name == "GOMEMLIMIT" for variable, _ in told):
         literal.pop("GOMEMLIMIT", None)
     following = (Heap(variable.name, follows_request=True) for variable, source in told if source == "requests.memory")
-    return (*heaps_in([image_of(spec)[0], *spec.command_line], literal), *following)
+    hidden = [one.name for one in spec.env or () if one.value_from and not one.value_from.resource_field_ref]
+    return (*heaps_in([image_of(spec)[0], *spec.command_line], literal, hidden), *following)
 
 
 def _own_amount(variable: EnvVar, container: str) -> str | None:

@@ -57,7 +57,7 @@ def assess(case: Case, preset: Preset = "recommended", scope: Scope = EVERYTHING
     changes = recommended.changes(case, everyone, preset, scope)
     proposals = {proposal.container: proposal for proposal in changes.proposals}
     full = {r: savings.to_targets(changes.before, everyone, r) for r in RESOURCES}
-    safe = {r: savings.by_patch(changes.before, everyone, r, proposals) for r in RESOURCES}
+    safe = {r: savings.by_patch(changes, everyone, r) for r in RESOURCES}
     remarks = " ".join(_remarks(case, everyone, changes))
     rows = (
         _row(case, subject, proposals.get(subject.name), full, safe, remarks)

@@ -6,7 +6,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from sizing.advice.case import Case, Confidence, confidence_of
-from sizing.pods import Pod
+from sizing.limit_ranges import NO_LIMIT_RANGE
+from sizing.pods import Pod, aggregate
 from sizing.values import NOTHING, RESOURCES, Resource, Resources, Value
 from sizing.vpas.model import Recommendation, Vpa
 from sizing.workloads import Container, PodSet, Role, Workload
@@ -42,6 +43,7 @@ class Subject(Value, frozen=True):
     confidence: Confidence | None = None
     share: Resources = NOTHING  # its part of a pod-level request
     shares_with_unmeasured: tuple[str, ...] = ()  # containers that draw on that request by an unknown amount
+    shortfall: Resources = NOTHING  # what that request lacks for the containers that no patch sizes
 
     @property
     def is_known(self) -> bool:
@@ -68,7 +70,26 @@ def present_pod(case: Case) -> Pod:
     workload = case.workload
     running = {container.name: container for pods in _current_pods(workload) for container in pods.containers}
     merged = running | {container.name: container for container in workload.containers}
-    return Pod(tuple(map(case.limit_range.defaulted, merged.values())), workload.pod_level, workload.overhead)
+    containers = tuple(map(case.limit_range.defaulted, merged.values()))
+    return Pod(containers, _defaulted_pod_level(workload, containers), workload.overhead)
+
+
+def _defaulted_pod_level(workload: Workload, defaulted: Sequence[Container]) -> Container | None:
+    """A pod with limits of its own gets a missing request from its containers' before a LimitRange fills those in.
+
+    The sum is then too low, so such a request counts as shared here, and a patch writes it.
+    """
+    own = workload.pod_level
+    if not (own and own.limits):
+        return own
+    names = {container.name for container in workload.containers}
+    written = [*map(NO_LIMIT_RANGE.defaulted, workload.containers), *(c for c in defaulted if c.name not in names)]
+
+    def request(resource: Resource) -> int | None:
+        before, after = (aggregate(containers, "requests", resource) for containers in (written, defaulted))
+        return None if before == after else before or own.limits[resource] or after
+
+    return replace(own, requests=_first(own.requests, Resources.each(request)))
 
 
 def subjects(case: Case) -> list[Subject]:
@@ -105,6 +126,7 @@ def _with_shares(case: Case, everyone: Sequence[Subject]) -> list[Subject]:
     running = {subject.name: subject for subject in everyone if subject.is_known and subject.role != "init"}
     shares: dict[str, dict[Resource, int]] = {name: {} for name in running}
     unmeasured: set[str] = set()
+    lacking: dict[Resource, int] = {}
     for resource in RESOURCES:
         if (left := pod.shared_request(resource)) is None:
             continue
@@ -114,15 +136,12 @@ def _with_shares(case: Case, everyone: Sequence[Subject]) -> list[Subject]:
             shares[name][resource] = max(running[name].in_force[resource] or 0, targets[name])
             left -= shares[name][resource]
             unmeasured |= set() if shares[name][resource] else {name}
-        needed = sum(sized.values())
+        needed, lacking[resource] = sum(sized.values()), max(-left, 0)
         for name, target in sized.items():
             shares[name][resource] = max(left, 0) * target // needed
             left, needed = left - shares[name][resource], needed - target
-    others = tuple(sorted(unmeasured))
-    return [
-        replace(s, share=Resources.each(shares[s.name].get), shares_with_unmeasured=others) if s.name in shares else s
-        for s in everyone
-    ]
+    common = {"shares_with_unmeasured": tuple(sorted(unmeasured)), "shortfall": Resources.each(lacking.get)}
+    return [replace(s, share=Resources.each(shares[s.name].get), **common) if s.name in shares else s for s in everyone]
 
 
 def _current_pods(workload: Workload) -> Sequence[PodSet]:

@@ -94,13 +94,17 @@ def _with_pod_level(present: Pod, pod: Pod, resource: Resource, changes: Sequenc
     shared, limit = present.shared_request(resource), pod.pod_level.limits[resource]
     needed = aggregate(pod.containers, "requests", resource)
     if shared is not None:
-        needed = max(shared + sum(new[0] - of.present for of, new in changes), needed)
+        growth = sum(new[0] - of.present for of, new in changes)
+        shortfall = (changes[0][0].subject.shortfall[resource] or 0) if growth > 0 else 0
+        needed = max(shared + growth + shortfall, needed)
         if needed != shared:
             needed = min(n for n in (round_up(resource, needed), shared, limit or 0) if n >= needed)
     if limit:
         limit = max(limit, needed, *(new[1] or 0 for _, new in changes))
     request = needed if shared is not None else None
-    return replace(pod, pod_level=_with(pod.pod_level, resource, limit if changes[0][0].guaranteed else request, limit))
+    if limit and changes[0][0].guaranteed:
+        request = limit
+    return replace(pod, pod_level=_with(pod.pod_level, resource, request, limit))
 
 
 def _with(container: Container, resource: Resource, request: int | None, limit: int | None) -> Container:

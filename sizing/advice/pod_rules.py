@@ -45,10 +45,8 @@ def _limit_range(limit_range: LimitRange) -> Iterator[PodRule]:
         return within_ratio and request >= (limit_range.pod.min[resource] or 0)
 
     def is_admitted(resource: Resource, pod: Pod) -> bool:
-        # A default limit below a container's own request makes the pod invalid.
-        pairs = ((container.requests[resource], container.limits[resource]) for container in pod.containers)
-        valid = all(limit is None or (request or 0) <= limit for request, limit in pairs)
-        return valid and limit_range.admits(pod, resource)
+        # Its defaults can make a pod invalid, as a default limit below the container's own request does.
+        return pod.is_valid(resource) and limit_range.admits(pod, resource)
 
     for resource in RESOURCES if limit_range != NO_LIMIT_RANGE else ():
         because = f"the namespace's LimitRange would refuse the pod's {RESOURCE_NAMES[resource]}"

@@ -60,6 +60,8 @@ def changes(
         for resource in scope.resources
         if subject.advice.target[resource]
     ]
+    if present.pod_level:
+        _hold_shares_together(drafts)
     fractions = {resource: Fractions() for resource in RESOURCES}
     pod = pod_with(present, drafts, fractions)
     rules = pod_rules(case, present, pod) if drafts else []
@@ -67,7 +69,7 @@ def changes(
     if broken and pod != present:
         pod = _fit(present, drafts, fractions, rules)
     return Changes(
-        tuple(_proposals(chosen, drafts, fractions, present, pod)),
+        tuple(_proposals(chosen, drafts, fractions, pod)) + _for_the_pod(case, present, pod),
         present,
         pod,
         hpa.retargets(case.workload, present, pod) if retarget else (),
@@ -98,13 +100,14 @@ def _resolve(request: Request) -> Draft:
     holds = [bound for bound in bounds if isinstance(bound, Hold)]
     floors = [bound for bound in bounds if isinstance(bound, Floor) and bound.amount > request.wanted]
     floors.sort(key=lambda floor: -floor.amount)
-    amount, limit = floors[0].amount if floors else request.wanted, needed_limit(request)
-    is_slight = floors and floors[0].reason.code != "max_step" and amount > request.present * (1 - LEAST_DECREASE)
-    if holds or (is_slight and amount < request.present):
-        amount = request.present
-    draft = Draft(request, amount, limit, tied=request.equals_limit and not holds)
-    draft.reasons = [hold.reason for hold in holds] + [floor.reason for floor in floors]
-    if limit != request.limit and (strict := [hold.reason for hold in holds if not hold.limit_may_rise]):
+    draft = Draft(
+        request,
+        request=request.present if holds else _above_floors(request, floors),
+        limit=needed_limit(request),
+        tied=request.equals_limit and not holds,
+        reasons=[hold.reason for hold in holds] + [floor.reason for floor in floors],
+    )
+    if draft.limit != request.limit and (strict := [hold.reason for hold in holds if not hold.limit_may_rise]):
         draft.limit, draft.limit_reasons = request.limit, strict
     for ceiling in (bound for bound in bounds if isinstance(bound, Ceiling)):
         if draft.request > (most := max(ceiling.amount, request.present)):
@@ -112,6 +115,25 @@ def _resolve(request: Request) -> Draft:
         if draft.limit and draft.limit > (most := max(ceiling.amount, request.limit or 0)):
             draft.limit, draft.limit_reasons = most, [ceiling.reason]
     return draft
+
+
+def _above_floors(request: Request, floors: Sequence[Floor]) -> int:
+    """A decrease of which a floor leaves little is not worth a rollout, unless a small step is what was asked for."""
+    if not floors:
+        return request.wanted
+    highest = floors[0]
+    is_slight = request.present * (1 - LEAST_DECREASE) < highest.amount < request.present
+    return request.present if is_slight and highest.reason.code != "max_step" else highest.amount
+
+
+def _hold_shares_together(drafts: Sequence[Draft]) -> None:
+    """A pod-level request is shared out anew after each patch, so a held container would follow the others."""
+    for resource in RESOURCES:
+        sharing = [d for d in drafts if d.of.resource == resource and d.of.subject.share[resource] is not None]
+        held = next((d for d in sharing if d.of.wanted != d.of.present == d.request), None)
+        for draft in sharing:
+            if held and (draft.request - draft.of.present) * (held.of.wanted - held.of.present) > 0:
+                draft.request, draft.reasons = draft.of.present, list(held.reasons)
 
 
 def _fit(present: Pod, drafts: Sequence[Draft], fractions: dict[Resource, Fractions], rules: Sequence[PodRule]) -> Pod:
@@ -165,7 +187,7 @@ def _blame(drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions], rul
 
 
 def _proposals(
-    chosen: Sequence[Subject], drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions], before: Pod, after: Pod
+    chosen: Sequence[Subject], drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions], after: Pod
 ) -> Iterator[Proposal]:
     for subject in chosen:
         own = {draft.of.resource: draft for draft in drafts if draft.of.subject is subject}
@@ -175,10 +197,22 @@ def _proposals(
         requests, limits = to_write(subject.written or subject.template, subject.template, new)
         shares = {r: request for r, (request, _) in amounts.items() if subject.share[r] not in (None, request)}
         yield Proposal(subject.name, subject.role, requests, limits, tuple(notes), Resources.each(shares.get))
-    if before.pod_level and after.pod_level and before.pod_level != after.pod_level:
-        old = Container(POD_LEVEL, Resources.each(before.shared_request), before.pod_level.limits)
-        new = Container(POD_LEVEL, Resources.each(after.shared_request), after.pod_level.limits)
-        yield Proposal(POD_LEVEL, "main", *to_write(before.pod_level, old, new))
+
+
+def _for_the_pod(case: Case, before: Pod, after: Pod) -> tuple[Proposal, ...]:
+    written = case.workload.pod_level
+    if not (written and after.pod_level):
+        return ()
+
+    def lasting(resource: Resource) -> int | None:
+        """A request that is not written follows the containers'."""
+        old, new = ([container.requests[resource] for container in pod.containers] for pod in (before, after))
+        return before.shared_request(resource) if old == new else written.requests[resource]
+
+    old = Container(POD_LEVEL, Resources.each(lasting), written.limits)
+    new = Container(POD_LEVEL, Resources.each(after.shared_request), after.pod_level.limits)
+    proposal = Proposal(POD_LEVEL, "main", *to_write(written, old, new))
+    return (proposal,) if proposal.changes else ()
 
 
 def _notes(draft: Draft, request: int, limit: int | None) -> Iterator[Note]:

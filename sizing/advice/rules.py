@@ -167,6 +167,9 @@ def declared_heap(request: Request) -> Floor | None:
     if told := next((heap for heap in heaps if heap.follows_request), None):
         because = f"the program is told its request in {told.setting}, and may size its heap by that"
         return Floor(request.present, Reason("heap", because, f"Give {told.setting} a fixed value."))
+    if hidden := next((heap for heap in heaps if heap.unknown), None):
+        because = f"{hidden.setting} may set a heap, and gets its value where Justright can't read it"
+        return Floor(request.present, Reason("heap", because, "Write the heap's size into the pod template."))
     heap = max(heaps, key=lambda heap: (not heap.additional, heap.needs(request.limit)))
     additional = max(other.needs(request.limit) if other.additional and other != heap else 0 for other in heaps)
     needs = round_up("memory", heap.needs(request.limit) + additional)
@@ -205,6 +208,9 @@ def limit_range_minimum(request: Request) -> Floor | None:
         return None
     because = f"the namespace's LimitRange refuses a request under {shown(resource, least)} for this container"
     amount = min(n for n in (round_up(resource, least), request.present, limit or 0) if n >= least)
+    if request.subject.share[resource] is not None:
+        # The LimitRange sees the container's own request, which falls with its share but never rises with it.
+        amount = min(amount, request.present)
     return Floor(amount, Reason("limit_range", because, "Change the LimitRange to release it."))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from sizing.advice.containers import Subject
-from sizing.advice.presets import Proposal
+from sizing.advice.recommended import Changes
 from sizing.pods import Pod, aggregate
 from sizing.values import Resource
 
@@ -18,14 +18,19 @@ def to_targets(pod: Pod, everyone: Sequence[Subject], resource: Resource) -> Gap
     return _effective(pod, everyone, resource, gaps)
 
 
-def by_patch(pod: Pod, everyone: Sequence[Subject], resource: Resource, proposals: Mapping[str, Proposal]) -> Gaps:
+def by_patch(changes: Changes, everyone: Sequence[Subject], resource: Resource) -> Gaps:
     """Only what changes in both the template and the running pods counts."""
-    gaps = {}
+    gaps, proposals = {}, {proposal.container: proposal for proposal in changes.proposals}
     for subject in everyone:
         if (proposal := proposals.get(subject.name)) and (new := proposal.request_after(subject, resource)):
             both = (subject.present[resource] or 0) - new, (subject.in_force[resource] or 0) - new
             gaps[subject.name] = min(both, key=abs) if both[0] * both[1] > 0 else 0
-    return _effective(pod, everyone, resource, gaps)
+    if (shared := changes.before.shared_request(resource)) is None:
+        return _effective(changes.before, everyone, resource, gaps)
+    # Rounding, an init container or the pod's limit can move its request by more or less than the shares.
+    rest = shared - changes.after.amount("requests", resource) - sum(gaps.values())
+    weights = {name: abs(gap) if any(gaps.values()) else 1 for name, gap in gaps.items()}
+    return {name: gap + rest * weights[name] / sum(weights.values()) for name, gap in gaps.items()}
 
 
 def dominant_init(pod: Pod, everyone: Sequence[Subject], resource: Resource) -> str | None:

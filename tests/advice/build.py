@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from sizing.advice.case import Case, RecentKills
 from sizing.quantities import MI
 from sizing.settings.effective import Effective
@@ -50,7 +52,11 @@ def killed(limit=None, request=None, container="app", count=1):
 
 
 def case(template=None, vpas=None, running=None, *, ref=WEB, desired=None, hpas=(), exclude=(), **fields):
-    """By default three pods run the template, and the samples cover over a week."""
+    """By default three pods run the template, and the samples cover over a week.
+
+    `settings` and `workload` map further fields of those two to values.
+    """
+    settings, more = fields.pop("settings", {}), fields.pop("workload", {})
     template = tuple(template if isinstance(template, list | tuple) else [template or box()])
     vpas = tuple(vpas if isinstance(vpas, list | tuple) else [vpas or vpa()])
     if running is None:
@@ -60,4 +66,4 @@ def case(template=None, vpas=None, running=None, *, ref=WEB, desired=None, hpas=
     desired = sum(one.count for one in running) if desired is None else desired
     workload = Workload(ref, "apps/v1", containers=template, desired=desired, pods=running, hpas=tuple(hpas))
     fields.setdefault("sampled", {name: "high" for one in vpas for name in one.recommendations})
-    return Case(workload, Effective(exclude_containers=tuple(exclude)), vpas, **fields)
+    return Case(replace(workload, **more), Effective(exclude_containers=tuple(exclude), **settings), vpas, **fields)

@@ -194,20 +194,14 @@ def test_containers_of_different_children_count_their_own_pods(app, kube, shop):
     assert found == {"pg": ("main", 1, 2000), "proxy": ("main", 3, 1000)}
 
 
-def test_pod_level_resources_give_a_target_but_no_verdict_or_patch(app, kube, shop, client):
-    web = kube.deployment(shop, "web", [container()], pods=0)
-    kube.patch(web, {"spec": {"template": {"spec": {"resources": {"requests": {"cpu": "200m"}}}}}})
+def test_pod_level_resources_get_a_verdict(app, kube, shop):
+    kube.deployment(shop, "web", [container()], pod_spec={"resources": {"requests": {"cpu": "200m"}}})
     app.sync()
     kube.recommend(shop, "goldilocks-web", {"app": ("300m", "300Mi")})
     app.sync()
     row = app.row(shop, "web")
-    assert (row.cpu_target, row.verdict, row.monthly_saving, "resources of its own" in row.reason) == (
-        300,
-        None,
-        None,
-        True,
-    )
-    assert client.get("/api/v1/clusters/test/namespaces/shop/workloads/deployment/web/patch/").status_code == 409
+    assert (row.cpu_request, row.cpu_origin, row.cpu_verdict, row.cpu_suggested) == (200, "pod", "under", 300)
+    assert "The pod requests 200m of CPU as a whole" in row.reason
 
 
 def test_template_of_an_unreadable_rollout_gets_no_vpa(app, kube, shop):

@@ -1,0 +1,152 @@
+"""Random workloads for the property tests. Amounts come from a few sizes, so that they often meet."""
+
+from msgspec.structs import replace
+
+from sizing.advice.containers import subjects
+from sizing.advice.recommended import proposals
+from sizing.heaps import Heap
+from sizing.limit_ranges import NO_LIMIT_RANGE, Bounds, LimitRange
+from sizing.quantities import MI, texts
+from sizing.values import RESOURCES, Resources
+from sizing.vpas.model import Recommendation
+from sizing.workloads import POD_LEVEL, Container, Hpa, Trouble
+from tests.advice.build import case, killed, pods, vpa
+
+UNIT = {"cpu": 1, "memory": MI}
+SIZES = (50, 100, 101, 250, 500, 900, 1000, 2000, 4000)
+
+
+def maybe(random, chance, value):
+    return value if random.random() < chance else None
+
+
+def sizes(random, resource, count):
+    return sorted(random.choice(SIZES) * UNIT[resource] for _ in range(count))
+
+
+def any_container(random, name, role="main", *, guaranteed=False, limited=0.6):
+    pairs = {r: sizes(random, r, 1) * 2 if guaranteed else sizes(random, r, 2) for r in RESOURCES}
+    requests = Resources.each(lambda r: maybe(random, 0.8, pairs[r][0]))
+    limits = Resources.each(lambda r: maybe(random, 1 if guaranteed else limited, pairs[r][1]))
+    return Container(name, requests, limits, role)
+
+
+def any_template(random, *, limited=0.6):
+    guaranteed = random.random() < 0.25
+    inits = [("logs", "native_sidecar"), ("setup", "init")]
+    random.shuffle(inits)
+    extras = [extra for extra in (("side", "main"), ("hidden", "main"), *inits) if random.random() < 0.3]
+    return [any_container(random, *one, guaranteed=guaranteed, limited=limited) for one in (("app", "main"), *extras)]
+
+
+def any_pod_level(random, template):
+    """A pod's own resources, with its containers, which then often have none."""
+    if random.random() < 0.6:
+        template = [Container(one.name, role=one.role) for one in template]
+    own = any_container(random, POD_LEVEL, guaranteed=random.random() < 0.25)
+
+    def covering(amounts):
+        return Resources.each(
+            lambda r: amounts[r] and amounts[r] + sum(c.limits[r] or c.requests[r] or 0 for c in template)
+        )
+
+    pod_level = Container(POD_LEVEL, covering(own.requests), covering(own.limits))
+    return template, pod_level if pod_level.requests or pod_level.limits else None
+
+
+def any_recommendation(random):
+    pairs = {r: sizes(random, r, 2) for r in RESOURCES}
+    target = Resources.each(lambda r: maybe(random, 0.95, pairs[r][0] - random.choice((0, 0, 7))))
+    return Recommendation(target, target, Resources.each(lambda r: maybe(random, 0.85, pairs[r][1])), target)
+
+
+def any_limit_range(random):
+    """The amounts of its items by type, as `kube.limitrange` takes them, but in millicores and bytes."""
+
+    def amounts(chance, *choices):
+        return Resources.each(lambda r: maybe(random, chance, random.choice(choices) * UNIT[r]))
+
+    def ratios():
+        return Resources.each(lambda r: maybe(random, 0.25, random.choice((2, 4, 10, 16))))
+
+    default = amounts(0.5, 1000, 2000)
+    container = {"min": amounts(0.4, 50, 70, 101), "max": amounts(0.5, 2000, 2222, 4000), "default": default}
+    container |= {"defaultRequest": Resources.each(lambda r: default[r] and maybe(random, 0.7, default[r] // 2))}
+    pod = {"min": amounts(0.3, 120, 333), "max": amounts(0.3, 4000, 5555, 9000)}
+    return {
+        "Container": container | {"maxLimitRequestRatio": ratios()},
+        "Pod": pod | {"maxLimitRequestRatio": ratios()},
+    }
+
+
+def any_case(random, limit_range=None):
+    """With a LimitRange given, it has only what a pod made from its template alone would have."""
+    template, pod_level = any_template(random), None
+    if random.random() < 0.25:
+        template, pod_level = any_pod_level(random, template)
+    if random.random() < 0.15:
+        template[0] = replace(template[0], heaps=(Heap("-Xmx", sizes(random, "memory", 1)[0], overhead=0.25),))
+    injected = [any_container(random, "proxy")] if limit_range is None and random.random() < 0.2 else []
+    limit_range = limit_range or (_combined(any_limit_range(random)) if random.random() < 0.3 else NO_LIMIT_RANGE)
+    advised = {name: any_recommendation(random) for name in ("app", "side", "hidden", "proxy", "logs", "renamed")}
+    limit_then = random.choice([(template[0].limits.memory or 0) // MI or None, *SIZES[:3]])
+    return case(
+        template,
+        vpa(advised),
+        pods(*map(limit_range.defaulted, template + injected), pod_level=pod_level),
+        exclude=["hidden"],
+        hpas=[Hpa("web", r, 70, maybe(random, 0.3, "app")) for r in RESOURCES if random.random() < 0.1],
+        limit_range=limit_range,
+        kills=maybe(random, 0.15, killed(limit_then, maybe(random, 0.7, 50))) or {},
+        evictions=maybe(random, 0.05, killed()) or {},
+        sampled={name: random.choice(("low", "medium", "high", "high", "high")) for name in advised},
+        nodes=maybe(random, 0.3, (Resources.each(lambda r: 2 * sizes(random, r, 3)[2] - 30 * UNIT[r]),)) or (),
+        settings={
+            "allow_burstable": random.random() < 0.3,
+            "max_step": maybe(random, 0.2, random.choice((0, 50, 90))),
+            "hold": maybe(random, 0.1, random.choice(("cpu", "memory", "all"))) or "none",
+        },
+        workload={"pod_level": pod_level, "troubles": maybe(random, 0.05, (Trouble("It crashes."),)) or ()},
+    )
+
+
+def _combined(items):
+    def bounds(item):
+        ratio = item["maxLimitRequestRatio"]
+        return Bounds(item["min"], item["max"], Resources.each(lambda r: ratio[r] and ratio[r] * 1000))
+
+    container = items["Container"]
+    default_limit = _first(container["default"], container["max"])
+    default_request = _first(container["defaultRequest"], default_limit, container["min"])
+    return LimitRange(bounds(container), bounds(items["Pod"]), default_limit, default_request)
+
+
+def _first(*choices):
+    return Resources.each(lambda r: next((one[r] for one in choices if one[r] is not None), None))
+
+
+def applied(given):
+    """The case once its patch has been applied and rolled out."""
+    patch = {proposal.container: proposal for proposal in proposals(given, subjects(given))}
+
+    def patched(old):
+        if old is None or old.name not in patch:
+            return old
+        new = patch[old.name]
+        return replace(old, requests=_first(new.requests, old.requests), limits=_first(new.limits, old.limits))
+
+    template, pod_level = tuple(map(patched, given.workload.containers)), patched(given.workload.pod_level)
+    [old] = given.workload.pods
+    injected = [one for one in old.containers if one.name == "proxy"]
+    running = pods(*map(given.limit_range.defaulted, template), *injected, pod_level=pod_level)
+    return replace(given, workload=replace(given.workload, containers=template, pod_level=pod_level, pods=(running,)))
+
+
+def manifest_of(one):
+    """A container as it stands in a manifest."""
+    restarts = {"restartPolicy": "Always"} if one.role == "native_sidecar" else {}
+    return {"name": one.name, "image": "example/app:1", "resources": resources_of(one), **restarts}
+
+
+def resources_of(one):
+    return {"requests": texts(one.requests), "limits": texts(one.limits)}

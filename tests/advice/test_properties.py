@@ -1,0 +1,110 @@
+"""What holds for the recommended patch of any workload."""
+
+from random import Random
+
+import pytest
+
+from sizing.advice.assess import assess
+from sizing.advice.containers import present_pod
+from sizing.values import RESOURCES
+from tests.advice.generate import any_case, applied
+
+
+@pytest.fixture(scope="module")
+def steps():
+    """A seed, a case, and that case once its patch has been rolled out."""
+    cases = [any_case(Random(seed)) for seed in range(2000)]
+    found = [(seed, before, applied(before)) for seed, before in enumerate(cases)]
+    assert sum(before != after for _, before, after in found) > len(found) / 3
+    return found
+
+
+def pairs(before, after):
+    """Each container, and the pod's own resources, before and after."""
+    old, new = present_pod(before), present_pod(after)
+    yield from zip(old.containers, new.containers, strict=True)
+    if old.pod_level:
+        yield old.pod_level, new.pod_level
+
+
+def test_no_limit_falls_and_none_is_added(steps):
+    for seed, before, after in steps:
+        for old, new in pairs(before, after):
+            for r in RESOURCES:
+                assert new.limits[r] is None if old.limits[r] is None else new.limits[r] >= old.limits[r], seed
+
+
+def test_nothing_falls_while_the_workload_is_in_trouble(steps):
+    for seed, before, after in steps:
+        if before.kills or before.evictions or before.workload.troubles:
+            for r in RESOURCES:
+                assert present_pod(after).requests[r] >= present_pod(before).requests[r], seed
+                assert all((new.requests[r] or 0) >= (old.requests[r] or 0) for old, new in pairs(before, after)), seed
+
+
+def test_what_is_on_hold_or_excluded_stays(steps):
+    for seed, before, after in steps:
+        for old, new in pairs(before, after):
+            for r in RESOURCES:
+                if before.settings.hold in (r, "all") or old.name in ("hidden", "proxy", "setup"):
+                    assert (new.requests[r], new.limits[r]) == (old.requests[r], old.limits[r]), seed
+
+
+def test_guaranteed_stays_guaranteed(steps):
+    for seed, before, after in steps:
+        # After an OOM kill the limit rises, also above a request that an HPA holds.
+        is_torn = before.kills and any(hpa.resource == "memory" for hpa in before.workload.hpas)
+        if present_pod(before).qos_class == "Guaranteed" and not (before.settings.allow_burstable or is_torn):
+            assert present_pod(after).qos_class == "Guaranteed", seed
+
+
+def test_patched_pod_fits_a_node(steps):
+    for seed, before, after in steps:
+        if before.nodes and before != after:
+            assert all(present_pod(after).requests[r] <= before.nodes[0][r] for r in RESOURCES), seed
+
+
+def test_safe_saving_is_what_the_pods_reserve_less(steps):
+    for seed, before, after in steps:
+        rows = assess(before).rows
+        for r in RESOURCES:
+            less = 3 * (present_pod(before).requests[r] - present_pod(after).requests[r])
+            assert sum(row.safe_amounts[r] or 0 for row in rows) == pytest.approx(less, abs=2), seed
+
+
+def test_request_that_stays_wrong_has_a_reason(steps):
+    for seed, _, after in steps:
+        for row in assess(after).rows if applied(after) == after else ():
+            for r in RESOURCES:
+                if row.proposal and row.verdicts[r] not in (None, "right") and not after.workload.pod_level:
+                    assert any(note.resource == r for note in row.holds), seed
+
+
+def test_patching_again_and_again_soon_changes_nothing(steps):
+    for seed, _, after in steps:
+        # Halving 4000 down to 43, the largest decrease here, takes seven patches.
+        for _ in range(9):
+            before, after = after, applied(after)
+            if before == after:
+                break
+        assert before == after, seed
+
+
+def test_one_patch_is_enough_unless_a_step_or_the_pods_size_cuts_it_short(steps):
+    for seed, before, after in steps:
+        if before.settings.max_step is None and not before.workload.pod_level:
+            held = {code for row in assess(before).rows for code in row.held_back_by}
+            assert held & {"max_step", "node_size", "limit_range"} or applied(after) == after, seed
+
+
+def test_memory_never_falls_below_a_declared_heap(steps):
+    for seed, before, after in steps:
+        for heap in before.workload.containers[0].heaps:
+            last = applied(applied(applied(after)))
+            least = min(heap.size * 1.25, present_pod(before).requests.memory, heap_owner_request(before))
+            assert present_pod(last).requests.memory >= least, seed
+
+
+def heap_owner_request(given):
+    pod = present_pod(given)
+    return pod.shared_request("memory") or pod.container("app").requests.memory or 0
