@@ -54,7 +54,7 @@ SPACES = [
         App("cart", 4, [Box("app", "250m 384Mi", "- 512Mi"), EARLY_MESH], settings={"strategy": "Auto"},
             max_unavailable=1),
         App("reviews", 2, [Box("app", "200m 320Mi", "- 512Mi"), MESH], settings={"strategy": "Auto"}),
-        App("image-resizer", 3, [Box("resizer", "500m 512Mi", "- 768Mi", needs="480m 940Mi", growth=0.45,
+        App("image-resizer", 3, [Box("resizer", "500m 512Mi", "- 768Mi", needs="300m 940Mi", growth=0.45,
                                      killed=(3, 29, 77, 260, 410))],
             settings={"resource_policy": json.dumps(OOM_POLICY)}),
         App("wishlist", 2, [Box("app", "500m 1Gi", "- 1Gi", needs="120m 300Mi")], days=0.3),

@@ -50,7 +50,7 @@ def test_filters_sorting_and_paging_live_in_the_address(app, kube, visit, shop):
     assert (len(first.rows), first.rows[0].split()[2]) == (40, "c44")
     assert [row.split()[2] for row in first.follow("Next").rows] == ["c04", "c03", "c02", "c01", "c00"]
     assert visit(first.one(id="by-cpu_in_force").attrs["href"]).rows[0].split()[2] == "c00"
-    assert b"".join(visit.client.get(first.link("CSV")).streaming_content).count(b"\n") == 46
+    assert b"".join(visit.client.get(first.link("Download CSV")).streaming_content).count(b"\n") == 46
 
     table = visit(f"{shop}?verdict=over", HX_Request="true", HX_Target="table")
     assert (len(table.rows), table.all("html")) == (1, [])

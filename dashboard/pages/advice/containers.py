@@ -85,15 +85,17 @@ def _table(
 
 
 def _owner_options(rows: QuerySet[Recommendation], chosen: RecommendationFilter) -> Json:
-    """Only the teams and tools that these rows have, and those that the address asks for."""
+    """The teams and tools that these rows have, if they differ in them, and those that the address asks for."""
     found = list(rows.order_by().values_list("team", "manager_tool").distinct())
+
+    def offered(values: set[str | None], asked: list[str]) -> list[str]:
+        return sorted(filter(None, {*values, *asked})) if asked or len(values) > 1 else []
+
     team, tools = (chosen.form.cleaned_data.get(name) or [] for name in ("team", "managed_by"))
-    teams = [team] if isinstance(team, str) else team
+    teams = [team] if team else []
     return {
-        "teams": _options({name: name for name in sorted({*teams, *(one for one, _ in found if one)})}, teams),
-        "tools": _options(
-            {name: tool_name(name) for name in sorted({*tools, *(one for _, one in found if one)})}, tools
-        ),
+        "teams": _options({name: name for name in offered({one for one, _ in found}, teams)}, teams),
+        "tools": _options({name: tool_name(name) for name in offered({one for _, one in found}, tools)}, tools),
     }
 
 

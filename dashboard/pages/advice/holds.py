@@ -1,14 +1,17 @@
-"""What a workload's page says about the values that its patch holds back."""
+"""What the pages say about the values that a patch holds back."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from msgspec.structs import replace
 
 from dashboard.ui.holds import HeldBack
-from sizing.advice.assess import Assessment, Row, assess
+from sizing.advice.assess import Assessment, assess
 from sizing.advice.case import Case
-from sizing.values import RESOURCES, Resources
+from sizing.advice.presets import Note
+from sizing.values import RESOURCES, Resource, Resources
+
+_BECAUSE = ", because "
 
 
 @dataclass(frozen=True)
@@ -26,24 +29,36 @@ class Gain:
     monthly: float
 
 
-def holds_of(row: Row) -> list[Hold]:
-    strongest = {resource: row.held_back(resource) for resource in RESOURCES}
-    order: list[str | None] = [*row.held_back_by]
+def holds_of(notes: Sequence[Note], amounts: Mapping[Resource, float | None]) -> list[Hold]:
+    """`notes` has each resource's strongest reason first, and `amounts` is what that reason holds back."""
+    strongest = {note.resource: note.code for note in reversed(notes)}
+    by_code: dict[str, list[Note]] = {}
+    for note in notes:
+        by_code.setdefault(str(note.code), []).append(note)
     found = []
-    for code, group in groupby(sorted(row.holds, key=lambda note: order.index(note.code)), lambda note: note.code):
-        notes = list(group)
-        amounts = Resources(*(amount if reason == code else None for reason, amount in strongest.values()))
-        release = " ".join(dict.fromkeys(note.release for note in notes))
-        found.append(Hold(HeldBack(str(code), amounts), _joined([note.message for note in notes]), release))
-    return found
+    for code, own in by_code.items():
+        held = Resources(*(round(amounts[r] or 0) or None if strongest.get(r) == code else None for r in RESOURCES))
+        why = _joined(own) if code in strongest.values() else f"Another reason stands behind that: {_cause(own[0])}"
+        found.append(Hold(HeldBack(code, held), why, " ".join(dict.fromkeys(note.release for note in own))))
+    # Nothing releases a placeholder, so its other reasons don't matter.
+    return [hold for hold in found if hold.held.code == "placeholder"] or sorted(
+        found, key=lambda hold: hold.held.code not in strongest.values()
+    )
 
 
-def _joined(messages: list[str]) -> str:
-    """Sentences that differ only in their resource become one."""
-    rest = messages[0].removeprefix("The CPU request stays")
-    if messages[1:] == [f"The memory request stays{rest}"]:
-        return f"The CPU and memory requests stay{rest}"
-    return " ".join(messages)
+def _joined(notes: Sequence[Note]) -> str:
+    """A cause that holds both resources is said once."""
+    effects = [note.message.partition(_BECAUSE)[0] for note in notes]
+    if len(notes) != 2 or _cause(notes[0]) != _cause(notes[1]):
+        return " ".join(note.message for note in notes)
+    both = f"{effects[0]}, and t{effects[1][1:]}"
+    if effects == ["The CPU request stays", "The memory request stays"]:
+        both = "The CPU and memory requests stay"
+    return f"{both}{_BECAUSE}{_cause(notes[0])}"
+
+
+def _cause(note: Note) -> str:
+    return note.message.partition(_BECAUSE)[2] or note.message
 
 
 def gain_if_burstable(case: Case, assessment: Assessment) -> Gain | None:

@@ -9,6 +9,7 @@ from django.urls import reverse
 
 from collectors.models import Recommendation
 from dashboard.pages.advice.figures import Figures, Tag, figures_of
+from dashboard.pages.advice.holds import Hold, holds_of
 from dashboard.ui.holds import hold_name
 from dashboard.ui.wording import amount, finding_name, finding_tone, tool_name
 from sizing.advice.containers import OLD_ADVICE
@@ -35,8 +36,10 @@ class Line:
     figures: list[Figures]
     role: Tag | None
     tags: list[Tag]
+    holds: list[Hold]
+    held_label: str
     blocks_url: str | None
-    has_patch: bool
+    is_exportable: bool
     owner: str
 
 
@@ -52,7 +55,7 @@ def _namespace_url(cluster: str, namespace: str) -> str:
 def line_of(row: Recommendation, cluster: str) -> Line:
     findings = {finding.code: finding.message for finding in reversed(row.findings)}
     tags = [Tag(finding_name(code), text, f"badge {finding_tone(code)}") for code, text in reversed(findings.items())]
-    tags += _patch_tags(row, findings)
+    tags += _limit_tags(row)
     if row.state == "ready" and row.reason and row.reason.startswith(OLD_ADVICE):
         tags.append(Tag("Old advice", row.reason, "badge warning"))
     elif row.state == "ready" and row.reason and "pod" not in (row.cpu_origin, row.memory_origin):
@@ -64,34 +67,40 @@ def line_of(row: Recommendation, cluster: str) -> Line:
     figures = [figures_of(row, resource) for resource in RESOURCES]
     tags += {figure.origin.text: figure.origin for figure in figures if figure.origin}.values()
     url, patchable = workload_url(row, cluster), row.state == "ready" and row.role != "injected"
+    holds = holds_of(row.holds, {"cpu": row.cpu_held_back, "memory": row.memory_held_back}) if row.holds else []
     return Line(
         row=row,
         cluster=cluster,
         url=url,
-        word=row.verdict.capitalize() if row.verdict else STATES.get(row.state, row.state),
+        word=row.verdict.capitalize() if row.verdict else STATES.get(row.state, "No verdict"),
         figures=figures,
         role=Tag(*_ROLES[row.role]) if row.role in _ROLES else None,
         tags=tags,
+        holds=holds,
+        held_label=_held_label(holds[0].held.code, findings) if holds else "",
         blocks_url=f"{url}resources/?container={quote_plus(row.container)}" if patchable else None,
-        has_patch=patchable and _is_changed(row),
+        is_exportable=patchable and row.manager_tool != "operator" and _may_change(row),
         owner=" · ".join(filter(None, (row.team and f"Team {row.team}", tool_name(row.manager_tool or "")))),
     )
 
 
-def _is_changed(row: Recommendation) -> bool:
+def _may_change(row: Recommendation) -> bool:
+    """An export can also change what an HPA holds back, together with that HPA's target."""
     return (
         row.cpu_suggested not in (None, row.cpu_request)
         or row.memory_suggested not in (None, row.memory_request)
         or row.memory_suggested_limit not in (None, row.memory_limit)
+        or "hpa_conflict" in row.held_back_by
     )
 
 
-def _patch_tags(row: Recommendation, findings: Collection[str]) -> Iterator[Tag]:
-    if holds := row.holds:
-        code = row.held_back_by[0]
-        is_named = _FINDING_OF_HOLD.get(code, code) in findings or code.endswith("_confidence")
-        sentences = dict.fromkeys([*(note.message for note in holds), *(note.release for note in holds)])
-        yield Tag("held" if is_named else f"held: {hold_name(code)}", " ".join(sentences))
+def _held_label(code: str, findings: Collection[str]) -> str:
+    """It names the reason, unless a finding or the confidence beside it does."""
+    is_named = _FINDING_OF_HOLD.get(code, code) in findings or code.endswith("_confidence")
+    return "held" if is_named else f"held: {hold_name(code)}"
+
+
+def _limit_tags(row: Recommendation) -> Iterator[Tag]:
     for resource in RESOURCES:
         old, new = getattr(row, f"{resource}_limit"), getattr(row, f"{resource}_suggested_limit")
         if old and new and new != old:

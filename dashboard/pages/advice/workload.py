@@ -96,4 +96,5 @@ def _advice(row: Row, line: Line) -> Advice:
     notes += [(label, origin.meaning) for label, origin in origins.items() if origin]
     if subject.state == "ready" and row.reason:
         notes.append(("Pod-level" if subject.share else "Note", row.reason))
-    return Advice(line, row, list(zip(line.figures, patched, strict=True)), row.findings, holds_of(row), notes)
+    holds = holds_of(row.holds, {resource: row.held_back(resource)[1] for resource in RESOURCES})
+    return Advice(line, row, list(zip(line.figures, patched, strict=True)), row.findings, holds, notes)
