@@ -19,7 +19,7 @@ from rest_framework.views import APIView
 from dashboard.access.api import LoggedIn
 from dashboard.access.scope import Scope, scope_of
 from dashboard.api import inputs
-from dashboard.api.shapes.common import Error
+from dashboard.api.serializers.common import Error
 from sizing.settings import words
 
 _ERRORS = {

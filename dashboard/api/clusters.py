@@ -8,43 +8,45 @@ from rest_framework.response import Response
 
 from collectors.models import Cluster
 from dashboard.api.base import ListRoute, Route, operation
-from dashboard.api.shapes import clusters as shapes
+from dashboard.api.serializers import clusters as serializers
 
 
 class Clusters(ListRoute):
     queryset = Cluster.objects.none()
-    serializer_class = shapes.Cluster
+    serializer_class = serializers.Cluster
 
     def get_queryset(self) -> QuerySet[Cluster]:
         return self.scope.clusters()
 
-    @operation("list_clusters", "clusters", {200: shapes.Cluster(many=True)}, summary="List the clusters")
+    @operation("list_clusters", "clusters", {200: serializers.Cluster(many=True)}, summary="List the clusters")
     def get(self, request: Request) -> Response:
         return self.list(request)
 
 
 class OneCluster(Route):
-    serializer_class = shapes.Cluster
+    serializer_class = serializers.Cluster
 
-    @operation("get_cluster", "clusters", {200: shapes.Cluster}, summary="A cluster's status and problems")
+    @operation("get_cluster", "clusters", {200: serializers.Cluster}, summary="A cluster's status and problems")
     def get(self, request: Request, cluster: str) -> Response:
         return Response(self.get_serializer(self.scope.cluster(cluster)).data)
 
 
 class Sync(Route):
-    @operation("sync_cluster", "clusters", {202: shapes.Queued}, request=None, summary="Refresh everything")
+    @operation("sync_cluster", "clusters", {202: serializers.Queued}, request=None, summary="Refresh everything")
     def post(self, request: Request, cluster: str) -> Response:
         self.scope.sync(self.scope.cluster(cluster))
         return Response({"detail": "The sync is queued. The cluster's last_sync moves on when it is done."}, status=202)
 
 
 class Recommenders(ListRoute):
-    serializer_class = shapes.Recommender
+    serializer_class = serializers.Recommender
     filter_backends = []
 
     def get_queryset(self) -> Any:
         return self.scope.recommenders(self.scope.cluster(self.kwargs["cluster"]))
 
-    @operation("list_recommenders", "clusters", {200: shapes.Recommender(many=True)}, summary="List the recommenders")
+    @operation(
+        "list_recommenders", "clusters", {200: serializers.Recommender(many=True)}, summary="List the recommenders"
+    )
     def get(self, request: Request, cluster: str) -> Response:
         return self.list(request)

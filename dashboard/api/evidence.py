@@ -5,17 +5,17 @@ from rest_framework.response import Response
 
 from collectors.history import read
 from dashboard.api.base import Route, operation
-from dashboard.api.shapes import evidence as shapes
+from dashboard.api.serializers import evidence as serializers
 from dashboard.evidence import usage
 
 
 class History(Route):
-    @operation("get_history", "workloads", {200: shapes.History}, summary="Requests and recommendations over time")
+    @operation("get_history", "workloads", {200: serializers.History}, summary="Requests and recommendations over time")
     def get(self, request: Request, **names: str) -> Response:
-        return Response(shapes.History(read.of(self.scope.workload(**names))).data)
+        return Response(serializers.History(read.of(self.scope.workload(**names))).data)
 
 
 class Usage(Route):
-    @operation("get_usage", "workloads", {200: shapes.Usage}, summary="Each container's usage histograms")
+    @operation("get_usage", "workloads", {200: serializers.Usage}, summary="Each container's usage histograms")
     def get(self, request: Request, **names: str) -> Response:
-        return Response(shapes.Usage({"containers": usage.of(self.scope.workload(**names))}).data)
+        return Response(serializers.Usage({"containers": usage.of(self.scope.workload(**names))}).data)

@@ -18,10 +18,10 @@ from dashboard.access.scope import Scope
 from dashboard.api import inputs
 from dashboard.api.base import Describe, ListRoute, Route, operation
 from dashboard.api.rows import named
-from dashboard.api.shapes import objects as shapes
-from dashboard.api.shapes.common import Shape
-from dashboard.api.shapes.preview import ChangedNamespace, ChangedWorkload, Preview
-from dashboard.api.shapes.settings import NamespaceSettings, WorkloadSettings
+from dashboard.api.serializers import objects as serializers
+from dashboard.api.serializers.common import Serializer
+from dashboard.api.serializers.preview import ChangedNamespace, ChangedWorkload, Preview
+from dashboard.api.serializers.settings import NamespaceSettings, WorkloadSettings
 from dashboard.filters import name_filter
 from sizing.settings import words
 from sizing.workloads import Marks, Ref
@@ -37,7 +37,7 @@ _CONFIRM = OpenApiParameter(
 )
 
 
-def _change(thing: str, asked: type[Shape], result: type[Shape]) -> Describe:
+def _change(thing: str, asked: type[Serializer], result: type[Serializer]) -> Describe:
     either = PolymorphicProxySerializer(f"{thing.title()}OrPreview", [result, Preview], resource_type_field_name=None)
     dry_run = OpenApiParameter("dry_run", bool, description="Change nothing, and answer with a Preview.")
     summary = f"Change a {thing}'s settings"
@@ -63,27 +63,27 @@ class _Search(django_filters.FilterSet):  # type: ignore[misc]
 
 class Namespaces(ListRoute):
     queryset = Namespace.objects.none()
-    serializer_class = shapes.Namespace
+    serializer_class = serializers.Namespace
     filterset_class = _Search
 
     def get_queryset(self) -> QuerySet[Namespace]:
         return self.scope.namespaces().filter(cluster=self.scope.cluster(self.kwargs["cluster"])).order_by("name")
 
-    @operation("list_namespaces", "namespaces", {200: shapes.Namespace(many=True)}, summary="List the namespaces")
+    @operation("list_namespaces", "namespaces", {200: serializers.Namespace(many=True)}, summary="List the namespaces")
     def get(self, request: Request, cluster: str) -> Response:
         return self.list(request)
 
 
 class Workloads(ListRoute):
     queryset = Workload.objects.none()
-    serializer_class = shapes.Workload
+    serializer_class = serializers.Workload
     filterset_class = _Search
 
     def get_queryset(self) -> QuerySet[Workload]:
         namespace = self.scope.namespace(self.kwargs["cluster"], self.kwargs["namespace"])
         return namespace.workload_set.prefetch_related(_rows(self.scope)).order_by("name", "slug")
 
-    @operation("list_workloads", "workloads", {200: shapes.Workload(many=True)}, summary="List the workloads")
+    @operation("list_workloads", "workloads", {200: serializers.Workload(many=True)}, summary="List the workloads")
     def get(self, request: Request, cluster: str, namespace: str) -> Response:
         return self.list(request)
 
@@ -102,47 +102,47 @@ class _Changeable(Route):
         return result(refused=refused_cases(namespace, ref))
 
 
-def _tagged(shape: Shape, marks: Marks, ref: Ref | None) -> Response:
-    return Response(shape.data, headers={"ETag": f'"{version_of(marks, ref)}"'})
+def _tagged(serializer: Serializer, marks: Marks, ref: Ref | None) -> Response:
+    return Response(serializer.data, headers={"ETag": f'"{version_of(marks, ref)}"'})
 
 
 class OneNamespace(_Changeable):
     @operation(
         "get_namespace",
         "namespaces",
-        {200: shapes.Namespace},
+        {200: serializers.Namespace},
         parameters=[_ETAG],
         summary="A namespace's settings and totals",
     )
     def get(self, request: Request, cluster: str, namespace: str) -> Response:
-        return self._answer(shapes.Namespace)
+        return self._answer(serializers.Namespace)
 
     @_change("namespace", NamespaceSettings, ChangedNamespace)
     def patch(self, request: Request, cluster: str, namespace: str) -> Response:
         return self.change(self.scope.namespace(cluster, namespace), None, partial(self._answer, ChangedNamespace))
 
-    def _answer(self, shape: type[Shape], **context: object) -> Response:
+    def _answer(self, serializer: type[Serializer], **context: object) -> Response:
         row = self.scope.namespace(self.kwargs["cluster"], self.kwargs["namespace"])
-        return _tagged(shape(row, context=context), row.marks, None)
+        return _tagged(serializer(row, context=context), row.marks, None)
 
 
 class OneWorkload(_Changeable):
     @operation(
         "get_workload",
         "workloads",
-        {200: shapes.Workload},
+        {200: serializers.Workload},
         parameters=[_ETAG],
         summary="A workload's settings and advice",
     )
     def get(self, request: Request, **names: str) -> Response:
-        return self._answer(shapes.Workload)
+        return self._answer(serializers.Workload)
 
     @_change("workload", WorkloadSettings, ChangedWorkload)
     def patch(self, request: Request, **names: str) -> Response:
         workload = self.scope.workload(**names)
         return self.change(workload.namespace, workload.ref, partial(self._answer, ChangedWorkload))
 
-    def _answer(self, shape: type[Shape], **context: object) -> Response:
+    def _answer(self, serializer: type[Serializer], **context: object) -> Response:
         row = self.scope.workload(**self.kwargs)
         prefetch_related_objects([row], _rows(self.scope))
-        return _tagged(shape(row, context=context), row.case.workload.marks, row.ref)
+        return _tagged(serializer(row, context=context), row.case.workload.marks, row.ref)

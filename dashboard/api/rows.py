@@ -13,7 +13,7 @@ from rest_framework.response import Response
 
 from collectors.models import Activity, Recommendation
 from dashboard.api.base import ListRoute, operation
-from dashboard.api.shapes import rows as shapes
+from dashboard.api.serializers import rows as serializers
 from dashboard.exports import spreadsheet
 from dashboard.filters import Keywords, Names, RecommendationFilter, name_filter
 
@@ -27,7 +27,7 @@ def named(rows: QuerySet[Row]) -> QuerySet[Row]:
 
 class Recommendations(ListRoute):
     queryset = Recommendation.objects.none()
-    serializer_class = shapes.Recommendation
+    serializer_class = serializers.Recommendation
     filterset_class = RecommendationFilter
     formats = ("json", "csv")
 
@@ -37,7 +37,7 @@ class Recommendations(ListRoute):
     @operation(
         "list_recommendations",
         "recommendations",
-        {(200, "application/json"): shapes.Recommendation(many=True), (200, "text/csv"): OpenApiTypes.STR},
+        {(200, "application/json"): serializers.Recommendation(many=True), (200, "text/csv"): OpenApiTypes.STR},
         parameters=[OpenApiParameter("format", enum=formats, description="CSV has all rows, whatever the limit.")],
         summary="A row for each container",
     )
@@ -62,12 +62,14 @@ class _ActivityFilter(django_filters.FilterSet):  # type: ignore[misc]
 
 class ActivityLog(ListRoute):
     queryset = Activity.objects.none()
-    serializer_class = shapes.Activity
+    serializer_class = serializers.Activity
     filterset_class = _ActivityFilter
 
     def get_queryset(self) -> QuerySet[Activity]:
         return named(self.scope.activity())
 
-    @operation("list_activity", "activity", {200: shapes.Activity(many=True)}, summary="Who changed what, newest first")
+    @operation(
+        "list_activity", "activity", {200: serializers.Activity(many=True)}, summary="Who changed what, newest first"
+    )
     def get(self, request: Request) -> Response:
         return self.list(request)

@@ -35,7 +35,7 @@ def retargets(workload: Workload, before: Pod, after: Pod) -> tuple[Offer, ...]:
         old, new = _requested(hpa, before), _requested(hpa, after)
         if old and new and old != new:
             pairs = zip(before.containers, after.containers, strict=True)
-            changed = {b.name: n for a, b in pairs if (n := b.requests[hpa.resource] or 0) != a.requests[hpa.resource]}
+            changed = {b.name: n for a, b in pairs if (n := b.requests[hpa.resource]) and n != a.requests[hpa.resource]}
             found.append(Offer(hpa, changed, max(round(hpa.percent * old / new), 1), hpa.percent * old // 100))
     return tuple(found)
 

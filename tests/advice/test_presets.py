@@ -2,9 +2,8 @@
 
 import pytest
 
-from sizing.advice import hpa
 from sizing.advice.containers import subjects
-from sizing.advice.recommended import proposals
+from sizing.advice.recommended import Scope, changes, proposals
 from sizing.limit_ranges import Bounds, LimitRange
 from sizing.workloads import Hpa
 from tests.advice.build import NONE, advice, amounts, box, case, killed, pods, vpa
@@ -106,6 +105,6 @@ def test_goldilocks_preset_says_when_it_would_be_refused():
 )
 def test_hpa_offer_keeps_the_scaling_point_of_the_whole_pod(container, proxy, target, expected):
     advised = vpa({"app": advice((target, 300)), "proxy": advice((20, 40))})
-    given = case(None, advised, pods(box(), box("proxy", (proxy, 64))))
-    found = hpa.offer(Hpa("web", "cpu", 70, container), subjects(given), ())
+    given = case(None, advised, pods(box(), box("proxy", (proxy, 64))), hpas=[Hpa("web", "cpu", 70, container)])
+    found = next(iter(changes(given, subjects(given), scope=Scope(retarget_hpas=True)).retargets), None)
     assert (found and (found.requests, found.percent, found.scales_at)) == expected

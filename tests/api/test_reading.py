@@ -15,13 +15,14 @@ G = "goldilocks.fairwinds.com/"
 
 @pytest.fixture
 def shop(app, kube):
-    kube.namespace("shop", labels=ENABLED, annotations={f"{G}vpa-min-replicas": "2"})
+    kube.namespace("shop", labels=ENABLED | {"team": "retail"}, annotations={f"{G}vpa-min-replicas": "2"})
     containers = [container(cpu="500m", memory="512Mi", memory_limit="1Gi")]
-    web = kube.deployment("shop", "web", containers, replicas=3, annotations={"justright/compare-with": "frugal"})
+    annotations = {"justright/compare-with": "frugal", "meta.helm.sh/release-name": "store"}
+    web = kube.deployment("shop", "web", containers, replicas=3, annotations=annotations)
     kube.hpa("shop", "web", web, cpu=70)
     kube.cronjob("shop", "report", annotations={f"{G}vpa-update-mode": "sometimes"})
     app.sync()
-    bounds = {"lower": {"app": ("50m", "125Mi")}, "upper": {"app": ("200m", "500Mi")}}
+    bounds = {"lower": {"app": ("50m", "125Mi")}, "upper": {"app": ("200m", "400Mi")}}
     kube.recommend("shop", "goldilocks-web", {"app": ("100m", "267Mi")}, **bounds)
     kube.recommend("shop", "compare-frugal-web", {"app": ("80m", "200Mi")})
     kube.recommend("shop", "goldilocks-report", {"app": ("100m", "300Mi")})
@@ -30,7 +31,10 @@ def shop(app, kube):
 
 def test_a_row_has_every_field_of_the_contract(api, shop):
     [row] = api.get("recommendations/?workload=web")["results"]
-    assert [finding["code"] for finding in row.pop("findings")] == ["unknown_recommender", "hpa_conflict"]
+    assert [finding["code"] for finding in row.pop("findings")] == ["hpa_conflict"]
+    holds = row.pop("holds")
+    assert {("hpa_conflict", "cpu"), ("medium_confidence", "memory")} <= {(h["code"], h["resource"]) for h in holds}
+    assert all(hold["message"] and hold["release"] for hold in holds)
     assert row == {
         "cluster": "test",
         "namespace": "shop",
@@ -40,6 +44,8 @@ def test_a_row_has_every_field_of_the_contract(api, shop):
         "container": "app",
         "role": "main",
         "replicas": 3,
+        "team": "retail",
+        "managed_by": {"tool": "helm", "name": "store"},
         "vpa": "goldilocks-web",
         "vpa_managed": True,
         "update_mode": "Off",
@@ -49,9 +55,9 @@ def test_a_row_has_every_field_of_the_contract(api, shop):
         "verdict": "over",
         "confidence": "medium",
         "monthly_saving": 29.91,
-        "safe_saving": 2.22,
+        "safe_saving": 1.01,
         "currency": "USD",
-        "held_back_by": ["hpa_conflict"],
+        "held_back_by": ["hpa_conflict", "medium_confidence"],
         "cpu_millicores": {
             "request": 500,
             "limit": None,
@@ -61,6 +67,7 @@ def test_a_row_has_every_field_of_the_contract(api, shop):
             "upper": 200,
             "uncapped": 100,
             "suggested": 500,
+            "suggested_limit": None,
             "verdict": "over",
             "origin": "template",
         },
@@ -70,9 +77,10 @@ def test_a_row_has_every_field_of_the_contract(api, shop):
             "running_request": 536870912,
             "target": 279969792,
             "lower": 131072000,
-            "upper": 524288000,
+            "upper": 419430400,
             "uncapped": 279969792,
-            "suggested": 279969792,
+            "suggested": 419430400,
+            "suggested_limit": 1073741824,
             "verdict": "over",
             "origin": "template",
         },
@@ -92,6 +100,9 @@ def test_own_settings_stand_apart_from_those_in_effect(api, shop):
         "resource_policy": {"value": None, "origin": "default"},
         "exclude_containers": {"value": [], "origin": "default"},
         "compare_with": {"value": ["frugal"], "origin": "workload"},
+        "hold": {"value": "none", "origin": "default"},
+        "allow_burstable": {"value": False, "origin": "default"},
+        "max_step": {"value": None, "origin": "default"},
     }
     report = api.get(f"{SHOP}workloads/CronJob/report/")
     [finding] = report["findings"]
@@ -112,8 +123,27 @@ def test_a_workload_has_its_rows_vpas_and_forecast_and_adds_up_to_its_namespace(
         1500,
         None,
     )
-    for name in web["totals"].keys() - {"currency"}:
+    for name in web["totals"].keys() - {"currency", "held_back"}:
         assert totals[name] == web["totals"][name] + (report["totals"][name] or 0), name
+    assert (totals["cpu_millicores"], totals["memory_bytes"]) == (0, 3 * (512 - 400) * 2**20)
+    held = {
+        "hpa_conflict": {"cpu_millicores": 3 * (500 - 100), "memory_bytes": None},
+        "medium_confidence": {"cpu_millicores": None, "memory_bytes": 3 * (400 - 267) * 2**20},
+    }
+    assert totals["held_back"] == web["totals"]["held_back"] == held
+
+
+def test_the_next_pod_has_the_templates_values_until_a_vpa_sets_them(api, app, shop):
+    def next_pod():
+        found = api.get(WEB)["next_pod"]
+        [only] = found["containers"]
+        assert (only["container"], only["requests"], found["qos_class"]) == ("app", found["requests"], "Burstable")
+        return [*only["requests"].values(), *only["limits"].values()]
+
+    assert next_pod() == [500, 512 * 2**20, None, 2**30]
+    app.change("shop", "web", update_mode="Initial")
+    app.sync()
+    assert next_pod() == [100, 267 * 2**20, None, 534 * 2**20]
 
 
 def test_history_and_usage_give_what_was_seen_and_say_what_is_missing(api, app, kube, shop):

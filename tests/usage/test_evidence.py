@@ -140,14 +140,19 @@ def test_pod_that_would_be_refused_is_named(shop):
     assert "Next pod under Auto: the namespace's LimitRange refuses its CPU" in text
 
 
-def test_hpa_offer_names_the_scaled_object_and_warns_of_thin_evidence(shop):
-    page = shown(shop, case(hpas=[Hpa("keda-hpa-web", "cpu", 60, None, "orders")], sampled={"app": "low"}))
+def test_hpa_offer_names_the_scaled_object(shop):
+    page = shown(shop, case(hpas=[Hpa("keda-hpa-web", "cpu", 60, None, "orders")]))
     assert "Change CPU together with the KEDA ScaledObject orders" in page.text
-    assert "less than a day of samples" in page.text
+    assert "Above 100%, pods use more than they request" in page.text
     assert [block.text for block in page.all("pre")] == [
-        "# app resources: requests: cpu: 100m",
+        "app: resources: requests: cpu: 100m",
         '# in spec.triggers, for cpu metadata: value: "300"',
     ]
+
+
+def test_no_hpa_offer_lowers_a_request_on_thin_evidence(shop):
+    page = shown(shop, case(hpas=[Hpa("web", "cpu", 60)], sampled={"app": "low"}))
+    assert "together with" not in page.text
 
 
 def test_history_marks_events_offers_the_previous_values_and_keeps_text_as_text(shop):

@@ -9,12 +9,12 @@ from rest_framework import serializers as s
 from collectors.actions import settings as actions
 from collectors.actions.forecast import WorkloadForecast
 from collectors.actions.refused import findings_of
-from dashboard.api.shapes.common import Finding, Forecast, Hazard, Shape, names, text
-from dashboard.api.shapes.objects import Namespace, Workload
+from dashboard.api.serializers.common import Finding, Forecast, Hazard, Serializer, names, text
+from dashboard.api.serializers.objects import Namespace, Workload
 from sizing.values import Json
 
 
-class VpaChange(Shape):
+class VpaChange(Serializer):
     """A VPA as it would be or, if it would be deleted, as it is."""
 
     name = s.CharField(source="vpa.name")
@@ -28,7 +28,7 @@ class VpaChange(Shape):
     loses_history = s.BooleanField()
 
 
-class Target(Shape):
+class Target(Serializer):
     kind = s.CharField()
     workload = s.CharField(source="name")
 
@@ -45,7 +45,7 @@ class Refusal(Target, Finding):
     """What the cluster refuses of a workload's VPA."""
 
 
-class _Changed(Shape):
+class _Changed(Serializer):
     refusals = Refusal(many=True, required=False, help_text="The settings are saved, but these are not in force.")
 
     def to_representation(self, row: Any) -> Json:
@@ -65,7 +65,7 @@ class ChangedWorkload(_Changed, Workload):
     """The workload after the change."""
 
 
-class Preview(Shape):
+class Preview(Serializer):
     dry_run = s.BooleanField()
     blockers = WorkloadHazard(many=True, help_text="Why new pods would not start. An evicted pod would not come back.")
     confirmation = s.CharField(help_text="Send it as `confirm` to make the change only if this preview still holds.")

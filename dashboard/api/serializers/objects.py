@@ -8,9 +8,9 @@ from msgspec.structs import asdict
 from rest_framework import serializers as s
 
 from collectors import models
-from dashboard.api.shapes.common import Amounts, Finding, Forecast, Shape, Totals, amount, one_of, text
-from dashboard.api.shapes.rows import Recommendation
-from dashboard.api.shapes.settings import Effective, NamespaceSettings, WorkloadSettings
+from dashboard.api.serializers.common import Amounts, Finding, Forecast, Serializer, Totals, amount, one_of, text
+from dashboard.api.serializers.rows import Recommendation
+from dashboard.api.serializers.settings import Effective, NamespaceSettings, WorkloadSettings
 from sizing.advice.admission import next_pod
 from sizing.advice.assess import assess
 from sizing.advice.case import Case
@@ -29,7 +29,7 @@ class NamespaceTotals(Totals):
     adoptable_vpas = s.IntegerField(help_text="VPAs that --adopt would take over.")
 
 
-class Placed(Shape):
+class Placed(Serializer):
     name = s.CharField()
     cluster = s.CharField(source="cluster.name")
     stale = s.BooleanField(source="cluster.stale", help_text="Whether the cluster's data is older than it should be.")
@@ -52,7 +52,7 @@ class Namespace(Placed, NamespaceSettings):
         )
 
 
-class Answer(Shape):
+class Answer(Serializer):
     """What a recommender says of one container."""
 
     container = s.CharField()
@@ -62,7 +62,7 @@ class Answer(Shape):
     uncapped = Amounts()
 
 
-class Vpa(Shape):
+class Vpa(Serializer):
     name = s.CharField()
     managed = s.BooleanField(help_text="False for someone else's.")
     update_mode = s.CharField()
@@ -72,14 +72,14 @@ class Vpa(Shape):
     recommendations = Answer(many=True)
 
 
-class PodContainer(Shape):
+class PodContainer(Serializer):
     container = s.CharField(source="name")
     role = one_of(Role)
     requests = Amounts()
     limits = Amounts()
 
 
-class NextPod(Shape):
+class NextPod(Serializer):
     """What a pod that is made now would get, from the template, the LimitRange and an active VPA."""
 
     containers = PodContainer(many=True, source="pod.containers")

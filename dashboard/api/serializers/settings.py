@@ -4,13 +4,13 @@ from typing import Any
 
 from rest_framework import serializers as s
 
-from dashboard.api.shapes.common import Shape, amount, names, one_of, text
+from dashboard.api.serializers.common import Serializer, amount, names, one_of, text
 from sizing.settings import effective
 from sizing.settings.keys import SETTINGS, Hold, Strategy, UpdateMode
 from sizing.values import Json
 
 
-class WorkloadSettings(Shape):
+class WorkloadSettings(Serializer):
     """Null is a setting that is not made here, and in a PATCH clears it."""
 
     recommender = text()
@@ -35,11 +35,11 @@ class NamespaceSettings(WorkloadSettings):
     enabled = s.BooleanField(allow_null=True)
 
 
-class Effective(Shape):
+class Effective(Serializer):
     """Each setting's value, and where that comes from."""
 
     def get_fields(self) -> dict[str, Any]:
-        return {field: shape() for field, shape in _IN_EFFECT.items()}
+        return {field: serializer() for field, serializer in _IN_EFFECT.items()}
 
     def to_representation(self, settings: effective.Effective) -> Json:
         return super().to_representation(
@@ -50,7 +50,7 @@ class Effective(Shape):
 _IN_EFFECT = {
     field: type(
         f"Effective{field.title().replace('_', '')}",
-        (Shape,),
+        (Serializer,),
         {"value": NamespaceSettings._declared_fields[field], "origin": one_of(effective.Origin)},
     )
     for field in SETTINGS

@@ -5,12 +5,12 @@ from typing import Any
 from rest_framework import serializers as s
 
 from collectors.history import read
-from dashboard.api.shapes.common import Amounts, Shape, amount, one_of, text
+from dashboard.api.serializers.common import Amounts, Serializer, amount, one_of, text
 from dashboard.evidence.usage import Agreement
 from sizing.values import Json, Resource
 
 
-class PointFigures(Shape):
+class PointFigures(Serializer):
     """One resource at one time."""
 
     request = amount()
@@ -27,7 +27,7 @@ class PointFigures(Shape):
         return {name: getattr(point, name)[self._resource] for name in self._declared_fields}
 
 
-class Point(Shape):
+class Point(Serializer):
     """It holds until the next one."""
 
     at = s.DateTimeField()
@@ -35,14 +35,14 @@ class Point(Shape):
     memory_bytes = PointFigures(resource="memory")
 
 
-class OomKill(Shape):
+class OomKill(Serializer):
     at = s.DateTimeField()
     pod = s.CharField()
     request_bytes = amount(source="request")
     limit_bytes = amount(source="limit")
 
 
-class Previous(Shape):
+class Previous(Serializer):
     """What the template gave the container before it last changed, for undoing that."""
 
     requests = Amounts()
@@ -50,14 +50,14 @@ class Previous(Shape):
     until = s.DateTimeField(allow_null=True)
 
 
-class ContainerHistory(Shape):
+class ContainerHistory(Serializer):
     container = s.CharField(source="name")
     points = Point(many=True)
     oom_kills = OomKill(many=True, source="kills")
     previous = Previous(allow_null=True)
 
 
-class SettingsChange(Shape):
+class SettingsChange(Serializer):
     at = s.DateTimeField()
     user = text()
     on = s.ChoiceField(["namespace", "workload"])
@@ -65,20 +65,20 @@ class SettingsChange(Shape):
     after = s.DictField()
 
 
-class History(Shape):
+class History(Serializer):
     """All lists are oldest first."""
 
     containers = ContainerHistory(many=True)
     changes = SettingsChange(many=True)
 
 
-class Bucket(Shape):
+class Bucket(Serializer):
     start = s.IntegerField()
     end = amount(help_text="Null for the last bucket, which has no end.")
     share = s.FloatField()
 
 
-class Distribution(Shape):
+class Distribution(Serializer):
     """CPU's shares are of samples, and memory's of daily peaks. Recent ones weigh more."""
 
     checkpoint = one_of(Agreement, help_text="How the checkpoint stands to the VPA's status.")
@@ -95,7 +95,7 @@ class Distribution(Shape):
     buckets = Bucket(many=True)
 
 
-class ContainerUsage(Shape):
+class ContainerUsage(Serializer):
     container = s.CharField()
     days = s.FloatField(allow_null=True)
     samples = amount()
@@ -105,5 +105,5 @@ class ContainerUsage(Shape):
     memory_bytes = Distribution()
 
 
-class Usage(Shape):
+class Usage(Serializer):
     containers = ContainerUsage(many=True)

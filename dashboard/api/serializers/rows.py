@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers as s
 
 from collectors import models
-from dashboard.api.shapes.common import Finding, Shape, amount, one_of, text
+from dashboard.api.serializers.common import Finding, Serializer, amount, one_of, text
 from sizing.advice.case import Confidence
 from sizing.advice.containers import State
 from sizing.advice.presets import HoldCode
@@ -14,7 +14,7 @@ from sizing.values import Json, Resource
 from sizing.workloads import Role, Tool
 
 
-class Figures(Shape):
+class Figures(Serializer):
     """One resource of one container."""
 
     request = amount(help_text="What the template gives a pod, after Kubernetes' defaulting.")
@@ -41,7 +41,7 @@ class Figures(Shape):
         return {name: getattr(row, f"{self._resource}_{name}") for name in self._declared_fields}
 
 
-class Manager(Shape):
+class Manager(Serializer):
     """What applies the workload's manifest."""
 
     tool = one_of(Tool)
@@ -51,7 +51,7 @@ class Manager(Shape):
         return {"tool": row.manager_tool, "name": row.manager_name} if row.manager_tool else None
 
 
-class Hold(Shape):
+class Hold(Serializer):
     """Why the recommended patch holds a value back."""
 
     code = one_of(HoldCode)
@@ -60,7 +60,7 @@ class Hold(Shape):
     release = s.CharField(help_text="What would end it.")
 
 
-class Recommendation(Shape):
+class Recommendation(Serializer):
     cluster = s.CharField(source="cluster.name")
     namespace = s.CharField(source="namespace_name")
     group = s.CharField()
@@ -89,7 +89,7 @@ class Recommendation(Shape):
     findings = Finding(many=True)
 
 
-class Activity(Shape):
+class Activity(Serializer):
     at = s.DateTimeField()
     user = text(help_text="Null for a change that was made in the cluster.")
     cluster = s.CharField(source="cluster.name")

@@ -5,17 +5,17 @@ from rest_framework import serializers as s
 
 from collectors import models
 from collectors.reading.problems import ProblemCode
-from dashboard.api.shapes.common import Shape, one_of, text
+from dashboard.api.serializers.common import Serializer, one_of, text
 from sizing import recommenders
 
 
-class Problem(Shape):
+class Problem(Serializer):
     code = one_of(ProblemCode)
     message = s.CharField()
     fix = s.CharField()
 
 
-class Cluster(Shape):
+class Cluster(Serializer):
     name = s.CharField()
     status = s.ChoiceField(models.Cluster.Status.values)
     last_sync = s.DateTimeField(allow_null=True)
@@ -27,14 +27,14 @@ class Cluster(Shape):
         return Problem(self.context["view"].scope.problems(cluster), many=True).data
 
 
-class Parameters(Shape):
+class Parameters(Serializer):
     """The recommender's flags, with their defaults where none was found."""
 
     def get_fields(self) -> dict[str, s.Field]:  # type: ignore[type-arg]
         return {name: s.FloatField() for name in recommenders.Parameters.__struct_fields__}
 
 
-class Recommender(Shape):
+class Recommender(Serializer):
     name = s.CharField()
     source = one_of(recommenders.Source, help_text="Where it was found.")  # type: ignore[assignment]
     location = text(help_text="The namespace and name of its Deployment.")
@@ -44,5 +44,5 @@ class Recommender(Shape):
     parameters = Parameters()
 
 
-class Queued(Shape):
+class Queued(Serializer):
     detail = s.CharField()

@@ -10,7 +10,7 @@ from sizing.advice.hazards import HazardCode
 from sizing.values import FindingCode
 
 
-class Shape(s.Serializer[Any]):
+class Serializer(s.Serializer[Any]):
     pass
 
 
@@ -31,18 +31,18 @@ def names(**more: Any) -> s.ListField:
     return s.ListField(child=s.CharField(), **more)
 
 
-class Error(Shape):
+class Error(Serializer):
     detail = s.CharField()
     commands = names(required=False, help_text="Under --read-only, the kubectl commands that make the change.")
     values = text(required=False, help_text="Where no file can be right, the values to set by hand, as YAML.")
 
 
-class Finding(Shape):
+class Finding(Serializer):
     code = one_of(FindingCode)
     message = s.CharField()
 
 
-class Hazard(Shape):
+class Hazard(Serializer):
     """What can go wrong once a VPA sets the pods."""
 
     code = one_of(HazardCode)
@@ -50,7 +50,7 @@ class Hazard(Shape):
     blocks_pods = s.BooleanField(help_text="A new pod would not start, so an evicted one would not come back.")
 
 
-class Forecast(Shape):
+class Forecast(Serializer):
     """What a healthy VPA updater would do to the pods; for a VPA that is Off, what it would do under Auto."""
 
     action = one_of(Action)
@@ -61,12 +61,12 @@ class Forecast(Shape):
     hazards = Hazard(many=True)
 
 
-class Amounts(Shape):
+class Amounts(Serializer):
     cpu_millicores = amount(source="cpu")
     memory_bytes = amount(source="memory")
 
 
-class Totals(Shape):
+class Totals(Serializer):
     """Amounts are summed over the running pods of containers that have a target, and are null if none has."""
 
     containers = s.IntegerField()
