@@ -38,8 +38,9 @@ def manager_warning(gateway: Gateway, path: str, workload: Workload | None, mark
     if not manager or not keys:
         return None
     return (
-        f"{manager.name} manages this {'workload' if workload else 'namespace'}. It also sets {listed(keys)}, so it may undo "
-        "this change, or its next upgrade may fail with a conflict. Make the change in its source instead."
+        f"{manager.name} manages this {'workload' if workload else 'namespace'}. "
+        f"It also sets {listed(keys)}, so it may undo this change, or its next upgrade may fail with a conflict. "
+        "Make the change in its source instead."
     )
 
 

@@ -158,6 +158,7 @@ def _hpas(workload: Workload, vpa: Vpa, pod: Pod) -> Iterator[Hazard]:
             name = RESOURCE_NAMES[resource]
             yield Hazard(
                 "hpa_conflict",
-                f"The VPA would change the {name} request, on which {hpa.owner_name(found)} scales at {found.percent}%, "
-                f"so the two would work against each other. Take {name} out of the policy's controlled resources.",
+                f"The VPA would change the {name} request, on which {hpa.owner_name(found)} scales at "
+                f"{found.percent}%, so the two would work against each other. "
+                f"Take {name} out of the policy's controlled resources.",
             )

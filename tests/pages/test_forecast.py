@@ -17,14 +17,11 @@ def api(client):
 
 
 def quota(kube, memory):
-    spec = {"hard": {"requests.memory": memory}}
-    kube.create({"kind": "ResourceQuota", "metadata": metadata("shop", "team"), "spec": spec})
+    kube.quota("shop", {"requests.memory": memory}, name="team")
 
 
 def node(kube, memory):
-    status = {"allocatable": {"cpu": "4", "memory": memory}, "conditions": [{"type": "Ready", "status": "True"}]}
-    made = kube.create({"kind": "Node", "metadata": {"name": "node-1"}, "status": status})
-    kube.patch(made, {"spec": {"taints": None}})
+    kube.node(memory=memory)
 
 
 def budget(kube, name="web", **spec):
@@ -45,7 +42,8 @@ def test_pod_that_would_not_come_back_is_the_first_line(app, kube, visit, api, s
 
     question = visit(f"{shop}settings/").press("Save", AUTO)
 
-    first = next(one for one in question.one(name="confirmed").within("form").all() if "notice" in one.attrs.get("class", ""))
+    dialog = question.one(name="confirmed").within("form")
+    first = next(one for one in dialog.all() if "notice" in one.attrs.get("class", ""))
     assert (first.attrs["id"], "would not come back" in first.text, why in first.text) == ("blockers", True, True)
     assert why in visit(web).one(id="running").text
     [blocker] = api.patch(f"{SHOP}?dry_run=true", AUTO)["blockers"]

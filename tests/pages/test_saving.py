@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from collectors.models import Activity
 from dashboard.access.scope import Scope
+from sizing.vpas.model import PROVIDED, SIGNED
 from tests.fixtures import ENABLED
 from tests.pages.test_settings import POLICY, G, annotations, entries
 from tests.pages.test_switches import choose
@@ -209,13 +210,14 @@ def test_read_only_says_that_something_must_write_the_vpas_and_has_the_command_i
 
 
 @pytest.mark.parametrize(
-    ("recommender", "shown", "limit"), [("default", "1.2 (default)", 1229), ("justright-safe", "1.5 (from *)", 1536)]
+    ("recommender", "shown", "limit"), [("default", "1.2 (default)", 1280), ("justright-safe", "1.5 (from *)", 1536)]
 )
 def test_form_and_patch_use_the_oom_bump_of_the_recommender(app, kube, visit, client, web, recommender, shown, limit):
     listed = ({"containerName": "*", "oomBumpUpRatio": "1.5"}, {"containerName": "app", "maxAllowed": {"cpu": "2"}})
     app.change("shop", recommender=recommender, resource_policy=policy(*listed))
     kube.oom_kill(kube.pods(kube.get(*WEB))[0])
-    kube.recommend("shop", "goldilocks-web", {"app": ("100m", "267Mi")})
+    signed = {PROVIDED: SIGNED.format(recommender, "local")} if recommender != "default" else None
+    kube.recommend("shop", "goldilocks-web", {"app": ("100m", "267Mi")}, conditions=signed)
     app.sync()
 
     page = visit(f"{web}policy/")
