@@ -26,6 +26,7 @@ urlpatterns = [
     path(_WORKLOAD, workload.workload, name="workload"),
     path(f"{_WORKLOAD}resources/", workload.resources, name="workload-resources"),
     path(f"{_WORKLOAD}recommender/", switches.recommender, name="workload-recommender"),
+    path(f"{_WORKLOAD}allow-burstable/", switches.allow_burstable, name="workload-allow-burstable"),
     path(f"{_WORKLOAD}settings/", settings.settings, name="workload-settings"),
     path(f"{_WORKLOAD}policy/", policy.policy, name="workload-policy"),
     path("", include("dashboard.evidence.urls")),

@@ -1,4 +1,4 @@
-"""The controls that change one setting at a click: the opt-in toggle, the recommender list, and adopting an answer."""
+"""The controls that change one setting at a click: the opt-in toggle, the recommender, and Allow Burstable."""
 
 from dataclasses import dataclass
 
@@ -83,6 +83,13 @@ def recommender(request: HttpRequest, **route: str) -> HttpResponse:
             return overlay(request, "changes/recommender.html", asking | {"error": error}, error.status)
     success = f"Cleared the recommender of {target}." if clears else f"Set the recommender of {target} to {name}."
     return _answer(request, outcome, success)
+
+
+@require_POST
+def allow_burstable(request: HttpRequest, **route: str) -> HttpResponse:
+    target = target_of(scope_of(request), **route)
+    outcome = carry_out(request, [target], {"allow_burstable": True}, f"Allow {target} to be Burstable?")
+    return _answer(request, outcome, f"The patch may now make {target} Burstable.")
 
 
 def _named(targets: list[Target]) -> str:
