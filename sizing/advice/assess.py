@@ -11,6 +11,8 @@ from sizing.advice.verdicts import Verdict, verdict, worst
 from sizing.quantities import shown
 from sizing.values import NOTHING, RESOURCE_NAMES, RESOURCES, Finding, Resource, Resources, Value, listed
 
+UNCHECKED = "This advice was not checked against"
+
 
 class Row(Value, frozen=True):
     subject: Subject
@@ -70,7 +72,7 @@ def assess(case: Case, preset: Preset = "recommended", scope: Scope = EVERYTHING
 def unchecked_remark(case: Case) -> str:
     if not case.unchecked:
         return ""
-    return f"This advice was not checked against {listed(case.unchecked)}, which Justright could not list."
+    return f"{UNCHECKED} {listed(case.unchecked)}, which Justright could not list."
 
 
 def _remarks(case: Case, everyone: Sequence[Subject], changes: Changes) -> Iterator[str]:

@@ -10,8 +10,15 @@ from tests.support.workloads import container
 HOSTILE = '<img src=x onerror="alert(1)">{{ 7|add:7 }}'
 
 
-def test_a_line_has_current_and_recommended_side_by_side(visit, shop):
-    assert visit(shop).rows == ["web · app Over 500m – 100m 512Mi 1,024Mi 267Mi Medium $29.91 $29.91 YAML"]
+@pytest.fixture
+def measured(app, kube, shop):
+    """With over a week of samples, so that nothing holds the patch back."""
+    kube.checkpoint("shop", "goldilocks-web")
+    app.sync()
+
+
+def test_a_line_has_current_and_recommended_side_by_side(visit, shop, measured):
+    assert visit(shop).rows == ["web · app Over 500m – 100m 512Mi 1,024Mi 267Mi High $29.88 $29.91 YAML"]
     assert visit("/containers/").rows[0].startswith("shop / web · app Over")
 
 
@@ -31,11 +38,11 @@ def test_a_line_says_why_it_has_no_advice_and_what_is_unusual(app, kube, visit):
     assert theirs.endswith("external VPA Initial")
 
 
-def test_blocks_are_given_for_each_preset(visit, shop):
+def test_blocks_are_given_for_each_preset(visit, shop, measured):
     page = visit(shop).follow("YAML")
 
     assert {block.attrs["id"]: block.text for block in page.all("pre")} == {
-        "recommended": "resources: requests: cpu: 100m memory: 267Mi limits: memory: 1Gi",
+        "recommended": "resources: requests: cpu: 100m memory: 270Mi",
         "guaranteed": "resources: requests: cpu: 100m memory: 267Mi limits: cpu: 100m memory: 267Mi",
         "burstable": "resources: requests: cpu: 100m memory: 267Mi limits: cpu: 200m memory: 500Mi",
     }
@@ -60,7 +67,7 @@ def test_filters_sorting_and_paging_live_in_the_address(app, kube, visit, shop):
 
 
 @pytest.mark.storage
-def test_overview_leads_to_risks_and_savings_and_sorts_namespaces(app, kube, visit, shop, web):
+def test_overview_leads_to_risks_and_savings_and_sorts_namespaces(app, kube, visit, shop, web, measured):
     kube.namespace("jobs", labels=ENABLED)
     kube.deployment("jobs", "crunch", [container(cpu="1", memory="256Mi", memory_limit="256Mi")], oom_killed="app")
     app.sync()
@@ -68,7 +75,7 @@ def test_overview_leads_to_risks_and_savings_and_sorts_namespaces(app, kube, vis
     page = visit("/")
 
     assert page.link("jobs / crunch · app with a memory limit of 256Mi OOM killed").endswith("/deployment/crunch/")
-    assert page.link("shop / web · app CPU 500m → 100m, memory 512Mi → 267Mi $29.91 /mo") == web
+    assert page.link("shop / web · app CPU 500m → 100m, memory 512Mi → 270Mi $29.88 /mo") == web
     assert "1 of 2 workloads with advice" in page.text
     assert "only turn into money when" in page.text
     assert [visit(f"/?ordering={by}").rows[0].split()[0] for by in ("-risk", "safe_saving")] == ["jobs", "shop"]
@@ -84,13 +91,13 @@ def test_without_cost_no_page_shows_money(app, visit, shop, web):
     assert [url for url in pages if "$" in (text := visit(url).text) or "USD" in text] == []
 
 
-def test_workload_says_why_a_value_was_held_back_and_offers_what_it_shows(app, kube, visit, web):
+def test_workload_says_why_a_value_was_held_back_and_offers_what_it_shows(app, kube, visit, web, measured):
     kube.hpa("shop", "web", "web", cpu=70)
     app.sync()
 
     page = visit(web)
-    assert "The CPU request is kept, because the HPA web scales on its utilisation." in page.text
-    assert "cpu: 500m" in page.one(id="patch-text").text
+    assert "The CPU request stays, because the HPA web scales on its utilisation." in page.text
+    assert page.one(id="patch-text").text.endswith("resources: requests: memory: 270Mi")
 
     page = page.follow("Guaranteed")
     for shown, label in (("patch-text", "Download Patch"), ("values-text", "Download Helm values")):
@@ -145,4 +152,4 @@ def test_pages_call_no_cluster_and_need_few_queries_whatever_their_size(app, kub
         large = [queries(url) for url in pages]
 
     assert not seen
-    assert small == large == [9, 4, 5, 11, 5, 4]
+    assert small == large == [10, 5, 6, 11, 5, 4]

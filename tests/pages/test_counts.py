@@ -88,6 +88,19 @@ def test_several_words_in_a_filter_show_as_chosen_and_last_through_the_form(visi
     assert visit(f"{shop}?verdict=OVER").value("verdict") == "over"
 
 
+def test_requested_is_the_sum_over_the_pods_that_it_names(app, kube, visit, shop):
+    kube.cronjob("shop", "nightly", [container(cpu="4", memory="4Gi")])
+    kube.deployment("shop", "new", [container(cpu="2", memory="2Gi")])
+    app.sync()
+    kube.recommend("shop", "goldilocks-nightly", {"app": ("1", "1Gi")})
+    app.sync()
+
+    for url in ("/", shop):
+        assert tile(visit(url), "Requested").text == (
+            "Requested → target 1.5 → 0.3 cores 1.5 → 0.8 GiB of memory Counts every pod with advice, except Jobs"
+        )
+
+
 def test_memory_in_millibytes_is_named_as_the_slip_that_it_is(app, kube, visit, shop):
     kube.deployment("shop", "slip", [container(cpu="100m", memory="300m")])
     app.sync()
@@ -117,9 +130,10 @@ def log_in(settings, visit, tmp_path):
 def test_only_what_a_person_may_change_has_live_controls(app, kube, visit, shop, web, log_in):
     def controls(url):
         main = visit(url).one("main")
-        found = main.all("button") + main.all("input", type="checkbox") + main.all("select", name="recommender")
+        found = [one for form in main.all("form", method="post") for one in form.all("button") + form.all("select")]
+        found += main.all("input", form="bulk") + main.all("input", id="tick-all")
         names = {one.attrs.get("aria-label") or one.text for one in found if "disabled" not in one.attrs}
-        return names - {"Filter", "Copy"}
+        return names
 
     app.change("shop", "web", compare_with="frugal")
     log_in("role: viewer")

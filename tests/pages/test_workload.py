@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.workloads import container
+from tests.support.workloads import container, pod_template
 
 
 def figures(page):
@@ -47,6 +47,44 @@ def test_the_figures_after_the_patch_and_its_saving_follow_the_preset(
     assert f"The {preset.lower()} patch saves {saving} a month." in page.text
 
 
+def test_the_figures_follow_a_patch_that_changes_the_hpa_too(app, kube, visit, web):
+    kube.hpa("shop", "web", "web", cpu=70)
+    kube.checkpoint("shop", "goldilocks-web")
+    app.sync()
+    assert figures(visit(web))["CPU"][3] == "500m"
+
+    page = visit(web).follow("Put both into the patch")
+
+    assert (figures(page)["CPU"][3], "cpu: 100m" in page.one(id="patch-text").text) == ("100m", True)
+    assert "Held back" not in page.one(id="summary").text
+
+
+def test_no_page_or_csv_has_the_old_figures_under_a_new_recommender(app, visit, shop, web):
+    def csv():
+        return b"".join(visit.client.get(visit(shop).link("Download CSV")).streaming_content).decode()
+
+    assert (str(267 * 2**20) in csv(), "267Mi" in visit(web).one(id="summary").text) == (True, True)
+
+    app.change("shop", recommender="mistyped")
+
+    for said in (visit(shop).rows[0], visit(web).one(id="summary").text):
+        assert ("Waiting" in said, "267Mi" in said) == (True, False)
+    assert (",mistyped," in csv(), ",waiting," in csv(), str(267 * 2**20) in csv()) == (True, True, False)
+
+
+def test_a_cronjob_without_labels_is_told_to_add_one(app, kube, visit, shop):
+    template = pod_template("", restart="Never") | {"metadata": {}}
+    kube.cronjob("shop", "report", spec={"jobTemplate": {"spec": {"template": template}}})
+    app.sync()
+    kube.recommend("shop", "goldilocks-report", {}, conditions={"NoPodsMatched": "No pods match this VPA object"})
+    app.sync()
+
+    text = visit(f"{shop}workloads/cronjob/report/").one("main").text
+
+    assert re.search("1 pod running.*Unsupported.*label.*built-in recommender", text)
+    assert "No pod runs" not in text
+
+
 def test_a_patch_that_is_applied_saves_nothing_more_while_old_pods_run(app, kube, visit, web, tmp_path):
     before = visit(web)
     assert "patch saves" in before.text
@@ -65,10 +103,10 @@ def test_a_target_is_written_one_way_all_over_the_page(app, kube, visit, shop):
     kube.deployment("shop", "auto", [container(memory="1Gi")], running=[container(memory=target)])
     app.sync()
     kube.recommend("shop", "goldilocks-auto", {"app": ("100m", target)})
-    kube.checkpoint("shop", "goldilocks-auto")
+    kube.checkpoint("shop", "goldilocks-auto", cpu={8: 100}, memory={24: 100})
     app.sync()
 
     html = visit(f"{shop}workloads/deployment/auto/").response.content.decode()
 
     assert "Target 524Mi" in html
-    assert set(re.findall(r"52[34][.0-9]*Mi", html)) == {"524Mi"}
+    assert re.findall(r".{,80}523[.0-9]*Mi", html) == []

@@ -18,7 +18,7 @@ from dashboard.exports.stored import BadParameter, File
 from sizing.advice.presets import PRESETS, Preset
 from sizing.patches import helm, managers
 from sizing.patches.blocks import NoPatch, check_advice
-from sizing.patches.selection import Plan, Selection
+from sizing.patches.selection import Plan
 from sizing.values import Json
 
 ABOUT: dict[Preset, str] = {
@@ -37,10 +37,10 @@ class Export:
     about: str = ""
 
 
-def export_panel(request: HttpRequest, workload: Workload, preset: Preset) -> Json:
+def export_panel(request: HttpRequest, workload: Workload, plan: Plan) -> Json:
     """The context for templates/advice/export_panel.html."""
-    path, retarget = request.GET.get("path", "").strip(), request.GET.get("hpa") == "retarget"
-    plan = stored.workload_plan(workload, Selection(hpa="retarget" if retarget else "keep", preset=preset))
+    path = request.GET.get("path", "").strip()
+    preset, retarget = plan.selection.preset, plan.selection.hpa == "retarget"
     manager = workload.case.workload.manager
     query = {"preset": preset, "hpa": "retarget" if retarget else "", "path": path}
     obstacle, exports = _obstacle(plan), []

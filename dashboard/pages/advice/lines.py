@@ -12,6 +12,7 @@ from dashboard.pages.advice.figures import Figures, Tag, figures_of
 from dashboard.pages.advice.holds import Hold, holds_of
 from dashboard.ui.holds import hold_name
 from dashboard.ui.wording import amount, finding_name, finding_tone, tool_name
+from sizing.advice.assess import UNCHECKED
 from sizing.advice.containers import OLD_ADVICE
 from sizing.values import RESOURCE_NAMES, RESOURCES
 
@@ -58,6 +59,8 @@ def line_of(row: Recommendation, cluster: str) -> Line:
     tags += _limit_tags(row)
     if row.state == "ready" and row.reason and row.reason.startswith(OLD_ADVICE):
         tags.append(Tag("Old advice", row.reason, "badge warning"))
+    elif row.state == "ready" and row.reason and UNCHECKED in row.reason:
+        tags.append(Tag("Not fully checked", row.reason, "badge warning"))
     elif row.state == "ready" and row.reason and "pod" not in (row.cpu_origin, row.memory_origin):
         tags.append(Tag("Note", row.reason, "badge plain"))
     if row.vpa_managed is False:

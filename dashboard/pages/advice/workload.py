@@ -9,6 +9,7 @@ from django.views.decorators.http import require_safe
 
 from dashboard import evidence
 from dashboard.access.scope import scope_of
+from dashboard.exports.stored import workload_plan
 from dashboard.pages.advice.comparison import comparison_of
 from dashboard.pages.advice.export import ABOUT, export_panel
 from dashboard.pages.advice.figures import Figures
@@ -20,11 +21,12 @@ from dashboard.pages.changes.targets import Target
 from dashboard.ui.answers import overlay
 from dashboard.ui.polling import live
 from dashboard.ui.wording import amount
-from sizing.advice.assess import Row, assess
+from sizing.advice.assess import Row
 from sizing.advice.containers import subjects
 from sizing.advice.presets import PRESETS
 from sizing.advice.recommended import proposals
 from sizing.patches.blocks import resources_block
+from sizing.patches.selection import Selection
 from sizing.values import RESOURCES, Finding
 
 
@@ -46,19 +48,24 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
     found = scope_of(request).workload(cluster, namespace, kind, name)
     target, case = Target(found.namespace, found), found.case
     preset = next((preset for preset in PRESETS if preset == request.GET.get("preset")), PRESETS[0])
-    assessment, stored = assess(case, preset), {row.container: row for row in found.rows.all()}
+    selection = Selection(hpa="retarget" if request.GET.get("hpa") == "retarget" else "keep", preset=preset)
+    # The figures and the patch below them come from one plan.
+    plan, stored = workload_plan(found, selection), {row.container: row for row in found.rows.all()}
+    assessment = plan.assessment
+    assert assessment is not None
     context = frame_of(scope_of(request), target) | {
+        "preset": preset,
         "findings": assessment.findings,
         "containers": [
             _advice(row, line_of(stored[row.subject.name], cluster))
             for row in assessment.rows
             if row.subject.name in stored
         ],
-        "burstable_gain": gain_if_burstable(case, assessment),
+        "burstable_gain": gain_if_burstable(plan.case, selection.scope, assessment),
         "comparison": comparison_of(case),
         "in_force": in_force(target).values(),
     }
-    context |= export_panel(request, found, preset)
+    context |= export_panel(request, found, plan)
     return TemplateResponse(request, "advice/workload.html", context | evidence.sections(found))
 
 
