@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from sizing.advice import hpa
 from sizing.advice.case import Case, RecentKills
 from sizing.advice.containers import Subject
-from sizing.quantities import shown, shown_advice
+from sizing.quantities import shown, shown_advice, tidy
 from sizing.values import RESOURCE_NAMES, RESOURCES, Finding
 
 
@@ -137,7 +137,9 @@ def _pods_differ(case: Case, subject: Subject) -> Iterator[Finding]:
         running = {container.requests[resource] for container in found}
         written = subject.template.requests[resource]
         if len(running) > 1 or (subject.written and running - {written}):
-            values = ", ".join(shown(resource, n) if n else "none" for n in sorted(n or 0 for n in running)[:5])
+            target = subject.advice.target[resource]
+            amounts = sorted(tidy(resource, n) if n and n == target else n or 0 for n in running)
+            values = ", ".join(shown(resource, n) if n else "none" for n in amounts[:5])
             template = (
                 f"; the template has {shown(resource, written) if written else 'none'}" if subject.written else ""
             )

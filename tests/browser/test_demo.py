@@ -2,6 +2,7 @@
 
 from urllib.parse import urljoin
 from urllib.request import urlopen
+from zipfile import ZipFile
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
@@ -17,7 +18,8 @@ NAMESPACE = "clusters/demo/namespaces/storefront/"
 WEB = f"{NAMESPACE}workloads/deployment/web/"
 RESIZER = f"{NAMESPACE}workloads/deployment/image-resizer/"
 PAGES = ["", NAMESPACE, "containers/?search=search", RESIZER, WEB, f"{WEB}settings/", f"{RESIZER}policy/"]
-PAGES += ["activity/", "clusters/", "login/"]
+GUARANTEED = "clusters/demo/namespaces/payments/workloads/deployment/payment-api/"
+PAGES += [GUARANTEED, "activity/", "clusters/", "login/"]
 # Dark differs from light only in its colours, and a phone in all but those.
 LOOKS = [
     ("light", 1280, {}),
@@ -57,6 +59,7 @@ def test_pages_and_dialogs_are_accessible_in_light_dark_and_on_a_phone(site, pag
         found += faults(page)
 
     page.goto(f"{site}{NAMESPACE}?verdict=over")
+    page.locator(".held summary").first.click()
     for control in (page.get_by_role("switch"), page.get_by_role("link", name="YAML").first):
         control.click()
         expect(page.get_by_role("dialog")).to_be_visible()
@@ -114,6 +117,52 @@ def test_news_keeps_ticks_and_an_open_dialog(site, page):
     page.get_by_role("button", name="Switch on").click()
     expect(page.get_by_role("switch", name="Opt in staging")).to_be_checked()
     expect(page.get_by_label("Tick staging")).not_to_be_checked()
+
+
+def test_ticked_workloads_are_exported_also_when_a_search_hides_them(site, page):
+    def exported():
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Kustomize component").click()
+        names = ZipFile(download.value.path()).namelist()
+        return {name for name in ("pricing", "orders", "checkout") if any(f"_{name}." in file for file in names)}
+
+    page.goto(f"{site}clusters/demo/namespaces/checkout/")
+    page.get_by_label("Export pricing").check()
+    page.get_by_label("Search by name").fill("orders")
+    expect(page.get_by_label("Export pricing")).to_have_count(0)
+    page.get_by_label("Export orders").check()
+    expect(page.locator("#export-ticked")).to_have_text("2 ticked; not shown here: pricing")
+    assert exported() == {"pricing", "orders"}
+
+    page.get_by_role("button", name="Untick all").click()
+    assert exported() == {"pricing", "orders", "checkout"}
+
+
+def test_news_keeps_the_export_choices_and_an_open_reason(site, page):
+    namespace = "clusters/demo/namespaces/monitoring/"
+    page.goto(site + namespace)
+    page.get_by_label("Export kube-state-metrics").check()
+    page.get_by_label("Resource", exact=True).select_option("memory")
+    page.get_by_label("Saving at least").fill("2")
+    page.get_by_text("held: Largest decrease").click()
+
+    assert page.request.patch(f"{site}api/v1/{namespace}", data={"max_step": 50}).ok
+
+    expect(page.get_by_text("lowers it by at most 50%").filter(visible=True)).to_have_count(1)
+    expect(page.get_by_label("Export kube-state-metrics")).to_be_checked()
+    expect(page.get_by_label("Resource", exact=True)).to_have_value("memory")
+    expect(page.get_by_label("Saving at least")).to_have_value("2")
+    expect(page.locator("#export-ticked")).to_have_text("1 ticked")
+
+
+def test_allowing_burstable_brings_the_patch_without_a_reload(site, page):
+    page.goto(site + GUARANTEED)
+    expect(page.locator("#patch")).to_contain_text("There is nothing to change")
+
+    page.get_by_role("button", name="Allow Burstable").click()
+
+    expect(page.locator("#patch-text")).to_contain_text("requests:")
+    expect(page.locator("#burstable")).to_have_count(0)
 
 
 def test_a_form_shows_its_error_then_asks_then_saves(site, page):
