@@ -19,7 +19,7 @@ rbacOnly: false
 # Stop Justright for a restore. With SQLite, an idle pod keeps the volume mounted.
 maintenance: false
 
-# Other flags of `justright serve`, without the dashes, as in {sync-interval: 120, exclude-namespaces: [kube-system]}.
+# Other flags of `justright serve`, without the dashes, as in {team-label: owner, exclude-namespaces: [kube-system]}.
 flags: {}
 
 clusters:

@@ -61,7 +61,7 @@ def _evicted(case: Case, subject: Subject) -> Iterator[Finding]:
     if evictions := case.evictions.get(subject.name):
         yield Finding(
             "evicted",
-            f"Its pod was evicted from a node that ran short of memory {_how_often(evictions)}. "
+            f"Evicted for its node's lack of memory {_how_often(evictions)}. "
             "Pods that use more than they request go first, so raise the request if it was above it.",
         )
 
@@ -71,7 +71,7 @@ def _how_often(kills: RecentKills) -> str:
 
 
 def _when(kills: RecentKills) -> str:
-    return f"on {kills.last.at:%d %b at %H:%M} UTC"
+    return f"on {kills.last.at.day} {kills.last.at:%b at %H:%M} UTC"
 
 
 def _unhealthy(case: Case, subject: Subject) -> Iterator[Finding]:
@@ -106,7 +106,7 @@ def _hpa_conflict(case: Case, subject: Subject) -> Iterator[Finding]:
 
 
 def _at_floor(case: Case, subject: Subject) -> Iterator[Finding]:
-    if subject.floored:
+    if subject.floored and not case.workload.is_placeholder:
         target = subject.advice.target
         values = " and ".join(f"{shown_advice(r, target[r] or 0)} {RESOURCE_NAMES[r]}" for r in subject.floored)
         yield Finding(

@@ -86,7 +86,7 @@ def held_by_setting(request: Request) -> Hold | None:
 def placeholder(request: Request) -> Hold | None:
     if not request.case.workload.is_placeholder:
         return None
-    release = "Lower it by hand if you want less headroom."
+    release = "Lower the requests by hand if you want less headroom."
     return Hold(Reason("placeholder", "these pods reserve room on the nodes on purpose", release))
 
 
@@ -101,7 +101,7 @@ def scaled_by_hpa(request: Request) -> Hold | None:
     if scaler is None or request.retarget:
         return None
     because = f"{hpa.owner_name(scaler)} scales on its utilisation"
-    release = "Export with hpa=retarget to change it together with the HPA's target."
+    release = "An export can change it together with the HPA's target (hpa=retarget)."
     return Hold(Reason("hpa_conflict", because, release), limit_may_rise=True)
 
 
@@ -227,8 +227,10 @@ def _after_kills(request: Request, kills: Mapping[str, RecentKills], code: HoldC
     if not kills:
         return None
     last = max((recent.last for recent in kills.values()), key=lambda kill: kill.at)
-    release = f"It is released on {last.at + OOM_WINDOW:%d %b}, unless that happens again."
-    return _no_decrease(request, Reason(code, f"{last.container} {what} within seven days", release))
+    end = last.at + OOM_WINDOW
+    because = f"in the last seven days the container {last.container} {what}"
+    release = f"It is released on {end.day} {end:%b}, unless that happens again."
+    return _no_decrease(request, Reason(code, because, release))
 
 
 def _no_decrease(request: Request, reason: Reason) -> Floor:

@@ -1,5 +1,8 @@
 """An increase stops where a quota or the nodes have no more room."""
 
+import pytest
+
+from collectors.cluster.gateway import ServerFailed
 from tests.support.workloads import container
 
 HALF_GI, MORE = [container("app", "100m", "512Mi")], ("100m", "1200Mi")
@@ -66,7 +69,7 @@ def test_pod_must_fit_the_node_beside_its_daemon_sets(shop, kube):
     kube.node(memory="7Gi")
     shop.app.sync()
     assert shop.suggested() == (100, 7168, ["node_size"])
-    assert "has 7Gi of memory" in shop.findings()["exceeds_node"]
+    assert "has 7,168Mi of memory" in shop.findings()["exceeds_node"]
 
     kube.daemonset(kube.namespace("agents"), "logs", [container("app", "100m", "1Gi")])
     kube.daemonset("agents", "elsewhere", FIVE_GI, pods=0, pod_spec={"nodeSelector": {"pool": "gpu"}})
@@ -136,3 +139,14 @@ def test_missing_rights_are_named_once_and_the_advice_says_what_it_left_out(shop
     app.sync()
     assert ("forbidden" in app.problems, shop.row().reason) == (False, None)
     assert shop.suggested() == (100, 7168, ["node_size"])
+
+
+def test_failed_list_of_quotas_releases_nothing(shop, app, kube, proxy):
+    kube.deployment("shop", "web", HALF_GI, spec=RECREATE)
+    kube.quota("shop", {"requests.memory": "1Gi"}, {"requests.memory": "512Mi"})
+    shop.advise(web=MORE)
+    app.configure(kubeconfig=proxy.kubeconfig())
+    proxy.fault = lambda method, path: (500, {}) if "/resourcequotas" in path else None
+    with pytest.raises(ServerFailed):
+        app.sync()
+    assert shop.suggested() == (100, 1024, ["quota"])

@@ -143,7 +143,7 @@ def test_findings_name_the_values_and_the_fix():
     capped = vpa(advice(uncapped=(900, 300)))
     found = findings(None, capped, kills=killed(512, count=2), hpas=[Hpa("keda-hpa-web", "cpu", 60, None, "web")])
     assert found == {
-        "oom_killed": "Killed for lack of memory 2 times in seven days, last on 04 Mar at 05:06 UTC. "
+        "oom_killed": "Killed for lack of memory 2 times in seven days, last on 4 Mar at 05:06 UTC. "
         "Raise its limit above 512Mi, or look for a leak.",
         "hpa_conflict": "The CPU request decides when the KEDA ScaledObject web scales, at 60% of it. "
         "Change both together.",

@@ -53,6 +53,7 @@ EVERYTHING = {
         "memory-price": 0.0000004,
         "oom-min-bump-up": 104857600,
         "sync-interval": "2m",
+        "team-label": "example.com/owner",
         "verbosity": 0,
     },
 }
@@ -105,6 +106,7 @@ def test_values_reach_the_flags_as_they_were_written(render, read_flags):
     assert (options.flags.adopt, options.sync_interval, options.prices.memory) == (True, 120, 0.0000004)
     assert (options.flags.exclude_namespaces, options.flags.include_namespaces) == (("a", "b"), ("c", "d"))
     assert (options.oom_bump.minimum, site.enable_cost, site.verbosity) == (104857600, False, 0)
+    assert options.team_label == "example.com/owner"
     assert (site.auth, site.oidc_client_id, site.oidc_client_secret) == ("oidc", "id-$(HOME)", "client secret")
     assert (site.oidc_user_claim, site.oidc_groups_claim, site.oidc_scopes) == ("sub", "roles", ("email", "groups"))
     assert (site.proxy_user_header, site.proxy_groups_header) == ("X-User", "X-Groups")

@@ -73,6 +73,20 @@ def test_csv_is_that_of_the_api_and_nothing_is_written(kube, kubeconfig, client,
     assert sorted(path.name for path in process.folder.iterdir()) == ["stderr", "stdout"]
 
 
+def test_kill_that_only_the_database_remembers_still_holds_the_advice(kube, kubeconfig, spawn, tmp_path):
+    def row(**options):
+        process = spawn("summary", "--format", "csv", kubeconfig=kubeconfig, **options)
+        assert (process.wait(), process.stderr) == (0, "")
+        return next(line for line in process.stdout.splitlines() if ",web,app," in line)
+
+    [pod] = kube.pods(kube.get("Deployment", "shop", "web"))
+    kube.oom_kill(pod)
+    assert spawn("sync", kubeconfig=kubeconfig, data_dir=tmp_path / "data").wait() == 0
+    kube.delete(pod)
+    assert "oom_killed" in row(data_dir=tmp_path / "data")
+    assert "oom_killed" not in row()
+
+
 def test_the_table_has_a_line_for_each_container(kubeconfig):
     lines = [line.split() for line in run(kubeconfig, "-n", "shop", "--format", "table").stdout.splitlines()]
     assert lines[:3] == [
