@@ -1,5 +1,6 @@
 """Filtering and sorting the table of recommendations, the same for pages, API and CSV."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self, get_args
 
@@ -84,8 +85,10 @@ class Keywords(django_filters.MultipleChoiceFilter):  # type: ignore[misc]
 
 
 class _Repeatable(forms.TextInput):
+    """Gives a line for each value."""
+
     def value_from_datadict(self, data: Any, files: Any, name: str) -> str:
-        return ",".join(filter(None, data.getlist(name))) if hasattr(data, "getlist") else data.get(name, "")
+        return "\n".join(filter(None, data.getlist(name))) if hasattr(data, "getlist") else data.get(name, "")
 
 
 class Names(django_filters.CharFilter):  # type: ignore[misc]
@@ -96,11 +99,11 @@ class Names(django_filters.CharFilter):  # type: ignore[misc]
         self.columns, self.any_case = columns, any_case
 
     def filter(self, rows: QuerySet[Any], text: str) -> QuerySet[Any]:
-        names = {name for part in text.split(",") if (name := part.strip())}
+        names = {name for part in re.split("[,\n]", text) if (name := part.strip())}
         if not names:
             return rows
         # A team's or a cluster's name may itself have a comma.
-        names.add(text)
+        names.update(map(str.strip, text.split("\n")))
         if self.any_case:
             lowered = {f"{column}_lower": Lower(column) for column in self.columns}
             rows, columns, names = rows.alias(**lowered), tuple(lowered), {name.lower() for name in names}

@@ -109,7 +109,7 @@ def of_metrics(gateway: Gateway) -> Iterator[Problem]:
     except Forbidden:
         return
     except ClusterError:
-        fix = "Repair metrics-server: `kubectl describe apiservice v1beta1.metrics.k8s.io` says what ails it."
+        fix = "Repair metrics-server. The conditions of the APIService v1beta1.metrics.k8s.io say what is wrong."
         yield Problem("metrics_unavailable", f"The metrics API is down, {effect}", fix)
 
 

@@ -3,7 +3,7 @@
 from collectors.models import Namespace, Recommendation, Workload
 from collectors.models.encoded import encode
 from collectors.sync.handover import recommenders_of
-from sizing.advice.assess import Row, assess
+from sizing.advice.assess import Assessment, Row, assess
 from sizing.advice.case import Case
 from sizing.advice.containers import Subject
 from sizing.advice.verdicts import VERDICTS
@@ -29,13 +29,17 @@ def workload_row(key: str, namespace: Namespace, case: Case, case_digest: str, f
     )
 
 
-def recommendation_rows(key: str, namespace: Namespace, case: Case) -> list[Recommendation]:
-    return [Recommendation(**values) for values in recommendation_values(key, namespace, case)]
+def recommendation_rows(
+    key: str, namespace: Namespace, case: Case, assessment: Assessment | None = None
+) -> list[Recommendation]:
+    return [Recommendation(**values) for values in recommendation_values(key, namespace, case, assessment)]
 
 
-def recommendation_values(key: str, namespace: Namespace, case: Case) -> list[Json]:
+def recommendation_values(
+    key: str, namespace: Namespace, case: Case, assessment: Assessment | None = None
+) -> list[Json]:
     """By column. Making a model of each would take as long as working out the advice."""
-    ref, vpa, assessment = case.workload.ref, case.vpa, assess(case)
+    ref, vpa, assessment = case.workload.ref, case.vpa, assessment or assess(case)
     manager, rows = case.workload.manager, []
     for row in assessment.rows:
         subject, findings = row.subject, assessment.findings + row.findings

@@ -27,6 +27,7 @@ from sizing.vpas.refusals import Refusals
 class Snapshot:
     cases: dict[str, list[Case]]  # by namespace
     gaps: list[str]  # what could not be read
+    states: dict[str, NamespaceState]
 
 
 # Takes the cluster's UID and its namespaces, and adds to their memories what a database knows of them.
@@ -75,4 +76,5 @@ def snapshot(
         {s.name: cases(context.plan(s, Refusals()), context, memories[s.name]) for s in states},
         [f"{kind.resource} could not be read: {error}" for kind, error in failed.items()]
         + [f"the {kind.kind} {meta.namespace}/{meta.name} could not be read" for kind, meta in reading.bad],
+        {state.name: state for state in states},
     )

@@ -10,18 +10,25 @@ import click
 import django
 from django.conf import settings
 from django.db import DatabaseError
+from msgspec.structs import replace
 
 from collectors.sync.cases import Memory
 from collectors.sync.snapshot import Snapshot, snapshot
+from dashboard.cli import selecting
 from dashboard.cli.startup import chosen, command
 from dashboard.config import storage, types
 from dashboard.config.choice import Choice
+from dashboard.exports.report import Origin, report
 from dashboard.goldilocks import summary as goldilocks
 from sizing.namespaces import NamespaceState
+from sizing.patches import kustomize
+from sizing.patches.blocks import NoPatch
+from sizing.patches.selection import ALL, Selection, plans
 
 if TYPE_CHECKING:
     from collectors.models import Recommendation
 
+_FILES = ("markdown", "kustomize")  # the formats that hold one namespace's changes
 _OWN = (
     click.Option(["--namespace", "-n"], type=types.Parsed("name", types.namespace), help="By default all."),
     click.Option(
@@ -32,19 +39,20 @@ _OWN = (
     ),
     click.Option(
         ["--format", "form"],
-        type=click.Choice(["json", "table", "csv"], case_sensitive=False),
+        type=click.Choice(["json", "table", "csv", *_FILES], case_sensitive=False),
         default="json",
-        help="json is Goldilocks' own; the others have a row for every container.",
+        help="json is Goldilocks' own. table and csv have a row for every container. "
+        "markdown is a namespace's report, and kustomize its zipped component.",
     ),
 )
 
 
-@command("summary", *_OWN)
+@command("summary", *_OWN, *selecting.OPTIONS)
 def summary(namespace: str | None, output_file: IO[bytes], form: str, **flags: Any) -> None:
     """Print the recommendations, straight from the cluster."""
+    selection = selecting.take_selection(flags)
     made = chosen(flags)
-    if form == "json" and len(made.options.sources) > 1:
-        raise click.UsageError("Goldilocks' JSON holds one cluster. Give one --context, or use --format csv.")
+    _check_format(form, made, namespace, selection, output_file)
     # Goldilocks' JSON holds nothing that a checkpoint or a past kill would change.
     recall = _remembered_kills if form != "json" and _start_django(made) else None
     found = {
@@ -54,7 +62,27 @@ def summary(namespace: str | None, output_file: IO[bytes], form: str, **flags: A
     for name, read in found.items():
         for gap in read.gaps:
             click.echo(f"Warning: {name}: {gap}", err=True)
-    output_file.write((_json(made, found) if form == "json" else _tabulated(made, found, form)).encode())
+    selecting.check_workloads(selection, found.values())
+    if form == "json":
+        content = _json(made, found, selection).encode()
+    elif namespace and form in _FILES:
+        content = _changes(made, found, namespace, form, selection)
+    else:
+        content = _tabulated(made, found, form, selection).encode()
+    output_file.write(content)
+
+
+def _check_format(form: str, made: Choice, namespace: str | None, selection: Selection, output: IO[bytes]) -> None:
+    several = len(made.options.sources) > 1
+    if form == "json" and several:
+        raise click.UsageError("Goldilocks' JSON holds one cluster. Give one --context, or use --format csv.")
+    if form == "json" and replace(selection, workloads=()) != ALL:
+        raise click.UsageError("Goldilocks' JSON has no patch for --resource, --min-saving or --hpa. Give a --format.")
+    if form in _FILES and (several or not namespace):
+        raise click.UsageError(f"--format {form} holds one namespace. Give --namespace, and at most one --context.")
+    # A file that is named is opened only once all is read, so it is not asked whether it is a terminal.
+    if form == "kustomize" and output.name in ("-", "<stdout>") and output.isatty():
+        raise click.UsageError("A terminal would garble the zip file. Name one with --output-file.")
 
 
 def _start_django(made: Choice) -> bool:
@@ -88,28 +116,50 @@ def _remembered_kills(uid: str, states: Sequence[NamespaceState], memories: Mapp
         )
 
 
-def _json(made: Choice, found: Mapping[str, Snapshot]) -> str:
+def _json(made: Choice, found: Mapping[str, Snapshot], selection: Selection) -> str:
     [read] = found.values()
-    return json.dumps(goldilocks.summary(read.cases, show_all=made.site.show_all), separators=(",", ":")) + "\n"
+    cases = {name: [case for case in own if selection.includes(case.workload.ref)] for name, own in read.cases.items()}
+    return json.dumps(goldilocks.summary(cases, show_all=made.site.show_all), separators=(",", ":")) + "\n"
 
 
-def _tabulated(made: Choice, found: Mapping[str, Snapshot], form: str) -> str:
+def _changes(made: Choice, found: Mapping[str, Snapshot], namespace: str, form: str, selection: Selection) -> bytes:
+    [(cluster, read)] = found.items()
+    state = read.states[namespace]
+    planned = plans(read.cases[namespace], selection, state.quotas)
+    if form == "markdown":
+        origin = Origin(cluster, namespace, datetime.now(UTC))
+        return report(planned, origin, selection, money=made.site.enable_cost).encode()
+    if state.unknown.kinds or state.unknown.objects:
+        raise click.ClickException(
+            f"Some of {namespace} could not be read, so a component could take an earlier one's changes back. "
+            "`justright doctor` names the permissions that are missing."
+        )
+    try:
+        return kustomize.component(planned, namespace)
+    except NoPatch as refusal:
+        raise click.ClickException(str(refusal)) from None
+
+
+def _tabulated(made: Choice, found: Mapping[str, Snapshot], form: str, selection: Selection) -> str:
     from dashboard.exports import spreadsheet, terminal
 
     if form == "csv":
-        return "".join(spreadsheet.pieces(_rows(found)))
+        return "".join(spreadsheet.pieces(_rows(found, selection)))
     currency = made.options.prices.currency if made.site.enable_cost else None
-    return terminal.table(_rows(found), with_cluster=len(found) > 1, currency=currency)
+    return terminal.table(_rows(found, selection), with_cluster=len(found) > 1, currency=currency)
 
 
-def _rows(found: Mapping[str, Snapshot]) -> Iterator["Recommendation"]:
+def _rows(found: Mapping[str, Snapshot], selection: Selection) -> Iterator["Recommendation"]:
     from collectors.models import Cluster, Namespace
     from collectors.sync.rows import recommendation_rows
 
     for name, read in sorted(found.items()):
         cluster = Cluster(name=name)
         for namespace, cases in sorted(read.cases.items()):
-            rows = [row for case in cases for row in recommendation_rows("", Namespace(name=namespace), case)]
+            planned = (plan for plan in plans(cases, selection, read.states[namespace].quotas) if plan.is_worth_it)
+            rows = [
+                row for p in planned for row in recommendation_rows("", Namespace(name=namespace), p.case, p.assessment)
+            ]
             for row in sorted(rows, key=lambda row: (row.workload_name, row.slug, row.container)):
                 row.cluster = cluster
                 yield row

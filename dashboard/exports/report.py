@@ -1,9 +1,9 @@
 """A namespace's changes and their evidence, as Markdown for a pull request."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
-from collectors.models import Cluster
 from dashboard.exports.markdown import code, table, text
 from sizing.advice.assess import Assessment, Row, unchecked_remark
 from sizing.patches import autoscalers, managers, manifests
@@ -15,6 +15,15 @@ from sizing.values import RESOURCE_NAMES, RESOURCES, Resource, listed
 from sizing.workloads import POD_LEVEL, Container, Ref
 
 _SAMPLES = {"low": "no full day of samples", "medium": "a day or more of samples", "high": "a week or more of samples"}
+
+
+class Origin(NamedTuple):
+    """Where and when the advice was read."""
+
+    cluster: str
+    namespace: str
+    read_at: datetime | None
+    stale: bool = False
 
 
 class _Change(NamedTuple):
@@ -30,7 +39,8 @@ class _Change(NamedTuple):
         return [(r, getattr(self.before, side)[r], getattr(self.after, side)[r]) for r in RESOURCES for side in SIDES]
 
 
-def report(plans: Sequence[Plan], cluster: Cluster, namespace: str, selection: Selection, *, money: bool) -> str:
+def report(plans: Sequence[Plan], origin: Origin, selection: Selection, *, money: bool) -> str:
+    namespace = origin.namespace
     changes: list[_Change] = []
     evidence, without, small = [], [], []
     for plan in plans:
@@ -44,7 +54,7 @@ def report(plans: Sequence[Plan], cluster: Cluster, namespace: str, selection: S
             evidence.append("\n".join(_evidence(plan, plan.assessment, namespace)))
         elif any(proposal.changes for proposal in plan.advice):
             small.append(name)
-    parts = [f"# Resources for {code(namespace)} on {code(str(cluster.name))}", _source(cluster, selection)]
+    parts = [f"# Resources for {code(namespace)} on {code(origin.cluster)}", _source(origin, selection)]
     parts += _summary(changes, plans[0].case.prices.currency, money) if changes else ["There is nothing to change."]
     parts += [f"Left out for saving less than was asked for: {listed(small)}."] if small else []
     if retargets := [(plan.case.workload.ref, offer) for plan in plans for offer in plan.retargets]:
@@ -74,15 +84,15 @@ def _obstacle(plan: Plan, namespace: str) -> str:
     return ""
 
 
-def _source(cluster: Cluster, selection: Selection) -> str:
+def _source(origin: Origin, selection: Selection) -> str:
     preset = selection.preset
-    when = f", as read on {cluster.last_sync:%Y-%m-%d at %H:%M} UTC" if cluster.last_sync else ""
+    when = f", as read on {origin.read_at:%Y-%m-%d at %H:%M} UTC" if origin.read_at else ""
     source = f"Justright's {preset} values, from the VerticalPodAutoscalers' recommendations{when}."
     if preset != "recommended":
         source += f" {NO_RULES}"
     if selection.resource:
         source += f" Only {RESOURCE_NAMES[selection.resource]} was selected."
-    return source + (" **This data is old: the cluster has not been synced since.**" if cluster.stale else "")
+    return source + (" **This data is old: the cluster has not been synced since.**" if origin.stale else "")
 
 
 def _summary(changes: Sequence[_Change], currency: str, money: bool) -> Iterator[str]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from collectors import options
 from collectors.models import Namespace, Workload
-from dashboard.exports.report import report
+from dashboard.exports.report import Origin, report
 from sizing import workloads
 from sizing.advice.recommended import EVERYTHING
 from sizing.patches import helm, kustomize, manifests, selection
@@ -78,9 +78,9 @@ def workload_plan(workload: Workload, chosen: Selection) -> Plan:
 
 
 def patch_file(workload: Workload, plan: Plan) -> File:
-    namespace = workload.namespace
-    source = options.current().source(str(namespace.cluster.name))
-    text = manifests.patch(plan, namespace.name, source.context if source else None)
+    cluster = str(workload.namespace.cluster.name)
+    source = options.current().source(cluster)
+    text = manifests.patch(plan, workload.namespace.name, cluster, source.context if source else None)
     return File(manifests.file_name(workload.ref), YAML, text)
 
 
@@ -98,8 +98,9 @@ def component_file(namespace: Namespace, chosen: Selection) -> File:
 
 
 def report_file(namespace: Namespace, chosen: Selection) -> File:
-    found = namespace_plans(namespace, chosen)
-    text = report(found, namespace.cluster, namespace.name, chosen, money=settings.SITE.enable_cost)
+    cluster = namespace.cluster
+    origin = Origin(str(cluster.name), namespace.name, cluster.last_sync, cluster.stale)
+    text = report(namespace_plans(namespace, chosen), origin, chosen, money=settings.SITE.enable_cost)
     return File(f"justright-{namespace.name}.md", MARKDOWN, text)
 
 

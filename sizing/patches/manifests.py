@@ -36,7 +36,7 @@ class Patch(Value, frozen=True):
     containers: dict[str, str] = {}  # by JSON pointer, the name of each container that the patch needs to find
 
 
-def patch(plan: Plan, namespace: str, context: str | None = None) -> str:
+def patch(plan: Plan, namespace: str, cluster: str = "", context: str | None = None) -> str:
     """The file for `kubectl patch --patch-file`, which starts with that command. Raises NoPatch."""
     check_advice(plan)
     workload = plan.case.workload
@@ -45,6 +45,8 @@ def patch(plan: Plan, namespace: str, context: str | None = None) -> str:
     kind = [] if made.type == "strategic" else ["--type", made.type]
     lines = [shlex.join([*kubectl, str(made.target), *kind, "--patch-file", file_name(workload.ref)])]
     lines += _hpa_commands(plan, [*kubectl[:-1], namespace])
+    if cluster and not context:
+        lines.append(f"Add your --context for the cluster {cluster}. Justright does not know its name.")
     if not plan.proposals:
         lines.append(plan.why_unchanged)
     elif workload.manager:

@@ -9,7 +9,7 @@ from collectors.models import Recommendation
 from dashboard.exports import spreadsheet
 from dashboard.filters import ORDERINGS
 from sizing.quantities import MI
-from sizing.workloads import Hpa
+from sizing.workloads import Hpa, Manager
 from tests.api.support import stored
 from tests.exports.cases import box, case
 
@@ -20,9 +20,9 @@ pytestmark = pytest.mark.storage
 def table(api):
     stored(
         "shop",
-        case("web", [box(cpu=2000)], hpas=(Hpa("web", "cpu", 70),)),
-        case("db", [box("postgres", cpu=50)], kind="StatefulSet", sampled={"postgres": "low"}),
-        case("new", target=None),
+        case("web", [box(cpu=2000)], hpas=(Hpa("web", "cpu", 70),), team="retail", manager=Manager("helm", "store")),
+        case("db", [box("postgres", cpu=50)], kind="StatefulSet", sampled={"postgres": "low"}, team="Data, EU"),
+        case("new", target=None, manager=Manager("argocd", "shop")),
         case("canary", [box(cpu=100, memory=256 * MI)], kind="Rollout", group="argoproj.io"),
     )
     stored("blog", case("cms", [box(cpu=None)]), cluster="other")
@@ -36,6 +36,15 @@ def table(api):
         ("verdict=&search=&ordering=&page=2", "cms canary db new web"),
         ("cluster=other", "cms"),
         ("namespace=shop&workload=db", "db"),
+        ("namespace=blog,+shop&workload=db,cms,", "cms db"),
+        ("namespace=blog&namespace=bank", "cms"),
+        ("cluster=test,other&container=postgres,app&recommender=default,frugal", "cms canary db new web"),
+        ("team=retail,bank", "web"),
+        ("team=Data,+EU", "db"),
+        ("team=Data,+EU&team=retail", "db web"),
+        ("managed_by=Helm", "web"),
+        ("managed_by=helm,argocd", "new web"),
+        ("kind=statefulset,ROLLOUT", "canary db"),
         ("kind=statefulset", "db"),
         ("kind=Rollout", "canary"),
         ("kind=rollout.argoproj.io", "canary"),
@@ -77,6 +86,8 @@ def test_a_row_keeps_its_place_when_a_sync_rewrites_it(api, table):
     "query",
     [
         "verdict=big",
+        "managed_by=terraform",
+        "team=%00",
         "finding=%00",
         "ordering=cluster__uid",
         "ordering=--verdict",
@@ -121,6 +132,8 @@ def test_csv_has_all_filtered_rows_in_order(api, table):
     assert (db["cluster"], db["monthly_saving"], db["vpa_managed"]) == ("test", "-0.76", "true")
     assert (web["cpu_request_millicores"], web["memory_target_bytes"]) == ("2000", str(256 * MI))
     assert (web["held_back_by"], web["findings"]) == ("hpa_conflict", "hpa_conflict")
+    assert [web[name] for name in ("team", "managed_by", "managed_by_name")] == ["retail", "helm", "store"]
+    assert (db["team"], db["managed_by"]) == ("Data, EU", "")
     assert (new["state"], new["verdict"], new["cpu_target_millicores"]) == ("waiting", "", "")
 
 

@@ -14,6 +14,7 @@ from sizing.values import Resources
 from sizing.workloads import Hpa, Manager
 from tests.api.support import SHOP, WEB, stored
 from tests.exports.cases import box, case
+from tests.pages.browsing import Document
 
 EVERYTHING = "cronjob_web deployment_cart deployment_short deployment_web"
 
@@ -90,6 +91,10 @@ def test_one_workloads_exports_take_the_resource(shop, client):
     assert yaml.safe_load(client.get(f"/api/v1/{WEB}values/?resource=memory").text) == only
     patch = yaml.safe_load(client.get(f"/api/v1/{WEB}patch/?resource=memory").text)
     assert patch["spec"]["template"]["spec"]["containers"] == [{"name": "app"} | only]
+    page = Document(client.get(f"/{WEB}?resource=memory").text).root
+    assert page.one(id="values-text").text.endswith("resources: requests: memory: 256Mi")
+    downloads = [link.attrs["href"] for link in page.one(id="patch").all("a") if "download" in link.attrs]
+    assert ["cpu:" in client.get(address).text for address in downloads] == [False, False]
 
 
 def test_a_workloads_page_leads_with_the_export_that_fits_its_manager(shop, client):

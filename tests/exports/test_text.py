@@ -10,7 +10,6 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from collectors.models import Cluster
 from dashboard.exports import report as reporting
 from sizing.advice.case import RecentKills
 from sizing.patches import helm, kustomize, manifests
@@ -20,13 +19,13 @@ from sizing.values import Finding, Resources
 from sizing.workloads import Hpa, Kill, Manager, Ref, SyncObject
 from tests.exports.cases import box, case
 
-CLUSTER = Cluster(name="prod", last_sync=datetime(2020, 1, 2, 3, 4, tzinfo=UTC))
+ORIGIN = reporting.Origin("prod", "shop", datetime(2020, 1, 2, 3, 4, tzinfo=UTC), stale=True)
 PIECES = [*"\n\r\x85\u2028\t\x1b#:|`*_[]()<>!@&\\\"' {}é😀", "<b>", "http://a.b", "www.a.b", "---", "a", "1", "null"]
 texts = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)
 
 
 def report(cases, selection=ALL, money=True):
-    return reporting.report(plans(cases, selection), CLUSTER, "shop", selection, money=money)
+    return reporting.report(plans(cases, selection), ORIGIN, selection, money=money)
 
 
 def patch_text(made, selection=ALL):
@@ -34,7 +33,7 @@ def patch_text(made, selection=ALL):
 
 
 def test_the_report_has_each_change_with_its_evidence():
-    kill = Kill("app", "db-0", CLUSTER.last_sync, limit=512 * MI)
+    kill = Kill("app", "db-0", ORIGIN.read_at, limit=512 * MI)
     cases = [
         case("web", hpas=(Hpa("web", "cpu", 70),)),
         case("db", [box(limits=Resources(memory=512 * MI))], kills={"app": RecentKills(1, kill)}),
@@ -154,6 +153,12 @@ def test_a_patch_says_what_was_not_checked_and_what_manages_the_workload():
     text = patch_text(case(unchecked=("ResourceQuotas", "nodes"), manager=Manager("argocd", "shop-prod")))
     assert "# This advice was not checked against ResourceQuotas and nodes" in text
     assert "# The Argo CD Application shop-prod manages this workload. Its next sync would undo" in text
+
+
+def test_a_command_names_its_context_or_asks_for_one():
+    known, inside_a_pod = (manifests.patch(plan_of(case()), "shop", "prod", name) for name in ("eks prod", None))
+    assert known.startswith("# kubectl patch --context 'eks prod' -n shop deployment/web --patch-file")
+    assert ["Add your --context for the cluster prod" in text for text in (known, inside_a_pod)] == [False, True]
 
 
 def test_a_placeholder_gets_no_patch():

@@ -26,6 +26,7 @@ ABOUT: dict[Preset, str] = {
     "guaranteed": "The target as both request and limit, with no safety rules.",
     "burstable": "The lower bound as the request and the upper as the limit, with no safety rules.",
 }
+_RESOURCE_LABELS = {"": "Both", "cpu": "CPU", "memory": "Memory"}
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,12 @@ def export_panel(request: HttpRequest, workload: Workload, plan: Plan) -> Json:
     path = request.GET.get("path", "").strip()
     preset, retarget = plan.selection.preset, plan.selection.hpa == "retarget"
     manager = workload.case.workload.manager
-    query = {"preset": preset, "hpa": "retarget" if retarget else "", "path": path}
+    query = {
+        "preset": preset,
+        "resource": plan.selection.resource or "",
+        "hpa": "retarget" if retarget else "",
+        "path": path,
+    }
     obstacle, exports = _obstacle(plan), []
     if obstacle is None:
         exports = _exports(workload, plan, query)
@@ -52,6 +58,8 @@ def export_panel(request: HttpRequest, workload: Workload, plan: Plan) -> Json:
         "export_panel": {
             "presets": [(name, _query(query, preset=name)) for name in PRESETS] if plan.advice else [],
             "preset": preset,
+            "resources": [(name, label, _query(query, resource=name)) for name, label in _RESOURCE_LABELS.items()],
+            "resource": query["resource"],
             "about": ABOUT[preset],
             "obstacle": obstacle,
             "warning": "" if obstacle else managers.warning(manager),

@@ -48,7 +48,9 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
     found = scope_of(request).workload(cluster, namespace, kind, name)
     target, case = Target(found.namespace, found), found.case
     preset = next((preset for preset in PRESETS if preset == request.GET.get("preset")), PRESETS[0])
-    selection = Selection(hpa="retarget" if request.GET.get("hpa") == "retarget" else "keep", preset=preset)
+    resource = next((resource for resource in RESOURCES if resource == request.GET.get("resource")), None)
+    retarget = request.GET.get("hpa") == "retarget"
+    selection = Selection(resource=resource, hpa="retarget" if retarget else "keep", preset=preset)
     # The figures and the patch below them come from one plan.
     plan, stored = workload_plan(found, selection), {row.container: row for row in found.rows.all()}
     assessment = plan.assessment

@@ -1,0 +1,47 @@
+"""The flags that choose which changes an export holds. They are the API's parameters."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+from collectors.sync.snapshot import Snapshot
+from dashboard.config import types
+from sizing.patches import selection
+from sizing.patches.selection import Selection
+from sizing.values import InvalidValue
+
+OPTIONS = (
+    click.Option(
+        ["--workload", "workloads"],
+        type=types.Parsed("names", selection.read_workloads),
+        multiple=True,
+        callback=types.flattened,
+        help="Only these, each as name or kind/name.",
+    ),
+    click.Option(["--resource"], type=types.Parsed("cpu|memory", selection.read_resource), help="Change only this."),
+    click.Option(
+        ["--min-saving"],
+        type=types.Parsed("amount", selection.read_min_saving),
+        default="0",
+        help="Leave out a workload that saves less a month. An increase always counts.",
+    ),
+    click.Option(
+        ["--hpa"],
+        type=types.Parsed("keep|retarget", selection.read_hpa),
+        default="keep",
+        help="With retarget, a request changes together with its HPA's target.",
+    ),
+)
+
+
+def take_selection(flags: dict[str, Any]) -> Selection:
+    """Removes its values from `flags`."""
+    return Selection(**{str(option.name): flags.pop(str(option.name)) for option in OPTIONS})
+
+
+def check_workloads(chosen: Selection, snapshots: Iterable[Snapshot]) -> None:
+    try:
+        chosen.check_workloads([case.workload.ref for read in snapshots for own in read.cases.values() for case in own])
+    except InvalidValue as error:
+        raise click.BadParameter(f"{error}.", param_hint="--workload") from None
