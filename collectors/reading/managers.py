@@ -16,6 +16,7 @@ def manager_of(meta: Meta) -> Manager | None:
     """Apart from an operator. Many charts set app.kubernetes.io/instance, so that label is no sign of Argo CD."""
     labels, annotations = meta.labels, meta.annotations
     release = annotations.get("meta.helm.sh/release-name")
+    labelled = labels.get("app.kubernetes.io/managed-by") == "Helm" or labels.get("heritage") == "Helm"
     synced = annotations.get("configmanagement.gke.io/managed") == "enabled"
     candidates: tuple[tuple[Tool, str | None], ...] = (
         (
@@ -26,10 +27,12 @@ def manager_of(meta: Meta) -> Manager | None:
         ("argocd", annotations.get("argocd.argoproj.io/tracking-id", "").partition(":")[0]),
         ("argocd", labels.get("argocd.argoproj.io/instance")),
         ("helm", release),
+        # `helm template` leaves a chart's labels, but no annotation.
+        ("helm", labels.get("app.kubernetes.io/instance") or labels.get("release") if labelled else None),
     )
     for tool, name in candidates:
         if name:
-            rendered = labels.get("app.kubernetes.io/managed-by") == "Helm" or "helm.toolkit.fluxcd.io/name" in labels
+            rendered = labelled or "helm.toolkit.fluxcd.io/name" in labels
             return Manager(tool, name[:253], release and release[:253], from_chart=bool(release) or rendered)
     return None
 

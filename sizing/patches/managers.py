@@ -8,7 +8,9 @@ def is_helm_release(manager: Manager | None) -> bool:
     return manager is not None and manager.tool == "flux" and manager.helm_release is not None
 
 
-def managed_by(manager: Manager, thing: str = "workload") -> str:
+def managed_by(manager: Manager) -> str:
+    if manager.tool == "helm" and not manager.helm_release:
+        return f"By its labels, this workload was rendered from a Helm chart, as the release {manager.name}."
     flux = "HelmRelease" if manager.helm_release else "object" if manager.from_chart else "Kustomization"
     what = {
         "helm": "The Helm release",
@@ -17,7 +19,7 @@ def managed_by(manager: Manager, thing: str = "workload") -> str:
         "config_sync": "Config Sync's",
         "operator": "The operator of",
     }
-    return f"{what[manager.tool]} {manager.name} manages this {thing}."
+    return f"{what[manager.tool]} {manager.name} manages this workload."
 
 
 def warning(manager: Manager | None) -> str:
@@ -26,6 +28,8 @@ def warning(manager: Manager | None) -> str:
         return ""
     if manager.tool == "operator":
         advice = "It would undo a patch, so set the values in that resource."
+    elif manager.tool == "helm" and not manager.helm_release:
+        advice = "Applying that chart again would undo kubectl patch. Use the Helm values."
     elif manager.tool == "helm":
         advice = "After kubectl patch, a helm upgrade can fail with a conflict or undo it. Use the Helm values."
     elif is_helm_release(manager):

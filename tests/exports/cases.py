@@ -8,6 +8,7 @@ from sizing.vpas.model import GOLDILOCKS_LABELS, Recommendation, Vpa
 from sizing.workloads import Container, PodSet, Ref, Workload
 
 TARGET = Resources(100, 256 * MI)
+ADVICE = ("100m", "256Mi")
 
 
 def box(name="app", cpu=500, memory=512 * MI, **fields):

@@ -9,30 +9,12 @@ import pytest
 import yaml
 
 from tests.api.support import SHOP
-from tests.deploy.chart import helm
-from tests.fixtures import ENABLED
+from tests.exports.cases import ADVICE
 from tests.support.workloads import container, pod_template
 
-ADVICE = ("100m", "256Mi")
 REQUESTS = {"cpu": "100m", "memory": "256Mi"}
 SYSTEM = "config-management-system"
 SIDECARS = [container("setup", "1", "1Gi"), container("proxy", "1", "1Gi", restartPolicy="Always")]
-
-
-@pytest.fixture
-def advise(app, kube):
-    """Gives each VPA of a namespace the same advice, on weeks of samples."""
-
-    def advise(*containers, namespace="shop"):
-        kube.namespace(namespace, labels=ENABLED)
-        app.sync()
-        for vpa in kube.vpas(namespace):
-            names = containers or ["app"]
-            kube.recommend(namespace, vpa, dict.fromkeys(names, ADVICE), upper=dict.fromkeys(names, ("105m", "270Mi")))
-        app.sync()
-
-    kube.namespace("shop")
-    return advise
 
 
 @pytest.fixture
@@ -284,24 +266,3 @@ def test_a_new_export_over_the_folder_keeps_what_was_applied(app, kube, client, 
     assert export("workload=web") == [cpu_only, cpu_only, REQUESTS]
     assert export("") == [REQUESTS, cpu_only, REQUESTS]
     assert export("") == [REQUESTS, cpu_only, REQUESTS]
-
-
-def test_a_release_of_two_workloads_needs_a_path_and_then_renders_with_helm(kube, client, advise, tmp_path):
-    for name in ("web", "worker"):
-        kube.deployment("shop", name, pods=0, annotations={"meta.helm.sh/release-name": "shop"})
-    advise()
-    route = f"/api/v1/{SHOP}workloads/deployment/worker/values/"
-    assert client.get(route).status_code == 409
-    assert "is not a path" in client.get(f"{route}?path=a..b").json()["path"][0]
-
-    chart = tmp_path / "chart"
-    (chart / "templates").mkdir(parents=True)
-    (chart / "Chart.yaml").write_text("{apiVersion: v2, name: shop, version: 1.0.0}")
-    default = {"requests": {"cpu": "1"}, "limits": {"memory": "2Gi"}}
-    (chart / "values.yaml").write_text(json.dumps({"resources": default, "worker": {"resources": default}}))
-    (chart / "templates/all.yaml").write_text(
-        "web: {{ toJson .Values.resources }}\nworker: {{ toJson .Values.worker.resources }}"
-    )
-    (tmp_path / "new.yaml").write_bytes(client.get(f"{route}?path=worker.resources").content)
-    rendered = yaml.safe_load(helm(tmp_path, "template", chart, "--values", tmp_path / "new.yaml").stdout)
-    assert rendered == {"web": default, "worker": default | {"requests": REQUESTS}}
