@@ -66,8 +66,13 @@ class Preview:
         return any(change.loses_history for change in self.changes)
 
     @property
+    def compared(self) -> set[str]:
+        """The recommenders that have answered a comparison in this namespace."""
+        return {vpa.compares for vpa in self.state.vpas or () if vpa.compares and vpa.recommendations}
+
+    @property
     def warnings(self) -> list[str]:
-        found = recommender_warnings(self.after, self.changes, self.context.survey)
+        found = recommender_warnings(self.after, self.changes, self.context.survey, self.compared)
         return [*filter(None, [self.manager_warning]), *found]
 
     @cached_property

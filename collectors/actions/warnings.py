@@ -1,13 +1,14 @@
 """Changes that are allowed, but may not have the effect that is meant."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
 from collectors.cluster.gateway import Gateway
 from collectors.reading.lists import decode
 from collectors.reading.managers import manager_of
 from collectors.reading.objects import Meta, Wire
 from collectors.reading.survey import Survey
+from sizing.patches.managers import managed_by
 from sizing.settings.edits import Edit
 from sizing.values import Json, listed
 from sizing.vpas.model import mapping
@@ -38,7 +39,7 @@ def manager_warning(gateway: Gateway, path: str, workload: Workload | None, mark
     if not manager or not keys:
         return None
     return (
-        f"{manager.name} manages this {'workload' if workload else 'namespace'}. "
+        f"{managed_by(manager, 'workload' if workload else 'namespace')} "
         f"It also sets {listed(keys)}, so it may undo this change, or its next upgrade may fail with a conflict. "
         "Make the change in its source instead."
     )
@@ -52,14 +53,17 @@ def _set_by_hand(meta: _Meta, side: str, key: str) -> bool:
     return bool(owners) and all(owner in _BY_HAND for owner in owners)
 
 
-def recommender_warnings(after: Json, changes: Sequence[Change], survey: Survey) -> Iterator[str]:
+def recommender_warnings(after: Json, changes: Sequence[Change], survey: Survey, answered: Set[str]) -> Iterator[str]:
     """One that won't answer is allowed, since it may be about to start."""
     # Clearing a workload's recommender switches it to the namespace's.
     switched = [change.vpa.recommender for change in changes if change.action == "change" and change.loses_history]
     named = [after["recommender"], *switched] if "recommender" in after else []
     for name in dict.fromkeys(filter(None, [*named, *(after.get("compare_with") or ())])):
         recommender = survey.recommender(name)
-        if recommender.source == "vpa" and name != "default":
+        is_unseen = recommender.source == "vpa" and name != "default"
+        if is_unseen and name in answered:
+            yield f"The recommender {name} has answered, but was not found in this cluster. Check that it still runs."
+        elif is_unseen:
             known = ["default", *(one.name for one in survey.recommenders if one.source != "vpa")]
             hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, n=1))
             yield f"No recommender called {name} was found in this cluster. No advice comes until one runs.{hint}"

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.api.support import SHOP, WEB, Api
+from tests.fixtures import ENABLED
 from tests.pages.test_settings import annotations
 from tests.support.client import metadata
 
@@ -90,6 +91,23 @@ def test_adopting_a_recommender_is_judged_on_its_comparison(app, kube, visit, we
     assert "No workload would restart now" in asked("frugal")
 
 
+def test_recommender_that_has_answered_a_comparison_is_not_said_to_give_no_advice(app, kube, visit, web):
+    def hints():
+        text = visit(f"{web}settings/").press("Save", recommender="frugal").text
+        return [words in text for words in ("No advice comes", "To see its answers first", "frugal has answered")]
+
+    app.change("shop", compare_with="frugal")
+    assert hints() == [True, True, False]
+    kube.recommend("shop", "compare-frugal-web", FITS)
+    assert hints() == [False, False, True]
+
+
+def test_mode_initial_is_not_said_to_restart_pods(visit, web):
+    question = visit(f"{web}settings/").press("Save", AUTO | {"update_mode": "Initial"})
+    assert ("In mode Initial it restarts none" in question.text, "Any can later" in question.text) == (True, False)
+    assert "from 1,024Mi to 534Mi" in question.one(id="cautions").text
+
+
 def test_old_figures_count_until_the_new_recommender_answers(app, kube, api, web):
     app.change("shop", compare_with="frugal")
     kube.recommend("shop", "compare-frugal-web", FITS)
@@ -138,7 +156,7 @@ def test_form_warns_before_a_setting_that_the_chart_sets_and_only_then(app, kube
 
     question = visit(f"{web}settings/").press("Save", hold="all")
 
-    assert ("storefront" in question.text, "It also sets justright/hold" in question.text) == (True, True)
+    assert "The Helm release storefront manages this workload. It also sets justright/hold" in question.text
     for step in ("10", "20"):
         assert "Saved" in visit(f"{web}settings/").press("Save", max_step=step).text
     assert "all (set here)" in question.press("Confirm").text
@@ -150,3 +168,11 @@ def test_switch_warns_of_what_labels_the_namespace(kube, api, shop):
     preview = api.patch(f"{SHOP}?dry_run=true", {"enabled": False})
     [warning], [command] = preview["warnings"], preview["commands"]
     assert ("tenants manages this namespace" in warning, "--context test" in command) == (True, True)
+
+
+def test_bulk_switch_says_which_namespace_is_managed(app, kube, visit, shop):
+    kube.namespace("blog", labels=ENABLED | {"argocd.argoproj.io/instance": "tenants"})
+    app.sync()
+    question = visit("/").press("Switch off", namespace=["test/blog", "test/shop"])
+    assert "blog: The Argo CD Application tenants manages this namespace" in question.text
+    assert question.text.count("manages this namespace") == 1

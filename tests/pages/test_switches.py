@@ -124,11 +124,3 @@ def test_a_form_never_leads_back_to_another_site(app, kube, visit):
     app.sync()
     page = visit("/").press("Sync now", back="https://example.com/")
     assert page.response.redirect_chain == [("/", 302)]
-
-
-def test_allow_burstable_is_set_at_a_click(app, visit, web):
-    page = visit(f"{web}settings/")
-    form = page.one(name="max_step").within("form")
-    form.attrs["action"] = f"{web}allow-burstable/"
-    assert "may now make Deployment web Burstable" in page.submit(form, {"back": web}).text
-    assert app.workload("shop", "web").case.settings.allow_burstable

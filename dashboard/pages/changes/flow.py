@@ -92,12 +92,18 @@ def _question(
             (name, value) for name, values in request.POST.lists() if name not in _OWN_FIELDS for value in values
         ],
         "disruptive": any(summary.disruptive for summary in summaries),
+        "updates_pods": any(summary.updates_pods for summary in summaries),
         "deletes": any(summary.deletes_history for summary in summaries),
         "switches": any(summary.switches_recommender for summary in summaries),
+        "is_compared": all(summary.is_compared for summary in summaries),
         "outlook": outlook_of(summaries),
         "asked_again": "confirmed" in request.POST,
         "commands": "\n".join(command for some in commands for command in some),
-        "warnings": dict.fromkeys(warning for summary in summaries for warning in summary.warnings),
+        "warnings": [
+            (summary.name if len(summaries) > 1 else "", warning)
+            for summary in summaries
+            for warning in summary.warnings
+        ],
         "unattended": any(not summary.standing_by and summary.vpas for summary in summaries) or not summaries,
         "options": settings.JUSTRIGHT,
     }

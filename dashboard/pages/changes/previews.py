@@ -37,8 +37,10 @@ class Summary:
     risks: list[str]  # the changes that can restart pods or lose history
     warnings: list[str]
     disruptive: bool
+    updates_pods: bool  # not just the new ones, as under Initial
     deletes_history: bool
     switches_recommender: bool
+    is_compared: bool  # the new recommender has answered a comparison
     standing_by: str | None
     commands: list[str]
 
@@ -87,6 +89,7 @@ def differences(before: Json, after: Json) -> list[Difference]:
 
 def summary_of(name: str, preview: Preview) -> Summary:
     changes, standby = preview.changes, preview.context.survey.standby
+    switched_to = {change.vpa.recommender for change in changes if change.loses_history and change.action == "change"}
     return Summary(
         name=name,
         differences=differences(preview.before, preview.after),
@@ -95,8 +98,10 @@ def summary_of(name: str, preview: Preview) -> Summary:
         risks=preview.risks,
         warnings=preview.warnings,
         disruptive=preview.disruptive,
+        updates_pods=any(change.disruptive and change.vpa.mode != "Initial" for change in changes),
         deletes_history=any(change.loses_history and change.action == "delete" for change in changes),
-        switches_recommender=any(change.loses_history and change.action == "change" for change in changes),
+        switches_recommender=bool(switched_to),
+        is_compared=switched_to <= preview.compared,
         standing_by=standby.reason if standby else None,
         commands=preview.commands,
     )
