@@ -40,7 +40,7 @@ class Pod(Value, frozen=True):
 
     def is_valid(self, resource: Resource) -> bool:
         """No request is above its limit, and the pod's own resources cover those of its containers."""
-        most, request = self.pod_level and self.pod_level.limits[resource], self.amount("requests", resource)
+        most, request = self.pod_level.limits[resource] if self.pod_level else None, self.amount("requests", resource)
         pairs = [(container.requests[resource], container.limits[resource]) for container in self.containers]
         pairs += [(container.limits[resource], most) for container in self.containers if container.role == "main"]
         pairs += [(aggregate(self.containers, "requests", resource), request), (request, most)]

@@ -171,6 +171,10 @@ def declared_heap(request: Request) -> Floor | None:
         because = f"{hidden.setting} may set a heap, and gets its value where Justright can't read it"
         return Floor(request.present, Reason("heap", because, "Write the heap's size into the pod template."))
     heap = max(heaps, key=lambda heap: (not heap.additional, heap.needs(request.limit)))
+    relative = next((one for one in heaps if one.percent_of_limit), None)
+    if relative and not request.limit:
+        because = f"{relative.setting} sizes the heap by the node's memory, since the container has no limit"
+        return Floor(request.present, Reason("heap", because, "Give the heap a fixed size, or the container a limit."))
     additional = max(other.needs(request.limit) if other.additional and other != heap else 0 for other in heaps)
     needs = round_up("memory", heap.needs(request.limit) + additional)
     because = f"{heap.setting} lets the program grow to about {shown('memory', needs)}, with its overhead"

@@ -9,10 +9,10 @@ from sizing.quantities import GI, MI
 from tests.advice.build import advice, box, case, vpa
 
 
-def suggested(command="app", environment=None, hidden=()):
+def suggested(command="app", environment=None, hidden=(), limit=8192):
     """For a container with 8Gi as request and limit, and a target of 100Mi."""
     container = replace(
-        box(requests=(100, 8192), limits=(None, 8192)), heaps=heaps_in(command.split(), environment or {}, hidden)
+        box(requests=(100, 8192), limits=(None, limit)), heaps=heaps_in(command.split(), environment or {}, hidden)
     )
     [row] = assess(case(container, vpa(advice((100, 100))), settings={"max_step": 100})).rows
     return row.proposal.request_after(row.subject, "memory") // MI
@@ -58,6 +58,10 @@ def test_request_stays_above_the_heap_and_its_overhead(command, environment, lea
 @pytest.mark.parametrize(("name", "least"), [("JAVA_OPTS", 8192), ("MAX_HEAP_SIZE", 8192), ("PASSWORD", 100)])
 def test_variable_from_a_secret_or_config_map_may_hide_a_heap(name, least):
     assert suggested(hidden=[name]) == least
+
+
+def test_percentage_without_a_limit_is_of_the_node():
+    assert suggested("java -Xms256m -XX:MaxRAMPercentage=75", limit=None) == 8192
 
 
 def test_only_the_setting_itself_is_kept():
