@@ -94,9 +94,10 @@ def _chart(container: read.ContainerHistory, resource: Resource, now: datetime, 
     if any(0 < (point.limit[resource] or 0) <= high for point in points):
         lines.append(Line("cap", "Limit", [(point.at, point.limit[resource]) for point in points]))
     band = [Span(p.at, p.lower[resource] or 0, p.upper[resource] if p.target[resource] else 0) for p in points]
+    before, after = (amount(resource, point.request[resource], point.target[resource]) for point in (points[0], last))
     description = (
         f"{TITLES[resource]} of {container.name} since {start.day} {start:%B}. "
-        f"Request from {amount(resource, points[0].request[resource])} to {amount(resource, last.request[resource])}; "
+        f"Request from {before} to {after}; "
         f"target from {advised(resource, points[0].target[resource])} to {advised(resource, last.target[resource])}."
     )
     axis = Axis(0, high, lambda value: shown(resource, int(value)) if value else "0", MI if resource == "memory" else 1)

@@ -184,7 +184,7 @@ def test_a_confirmed_change_offers_no_cancel(site, page):
 
 def test_the_recommender_list_clears_the_setting(site, page):
     page.goto(site)
-    chooser = page.get_by_label("Recommender of analytics")
+    chooser = page.get_by_label("Recommender of analytics", exact=True)
     chooser.select_option(label="Clear the setting")
     page.get_by_role("dialog").get_by_role("button", name="Confirm").click()
 
