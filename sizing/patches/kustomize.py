@@ -99,11 +99,13 @@ class _Component:
             notes.append("It also keeps what an earlier export set.")
         notes += map(autoscalers.described, retargets)
         text = heading(plan, self.namespace) + comment(*notes) + (remarks(plan) if new else "")
-        check = _container_check(name, made)
-        text += check + made.text if made.type == "json" else made.text
-        self._add_file(name, text, made.target, made.namespace)
-        if check and made.type == "strategic":
-            self._add_transformer(check, made.target)
+        if made.type == "json":
+            self._add_file(
+                name, text + _container_check(name, made.containers) + made.text, made.target, made.namespace
+            )
+        else:
+            self._add_file(name, text + made.text, made.target, made.namespace)
+            self._add_checks(name, made)
         percents = applied.earlier_targets(workload) | {offer.hpa: offer.percent for offer in retargets}
         self._add_autoscalers(percents)
         if not workload.sync_object:
@@ -112,6 +114,18 @@ class _Component:
     def _add_file(self, name: str, text: str, target: Ref, namespace: str) -> None:
         self.files[name] = text
         self.patches[name] = item(fields({"path": name}) + _target(target, namespace))
+
+    def _add_checks(self, name: str, made: Patch) -> None:
+        """A strategic patch adds a container that the base lacks, and moves those that it names to the front.
+
+        Init containers run in their order, so their places are checked before the patch.
+        """
+        inits = {place: container for place, container in made.containers.items() if "/initContainers/" in place}
+        if inits:
+            check = f"patch: {literal(_container_check(name, inits))}"
+            self.patches[name] = item(_target(made.target, made.namespace) + check) + self.patches[name]
+        if others := {place: container for place, container in made.containers.items() if place not in inits}:
+            self._add_transformer(_container_check(name, others, after_patch=True), made.target)
 
     def _add_annotation(self, workload: Workload, annotation: Mapping[str, str]) -> None:
         self._add_transformer(self._annotating(workload.api_version, workload.ref, annotation), workload.ref)
@@ -166,19 +180,19 @@ class _Component:
         return text
 
 
-def _container_check(file: str, made: Patch) -> str:
-    """A JSON patch that fails if the base lacks a container. A strategic patch would add it, without an image.
+def _container_check(file: str, containers: Mapping[str, str], *, after_patch: bool = False) -> str:
+    """A JSON patch that fails if the base lacks a container. After a strategic patch, it is there without an image.
 
     Kustomize's error gives only the path of the operation that failed, so each works on a copy under a key that says
     what is wrong.
     """
     operations: list[Json] = []
-    for place, container in made.containers.items():
+    for place, container in containers.items():
         copy = f"/{file} patches the container {container}, which the base lacks or has moved"
         check = {"op": "test", "path": f"{copy}/name", "value": container}
         operations += [
             {"op": "copy", "from": place, "path": copy},
-            check if made.type == "json" else {"op": "remove", "path": f"{copy}/image"},
+            {"op": "remove", "path": f"{copy}/image"} if after_patch else check,
             {"op": "remove", "path": copy},
         ]
     return json_patch(operations)

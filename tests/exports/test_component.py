@@ -90,6 +90,34 @@ def test_a_container_that_is_added_to_the_base_is_left_alone(render):
     assert {one["name"]: one["resources"] for one in containers} == {"proxy": OLD, "app": NEW}
 
 
+def test_init_containers_never_change_their_order(render):
+    def base(*names):
+        made = workload()
+        made["spec"]["template"]["spec"]["initContainers"] = [{"name": name, "image": "shop"} for name in names]
+        return made
+
+    made = case(containers=[box(), box("setup", role="init"), box("proxy", role="native_sidecar")])
+    [rendered] = render(made, base("setup", "proxy", "migrate"))
+    found = rendered["spec"]["template"]["spec"]["initContainers"]
+    assert [(one["name"], one.get("resources")) for one in found] == [
+        ("setup", None),
+        ("proxy", NEW),
+        ("migrate", None),
+    ]
+    with pytest.raises(BuildError, match=r"deployment_web\.yaml patches the container setup"):
+        render(made, base("secrets", "setup", "proxy"))
+
+
+@pytest.mark.parametrize("kind", [{}, ROLLOUT])
+def test_pod_level_resources_are_rendered_and_the_next_export_keeps_them(render, kind):
+    base = workload(**kind)
+    base["spec"]["template"]["spec"]["resources"] = {"requests": {"cpu": "1", "memory": "1Gi"}}
+    [once] = render(case(pod_level=Container("", Resources(1000, GI)), **kind), base)
+    assert (once["spec"]["template"]["spec"]["resources"], resources(once)) == (NEW, NEW)
+    second = case(containers=[Container("app", TARGET)], pod_level=Container("", TARGET), marks=marks(once), **kind)
+    assert render(second, base) == [once]
+
+
 def test_a_renamed_container_of_a_custom_resource_fails_the_build_and_names_the_patch(render):
     with pytest.raises(BuildError, match=r"rollout\.argoproj\.io_web\.yaml patches the container app"):
         render(case(**ROLLOUT), workload("server", **ROLLOUT))
