@@ -108,3 +108,11 @@ def test_log_names_the_claims_that_came_and_quotes_the_providers_error(provider,
 def test_open_tab_does_not_undo_a_logout_by_itself(provider, client):
     login = client.get("/", headers={"HX-Request": "true", "HX-Current-URL": "http://testserver/?q=a"})["HX-Redirect"]
     assert (client.get(login).status_code, parse_qs(urlsplit(login).query)["next"]) == (200, ["/?q=a"])
+
+
+def test_confirm_in_a_dialog_after_expiry_leads_back_and_says_that_nothing_changed(as_user):
+    as_user("editor")
+    expired, headers = Client(), {"HX-Request": "true", "HX-Current-URL": "http://testserver/?search=shop"}
+    answer = expired.post("/toggle/", {"namespace": "test/shop", "enabled": "false", "confirmed": "1"}, headers=headers)
+    page = log_in(expired, answer["HX-Redirect"])
+    assert (page.redirect_chain[-1][0], NOT_MADE in page.text) == ("/?search=shop", True)
