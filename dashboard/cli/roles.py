@@ -74,7 +74,8 @@ def worker(**flags: Any) -> None:
 
 
 def _demo(flags: dict[str, Any]) -> None:
-    made = choice.from_flags(flags, (Source("demo", sample=True),))
+    # With a context of its own, a command that is pasted from the demo can't reach the user's current cluster.
+    made = choice.from_flags(flags, (Source("demo", "justright-demo", sample=True),))
     listener = running.listen(made.site)
     with tempfile.TemporaryDirectory(prefix="justright-demo-", ignore_cleanup_errors=True) as folder:
         start(replace(made, data_dir=Path(folder), database_url=None))

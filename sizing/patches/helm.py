@@ -54,7 +54,10 @@ def values(plan: Plan, namespace: str, path: str = "", others: Iterable[Workload
     # A pod's own resources must cover its containers', so neither may change without the other.
     if not placed or (unplaced and case.workload.pod_level):
         raise NoPatch(ask, proposals)
-    notes = ["Only what changes is here. Merge it into your values, and don't replace an earlier export with it."]
+    notes = [
+        "Only what changes is here. Merge it into your values, and don't replace an earlier export with it.",
+        "A chart with a resourcesPreset drops that preset for these, so add its other requests and limits.",
+    ]
     if case.workload.manager:
         notes.append(managers.managed_by(case.workload.manager))
     if is_guess(case, path):

@@ -59,6 +59,7 @@ class _Component:
     targets: set[tuple[str, Ref]] = field(default_factory=set)
     warnings: list[str] = field(default_factory=list)
     left_out: dict[Ref, NoPatch] = field(default_factory=dict)
+    unchanged: dict[Ref, str] = field(default_factory=dict)  # those that were asked for by name, with the reason
     changed: int = 0
 
     def add(self, plan: Plan) -> None:
@@ -70,6 +71,8 @@ class _Component:
                 self._add_patch(plan, plan.proposals)
                 self.changed += 1
                 return
+            if plan.assessment and plan.selection.workloads:
+                self.unchanged[workload.ref] = plan.why_unchanged
         except NoPatch as refusal:
             self.left_out[workload.ref] = refusal
         served = workload.sync_object
@@ -163,6 +166,7 @@ class _Component:
             "It can't reach a workload that a HelmRelease renders.",
             *([] if self.changed else ["There is nothing to change. This keeps what an earlier export set."]),
             *(f"Warning: {warning}" for warning in self.warnings),
+            *(f"{ref}: {why}" for ref, why in sorted(self.unchanged.items())),
         )
         for ref, why in sorted(self.left_out.items()):
             text += comment(f"Left out: {ref}. {why}", *(f"  {line}" for line in (why.values or "").splitlines()))

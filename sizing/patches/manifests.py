@@ -46,7 +46,7 @@ def patch(plan: Plan, namespace: str, cluster: str = "", context: str | None = N
     lines = [shlex.join([*kubectl, str(made.target), *kind, "--patch-file", file_name(workload.ref)])]
     lines += _hpa_commands(plan, [*kubectl[:-1], namespace])
     if cluster and not context:
-        lines.append(f"Add your --context for the cluster {cluster}. Justright does not know its name.")
+        lines.append(f"Add your --context for the cluster {cluster}. Justright runs inside it, and has none.")
     if not plan.proposals:
         lines.append(plan.why_unchanged)
     elif workload.manager:

@@ -138,6 +138,16 @@ def test_ticked_workloads_are_exported_also_when_a_search_hides_them(site, page)
     assert exported() == {"pricing", "orders", "checkout"}
 
 
+def test_a_refused_export_keeps_its_workloads_for_the_next_try(site, page):
+    page.expected_errors.append("status of 409")
+    page.goto(f"{site}{NAMESPACE}export/?file=component&workload=deployment/web&min_saving=9000")
+    page.get_by_label("Saving at least").fill("5")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Report").click()
+    report = download.value.path().read_text()
+    assert ("deployment/web" in report, "deployment/promotions" in report) == (True, False)
+
+
 def test_news_keeps_the_export_choices_and_an_open_reason(site, page):
     namespace = "clusters/demo/namespaces/monitoring/"
     page.goto(site + namespace)

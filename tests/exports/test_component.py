@@ -161,6 +161,19 @@ def test_retarget_changes_the_autoscaler_with_the_request_and_the_next_export_ke
         render(case(hpas=(scaler,)), workload(), selection=RETARGET)
 
 
+def test_an_hpa_that_the_base_writes_as_v1_fails_the_build(render):
+    old = manifest("autoscaling/v1", "HorizontalPodAutoscaler", {"targetCPUUtilizationPercentage": 15})
+    with pytest.raises(BuildError, match="/spec/metrics/0"):
+        render(case(hpas=(Hpa("web", "cpu", 15),)), workload(), old, selection=RETARGET)
+
+
+def test_a_workload_that_was_asked_for_and_gets_no_patch_is_explained():
+    cases = [case(), case("fine", [Container("app", TARGET)]), case("other")]
+    index = kustomize.files(plans(cases, Selection(("web", "fine"))), "shop")["kustomization.yaml"]
+    assert "# deployment/fine: There is nothing to change: its requests are right." in index
+    assert "other" not in index
+
+
 def test_the_component_says_that_it_cannot_reach_a_helm_release():
     flux = case("cart", manager=Manager("flux", "cart", "shop-cart", True))
     files = kustomize.files(plans([flux, case(manager=Manager("helm", "web", "web", True))]), "shop")

@@ -10,6 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from collectors.sync import store
 from dashboard.exports import report as reporting
 from sizing.advice.case import RecentKills
 from sizing.patches import helm, kustomize, manifests
@@ -159,6 +160,12 @@ def test_a_command_names_its_context_or_asks_for_one():
     known, inside_a_pod = (manifests.patch(plan_of(case()), "shop", "prod", name) for name in ("eks prod", None))
     assert known.startswith("# kubectl patch --context 'eks prod' -n shop deployment/web --patch-file")
     assert ["Add your --context for the cluster prod" in text for text in (known, inside_a_pod)] == [False, True]
+
+
+def test_a_change_to_the_exports_does_not_work_all_advice_out_again():
+    folders = {path.parent.name for path in store._RULE_FILES}
+    assert ("advice" in folders, "patches" in folders) == (True, False)
+    assert [path.name for path in store._RULE_FILES if "sizing.patches" in path.read_text()] == []
 
 
 def test_a_placeholder_gets_no_patch():

@@ -64,7 +64,7 @@ def export_panel(request: HttpRequest, workload: Workload, plan: Plan) -> Json:
             "obstacle": obstacle,
             "warning": "" if obstacle else managers.warning(manager),
             "exports": exports,
-            "retarget": retarget,
+            "retarget": retarget and bool(workload.case.workload.hpas),
             "other_hpa": _query(query, hpa="" if retarget else "retarget"),
             "path": path,
             "asks_path": not obstacle and not plan.retargets and (path or helm.is_guess(plan.case)),
