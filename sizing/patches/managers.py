@@ -8,9 +8,9 @@ def is_helm_release(manager: Manager | None) -> bool:
     return manager is not None and manager.tool == "flux" and manager.helm_release is not None
 
 
-def managed_by(manager: Manager) -> str:
+def managed_by(manager: Manager, thing: str = "workload") -> str:
     if manager.tool == "helm" and not manager.helm_release:
-        return f"By its labels, this workload was rendered from a Helm chart, as the release {manager.name}."
+        return f"By its labels, this {thing} was rendered from a Helm chart, as the release {manager.name}."
     flux = "HelmRelease" if manager.helm_release else "object" if manager.from_chart else "Kustomization"
     what = {
         "helm": "The Helm release",
@@ -19,7 +19,7 @@ def managed_by(manager: Manager) -> str:
         "config_sync": "Config Sync's",
         "operator": "The operator of",
     }
-    return f"{what[manager.tool]} {manager.name} manages this workload."
+    return f"{what[manager.tool]} {manager.name} manages this {thing}."
 
 
 def warning(manager: Manager | None) -> str:

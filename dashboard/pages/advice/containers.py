@@ -92,7 +92,7 @@ def _owner_options(rows: QuerySet[Recommendation], chosen: RecommendationFilter)
         return sorted(filter(None, {*values, *asked})) if asked or len(values) > 1 else []
 
     team, tools = (chosen.form.cleaned_data.get(name) or [] for name in ("team", "managed_by"))
-    teams = team.splitlines() if team else []
+    teams = str(team).splitlines() if team else []
     return {
         "teams": _options({name: name for name in offered({one for one, _ in found}, teams)}, teams),
         "tools": _options({name: tool_name(name) for name in offered({one for _, one in found}, tools)}, tools),
