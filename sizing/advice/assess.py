@@ -79,6 +79,9 @@ def _remarks(case: Case, everyone: Sequence[Subject], changes: Changes) -> Itera
     pod = changes.before
     if shared := [f"{shown(r, n)} of {RESOURCE_NAMES[r]}" for r in RESOURCES if (n := pod.shared_request(r))]:
         yield f"The pod requests {' and '.join(shared)} as a whole. Each container is shown with its share."
+    limits = pod.pod_level.limits if pod.pod_level else NOTHING
+    if limited := [f"{shown(r, n)} of {RESOURCE_NAMES[r]}" for r in RESOURCES if (n := limits[r])]:
+        yield f"The containers share a limit of {' and '.join(limited)}."
     if inits := {r: name for r in RESOURCES if (name := savings.dominant_init(pod, everyone, r))}:
         names, resources = listed(list(dict.fromkeys(inits.values()))), listed([RESOURCE_NAMES[r] for r in inits])
         yield (

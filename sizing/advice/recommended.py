@@ -100,6 +100,8 @@ def _resolve(request: Request) -> Draft:
     holds = [bound for bound in bounds if isinstance(bound, Hold)]
     floors = [bound for bound in bounds if isinstance(bound, Floor) and bound.amount > request.wanted]
     floors.sort(key=lambda floor: -floor.amount)
+    # A step that another floor cuts short holds nothing back.
+    floors = [floor for floor in floors if floor.reason.code != "max_step" or floor.amount == floors[0].amount]
     draft = Draft(
         request,
         request=request.present if holds else _above_floors(request, floors),

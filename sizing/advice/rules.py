@@ -199,7 +199,9 @@ def max_step(request: Request) -> Floor | None:
         return None
     # Rounding must not swallow a small step.
     amount = next((n for n in (round_up(resource, exact), tidy(resource, exact)) if n < request.present), None)
-    release = "The next patch goes further, once this one is applied. Largest decrease, in the settings, sets the step."
+    release = "Largest decrease, in the settings, sets the step."
+    if amount:
+        release = f"The next patch goes further, once this one is applied. {release}"
     return Floor(amount or request.present, Reason("max_step", f"one patch lowers it by at most {percent}%", release))
 
 

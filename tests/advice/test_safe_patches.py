@@ -121,7 +121,7 @@ def test_decrease_stops_at_the_upper_bound_in_the_first_week(shop, kube):
     kube.deployment("shop", "web", [container("app", "100m", "3Gi")])
     kube.deployment("shop", "large", [container("app", "100m", "4Gi")])
     shop.advise(web=("100m", "500Mi"), large=("100m", "500Mi"), days=2, upper=("200m", "1000Mi"))
-    assert shop.suggested() == (100, 1000, ["medium_confidence", "max_step"])
+    assert shop.suggested() == (100, 1000, ["medium_confidence"])
     assert shop.suggested("large") == (100, 1024, ["max_step", "medium_confidence"])
 
 
@@ -165,6 +165,7 @@ def test_pod_level_request_is_patched_as_a_whole(shop, kube, tmp_path):
 
     assert [(row.cpu_verdict, row.memory_verdict) for row in shop.app.rows("shop")] == [("over", "under")] * 2
     assert shop.patch() == {"": {"requests": {"cpu": "400m", "memory": "1.5Gi"}, "limits": {"memory": "1.5Gi"}}}
+    assert "share a limit of 1,024Mi of memory" in shop.row().reason
     assert sum(row.cpu_safe_saving for row in shop.app.rows("shop")) == 2 * 1600
     (tmp_path / "patch.yaml").write_bytes(shop.answer().content)
     kube.kubectl("patch", "-n", "shop", "deployment/web", "--patch-file", tmp_path / "patch.yaml")
