@@ -210,7 +210,8 @@ def test_read_only_says_that_something_must_write_the_vpas_and_has_the_command_i
 
 
 @pytest.mark.parametrize(
-    ("recommender", "shown", "limit"), [("default", "1.2 (default)", 1280), ("justright-safe", "1.5 (from *)", 1536)]
+    ("recommender", "shown", "limit"),
+    [("default", "1.2 (default)", "1.25Gi"), ("justright-safe", "1.5 (from *)", "1.5Gi")],
 )
 def test_form_and_patch_use_the_oom_bump_of_the_recommender(app, kube, visit, client, web, recommender, shown, limit):
     listed = ({"containerName": "*", "oomBumpUpRatio": "1.5"}, {"containerName": "app", "maxAllowed": {"cpu": "2"}})
@@ -224,7 +225,7 @@ def test_form_and_patch_use_the_oom_bump_of_the_recommender(app, kube, visit, cl
 
     assert page.one(name="entry-1-oom_ratio").attrs["placeholder"] == shown
     assert f"at least {512 * float(shown[:3]):g}Mi" in live(page, "kills app")
-    assert f"memory: {limit}Mi" in client.get(f"/api/v1{web}patch/").text
+    assert f"memory: {limit}" in client.get(f"/api/v1{web}patch/").text
 
 
 def test_next_oom_kill_follows_a_save_before_the_sync(visit, web):
