@@ -5,6 +5,7 @@ the pod meets its own rules. If it still breaks one, nothing changes, since any 
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 from sizing.advice import hpa, presets
 from sizing.advice.case import Case
@@ -152,9 +153,19 @@ def _fit(present: Pod, drafts: Sequence[Draft], fractions: dict[Resource, Fracti
 
         setattr(fraction, name, _largest_fraction(works))
 
+    def allowance(resource: Resource, rule: PodRule) -> float:
+        def works(value: float) -> bool:
+            tried = Fractions(decrease=value) if rule.kind == "floor" else Fractions(increase=value, limit=value)
+            return rule.is_met(pod_with(present, drafts, fractions | {resource: tried}))
+
+        return _largest_fraction(works)
+
     for resource in RESOURCES:
         own = [rule for rule in rules if rule.resource == resource]
         if culprits := broken(own):
+            # The first reason is shown as the one that set the figure.
+            if len(culprits) > 1:
+                culprits.sort(key=partial(allowance, resource))
             fraction, ceilings = fractions[resource], [rule for rule in own if rule.kind == "ceiling"]
             # The OOM bump gets its room first.
             fraction.increase = 0
@@ -163,7 +174,7 @@ def _fit(present: Pod, drafts: Sequence[Draft], fractions: dict[Resource, Fracti
             widen(fraction, "decrease", [rule for rule in own if rule.kind == "floor"])
             if remaining := broken(own):
                 fractions[resource] = Fractions(0, 0, 0)
-            _blame(drafts, {resource: fractions[resource]}, culprits + remaining)
+            _blame(drafts, {resource: fractions[resource]}, remaining + culprits)
     if culprits := broken(rules):
         fractions |= dict.fromkeys(RESOURCES, Fractions(0, 0, 0))
         _blame(drafts, fractions, culprits)

@@ -77,6 +77,18 @@ def test_pod_must_fit_the_node_beside_its_daemon_sets(shop, kube):
     assert shop.suggested() == (100, 6144, ["node_size"])
 
 
+@pytest.mark.parametrize(
+    ("hard", "expected"),
+    [("2Gi", (100, 2048, ["quota", "node_size"])), ("7500Mi", (100, 7168, ["node_size", "quota"]))],
+)
+def test_rule_that_sets_the_figure_is_named_first(shop, kube, hard, expected):
+    kube.node(memory="7Gi")
+    kube.deployment("shop", "web", HALF_GI, spec=RECREATE)
+    kube.quota("shop", {"requests.memory": hard}, {"requests.memory": "512Mi"})
+    shop.advise(web=TOO_MUCH)
+    assert shop.suggested() == expected
+
+
 def test_only_nodes_that_the_pod_may_use_count(shop, kube):
     def affinity(*terms):
         expressions = [{"matchExpressions": [{"key": k, "operator": o, "values": v}]} for k, o, v in terms]
