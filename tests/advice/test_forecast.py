@@ -26,8 +26,8 @@ def action(*args, **fields):
         ("Off", Forecast("evict", f"Under Auto, the updater would evict all 3 pods: {ABOVE}.", 3)),
         ("Auto", Forecast("evict", f"The updater would evict all 3 pods: {ABOVE}.", 3)),
         ("Recreate", Forecast("evict", f"The updater would evict all 3 pods: {ABOVE}.", 3)),
-        ("InPlace", Forecast("resize", f"The updater would resize all 3 pods in place: {ABOVE}.")),
-        ("InPlaceOrRecreate", Forecast("resize", f"The updater would resize all 3 pods in place: {ABOVE}.")),
+        ("InPlace", Forecast("resize", f"The updater would resize all 3 pods in place: {ABOVE}.", 3)),
+        ("InPlaceOrRecreate", Forecast("resize", f"The updater would resize all 3 pods in place: {ABOVE}.", 3)),
     ],
 )
 def test_mode_decides_how_pods_are_updated(mode, expected):
