@@ -132,7 +132,7 @@ class Scope:
         return any(grant.covers(str(cluster.name)) and "*" in grant.namespaces for grant in self.grants)
 
 
-class _Like(Lookup):  # type: ignore[type-arg]
+class _Like(Lookup):
     """SQLite would call Python for each row to match a regular expression."""
 
     prepare_rhs = False

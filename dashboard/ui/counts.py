@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from dashboard.ui.wording import finding_name
 from sizing.advice.verdicts import VERDICTS
-from sizing.values import TROUBLES
+from sizing.values import TROUBLES, FindingCode
 
 
 @dataclass(frozen=True)
 class Counts:
     verdicts: list[tuple[str, int]]
     rest: int
-    troubles: list[tuple[str, str, int]]  # code, name and count; these are also in one of the parts above
+    troubles: list[tuple[FindingCode, str, int]]  # code, name and count; these are also in one of the parts above
 
 
 def counts_of(totals: Mapping[str, int | None], whole: int, verdicts: tuple[str, ...] = VERDICTS) -> Counts:

@@ -132,8 +132,7 @@ def test_only_what_a_person_may_change_has_live_controls(app, kube, visit, shop,
         main = visit(url).one("main")
         found = [one for form in main.all("form", method="post") for one in form.all("button") + form.all("select")]
         found += main.all("input", form="bulk") + main.all("input", id="tick-all")
-        names = {one.attrs.get("aria-label") or one.text for one in found if "disabled" not in one.attrs}
-        return names
+        return {one.attrs.get("aria-label") or one.text for one in found if "disabled" not in one.attrs}
 
     app.change("shop", "web", compare_with="frugal")
     log_in("role: viewer")

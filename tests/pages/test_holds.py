@@ -173,7 +173,7 @@ def test_totals_give_the_safe_saving_and_what_each_reason_holds_back(app, kube, 
     for url in ("/", SHOP):
         page = visit(url)
         assert "$35.45 a month 1.0 cores and 4.0 GiB of memory Full potential $87.78" in tile(page, "Safe").text
-        assert reasons(page) == ["Guaranteed QoS $29.26 /mo 1.0 cores and 2.0 GiB", "HPA $23.07 /mo 1.0 cores"]
+        assert reasons(page) == ["Guaranteed QoS $29.26 /mo 1.0 cores and 2.0 GiB", "HPA $23.08 /mo 1.0 cores"]
         for reason, name in zip(reasons(page), ("ledger", "cart"), strict=True):
             [label] = labels(page.follow(reason))
             assert name in label

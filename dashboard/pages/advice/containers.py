@@ -91,8 +91,8 @@ def _owner_options(rows: QuerySet[Recommendation], chosen: RecommendationFilter)
     def offered(values: set[str | None], asked: list[str]) -> list[str]:
         return sorted(filter(None, {*values, *asked})) if asked or len(values) > 1 else []
 
-    team, tools = (chosen.form.cleaned_data.get(name) or [] for name in ("team", "managed_by"))
-    teams = str(team).splitlines() if team else []
+    cleaned = chosen.form.cleaned_data
+    teams, tools = cleaned.get("team", "").splitlines(), cleaned.get("managed_by", [])
     return {
         "teams": _options({name: name for name in offered({one for one, _ in found}, teams)}, teams),
         "tools": _options({name: tool_name(name) for name in offered({one for _, one in found}, tools)}, tools),
