@@ -1,70 +1,70 @@
-"""Letting work in the background give way to what a person is waiting for.
+"""Pausing background work while a person waits for a request.
 
-Threads share one interpreter lock. A request lets go of it for every value that it reads from the database, and each
-time a busy sync keeps it for a whole turn. So the sync stands still between two objects while a request is under way.
+Threads share one interpreter lock. A request releases it for every value that it reads from the database, and a busy
+sync then keeps it for a whole switch interval. So background loops pause between two items while a request is running.
 """
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
-Result = TypeVar("Result")
-# A thread earns so many seconds of waiting for each that it works, so an endless stream of requests can't starve it.
-WAIT_PER_WORK = 3.0
-LONGEST_WAIT = 1.0
+Item = TypeVar("Item")
+# Background threads pause at most three seconds per second worked, so constant requests can't starve them.
+PAUSE_PER_WORK = 3.0
+LONGEST_PAUSE = 1.0
 
 
-class _Patience(threading.local):
-    left = LONGEST_WAIT
+class _PauseBudget(threading.local):
+    left = LONGEST_PAUSE
     working_since = 0.0
 
 
-_patience = _Patience()
-_is_in_front = ContextVar("is_in_front", default=False)
+_budget = _PauseBudget()
+_is_foreground = ContextVar("is_foreground", default=False)
 _finished = threading.Condition()
-_in_front = 0
+_foreground_count = 0
 
 
 @contextmanager
-def in_front() -> Iterator[None]:
-    global _in_front
+def foreground() -> Iterator[None]:
+    global _foreground_count
     with _finished:
-        _in_front += 1
-    token = _is_in_front.set(True)
+        _foreground_count += 1
+    token = _is_foreground.set(True)
     try:
         yield
     finally:
-        _is_in_front.reset(token)
+        _is_foreground.reset(token)
         with _finished:
-            _in_front -= 1
+            _foreground_count -= 1
             _finished.notify_all()
 
 
-def give_way() -> None:
-    """Call it often, but not in a transaction, whose locks those in front may need."""
-    if not _in_front or _is_in_front.get():
-        return
-    stopped = time.monotonic()
-    allowed = min(_patience.left + (stopped - _patience.working_since) * WAIT_PER_WORK, LONGEST_WAIT)
+def yielding(items: Iterable[Item]) -> Iterator[Item]:
+    """Pauses before an item while foreground work runs. Don't use it in a transaction, whose locks that may need."""
+    for item in items:
+        if _foreground_count and not _is_foreground.get():
+            paused = time.monotonic()
+            allowed = min(_budget.left + (paused - _budget.working_since) * PAUSE_PER_WORK, LONGEST_PAUSE)
+            wait_for_idle(allowed)
+            _budget.working_since = time.monotonic()
+            _budget.left = allowed - (_budget.working_since - paused)
+        yield item
+
+
+def wait_for_idle(seconds: float) -> None:
+    """Waits at most that long for all foreground work to end."""
     with _finished:
-        _finished.wait_for(lambda: not _in_front, allowed)
-    _patience.working_since = time.monotonic()
-    _patience.left = allowed - (_patience.working_since - stopped)
+        _finished.wait_for(lambda: not _foreground_count, seconds)
 
 
-def wait_for_lull(seconds: float) -> None:
-    """For a short chore that must not be put off for long."""
-    with _finished:
-        _finished.wait_for(lambda: not _in_front, seconds)
-
-
-def beside(work: Callable[[], Result]) -> Future[Result]:
-    """Runs it in a thread with this one's priority. Unlike an executor's, that does not hold up the process's end."""
-    future: Future[Result] = Future()
+def in_thread(work: Callable[[], Item]) -> Future[Item]:
+    """The thread has this one's priority. Unlike an executor's, it does not delay the end of the process."""
+    future: Future[Item] = Future()
 
     def run() -> None:
         try:

@@ -30,6 +30,7 @@ class NamespaceState(Value, frozen=True):
     unknown: Unknown = Unknown()
     evictions: dict[Ref, tuple[Kill, ...]] = {}
     quotas: tuple[Quota, ...] = ()
+    part: frozenset[Ref] | None = None  # if only some of its objects were read: their refs, whether they exist or not
 
     def settings(self, flags: Flags) -> Effective:
         return for_namespace(self.name, read_own(self.marks, "namespace"), flags)

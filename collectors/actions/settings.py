@@ -155,7 +155,7 @@ def change(
         record.close(entry)
         if result.changes and (cases := refused.refused_cases(namespace, ref)):
             Activity.objects.filter(pk=entry.pk).update(reason=refused.findings_of(cases[0])[0].message)
-    queue.request(str(cluster.name), "namespace", namespace.name, urgent=True)
+    queue.request(str(cluster.name), "namespace", namespace.name, priority=True)
     return result
 
 

@@ -1,6 +1,7 @@
 """The gateway to a real API server. Bodies stay raw."""
 
 import random
+import re
 import time
 from collections.abc import Iterator
 from importlib.metadata import version
@@ -17,6 +18,7 @@ from collectors.cluster.gateway import (
     Expired,
     Forbidden,
     NotFound,
+    NotPermitted,
     Refused,
     ServerFailed,
     Unreachable,
@@ -39,6 +41,8 @@ _DRY_RUN = _WRITE | {"dryRun": "All"}
 _RETRY = urllib3.Retry(total=1, redirect=False, allowed_methods=None, respect_retry_after_header=False)
 # If the server asks for a longer wait, the caller is told, and comes back later.
 _LONGEST_WAIT = 3
+# Only the message tells a refusal by RBAC from one by an admission rule.
+_NO_PERMISSION = re.compile(r"cannot \w+ resource")
 
 
 class _ListMeta(msgspec.Struct):
@@ -51,6 +55,11 @@ class _Page(msgspec.Struct):
 
 class _Status(msgspec.Struct):
     message: str = ""
+
+
+def is_expired(status: bytes) -> bool:
+    """After a restore of etcd, a version is not too old but too new, and the server would never reach it."""
+    return b'"ResourceVersionTooLarge"' in status
 
 
 class ApiServer:
@@ -167,6 +176,10 @@ class ApiServer:
                 f"The kubeconfig gave no credentials for {name}, or its server is not https, which they need. "
                 "Log in again, so that kubectl works."
             )
+        if status == 403 and _NO_PERMISSION.search(message):
+            return NotPermitted(message)
+        if is_expired(response.data):
+            return Expired(message)
         if status == 429 or not 400 <= status < 500:
             return ServerFailed(
                 f"{name} answered {status} ({message}). Check the API server's health.",

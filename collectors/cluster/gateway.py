@@ -51,6 +51,10 @@ class Forbidden(Refused):
     pass
 
 
+class NotPermitted(Forbidden):
+    """Refused by RBAC, for all objects of the kind. An admission rule answers 403 too, but for one object only."""
+
+
 class Conflict(Refused):
     """The object has changed, or exists already."""
 

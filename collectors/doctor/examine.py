@@ -99,7 +99,7 @@ def _opted_in(reading: Reading, options: Options) -> list[str]:
 
 def _needs(options: Options, reading: Reading | None, found: Survey) -> list[Need]:
     others = [kinds.SYNC_OBJECTS[name] for name in found.sync_kinds]
-    named = {vpa.recommender for vpas in reading.vpas.values() for vpa in vpas} if reading else set()
+    named = {vpa.recommender for vpa in reading.vpas} if reading else set()
     recommends = named & PROFILES.keys() and not (options.read_only or options.dry_run or found.standby)
     return [
         replace(need, essential=False) if found.standby and _writes_vpas(need) else need

@@ -11,7 +11,16 @@ from typing import Any
 from django.db.models import Exists, Min, Model, OuterRef, QuerySet
 
 from collectors.history.record import day_of
-from collectors.models import Activity, Cluster, DailyTotal, Eviction, HistoryPoint, OomKill, Recommendation
+from collectors.models import (
+    Activity,
+    Cluster,
+    DailyTotal,
+    Eviction,
+    HistoryPoint,
+    OomKill,
+    Recommendation,
+    WorkloadChange,
+)
 from collectors.models.history import Pruned
 from sizing.advice.case import OOM_WINDOW
 
@@ -43,6 +52,8 @@ def prune(cluster: Cluster, now: datetime) -> None:
     _delete(OomKill, _surplus_kills(kills, horizon))
     evictions = Eviction.objects.filter(cluster=cluster, at__lt=now - OOM_WINDOW)
     _delete(Eviction, evictions.values_list("pk", flat=True))
+    changes = WorkloadChange.objects.filter(cluster=cluster, at__lt=now - WEEK)
+    _delete(WorkloadChange, changes.values_list("pk", flat=True))
     totals = DailyTotal.objects.filter(cluster=cluster, day__lt=horizon.date())
     _delete(DailyTotal, totals.values_list("pk", flat=True))
     activity = Activity.objects.filter(cluster=cluster).values_list("pk", flat=True)

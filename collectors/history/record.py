@@ -14,7 +14,7 @@ from django.db.models import Case, F, OuterRef, Q, Subquery, When
 from collectors.models import Cluster, DailyTotal, HistoryPoint, Namespace, Recommendation, bulk
 from collectors.models.clusters import Totals
 from collectors.models.history import Bookmark
-from collectors.priority import give_way
+from collectors.priority import yielding
 from sizing.values import RESOURCES
 
 LEAST_GAP = timedelta(hours=1)
@@ -43,7 +43,7 @@ class _Addition:
     total: DailyTotal | None = None
 
 
-def record(cluster: Cluster, now: datetime, namespace: str | None = None) -> None:
+def record(cluster: Cluster, now: datetime, namespaces: Sequence[str] | None = None) -> None:
     behind = cluster.namespaces.filter(
         Q(bookmark=None)
         | Q(bookmark__revision__lt=F("revision"))
@@ -51,7 +51,7 @@ def record(cluster: Cluster, now: datetime, namespace: str | None = None) -> Non
         | Q(bookmark__due__lte=now),
         revision__gt=0,
     )
-    behind = behind.filter(name=namespace) if namespace else behind
+    behind = behind if namespaces is None else behind.filter(name__in=namespaces)
     for batch in _batches(list(behind.select_related("bookmark").order_by("pk"))):
         additions = {row.pk: _addition(row, now) for row in batch}
         _add_points(cluster, additions, now)
@@ -86,20 +86,23 @@ def _addition(namespace: Namespace, now: datetime) -> _Addition:
     # A sync that began before midnight can end after one that began later.
     day = max(day_of(now), old.day) if old else day_of(now)
     new = Bookmark(namespace_id=namespace.pk, revision=namespace.revision, day=day)
+    if old and not (old.due and old.due <= now):
+        new.due, new.last_row = old.due, old.last_row
     return _Addition(new, (old.revision, old.day, old.due) if old else None)
 
 
 def _add_points(cluster: Cluster, additions: dict[int, _Addition], now: datetime) -> None:
-    rows = Recommendation.objects.filter(namespace__in=list(additions))
-    current = list(rows.values_list("namespace", "workload", "container", *_COLUMNS))
+    last_row = min(addition.bookmark.last_row for addition in additions.values())
+    rows = Recommendation.objects.filter(namespace__in=list(additions), pk__gt=last_row)
+    current = list(rows.values_list("pk", "namespace", "workload", "container", *_COLUMNS))
     # One probe of the index for each container, however long its history is.
     series = HistoryPoint.objects.filter(workload_key=OuterRef("workload"), container=OuterRef("container"))
     newest = rows.annotate(point=Subquery(series.order_by("-at").values("pk")[:1])).values("point")
     found = HistoryPoint.objects.filter(pk__in=newest).values_list("workload_key", "container", "at", *FIGURES)
     last = {(point[0], point[1]): (point[2], point[3:]) for point in found}
-    for namespace, key, container, *figures in current:
-        give_way()
+    for pk, namespace, key, container, *figures in yielding(current):
         addition = additions[namespace]
+        addition.bookmark.last_row = max(addition.bookmark.last_row, pk)
         if known := last.get((key, container)):
             if not moved(known[1], figures):
                 continue
@@ -142,5 +145,5 @@ def _commit(additions: dict[int, _Addition]) -> None:
             [addition.bookmark for addition in valid],
             update_conflicts=True,
             unique_fields=["namespace"],
-            update_fields=["revision", "day", "due"],
+            update_fields=["revision", "day", "due", "last_row"],
         )

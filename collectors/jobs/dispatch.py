@@ -1,7 +1,6 @@
 """Handing due jobs to Celery workers or, without a broker, to threads of this process.
 
-Each cluster has a lane for each sort of job, and one more for what a person is waiting for. A lane has only so many
-jobs out at once, and a worker has a thread for every place in every lane, so no lane ever waits for another.
+A worker has a thread for every place in every concurrency group, so no group ever waits for another.
 """
 
 import logging
@@ -21,53 +20,59 @@ from django.utils import timezone
 from kombu import Queue
 from kombu.exceptions import OperationalError
 
-from collectors import options, tasks
+from collectors import options
+from collectors.jobs import leader, lease
 from collectors.jobs.lease import OUTAGES, runnable
+from collectors.jobs.registry import KINDS, Group, groups
 from collectors.models import Job
 
 log = logging.getLogger(__name__)
-LANES = {"cluster": 1, "recommend": 1, "namespace": 2, "urgent": 4}
 LOST_AFTER = timedelta(seconds=5)
 
 
 def places() -> int:
-    return sum(LANES.values()) * max(len(options.current().sources), 1)
+    return sum(group.limit for group in groups()) * max(len(options.current().sources), 1)
 
 
-def dispatch_aside() -> None:
+def dispatch_in_thread() -> None:
     """For a request that must not wait for the broker."""
     _in_thread(dispatch)
 
 
 def dispatch() -> None:
-    now = timezone.now()
-    jobs = Job.objects.filter(cluster__in=[source.name for source in options.current().sources])
-    out = list(jobs.filter(Q(leased_until__gte=now) | Q(sent__isnull=False)))
-    lost = [job.pk for job in out if job.sent and now - job.sent > LOST_AFTER]
-    if lost:
-        jobs.filter(pk__in=lost, sent__isnull=False).update(sent=None if _queue_is_empty() else now)
-    busy = Counter(map(_lane, out))
-    for job in jobs.filter(runnable(), sent=None).order_by("due"):
-        lane = _lane(job)
-        if busy[lane] < LANES[lane[1]] and jobs.filter(runnable(), pk=job.pk, sent=None).update(sent=now):
-            busy[lane] += 1
-            _send(job)
+    now, clusters = timezone.now(), [source.name for source in options.current().sources]
+    active = Job.objects.filter(Q(due__lte=now) | Q(leased_until__isnull=False) | Q(sent__isnull=False)).order_by("due")
+    jobs = [job for job in active if job.cluster in clusters and job.kind in KINDS]
+    out = {job.pk: job for job in jobs if job.sent or (job.leased_until and job.leased_until >= now)}
+    if lost := [job.pk for job in out.values() if job.sent and now - job.sent > LOST_AFTER]:
+        Job.objects.filter(pk__in=lost, sent__isnull=False).update(sent=None if _queue_is_empty() else now)
+    busy = Counter((job.cluster, _group(job)) for job in out.values())
+    for job in jobs:
+        group, in_controller = _group(job), KINDS[job.kind].in_controller
+        here = in_controller and leader.leads(job.cluster)
+        if job.pk in out or busy[job.cluster, group] >= group.limit:
+            continue
+        if in_controller and not here and leader.has_leader(job.cluster):
+            continue
+        if Job.objects.filter(runnable(), pk=job.pk, sent=None).update(sent=now):
+            busy[job.cluster, group] += 1
+            if here or not _send(job):
+                _in_thread(partial(lease.run, job.pk))
 
 
-def _lane(job: Job) -> tuple[str, str]:
-    if (job.urgent or job.hurried) and job.task == "namespace":
-        return job.cluster, "urgent"
-    return job.cluster, "cluster" if job.task == "periodic" else job.task
+def _group(job: Job) -> Group:
+    kind = KINDS[job.kind]
+    return (kind.priority_group if job.priority or job.run_has_priority else None) or kind.group
 
 
-def _send(job: Job) -> None:
+def _send(job: Job) -> bool:
     if settings.CELERY_BROKER_URL:
         try:
-            tasks.run_job.apply_async((job.pk,), retry=False)
-            return
+            current_app.send_task("collectors.tasks.run_job", (job.pk,), retry=False, ignore_result=True)
+            return True
         except OperationalError as error:
             log.warning("The broker does not answer, so this process runs the job itself: %s", error)
-    _in_thread(partial(tasks.run_job, job.pk))
+    return False
 
 
 def _in_thread(work: Callable[[], object]) -> None:

@@ -4,7 +4,6 @@ import logging
 import random
 import threading
 import uuid
-from collections.abc import Callable
 from datetime import timedelta
 
 from django.db import DatabaseError, InterfaceError, connection, transaction
@@ -13,12 +12,14 @@ from django.utils import timezone
 
 from collectors import options
 from collectors.cluster.gateway import ClusterError, Unreachable
-from collectors.jobs.queue import work_added
+from collectors.jobs.registry import KINDS, Run
 from collectors.models import Job
 
 log = logging.getLogger(__name__)
 LEASE = timedelta(seconds=15)
 OUTAGES = (DatabaseError, InterfaceError)
+# Wakes a dispatcher in this process. One in another process finds the job when it next polls.
+work_added = threading.Event()
 _held: set[str] = set()
 
 
@@ -27,14 +28,24 @@ def runnable() -> Q:
     return Q(leased_until=None, due__lte=now) | Q(leased_until__lt=now)
 
 
-def run(job_id: int, work: Callable[[Job], object]) -> None:
-    """Does nothing if the job is done or taken, so a message may come twice."""
+def run(job_id: int) -> None:
+    """Does nothing if the job is done or taken, so a message may come twice.
+
+    A job of an unknown kind stays in the queue, for the newer version of Justright that asked for it.
+    """
+    try:
+        _run(job_id)
+    except OUTAGES as error:
+        log.warning("The database failed, and the job is tried again later: %s", error)
+
+
+def _run(job_id: int) -> None:
     holder = uuid.uuid4().hex
-    taken = Job.objects.filter(runnable(), pk=job_id).update(
+    taken = Job.objects.filter(runnable(), pk=job_id, kind__in=list(KINDS)).update(
         due=None,
         sent=None,
-        urgent=False,
-        hurried=Q(urgent=True) | Q(hurried=True),
+        priority=False,
+        run_has_priority=Q(priority=True) | Q(run_has_priority=True),
         holder=holder,
         leased_until=timezone.now() + LEASE,
     )
@@ -45,7 +56,7 @@ def run(job_id: int, work: Callable[[Job], object]) -> None:
     threading.Thread(target=_renew, args=(holder, done), daemon=True).start()
     failure: Exception | None = None
     try:
-        work(job)
+        KINDS[job.kind].handler(Run(job.cluster, job.key, job.run_has_priority, job.failures))
     except (ClusterError, *OUTAGES) as error:
         log.log(logging.DEBUG if job.failures else logging.INFO, "%s is tried again later: %s", _name(job), error)
         failure = error
@@ -70,7 +81,7 @@ def _finish(holder: str, failure: Exception | None) -> None:
             if failure is None and job.due is None:
                 job.delete()
                 continue
-            job.failures, job.hurried = (job.failures + 1, job.hurried) if failure else (0, False)
+            job.failures, job.run_has_priority = (job.failures + 1, job.run_has_priority) if failure else (0, False)
             if failure:
                 pause = min(2.0 ** min(job.failures, 6), options.current().sync_interval) * random.uniform(0.5, 1)
                 asked = (failure.retry_after if isinstance(failure, Unreachable) else None) or 0
@@ -92,4 +103,4 @@ def _renew(holder: str, done: threading.Event) -> None:
 
 
 def _name(job: Job) -> str:
-    return f"The {job.task} job for {job.cluster}/{job.namespace}".removesuffix("/")
+    return f"The {job.kind} job for {job.cluster}/{job.key}".removesuffix("/")

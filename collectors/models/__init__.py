@@ -1,4 +1,5 @@
 from collectors.models.activity import Activity
+from collectors.models.changes import WorkloadChange
 from collectors.models.clusters import Cluster, ClusterCapacity, Namespace
 from collectors.models.history import DailyTotal, Eviction, HistoryPoint, OomKill, Usage
 from collectors.models.jobs import Job
@@ -20,5 +21,6 @@ __all__ = [
     "Round",
     "Usage",
     "Workload",
+    "WorkloadChange",
     "workload_key",
 ]

@@ -7,7 +7,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from collectors import options
-from collectors.models.encoded import Decoded
+from collectors.models.encoded import Decoded, encode
 from collectors.reading.problems import Problem
 from collectors.reading.survey import Survey
 from sizing.nodes import Capacity
@@ -17,11 +17,6 @@ from sizing.settings.keys import Own, read_own
 from sizing.values import Resources
 from sizing.vpas.refusals import Refusals
 from sizing.workloads import Marks
-
-# While the watches are healthy, only one periodic sync in so many reads more than the VPAs.
-FULL_EVERY = 10
-# As `syncs_since_full`: a full sync has begun. If it is killed, the next one must be full too.
-UNFINISHED = -1
 
 
 class ClusterQuerySet(models.QuerySet["Cluster"]):
@@ -45,7 +40,9 @@ class Cluster(models.Model):
     last_sync = models.DateTimeField(null=True)
     last_deep_sync = models.DateTimeField(null=True)
     watched_until = models.DateTimeField(null=True)  # renewed while a controller sees every change
-    syncs_since_full = models.IntegerField(default=0)
+    standby_checked_at = models.DateTimeField(null=True)  # when it was last known who else manages VPAs there
+    leader = models.TextField(db_default="", default="")  # the controller that watches it
+    leader_until = models.DateTimeField(null=True)
     sync_seconds = models.FloatField(null=True)
     sync_errors = models.BigIntegerField(default=0)
     problems_json = models.TextField(default="[]")
@@ -68,6 +65,20 @@ class Cluster(models.Model):
     @property
     def stale(self) -> bool:
         return self.overdue or (self.last_sync is not None and self.status == self.Status.UNREACHABLE)
+
+    @property
+    def has_info(self) -> bool:
+        """Whether a full sync has read it. Every read finds the recommender `default`."""
+        return bool(self.survey.recommenders)
+
+    @property
+    def is_watched(self) -> bool:
+        return self.watched_until is not None and self.watched_until > timezone.now()
+
+    def refusals(self) -> dict[str, Refusals]:
+        """By namespace, for those that have any."""
+        rows = self.namespaces.exclude(refusals_json=encode(Refusals())).only("cluster", "name", "refusals_json")
+        return {row.name: row.refusals for row in rows}
 
     def take_ticket(self) -> int:
         """A read takes one as it starts, and never overwrites what a later one stored. Clocks could disagree."""
@@ -125,7 +136,8 @@ class Namespace(Totals):
     marks_json = models.TextField(default="{}")
     effective_json = models.TextField(default="{}")
     refusals_json = models.TextField(default="{}")
-    ticket = models.BigIntegerField(default=0)
+    ticket = models.BigIntegerField(default=0)  # of the last read of the cluster that was stored
+    cache_sequence = models.BigIntegerField(db_default=0, default=0)  # and of the last from the controller's cache
     revision = models.BigIntegerField(default=0)  # rises whenever it, or anything in it, changes
 
     marks = Decoded("marks_json", Marks)

@@ -84,6 +84,7 @@ class Bookmark(models.Model):
     revision = models.BigIntegerField()
     day = models.DateField()
     due = models.DateTimeField(null=True)  # when a change that came too soon after a point may be recorded
+    last_row = models.BigIntegerField(db_default=0, default=0)  # a row that changes is stored anew, with a higher id
 
 
 class Pruned(models.Model):

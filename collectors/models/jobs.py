@@ -7,15 +7,16 @@ class Job(models.Model):
     """One row for each thing to do, however often it was asked for. A broker's message only points at it."""
 
     cluster = models.TextField()
-    task = models.TextField()
-    namespace = models.TextField(default="")
+    kind = models.TextField(db_column="task")
+    key = models.TextField(db_column="namespace", default="")
     due = models.DateTimeField(null=True)  # null while it runs, unless it has been asked for again
-    urgent = models.BooleanField(default=False)  # a person is waiting for it
-    hurried = models.BooleanField(default=False)  # or for the run that is under way, or has failed
+    # Whether a person is waiting: for the next run, and for the run that is under way or is to be tried again.
+    priority = models.BooleanField(db_column="urgent", default=False)
+    run_has_priority = models.BooleanField(db_column="hurried", default=False)
     sent = models.DateTimeField(null=True)
     leased_until = models.DateTimeField(null=True)
     holder = models.TextField(default="")
     failures = models.IntegerField(default=0)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["cluster", "task", "namespace"], name="each_job_once")]
+        constraints = [models.UniqueConstraint(fields=["cluster", "kind", "key"], name="each_job_once")]

@@ -27,8 +27,15 @@ class Workload(models.Model):
     case_json = models.TextField()
     case_digest = models.TextField()
     recommenders = models.TextField(db_default="", default="")  # of its VPAs; empty while one has just been changed
+    uses_built_in = models.BooleanField(db_default=False, default=False)  # a VPA of it names a built-in recommender
+    read_sequence = models.BigIntegerField(db_default=0, default=0)
 
     case = Decoded("case_json", Case)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["namespace"], condition=models.Q(uses_built_in=True), name="built_in_workloads")
+        ]
 
     @property
     def ref(self) -> Ref:

@@ -1,19 +1,9 @@
 """Reading and shrinking VPAs and HPAs."""
 
-from collections.abc import Mapping
-
-from collectors.cluster import kinds
-from collectors.reading.lists import Lister, by_namespace
 from collectors.reading.objects import Loose
 from sizing.values import RESOURCES
 from sizing.vpas.model import LABELS, OWNED_FIELDS, Vpa, mapping, mappings, read_recommendations
 from sizing.workloads import Hpa, Ref
-
-
-def read_vpas(lister: Lister) -> Mapping[str, list[Vpa]]:
-    """By namespace, oldest first."""
-    vpas = lister.attempt(kinds.VPAS, Loose, lambda found: (found.metadata.namespace, vpa_of(found)))
-    return by_namespace(sorted(vpas, key=lambda pair: (pair[1].created, pair[1].name)))
 
 
 def vpa_of(found: Loose) -> Vpa:

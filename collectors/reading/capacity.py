@@ -29,6 +29,9 @@ _PASSING_TAINTS = re.compile(
 )
 
 
+_OWN_KINDS = (kinds.NODES, kinds.PRIORITY_CLASSES)
+
+
 class _NodeSpec(Wire):
     unschedulable: bool = False
     taints: list[Taint] = []
@@ -61,7 +64,7 @@ class _Resources(Wire):
 
 
 def read_capacity(gateway: Gateway, reading: Reading) -> Capacity:
-    """What may not be listed is added to the reading's failures."""
+    """It notes among the reading's failures what may not be listed."""
     lister = Lister(gateway)
     static: dict[str, list[Resources]] = defaultdict(list)
     for pod in reading.pods:
@@ -83,7 +86,8 @@ def read_capacity(gateway: Gateway, reading: Reading) -> Capacity:
     owners = reading.nodes
     if reading.namespace and groups:
         owners = lister.attempt(kinds.DAEMON_SETS, Controller, partial(node_of, kinds.DAEMON_SETS))
-    reading.failed.update(lister.failed)
+    others = {kind: error for kind, error in reading.failed.items() if kind not in _OWN_KINDS}
+    reading.failed = others | lister.failed
     return Capacity(
         groups=tuple(replace(groups[key], hosts=tuple(sorted(set(hosts[key])))) for key in sorted(groups)),
         daemons=tuple(_daemons(owners, reading.pods)),
@@ -115,7 +119,8 @@ def _group(node: _ClusterNode, static: Sequence[Resources]) -> NodeGroup | None:
 
 def _daemons(owners: Iterable[Node], pods: Iterable[SeenPod]) -> Iterator[Daemon]:
     """Injection, a LimitRange or a VPA can make their pods larger than the template."""
-    seen = {(pod.namespace, pod.shape.owner): pod for pod in pods if pod.live and pod.shape.owner.is_daemon}
+    daemons = sorted((pod for pod in pods if pod.live and pod.shape.owner.is_daemon), key=lambda pod: pod.created)
+    seen = {(pod.namespace, pod.shape.owner): pod for pod in daemons}
     for owner in sorted((one for one in owners if one.ref.is_daemon), key=lambda one: (one.namespace, one.ref)):
         template, pod = owner.template, seen.get((owner.namespace, owner.ref))
         sizes = [Pod(tuple(map(NO_LIMIT_RANGE.defaulted, template.containers)), template.pod_level).requests]

@@ -8,7 +8,7 @@ import msgspec
 
 from collectors.cluster import kinds
 from collectors.cluster.gateway import Expired, Gateway, Unreachable
-from collectors.priority import give_way
+from collectors.priority import yielding
 from collectors.reading.lists import ahead
 from sizing.usage.checkpoint import VERSION, Checkpoint
 
@@ -62,8 +62,7 @@ def _pages(gateway: Gateway, namespace: str | None) -> Iterator[list[msgspec.Raw
 def _readable(page: list[msgspec.Raw]) -> dict[Key, Checkpoint]:
     """Names can be ambiguous, so a checkpoint is known by its spec."""
     found: dict[Key, Checkpoint] = {}
-    for raw in page:
-        give_way()
+    for raw in yielding(page):
         try:
             item = _ITEM.decode(raw)
         except msgspec.DecodeError as error:

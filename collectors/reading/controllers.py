@@ -1,6 +1,7 @@
 """Shrinking Deployments and their like, and noticing the programs among them that matter to Justright."""
 
 import re
+import sys
 
 import msgspec
 
@@ -8,7 +9,7 @@ from collectors.cluster.gateway import Kind
 from collectors.cluster.kinds import CONFIG_SYNC_NAMESPACE, ROLLOUTS
 from collectors.options import DEFAULT_TEAM_LABEL
 from collectors.reading.managers import manager_of, operator_of, team_of
-from collectors.reading.objects import ContainerSpec, Controller, ControllerSpec, Loose, Meta, Owner
+from collectors.reading.objects import ContainerSpec, Controller, ControllerSpec, Loose, Meta
 from collectors.reading.templates import NO_TEMPLATE, PodTemplate, image_of, label_selector, template_of
 from sizing import selectors
 from sizing.recommenders import Recommender, flags_in, parameters_from
@@ -27,13 +28,15 @@ class Node(Value, frozen=True):
     namespace: str
     ref: Ref
     api_version: str
-    owner: Owner | None
+    owner: Ref | None
+    owner_version: str  # the API version in the reference
     marks: Marks
     deleting: bool
     whole: bool  # False if only its metadata was read
     template: PodTemplate = NO_TEMPLATE
     selector: Selector = ()  # as the VPA reads it
-    operator: Owner | None = None
+    generation: int = 0  # if it is not whole, this alone shows that its spec has changed
+    operator: Ref | None = None
     manager: Manager | None = None
     team: str | None = None
     max_surge: str = ""  # a number of pods, or a percentage
@@ -51,20 +54,22 @@ def node_of(kind: Kind, found: Controller, team_label: str = DEFAULT_TEAM_LABEL)
     ref = Ref.of(kind.api_version, kind.kind, meta.name)
     if spec is None:
         return metadata_node_of(kind, meta)
+    owner, operator = meta.controller, operator_of(meta)
     is_deployment = ref.built_in and ref.kind == "Deployment"
     programs = template.spec.containers if template and is_deployment else []
     is_reconciler = is_deployment and meta.namespace == CONFIG_SYNC_NAMESPACE and meta.labels.keys() >= {*_SYNC_LABELS}
     return Node(
-        namespace=meta.namespace,
+        namespace=sys.intern(meta.namespace),
         ref=ref,
         api_version=kind.api_version,
-        owner=meta.controller,
+        owner=owner.ref if owner else None,
+        owner_version=sys.intern(owner.api_version) if owner else "",
         marks=marks_of(meta.labels, meta.annotations),
         deleting=bool(meta.deletion_timestamp),
         whole=True,
         template=template_of(template.spec) if template else NO_TEMPLATE,
         selector=_selector(ref, spec, found),
-        operator=operator_of(meta),
+        operator=operator.ref if operator else None,
         manager=manager_of(meta),
         team=team_of(meta, team_label),
         max_surge=_max_surge(ref, spec),
@@ -79,9 +84,17 @@ def node_of(kind: Kind, found: Controller, team_label: str = DEFAULT_TEAM_LABEL)
 
 
 def metadata_node_of(kind: Kind, meta: Meta) -> Node:
-    ref, marks = Ref.of(kind.api_version, kind.kind, meta.name), marks_of(meta.labels, meta.annotations)
+    owner = meta.controller
     return Node(
-        meta.namespace, ref, kind.api_version, meta.controller, marks, bool(meta.deletion_timestamp), whole=False
+        namespace=sys.intern(meta.namespace),
+        ref=Ref.of(kind.api_version, kind.kind, meta.name),
+        api_version=kind.api_version,
+        owner=owner.ref if owner else None,
+        owner_version=sys.intern(owner.api_version) if owner else "",
+        marks=marks_of(meta.labels, meta.annotations),
+        deleting=bool(meta.deletion_timestamp),
+        whole=False,
+        generation=meta.generation,
     )
 
 

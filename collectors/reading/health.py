@@ -1,10 +1,11 @@
 """Telling from a pod's status whether it is in trouble."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from collectors.reading.objects import ContainerStatus, Pod, moment
+from sizing.values import Value
 from sizing.workloads import Trouble
 
 # A start takes a while, and the kubelet forgets a crash once a container has run for this long.
@@ -23,43 +24,50 @@ _STUCK = {
 _OVER_ITS_REQUEST = re.compile(r"Container (\S+) was using")
 
 
-def trouble_of(pod: Pod, now: datetime) -> Trouble | None:
-    status = pod.status
+class TimedTrouble(Value, frozen=True):
+    """Some states count only once they have lasted, and others only while they are recent."""
+
+    trouble: Trouble
+    after: datetime | None = None
+    until: datetime | None = None
+
+
+def trouble_at(troubles: Sequence[TimedTrouble], now: datetime) -> Trouble | None:
+    current = (one for one in troubles if (not one.after or one.after < now) and (not one.until or now < one.until))
+    return next((one.trouble for one in current), None)
+
+
+def troubles_of(pod: Pod) -> Iterator[TimedTrouble]:
+    """The most telling comes first."""
+    status, owner = pod.status, pod.metadata.controller
     for container in (*status.init_container_statuses, *status.container_statuses):
-        if (container.restart_count or not container.ready) and (found := _of_container(container, now)):
-            return found
+        if (container.restart_count or not container.ready) and (found := _of_container(container)):
+            yield found
     if status.phase == "Pending":
-        return (
-            Trouble("A pod has been Pending for over ten minutes.")
-            if _is_old(pod.metadata.creation_timestamp, now)
-            else None
-        )
-    if any(
-        one.type == "Ready" and one.status == "False" and _is_old(one.last_transition_time, now)
-        for one in status.conditions
-    ):
+        yield from _once_lasting("A pod has been Pending for over ten minutes.", pod.metadata.creation_timestamp)
+        return
+    for one in status.conditions:
         # A Job's pod may run for hours without ever being meant to be ready.
-        owner = pod.metadata.controller
-        return None if owner and owner.ref.is_batch else Trouble("A pod has not been ready for over ten minutes.")
-    return None
+        if one.type == "Ready" and one.status == "False" and not (owner and owner.ref.is_batch):
+            yield from _once_lasting("A pod has not been ready for over ten minutes.", one.last_transition_time)
 
 
-def _of_container(container: ContainerStatus, now: datetime) -> Trouble | None:
+def _of_container(container: ContainerStatus) -> TimedTrouble | None:
     name, waiting = container.name, container.state and container.state.waiting
     restarts = f", after {container.restart_count:,} restarts" if container.restart_count > 1 else ""
     if waiting and waiting.reason in _STUCK:
-        return Trouble(f"The container {name} is in {waiting.reason}{restarts}.", name)
+        return TimedTrouble(Trouble(f"The container {name} is in {waiting.reason}{restarts}.", name))
     # Between two waits, a crash loop shows only as a short run that has just ended.
     last = container.last_state and container.last_state.terminated
     began, ended = (moment(last.started_at), moment(last.finished_at)) if last else (None, None)
-    if container.restart_count >= LOOPING_RESTARTS and began and ended and max(ended - began, now - ended) < PATIENCE:
-        return Trouble(f"The container {name} keeps crashing{restarts}.", name)
+    if container.restart_count >= LOOPING_RESTARTS and began and ended and ended - began < PATIENCE:
+        return TimedTrouble(Trouble(f"The container {name} keeps crashing{restarts}.", name), until=ended + PATIENCE)
     return None
 
 
-def _is_old(time: str | None, now: datetime) -> bool:
-    since = moment(time)
-    return since is not None and now - since > PATIENCE
+def _once_lasting(description: str, since: str | None) -> Iterator[TimedTrouble]:
+    if began := moment(since):
+        yield TimedTrouble(Trouble(description), after=began + PATIENCE)
 
 
 def eviction_for_memory(pod: Pod) -> tuple[datetime, Sequence[str]] | None:

@@ -1,17 +1,17 @@
 """Listing one kind, page by page, and keeping track of the kinds that could not be listed."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from queue import SimpleQueue
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from collectors.cluster.decoding import decode_json
 from collectors.cluster.gateway import ClusterError, Expired, Forbidden, Gateway, Kind, NotFound, Unreachable
 from collectors.cluster.kinds import MAY_BE_ABSENT, NEEDED_WHOLE
-from collectors.priority import beside, give_way
+from collectors.priority import in_thread, yielding
 from collectors.reading.objects import Meta, Named
 
 log = logging.getLogger(__name__)
@@ -30,31 +30,18 @@ class _List(msgspec.Struct, Generic[Item]):
     items: list[Item] | None = None
 
 
-class BadObject(NamedTuple):
-    kind: Kind
-    metadata: Meta
-
-
 def _storable(body: bytes) -> bytes:
     """An annotation can hold a NUL, which PostgreSQL can't."""
     return body.replace(rb"\u0000", rb"\ufffd")
 
 
 def decode(body: bytes, shape: type[Item]) -> Item:
-    give_way()
     try:
         return decode_json(_storable(body), shape)
     except msgspec.DecodeError as error:
         raise Unreachable(
             f"The answer is not what a Kubernetes API server gives ({error}). Check its address."
         ) from None
-
-
-def by_namespace(pairs: Iterable[tuple[str, Item]]) -> Mapping[str, list[Item]]:
-    groups: dict[str, list[Item]] = defaultdict(list)
-    for namespace, item in pairs:
-        groups[namespace].append(item)
-    return groups
 
 
 def ahead(pages: Iterator[bytes]) -> Iterator[bytes]:
@@ -70,10 +57,9 @@ def ahead(pages: Iterator[bytes]) -> Iterator[bytes]:
         finally:
             arrived.put(None)
 
-    downloading = beside(download)
+    downloading = in_thread(download)
     try:
-        while (page := arrived.get()) is not None:
-            give_way()
+        for page in yielding(iter(arrived.get, None)):
             go_on.put(True)
             yield page
     finally:
@@ -88,7 +74,7 @@ class Lister:
         self.gateway, self.namespace, self._progress = gateway, namespace, progress
         self.failed: dict[Kind, ClusterError] = {}
         self.absent: set[Kind] = set()
-        self.bad: list[BadObject] = []  # left out of their lists, since they could not be read
+        self.unreadable: list[Meta] = []  # objects that were left out of their lists
         self.version = ""  # of the latest list, for a watch to go on from
 
     def all(
@@ -118,8 +104,7 @@ class Lister:
         except msgspec.ValidationError:
             found = decode_json(page, _List[msgspec.Raw])
         self.version = found.metadata.resource_version
-        for item in found.items or ():
-            give_way()
+        for item in yielding(found.items or ()):
             try:
                 item = decode_json(bytes(item), shape) if isinstance(item, msgspec.Raw) else item
                 small = keep(item)
@@ -129,28 +114,27 @@ class Lister:
                     raise
                 named: Any = decode_json(bytes(item), Named) if isinstance(item, msgspec.Raw) else item
                 log.debug("The %s %s can't be read", kind.kind, named.metadata.name, exc_info=True)
-                self.bad.append(BadObject(kind, named.metadata))
+                self.unreadable.append(named.metadata)
                 continue
             if small is not None:
                 yield small
 
     def attempt(
-        self,
-        kind: Kind,
-        shape: type[Item],
-        keep: Callable[[Item], Kept | None],
-        *,
-        metadata_only: bool = False,
-        tolerate: type[ClusterError] = Forbidden,
+        self, kind: Kind, shape: type[Item], keep: Callable[[Item], Kept | None], *, metadata_only: bool = False
     ) -> list[Kept]:
-        """Like `all`, but a kind that is absent or refused comes back empty, and is noted as such."""
-        try:
+        """Like `all`, but a kind that is absent or forbidden comes back empty, and is noted as such."""
+        with self.tolerating(kind, Forbidden):
             return self.all(kind, shape, keep, metadata_only=metadata_only)
+        return []
+
+    @contextmanager
+    def tolerating(self, kind: Kind, errors: type[ClusterError]) -> Iterator[None]:
+        try:
+            yield
         except NotFound as error:
             if kind in MAY_BE_ABSENT:
                 self.absent.add(kind)
             else:
                 self.failed[kind] = error
-        except tolerate as error:
+        except errors as error:
             self.failed[kind] = error
-        return []

@@ -43,7 +43,7 @@ class Family:
         The VPA reads a custom resource through its /scale, which names no owners, so its walk ends at the first one.
         """
         seen = {node.ref}
-        while node.ref.built_in and node.owner and self._may_be_target(owner := node.owner.ref):
+        while node.ref.built_in and node.owner and self._may_be_target(owner := node.owner):
             if owner in seen or owner not in self._nodes:
                 return None
             seen.add(owner)
@@ -55,7 +55,7 @@ class Family:
 
     def _ancestors(self, node: Node | None) -> Iterator[Ref]:
         seen = set()
-        while node and node.owner and (owner := node.owner.ref) not in seen:
+        while node and (owner := node.owner) and owner not in seen:
             seen.add(owner)
             yield owner
             node = self._nodes.get(owner)
@@ -70,7 +70,7 @@ class Family:
             if ref != top:
                 children[top].append(self._nodes[ref])
         lenders = {node.template_from for node in self._nodes.values()}
-        outer = {node.owner.ref for node in self._nodes.values() if node.owner and not node.ref.built_in}
+        outer = {node.owner for node in self._nodes.values() if node.owner and not node.ref.built_in}
         unknown = {node.ref for node in children[None]}
         # A Rollout that can't be read may have its template in any Deployment that is scaled to zero.
         hidden_lenders = any(node.owner and node.owner.kind == kinds.ROLLOUTS.kind for node in children[None])

@@ -1,6 +1,7 @@
 """Shrinking pods to what the rules need, as they arrive."""
 
 import hashlib
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -9,11 +10,11 @@ import msgspec
 from msgspec.structs import replace
 
 from collectors.reading import health
-from collectors.reading.objects import NULL, Owner, Pod, PodSpec, moment
+from collectors.reading.objects import NULL, Pod, PodSpec, moment
 from collectors.reading.templates import PodTemplate, template_of
 from sizing.settings.words import CONTAINER_NAME
 from sizing.values import Value
-from sizing.workloads import Container, Kill, PodSet, Ref, Trouble
+from sizing.workloads import Container, Kill, PodSet, Ref
 
 # From this age on, the updater also replaces a pod whose requests are within the bounds.
 MATURE = timedelta(hours=12)
@@ -22,26 +23,27 @@ _SPEC = msgspec.json.Decoder(PodSpec)
 
 class SeenPod(Value, frozen=True):
     namespace: str
-    owner: Owner | None  # None for a bare or a static pod
+    owner: Ref | None  # None for a bare or a static pod
+    owner_version: str  # the API version in the reference
     created: str
-    shape: PodSet
+    started: datetime | None
+    shape: PodSet  # without what depends on the time
     template: PodTemplate
-    labels: dict[str, str]  # of the first of its owner's pods
+    labels: dict[str, str]
     live: bool
     kills: tuple[Kill, ...] = ()
     evictions: tuple[Kill, ...] = ()
     oom_restarts: tuple[tuple[str, int], ...] = ()
-    trouble: Trouble | None = None
+    troubles: tuple[health.TimedTrouble, ...] = ()
     static_on: str | None = None  # the node, for a static pod
 
 
 class PodShrinker:
-    """Pods of one template share one copy of what it says, and of their labels."""
+    """Pods of one template share one copy of what it says. A list has siblings in a row, and they share more."""
 
-    def __init__(self, now: datetime) -> None:
-        self._now = now
+    def __init__(self) -> None:
         self._templates: dict[bytes, PodTemplate] = {}
-        self._labels: dict[tuple[str, Ref], dict[str, str]] = {}
+        self._previous: SeenPod | None = None
 
     def __call__(self, pod: Pod) -> SeenPod:
         meta, status = pod.metadata, pod.status
@@ -61,13 +63,12 @@ class PodShrinker:
                     if state is found.last_state and (began := moment(end.started_at)):
                         oom_after.append((found.name, int((ended - began).total_seconds())))
 
-        running, started = status.phase == "Running", moment(status.start_time)
+        running = status.phase == "Running"
         shape = PodSet(
             containers=template.containers,
             owner=ref,
             running=running,
             scheduled=running or bool(pod.spec.node_name),
-            mature=started is not None and self._now - started >= MATURE,
             boosted=any(name.startswith("vpaCpuStartupBoost/") for name in meta.annotations),
             observed=_observed(meta.annotations.get("vpaObservedContainers")),
             oom_after=tuple(oom_after),
@@ -75,20 +76,25 @@ class PodShrinker:
         )
         live = status.phase not in ("Succeeded", "Failed") and not meta.deletion_timestamp
         evicted = health.eviction_for_memory(pod)
-        return SeenPod(
-            namespace=meta.namespace,
-            owner=owner,
+        previous = self._previous
+        shape = previous.shape if previous and previous.shape == shape else shape
+        self._previous = SeenPod(
+            namespace=sys.intern(meta.namespace),
+            owner=shape.owner if owner else None,
+            owner_version=sys.intern(owner.api_version) if owner else "",
             created=meta.creation_timestamp or "",
+            started=moment(status.start_time),
             shape=shape,
             template=template,
-            labels=self._labels.setdefault((meta.namespace, ref), meta.labels),
+            labels=previous.labels if previous and previous.labels == meta.labels else meta.labels,
             live=live,
             kills=tuple(kills),
             evictions=tuple(_kill(template, name, meta.name, evicted[0]) for name in evicted[1]) if evicted else (),
             oom_restarts=tuple(restarts),
-            trouble=health.trouble_of(pod, self._now) if live else None,
+            troubles=tuple(health.troubles_of(pod)) if live else (),
             static_on=pod.spec.node_name if is_static else None,
         )
+        return self._previous
 
     def _template(self, pod: Pod, owner: Ref) -> PodTemplate:
         statuses = pod.status.container_statuses + pod.status.init_container_statuses
@@ -109,9 +115,10 @@ def _kill(template: PodTemplate, container: str, pod: str, at: datetime) -> Kill
     return Kill(container, pod, at, had.requests.memory, limit)
 
 
-def pod_sets(pods: Iterable[SeenPod]) -> tuple[PodSet, ...]:
+def pod_sets(pods: Iterable[SeenPod], now: datetime) -> tuple[PodSet, ...]:
     newest_first = sorted((pod for pod in pods if pod.live), key=lambda pod: pod.created, reverse=True)
-    return tuple(replace(shape, count=count) for shape, count in Counter(pod.shape for pod in newest_first).items())
+    alike = Counter((pod.shape, pod.started is not None and now - pod.started >= MATURE) for pod in newest_first)
+    return tuple(replace(shape, count=count, mature=mature) for (shape, mature), count in alike.items())
 
 
 def _observed(annotation: str | None) -> tuple[str, ...] | None:

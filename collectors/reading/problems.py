@@ -32,6 +32,7 @@ class Problem(Value, frozen=True):
     code: ProblemCode
     message: str
     fix: str = ""
+    source: Literal["lists", "checkpoints", "jobs", "failure"] = "lists"  # what found it
 
     @property
     def hinders_sync(self) -> bool:
@@ -94,7 +95,7 @@ def _unchecked(reading: Reading) -> Iterator[Problem]:
 
 
 def _bad_objects(reading: Reading) -> Iterator[Problem]:
-    if names := sorted({f"the {kind.kind} {meta.namespace}/{meta.name}" for kind, meta in reading.bad}):
+    if names := reading.cache.unreadable():
         more = [f"{len(names) - 3:,} more"] if len(names) > 3 else []
         message = f"Justright can't read {listed(names[:3] + more)}. What is shown of them may be missing or old."
         yield Problem("unreadable_object", message, "Everything else is synced. Run with -v 4 to log the cause.")
@@ -116,7 +117,7 @@ def of_metrics(gateway: Gateway) -> Iterator[Problem]:
 def _recommender(reading: Reading, survey: Survey) -> Iterator[Problem]:
     deployed = [r for r in survey.recommenders if r.source in ("deployment", "flag")]
     # With no Deployment in sight, answers show that the provider runs one.
-    everything = [vpa for vpas in reading.vpas.values() for vpa in vpas]
+    everything = reading.vpas
     asking = [vpa for vpa in everything if vpa.recommender not in PROFILES]
     answered = not deployed and any(vpa.recommendations for vpa in asking)
     needed = asking or not everything
@@ -144,7 +145,7 @@ def _webhook(gateway: Gateway, reading: Reading) -> Iterator[Problem]:
     if name := next((name for name, operations in on_pods if {"UPDATE", "*"} & set(operations)), None):
         message = "The VPA's webhook is called for every update of every pod, which is needless work."
         yield Problem("webhook_reviews_updates", message, f"In {name}, leave only CREATE in the rule for pods.")
-    active = any(vpa.active for vpas in reading.vpas.values() for vpa in vpas)
+    active = any(vpa.active for vpa in reading.vpas)
     if active and not any({"CREATE", "*"} & set(operations) for _, operations in on_pods):
         message = "Some VPAs are active, but the VPA's webhook is not registered, so no new pod gets their values."
         yield Problem("webhook_missing", message, "Install the VPA's admission controller, or set those VPAs to Off.")

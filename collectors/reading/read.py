@@ -1,31 +1,27 @@
 """One read of a cluster, or of one namespace in it."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
-from functools import partial
-
-from msgspec.structs import replace
+from functools import cache
 
 from collectors.cluster import kinds
-from collectors.cluster.gateway import ClusterError, Gateway, Kind, NotFound
+from collectors.cluster.gateway import ClusterError, Forbidden, Gateway, Kind, NotFound
 from collectors.options import DEFAULT_TEAM_LABEL
-from collectors.priority import beside, give_way
+from collectors.priority import in_thread, yielding
 from collectors.reading import discovery
-from collectors.reading.autoscalers import hpas_of, read_vpas
-from collectors.reading.controllers import Node, custom_node_of, metadata_node_of, node_of
-from collectors.reading.lists import Lister, Progress, by_namespace, decode
-from collectors.reading.managers import team_of
-from collectors.reading.objects import Controller, Loose, Meta, Named, Pod
-from collectors.reading.owners import Family, GroupKind, is_listed
-from collectors.reading.pods import PodShrinker, SeenPod
-from collectors.reading.policies import budget_of, quotas_of
-from collectors.reading.workloads import Neighbours, workload_of
-from sizing import limit_ranges
+from collectors.reading.cache import Entry, ObjectCache, Objects
+from collectors.reading.controllers import Node
+from collectors.reading.lists import Lister, Progress, decode
+from collectors.reading.objects import Named
+from collectors.reading.owners import GroupKind, is_listed
+from collectors.reading.pods import SeenPod
+from collectors.reading.readers import POLICIES, Reader, namespace_info, reader_of
+from collectors.reading.states import Contents, Coverage, namespace_state
 from sizing.namespaces import NamespaceState
-from sizing.settings.keys import CONFIG_SYNC_STRATEGY, marks_of
-from sizing.vpas.model import mapping, mappings
-from sizing.workloads import Hpa, Ref, SyncObject
+from sizing.vpas.model import Vpa, mapping
+
+FEW_NAMESPACES = 20
 
 
 class Reading:
@@ -41,156 +37,163 @@ class Reading:
         progress: Progress | None = None,
         team_label: str = DEFAULT_TEAM_LABEL,
     ) -> None:
-        self._gateway, self._lister = gateway, Lister(gateway, namespace, progress)
-        self.now, self.failed, self.absent = now, self._lister.failed, self._lister.absent
-        self.namespace, self.bad, self._team_label = namespace, self._lister.bad, team_label
+        self._gateway, self._progress = gateway, progress
+        self.now, self.namespace, self.team_label = now, namespace, team_label
+        self.cache = ObjectCache()
+        self.failed: dict[Kind, ClusterError] = {}
+        self.absent: set[Kind] = set()
+        # Of each list, for a watch to go on from. It is None if the kind was asked for in vain.
+        self.versions: dict[Kind, str | None] = {}
         self.custom_kinds = {(kind.group, kind.kind): kind for kind in known_kinds}
+        self.unscalable_kinds: set[GroupKind] = set()
         # Pods take about as long as all the other kinds together.
-        pods = beside(lambda: self._lister.attempt(kinds.PODS, Pod, PodShrinker(now)))
+        pods = in_thread(lambda: self._list(kinds.PODS))
         # VPAs come before workloads: one that is seen then has its workload in the later lists, if that exists.
-        self.vpas = read_vpas(self._lister)
-        self.nodes = [node for kind in kinds.WORKLOADS for node in self._controllers(kind)]
-        self._hpas = by_namespace(self._lister.attempt(kinds.HPAS, Loose, lambda f: (f.metadata.namespace, hpas_of(f))))
-        self._limits = by_namespace(
-            self._lister.attempt(kinds.LIMIT_RANGES, Loose, lambda f: (f.metadata.namespace, f.spec))
-        )
-        self._quotas = by_namespace(
-            self._lister.attempt(kinds.QUOTAS, Loose, lambda f: (f.metadata.namespace, list(quotas_of(f))))
-        )
-        self._budgets = by_namespace(
-            self._lister.attempt(kinds.DISRUPTION_BUDGETS, Loose, lambda f: (f.metadata.namespace, budget_of(f)))
-        )
-        self.pods: list[SeenPod] = pods.result()
-        self._read_custom_owners()
-        # Known by its metadata alone, a workload keeps its VPA and its stored advice.
-        owning = {*kinds.WORKLOADS, *self.custom_kinds.values()}
-        self.nodes += [metadata_node_of(kind, meta) for kind, meta in self.bad if kind in owning]
-        self.sync_kinds = tuple(sorted({node.sync_object.kind for node in self.nodes if node.sync_object}))
-        self._read_sync_objects()
-        self.namespaces = self._read_namespaces(namespace)
+        for kind in (kinds.VPAS, *kinds.WORKLOADS, *POLICIES):
+            self._list(kind)
+        for kind in kinds.USUALLY_OWNED:
+            self._list_standalone(kind)
+        pods.result()
+        self._list_custom_owners()
+        # Only a cluster that has reconcilers is asked for the objects that they serve.
+        self.sync_kinds = tuple(sorted(_sync_kinds(self.nodes)))
+        for name in self.sync_kinds:
+            self._list(kinds.SYNC_OBJECTS[name], everywhere=True, tolerate=ClusterError)
+        self._list_namespaces()
+
+    @property
+    def namespaces(self) -> list[str]:
+        return sorted(name for name, _ in self.cache.keys(kinds.NAMESPACES))
+
+    @property
+    def nodes(self) -> list[Node]:
+        return self.cache.values(*kinds.WORKLOADS, *self.custom_kinds.values())
+
+    @property
+    def pods(self) -> list[SeenPod]:
+        return self.cache.values(kinds.PODS)
+
+    @property
+    def vpas(self) -> list[Vpa]:
+        return self.cache.values(kinds.VPAS)
 
     def states(self) -> Iterator[NamespaceState]:
-        nodes = by_namespace((node.namespace, node) for node in self.nodes)
-        pods = by_namespace((pod.namespace, pod) for pod in self.pods)
+        for name in yielding(self.namespaces):
+            if kinds.NAMESPACES in (objects := self.cache.namespace(name)):
+                yield self.state(name, objects, self.now)
+
+    def state(self, name: str, objects: Objects, now: datetime) -> NamespaceState:
         unreadable = frozenset((kind.group, kind.kind) for kind in self.failed if kind not in kinds.OPTIONAL)
-        for meta in self.namespaces:
-            give_way()
-            name, hpas = meta.name, defaultdict[Ref, list[Hpa]](list)
-            for target, found_hpas in self._hpas[name]:
-                hpas[target] += found_hpas
-            family = Family(nodes[name], self.custom_kinds.keys(), unreadable)
-            targets, unknown = family.targets(pods[name], self._targets(name))
-            budgets = list(filter(None, self._budgets[name]))
-            neighbours = Neighbours(family, pods[name], hpas, budgets, team_of(meta, self._team_label))
-            yield NamespaceState(
-                name=name,
-                marks=marks_of(meta.labels, meta.annotations),
-                terminating=bool(meta.deletion_timestamp),
-                workloads=tuple(workload_of(target, neighbours) for target in targets),
-                vpas=None if kinds.VPAS in self.failed or kinds.VPAS in self.absent else tuple(self.vpas[name]),
-                limit_range=limit_ranges.combine(
-                    [i for spec in self._limits[name] for i in mappings(mapping(spec).get("limits"))]
-                ),
-                kills={t.node.ref: found for t in targets if (found := tuple(k for p in t.pods for k in p.kills))},
-                evictions={
-                    t.node.ref: found for t in targets if (found := tuple(k for p in t.pods for k in p.evictions))
-                },
-                unknown=unknown,
-                quotas=tuple(quota for quotas in self._quotas[name] for quota in quotas),
-            )
+        coverage = Coverage(self.custom_kinds.keys(), unreadable, {*self.failed, *self.absent})
+        return namespace_state(name, Contents.of(objects), coverage, self.cache, now)
 
-    def _targets(self, namespace: str) -> set[Ref]:
-        return {vpa.target for vpa in self.vpas[namespace]}
+    def lacks_owners_of(self, objects: Objects) -> bool:
+        """Whether these objects lead to a kind that was not listed, and should have been. Raises ClusterError."""
+        found = Contents.of(objects)
+        named = _custom_kinds_named(found.nodes, found.pods, found.vpas)
+        new = named.keys() - self.custom_kinds.keys() - self.unscalable_kinds
+        new -= {(kind.group, kind.kind) for kind in self.failed}
+        served = discovery.served_groups(self._gateway) if new else {}
+        if any(self._scalable(key, served, named[key]) for key in new):
+            return True
+        self.unscalable_kinds |= new
+        return bool(_sync_kinds(found.nodes) - {*self.sync_kinds})
 
-    def _read_namespaces(self, only: str | None) -> list[Meta]:
+    def _list(self, kind: Kind, *, everywhere: bool = False, tolerate: type[ClusterError] = Forbidden) -> None:
+        lister = Lister(self._gateway, None if everywhere else self.namespace, self._progress)
+        reader, self.versions[kind] = reader_of(kind, self.team_label), None
+        with lister.tolerating(kind, tolerate):
+            self.cache.put_all(kind, list_entries(lister, kind, reader))
+            self.versions[kind] = lister.version
+        self.failed.update(lister.failed)
+        self.absent.update(lister.absent)
+
+    def _list_standalone(self, kind: Kind) -> None:
+        """The first list gave only metadata, which is not enough for those that are workloads themselves."""
+        vpa_targets = cache(
+            lambda namespace: {vpa.target for vpa in self.cache.values(kinds.VPAS, namespace=namespace)}
+        )
+        wanted = {
+            node.namespace
+            for node in self.cache.values(kind)
+            if not (node.whole or (node.owner and (node.owner.built_in or node.owner.kind == kinds.ROLLOUTS.kind)))
+            and is_listed(node, vpa_targets(node.namespace))
+        }
+        reader = replace(reader_of(kind, self.team_label), metadata_only=False)
+        for scope in [None] if len(wanted) > FEW_NAMESPACES else sorted(wanted):
+            self.cache.put_all(kind, list_entries(Lister(self._gateway, scope), kind, reader))
+
+    def _list_namespaces(self) -> None:
+        kind, only = kinds.NAMESPACES, self.namespace
         if only is None:
-            return self._lister.all(kinds.NAMESPACES, Named, lambda found: found.metadata, metadata_only=True)
+            lister = Lister(self._gateway, None, self._progress)
+            self.cache.put_all(kind, list_entries(lister, kind, reader_of(kind, self.team_label)))
+            self.versions[kind] = lister.version
+            return
         try:
-            return [decode(self._gateway.get(kinds.NAMESPACES.path(name=only)), Named).metadata]
+            meta = decode(self._gateway.get(kind.path(name=only)), Named).metadata
+            self.cache.put(kind, Entry.of(meta, namespace_info(meta, self.team_label)))
         except NotFound as error:
             if f'"{only}" not found' not in str(error):
                 raise
-            return []
 
-    def _controllers(self, kind: Kind) -> list[Node]:
-        shrink = partial(node_of, kind, team_label=self._team_label)
-        nodes = self._lister.attempt(kind, Controller, shrink, metadata_only=kind in kinds.USUALLY_OWNED)
-        alone = (node for node in nodes if not node.whole and not (node.owner and node.owner.ref.built_in))
-        wanted = {
-            node.namespace
-            for node in alone
-            if not (node.owner and node.owner.kind == kinds.ROLLOUTS.kind)
-            and is_listed(node, self._targets(node.namespace) if kind is kinds.JOBS else set())
-        }
-        if len(wanted) > 20:
-            return self._lister.attempt(kind, Controller, shrink)
-        listers = [Lister(self._gateway, name) for name in sorted(wanted)]
-        whole = [node for lister in listers for node in lister.all(kind, Controller, shrink)]
-        self.bad += [bad for lister in listers for bad in lister.bad]
-        return [node for node in nodes if node.namespace not in wanted] + whole
-
-    def _read_custom_owners(self) -> None:
+    def _list_custom_owners(self) -> None:
         """Follows owners upwards, a kind at a time. Kinds known from before count too: they may be scaled to zero."""
-        versions = {(kind.group, kind.kind): kind.api_version for kind in self.custom_kinds.values()}
-        if self._lister.namespace is None:
-            versions.setdefault((kinds.ROLLOUTS.group, kinds.ROLLOUTS.kind), kinds.ROLLOUTS.api_version)
-        for vpa in (vpa for vpas in self.vpas.values() for vpa in vpas if not vpa.target.built_in):
-            versions.setdefault(
-                (vpa.target.group, vpa.target.kind), str(mapping(vpa.spec.get("targetRef")).get("apiVersion"))
-            )
-        owners = [pod.owner for pod in self.pods if pod.owner] + [node.owner for node in self.nodes if node.owner]
+        named = _custom_kinds_named(self.nodes, self.pods, self.vpas)
+        if self.namespace is None:
+            named[kinds.ROLLOUTS.group, kinds.ROLLOUTS.kind] = kinds.ROLLOUTS.api_version
+        named |= {key: kind.api_version for key, kind in self.custom_kinds.items()}
+        served = discovery.served_groups(self._gateway) if named else {}
         done: set[GroupKind] = set()
-        served: dict[str, str] | None = None
-        while True:
-            for api_version, name in sorted({(owner.api_version, owner.kind) for owner in owners}):
-                if not (ref := Ref.of(api_version, name, "")).built_in:
-                    versions.setdefault((ref.group, ref.kind), api_version)
-            waiting = sorted(versions.keys() - done)
-            if not waiting:
-                return
+        while waiting := sorted(named.keys() - done):
             done.update(waiting)
-            served = served or discovery.served_groups(self._gateway)
-            found = [node for key in waiting for node in self._custom_nodes(key, served.get(key[0]), versions[key])]
-            self.nodes += found
-            owners = [node.owner for node in found if node.owner]
+            for key in waiting:
+                self._list_custom(key, served, named[key])
+            named = _custom_kinds_named(self.cache.values(*self.custom_kinds.values()), (), ())
 
-    def _custom_nodes(self, key: GroupKind, preferred: str | None, referred: str) -> list[Node]:
+    def _list_custom(self, key: GroupKind, served: dict[str, str], api_version: str) -> None:
         known = self.custom_kinds.pop(key, None)
-        for api_version in dict.fromkeys([preferred, referred]) if preferred else ():
+        try:
+            kind = self._scalable(key, served, api_version)
+        except ClusterError as error:
+            self.failed[known or Kind(api_version, key[1], key[1].lower())] = error
+            self.custom_kinds |= {key: known} if known else {}
+            return
+        if kind:
+            self.custom_kinds[key] = kind
+            self._list(kind, tolerate=ClusterError)
+
+    def _scalable(self, key: GroupKind, served: dict[str, str], referred: str) -> Kind | None:
+        for api_version in dict.fromkeys([served[key[0]], referred]) if key[0] in served else ():
             try:
-                kind = discovery.scalable_kind(self._gateway, api_version, key[1])
+                if kind := discovery.scalable_kind(self._gateway, api_version, key[1]):
+                    return kind
             except NotFound:
                 continue
-            except ClusterError as error:
-                self.failed[known or Kind(api_version, key[1], key[1].lower())] = error
-                self.custom_kinds |= {key: known} if known else {}
-                return []
-            if kind:
-                self.custom_kinds[key] = kind
-                shrink = partial(custom_node_of, kind, team_label=self._team_label)
-                return self._lister.attempt(kind, Loose, shrink, tolerate=ClusterError)
-        return []
-
-    def _read_sync_objects(self) -> None:
-        """Only a cluster that has reconcilers is asked for the objects that they serve."""
-        everywhere = Lister(self._gateway)
-        for name in self.sync_kinds:
-            kind = kinds.SYNC_OBJECTS[name]
-            listed = everywhere.attempt(kind, Loose, partial(_sync_object, name), tolerate=ClusterError)
-            found = {(item.namespace, item.name): item for item in listed}
-            for index, node in enumerate(self.nodes):
-                if (served := node.sync_object) and served.kind == name:
-                    unread = replace(served, readable=False) if kind in everywhere.failed else None
-                    self.nodes[index] = replace(node, sync_object=found.get((served.namespace, served.name), unread))
-        self.failed.update(everywhere.failed)
+        return None
 
 
-def _sync_object(kind: str, found: Loose) -> SyncObject:
-    meta, overrides = found.metadata, mappings(mapping(mapping(found.spec).get("override")).get("resources"))
-    return SyncObject(
-        kind,
-        meta.namespace,
-        meta.name,
-        strategy=meta.annotations.get(CONFIG_SYNC_STRATEGY) or None,
-        overrides=tuple({key: str(value) for key, value in item.items()} for item in overrides),
-    )
+def list_entries(lister: Lister, kind: Kind, reader: Reader) -> list[Entry]:
+    """The whole list or an error. The lister must be a new one."""
+
+    def keep(found: Named) -> Entry:
+        return Entry.of(found.metadata, reader.shrink(found))
+
+    entries = lister.all(kind, reader.shape, keep, metadata_only=reader.metadata_only)
+    return entries + [Entry.unreadable(kind, meta) for meta in lister.unreadable]
+
+
+def _custom_kinds_named(nodes: Sequence[Node], pods: Sequence[SeenPod], vpas: Sequence[Vpa]) -> dict[GroupKind, str]:
+    """As owners or as targets, each with the API version that names it."""
+    owned: Sequence[Node | SeenPod] = [*nodes, *pods]
+    named = {(one.owner, one.owner_version) for one in owned if one.owner and not one.owner.built_in}
+    named |= {
+        (vpa.target, str(mapping(vpa.spec.get("targetRef")).get("apiVersion")))
+        for vpa in vpas
+        if not vpa.target.built_in
+    }
+    return {(ref.group, ref.kind): api_version for ref, api_version in sorted(named)}
+
+
+def _sync_kinds(nodes: Iterable[Node]) -> set[str]:
+    return {node.sync_object.kind for node in nodes if node.sync_object}

@@ -53,8 +53,7 @@ class Survey(Value, frozen=True):
 
 
 def standby_for(reading: Reading, options: Options) -> Standby | None:
-    instances = {vpa.instance for vpas in reading.vpas.values() for vpa in vpas}
-    return _standby(reading.nodes, instances, options)
+    return _standby(reading.nodes, {vpa.instance for vpa in reading.vpas}, options)
 
 
 def with_standby_afresh(gateway: Gateway, previous: Survey, options: Options) -> Survey:
@@ -67,15 +66,16 @@ def with_standby_afresh(gateway: Gateway, previous: Survey, options: Options) ->
 
 
 def _standby(nodes: Iterable[Node], instances: Iterable[str | None], options: Options) -> Standby | None:
-    if controller := next((node for node in nodes if node.runs_goldilocks), None):
-        return Standby("goldilocks", f"{controller.namespace}/{controller.ref.name}")
+    if controller := min((f"{node.namespace}/{node.ref.name}" for node in nodes if node.runs_goldilocks), default=None):
+        return Standby("goldilocks", controller)
     named = {instance for instance in instances if instance} - {LOCAL}
     return Standby("justright", min(named)) if named and options.flags.instance == LOCAL else None
 
 
 def survey(gateway: Gateway, reading: Reading, options: Options, previous: Survey) -> Survey:
-    vpas = [vpa for found in reading.vpas.values() for vpa in found]
-    deployed = [node.recommender for node in reading.nodes if node.recommender]
+    deployed = sorted(
+        (node.recommender for node in reading.nodes if node.recommender), key=lambda one: str(one.location)
+    )
     standby = standby_for(reading, options)
     if kinds.DEPLOYMENTS in reading.failed:
         deployed = [recommender for recommender in previous.recommenders if recommender.source == "deployment"]
@@ -92,5 +92,7 @@ def survey(gateway: Gateway, reading: Reading, options: Options, previous: Surve
         deployments_read=kinds.DEPLOYMENTS not in reading.failed,
         standby=standby,
     )
-    names = sorted({"default", *found, *(vpa.recommender for vpa in vpas)}, key=lambda name: (name != "default", name))
+    names = sorted(
+        {"default", *found, *(vpa.recommender for vpa in reading.vpas)}, key=lambda name: (name != "default", name)
+    )
     return replace(result, recommenders=tuple(map(result.recommender, names)))

@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 
 from msgspec.structs import replace
 
+from collectors.reading.controllers import Node
+from collectors.reading.health import trouble_at
 from collectors.reading.owners import Family, Target
 from collectors.reading.pods import SeenPod, pod_sets
 from collectors.reading.policies import Budget, scaled
@@ -61,7 +64,7 @@ def _required_labels(selector: Selector) -> list[tuple[str, str]]:
     return [(one.key, one.values[0]) for one in selector if one.operator == "In" and len(one.values) == 1]
 
 
-def workload_of(target: Target, neighbours: Neighbours) -> Workload:
+def workload_of(target: Target, neighbours: Neighbours, now: datetime) -> Workload:
     node, live = target.node, [pod for pod in target.pods if pod.live]
     newest = max(target.pods, key=lambda pod: (pod.live, pod.created), default=None)
     template, source, source_ref = _template(target, newest)
@@ -71,7 +74,6 @@ def workload_of(target: Target, neighbours: Neighbours) -> Workload:
     desired, running = node.desired or len(live), sum(pod.shape.running for pod in live)
     surges = (one.max_surge for one in (node, *target.children) if one.max_surge)
     budgets = sorted(neighbours.budgets(newest.labels if newest else {}), key=lambda budget: budget.name)
-    operator = node.operator.ref if node.operator else None
     return Workload(
         ref=node.ref,
         api_version=node.api_version,
@@ -80,13 +82,13 @@ def workload_of(target: Target, neighbours: Neighbours) -> Workload:
         source=source,
         source_ref=source_ref,
         pod_level=template.pod_level,
-        operator=operator,
+        operator=node.operator,
         desired=node.desired,
         deleting=node.deleting,
-        pods=pod_sets(live) if target.pods_known else None,
+        pods=pod_sets(live, now) if target.pods_known else None,
         hpas=tuple(hpa for ref in chain for hpa in neighbours.hpas.get(ref, ())),
         sync_object=node.sync_object,
-        manager=_manager(target, operator),
+        manager=_manager(node),
         team=node.team or neighbours.team,
         placement=template.placement.with_additions(admitted.placement),
         overhead=admitted.overhead or NOTHING,
@@ -97,7 +99,7 @@ def workload_of(target: Target, neighbours: Neighbours) -> Workload:
         parallelism=node.parallelism,
         surge=scaled(next(surges, 0), desired),
         budgets=tuple(DisruptionBudget(one.name, one.allows_eviction(running, desired)) for one in budgets),
-        troubles=_troubles(target, live),
+        troubles=_troubles(target, live, now),
         oom_restarts=dict(sorted(pair for pod in live for pair in pod.oom_restarts if pair[1] > 1)),
         overlaps=neighbours.overlaps(node.ref, node.selector, names),
         unlabelled=node.ref.is_batch and not node.ref.is_job and not node.selector,
@@ -116,15 +118,15 @@ def _template(target: Target, newest: SeenPod | None) -> tuple[PodTemplate, Temp
     return newest.template if newest else NO_TEMPLATE, "pod", None
 
 
-def _manager(target: Target, operator: Ref | None) -> Manager | None:
-    if served := target.node.sync_object:
-        return Manager("config_sync", served.name)
-    return Manager("operator", f"{operator.kind}/{operator.name}") if operator else target.node.manager
+def _manager(node: Node) -> Manager | None:
+    if node.sync_object:
+        return Manager("config_sync", node.sync_object.name)
+    return Manager("operator", f"{node.operator.kind}/{node.operator.name}") if node.operator else node.manager
 
 
-def _troubles(target: Target, live: Sequence[SeenPod]) -> tuple[Trouble, ...]:
+def _troubles(target: Target, live: Sequence[SeenPod], now: datetime) -> tuple[Trouble, ...]:
     """One for each container, and one for the pods."""
-    troubles = [pod.trouble for pod in live if pod.trouble]
+    troubles = [trouble for pod in live if pod.troubles and (trouble := trouble_at(pod.troubles, now))]
     found = {one.container: one for one in sorted(troubles, key=lambda one: (one.container or "", one.description))}
     if live and not found and not target.node.ref.is_batch and not any(pod.shape.running for pod in live):
         found[None] = Trouble("None of its pods is running: they are Pending.")

@@ -14,7 +14,7 @@ from django.db import transaction
 from collectors import options
 from collectors.models import Cluster, Learning, OomKill, Usage, Workload
 from collectors.models.bulk import insert
-from collectors.priority import give_way
+from collectors.priority import yielding
 from collectors.recommend.reading import Measured, Samples, Served
 from sizing.advice.case import OOM_WINDOW, Case
 from sizing.advice.oom import bump_of
@@ -60,16 +60,14 @@ class Folding:
 
         self._inherit(learned, cases, served)
         now = self._now.timestamp()
-        for key, case in cases.items():
-            give_way()
+        for key, case in yielding(cases.items()):
             for name, samples in self._samples(served[key][0].namespace, case).items():
                 learn(learned[key].containers.setdefault(name, Seen()), samples, now)
         self._count_kills(learned, cases, served)
 
         usage: list[Usage] = []
         states, results, today = [], [], self._now.date()
-        for key in sorted(cases):
-            give_way()
+        for key in yielding(sorted(cases)):
             learned[key].forget_old()
             if (today, state := msgspec.msgpack.encode(learned[key])) != stored.get(key):
                 states.append(Learning(workload_key=key, cluster_id=self._cluster.pk, served=today, state=state))

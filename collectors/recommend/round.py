@@ -5,9 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from functools import lru_cache
 
-from django.db.models import Count, Sum
 from django.utils import timezone
 
 from collectors import options
@@ -19,7 +17,7 @@ from collectors.reading.problems import Problem
 from collectors.recommend.folding import Folding
 from collectors.recommend.reading import Measured, Scope, Served, read_samples, read_served
 from collectors.recommend.writing import Write, Written, write
-from collectors.sync import drift, identity
+from collectors.sync import identity
 from collectors.sync.cases import Context
 from collectors.usage import checkpoints
 from sizing.builtin.status import STALE_AFTER, status_patch
@@ -27,11 +25,9 @@ from sizing.builtin.workload import KEPT_DAYS, report
 from sizing.values import Value
 
 log = logging.getLogger(__name__)
-# Writes end this long into a round, which leaves the rest of the minute for storing the new advice.
-WRITES_UNTIL, LEAST_FOR_WRITES = 25.0, 10.0
+# Writes end this long into a round, so that the next one starts on time.
+WRITES_UNTIL, LEAST_FOR_WRITES = 57.0, 10.0
 FEW_NAMESPACES = 20
-# A stored case holds a recommender only if one of the workload's VPAs names it.
-_BUILT_IN = '"source":"built_in"'
 
 
 class Outcome(Value, frozen=True):
@@ -76,8 +72,6 @@ def run(cluster: Cluster) -> Outcome:
     containers, writes = _work_out(cluster, served, measured, unmeasured)
     written = write(gateway, writes, max(WRITES_UNTIL - (time.monotonic() - started), LEAST_FOR_WRITES))
     _note(cluster, [*_unmeasured(measured), *_unwritten(written)], unmeasured)
-    for scope in _scopes(cluster, {one.namespace for one in written.done}):
-        drift.refresh(cluster, scope)
     return Outcome(containers, len(written.done), len(writes) - len(written.done))
 
 
@@ -85,14 +79,7 @@ def _namespaces(cluster: Cluster) -> frozenset[str]:
     """Those with a VPA that names a built-in recommender; none while this installation may not write."""
     if Context(options.current(), cluster.survey, timezone.now()).why_no_writes:
         return frozenset()
-    sums = cluster.namespaces.aggregate(Count("pk"), Sum("revision"), Sum("ticket"))
-    return _search(cluster.pk, (cluster.last_sync, *sums.values()))
-
-
-@lru_cache(maxsize=64)
-def _search(cluster_id: int, version: object) -> frozenset[str]:
-    """This reads every stored case, so it is repeated only when `version` shows that one may have changed."""
-    found = Workload.objects.filter(namespace__cluster=cluster_id, case_json__contains=_BUILT_IN)
+    found = Workload.objects.filter(namespace__cluster=cluster, uses_built_in=True)
     return frozenset(found.values_list("namespace__name", flat=True).distinct())
 
 

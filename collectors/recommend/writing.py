@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from collectors.cluster import kinds
-from collectors.cluster.gateway import ClusterError, Conflict, Forbidden, Gateway, NotFound, Unreachable
-from collectors.priority import beside
+from collectors.cluster.gateway import ClusterError, Conflict, Gateway, NotFound, NotPermitted, Unreachable
+from collectors.priority import in_thread
 from collectors.recommend.reading import Served
 from sizing.builtin.status import Report
 from sizing.values import Json, Value
@@ -51,14 +51,13 @@ def write(gateway: Gateway, writes: Sequence[Write], seconds: float) -> Written:
             return  # it has changed since it was read, perhaps to another recommender
         except ClusterError as error:
             written.failed.append((one.served, error))
-            # An admission rule answers 403 too, but speaks for one object only.
-            if isinstance(error, Forbidden) and "cannot patch resource" in str(error):
+            if isinstance(error, NotPermitted):
                 denied.add(one.served.namespace)
             elif isinstance(error, Unreachable):
                 unanswered.append(one)
 
     waiting = iter(sorted(writes, key=lambda one: one.turn))
-    for writer in [beside(lambda: list(map(attempt, waiting))) for _ in range(WRITERS)]:
+    for writer in [in_thread(lambda: list(map(attempt, waiting))) for _ in range(WRITERS)]:
         writer.result()
     return written
 

@@ -40,6 +40,11 @@ class Context:
             return f"Justright runs with {'--read-only' if self.options.read_only else '--dry-run'}, and writes no VPA."
         return None
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether a kind is missing whose last known state the advice then rests on."""
+        return bool(self.failed - kinds.OPTIONAL.keys())
+
     def plan(self, state: NamespaceState, refusals: Refusals) -> "Planned":
         plan = planning.plan(state, self.options.flags, self.survey.support, dict(refusals.gates))
         return Planned(state, plan, refusals)

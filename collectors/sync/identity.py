@@ -9,6 +9,10 @@ from collectors.models import Cluster
 from collectors.reading.discovery import cluster_uid
 
 
+class OtherCluster(Unreachable):
+    """The context leads to another cluster than it did."""
+
+
 def register() -> None:
     """Makes every configured cluster visible before it has answered."""
     Cluster.objects.bulk_create([Cluster(name=s.name) for s in options.current().sources], ignore_conflicts=True)
@@ -41,7 +45,7 @@ def identify(name: str, gateway: Gateway) -> Cluster:
 def confirm(cluster: Cluster, gateway: Gateway) -> None:
     """Before a write: what was learned about one cluster must not be applied to another."""
     if cluster_uid(gateway) != cluster.uid:
-        raise Unreachable(f"The context of {cluster.name} now leads to another cluster. Wait for the next sync.")
+        raise OtherCluster(f"The context of {cluster.name} now leads to another cluster. Wait for the next sync.")
 
 
 def _still_is(name: str, uid: str) -> bool:

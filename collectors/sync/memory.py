@@ -5,25 +5,30 @@ from datetime import datetime
 from functools import lru_cache
 
 from collectors.cluster import kinds
-from collectors.models import Cluster, ClusterCapacity, Eviction, OomKill, Round, Usage, Workload
+from collectors.models import Cluster, ClusterCapacity, Eviction, OomKill, Round, Usage
 from collectors.sync.cases import Context, Memory, Sampled
 from sizing.advice.case import OOM_WINDOW, confidence_of
 from sizing.builtin.status import STALE_AFTER
+from sizing.namespaces import NamespaceState
 from sizing.nodes import Capacity, NodeSizes
 from sizing.workloads import Kill, Ref
 
 NOT_READ_YET = Capacity(unread=(kinds.OPTIONAL[kinds.NODES], kinds.OPTIONAL[kinds.PRIORITY_CLASSES]))
 
 
-def recall(cluster: Cluster, names: Sequence[str], refs: Mapping[str, Ref], context: Context) -> dict[str, Memory]:
+def recall(
+    cluster: Cluster, states: Sequence[NamespaceState], refs: Mapping[str, Ref], context: Context
+) -> dict[str, Memory]:
     """By namespace. `refs` holds the workloads of interest, by key."""
-    nodes = node_sizes(cluster)
+    nodes, names = node_sizes(cluster), [state.name for state in states]
     memories = {name: Memory(nodes) for name in names}
     for namespace, ref, kill in remembered(OomKill, cluster, names, refs, context.now):
         memories[namespace].kills.setdefault(ref, set()).add(kill)
     for namespace, ref, kill in remembered(Eviction, cluster, names, refs, context.now):
         memories[namespace].evictions.setdefault(ref, set()).add(kill)
     usage = Usage.objects.filter(cluster=cluster, namespace__in=names)
+    if all(state.part is not None for state in states):
+        usage = usage.filter(vpa__in={vpa.name for state in states for vpa in state.vpas or ()})
     latest: dict[tuple[str, str], datetime] = {}
     for namespace, vpa, built_in, container, days, last in usage.values_list(
         "namespace", "vpa", "built_in", "container", "days", "last_sample"
@@ -33,11 +38,6 @@ def recall(cluster: Cluster, names: Sequence[str], refs: Mapping[str, Ref], cont
         if built_in and last:
             latest[namespace, vpa] = max(last, latest.get((namespace, vpa), last))
     _mark_old(cluster, memories, latest, context.now)
-    if context.failed - kinds.OPTIONAL.keys():
-        for row in Workload.objects.filter(namespace__cluster=cluster, namespace__name__in=names).select_related(
-            "namespace"
-        ):
-            memories[row.namespace.name].cases[row.ref] = row.case
     return memories
 
 
@@ -52,7 +52,7 @@ def remembered(
 
 
 def node_sizes(cluster: Cluster) -> NodeSizes:
-    """As of the last full sync."""
+    """As of the last sync that read the nodes."""
     stored = ClusterCapacity.objects.filter(cluster=cluster).values_list("digest", flat=True).first()
     return _node_sizes(cluster.pk, stored) if stored else NodeSizes(NOT_READ_YET)
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import lru_cache
 
 from django.utils import timezone
@@ -28,9 +29,9 @@ log = logging.getLogger(__name__)
 MOST_ROUNDS = 8
 
 
-def context_of(reading: Reading, survey: Survey) -> Context:
+def context_of(reading: Reading, survey: Survey, now: datetime | None = None) -> Context:
     installed = kinds.VPAS not in reading.absent
-    return Context(options.current(), survey, reading.now, frozenset(reading.failed), vpa_installed=installed)
+    return Context(options.current(), survey, now or reading.now, frozenset(reading.failed), vpa_installed=installed)
 
 
 def read_namespace(cluster: Cluster, gateway: Gateway, name: str) -> tuple[NamespaceState | None, Context]:
@@ -65,7 +66,7 @@ def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
         if context.why_no_writes or not changes or not rounds_left:
             log_skipped(context, name, changes)
             store.store(cluster, [planned], context, ticket)
-            record(cluster, context.now, name)
+            record(cluster, context.now, [name])
             return
         refusals = reconcile.apply(gateway, name, changes, refusals, made, is_outdated)
         if is_outdated():
@@ -78,7 +79,7 @@ def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
 def _outdating(cluster: Cluster, name: str, ticket: int) -> Callable[[], bool]:
     """Gives a check of whether a later read has been stored, or the namespace's settings have changed, from now on."""
     later = cluster.namespaces.filter(name=name, ticket__gt=ticket)
-    asked = Job.objects.filter(cluster=cluster.name, task="namespace", namespace=name, urgent=True)
+    asked = Job.objects.filter(cluster=cluster.name, kind="namespace", key=name, priority=True)
     if waiting := asked.first():
         asked = asked.exclude(due=waiting.due)
     return lambda: later.exists() or asked.exists()

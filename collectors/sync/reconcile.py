@@ -1,12 +1,11 @@
 """Writing planned changes to a cluster's VPAs. Each write stands alone, and none lands on a changed object."""
 
 import logging
-import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import takewhile
 
-from collectors.cluster.gateway import Conflict, Forbidden, Gateway, NotFound, Refused, ServerFailed
+from collectors.cluster.gateway import Conflict, Gateway, NotFound, NotPermitted, Refused, ServerFailed
 from collectors.cluster.kinds import VPAS
 from sizing.values import Json
 from sizing.vpas.model import OWNED_FIELDS, Vpa
@@ -14,7 +13,6 @@ from sizing.vpas.plan import Change
 from sizing.vpas.refusals import Refusals
 
 log = logging.getLogger(__name__)
-_NO_PERMISSION = re.compile(r"cannot \w+ resource")
 
 
 def apply(
@@ -59,7 +57,7 @@ def _each(
             refusals = refusals.failed(change, str(error), "fault")
         except Refused as error:
             log.warning("%s: refused to %s: %s", namespace, describe(change), error)
-            if isinstance(error, Forbidden) and _NO_PERMISSION.search(str(error)):
+            if isinstance(error, NotPermitted):
                 denied[change.action] = f"Justright may not {change.action.replace('change', 'patch')} {VPAS.resource}"
                 refusals = refusals.failed(change, denied[change.action], "permission")
             else:

@@ -26,6 +26,7 @@ def workload_row(key: str, namespace: Namespace, case: Case, case_digest: str, f
         case_json=encode(case),
         case_digest=case_digest,
         recommenders="" if case.handover else recommenders_of(case.vpas),
+        uses_built_in=any(recommender.source == "built_in" for recommender in case.recommenders.values()),
     )
 
 

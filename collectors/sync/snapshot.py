@@ -75,6 +75,6 @@ def snapshot(
     return Snapshot(
         {s.name: cases(context.plan(s, Refusals()), context, memories[s.name]) for s in states},
         [f"{kind.resource} could not be read: {error}" for kind, error in failed.items()]
-        + [f"the {kind.kind} {meta.namespace}/{meta.name} could not be read" for kind, meta in reading.bad],
+        + [f"{name} could not be read" for name in reading.cache.unreadable()],
         {state.name: state for state in states},
     )

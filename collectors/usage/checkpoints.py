@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from collectors.cluster import kinds
 from collectors.cluster.gateway import ClusterError, Forbidden, Gateway, NotFound
 from collectors.models import Cluster, Usage, bulk
-from collectors.priority import give_way
+from collectors.priority import yielding
 from collectors.reading.checkpoints import BATCH, Key, read_checkpoints
 from collectors.reading.problems import Problem
 from sizing.usage.checkpoint import Checkpoint
@@ -25,9 +25,11 @@ def refresh(cluster: Cluster, gateway: Gateway, namespace: str | None = None) ->
         return []
     except Forbidden:
         message = f"Justright may not list {kinds.CHECKPOINTS.resource}. {kept}"
-        return [Problem("forbidden", message, "Grant get and list on them.")]
+        return [Problem("forbidden", message, "Grant get and list on them.", "checkpoints")]
     except ClusterError as error:
-        return [Problem("unreachable", f"Listing {kinds.CHECKPOINTS.resource} failed: {error} {kept}")]
+        return [
+            Problem("unreachable", f"Listing {kinds.CHECKPOINTS.resource} failed: {error} {kept}", source="checkpoints")
+        ]
     gone = sorted(unseen)
     for start in range(0, len(gone), BATCH):
         Usage.objects.filter(pk__in=gone[start : start + BATCH]).delete()
@@ -39,8 +41,7 @@ def _store(cluster: Cluster, stored: QuerySet[Usage], found: dict[Key, Checkpoin
     rows = near.values_list("namespace", "vpa", "container", "pk", "checkpoint_json")
     known = {(namespace, vpa, container): (pk, text) for namespace, vpa, container, pk, text in rows}
     changed = []
-    for key, checkpoint in found.items():
-        give_way()
+    for key, checkpoint in yielding(found.items()):
         pk, old = known.get(key, (None, None))
         if pk is not None and pk not in unseen:
             continue  # an earlier page had a twin of it

@@ -113,7 +113,7 @@ class Scope:
     def sync(self, cluster: Cluster) -> None:
         if not self.may_sync(cluster):
             raise NotAllowed("Asking for a sync takes the editor role, and a token that may write.")
-        queue.request(str(cluster.name), "cluster", urgent=True)
+        queue.request(str(cluster.name), "cluster", priority=True)
 
     @cached_property
     def _reach(self) -> list[tuple[Grant, list[int]]]:

@@ -88,7 +88,7 @@ def _demo(flags: dict[str, Any]) -> None:
 
 
 def _control() -> None:
-    from collectors.jobs import controller
+    from collectors import controller
 
     running.until_signalled(controller.run)
 

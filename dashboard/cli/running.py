@@ -17,7 +17,7 @@ from django.conf import settings
 from django.http import HttpResponse
 from waitress.server import create_server
 
-from collectors.priority import in_front
+from collectors.priority import foreground
 from dashboard.cli.web_threads import WebThreads
 from dashboard.config import choice
 from dashboard.config.site import Site
@@ -51,7 +51,7 @@ def serve_pages(listener: socket.socket) -> None:
 
     def answer(environment: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         with ExitStack() as priority:
-            priority.enter_context(in_front())
+            priority.enter_context(foreground())
             response = application(environment, start)
             return _sent(response, priority.pop_all()) if isinstance(response, HttpResponse) else response
 
@@ -86,7 +86,7 @@ def _how_to_make_a_user() -> str:
 
 
 def _sent(response: HttpResponse, priority: ExitStack) -> Iterator[bytes]:
-    """A page stays in front until it is on its way. A download may take as long as its reader likes, so it does not."""
+    """A page keeps its priority until it is sent. A download may take as long as its reader likes, so it does not."""
     with priority, closing(response):
         yield from response
 

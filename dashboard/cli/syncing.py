@@ -51,7 +51,8 @@ def _sync(source: Source) -> bool:
     name = source.name
     try:
         cluster = sync_cluster(name, deep=True, progress=lambda step: click.echo(f"{name}: {step}"))
-        rounds.run(cluster)
+        if rounds.run(cluster).written:
+            cluster = sync_cluster(name, write=False)
     except ClusterError as error:
         problem = of_error(error)
         click.echo(f"Error: {problem.message} {problem.fix}".strip(), err=True)

@@ -133,7 +133,7 @@ def _why_missing(workload: Workload, case: Case, subject: Subject) -> str:
     if case.recommender.source == "built_in":
         return "The recommender has stored no samples yet."
     counts = "The advice comes from the VPA's status, and holds without one."
-    if any(kinds.CHECKPOINTS.resource in problem.message for problem in workload.namespace.cluster.problems):
+    if any(problem.source == "checkpoints" for problem in workload.namespace.cluster.problems):
         return f"The checkpoint is missing, because Justright can't list {kinds.CHECKPOINTS.resource}. {counts}"
     return (
         "The checkpoint is missing: it is newer than Justright's last look, it is not valid, or the recommender "

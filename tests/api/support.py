@@ -14,6 +14,7 @@ from collectors.models import Cluster, Namespace, workload_key
 from collectors.reading.survey import Survey
 from collectors.sync import store
 from collectors.sync.cases import Context
+from collectors.sync.updates import Read, Update
 
 SHOP = "clusters/test/namespaces/shop/"
 WEB = f"{SHOP}workloads/deployment/web/"
@@ -22,12 +23,12 @@ WEB = f"{SHOP}workloads/deployment/web/"
 def stored(namespace, *cases, cluster="test"):
     now = timezone.now()
     row, _ = Cluster.objects.get_or_create(name=cluster, uid=cluster, defaults={"status": "ok", "last_sync": now})
-    update = store.Update(Namespace.objects.get_or_create(cluster=row, name=namespace)[0], changed=True)
+    update = Update(Namespace.objects.get_or_create(cluster=row, name=namespace)[0], changed=True)
     for case in cases:
         update.put(
             workload_key(row, namespace, case.workload.ref), case, None, Context(options.current(), Survey(), now)
         )
-    assert store.commit(row, [update], 0)
+    assert store.commit(row, [update], Read(0))
 
 
 @functools.cache

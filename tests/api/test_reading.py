@@ -188,7 +188,7 @@ def test_sync_is_queued_once_and_brings_news(api, app, kube):
     kube.namespace("shop")
     for _ in range(2):
         api.call("POST", "clusters/test/sync/", status=202)
-    assert list(Job.objects.values_list("task", "urgent")) == [("cluster", True)]
+    assert list(Job.objects.values_list("kind", "priority")) == [("cluster", True)]
     api.get(SHOP, 404)
     app.work()
     assert api.get(SHOP)["enabled"] is None

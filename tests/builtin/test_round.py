@@ -42,7 +42,10 @@ class Shop:
             self.kube.pod_metrics(pod, {"app": (cpu, memory), **others}, timedelta(minutes=ago))
 
     def run(self):
-        return rounds.run(self.app.cluster)
+        outcome = rounds.run(self.app.cluster)
+        if outcome.written:
+            self.app.sync(deep=False)
+        return outcome
 
     def status(self, name=VPA):
         return self.kube.vpas("shop")[name].get("status", {})
@@ -309,4 +312,7 @@ def test_figures_never_stand_under_the_name_of_a_recommender_that_did_not_give_t
 
     app.change("shop", recommender="mistyped")
     app.sync()
-    assert (shown(), "unknown_recommender" in app.findings("shop", "web")) == (("mistyped", "waiting", None, None), True)
+    assert (shown(), "unknown_recommender" in app.findings("shop", "web")) == (
+        ("mistyped", "waiting", None, None),
+        True,
+    )

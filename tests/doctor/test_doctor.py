@@ -3,12 +3,13 @@
 import pytest
 import yaml
 from click.testing import CliRunner
+from django.utils import timezone
 
 from collectors.cluster import kinds
 from collectors.doctor.permissions import needs
-from collectors.options import Options
-from collectors.reading.survey import Survey
-from collectors.watch.signs import watched_kinds
+from collectors.options import Options, Source
+from collectors.reading.read import Reading
+from collectors.cluster.api_server import ApiServer
 from dashboard.cli.doctor import doctor
 from tests.fixtures import ENABLED
 from tests.support.servers import free_port
@@ -108,9 +109,11 @@ def test_printed_rules_are_all_that_justright_needs(sound, app):
     assert sound.vpas("shop") == {}
 
 
-def test_every_watched_kind_is_checked():
+def test_every_watched_kind_is_checked(kube):
+    kube.custom_kind("argoproj.io", "Rollout", version="v1alpha1")
+    gateway = ApiServer(str(kube.kubeconfig()), Source("test", "test"), read_only=True)
     asked = {need.kind for need in needs(Options(), [kinds.ROLLOUTS]) if need.verb == "watch"}
-    assert asked == {watched.kind for watched in watched_kinds(Survey(custom_kinds=(kinds.ROLLOUTS,)))}
+    assert asked == set(Reading(gateway, timezone.now()).versions)
 
 
 def test_flags_decide_which_permissions_count(sound):

@@ -47,8 +47,11 @@ def fill(namespace="shop", names=("web",), containers=("app",), *, on="test", ex
 
 
 def change(**figures):
-    """In every row."""
+    """In every row. A sync stores a row anew, rather than edit it."""
     Recommendation.objects.update(**figures)
+    rows = list(Recommendation.objects.values())
+    Recommendation.objects.all().delete()
+    Recommendation.objects.bulk_create(Recommendation(**row | {"id": None}) for row in rows)
     Namespace.objects.update(revision=F("revision") + 1)
 
 

@@ -4,6 +4,7 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
+from collectors.watch.signs import watched_kinds
 from django.utils import timezone
 from msgspec.structs import replace
 
@@ -14,7 +15,6 @@ from collectors.models import Job
 from collectors.options import Source
 from collectors.reading.survey import Survey
 from collectors.watch import watcher
-from collectors.watch.signs import watched_kinds
 
 pytestmark = [pytest.mark.storage, pytest.mark.django_db]
 

@@ -4,11 +4,11 @@ import sys
 from datetime import timedelta
 
 import pytest
+from collectors.sync.periodic import sync_periodically
 from django.utils import timezone
 
 from collectors.models import Cluster, Job
 from collectors.sync import store
-from collectors.sync.periodic import sync_periodically
 from tests.fixtures import ENABLED
 
 pytestmark = pytest.mark.storage

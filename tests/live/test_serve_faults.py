@@ -1,6 +1,5 @@
 """A running `justright serve`, and an API server that fails it."""
 
-import sqlite3
 import sys
 import threading
 from contextlib import closing
@@ -32,19 +31,15 @@ def serve_shop(spawn, kube, proxy):
     serve = spawn(*arguments, program=sys.executable, kubeconfig=proxy.kubeconfig()).ready()
     wait_for(lambda: status(serve) == "ok" and has_vpas(serve, kube, "shop"))
     kube.recommend("shop", "goldilocks-web-0", {"app": ("100m", "300Mi")})
+    before = api(serve, "clusters/test/")["last_sync"]
     call(serve, "POST", "/api/v1/clusters/test/sync/")
-    wait_for(lambda: history(serve) == [100] and not stored(serve, "SELECT task FROM collectors_job WHERE hurried"))
+    wait_for(lambda: history(serve) == [100] and api(serve, "clusters/test/")["last_sync"] != before)
     return serve
 
 
-def stored(serve, sql):
-    with closing(sqlite3.connect(serve.data_dir / "justright.sqlite3")) as database:
-        return [value for (value,) in database.execute(sql)]
-
-
 def history(serve):
-    return stored(serve, "SELECT cpu_target FROM collectors_historypoint")
-
+    found = api(serve, "clusters/test/namespaces/shop/workloads/deployment/web-0/history/")
+    return found
 
 def compact(kube):
     revision = kube.label("Namespace", "default", {"newer": "than-the-list"})["metadata"]["resourceVersion"]

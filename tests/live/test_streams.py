@@ -5,13 +5,13 @@ import time
 from itertools import count
 
 import pytest
+from collectors.watch.signs import watched_kinds
+from collectors.watch.stream import Stream
 
 from collectors.cluster import api_server, kinds
 from collectors.cluster.api_server import ApiServer
 from collectors.options import Source
 from collectors.reading.survey import Survey
-from collectors.watch.signs import watched_kinds
-from collectors.watch.stream import Stream
 from tests.support.proxy import SILENCE
 from tests.support.waiting import wait_for
 from tests.support.workloads import container

@@ -1,6 +1,6 @@
 """A database that a release wrote opens, whole, in this version.
 
-For each release, `releases` holds the SQLite database that it wrote for a small cluster, and what its API then answered.
+For each release, `releases` holds the SQLite database that it wrote for a small cluster, and its API's answers.
 """
 
 import json
@@ -34,7 +34,11 @@ def released(request, app):
         dump.row_factory = sqlite3.Row
         latest = dict(dump.execute("SELECT app, name FROM django_migrations ORDER BY id"))
         try:
-            old = MigrationExecutor(connection).migrate([(name, latest[name]) for name in ("collectors", "dashboard")]).apps
+            old = (
+                MigrationExecutor(connection)
+                .migrate([(name, latest[name]) for name in ("collectors", "dashboard")])
+                .apps
+            )
             ours = [model for model in old.get_models() if model._meta.app_label in ("collectors", "dashboard")]
             with transaction.atomic():
                 for model in (old.get_model("auth", "User"), *ours):

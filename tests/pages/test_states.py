@@ -51,7 +51,7 @@ def test_sync_now_shows_that_it_is_working_until_it_is_done(app, kube, visit):
 
     page = visit("/").press("Sync now")
     assert "Syncing…" in page.one(id="status").text
-    assert Job.objects.get(task="cluster").urgent
+    assert Job.objects.get(kind="cluster").priority
 
     app.work()
     page = visit("/?search=fresh")

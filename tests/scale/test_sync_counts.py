@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from collectors.actions import refused
 from collectors.cluster import api_server
 from collectors.models import Recommendation
-from collectors.sync import drift, store
+from collectors.sync import store
 from collectors.sync.namespace import sync_namespace
 from tests.fixtures import ENABLED
 
@@ -18,6 +18,7 @@ MOST_QUERIES = {"changed": 35, "same": 20}
 LISTED = (
     *("verticalpodautoscalers", "pods", "horizontalpodautoscalers", "limitranges", "deployments", "statefulsets"),
     *("daemonsets", "cronjobs", "replicationcontrollers", "replicasets", "jobs"),
+    *("resourcequotas", "poddisruptionbudgets"),
 )
 
 
@@ -49,7 +50,6 @@ class Shops:
         app, found = self.app, {}
         for name, work in {
             "full": lambda: app.sync(deep=False),
-            "vpas": lambda: drift.refresh(app.cluster),
             "namespace": lambda: sync_namespace(app.cluster, "shop"),
         }.items():
             self.recommend_anew()
@@ -74,10 +74,9 @@ def test_more_workloads_and_namespaces_cost_no_more_requests_or_queries(shops):
 
     assert shops.costs() == few
     assert lists_in(few["full", "same"][0]) == dict.fromkeys(
-        (*LISTED, "namespaces", "mutatingwebhookconfigurations"), 1
+        (*LISTED, "namespaces", "nodes", "priorityclasses", "mutatingwebhookconfigurations"), 1
     )
     assert lists_in(few["namespace", "same"][0]) == dict.fromkeys(LISTED, 1)
-    assert lists_in(few["vpas", "same"][0]) == {"verticalpodautoscalers": 1}
     assert {key: queries for key, (_, queries) in few.items() if queries > MOST_QUERIES[key[1]]} == {}
 
 

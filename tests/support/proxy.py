@@ -13,7 +13,7 @@ SILENCE = "silence"
 class Proxy:
     """`fault` takes a request's method and path, and gives None to pass it on, SILENCE, or a status with headers.
 
-    `rewrite`, if set, takes the path and the body of an answer, or one event of a watch, and gives what to send instead.
+    `rewrite`, if set, takes the path and the body of an answer, or one event of a watch, and gives what to send.
     """
 
     def __init__(self, server):

@@ -5,7 +5,6 @@ import re
 import pytest
 
 from collectors.actions.errors import Conflicting
-from collectors.sync import reconcile
 from tests.fixtures import ENABLED
 from tests.support.workloads import container
 
@@ -254,16 +253,17 @@ def test_own_vpa_yields_to_an_active_one_that_arrives_later(app, kube, shop):
     assert app.row(shop, "web").update_mode == "Recreate"
 
 
-def test_write_that_something_undoes_is_a_finding_and_not_a_loop(app, kube, shop, monkeypatch):
+def test_write_that_something_undoes_is_a_finding_and_not_a_loop(app, kube, shop, proxy):
     kube.deployment(shop, "web")
+    app.configure(kubeconfig=proxy.kubeconfig())
     app.sync()
-    write = reconcile._write
 
-    def undone(*arguments):
-        write(*arguments)
-        kube.patch("vpa", shop, "goldilocks-web", {"spec": {"updatePolicy": {"minReplicas": 2}}})
+    def undo(path, body):
+        if "/goldilocks-web?" in path and "dryRun" not in path:
+            kube.patch("vpa", shop, "goldilocks-web", {"spec": {"updatePolicy": {"minReplicas": 2}}})
+        return body
 
-    monkeypatch.setattr(reconcile, "_write", undone)
+    proxy.rewrite = undo
     with kube.requests() as seen:
         app.change(shop, min_replicas=1)
         app.sync(deep=False)

@@ -1,0 +1,12 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class CollectorsConfig(AppConfig):
+    name = "collectors"
+
+    def ready(self) -> None:
+        # Each of these registers its kinds of job.
+        for feature in ("sync", "watch"):
+            import_module(f"collectors.{feature}.jobs")

@@ -1,0 +1,71 @@
+"""The controller's loop: watches the clusters that it leads, schedules the recurring jobs, and hands out those due."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+
+from django.db import connection
+
+from collectors import options
+from collectors.jobs import leader, lease, queue
+from collectors.jobs.dispatch import dispatch
+from collectors.models import Cluster, Job
+from collectors.priority import wait_for_idle
+from collectors.sync import identity
+from collectors.watch.jobs import schedule
+from collectors.watch.watcher import RUNNING, Watcher
+
+log = logging.getLogger(__name__)
+POLL_SECONDS, IDLE_SECONDS, HEARTBEAT_SECONDS = 0.25, 0.1, 2.0
+
+
+def run(stop: threading.Event) -> None:
+    identity.register()
+    next_heartbeat, starting, failing = 0.0, True, False
+    while not stop.is_set():
+        was_woken = lease.work_added.is_set()
+        lease.work_added.clear()
+        try:
+            if time.monotonic() >= next_heartbeat:
+                _heartbeat(take_over=starting)
+                next_heartbeat, starting = time.monotonic() + HEARTBEAT_SECONDS, False
+            elif was_woken:
+                schedule()
+            for watcher in RUNNING.values():
+                watcher.requests.flush()
+            dispatch()
+            failing = False
+        except lease.OUTAGES as error:
+            if not failing:
+                log.warning("Work waits until the database answers again: %s", error)
+            failing = True
+            connection.close()
+            stop.wait(1)
+        if not lease.work_added.wait(POLL_SECONDS):
+            wait_for_idle(IDLE_SECONDS)
+    for watcher in list(RUNNING.values()):
+        watcher.close()
+    with suppress(*lease.OUTAGES):
+        lease.release_all()
+        leader.resign()
+    connection.close()
+
+
+def _heartbeat(*, take_over: bool) -> None:
+    for name in (source.name for source in options.current().sources):
+        leads, watcher = leader.renew(name, take_over=take_over), RUNNING.get(name)
+        if watcher:
+            watcher.report() if leads else watcher.close()
+        elif leads:
+            _start_leading(name)
+    schedule()
+
+
+def _start_leading(name: str) -> None:
+    # Nothing is known of the time since the last leader, and its pauses and its interval are not this one's.
+    Cluster.objects.filter(name=name).update(watched_until=None, standby_checked_at=None)
+    Job.objects.filter(cluster=name).update(failures=0)
+    Job.objects.filter(cluster=name, kind="periodic", leased_until=None).delete()
+    queue.request(name, "cluster")
+    Watcher(name)

@@ -1,0 +1,76 @@
+"""Storing how a sync ended: the cluster's status, its problems, and the time."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+
+from django.db import InterfaceError, OperationalError
+from django.db.models import F
+from msgspec.structs import replace
+
+from collectors.models import Cluster
+from collectors.models.encoded import encode
+from collectors.reading import problems
+from collectors.reading.problems import Problem
+from collectors.recommend import round as rounds
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def noting_failure(name: str, unless: type[Exception] = OperationalError) -> Iterator[None]:
+    """Shows any error as the cluster's problem. Only an outage of the database can't be stored in it."""
+    try:
+        yield
+    except (unless, InterfaceError, OperationalError):
+        raise
+    except Exception as error:
+        cluster, _ = Cluster.objects.get_or_create(name=name)
+        problem = replace(problems.of_error(error), source="failure")
+        if cluster.problems != [problem]:
+            log.warning("%s %s", problem.message, problem.fix)
+        Cluster.objects.filter(pk=cluster.pk).update(
+            status=Cluster.Status.UNREACHABLE if problem.code == "unreachable" else Cluster.Status.DEGRADED,
+            problems_json=encode([problem]),
+            sync_errors=F("sync_errors") + 1,
+        )
+        raise
+
+
+def note_success(
+    cluster: Cluster,
+    noticed: Sequence[Problem],
+    sequence: int,
+    now: datetime,
+    *,
+    deep: bool = False,
+    seconds: float | None = None,
+) -> None:
+    """Adds the problems that other jobs have met. It stores nothing if a later read of the cluster has been stored."""
+    no_metrics = {problem.code for problem in noticed} & {"metrics_unavailable"}
+    others = [problem for problem in rounds.problems(cluster) if problem.code not in no_metrics]
+    found, known = (
+        [*noticed, *(replace(one, source="jobs") for one in others + _denied_writes(cluster))],
+        cluster.problems,
+    )
+    for problem in found:
+        if problem not in known:
+            log.warning("%s: %s %s", cluster.name, problem.message, problem.fix)
+    outcome = {
+        "problems_json": encode(found),
+        "status": Cluster.Status.DEGRADED if any(problem.hinders_sync for problem in found) else Cluster.Status.OK,
+        "last_sync": now,
+        **({"last_deep_sync": now} if deep else {}),
+        **({"sync_seconds": seconds} if seconds else {}),
+    }
+    vars(cluster).update(outcome)
+    Cluster.objects.filter(pk=cluster.pk, survey_ticket__lte=sequence).update(**outcome)
+
+
+def _denied_writes(cluster: Cluster) -> list[Problem]:
+    rejections = (found for refusals in cluster.refusals().values() for found in refusals.rejected.values())
+    return [
+        Problem("forbidden", f"{reason}.", "Grant that permission, or run with --read-only.")
+        for reason in sorted({found.reason for found in rejections if found.cause == "permission"})
+    ]

@@ -1,0 +1,47 @@
+"""How soon a change to an object matters, and to whom."""
+
+from typing import Any
+
+from msgspec.structs import astuple, replace
+
+from collectors.cluster import kinds
+from collectors.cluster.gateway import Kind
+from collectors.history.record import moved
+from collectors.reading.controllers import Node
+from collectors.watch.backlog import Pace
+from sizing.vpas.model import Vpa
+
+
+def pace_of(kind: Kind, old: Any, new: Any) -> Pace | None:
+    """None for a change that can wait for the next review of the whole cluster."""
+    if kind == kinds.VPAS and old and new and _without_amounts(old) == _without_amounts(new):
+        return Pace.BATCHED if _amounts_matter(old, new) else None
+    if kind == kinds.QUOTAS and old and new and _without_usage(old) == _without_usage(new):
+        return Pace.BATCHED
+    return Pace.SETTLED if kind in (kinds.PODS, kinds.DISRUPTION_BUDGETS, *kinds.USUALLY_OWNED) else Pace.PROMPT
+
+
+def concerns_cluster(old: Any, new: Any) -> bool:
+    """Whether it changes which recommenders run, or who else manages VPAs."""
+    return _role(old) != _role(new)
+
+
+def _role(value: Any) -> object:
+    return (value.recommender, value.runs_goldilocks) if isinstance(value, Node) else (None, False)
+
+
+def _without_amounts(vpa: Vpa) -> object:
+    return replace(vpa, version="", recommendations={}), list(vpa.recommendations)
+
+
+def _amounts_matter(old: Vpa, new: Vpa) -> bool:
+    """A new target does, and so do bounds that move by as much as the history would record."""
+    return any(
+        before.target != after.target
+        or moved((*astuple(before.lower), *astuple(before.upper)), (*astuple(after.lower), *astuple(after.upper)))
+        for before, after in zip(old.recommendations.values(), new.recommendations.values(), strict=True)
+    )
+
+
+def _without_usage(quotas: Any) -> object:
+    return [replace(quota, used=0) for quota in quotas]

@@ -1,0 +1,124 @@
+"""The jobs that list a cluster, or that use the controller's cache in place of a list."""
+
+import time
+
+from django.utils import timezone
+
+from collectors import options
+from collectors.cluster import kinds
+from collectors.cluster.connect import gateway_to
+from collectors.history.record import record
+from collectors.jobs import queue
+from collectors.jobs.registry import Group, JobKind, Run, register
+from collectors.models import Cluster, Recommendation
+from collectors.reading import problems
+from collectors.sync import identity, status
+from collectors.sync.cluster import is_deep_due, review_cluster, sync_cluster
+from collectors.sync.jobs import schedule_rounds
+from collectors.watch.session import Session
+from collectors.watch.watcher import RUNNING
+from sizing.builtin.profiles import PROFILES
+
+# Should a watch ever lose an event without breaking, this is the longest that it goes unnoticed.
+RELIST_SECONDS = 3 * 3600
+# Long enough for watches that have just been started to connect.
+CONNECT_SECONDS = 5.0
+
+
+def schedule() -> None:
+    configured = options.current()
+    for source in configured.sources:
+        queue.ensure(source.name, "periodic", delay=configured.sync_interval)
+
+
+def _full_sync(run: Run) -> None:
+    if watcher := RUNNING.get(run.cluster):
+        try:
+            sync_cluster(run.cluster, deep=run.priority, before_lists=watcher.pause, after_lists=watcher.follow)
+        except BaseException:
+            # The cache may hold what was never stored, and no event would report that.
+            watcher.pause()
+            raise
+    else:
+        sync_cluster(run.cluster, deep=run.priority)
+    schedule_rounds(run.cluster, at_once=run.priority)
+
+
+def _periodic(run: Run) -> None:
+    if _check_from_cache(run):
+        schedule_rounds(run.cluster, at_once=False)
+    else:
+        _full_sync(run)
+
+
+def _check_from_cache(run: Run) -> bool:
+    """Lists none of the kinds that the watches cover. False if it takes a full sync instead."""
+    session, cluster = _session(run), Cluster.objects.filter(name=run.cluster).first()
+    if session is None or cluster is None or _needs_full_sync(cluster, session):
+        return False
+    with status.noting_failure(run.cluster):
+        try:
+            identity.confirm(cluster, gateway_to(run.cluster))
+        except identity.OtherCluster:
+            return False
+        if session.live:
+            _check(cluster, session)
+            return True
+    # A watch is reconnecting, and the next interval will show whether it has.
+    return not session.needs_review
+
+
+def _refresh(run: Run) -> None:
+    if (session := _session(run)) and session.live:
+        session.refresh_namespace(run.key)
+    else:
+        queue.request(run.cluster, "namespace", run.key)
+
+
+def _session(run: Run) -> Session | None:
+    return watcher.session if (watcher := RUNNING.get(run.cluster)) else None
+
+
+def _needs_full_sync(cluster: Cluster, session: Session) -> bool:
+    age, reading = time.monotonic() - session.started, session.reading
+    if session.is_closed or age > RELIST_SECONDS:
+        return True
+    # An informer notices when its kind can be listed again. A kind whose discovery failed has none.
+    if reading.failed.keys() - reading.versions.keys() - kinds.OPTIONAL.keys() and is_deep_due(cluster, timezone.now()):
+        return True
+    return age > CONNECT_SECONDS and not session.was_live_within(options.current().sync_interval)
+
+
+def _check(cluster: Cluster, session: Session) -> None:
+    now = timezone.now()
+    asked, session.needs_review = session.needs_review, False
+    if session.unreadable_objects_changed() or asked or is_deep_due(cluster, now) or _may_be_mended(cluster):
+        review_cluster(cluster, session.reading, session.refresh_everything)
+    else:
+        record(cluster, now)
+        noticed = [problem for problem in cluster.problems if problem.source != "jobs"]
+        status.note_success(cluster, noticed, cluster.survey_ticket, now)
+    for name, refusals in cluster.refusals().items():
+        if refusals.fault:
+            queue.request(str(cluster.name), "namespace", name)
+
+
+def _may_be_mended(cluster: Cluster) -> bool:
+    """No watch sees these faults end, and their notices should not stay for ten more intervals."""
+    found = [problem for problem in cluster.problems if problem.source != "jobs"]
+    codes = {problem.code for problem in found}
+    if any(problem.source == "failure" for problem in found):
+        return True
+    if "metrics_unavailable" in codes and not any(problems.of_metrics(gateway_to(str(cluster.name)))):
+        return True
+    unseen = "no_recommender" in codes and all(one.source != "deployment" for one in cluster.survey.recommenders)
+    answered = Recommendation.objects.filter(cluster=cluster, state="ready").exclude(recommender__in=PROFILES)
+    return unseen and answered.exists()
+
+
+_WHOLE_CLUSTER = Group("cluster", 1)
+register(
+    JobKind("cluster", _full_sync, _WHOLE_CLUSTER, in_controller=True),
+    JobKind("periodic", _periodic, _WHOLE_CLUSTER, in_controller=True),
+    JobKind("refresh", _refresh, Group("refresh", 1), in_controller=True),
+)

@@ -1,0 +1,97 @@
+"""Finding the workloads that a change bears on, so that the rest of their namespace need not be worked out again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from collectors.cluster import kinds
+from collectors.cluster.gateway import Kind
+from collectors.reading.cache import Objects
+from collectors.reading.controllers import Node
+from collectors.reading.pods import SeenPod
+from collectors.reading.readers import owns_pods
+from sizing.selectors import Selector, matches
+from sizing.workloads import Ref
+
+# Beyond so many objects, searching for their relatives takes longer than working out the whole namespace.
+MOST_REFS = 200
+
+
+@dataclass
+class Touched:
+    """What has changed in one namespace."""
+
+    everything: bool = False
+    refs: set[Ref] = field(default_factory=set)
+    pod_labels: list[Mapping[str, str]] = field(default_factory=list)  # the workloads that select these are touched
+    selectors: set[Selector] = field(default_factory=set)  # the owners of the pods that these select are touched
+
+    def add(self, kind: Kind, value: Any) -> None:
+        """Takes the old or the new value of an object that has changed."""
+        if kind == kinds.PODS:
+            self.refs.add(value.shape.owner)
+            self.pod_labels += [] if value.labels in self.pod_labels else [value.labels]
+        elif kind == kinds.VPAS:
+            self.refs.add(value.target)
+        elif kind == kinds.HPAS:
+            self.refs.add(value[0])
+        elif kind == kinds.DISRUPTION_BUDGETS:
+            self.selectors.add(value.selector)
+        elif owns_pods(kind):
+            self.refs.update(_relatives(value))
+        else:
+            self.everything = True
+        if self.everything or len(self.refs) + len(self.pod_labels) + len(self.selectors) > MOST_REFS:
+            self.everything, self.refs, self.pod_labels, self.selectors = True, set(), [], set()
+
+
+def narrow(objects: Objects, touched: Touched) -> tuple[Objects, frozenset[Ref] | None]:
+    """Gives the touched workloads' objects with their refs, or all objects with None.
+
+    A workload's advice rests on its owners, on what it owns, and on the pods that its selector matches. The part is
+    closed under all three, so it gives the same advice as the whole.
+    """
+    # All workloads share the room that a quota leaves.
+    if touched.everything or kinds.QUOTAS in objects:
+        return objects, None
+    nodes: list[Node] = [node for kind, named in objects.items() if owns_pods(kind) for node in named.values()]
+    pods: list[SeenPod] = list(objects.get(kinds.PODS, {}).values())
+    refs, labels, selectors = set(touched.refs), list(touched.pod_labels), set(touched.selectors)
+    known_labels, known_selectors, size = list(labels), set(selectors), -1
+    while size != len(refs) or labels or selectors:
+        size = len(refs)
+        if size > MOST_REFS:
+            return objects, None
+        refs.update(pod.shape.owner for selector in selectors for pod in _selected(pods, selector))
+        refs.update(node.ref for one in labels for node in _selecting(nodes, one))
+        family = [node for node in nodes if node.ref in refs or node.owner in refs or node.template_from in refs]
+        refs.update(ref for node in family for ref in _relatives(node))
+        selectors = {node.selector for node in family if node.selector} - known_selectors
+        labels = [pod.labels for pod in pods if pod.shape.owner in refs and pod.labels not in known_labels]
+        labels = [one for index, one in enumerate(labels) if not index or one != labels[index - 1]]
+        if len(known_labels := known_labels + labels) > MOST_REFS:
+            return objects, None
+        known_selectors |= selectors
+    part = dict(objects)
+    for kind, named in objects.items():
+        if kind == kinds.PODS:
+            part[kind] = {name: pod for name, pod in named.items() if pod.shape.owner in refs}
+        elif kind == kinds.VPAS:
+            part[kind] = {name: vpa for name, vpa in named.items() if vpa.target in refs}
+        elif owns_pods(kind):
+            part[kind] = {name: node for name, node in named.items() if node.ref in refs}
+    return part, frozenset(refs)
+
+
+def _relatives(node: Node) -> list[Ref]:
+    return [ref for ref in (node.ref, node.owner, node.template_from) if ref]
+
+
+def _selected(pods: list[SeenPod], selector: Selector) -> list[SeenPod]:
+    for one in selector:
+        pods = [pod for pod in pods if one.is_met_by(pod.labels.get(one.key))]
+    return pods
+
+
+def _selecting(nodes: list[Node], labels: Mapping[str, str]) -> list[Node]:
+    return [node for node in nodes if node.selector and matches(node.selector, labels)]
