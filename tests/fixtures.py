@@ -1,6 +1,9 @@
 """Justright inside the test's own process, on the real API server."""
 
+from contextlib import closing
+
 import pytest
+from django.db import connection
 from msgspec.structs import replace
 
 from collectors import tasks
@@ -53,6 +56,10 @@ class App:
         return result
 
     @property
+    def options(self):
+        return self._settings.JUSTRIGHT
+
+    @property
     def cluster(self):
         return Cluster.objects.get(name="test")
 
@@ -87,3 +94,20 @@ def proxy(kube):
     made = Proxy(kube.server)
     yield made
     made.close()
+
+
+@pytest.fixture
+def meanwhile(transactional_db, app, proxy):
+    """Has an event happen once, while the next request with that method and that text in its path is under way."""
+
+    def arrange(method, text, event):
+        def hold(asked, path):
+            if asked == method and text in path and "dryRun" not in path:
+                proxy.fault = lambda method, path: None
+                with closing(connection):
+                    event()
+
+        proxy.fault = hold
+
+    app.configure(kubeconfig=proxy.kubeconfig())
+    return arrange

@@ -1,8 +1,11 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.db import migrations, models
+from django.db.migrations.operations.base import Operation
 
 
-def renamed(model, old, new, field):
+def renamed(model: str, old: str, new: str, field: "models.Field[Any, Any]") -> list[Operation]:
     """In the code only: the column keeps its name."""
     return [migrations.RenameField(model, old, new), migrations.AlterField(model, new, field)]
 

@@ -67,7 +67,7 @@ class _Stored(NamedTuple):
 def prepare(
     cluster: Cluster, batch: Sequence[Planned], namespaces: Mapping[str, Namespace], context: Context, read: Read
 ) -> list[Update]:
-    batch = [one for one in batch if (row := namespaces.get(one.state.name)) and row.ticket <= read.sequence]
+    batch = [one for one in batch if (known := namespaces.get(one.state.name)) and known.ticket <= read.sequence]
     keys = {
         (state.name, ref): workload_key(cluster, state.name, ref)
         for state in (planned.state for planned in batch)
@@ -114,10 +114,10 @@ def _stored_workloads(
     whole = [namespaces[planned.state.name].pk for planned in batch if planned.state.part is None]
     parts = [keys[planned.state.name, ref] for planned in batch for ref in planned.state.part or ()]
     found: dict[str, dict[str, _Stored]] = defaultdict(dict)
-    for pk, key, group, kind, name, *rest in Workload.objects.filter(
+    for pk, key, group, kind, name, case_digest, recommenders, sequence in Workload.objects.filter(
         Q(namespace__in=whole) | Q(key__in=parts)
     ).values_list("namespace", "key", "group", "kind", "name", "case_digest", "recommenders", "read_sequence"):
-        found[names[pk]][key] = _Stored(Ref(group, kind, name), *rest)
+        found[names[pk]][key] = _Stored(Ref(group, kind, name), case_digest, recommenders, sequence)
     return found
 
 

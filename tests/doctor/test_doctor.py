@@ -6,10 +6,10 @@ from click.testing import CliRunner
 from django.utils import timezone
 
 from collectors.cluster import kinds
+from collectors.cluster.api_server import ApiServer
 from collectors.doctor.permissions import needs
 from collectors.options import Options, Source
 from collectors.reading.read import Reading
-from collectors.cluster.api_server import ApiServer
 from dashboard.cli.doctor import doctor
 from tests.fixtures import ENABLED
 from tests.support.servers import free_port

@@ -1,75 +1,111 @@
-"""The queue: each thing once, in lanes that don't wait for each other."""
+"""The queue: each thing once, in concurrency groups that don't wait for each other."""
 
+import threading
 from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
-from collectors.watch.signs import watched_kinds
 from django.utils import timezone
 from msgspec.structs import replace
 
+from collectors import tasks
 from collectors.cluster import kinds
 from collectors.cluster.gateway import Unreachable
-from collectors.jobs import dispatch, lease, queue
-from collectors.models import Job
+from collectors.jobs import queue, registry
+from collectors.jobs.dispatch import dispatch
+from collectors.models import Cluster, Job
 from collectors.options import Source
-from collectors.reading.survey import Survey
-from collectors.watch import watcher
+from collectors.reading.cache import Entry
+from collectors.watch import requests
+from tests.support.waiting import wait_for
 
-pytestmark = [pytest.mark.storage, pytest.mark.django_db]
+pytestmark = [pytest.mark.storage, pytest.mark.django_db(transaction=True)]
 
 
 @pytest.fixture
-def sent(settings, monkeypatch):
+def handle(monkeypatch):
+    """Gives every kind of job this handler."""
+
+    def register(handler):
+        for name, kind in registry.KINDS.items():
+            monkeypatch.setitem(registry.KINDS, name, kind._replace(handler=handler))
+
+    return register
+
+
+@pytest.fixture
+def handed_out(settings, handle):
+    """Dispatches, and gives the jobs that are out. None of them ends before the test does."""
+
+    def look():
+        dispatch()
+        return set(Job.objects.exclude(sent=None, leased_until=None).values_list("cluster", "kind", "key"))
+
     settings.JUSTRIGHT = replace(settings.JUSTRIGHT, sources=(Source("a", "a"), Source("b", "b")))
-    found = []
-    monkeypatch.setattr(dispatch, "_send", lambda job: found.append((job.cluster, job.task, job.namespace)))
-    return found
+    over = threading.Event()
+    handle(lambda run: over.wait(60))
+    yield look
+    over.set()
+    wait_for(lambda: all(thread.name != "job" for thread in threading.enumerate()))
 
 
-def test_many_requests_make_one_job_at_the_earliest_time(sent):
+def test_many_requests_make_one_job_at_the_earliest_time(handed_out):
     for delay in (60, 0, 60):
         queue.request("a", "namespace", "shop", delay=delay)
-    dispatch.dispatch()
-    dispatch.dispatch()
-    assert (sent, Job.objects.count()) == ([("a", "namespace", "shop")], 1)
+    assert (handed_out(), Job.objects.count()) == ({("a", "namespace", "shop")}, 1)
 
 
-def test_action_and_other_clusters_pass_a_full_sync_and_a_backlog(sent):
+def test_action_and_other_clusters_pass_a_full_sync_and_a_backlog(handed_out):
     queue.request("a", "cluster")
     queue.request("a", "periodic")
     for number in range(10):
         queue.request("a", "namespace", f"busy-{number}")
-    dispatch.dispatch()
-    assert len(sent) == 3
+    before = handed_out()
+    assert before == {("a", "cluster", ""), ("a", "namespace", "busy-0"), ("a", "namespace", "busy-1")}
 
-    queue.request("a", "namespace", "busy-9", urgent=True)
+    queue.request("a", "namespace", "busy-9", priority=True)
     queue.request("b", "cluster")
-    dispatch.dispatch()
-    assert sent[3:] == [("a", "namespace", "busy-9"), ("b", "cluster", "")]
+    assert handed_out() - before == {("a", "namespace", "busy-9"), ("b", "cluster", "")}
 
 
-def test_request_during_a_run_leads_to_another_run_but_not_beside_it():
-    queue.request("a", "cluster", urgent=True)
+def test_job_of_an_unknown_kind_is_left_for_a_newer_version(handed_out):
+    queue.request("a", "proposal", "deploy.git#shop")
+    queue.request("a", "namespace", "shop")
+    tasks.run_job(Job.objects.get(kind="proposal").pk)
+    assert (handed_out(), Job.objects.get(kind="proposal").failures) == ({("a", "namespace", "shop")}, 0)
+
+
+def test_full_sync_is_left_to_the_leading_controller_for_as_long_as_it_lives(handed_out):
+    Cluster.objects.create(name="a", leader="another", leader_until=timezone.now() + timedelta(hours=1))
+    queue.request("a", "cluster")
+    assert handed_out() == set()
+    Cluster.objects.update(leader_until=timezone.now())
+    assert handed_out() == {("a", "cluster", "")}
+
+
+def test_request_during_a_run_leads_to_another_run_but_not_beside_it(handle):
+    def work(run):
+        runs.append(run.priority)
+        if len(runs) == 1:
+            queue.request("a", "cluster")
+            tasks.run_job(pk)
+            assert len(runs) == 1
+
+    handle(work)
+    queue.request("a", "cluster", priority=True)
     pk, runs = Job.objects.get().pk, []
-
-    def work(job):
-        runs.append(("outer", job.hurried))
-        queue.request("a", "cluster")
-        lease.run(pk, lambda job: runs.append("beside"))
-
-    lease.run(pk, work)
-    lease.run(pk, lambda job: runs.append(("after", job.hurried)))
-    lease.run(pk, lambda job: runs.append("too many"))
-    assert (runs, Job.objects.count()) == ([("outer", True), ("after", False)], 0)
+    for _ in range(3):
+        tasks.run_job(pk)
+    assert (runs, Job.objects.count()) == ([True, False], 0)
 
 
-def test_failed_job_waits_as_long_as_the_server_asks():
-    def work(job):
+def test_failed_job_waits_as_long_as_the_server_asks(handle):
+    def work(run):
         raise Unreachable("busy", retry_after=120)
 
+    handle(work)
     queue.request("a", "cluster")
-    lease.run(Job.objects.get().pk, work)
+    tasks.run_job(Job.objects.get().pk)
     queue.request("a", "cluster")
     job = Job.objects.get()
     assert (job.failures, job.leased_until) == (1, None)
@@ -84,8 +120,7 @@ def test_rounds_recur_each_minute_only_while_a_vpa_names_a_built_in(app, kube):
 
     app.change("shop", recommender="justright-safe")
     app.work()
-    [job] = Job.objects.all()
-    assert (job.task, job.due > timezone.now() + timedelta(seconds=30)) == ("recommend", True)
+    assert Job.objects.get(kind="recommend").due > timezone.now() + timedelta(seconds=30)
 
     app.change("shop", recommender=None)
     Job.objects.update(due=timezone.now())
@@ -93,26 +128,17 @@ def test_rounds_recur_each_minute_only_while_a_vpa_names_a_built_in(app, kube):
     assert not Job.objects.exists()
 
 
-def test_pods_that_never_settle_are_synced_twice_a_minute(monkeypatch):
-    clock, asked = SimpleNamespace(now=0), []
-    monkeypatch.setattr(watcher, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(queue, "request", lambda *_, **__: asked.append(clock.now))
-    watching, [pods] = watcher.Watcher("a", None), [one for one in watched_kinds(Survey()) if one.kind == kinds.PODS]
-    for clock.now in range(120):
-        watching._note(pods, "ci", False)
-        watching._flush()
-    assert asked == [*range(3, 40, 4), 69, 99]
-
-
 def test_only_a_few_edits_of_namespaces_at_a_time_are_taken_for_a_person_waiting(monkeypatch):
-    clock, watching = SimpleNamespace(now=0), watcher.Watcher("a", None)
-    monkeypatch.setattr(watcher, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    [namespaces] = [one for one in watched_kinds(Survey()) if one.kind == kinds.NAMESPACES]
+    def change(name, old):
+        asked.on_namespace_change(kinds.NAMESPACES, old, Entry(name, name, "new"))
+
+    clock, asked = SimpleNamespace(now=0), requests.Requests("a")
+    monkeypatch.setattr(requests, "time", SimpleNamespace(monotonic=lambda: clock.now))
     for number in range(20):
-        watching._note(namespaces, f"made-{number}", False)
-        watching._note(namespaces, f"edited-{number}", True)
+        change(f"made-{number}", None)
+        change(f"edited-{number}", "old")
     clock.now = 3
-    watching._note(namespaces, "later", True)
-    watching._flush()
-    urgent = set(Job.objects.filter(urgent=True).values_list("namespace", flat=True))
-    assert (urgent, Job.objects.count()) == ({"later", *(f"edited-{number}" for number in range(6))}, 41)
+    change("later", "old")
+    asked.flush()
+    first = set(Job.objects.filter(priority=True).values_list("key", flat=True))
+    assert (first, Job.objects.count()) == ({"later", *(f"edited-{number}" for number in range(6))}, 41)

@@ -39,7 +39,8 @@ def serve_shop(spawn, kube, proxy):
 
 def history(serve):
     found = api(serve, "clusters/test/namespaces/shop/workloads/deployment/web-0/history/")
-    return found
+    return [point["cpu_millicores"]["target"] for series in found["containers"] for point in series["points"]]
+
 
 def compact(kube):
     revision = kube.label("Namespace", "default", {"newer": "than-the-list"})["metadata"]["resourceVersion"]

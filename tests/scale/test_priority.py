@@ -1,59 +1,61 @@
-"""Work in the background stands still while a person waits, but not for ever."""
+"""Background work pauses while a person waits, but not for ever."""
 
 import threading
 
 import pytest
 
 from collectors import priority
-from collectors.priority import beside, give_way, in_front, wait_for_lull
+from collectors.priority import foreground, in_thread, wait_for_idle, yielding
 
 
 @pytest.fixture
 def patient(monkeypatch):
-    monkeypatch.setattr(priority, "LONGEST_WAIT", 60)
+    monkeypatch.setattr(priority, "LONGEST_PAUSE", 600)
 
 
-def in_background():
-    thread = threading.Thread(target=give_way, daemon=True)
+def in_background(work):
+    thread = threading.Thread(target=work, daemon=True)
     thread.start()
     return thread
 
 
+def ends(thread):
+    thread.join(60)
+    return not thread.is_alive()
+
+
 def test_background_waits_until_the_last_request_has_ended_even_by_failing(patient):
     def failing_request():
-        with in_front():
+        with foreground():
             raise KeyError
 
-    with in_front():
-        thread = in_background()
+    def items():
+        asked.set()
+        yield "background"
+
+    order, asked = [], threading.Event()
+    with foreground():
+        thread = in_background(lambda: order.extend(yielding(items())))
+        assert asked.wait(60)
         with pytest.raises(KeyError):
-            beside(failing_request).result()
-        thread.join(0.1)
-        assert thread.is_alive()
-    thread.join(30)
-    assert not thread.is_alive()
+            in_thread(failing_request).result()
+        order.append("request")
+    assert (ends(thread), order) == (True, ["request", "background"])
 
 
 def test_helper_thread_of_a_request_does_not_wait_for_it(patient):
-    with in_front():
-        assert beside(lambda: give_way() or "done").result(30) == "done"
+    with foreground():
+        assert in_thread(lambda: list(yielding(["done"]))).result(60) == ["done"]
 
 
-def test_chore_waits_for_a_lull_but_not_for_long():
-    patient, brisk = (threading.Thread(target=wait_for_lull, args=(seconds,), daemon=True) for seconds in (60, 0.05))
-    with in_front():
-        patient.start()
-        brisk.start()
-        brisk.join(30)
-        assert (patient.is_alive(), brisk.is_alive()) == (True, False)
-    patient.join(30)
-    assert not patient.is_alive()
+def test_chore_waits_for_requests_to_end_but_not_for_long():
+    with foreground():
+        patient, brisk = (in_background(lambda s=seconds: wait_for_idle(s)) for seconds in (600, 0.05))
+        assert (ends(brisk), patient.is_alive()) == (True, True)
+    assert ends(patient)
 
 
 def test_request_that_never_ends_does_not_stop_the_background(monkeypatch):
-    monkeypatch.setattr(priority, "LONGEST_WAIT", 0.05)
-    thread = threading.Thread(target=lambda: [give_way() for _ in range(1000)], daemon=True)
-    with in_front():
-        thread.start()
-        thread.join(30)
-        assert not thread.is_alive()
+    monkeypatch.setattr(priority, "LONGEST_PAUSE", 0.05)
+    with foreground():
+        assert ends(in_background(lambda: list(yielding(range(1000)))))

@@ -141,18 +141,17 @@ def test_missing_write_permission_is_tried_once_and_named_once(app, kube, shop):
     ]
 
 
-def test_vpa_that_was_replaced_after_the_read_is_not_deleted(app, kube, shop, monkeypatch):
+def test_vpa_that_was_replaced_after_the_read_is_not_deleted(app, kube, shop, meanwhile):
     web = kube.deployment(shop, "web")
     app.sync()
-    apply = reconcile.apply
 
-    def replace_then_apply(*arguments):
+    def replace():
         kube.delete("vpa", shop, "goldilocks-web")
         kube.vpa(shop, "goldilocks-web", web)
-        return apply(*arguments)
 
-    monkeypatch.setattr(reconcile, "apply", replace_then_apply)
-    app.change(shop, enabled=False)
+    kube.label("Namespace", shop, dict.fromkeys(ENABLED, "false"))
+    meanwhile("DELETE", "goldilocks-web", replace)
+    app.sync()
     assert MANAGED_BY not in kube.vpas(shop)["goldilocks-web"]["metadata"].get("labels", {})
 
 

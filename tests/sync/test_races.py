@@ -1,16 +1,17 @@
 """What was read earlier never wins over what happened later."""
 
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from collectors import tasks
 from collectors.actions import settings as actions
 from collectors.jobs import queue
 from collectors.models import Activity, Cluster, Job, Namespace
-from collectors.sync import cluster as full
-from collectors.sync import presence, reconcile, store
+from collectors.sync import presence
 from sizing.vpas.model import INSTANCE
 from tests.fixtures import ENABLED
 from tests.support.workloads import container
@@ -23,28 +24,20 @@ def start_goldilocks(kube):
     kube.deployment(kube.namespace("goldilocks"), "controller", [controller], pods=0)
 
 
-def meanwhile(monkeypatch, module, name, event):
-    """Has the event come just before the next call of that function."""
-    real = getattr(module, name)
-
-    def delayed(*arguments):
-        monkeypatch.setattr(module, name, real)
-        event()
-        return real(*arguments)
-
-    monkeypatch.setattr(module, name, delayed)
+# A full sync lists the nodes before it stores the cluster's info, and the checkpoints before it stores the namespaces.
+BEFORE_CLUSTER_INFO, BEFORE_NAMESPACES = "/nodes", "checkpoints"
 
 
-def test_slow_full_sync_does_not_undo_a_newer_toggle(app, kube, web, monkeypatch):
+def test_slow_full_sync_does_not_undo_a_newer_toggle(app, kube, web, meanwhile):
     kube.deployment("shop", "cart")
-    meanwhile(monkeypatch, store, "store", lambda: app.change("shop", enabled=False))
+    meanwhile("GET", BEFORE_NAMESPACES, lambda: app.change("shop", enabled=False))
     app.sync()
     assert (app.namespace("shop").enabled, kube.vpas("shop")) == (False, {})
     assert [row.state for row in app.rows("shop")] == ["no_vpa", "no_vpa"]
 
 
 @pytest.mark.parametrize("known", [True, False])
-def test_slow_full_sync_does_not_bring_back_a_deleted_namespace(app, kube, web, monkeypatch, known):
+def test_slow_full_sync_does_not_bring_back_a_deleted_namespace(app, kube, web, meanwhile, known):
     def delete():
         kube.delete_namespace("brief")
         tasks.sync_namespace("test", "brief")
@@ -52,7 +45,7 @@ def test_slow_full_sync_does_not_bring_back_a_deleted_namespace(app, kube, web, 
     kube.deployment(kube.namespace("brief"), "web")
     if known:
         app.sync()
-    meanwhile(monkeypatch, store, "store", delete)
+    meanwhile("GET", BEFORE_NAMESPACES, delete)
     app.sync()
     assert (Namespace.objects.filter(name="brief").exists(), app.rows("brief")) == (False, [])
 
@@ -61,31 +54,40 @@ def test_slow_full_sync_does_not_bring_back_a_deleted_namespace(app, kube, web, 
     assert [row.workload_name for row in app.rows("brief")] == ["again"]
 
 
-def test_slow_full_sync_does_not_remove_a_new_namespace_that_is_being_stored(app, kube, web, monkeypatch):
-    earlier = app.cluster.take_ticket()
-    kube.deployment(kube.namespace("fresh"), "web")
-    meanwhile(monkeypatch, store, "commit", lambda: presence.forget(app.cluster, ["fresh"], earlier))
-    tasks.sync_namespace("test", "fresh")
+def test_slow_full_sync_does_not_remove_a_new_namespace(app, kube, web, meanwhile):
+    def add():
+        kube.deployment(kube.namespace("fresh"), "web")
+        tasks.sync_namespace("test", "fresh")
+
+    meanwhile("GET", BEFORE_NAMESPACES, add)
+    app.sync()
     assert [row.workload_name for row in app.rows("fresh")] == ["web"]
 
 
-@pytest.mark.parametrize(("module", "step"), [(full, "survey"), (store, "store")])
-def test_slow_full_sync_does_not_hide_that_goldilocks_has_started(app, kube, web, monkeypatch, module, step):
+def test_earlier_read_does_not_remove_a_new_namespace_that_is_still_being_stored(app, web):
+    earlier, later = app.cluster.take_ticket(), app.cluster.take_ticket()
+    presence.rows_for(app.cluster, ["fresh"], later)
+    presence.forget(app.cluster, ["fresh"], earlier)
+    assert Namespace.objects.filter(name="fresh").exists()
+
+
+@pytest.mark.parametrize("step", [BEFORE_CLUSTER_INFO, BEFORE_NAMESPACES])
+def test_slow_full_sync_does_not_hide_that_goldilocks_has_started(app, kube, web, meanwhile, step):
     kube.deployment("shop", "cart")
-    meanwhile(monkeypatch, module, step, lambda: (start_goldilocks(kube), app.sync()))
+    meanwhile("GET", step, lambda: (start_goldilocks(kube), app.sync()))
     app.sync()
     assert (list(kube.vpas("shop")), "standing_by" in app.problems) == (["goldilocks-web"], True)
     assert app.cluster.survey.standby.manager == "goldilocks"
 
 
 @pytest.mark.parametrize("by", ["toggle", "label"])
-def test_writes_under_way_stop_at_a_newer_setting(app, kube, web, monkeypatch, by):
+def test_writes_under_way_stop_at_a_newer_setting(app, kube, web, meanwhile, by):
     def switch_back_on():
         if by == "toggle":
             app.change("shop", enabled=True)
         else:
             kube.label("Namespace", "shop", ENABLED)
-            queue.request("test", "namespace", "shop", urgent=True)
+            queue.request("test", "namespace", "shop", priority=True)
 
     def uids():
         return {vpa["metadata"]["uid"] for vpa in kube.vpas("shop").values()}
@@ -95,22 +97,23 @@ def test_writes_under_way_stop_at_a_newer_setting(app, kube, web, monkeypatch, b
     app.sync()
     before = uids()
     kube.label("Namespace", "shop", dict.fromkeys(ENABLED, "false"))
-    meanwhile(monkeypatch, reconcile, "_write", switch_back_on)
+    meanwhile("DELETE", "verticalpodautoscalers", switch_back_on)
     app.sync()
     # Only the one deletion that was in flight.
     assert (len(uids()), len(uids() & before)) == (3, 2)
 
 
-def test_vpa_that_is_rightly_made_twice_is_no_finding(app, kube, web, monkeypatch):
-    def off_and_on_after_the_write(*arguments):
-        monkeypatch.setattr(reconcile, "_write", write)
-        write(*arguments)
-        app.change("shop", enabled=False)
-        actions.change(app.namespace("shop"), None, {"enabled": True}, actions.Actor("tester"))
+def test_vpa_that_is_rightly_made_twice_is_no_finding(app, kube, web, proxy, meanwhile):
+    def off_and_on_after_the_write(path, body):
+        if "fieldManager" in path:
+            proxy.rewrite = None
+            with closing(connection):
+                app.change("shop", enabled=False)
+                actions.change(app.namespace("shop"), None, {"enabled": True}, actions.Actor("tester"))
+        return body
 
-    write = reconcile._write
     kube.deployment("shop", "cart")
-    monkeypatch.setattr(reconcile, "_write", off_and_on_after_the_write)
+    proxy.rewrite = off_and_on_after_the_write
     app.sync()
     assert (len(kube.vpas("shop")), app.findings("shop", "cart")) == (2, {})
 
@@ -119,7 +122,7 @@ def test_namespace_waits_for_a_full_sync_after_a_long_pause(app, kube, web):
     Cluster.objects.update(last_sync=timezone.now() - timedelta(days=1))
     with kube.requests() as seen:
         tasks.sync_namespace("test", "shop")
-    assert (seen, Job.objects.get().task) == ([], "cluster")
+    assert (seen, Job.objects.get().kind) == ([], "cluster")
 
 
 @pytest.mark.parametrize("rival", [None, "goldilocks", "installation"])
@@ -132,7 +135,15 @@ def test_toggle_after_a_long_pause_looks_for_a_rival_and_waits_for_no_full_sync(
     elif rival:
         kube.label("vpa", "shop", "goldilocks-web", {INSTANCE: "production"})
     app.change("blog", enabled=True)
-    assert (len(kube.vpas("blog")), Job.objects.get().task) == (0 if rival else 1, "cluster")
+    assert (len(kube.vpas("blog")), Job.objects.get().kind) == (0 if rival else 1, "cluster")
+
+
+def test_process_that_started_after_the_last_sync_looks_for_goldilocks_before_it_writes(app, kube, web):
+    Cluster.objects.update(standby_checked_at=timezone.now() - timedelta(days=1))
+    start_goldilocks(kube)
+    kube.deployment("shop", "cart")
+    tasks.sync_namespace("test", "shop")
+    assert (list(kube.vpas("shop")), app.cluster.survey.standby.manager) == (["goldilocks-web"], "goldilocks")
 
 
 @pytest.mark.parametrize("first_by", ["toggle", "label"])
