@@ -24,11 +24,11 @@ def store_cluster_info(cluster: Cluster, reading: Reading, sequence: int, read_a
     is_new = not ClusterCapacity.objects.filter(cluster=cluster, digest=values["digest"]).exists()
     if is_new:
         ClusterCapacity.objects.update_or_create(values, cluster=cluster)
-    found = encode(survey(gateway, reading, options.current(), cluster.survey))
+    cluster.survey_json = encode(survey(gateway, reading, options.current(), cluster.survey))
     # Another process may have read the cluster since, and found that Goldilocks now runs there.
     unless_overtaken = Cluster.objects.filter(pk=cluster.pk, survey_ticket__lte=sequence)
-    unless_overtaken.update(survey_json=found, survey_ticket=sequence, standby_checked_at=read_at)
-    cluster.refresh_from_db(fields=["survey_json", "standby_checked_at"])
+    if not unless_overtaken.update(survey_json=cluster.survey_json, survey_ticket=sequence, standby_checked_at=read_at):
+        cluster.refresh_from_db(fields=["survey_json"])
     return is_new or cluster.survey_json != before
 
 

@@ -83,7 +83,7 @@ def test_injected_container_is_recorded_with_its_running_request():
 
 def test_only_the_named_namespace_and_cluster_are_recorded():
     shop, _, _ = fill("shop"), fill("bank"), fill("shop", on="other")
-    record(cluster(), NOON, "shop")
+    record(cluster(), NOON, ["shop"])
     assert points("workload_key") == [shop.key]
     assert list(DailyTotal.objects.values_list("cluster__name", "namespace")) == [("test", "shop")]
 

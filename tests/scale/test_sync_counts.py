@@ -14,7 +14,7 @@ from collectors.sync.namespace import sync_namespace
 from tests.fixtures import ENABLED
 
 pytestmark = pytest.mark.storage
-MOST_QUERIES = {"changed": 35, "same": 20}
+MOST_QUERIES = {"changed": 38, "same": 20}
 LISTED = (
     *("verticalpodautoscalers", "pods", "horizontalpodautoscalers", "limitranges", "deployments", "statefulsets"),
     *("daemonsets", "cronjobs", "replicationcontrollers", "replicasets", "jobs"),

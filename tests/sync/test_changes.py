@@ -24,6 +24,7 @@ def aspects(app):
 
 def test_what_people_would_want_to_know_is_recorded_once_and_a_drifting_target_is_not(app, kube, web):
     assert aspects(app) == []
+    kube.checkpoint("shop", "goldilocks-web", cpu={1: 1}, memory={1: 1})
     kube.recommend("shop", "goldilocks-web", {"app": ("100m", "300Mi")})
     assert aspects(app) == [["verdict"]]
     kube.recommend("shop", "goldilocks-web", {"app": ("150m", "300Mi")})
