@@ -2,13 +2,14 @@
 
 import os
 import signal
+import tempfile
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
 import click
 
-from benchmarks import live, pages, syncs
+from benchmarks import ceiling, intervals, live, pages, release, syncs
 from benchmarks.cluster import Cluster, Shape, loaded
 from benchmarks.figures import Figure, table
 from benchmarks.run import Run
@@ -18,9 +19,10 @@ from tests.support.servers import Postgres
 MEASURES = {
     measure.__name__: measure
     for measure in (
-        *(syncs.sync, syncs.growth, syncs.vpas, syncs.checkpoints),
-        *(pages.pages, pages.apart, pages.csv),
-        *(live.toggle, live.watch, syncs.recommender),
+        *(syncs.sync, syncs.growth, syncs.checkpoints),
+        *(pages.pages, pages.apart, pages.grants, pages.csv),
+        *(live.toggle, live.watch, intervals.intervals, intervals.churn),
+        *(syncs.recommender, ceiling.ceiling),
     )
 }
 DATABASES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
@@ -31,7 +33,10 @@ DATABASES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
 @click.option("--namespaces", type=click.IntRange(10, 5000), default=500, show_default=True, help="Of 20 workloads.")
 @click.option("--database", type=click.Choice(list(DATABASES)), help="By default both.")
 @click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="A folder for the loaded clusters.")
-def main(measures: tuple[str, ...], namespaces: int, database: str | None, keep: Path | None) -> None:
+@click.option(
+    "--release", "commit", default=release.LAST_RELEASE, show_default=True, help="The commit to compare with."
+)
+def main(measures: tuple[str, ...], namespaces: int, database: str | None, keep: Path | None, commit: str) -> None:
     """Measure Justright on a real API server, by default in every way. Exits with 1 if a target is missed."""
     if namespaces % 10:
         raise click.BadParameter("give a multiple of 10, since a tenth is measured too.", param_hint="--namespaces")
@@ -43,10 +48,14 @@ def main(measures: tuple[str, ...], namespaces: int, database: str | None, keep:
             click.echo(f"Starting a cluster of {shape.namespaces:,} × {shape.each:,} workloads", err=True)
             return servers.enter_context(loaded(shape, keep))
 
+        @cache
+        def release_folder() -> Path:
+            return release.checkout(commit, keep or Path(servers.enter_context(tempfile.TemporaryDirectory())))
+
         for name in [database] if database else DATABASES:
             figures = columns[DATABASES[name]] = []
             postgres = servers.enter_context(Postgres()) if name == "postgres" else None
-            with Run(Shape(namespaces, 20), cluster_of, postgres) as run:
+            with Run(Shape(namespaces, 20), cluster_of, release_folder, postgres) as run:
                 for measure in (MEASURES[key] for key in MEASURES if key in measures or not measures):
                     for figure in measure(run):
                         click.echo(f"{name}: {figure.measure}: {figure} (load {os.getloadavg()[0]:.1f})", err=True)

@@ -59,6 +59,23 @@ class Cluster(Kube):
         self._rewrite(_VPAS, lambda vpa: _recommend(vpa, self._edition))
         self.settle("vpa")
 
+    def move_bounds(self) -> None:
+        """By a third of a percent."""
+
+        def move(vpa: Json) -> None:
+            for found in vpa["status"]["recommendation"]["containerRecommendations"]:
+                for bound in (found["lowerBound"], found["upperBound"]):
+                    bound["memory"] = str(round(int(bound["memory"]) * 1.003))
+
+        self._rewrite(_VPAS, move)
+
+    def remove_pod(self, namespace: str, workload: str) -> Json:
+        """Gives what makes it anew."""
+        pod: Json = self.get("Pod", namespace, manifests.pod_name(workload, 0))
+        self.delete(pod)
+        kept = ("name", "namespace", "labels", "annotations", "ownerReferences")
+        return pod | {"metadata": {key: pod["metadata"][key] for key in kept}}
+
     def change_checkpoints(self) -> None:
         self._edition += 4
         self._rewrite(_CHECKPOINTS, lambda checkpoint: _sample(checkpoint, self._edition))
@@ -68,6 +85,7 @@ class Cluster(Kube):
         def choose(vpa: Json) -> None:
             vpa["spec"].pop("recommenders", None)
             vpa["spec"] |= {"recommenders": [{"name": name}]} if name else {}
+            vpa["status"].pop("conditions", None)
             _recommend(vpa, self._edition)
 
         self._rewrite(_VPAS, choose)
@@ -102,6 +120,7 @@ class Cluster(Kube):
 def loaded(shape: Shape, keep: Path | None = None) -> Iterator[Cluster]:
     """With `keep`, etcd's data is saved in that folder, and later runs start from a copy of it."""
     server = ApiServer()
+
     data, recipe = server.etcd.folder / "data", hashlib.sha256(Path(manifests.__file__).read_bytes()).hexdigest()[:8]
     kept = keep and keep / f"{shape}-{recipe}"
     try:

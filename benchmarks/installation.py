@@ -16,6 +16,7 @@ import psycopg
 
 from benchmarks.cluster import Cluster
 from benchmarks.floor import Download, download
+from benchmarks.release import ROOT
 from benchmarks.step import Cost
 from tests.support.http import api, call
 from tests.support.spawning import Justright
@@ -31,9 +32,12 @@ _TOTALS = """cluster_id, namespace, workloads, covered, containers, unset, under
 class Installation:
     """Without a `database_url`, the database is SQLite. Nothing syncs by the clock."""
 
-    def __init__(self, cluster: Cluster, folder: Path, database_url: str | None) -> None:
+    def __init__(self, cluster: Cluster, folder: Path, database_url: str | None, release: Path | None) -> None:
         self.cluster, self._folder, self._database_url = cluster, folder, database_url
-        self._kubeconfig = cluster.kubeconfig(context=CLUSTER)
+        self._code, self._programs = release or ROOT, release / ".venv/bin" if release else Path(sys.executable).parent
+        # The audit log tells the two versions apart by their users.
+        self.user = "alice" if release else "bob"
+        self._kubeconfig = cluster.restricted(user=self.user, context=CLUSTER)
 
     @cached_property
     def floor(self) -> Download:
@@ -89,15 +93,22 @@ class Installation:
         return self._step(name)
 
     @contextmanager
-    def running(self, *arguments: str, program: str | None = None, **variables: str) -> Iterator[Justright]:
+    def running(
+        self, *arguments: str, program: str = "justright", port: int | None = None, **variables: str
+    ) -> Iterator[Justright]:
+        """With `port`, it reaches the API server through that one."""
+        kubeconfig, server = self._folder / "kubeconfig", self.cluster.server
+        kubeconfig.write_text(
+            self._kubeconfig.read_text().replace(server.url, f"https://127.0.0.1:{port or server.port}")
+        )
         settings = {"DATABASE_URL": self._database_url, "JUSTRIGHT_SYNC_INTERVAL": 3600} | variables
         process = Justright(
             tempfile.mkdtemp(dir=self._folder),
             *arguments,
-            kubeconfig=self._kubeconfig,
+            kubeconfig=kubeconfig,
             data_dir=self._folder / "data",
-            env=settings | {"PYTHONPATH": Path(__file__).parents[1]},
-            program=program,
+            env=settings | {"PYTHONPATH": self._code},
+            program=self._programs / program,
         )
         try:
             yield process
@@ -106,20 +117,15 @@ class Installation:
             self.query("DELETE FROM collectors_job")
 
     @contextmanager
-    def serving(self) -> Iterator[Justright]:
-        """`justright serve`, once it has synced and its watches are live."""
+    def serving(self, command: str = "serve", port: int | None = None, **variables: str) -> Iterator[Justright]:
+        """`justright serve` or `controller`, once it has synced and its watches are live."""
         self.fill()
-        self.query("UPDATE collectors_cluster SET watched_until = NULL, last_sync = NULL")
-        with self.running("serve") as server:
-            wait_for(lambda: last_sync(server.ready()) and self.watched and not self.jobs(), PATIENCE, "the start")
+        self.query("UPDATE collectors_cluster SET watched_until = NULL, last_sync = NULL, last_deep_sync = NULL")
+        with self.running(command, port=port, **variables) as server:
+            started = "SELECT 1 FROM collectors_cluster WHERE watched_until IS NOT NULL AND last_sync IS NOT NULL"
+            waiting = "SELECT 1 FROM collectors_job WHERE task IN ('cluster', 'namespace')"
+            wait_for(lambda: self.query(started) and not self.query(waiting), PATIENCE, "the start")
             yield server
-
-    @property
-    def watched(self) -> bool:
-        return bool(self.query("SELECT 1 FROM collectors_cluster WHERE watched_until IS NOT NULL"))
-
-    def jobs(self) -> list[tuple[str, str]]:
-        return self.query("SELECT task, namespace FROM collectors_job WHERE task IN ('cluster', 'namespace')")
 
     def query(self, sql: str) -> list[Any]:
         connection = (
@@ -132,7 +138,7 @@ class Installation:
             return cursor.fetchall() if cursor.description else []
 
     def _step(self, name: str) -> Cost:
-        with self.running("-m", "benchmarks.step", name, program=sys.executable) as process:
+        with self.running("-m", "benchmarks.step", name, program="python") as process:
             if process.wait(PATIENCE):
                 sys.exit(f"The step {name} failed:\n{process.output}")
             return msgspec.json.decode(process.stdout, type=Cost)
@@ -142,8 +148,8 @@ def last_sync(server: Justright) -> str | None:
     return (api(server, f"clusters/{CLUSTER}/") or {}).get("last_sync")
 
 
-def answer(server: Justright, method: str, path: str, body: object = None) -> bytes:
-    response = call(server, method, path, body)
+def answer(server: Justright, method: str, path: str, body: object = None, **headers: str) -> bytes:
+    response = call(server, method, path, body, **headers)
     if response.status not in (200, 202):
         raise RuntimeError(f"{method} {path} answered {response.status}:\n{server.output[-3000:]}")
     return response.data

@@ -2,9 +2,11 @@
 
 import math
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import cycle
+from pathlib import Path
 
 from benchmarks import manifests
 from benchmarks.figures import Figure, compared, duration
@@ -24,6 +26,8 @@ _TABLES = (
     "finding=at_floor",
     "search=service-00+app",
 )
+# Each of the server's threads first opens its connection to the database.
+WARM_UP_ROUNDS = 8
 IDLE_ROUNDS = 80
 NAMESPACE_ROUNDS = 200
 # Between requests. Without it, no core would be left for a sync.
@@ -68,6 +72,36 @@ def apart(run: Run) -> Iterator[Figure]:
         yield compared(f"During another process's sync: {name}, p95", p95(busy[name]), p95(idle[name]), 3, "idle")
 
 
+def grants(run: Run) -> Iterator[Figure]:
+    """A pattern that matches all but one of the namespaces."""
+    large, paths = run.large, _paths(run.large)
+    large.age()
+    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
+        Path(file.name).write_text(
+            '[{role: admin, users: [admin]}, {role: editor, users: [dev], namespaces: ["team-*"]}]'
+        )
+        login = ("--auth=proxy", "--trusted-proxies=127.0.0.1", f"--grants={file.name}")
+        with large.running("dashboard", *login) as server:
+            readers = [(paths, server.ready(), {"X-Forwarded-User": user}) for user in ("dev", "admin")]
+            limited, admin = _in_turns(readers)
+    for name in paths:
+        yield compared(f"With a wildcard grant: {name}, p95", p95(limited[name]), p95(admin[name]), 2, "an admin's")
+
+
+def idle_in_turns(*sides: tuple[Installation, Justright]) -> list[Times]:
+    return _in_turns([(_paths(installation), server, {}) for installation, server in sides])
+
+
+def _in_turns(readers: Sequence[tuple[Mapping[str, Sequence[str]], Justright, Mapping[str, str]]]) -> list[Times]:
+    """Each reader has paths, a server and headers. They take turns, since a machine's speed varies."""
+    times: list[Times] = [{name: [] for name in paths} for paths, _, _ in readers]
+    for turn in range(WARM_UP_ROUNDS + IDLE_ROUNDS):
+        for found, (paths, server, headers) in zip(times, readers, strict=True):
+            for name, choices in paths.items():
+                found[name].append(_timed(server, choices[turn % len(choices)], **headers))
+    return [{name: each[WARM_UP_ROUNDS:] for name, each in found.items()} for found in times]
+
+
 def csv(run: Run) -> Iterator[Figure]:
     (seconds, peak), (tenth_seconds, tenth_peak) = _export(run.large), _export(run.tenth)
     yield compared("CSV export, at ten times the size", seconds, tenth_seconds, 10, "a tenth's")
@@ -107,8 +141,7 @@ def _browse(
 def _idle(
     server: Justright, paths: Mapping[str, Sequence[str]], rounds: int = IDLE_ROUNDS, pause: float = PAUSE
 ) -> Times:
-    # Each of the server's threads first opens its connection to the database.
-    _browse(server, paths, lambda done: done < 8, 0)
+    _browse(server, paths, lambda done: done < WARM_UP_ROUNDS, 0)
     return _browse(server, paths, lambda done: done < rounds, pause)
 
 
@@ -128,9 +161,9 @@ def _namespace_pages(run: Run, server: Justright, small: Justright) -> tuple[flo
     return p95(pages[0]), p95(pages[1]), statistics.median(downloads)
 
 
-def _timed(server: Justright, path: str) -> float:
+def _timed(server: Justright, path: str, **headers: str) -> float:
     started = time.perf_counter()
-    answer(server, "GET", path)
+    answer(server, "GET", path, **headers)
     return time.perf_counter() - started
 
 

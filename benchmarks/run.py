@@ -12,9 +12,16 @@ from tests.support.servers import Postgres
 
 
 class Run(ExitStack):
-    def __init__(self, shape: Shape, cluster_of: Callable[[Shape], Cluster], postgres: Postgres | None) -> None:
+    def __init__(
+        self,
+        shape: Shape,
+        cluster_of: Callable[[Shape], Cluster],
+        release_folder: Callable[[], Path],
+        postgres: Postgres | None,
+    ) -> None:
         super().__init__()
         self._shape, self._cluster_of, self._postgres = shape, cluster_of, postgres
+        self._release_folder = release_folder
 
     @cached_property
     def large(self) -> Installation:
@@ -24,7 +31,12 @@ class Run(ExitStack):
     def tenth(self) -> Installation:
         return self.install(Shape(self._shape.namespaces // 10, self._shape.each))
 
-    def install(self, shape: Shape) -> Installation:
+    @cached_property
+    def release(self) -> Installation:
+        return self.install(self._shape, release=True)
+
+    def install(self, shape: Shape, *, release: bool = False) -> Installation:
         """With an empty database."""
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="justright-bench-")))
-        return Installation(self._cluster_of(shape), folder, self._postgres and self._postgres.create_database())
+        database_url = self._postgres and self._postgres.create_database()
+        return Installation(self._cluster_of(shape), folder, database_url, self._release_folder() if release else None)

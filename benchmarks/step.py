@@ -36,7 +36,6 @@ def peak_megabytes(process: int | str = "self") -> float:
 def _work(step: str, name: str) -> Callable[[], object]:
     from collectors.cluster.connect import gateway_to
     from collectors.models import Cluster
-    from collectors.sync import drift
     from collectors.sync.cluster import sync_cluster
     from collectors.usage import checkpoints
 
@@ -45,8 +44,6 @@ def _work(step: str, name: str) -> Callable[[], object]:
     if step == "full":
         return lambda: sync_cluster(name)
     cluster = Cluster.objects.get(name=name)
-    if step == "vpas":
-        return lambda: drift.refresh(cluster)
     if step == "checkpoints":
         return lambda: checkpoints.refresh(cluster, gateway)
     from collectors.recommend import round as rounds
@@ -54,7 +51,7 @@ def _work(step: str, name: str) -> Callable[[], object]:
     return lambda: rounds.run(cluster)
 
 
-@command("step", click.Argument(["step"], type=click.Choice(["full", "vpas", "checkpoints", "recommend"])))
+@command("step", click.Argument(["step"], type=click.Choice(["full", "checkpoints", "recommend"])))
 def main(step: str, **flags: Any) -> None:
     made = chosen(flags)
     start(made)

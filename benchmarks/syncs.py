@@ -24,15 +24,6 @@ def sync(run: Run) -> Iterator[Figure]:
     yield memory("Peak memory of a full sync", max(large.first.peak, unchanged.peak, large.changed.peak), 300)
 
 
-def vpas(run: Run) -> Iterator[Figure]:
-    large = run.large
-    seconds = large.step("vpas").seconds
-    floor = download(large.cluster, ("vpa",)).seconds
-    yield compared("VPAs alone, nothing changed, against their download", seconds, floor)
-    seconds = large.after_new_recommendations("vpas").seconds
-    yield compared("VPAs alone, every recommendation changed", seconds, floor)
-
-
 def checkpoints(run: Run) -> Iterator[Figure]:
     large = run.large
     first, floor = large.first.checkpoint_seconds, download(large.cluster, ("vpacheckpoint",)).seconds
@@ -60,29 +51,36 @@ def growth(run: Run) -> Iterator[Figure]:
 
 
 def recommender(run: Run) -> Iterator[Figure]:
-    large, cluster = run.large, run.large.cluster
-    large.fill()
-    containers = f"{2 * cluster.shape.size:,} containers"
+    large, size = run.large, run.large.cluster.shape.size
+    costs, writes = _rounds(large, ordinary=1)
+    if (learned := large.query("SELECT count(*) FROM collectors_usage WHERE built_in")[0][0]) != 2 * size:
+        raise RuntimeError(f"The recommender learned of only {learned} containers.")
+    yield within(f"Built-in recommender, an ordinary round over {2 * size:,} containers", costs[-1].seconds, 60)
+    yield within("The slowest round that gives first answers", max(cost.seconds for cost in costs[:-1]), 60)
+    yield Figure("Peak memory of a round", f"{max(cost.peak for cost in costs):.0f} MB")
+    rounds = len(writes) - 1
+    shown = f"{rounds}; the release {len(_rounds(run.release, ordinary=0)[1])}"
+    yield Figure("Rounds until all VPAs have a first answer", shown, "3", rounds <= 3)
+
+
+def _rounds(installation: Installation, *, ordinary: int) -> tuple[list[Cost], list[int]]:
+    """Until every VPA has its first answer, and so many more. Gives the cost and the writes of each."""
+    cluster = installation.cluster
+    installation.fill()
     cluster.name_recommender("justright-balanced")
-    large.step("full")
+    installation.step("full")
     costs: list[Cost] = []
     writes: list[int] = []
-    # The first answers are more than one round can write. The round after the last of them is an ordinary one.
-    while sum(writes[:-1]) < cluster.shape.size:
+    while sum(writes[: len(writes) - ordinary]) < cluster.shape.size:
         if len(costs) == 20:
             raise RuntimeError(f"Twenty rounds wrote only {sum(writes)} statuses.")
         cluster.publish_metrics()
         with cluster.requests() as seen:
-            costs.append(large.step("recommend"))
+            costs.append(installation.step("recommend"))
         writes.append(len(seen.writes))
-    yield within(f"Built-in recommender, an ordinary round over {containers}", costs[-1].seconds, 60)
-    yield within("The slowest round that gives first answers", max(cost.seconds for cost in costs[:-1]), 60)
-    yield Figure("Statuses written by each round", ", then ".join(f"{count:,}" for count in writes))
-    yield Figure("Peak memory of a round", f"{max(cost.peak for cost in costs):.0f} MB")
-    if (learned := large.query("SELECT count(*) FROM collectors_usage WHERE built_in")[0][0]) != 2 * cluster.shape.size:
-        raise RuntimeError(f"The recommender learned of only {learned} containers.")
     cluster.withdraw_metrics()
     cluster.name_recommender(None)
+    return costs, writes
 
 
 def _grown(how: str, costs: Sequence[Cost], tenth: Sequence[Cost], times: int) -> Iterator[Figure]:
