@@ -89,8 +89,8 @@ dashboard:
     limits: {memory: 1Gi}
 controller:
   resources:
-    requests: {cpu: 100m, memory: 256Mi}
-    limits: {memory: 1Gi}
+    requests: {cpu: 200m, memory: 512Mi}
+    limits: {memory: 2Gi}
 worker:
   replicas: 1
   resources:
