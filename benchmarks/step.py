@@ -34,7 +34,7 @@ def peak_megabytes(process: int | str = "self") -> float:
 
 
 def _work(step: str, name: str) -> Callable[[], object]:
-    from collectors.cluster.connect import gateway_to
+    from collectors.kube.connect import gateway_to
     from collectors.models import Cluster
     from collectors.sync.cluster import sync_cluster
     from collectors.usage import checkpoints
@@ -46,7 +46,7 @@ def _work(step: str, name: str) -> Callable[[], object]:
     cluster = Cluster.objects.get(name=name)
     if step == "checkpoints":
         return lambda: checkpoints.refresh(cluster, gateway)
-    from collectors.recommend import round as rounds
+    from collectors.usage import rounds
 
     return lambda: rounds.run(cluster)
 

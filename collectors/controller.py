@@ -12,7 +12,7 @@ from collectors.jobs import leader, lease, queue
 from collectors.jobs.dispatch import dispatch
 from collectors.models import Cluster, Job
 from collectors.priority import wait_for_idle
-from collectors.sync import identity
+from collectors.store import identity
 from collectors.watch.jobs import schedule
 from collectors.watch.watcher import RUNNING, Watcher
 

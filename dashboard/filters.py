@@ -12,9 +12,9 @@ from django.db.models.functions import Lower
 from django.utils.choices import BaseChoiceIterator
 
 from collectors.models import Recommendation
-from sizing.advice.case import Confidence
 from sizing.advice.containers import State
 from sizing.advice.presets import HoldCode
+from sizing.advice.snapshot import Confidence
 from sizing.advice.verdicts import VERDICTS
 from sizing.values import RESOURCES, FindingCode, quoted
 from sizing.workloads import Role, Tool

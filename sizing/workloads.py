@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from msgspec import field
+
 from sizing.heaps import Heap
 from sizing.placement import ANYWHERE, Placement
 from sizing.values import NOTHING, Resource, Resources, Value
@@ -64,14 +66,14 @@ class Ref(Value, frozen=True, order=True):
         return f"{self.slug}/{self.name}"
 
 
-class Marks(Value, frozen=True):
+class SettingsMetadata(Value, frozen=True):
     """The labels and annotations of an object that mean something to Justright."""
 
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
 
 
-NO_MARKS = Marks()
+NO_SETTINGS_METADATA = SettingsMetadata()
 
 
 class Container(Value, frozen=True):
@@ -167,7 +169,7 @@ class SyncObject(Value, frozen=True):
 class Workload(Value, frozen=True):
     ref: Ref
     api_version: str
-    marks: Marks = NO_MARKS
+    settings_metadata: SettingsMetadata = field(default=NO_SETTINGS_METADATA, name="marks")  # as it is stored
     containers: tuple[Container, ...] = ()
     source: TemplateSource = "own"
     source_ref: Ref | None = None  # the object that holds the template, if not the workload itself

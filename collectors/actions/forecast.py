@@ -7,15 +7,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from collectors.models import Namespace
-from collectors.sync.cases import Context, with_capacity
-from collectors.sync.memory import node_sizes
-from sizing.advice.case import Case
+from collectors.store.snapshots import SyncContext, with_capacity
+from collectors.store.stored_state import node_sizes
 from sizing.advice.forecast import Forecast, forecast, updating_vpa
 from sizing.advice.hazards import Claims, sharing_quotas
-from sizing.namespaces import NamespaceState
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.settings.effective import Effective
 from sizing.values import Resource, Resources
 from sizing.vpas.model import ContainerPolicy, Recommendation, Vpa
+from sizing.vpas.namespaces import NamespaceState
 from sizing.vpas.plan import Change
 from sizing.workloads import Ref, Workload
 
@@ -41,44 +41,44 @@ class _Exposed(NamedTuple):
 
 
 def forecasts(
-    namespace: Namespace, state: NamespaceState, changes: Sequence[Change], context: Context
+    namespace: Namespace, state: NamespaceState, changes: Sequence[Change], context: SyncContext
 ) -> list[WorkloadForecast]:
     """For each workload whose pods would be set by another VPA, or another spec, than today."""
     exposed = list(_exposed(state, changes))
     if not exposed:
         return []
     nodes = node_sizes(namespace.cluster)
-    cases = {
+    snapshots = {
         workload.ref: with_capacity(
-            Case(workload, Effective(), limit_range=state.limit_range), state.name, nodes, context.failed
+            WorkloadSnapshot(workload, Effective(), limit_range=state.limit_range), state.name, nodes, context.failed
         )
         for workload in state.workloads
     }
     rows = namespace.workload_set.all()
     rows = rows.filter(name=exposed[0].workload.ref.name) if len(exposed) == 1 else rows
     # Only the stored case knows of an earlier switch of recommender that has not been answered.
-    waiting = {row.ref for row in rows if row.case.leftover_from}
+    waiting = {row.ref for row in rows if row.snapshot.leftover_from}
     answered = [
-        replace(cases[one.workload.ref], vpas=tuple(_with_answer(vpa, one.before) for vpa in one.after))
+        replace(snapshots[one.workload.ref], vpas=tuple(_with_answer(vpa, one.before) for vpa in one.after))
         for one in exposed
     ]
-    shared = sharing_quotas(answered, state.quotas, [case.workload for case in cases.values()])
+    shared = sharing_quotas(answered, state.quotas, [snapshot.workload for snapshot in snapshots.values()])
     return [
-        _forecast(one, case, claimed, is_waiting=one.workload.ref in waiting)
-        for one, (case, claimed) in zip(exposed, shared, strict=True)
+        _forecast(one, snapshot, claimed, is_waiting=one.workload.ref in waiting)
+        for one, (snapshot, claimed) in zip(exposed, shared, strict=True)
     ]
 
 
-def _forecast(exposed: _Exposed, case: Case, claimed: Claims, *, is_waiting: bool) -> WorkloadForecast:
-    workload, found, vpa = case.workload, forecast(case, claimed), updating_vpa(exposed.after)
+def _forecast(exposed: _Exposed, snapshot: WorkloadSnapshot, claimed: Claims, *, is_waiting: bool) -> WorkloadForecast:
+    workload, found, vpa = snapshot.workload, forecast(snapshot, claimed), updating_vpa(exposed.after)
     if vpa is None:
-        return WorkloadForecast(workload.ref, found, False, case.unchecked)
+        return WorkloadForecast(workload.ref, found, False, snapshot.unchecked)
     old = next((one for one in exposed.before if one.name == vpa.name), vpa)
     if _comparison(vpa, exposed.before):
         is_waiting = False
         found = replace(found, reason=f"{found.reason} This rests on the comparison with {vpa.recommender}.")
         # The updater does not wait for the new recommender, and may act on the figures that the VPA still holds.
-        meanwhile = forecast(replace(case, vpas=exposed.after), claimed)
+        meanwhile = forecast(replace(snapshot, vpas=exposed.after), claimed)
         if found.action == "none" and meanwhile.action != "none" and updating_vpa(exposed.before) is None:
             reason = f"{meanwhile.reason} These are the figures of {old.recommender}, until {vpa.recommender} answers."
             found = replace(meanwhile, reason=reason)
@@ -86,9 +86,9 @@ def _forecast(exposed: _Exposed, case: Case, claimed: Claims, *, is_waiting: boo
         is_waiting = is_waiting or old.recommender != vpa.recommender or not vpa.recommendations
     aged = replace(workload, pods=tuple(replace(pods, mature=True) for pods in workload.pods or ()))
     too_early = found.action == "none" and (
-        is_waiting or workload.pods is None or forecast(replace(case, workload=aged), claimed).action != "none"
+        is_waiting or workload.pods is None or forecast(replace(snapshot, workload=aged), claimed).action != "none"
     )
-    return WorkloadForecast(workload.ref, found, too_early, case.unchecked)
+    return WorkloadForecast(workload.ref, found, too_early, snapshot.unchecked)
 
 
 def _exposed(state: NamespaceState, changes: Sequence[Change]) -> Iterator[_Exposed]:

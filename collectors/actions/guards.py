@@ -1,7 +1,7 @@
 """Changes that would be written and then have no effect are refused, with the reason."""
 
 from collectors.actions.errors import Conflicting
-from collectors.reading.survey import Standby
+from collectors.kube.reading.cluster_info import Standby
 from sizing.settings.keys import CONFIG_SYNC_STRATEGY
 from sizing.values import Json
 from sizing.workloads import Workload

@@ -8,14 +8,14 @@ from itertools import islice
 
 from django.db.models import Q
 
-from collectors.cluster.gateway import Gateway
+from collectors.kube.gateway import Gateway
 from collectors.models import Namespace
+from collectors.store.snapshots import SyncContext
 from collectors.sync import reconcile
-from collectors.sync.cases import Context
 from collectors.sync.namespace import MOST_ROUNDS
-from sizing.advice.case import Case
-from sizing.namespaces import NamespaceState
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.values import Finding
+from sizing.vpas.namespaces import NamespaceState
 from sizing.vpas.refusals import Refusals
 from sizing.workloads import Ref
 
@@ -24,7 +24,9 @@ MOST_LISTED = 20
 _CODES = ("vpa_rejected", "field_unsupported")
 
 
-def try_writes(gateway: Gateway, state: NamespaceState, ref: Ref | None, context: Context, known: Refusals) -> Refusals:
+def try_writes(
+    gateway: Gateway, state: NamespaceState, ref: Ref | None, context: SyncContext, known: Refusals
+) -> Refusals:
     if context.why_no_writes:
         return known
     # A VPA that acts on pods comes first, since it goes on doing so if its change is refused.
@@ -45,11 +47,11 @@ def try_writes(gateway: Gateway, state: NamespaceState, ref: Ref | None, context
     return refusals
 
 
-def findings_of(case: Case) -> list[Finding]:
-    return [finding for finding in case.findings if finding.code in _CODES]
+def findings_of(snapshot: WorkloadSnapshot) -> list[Finding]:
+    return [finding for finding in snapshot.findings if finding.code in _CODES]
 
 
-def refused_cases(namespace: Namespace, ref: Ref | None) -> list[Case]:
+def refused_snapshots(namespace: Namespace, ref: Ref | None) -> list[WorkloadSnapshot]:
     """The stored workloads whose VPAs are not as the settings ask: this one, or the first few of the namespace."""
     workloads = namespace.workload_set.order_by("name", "slug")
     if ref:
@@ -57,4 +59,4 @@ def refused_cases(namespace: Namespace, ref: Ref | None) -> list[Case]:
     else:
         marked = Q(*(("finding_codes__contains", f",{code},") for code in _CODES), _connector=Q.OR)
         workloads = workloads.filter(key__in=namespace.rows.filter(marked).values("workload"))
-    return [case for row in workloads[:MOST_LISTED] if findings_of(case := row.case)]
+    return [snapshot for row in workloads[:MOST_LISTED] if findings_of(snapshot := row.snapshot)]

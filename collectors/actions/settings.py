@@ -9,29 +9,29 @@ from itertools import islice
 from msgspec.structs import replace
 
 from collectors import options
-from collectors.actions import guards, record, refused
+from collectors.actions import guards, refused
 from collectors.actions.errors import ActionError, Conflicting, Gone, Invalid, NotAllowed, Outdated, Unavailable
 from collectors.actions.forecast import WorkloadForecast, forecasts
 from collectors.actions.versions import Precondition
 from collectors.actions.warnings import manager_warning, recommender_warnings
-from collectors.cluster import gateway as cluster_errors
-from collectors.cluster import kinds
-from collectors.cluster.connect import gateway_to
-from collectors.cluster.gateway import Gateway, Kind
 from collectors.jobs import queue
+from collectors.kube import gateway as cluster_errors
+from collectors.kube import kinds
+from collectors.kube.connect import gateway_to
+from collectors.kube.gateway import Gateway, Kind
+from collectors.kube.reading.lists import decode
+from collectors.kube.reading.objects import Named
 from collectors.models import Activity, Cluster, Namespace
-from collectors.reading.lists import decode
-from collectors.reading.objects import Named
-from collectors.sync import identity, store
-from collectors.sync.cases import Context
+from collectors.store import activity, identity, saving
+from collectors.store.snapshots import SyncContext
 from collectors.sync.namespace import read_namespace
-from sizing.namespaces import NamespaceState
 from sizing.settings.edits import Edit, InvalidSettings, clean, edit_for
-from sizing.settings.keys import SETTINGS, marks_of
+from sizing.settings.keys import SETTINGS, settings_metadata_of
 from sizing.values import Json, Value, digest, quoted
+from sizing.vpas.namespaces import NamespaceState
 from sizing.vpas.plan import Change, plan
 from sizing.vpas.support import Support
-from sizing.workloads import Marks, Ref, Workload
+from sizing.workloads import Ref, SettingsMetadata, Workload
 
 
 class Actor(Value, frozen=True):
@@ -53,7 +53,7 @@ class Preview:
     changes: tuple[Change, ...]
     commands: list[str]
     state: NamespaceState  # as it would be
-    context: Context
+    context: SyncContext
     namespace: Namespace
     manager_warning: str | None
 
@@ -72,7 +72,7 @@ class Preview:
 
     @property
     def warnings(self) -> list[str]:
-        found = recommender_warnings(self.after, self.changes, self.context.survey, self.compared)
+        found = recommender_warnings(self.after, self.changes, self.context.info, self.compared)
         return [*filter(None, [self.manager_warning]), *found]
 
     @cached_property
@@ -126,14 +126,14 @@ def change(
     With `confirmed`, the change is made only if its preview still has that `confirmation`.
     """
     cluster = namespace.cluster
-    entry = record.entry(cluster, namespace.name, ref, *_attempted(namespace, ref, asked))
+    entry = activity.entry(cluster, namespace.name, ref, *_attempted(namespace, ref, asked))
     try:
         with _translated(namespace, ref, asked):
             actor.check_may_edit()
             action = _Action(namespace, ref, asked, precondition)
             result = action.preview
             if result.after:
-                entry = record.entry(cluster, namespace.name, ref, result.before, result.after)
+                entry = activity.entry(cluster, namespace.name, ref, result.before, result.after)
             if options.current().read_only:
                 raise NotAllowed("Justright runs with --read-only. Make the change with kubectl.", result.commands)
             action.check_role(actor)
@@ -152,9 +152,9 @@ def change(
         raise
     Activity.objects.filter(pk=entry.pk).update(outcome=Activity.Outcome.APPLIED)
     if _show(namespace, ref, try_vpas=bool(result.changes)):
-        record.close(entry)
-        if result.changes and (cases := refused.refused_cases(namespace, ref)):
-            Activity.objects.filter(pk=entry.pk).update(reason=refused.findings_of(cases[0])[0].message)
+        activity.close(entry)
+        if result.changes and (snapshots := refused.refused_snapshots(namespace, ref)):
+            Activity.objects.filter(pk=entry.pk).update(reason=refused.findings_of(snapshots[0])[0].message)
     queue.request(str(cluster.name), "namespace", namespace.name, priority=True)
     return result
 
@@ -163,14 +163,14 @@ def record_refusal(
     namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], actor: Actor, error: ActionError
 ) -> None:
     """For a change that got no further than its preview."""
-    entry = record.entry(namespace.cluster, namespace.name, ref, *_attempted(namespace, ref, asked))
+    entry = activity.entry(namespace.cluster, namespace.name, ref, *_attempted(namespace, ref, asked))
     entry.user, entry.outcome, entry.reason = actor.name, Activity.Outcome.REFUSED, str(error)
     entry.save()
 
 
 def _show(namespace: Namespace, ref: Ref | None, *, try_vpas: bool = False) -> bool:
     """So that the answer has the new settings. The read from before the patch could undo a colleague's in the copy."""
-    cluster, ticket, refusals = namespace.cluster, namespace.cluster.take_ticket(), namespace.refusals
+    cluster, read_sequence, refusals = namespace.cluster, namespace.cluster.next_read_sequence(), namespace.refusals
     try:
         gateway = gateway_to(str(cluster.name))
         state, context = read_namespace(cluster, gateway, namespace.name)
@@ -179,7 +179,7 @@ def _show(namespace: Namespace, ref: Ref | None, *, try_vpas: bool = False) -> b
     if state and try_vpas:
         with suppress(cluster_errors.ClusterError):
             refusals = refused.try_writes(gateway, state, ref, context, refusals)
-    store.store(cluster, [context.plan(state, refusals)] if state else [], context, ticket)
+    saving.store(cluster, [context.plan(state, refusals)] if state else [], context, read_sequence)
     return True
 
 
@@ -196,23 +196,23 @@ class _Action:
         state, context = read_namespace(cluster, self._gateway, namespace.name)
         if state is None:
             raise Gone(f"The namespace {namespace.name} no longer exists.")
-        guards.check_standby(context.survey.standby, values, on_workload=ref is not None)
+        guards.check_standby(context.info.standby, values, on_workload=ref is not None)
         workload = None
         if ref is None:
-            self._marks, self._path = state.marks, kinds.NAMESPACES.path(name=state.name)
+            self._marks, self._path = state.settings_metadata, kinds.NAMESPACES.path(name=state.name)
         else:
             workload = _workload(state, ref)
             guards.check_config_sync(workload, values)
-            self._marks, self._path = workload.marks, _kind(cluster, workload).path(state.name, ref.name)
+            self._marks, self._path = workload.settings_metadata, _kind(cluster, workload).path(state.name, ref.name)
         self._precondition = precondition
         if precondition:
             precondition.check(self._marks, ref)
         self._edit: Edit = edit_for(values, self._marks)
-        marks = self._edit.applied_to(self._marks)
+        settings_metadata = self._edit.applied_to(self._marks)
         self._before, self._ref = state, ref
-        state = _with_marks(state, ref, marks)
+        state = _with_marks(state, ref, settings_metadata)
         commands = _commands(namespace, ref, self._edit)
-        before, after = record.difference(ref, self._marks, marks)
+        before, after = activity.difference(ref, self._marks, settings_metadata)
         warning = manager_warning(self._gateway, self._path, workload, self._marks, self._edit)
         self.preview = Preview(
             before, after, _changes(state, ref, context), commands, state, context, namespace, warning
@@ -244,10 +244,10 @@ class _Action:
         }
         for tries_left in range(3, -1, -1) if patch else ():
             meta = decode(self._gateway.get(self._path), Named).metadata
-            marks = marks_of(meta.labels, meta.annotations)
+            settings_metadata = settings_metadata_of(meta.labels, meta.annotations)
             if self._precondition:
-                self._precondition.check(marks, self._ref)
-            if marks != self._marks:
+                self._precondition.check(settings_metadata, self._ref)
+            if settings_metadata != self._marks:
                 raise Conflicting("Someone else has just changed these settings. Look at them, and try again.")
             try:
                 self._gateway.patch(
@@ -265,13 +265,13 @@ def _commands(namespace: Namespace, ref: Ref | None, edit: Edit) -> list[str]:
     return edit.kubectl([*(["--context", source.context] if source and source.context else []), *target])
 
 
-def _changes(state: NamespaceState, ref: Ref | None, context: Context) -> tuple[Change, ...]:
+def _changes(state: NamespaceState, ref: Ref | None, context: SyncContext) -> tuple[Change, ...]:
     """Whoever manages the VPAs will follow the settings, so they are judged as if Justright did."""
     flags = context.options.flags
-    if context.survey.standby:
-        instance = context.survey.standby.name if context.survey.standby.manager == "justright" else flags.instance
-        flags = replace(flags, adopt=context.survey.standby.manager == "goldilocks", instance=instance)
-    changes = plan(replace(state, vpas=state.vpas or ()), flags, context.survey.support).changes
+    if context.info.standby:
+        instance = context.info.standby.name if context.info.standby.manager == "justright" else flags.instance
+        flags = replace(flags, adopt=context.info.standby.manager == "goldilocks", instance=instance)
+    changes = plan(replace(state, vpas=state.vpas or ()), flags, context.info.support).changes
     return tuple(change for change in changes if ref in (None, change.vpa.target))
 
 
@@ -285,16 +285,21 @@ def _workload(state: NamespaceState, ref: Ref) -> Workload:
 
 
 def _kind(cluster: Cluster, workload: Workload) -> Kind:
-    for kind in (*kinds.WORKLOADS, *cluster.survey.custom_kinds):
+    for kind in (*kinds.WORKLOADS, *cluster.info.custom_kinds):
         if (kind.group, kind.kind) == (workload.ref.group, workload.ref.kind):
             return kind
     raise Conflicting(f"The kind {workload.ref.kind} is new to Justright. Try again after the next sync.")
 
 
-def _with_marks(state: NamespaceState, ref: Ref | None, marks: Marks) -> NamespaceState:
+def _with_marks(state: NamespaceState, ref: Ref | None, settings_metadata: SettingsMetadata) -> NamespaceState:
     if ref is None:
-        return replace(state, marks=marks)
-    return replace(state, workloads=tuple(replace(w, marks=marks) if w.ref == ref else w for w in state.workloads))
+        return replace(state, settings_metadata=settings_metadata)
+    return replace(
+        state,
+        workloads=tuple(
+            replace(w, settings_metadata=settings_metadata) if w.ref == ref else w for w in state.workloads
+        ),
+    )
 
 
 def _attempted(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object]) -> tuple[Json, Json]:
@@ -303,12 +308,12 @@ def _attempted(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object
         after = {f: v for f, v in clean(asked, on_workload=ref is not None).items() if f in asked}
     except InvalidSettings:
         after = {quoted(field)[1:-1]: quoted(value)[1:-1] for field, value in islice(asked.items(), len(SETTINGS))}
-    return record.values(_stored_marks(namespace, ref), ref, after.keys() & SETTINGS.keys()), after
+    return activity.values(_stored_marks(namespace, ref), ref, after.keys() & SETTINGS.keys()), after
 
 
-def _stored_marks(namespace: Namespace, ref: Ref | None) -> Marks:
+def _stored_marks(namespace: Namespace, ref: Ref | None) -> SettingsMetadata:
     row = namespace.workload_set.filter(slug=ref.slug, name=ref.name).first() if ref else None
-    return row.case.workload.marks if row else namespace.marks
+    return row.snapshot.workload.settings_metadata if row else namespace.settings_metadata
 
 
 @contextmanager

@@ -3,16 +3,19 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from collectors.actions import record
 from collectors.actions.errors import Outdated
+from collectors.store import activity
 from sizing.settings.keys import SETTINGS
 from sizing.values import digest
-from sizing.workloads import Marks, Ref
+from sizing.workloads import Ref, SettingsMetadata
 
 
-def version_of(marks: Marks, ref: Ref | None, fields: Iterable[str] = SETTINGS) -> str:
+def version_of(settings_metadata: SettingsMetadata, ref: Ref | None, fields: Iterable[str] = SETTINGS) -> str:
     """Unlike a resourceVersion, it changes only with the settings, and not whenever a controller writes a status."""
-    return digest({field: value for field, value in record.values(marks, ref, fields).items() if value is not None}, 8)
+    return digest(
+        {field: value for field, value in activity.values(settings_metadata, ref, fields).items() if value is not None},
+        8,
+    )
 
 
 class Precondition(NamedTuple):
@@ -21,6 +24,6 @@ class Precondition(NamedTuple):
     versions: Collection[str]
     fields: Collection[str] = tuple(SETTINGS)
 
-    def check(self, marks: Marks, ref: Ref | None) -> None:
-        if version_of(marks, ref, self.fields) not in self.versions:
+    def check(self, settings_metadata: SettingsMetadata, ref: Ref | None) -> None:
+        if version_of(settings_metadata, ref, self.fields) not in self.versions:
             raise Outdated("Someone else has changed these settings meanwhile. Look at them, and try again.")

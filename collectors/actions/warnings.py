@@ -3,17 +3,17 @@
 import difflib
 from collections.abc import Iterator, Sequence, Set
 
-from collectors.cluster.gateway import Gateway
-from collectors.reading.lists import decode
-from collectors.reading.managers import manager_of
-from collectors.reading.objects import Meta, Wire
-from collectors.reading.survey import Survey
+from collectors.kube.gateway import Gateway
+from collectors.kube.reading.cluster_info import ClusterInfo
+from collectors.kube.reading.lists import decode
+from collectors.kube.reading.managers import manager_of
+from collectors.kube.reading.objects import ApiObject, Meta
 from sizing.patches.managers import managed_by
 from sizing.settings.edits import Edit
 from sizing.values import Json, listed
 from sizing.vpas.model import mapping
 from sizing.vpas.plan import Change
-from sizing.workloads import Marks, Workload
+from sizing.workloads import SettingsMetadata, Workload
 
 # Field managers that write a key once, and never put it back.
 _BY_HAND = ("justright", "kubectl-annotate", "kubectl-label", "kubectl-edit", "kubectl-patch")
@@ -23,13 +23,18 @@ class _Meta(Meta):
     managed_fields: list[Json] = []
 
 
-class _Object(Wire):
+class _Object(ApiObject):
     metadata: _Meta
 
 
-def manager_warning(gateway: Gateway, path: str, workload: Workload | None, marks: Marks, edit: Edit) -> str | None:
+def manager_warning(
+    gateway: Gateway, path: str, workload: Workload | None, settings_metadata: SettingsMetadata, edit: Edit
+) -> str | None:
     """If the edit changes a key that Helm, or whatever else applies the object, has set."""
-    sides = (("labels", edit.labels, marks.labels), ("annotations", edit.annotations, marks.annotations))
+    sides = (
+        ("labels", edit.labels, settings_metadata.labels),
+        ("annotations", edit.annotations, settings_metadata.annotations),
+    )
     replaced = [(side, key) for side, edited, present in sides for key in edited if key in present]
     if not replaced or (workload and not workload.manager):
         return None
@@ -53,18 +58,20 @@ def _set_by_hand(meta: _Meta, side: str, key: str) -> bool:
     return bool(owners) and all(owner in _BY_HAND for owner in owners)
 
 
-def recommender_warnings(after: Json, changes: Sequence[Change], survey: Survey, answered: Set[str]) -> Iterator[str]:
+def recommender_warnings(
+    after: Json, changes: Sequence[Change], info: ClusterInfo, answered: Set[str]
+) -> Iterator[str]:
     """One that won't answer is allowed, since it may be about to start."""
     # Clearing a workload's recommender switches it to the namespace's.
     switched = [change.vpa.recommender for change in changes if change.action == "change" and change.loses_history]
     named = [after["recommender"], *switched] if "recommender" in after else []
     for name in dict.fromkeys(filter(None, [*named, *(after.get("compare_with") or ())])):
-        recommender = survey.recommender(name)
+        recommender = info.recommender(name)
         is_unseen = recommender.source == "vpa" and name != "default"
         if is_unseen and name in answered:
             yield f"The recommender {name} has answered, but was not found in this cluster. Check that it still runs."
         elif is_unseen:
-            known = ["default", *(one.name for one in survey.recommenders if one.source != "vpa")]
+            known = ["default", *(one.name for one in info.recommenders if one.source != "vpa")]
             hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, n=1))
             yield f"No recommender called {name} was found in this cluster. No advice comes until one runs.{hint}"
         elif recommender.running is False:

@@ -9,14 +9,14 @@ from datetime import datetime
 import msgspec
 from django.utils import timezone
 
-from collectors.cluster import kinds
-from collectors.cluster.gateway import Conflict, Kind, NotFound, Refused
 from collectors.demo import catalogue, manifests, recommender, served
-from collectors.reading import discovery
-from collectors.reading.autoscalers import vpa_of
-from collectors.reading.objects import Loose
-from collectors.reading.read import Reading
-from collectors.recommend.reading import POD_METRICS
+from collectors.kube import kinds
+from collectors.kube.gateway import Conflict, Kind, NotFound, Refused
+from collectors.kube.reading import discovery
+from collectors.kube.reading.autoscalers import vpa_of
+from collectors.kube.reading.objects import Unstructured
+from collectors.kube.reading.snapshot import ClusterSnapshot
+from collectors.usage.metrics import POD_METRICS
 from sizing.settings.effective import Flags
 from sizing.values import Json, digest
 from sizing.vpas.model import Vpa, mapping
@@ -101,7 +101,7 @@ def sample_cluster() -> SampleCluster:
     """A new one, in which Justright has been at work already, so that --read-only has something to show."""
     cluster = SampleCluster(timezone.now().replace(microsecond=0))
     support = discovery.vpa_support(cluster) or Support()
-    for state in Reading(cluster, cluster.started).states():
+    for state in ClusterSnapshot(cluster, cluster.started).states():
         for change in plan(state, Flags(), support).changes:
             if (state.name, change.vpa.target.name) != catalogue.GUARDED:
                 made = manifests.own_vpa(state.name, change.vpa)
@@ -121,7 +121,7 @@ def _key(found: Json) -> tuple[str, str]:
 
 
 def _vpa(found: Json) -> Vpa:
-    return vpa_of(msgspec.convert(found, Loose))
+    return vpa_of(msgspec.convert(found, Unstructured))
 
 
 def _merged(found: Json, patch: Json) -> Json:

@@ -8,12 +8,12 @@ from random import Random
 
 from django.db import transaction
 
-from collectors.actions import record
 from collectors.demo import manifests
 from collectors.demo.catalogue import APPS, EVENTS
 from collectors.demo.shapes import App, Box, amounts
-from collectors.history.record import TOTALS, moved
 from collectors.models import Activity, Cluster, DailyTotal, HistoryPoint, Namespace, OomKill, Recommendation, Workload
+from collectors.store import activity
+from collectors.store.history.record import TOTALS, moved
 from sizing.advice.cost import Prices
 from sizing.advice.verdicts import VERDICTS, verdict, worst
 from sizing.values import RESOURCES, Json, Resources
@@ -142,7 +142,7 @@ def _activity(cluster: Cluster, now: datetime) -> Iterator[Activity]:
     for event in EVENTS:
         found = Workload.objects.filter(namespace__cluster=cluster, namespace__name=event.namespace)
         ref = found.get(name=event.workload).ref if event.workload else None
-        entry = record.entry(cluster, event.namespace, ref, dict.fromkeys(event.after), event.after)
+        entry = activity.entry(cluster, event.namespace, ref, dict.fromkeys(event.after), event.after)
         entry.at, entry.user, entry.reason = now - timedelta(days=event.days_ago), event.user, event.refusal
         entry.outcome = Activity.Outcome.REFUSED if event.refusal else Activity.Outcome.APPLIED
         yield entry

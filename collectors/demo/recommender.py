@@ -10,10 +10,10 @@ from random import Random
 
 import msgspec
 
-from collectors.cluster import kinds
 from collectors.demo import manifests, usage
 from collectors.demo.catalogue import APPS
 from collectors.demo.shapes import App, Box
+from collectors.kube import kinds
 from sizing import quantities
 from sizing.builtin.profiles import PROFILES
 from sizing.recommenders import flags_in, parameters_from

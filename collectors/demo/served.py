@@ -1,9 +1,9 @@
 """What the sample cluster says of itself: its custom kinds, its discovery documents and its VPA's schema."""
 
-from collectors.cluster import kinds
-from collectors.cluster.gateway import Kind
 from collectors.demo.catalogue import KUBERNETES_MINOR, VPA_VERSION
-from collectors.reading.problems import WEBHOOKS
+from collectors.kube import kinds
+from collectors.kube.gateway import Kind
+from collectors.kube.reading.problems import WEBHOOKS
 from sizing.values import Json
 from sizing.vpas.support import FIELDS, MODES, Feature
 

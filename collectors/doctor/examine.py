@@ -8,16 +8,16 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from collectors.cluster import kinds
-from collectors.cluster.api_server import ApiServer
-from collectors.cluster.gateway import ClusterError, Forbidden, Gateway, NotFound, Refused
 from collectors.doctor import permissions
 from collectors.doctor.permissions import Need
+from collectors.kube import kinds
+from collectors.kube.api_server import ApiServer
+from collectors.kube.gateway import ClusterError, Forbidden, Gateway, NotFound, Refused
+from collectors.kube.reading import discovery, problems
+from collectors.kube.reading.cluster_info import ClusterInfo, read_cluster_info
+from collectors.kube.reading.problems import Problem, ProblemCode
+from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.options import Options
-from collectors.reading import discovery, problems
-from collectors.reading.problems import Problem, ProblemCode
-from collectors.reading.read import Reading
-from collectors.reading.survey import Survey, survey
 from sizing.builtin.profiles import PROFILES
 from sizing.settings.effective import for_workload
 from sizing.values import Json, Value
@@ -60,46 +60,46 @@ def examine(options: Options, now: datetime) -> Iterator[Report]:
 
 
 def _examine(report: Report, gateway: Gateway, options: Options, now: datetime) -> None:
-    reading = refusal = None
+    snapshot = refusal = None
     try:
         report.uid = discovery.cluster_uid(gateway)
-        reading = Reading(gateway, now)
+        snapshot = ClusterSnapshot(gateway, now)
     except Forbidden as error:
         refusal = error
     report.results.append(Result("ok", "The API server answers."))
-    found = survey(gateway, reading, options, Survey()) if reading else Survey()
-    opted_in = _opted_in(reading, options) if reading else []
-    missing = _permissions(report, gateway, options, _needs(options, reading, found), opted_in)
+    found = read_cluster_info(gateway, snapshot, options, ClusterInfo()) if snapshot else ClusterInfo()
+    opted_in = _opted_in(snapshot, options) if snapshot else []
+    missing = _permissions(report, gateway, options, _needs(options, snapshot, found), opted_in)
     report.rules = permissions.rules(missing)
-    if reading is None:
+    if snapshot is None:
         if refusal and not report.faults:
             report.results.append(_result(problems.of_error(refusal)))
         report.results.append(Result("note", "The VPA installation can't be checked until the cluster can be read."))
         return
-    if kinds.VPAS not in reading.absent and kinds.VPAS not in reading.failed:
+    if kinds.VPAS not in snapshot.absent and kinds.VPAS not in snapshot.failed:
         report.results += [*_definition(found), *_recommenders(found), _coverage(opted_in)]
     for need in missing:
         if need.verb == "list":
-            reading.failed.pop(need.kind, None)  # named above, with its rule
-    report.results += map(_result, problems.of_cluster(gateway, reading, found))
+            snapshot.failed.pop(need.kind, None)  # named above, with its rule
+    report.results += map(_result, problems.of_cluster(gateway, snapshot, found))
 
 
 def _result(problem: Problem) -> Result:
     return Result("note" if problem.code in NOTES else "fault", problem.message, problem.fix, problem.code)
 
 
-def _opted_in(reading: Reading, options: Options) -> list[str]:
+def _opted_in(snapshot: ClusterSnapshot, options: Options) -> list[str]:
     """The namespaces in which some workload is to have a VPA."""
     return [
         state.name
-        for state, inherited in ((state, state.settings(options.flags)) for state in reading.states())
+        for state, inherited in ((state, state.settings(options.flags)) for state in snapshot.states())
         if inherited.enabled or any(for_workload(inherited, w, options.flags).wish == "yes" for w in state.workloads)
     ]
 
 
-def _needs(options: Options, reading: Reading | None, found: Survey) -> list[Need]:
+def _needs(options: Options, snapshot: ClusterSnapshot | None, found: ClusterInfo) -> list[Need]:
     others = [kinds.SYNC_OBJECTS[name] for name in found.sync_kinds]
-    named = {vpa.recommender for vpa in reading.vpas} if reading else set()
+    named = {vpa.recommender for vpa in snapshot.vpas} if snapshot else set()
     recommends = named & PROFILES.keys() and not (options.read_only or options.dry_run or found.standby)
     return [
         replace(need, essential=False) if found.standby and _writes_vpas(need) else need
@@ -150,7 +150,7 @@ def _lacks(missing: Sequence[Need]) -> Iterator[Result]:
         yield Result("fault" if essential else "note", message, code="forbidden")
 
 
-def _definition(found: Survey) -> Iterator[Result]:
+def _definition(found: ClusterInfo) -> Iterator[Result]:
     yield Result("ok", "The VerticalPodAutoscaler CRD is installed.")
     releases: dict[str, list[str]] = defaultdict(list)
     for feature in found.support.lacking:
@@ -160,7 +160,7 @@ def _definition(found: Survey) -> Iterator[Result]:
         yield Result("note", f"The CRD lacks {', '.join(features)}.", fix)
 
 
-def _recommenders(found: Survey) -> Iterator[Result]:
+def _recommenders(found: ClusterInfo) -> Iterator[Result]:
     for recommender in found.recommenders:
         name, version = recommender.name, f", version {recommender.version}" if recommender.version else ""
         if recommender.source == "flag":

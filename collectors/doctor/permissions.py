@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from collectors.cluster import kinds
-from collectors.cluster.gateway import Forbidden, Gateway, Kind, NotFound, ServerFailed
+from collectors.kube import kinds
+from collectors.kube.gateway import Forbidden, Gateway, Kind, NotFound, ServerFailed
+from collectors.kube.reading.lists import decode
+from collectors.kube.reading.objects import ApiObject
+from collectors.kube.reading.problems import WEBHOOKS
 from collectors.options import Options
-from collectors.reading.lists import decode
-from collectors.reading.objects import Wire
-from collectors.reading.problems import WEBHOOKS
-from collectors.recommend.reading import POD_METRICS
+from collectors.usage.metrics import POD_METRICS
 from sizing.values import Json, Value
 
 REVIEWS = Kind("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
@@ -24,11 +24,11 @@ class Need(Value, frozen=True):
     essential: bool = True  # advice is missing or wrong without it
 
 
-class _Verdict(Wire):
+class _Verdict(ApiObject):
     allowed: bool = False
 
 
-class _Review(Wire):
+class _Review(ApiObject):
     status: _Verdict
 
 

@@ -11,8 +11,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from collectors import options
-from collectors.cluster.gateway import ClusterError, Unreachable
 from collectors.jobs.registry import KINDS, Run
+from collectors.kube.gateway import ClusterError, Unreachable
 from collectors.models import Job
 
 log = logging.getLogger(__name__)

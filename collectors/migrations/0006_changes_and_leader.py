@@ -1,31 +1,11 @@
-from typing import Any
-
 import django.db.models.deletion
 from django.db import migrations, models
-from django.db.migrations.operations.base import Operation
-
-
-def renamed(model: str, old: str, new: str, field: "models.Field[Any, Any]") -> list[Operation]:
-    """In the code only: the column keeps its name."""
-    return [migrations.RenameField(model, old, new), migrations.AlterField(model, new, field)]
 
 
 class Migration(migrations.Migration):
     dependencies = [("collectors", "0005_safe_advice")]
 
     operations = [
-        migrations.SeparateDatabaseAndState(
-            state_operations=[
-                migrations.RemoveConstraint("job", "each_job_once"),
-                *renamed("job", "task", "kind", models.TextField(db_column="task")),
-                *renamed("job", "namespace", "key", models.TextField(db_column="namespace", default="")),
-                *renamed("job", "urgent", "priority", models.BooleanField(db_column="urgent", default=False)),
-                *renamed("job", "hurried", "run_has_priority", models.BooleanField(db_column="hurried", default=False)),
-                migrations.AddConstraint(
-                    "job", models.UniqueConstraint(fields=("cluster", "kind", "key"), name="each_job_once")
-                ),
-            ]
-        ),
         migrations.AddField("bookmark", "last_row", models.BigIntegerField(db_default=0, default=0)),
         migrations.AddField("cluster", "standby_checked_at", models.DateTimeField(null=True)),
         migrations.AddField("cluster", "leader", models.TextField(db_default="", default="")),
@@ -37,6 +17,7 @@ class Migration(migrations.Migration):
             "workload",
             models.Index(condition=models.Q(uses_built_in=True), fields=["namespace"], name="built_in_workloads"),
         ),
+        migrations.AddIndex("recommendation", models.Index(fields=["recommender"], name="rows_by_recommender")),
         migrations.CreateModel(
             name="WorkloadChange",
             fields=[

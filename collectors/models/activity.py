@@ -29,7 +29,7 @@ class Activity(models.Model):
     reason = models.TextField(null=True)
     seen = models.BooleanField(db_default=False, default=False)  # by a sync; the same change again is then a new one
     # The last read that began before the action ended. Up to that one, a read may still come upon the change.
-    ticket = models.BigIntegerField(db_default=0, default=0)
+    read_sequence = models.BigIntegerField(db_column="ticket", db_default=0, default=0)
 
     before = Decoded("before_json", Json)
     after = Decoded("after_json", Json)

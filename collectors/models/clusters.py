@@ -7,16 +7,16 @@ from django.db.models import F
 from django.utils import timezone
 
 from collectors import options
+from collectors.kube.reading.cluster_info import ClusterInfo
+from collectors.kube.reading.problems import Problem
 from collectors.models.encoded import Decoded, encode
-from collectors.reading.problems import Problem
-from collectors.reading.survey import Survey
 from sizing.nodes import Capacity
 from sizing.quotas import Quota
 from sizing.settings.effective import Effective
 from sizing.settings.keys import Own, read_own
 from sizing.values import Resources
 from sizing.vpas.refusals import Refusals
-from sizing.workloads import Marks
+from sizing.workloads import SettingsMetadata
 
 
 class ClusterQuerySet(models.QuerySet["Cluster"]):
@@ -46,12 +46,12 @@ class Cluster(models.Model):
     sync_seconds = models.FloatField(null=True)
     sync_errors = models.BigIntegerField(default=0)
     problems_json = models.TextField(default="[]")
-    survey_json = models.TextField(default="{}")
-    tickets = models.BigIntegerField(default=0)
-    survey_ticket = models.BigIntegerField(db_default=0, default=0)
+    info_json = models.TextField(db_column="survey_json", default="{}")
+    last_read_sequence = models.BigIntegerField(db_column="tickets", default=0)
+    info_sequence = models.BigIntegerField(db_column="survey_ticket", db_default=0, default=0)
 
     problems = Decoded("problems_json", list[Problem])
-    survey = Decoded("survey_json", Survey)
+    info = Decoded("info_json", ClusterInfo)
     objects = ClusterQuerySet.as_manager()
 
     class Meta:
@@ -69,7 +69,7 @@ class Cluster(models.Model):
     @property
     def has_info(self) -> bool:
         """Whether a full sync has read it. Every read finds the recommender `default`."""
-        return bool(self.survey.recommenders)
+        return bool(self.info.recommenders)
 
     @property
     def is_watched(self) -> bool:
@@ -80,12 +80,12 @@ class Cluster(models.Model):
         rows = self.namespaces.exclude(refusals_json=encode(Refusals())).only("cluster", "name", "refusals_json")
         return {row.name: row.refusals for row in rows}
 
-    def take_ticket(self) -> int:
+    def next_read_sequence(self) -> int:
         """A read takes one as it starts, and never overwrites what a later one stored. Clocks could disagree."""
         row = Cluster.objects.filter(pk=self.pk)
         with transaction.atomic():
-            row.update(tickets=F("tickets") + 1)
-            return row.values_list("tickets", flat=True).get()
+            row.update(last_read_sequence=F("last_read_sequence") + 1)
+            return row.values_list("last_read_sequence", flat=True).get()
 
 
 class ClusterCapacity(models.Model):
@@ -133,14 +133,15 @@ class Namespace(Totals):
     memory_safe_saving = models.FloatField(null=True)
     held_back_json = models.TextField(db_default="{}", default="{}")
     quotas_json = models.TextField(db_default="[]", default="[]")
-    marks_json = models.TextField(default="{}")
+    settings_metadata_json = models.TextField(db_column="marks_json", default="{}")
     effective_json = models.TextField(default="{}")
     refusals_json = models.TextField(default="{}")
-    ticket = models.BigIntegerField(default=0)  # of the last read of the cluster that was stored
-    cache_sequence = models.BigIntegerField(db_default=0, default=0)  # and of the last from the controller's cache
+    # Of the last read that was stored: from the cluster itself, and from the controller's cache.
+    read_sequence = models.BigIntegerField(db_column="ticket", default=0)
+    cache_sequence = models.BigIntegerField(db_default=0, default=0)
     revision = models.BigIntegerField(default=0)  # rises whenever it, or anything in it, changes
 
-    marks = Decoded("marks_json", Marks)
+    settings_metadata = Decoded("settings_metadata_json", SettingsMetadata)
     effective = Decoded("effective_json", Effective)
     refusals = Decoded("refusals_json", Refusals)
     quotas = Decoded("quotas_json", tuple[Quota, ...])
@@ -151,7 +152,7 @@ class Namespace(Totals):
 
     @property
     def own(self) -> Own:
-        return read_own(self.marks, "namespace")
+        return read_own(self.settings_metadata, "namespace")
 
 
 class Tombstone(models.Model):
@@ -159,8 +160,8 @@ class Tombstone(models.Model):
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="tombstones", db_index=False)
     name = models.TextField()
-    ticket = models.BigIntegerField()
+    read_sequence = models.BigIntegerField(db_column="ticket")
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["cluster", "name", "ticket"], name="each_tombstone_once")]
+        constraints = [models.UniqueConstraint(fields=["cluster", "name", "read_sequence"], name="each_tombstone_once")]

@@ -77,14 +77,17 @@ class DailyTotal(Totals):
         ]
 
 
-class Bookmark(models.Model):
+class HistoryCursor(models.Model):
     """How far a namespace's history has been recorded."""
 
-    namespace = models.OneToOneField(Namespace, models.CASCADE, primary_key=True)
+    namespace = models.OneToOneField(Namespace, models.CASCADE, primary_key=True, related_name="history_cursor")
     revision = models.BigIntegerField()
     day = models.DateField()
     due = models.DateTimeField(null=True)  # when a change that came too soon after a point may be recorded
     last_row = models.BigIntegerField(db_default=0, default=0)  # a row that changes is stored anew, with a higher id
+
+    class Meta:
+        db_table = "collectors_bookmark"
 
 
 class Pruned(models.Model):

@@ -2,9 +2,9 @@
 
 from django.db import models
 
+from collectors.kube.reading.problems import Problem
 from collectors.models.clusters import Cluster
 from collectors.models.encoded import Decoded
-from collectors.reading.problems import Problem
 
 
 class Learning(models.Model):

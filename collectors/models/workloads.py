@@ -4,8 +4,8 @@ from django.db import models
 
 from collectors.models.clusters import Cluster, Namespace
 from collectors.models.encoded import Decoded
-from sizing.advice.case import Case
 from sizing.advice.presets import Note
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.values import Finding, digest
 from sizing.workloads import Ref
 
@@ -24,13 +24,13 @@ class Workload(models.Model):
     name = models.TextField()
     managed_vpas = models.IntegerField()
     adoptable_vpas = models.IntegerField()
-    case_json = models.TextField()
-    case_digest = models.TextField()
+    snapshot_json = models.TextField(db_column="case_json")
+    snapshot_digest = models.TextField(db_column="case_digest")
     recommenders = models.TextField(db_default="", default="")  # of its VPAs; empty while one has just been changed
     uses_built_in = models.BooleanField(db_default=False, default=False)  # a VPA of it names a built-in recommender
     read_sequence = models.BigIntegerField(db_default=0, default=0)
 
-    case = Decoded("case_json", Case)
+    snapshot = Decoded("snapshot_json", WorkloadSnapshot)
 
     class Meta:
         indexes = [
@@ -120,4 +120,6 @@ class Recommendation(models.Model):
         indexes = [
             models.Index(fields=["urgency", "cluster"], name="rows_by_urgency"),
             models.Index(fields=["safe_saving"], name="rows_by_safe_saving"),
+            # For the recommenders that a person with a grant may see.
+            models.Index(fields=["recommender"], name="rows_by_recommender"),
         ]

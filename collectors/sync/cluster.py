@@ -7,21 +7,21 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from collectors import options
-from collectors.cluster import kinds
-from collectors.cluster.connect import gateway_to
-from collectors.history.prune import prune
-from collectors.history.record import record
+from collectors.kube import kinds
+from collectors.kube.connect import gateway_to
+from collectors.kube.reading import problems
+from collectors.kube.reading.lists import Progress
+from collectors.kube.reading.problems import Problem
+from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster
-from collectors.reading import problems
-from collectors.reading.lists import Progress
-from collectors.reading.problems import Problem
-from collectors.reading.read import Reading
-from collectors.recommend import round as rounds
-from collectors.sync import identity, presence, status, store
-from collectors.sync.cases import Planned
+from collectors.store import identity, presence, saving
+from collectors.store.history.prune import prune
+from collectors.store.history.record import record
+from collectors.store.snapshots import PlannedNamespace
+from collectors.sync import status
 from collectors.sync.info import store_cluster_info
 from collectors.sync.namespace import context_of, log_skipped, sync_namespace
-from collectors.usage import checkpoints
+from collectors.usage import checkpoints, rounds
 from sizing.vpas.refusals import Refusals
 
 
@@ -36,35 +36,35 @@ def sync_cluster(
     write: bool = True,
     progress: Progress = _nothing,
     before_lists: Callable[[], None] = _nothing,
-    after_lists: Callable[[Reading], None] = _nothing,
+    after_lists: Callable[[ClusterSnapshot], None] = _nothing,
 ) -> Cluster:
     """A deep sync also refreshes what moves slowly; one comes due anyway. A failure is stored, then raised."""
     with status.noting_failure(name):
         started, now, gateway = time.monotonic(), timezone.now(), gateway_to(name)
         cluster = identity.identify(name, gateway)
-        deep, sequence = deep or is_deep_due(cluster, now), cluster.take_ticket()
+        deep, sequence = deep or is_deep_due(cluster, now), cluster.next_read_sequence()
         before_lists()
-        known, team_label = cluster.survey.custom_kinds, options.current().team_label
-        reading = Reading(gateway, now, known_kinds=known, progress=progress, team_label=team_label)
-        store_cluster_info(cluster, reading, sequence, now)
-        after_lists(reading)
-        noticed = _check(cluster, reading, deep=deep)
-        to_write = _store_namespaces(cluster, reading, sequence, progress, retry=deep)
+        known, team_label = cluster.info.custom_kinds, options.current().team_label
+        snapshot = ClusterSnapshot(gateway, now, known_kinds=known, progress=progress, team_label=team_label)
+        store_cluster_info(cluster, snapshot, sequence, now)
+        after_lists(snapshot)
+        noticed = _check(cluster, snapshot, deep=deep)
+        to_write = _store_namespaces(cluster, snapshot, sequence, progress, retry=deep)
         _write(cluster, to_write if write else [], progress, retry=deep)
         _tidy(cluster, now, deep=deep)
         status.note_success(cluster, noticed, sequence, now, deep=deep, seconds=time.monotonic() - started)
         return cluster
 
 
-def review_cluster(cluster: Cluster, reading: Reading, refresh_everything: Callable[[], None]) -> None:
+def review_cluster(cluster: Cluster, snapshot: ClusterSnapshot, refresh_everything: Callable[[], None]) -> None:
     """All that a full sync does for the cluster as a whole, from a read that watches have kept current."""
-    now, sequence = timezone.now(), cluster.take_ticket()
+    now, sequence = timezone.now(), cluster.next_read_sequence()
     deep = is_deep_due(cluster, now)
-    changed = store_cluster_info(cluster, reading, sequence, now)
-    noticed = _check(cluster, reading, deep=deep)
+    changed = store_cluster_info(cluster, snapshot, sequence, now)
+    noticed = _check(cluster, snapshot, deep=deep)
     if changed or deep:
         refresh_everything()
-    if deep and not context_of(reading, cluster.survey).why_no_writes:
+    if deep and not context_of(snapshot, cluster.info).why_no_writes:
         _write(cluster, sorted(cluster.refusals()), _nothing, retry=True)
     _tidy(cluster, now, deep=deep)
     status.note_success(cluster, noticed, sequence, now, deep=deep)
@@ -75,24 +75,24 @@ def is_deep_due(cluster: Cluster, now: datetime) -> bool:
     return last is None or now - last >= timedelta(seconds=options.current().slow_interval)
 
 
-def _check(cluster: Cluster, reading: Reading, *, deep: bool) -> list[Problem]:
+def _check(cluster: Cluster, snapshot: ClusterSnapshot, *, deep: bool) -> list[Problem]:
     """Copies the checkpoints too, in a deep sync."""
     gateway = gateway_to(str(cluster.name))
-    found = problems.of_cluster(gateway, reading, cluster.survey)
-    if deep and kinds.VPAS not in reading.absent:
+    found = problems.of_cluster(gateway, snapshot, cluster.info)
+    if deep and kinds.VPAS not in snapshot.absent:
         return found + checkpoints.refresh(cluster, gateway)
     return found + [problem for problem in cluster.problems if problem.source == "checkpoints"]
 
 
 def _store_namespaces(
-    cluster: Cluster, reading: Reading, sequence: int, progress: Progress, *, retry: bool
+    cluster: Cluster, snapshot: ClusterSnapshot, sequence: int, progress: Progress, *, retry: bool
 ) -> list[str]:
     """Gives those whose VPAs need a write."""
-    context, to_write = context_of(reading, cluster.survey), []
+    context, to_write = context_of(snapshot, cluster.info), []
     refused = {} if context.options.dry_run else cluster.refusals()
 
-    def planned_namespaces() -> Iterator[Planned]:
-        for state in reading.states():
+    def planned_namespaces() -> Iterator[PlannedNamespace]:
+        for state in snapshot.states():
             refusals = refused.get(state.name, Refusals())
             planned = context.plan(state, refusals)
             log_skipped(context, state.name, planned.plan.changes, progress)
@@ -100,15 +100,15 @@ def _store_namespaces(
                 to_write.append(state.name)
             yield planned
 
-    store.store(cluster, planned_namespaces(), context, sequence)
-    presence.forget(cluster, {*cluster.namespaces.values_list("name", flat=True)} - {*reading.namespaces}, sequence)
+    saving.store(cluster, planned_namespaces(), context, sequence)
+    presence.forget(cluster, {*cluster.namespaces.values_list("name", flat=True)} - {*snapshot.namespaces}, sequence)
     return to_write
 
 
 def _write(cluster: Cluster, namespaces: Sequence[str], progress: Progress, *, retry: bool) -> None:
     for count, namespace in enumerate(namespaces, 1):
         progress(f"writing the VPAs of {namespace} ({count} of {len(namespaces)})")
-        cluster.refresh_from_db(fields=["survey_json"])
+        cluster.refresh_from_db(fields=["info_json"])
         sync_namespace(cluster, namespace, retry=retry)
 
 

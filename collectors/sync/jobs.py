@@ -3,15 +3,15 @@
 import time
 from contextlib import nullcontext
 
-from collectors.cluster.gateway import ClusterError, Unreachable
 from collectors.jobs import queue
 from collectors.jobs.registry import Group, JobKind, Run, register
+from collectors.kube.gateway import ClusterError, Unreachable
 from collectors.models import Cluster, Namespace
 from collectors.priority import foreground
-from collectors.recommend import round as rounds
 from collectors.sync.info import check_standby
 from collectors.sync.namespace import sync_namespace
 from collectors.sync.status import noting_failure
+from collectors.usage import rounds
 
 ROUND_SECONDS = 60
 QUICK_RETRIES = 3

@@ -9,18 +9,19 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from collectors import options
-from collectors.cluster import kinds
-from collectors.cluster.connect import gateway_to
-from collectors.cluster.gateway import Gateway
-from collectors.history.record import record
 from collectors.jobs import queue
+from collectors.kube import kinds
+from collectors.kube.connect import gateway_to
+from collectors.kube.gateway import Gateway
+from collectors.kube.reading.cluster_info import ClusterInfo, standby_for
+from collectors.kube.reading.lists import Progress
+from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster, Job
-from collectors.reading.lists import Progress
-from collectors.reading.read import Reading
-from collectors.reading.survey import Survey, standby_for
-from collectors.sync import identity, presence, reconcile, store
-from collectors.sync.cases import Context
-from sizing.namespaces import NamespaceState
+from collectors.store import identity, presence, saving
+from collectors.store.history.record import record
+from collectors.store.snapshots import SyncContext
+from collectors.sync import reconcile
+from sizing.vpas.namespaces import NamespaceState
 from sizing.vpas.plan import Change
 from sizing.vpas.refusals import Refusals
 
@@ -29,18 +30,22 @@ log = logging.getLogger(__name__)
 MOST_ROUNDS = 8
 
 
-def context_of(reading: Reading, survey: Survey, now: datetime | None = None) -> Context:
-    installed = kinds.VPAS not in reading.absent
-    return Context(options.current(), survey, now or reading.now, frozenset(reading.failed), vpa_installed=installed)
+def context_of(snapshot: ClusterSnapshot, info: ClusterInfo, now: datetime | None = None) -> SyncContext:
+    installed = kinds.VPAS not in snapshot.absent
+    return SyncContext(
+        options.current(), info, now or snapshot.now, frozenset(snapshot.failed), vpa_installed=installed
+    )
 
 
-def read_namespace(cluster: Cluster, gateway: Gateway, name: str) -> tuple[NamespaceState | None, Context]:
-    survey, team_label = cluster.survey, options.current().team_label
-    reading = Reading(gateway, timezone.now(), namespace=name, known_kinds=survey.custom_kinds, team_label=team_label)
-    if {*reading.custom_kinds.values()} - {*survey.custom_kinds} or {*reading.sync_kinds} - {*survey.sync_kinds}:
+def read_namespace(cluster: Cluster, gateway: Gateway, name: str) -> tuple[NamespaceState | None, SyncContext]:
+    info, team_label = cluster.info, options.current().team_label
+    snapshot = ClusterSnapshot(
+        gateway, timezone.now(), namespace=name, known_kinds=info.custom_kinds, team_label=team_label
+    )
+    if {*snapshot.custom_kinds.values()} - {*info.custom_kinds} or {*snapshot.sync_kinds} - {*info.sync_kinds}:
         queue.request(str(cluster.name), "cluster")
-    survey = replace(survey, standby=survey.standby or standby_for(reading, options.current()))
-    return next(reading.states(), None), context_of(reading, survey)
+    info = replace(info, standby=info.standby or standby_for(snapshot, options.current()))
+    return next(snapshot.states(), None), context_of(snapshot, info)
 
 
 def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
@@ -55,17 +60,17 @@ def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
     made: set[str] = set()
     rounds_left = MOST_ROUNDS
     while True:
-        ticket = cluster.take_ticket()
-        is_outdated = _outdating(cluster, name, ticket)
+        read_sequence = cluster.next_read_sequence()
+        is_outdated = _outdating(cluster, name, read_sequence)
         state, context = read_namespace(cluster, gateway, name)
         if state is None:
-            presence.forget(cluster, [name], ticket)
+            presence.forget(cluster, [name], read_sequence)
             return
         planned = context.plan(state, refusals)
         changes = refusals.open(planned.plan)
         if context.why_no_writes or not changes or not rounds_left:
             log_skipped(context, name, changes)
-            store.store(cluster, [planned], context, ticket)
+            saving.store(cluster, [planned], context, read_sequence)
             record(cluster, context.now, [name])
             return
         refusals = reconcile.apply(gateway, name, changes, refusals, made, is_outdated)
@@ -76,16 +81,18 @@ def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
             rounds_left -= 1
 
 
-def _outdating(cluster: Cluster, name: str, ticket: int) -> Callable[[], bool]:
+def _outdating(cluster: Cluster, name: str, read_sequence: int) -> Callable[[], bool]:
     """Gives a check of whether a later read has been stored, or the namespace's settings have changed, from now on."""
-    later = cluster.namespaces.filter(name=name, ticket__gt=ticket)
+    later = cluster.namespaces.filter(name=name, read_sequence__gt=read_sequence)
     asked = Job.objects.filter(cluster=cluster.name, kind="namespace", key=name, priority=True)
     if waiting := asked.first():
         asked = asked.exclude(due=waiting.due)
     return lambda: later.exists() or asked.exists()
 
 
-def log_skipped(context: Context, namespace: str, changes: Sequence[Change], progress: Progress | None = None) -> None:
+def log_skipped(
+    context: SyncContext, namespace: str, changes: Sequence[Change], progress: Progress | None = None
+) -> None:
     for change in changes if context.options.dry_run else ():
         line = f"{namespace}: would {reconcile.describe(change)}"
         _log_once(line)

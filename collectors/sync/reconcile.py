@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import takewhile
 
-from collectors.cluster.gateway import Conflict, Gateway, NotFound, NotPermitted, Refused, ServerFailed
-from collectors.cluster.kinds import VPAS
+from collectors.kube.gateway import Conflict, Gateway, NotFound, NotPermitted, Refused, ServerFailed
+from collectors.kube.kinds import VPAS
 from sizing.values import Json
 from sizing.vpas.model import OWNED_FIELDS, Vpa
 from sizing.vpas.plan import Change

@@ -9,11 +9,11 @@ from django.db import InterfaceError, OperationalError
 from django.db.models import F
 from msgspec.structs import replace
 
+from collectors.kube.reading import problems
+from collectors.kube.reading.problems import Problem
 from collectors.models import Cluster
 from collectors.models.encoded import encode
-from collectors.reading import problems
-from collectors.reading.problems import Problem
-from collectors.recommend import round as rounds
+from collectors.usage import rounds
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def note_success(
         **({"sync_seconds": seconds} if seconds else {}),
     }
     vars(cluster).update(outcome)
-    Cluster.objects.filter(pk=cluster.pk, survey_ticket__lte=sequence).update(**outcome)
+    Cluster.objects.filter(pk=cluster.pk, info_sequence__lte=sequence).update(**outcome)
 
 
 def _denied_writes(cluster: Cluster) -> list[Problem]:

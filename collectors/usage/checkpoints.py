@@ -3,12 +3,12 @@
 import msgspec
 from django.db.models import QuerySet
 
-from collectors.cluster import kinds
-from collectors.cluster.gateway import ClusterError, Forbidden, Gateway, NotFound
+from collectors.kube import kinds
+from collectors.kube.gateway import ClusterError, Forbidden, Gateway, NotFound
+from collectors.kube.reading.checkpoints import BATCH, Key, read_checkpoints
+from collectors.kube.reading.problems import Problem
 from collectors.models import Cluster, Usage, bulk
 from collectors.priority import yielding
-from collectors.reading.checkpoints import BATCH, Key, read_checkpoints
-from collectors.reading.problems import Problem
 from sizing.usage.checkpoint import Checkpoint
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec.structs import astuple, replace
 
-from collectors.cluster import kinds
-from collectors.cluster.gateway import Kind
-from collectors.history.record import moved
-from collectors.reading.controllers import Node
+from collectors.kube import kinds
+from collectors.kube.gateway import Kind
+from collectors.kube.reading.controllers import PodOwner
+from collectors.store.history.record import moved
 from collectors.watch.backlog import Pace
 from sizing.vpas.model import Vpa
 
@@ -27,7 +27,7 @@ def concerns_cluster(old: Any, new: Any) -> bool:
 
 
 def _role(value: Any) -> object:
-    return (value.recommender, value.runs_goldilocks) if isinstance(value, Node) else (None, False)
+    return (value.recommender, value.runs_goldilocks) if isinstance(value, PodOwner) else (None, False)
 
 
 def _without_amounts(vpa: Vpa) -> object:

@@ -9,15 +9,15 @@ from typing import Any, Protocol, runtime_checkable
 
 import msgspec
 
-from collectors.cluster.api_server import is_expired
-from collectors.cluster.gateway import ClusterError, Expired, Gateway, Kind, NotFound, ServerFailed, Unreachable
-from collectors.cluster.kinds import NEEDED_WHOLE
+from collectors.kube.api_server import is_expired
+from collectors.kube.gateway import ClusterError, Expired, Gateway, Kind, NotFound, ServerFailed, Unreachable
+from collectors.kube.kinds import NEEDED_WHOLE
+from collectors.kube.reading.cache import Entry, ObjectCache
+from collectors.kube.reading.lists import Lister, decode
+from collectors.kube.reading.objects import Named
+from collectors.kube.reading.readers import Reader, reader_of
+from collectors.kube.reading.snapshot import ClusterSnapshot, list_entries
 from collectors.priority import yielding
-from collectors.reading.cache import Entry, ObjectCache
-from collectors.reading.lists import Lister, decode
-from collectors.reading.objects import Named
-from collectors.reading.read import Reading, list_entries
-from collectors.reading.readers import Reader, reader_of
 
 log = logging.getLogger(__name__)
 LONGEST_PAUSE = 30.0
@@ -48,14 +48,14 @@ class Informer:
     def __init__(
         self,
         gateway: Watchable,
-        reading: Reading,
+        snapshot: ClusterSnapshot,
         kind: Kind,
         on_change: Callable[[Kind, Any, Entry], None],
         on_available: Callable[[], None],
     ) -> None:
-        self._gateway, self._cache, self._kind, self._team_label = gateway, reading.cache, kind, reading.team_label
+        self._gateway, self._cache, self._kind, self._team_label = gateway, snapshot.cache, kind, snapshot.team_label
         self._on_change, self._on_available = on_change, on_available
-        self._version = reading.versions[kind]
+        self._version = snapshot.versions[kind]
         self._is_missing = self._version is None
         self.live = self._is_missing  # the cache has all that a new list would give
         self.stop = threading.Event()

@@ -5,14 +5,15 @@ import time
 from django.utils import timezone
 
 from collectors import options
-from collectors.cluster import kinds
-from collectors.cluster.connect import gateway_to
-from collectors.history.record import record
 from collectors.jobs import queue
 from collectors.jobs.registry import Group, JobKind, Run, register
+from collectors.kube import kinds
+from collectors.kube.connect import gateway_to
+from collectors.kube.reading import problems
 from collectors.models import Cluster, Recommendation
-from collectors.reading import problems
-from collectors.sync import identity, status
+from collectors.store import identity
+from collectors.store.history.record import record
+from collectors.sync import status
 from collectors.sync.cluster import is_deep_due, review_cluster, sync_cluster
 from collectors.sync.jobs import schedule_rounds
 from collectors.watch.session import Session
@@ -80,11 +81,13 @@ def _session(run: Run) -> Session | None:
 
 
 def _needs_full_sync(cluster: Cluster, session: Session) -> bool:
-    age, reading = time.monotonic() - session.started, session.reading
+    age, snapshot = time.monotonic() - session.started, session.snapshot
     if session.is_closed or age > RELIST_SECONDS:
         return True
     # An informer notices when its kind can be listed again. A kind whose discovery failed has none.
-    if reading.failed.keys() - reading.versions.keys() - kinds.OPTIONAL.keys() and is_deep_due(cluster, timezone.now()):
+    if snapshot.failed.keys() - snapshot.versions.keys() - kinds.OPTIONAL.keys() and is_deep_due(
+        cluster, timezone.now()
+    ):
         return True
     return age > CONNECT_SECONDS and not session.was_live_within(options.current().sync_interval)
 
@@ -93,11 +96,11 @@ def _check(cluster: Cluster, session: Session) -> None:
     now = timezone.now()
     asked, session.needs_review = session.needs_review, False
     if session.unreadable_objects_changed() or asked or is_deep_due(cluster, now) or _may_be_mended(cluster):
-        review_cluster(cluster, session.reading, session.refresh_everything)
+        review_cluster(cluster, session.snapshot, session.refresh_everything)
     else:
         record(cluster, now)
         noticed = [problem for problem in cluster.problems if problem.source != "jobs"]
-        status.note_success(cluster, noticed, cluster.survey_ticket, now)
+        status.note_success(cluster, noticed, cluster.info_sequence, now)
     for name, refusals in cluster.refusals().items():
         if refusals.fault:
             queue.request(str(cluster.name), "namespace", name)
@@ -111,7 +114,7 @@ def _may_be_mended(cluster: Cluster) -> bool:
         return True
     if "metrics_unavailable" in codes and not any(problems.of_metrics(gateway_to(str(cluster.name)))):
         return True
-    unseen = "no_recommender" in codes and all(one.source != "deployment" for one in cluster.survey.recommenders)
+    unseen = "no_recommender" in codes and all(one.source != "deployment" for one in cluster.info.recommenders)
     answered = Recommendation.objects.filter(cluster=cluster, state="ready").exclude(recommender__in=PROFILES)
     return unseen and answered.exists()
 

@@ -5,35 +5,35 @@ from collections.abc import Mapping
 from django.utils import timezone
 from msgspec.structs import replace
 
-from collectors.cluster import kinds
-from collectors.cluster.connect import gateway_to
-from collectors.history.record import record
+from collectors.kube import kinds
+from collectors.kube.connect import gateway_to
+from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster
-from collectors.reading.read import Reading
-from collectors.sync import identity, store
-from collectors.sync.cases import Planned
+from collectors.store import identity, saving
+from collectors.store.history.record import record
+from collectors.store.snapshots import PlannedNamespace
 from collectors.sync.namespace import context_of, log_skipped
 from collectors.watch.touched import Touched, narrow
 from sizing.vpas.refusals import Refusals
 
 
-def refresh(cluster: Cluster, reading: Reading, touched: Mapping[str, Touched]) -> set[str]:
+def refresh(cluster: Cluster, snapshot: ClusterSnapshot, touched: Mapping[str, Touched]) -> set[str]:
     """Gives the namespaces that need a fresh read instead: to write a VPA, or for something that the cache lacks."""
     identity.confirm(cluster, gateway_to(str(cluster.name)))
-    sequence, context = cluster.take_ticket(), context_of(reading, cluster.survey, timezone.now())
+    sequence, context = cluster.next_read_sequence(), context_of(snapshot, cluster.info, timezone.now())
     stored = cluster.namespaces.filter(name__in=list(touched), revision__gt=0).only("name", "refusals_json")
-    ready: dict[str, Planned] = {}
+    ready: dict[str, PlannedNamespace] = {}
     for row in stored:
-        objects = reading.cache.namespace(row.name)
+        objects = snapshot.cache.namespace(row.name)
         # With a kind missing, it can't be told what belongs together.
         objects, part = (objects, None) if context.is_partial else narrow(objects, touched[row.name])
-        if kinds.NAMESPACES not in objects or reading.lacks_owners_of(objects):
+        if kinds.NAMESPACES not in objects or snapshot.lacks_owners_of(objects):
             continue
-        state = replace(reading.state(row.name, objects, context.now), part=part)
+        state = replace(snapshot.state(row.name, objects, context.now), part=part)
         planned = context.plan(state, Refusals() if context.options.dry_run else row.refusals)
         log_skipped(context, row.name, planned.plan.changes)
         if not state.unknown.objects and (context.why_no_writes or not planned.refusals.open(planned.plan)):
             ready[row.name] = planned
-    changed_settings = store.store_from_cache(cluster, ready.values(), context, sequence)
+    changed_settings = saving.store_from_cache(cluster, ready.values(), context, sequence)
     record(cluster, context.now, list(ready))
     return (touched.keys() - ready.keys()) | changed_settings

@@ -8,10 +8,10 @@ import threading
 import time
 from collections import deque
 
-from collectors.cluster.gateway import Kind
 from collectors.jobs import queue
 from collectors.jobs.lease import work_added
-from collectors.reading.cache import Entry
+from collectors.kube.gateway import Kind
+from collectors.kube.reading.cache import Entry
 
 # A person waits for an edit of a namespace. More than these come from a program, and must not hold up a person.
 BURST, BURST_SECONDS = 6, 2.0

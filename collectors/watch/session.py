@@ -9,13 +9,13 @@ from typing import Any
 
 from django.db import connection
 
-from collectors.cluster import kinds
-from collectors.cluster.gateway import ClusterError, Kind
 from collectors.jobs.lease import OUTAGES
+from collectors.kube import kinds
+from collectors.kube.gateway import ClusterError, Kind
+from collectors.kube.reading.cache import Entry
+from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster
-from collectors.reading.cache import Entry
-from collectors.reading.read import Reading
-from collectors.sync.identity import OtherCluster
+from collectors.store.identity import OtherCluster
 from collectors.sync.status import noting_failure
 from collectors.watch import events
 from collectors.watch.backlog import BATCH, Backlog, Pace
@@ -30,24 +30,24 @@ RETRY_SECONDS = 3.0
 
 
 class Session:
-    def __init__(self, cluster: str, gateway: Watchable, reading: Reading, requests: Requests) -> None:
-        self.reading, self.started = reading, time.monotonic()
+    def __init__(self, cluster: str, gateway: Watchable, snapshot: ClusterSnapshot, requests: Requests) -> None:
+        self.snapshot, self.started = snapshot, time.monotonic()
         self.needs_review = False  # something has changed for the cluster as a whole
         self.is_closed = False
         self._cluster, self._requests = cluster, requests
-        self._backlog = Backlog(reading.cache.count)
-        self._instances = {vpa.instance for vpa in reading.vpas}
-        self._unreadable = reading.cache.unreadable()
+        self._backlog = Backlog(snapshot.cache.count)
+        self._instances = {vpa.instance for vpa in snapshot.vpas}
+        self._unreadable = snapshot.cache.unreadable()
         self._last_live: float | None = None
         self._informers = {
             kind: Informer(
                 gateway,
-                reading,
+                snapshot,
                 kind,
                 requests.on_namespace_change if kind == kinds.NAMESPACES else self._on_change,
                 partial(requests.add, "cluster"),
             )
-            for kind in reading.versions
+            for kind in snapshot.versions
         }
         self.namespace_informer = self._informers[kinds.NAMESPACES]
         for kind, informer in self._informers.items():
@@ -64,15 +64,15 @@ class Session:
         return self.live or (not self.is_closed and time.monotonic() - (self._last_live or -seconds) < seconds)
 
     def unreadable_objects_changed(self) -> bool:
-        before, self._unreadable = self._unreadable, self.reading.cache.unreadable()
+        before, self._unreadable = self._unreadable, self.snapshot.cache.unreadable()
         return before != self._unreadable
 
     def refresh_namespace(self, name: str) -> None:
         self._backlog.add_whole(name, Pace.PROMPT)
 
     def refresh_everything(self) -> None:
-        self.reading.unscalable_kinds = set()
-        for name in self.reading.namespaces:
+        self.snapshot.unscalable_kinds = set()
+        for name in self.snapshot.namespaces:
             self._backlog.add_whole(name, Pace.BATCHED, delay=0)
 
     def close(self) -> None:
@@ -83,7 +83,7 @@ class Session:
             informer.detach() if informer is self.namespace_informer else informer.close()
 
     def _on_change(self, kind: Kind, old: Any, entry: Entry) -> None:
-        namespace, new, cache = entry.namespace, entry.value, self.reading.cache
+        namespace, new, cache = entry.namespace, entry.value, self.snapshot.cache
         if events.concerns_cluster(old, new) or (isinstance(new, Vpa) and new.instance not in self._instances):
             self._instances |= {new.instance} if isinstance(new, Vpa) else set()
             self.needs_review = True
@@ -122,7 +122,7 @@ class Session:
     def _store(self, pace: Pace, touched: Mapping[str, Touched]) -> None:
         if self.live:
             with noting_failure(self._cluster, unless=ClusterError):
-                needs_read = refresh(Cluster.objects.get(name=self._cluster), self.reading, touched)
+                needs_read = refresh(Cluster.objects.get(name=self._cluster), self.snapshot, touched)
         elif pace == Pace.BATCHED:
             needs_read = set()
             for name in touched:

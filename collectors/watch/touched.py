@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from collectors.cluster import kinds
-from collectors.cluster.gateway import Kind
-from collectors.reading.cache import Objects
-from collectors.reading.controllers import Node
-from collectors.reading.pods import SeenPod
-from collectors.reading.readers import owns_pods
+from collectors.kube import kinds
+from collectors.kube.gateway import Kind
+from collectors.kube.reading.cache import Objects
+from collectors.kube.reading.controllers import PodOwner
+from collectors.kube.reading.pods import PodSummary
+from collectors.kube.reading.readers import owns_pods
 from sizing.selectors import Selector, matches
 from sizing.workloads import Ref
 
@@ -54,8 +54,10 @@ def narrow(objects: Objects, touched: Touched) -> tuple[Objects, frozenset[Ref] 
     # All workloads share the room that a quota leaves.
     if touched.everything or kinds.QUOTAS in objects:
         return objects, None
-    nodes: list[Node] = [node for kind, named in objects.items() if owns_pods(kind) for node in named.values()]
-    pods: list[SeenPod] = list(objects.get(kinds.PODS, {}).values())
+    pod_owners: list[PodOwner] = [
+        pod_owner for kind, named in objects.items() if owns_pods(kind) for pod_owner in named.values()
+    ]
+    pods: list[PodSummary] = list(objects.get(kinds.PODS, {}).values())
     refs, labels, selectors = set(touched.refs), list(touched.pod_labels), set(touched.selectors)
     known_labels, known_selectors, size = list(labels), set(selectors), -1
     while size != len(refs) or labels or selectors:
@@ -63,10 +65,14 @@ def narrow(objects: Objects, touched: Touched) -> tuple[Objects, frozenset[Ref] 
         if size > MOST_REFS:
             return objects, None
         refs.update(pod.shape.owner for selector in selectors for pod in _selected(pods, selector))
-        refs.update(node.ref for one in labels for node in _selecting(nodes, one))
-        family = [node for node in nodes if node.ref in refs or node.owner in refs or node.template_from in refs]
-        refs.update(ref for node in family for ref in _relatives(node))
-        selectors = {node.selector for node in family if node.selector} - known_selectors
+        refs.update(pod_owner.ref for one in labels for pod_owner in _selecting(pod_owners, one))
+        family = [
+            pod_owner
+            for pod_owner in pod_owners
+            if pod_owner.ref in refs or pod_owner.owner in refs or pod_owner.template_from in refs
+        ]
+        refs.update(ref for pod_owner in family for ref in _relatives(pod_owner))
+        selectors = {pod_owner.selector for pod_owner in family if pod_owner.selector} - known_selectors
         labels = [pod.labels for pod in pods if pod.shape.owner in refs and pod.labels not in known_labels]
         labels = [one for index, one in enumerate(labels) if not index or one != labels[index - 1]]
         if len(known_labels := known_labels + labels) > MOST_REFS:
@@ -79,19 +85,19 @@ def narrow(objects: Objects, touched: Touched) -> tuple[Objects, frozenset[Ref] 
         elif kind == kinds.VPAS:
             part[kind] = {name: vpa for name, vpa in named.items() if vpa.target in refs}
         elif owns_pods(kind):
-            part[kind] = {name: node for name, node in named.items() if node.ref in refs}
+            part[kind] = {name: pod_owner for name, pod_owner in named.items() if pod_owner.ref in refs}
     return part, frozenset(refs)
 
 
-def _relatives(node: Node) -> list[Ref]:
-    return [ref for ref in (node.ref, node.owner, node.template_from) if ref]
+def _relatives(pod_owner: PodOwner) -> list[Ref]:
+    return [ref for ref in (pod_owner.ref, pod_owner.owner, pod_owner.template_from) if ref]
 
 
-def _selected(pods: list[SeenPod], selector: Selector) -> list[SeenPod]:
+def _selected(pods: list[PodSummary], selector: Selector) -> list[PodSummary]:
     for one in selector:
         pods = [pod for pod in pods if one.is_met_by(pod.labels.get(one.key))]
     return pods
 
 
-def _selecting(nodes: list[Node], labels: Mapping[str, str]) -> list[Node]:
-    return [node for node in nodes if node.selector and matches(node.selector, labels)]
+def _selecting(pod_owners: list[PodOwner], labels: Mapping[str, str]) -> list[PodOwner]:
+    return [pod_owner for pod_owner in pod_owners if pod_owner.selector and matches(pod_owner.selector, labels)]

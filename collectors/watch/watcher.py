@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from collectors.cluster.connect import gateway_to
+from collectors.kube.connect import gateway_to
+from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster
-from collectors.reading.read import Reading
 from collectors.watch.informer import Informer, Watchable
 from collectors.watch.requests import Requests
 from collectors.watch.session import Session
@@ -31,11 +31,11 @@ class Watcher:
                 self.session.close()
             self.session = None
 
-    def follow(self, reading: Reading) -> None:
+    def follow(self, snapshot: ClusterSnapshot) -> None:
         self._stop()
         with self._lock:
             if isinstance(gateway := gateway_to(self._cluster), Watchable) and RUNNING.get(self._cluster) is self:
-                self.session = Session(self._cluster, gateway, reading, self.requests)
+                self.session = Session(self._cluster, gateway, snapshot, self.requests)
                 self._namespace_informer = self.session.namespace_informer
 
     def report(self) -> None:

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from collectors.actions.errors import NotAllowed
 from collectors.actions.settings import Actor
 from collectors.jobs import queue
+from collectors.kube.reading.problems import Problem
 from collectors.models import Activity, Cluster, DailyTotal, Namespace, Recommendation, Workload
-from collectors.reading.problems import Problem
 from dashboard.access import people
 from dashboard.config.grants import Grant
 from sizing.recommenders import Recommender
@@ -82,7 +82,7 @@ class Scope:
         return self._recommenders[cluster.pk]
 
     def _visible_recommenders(self, cluster: Cluster) -> list[Recommender]:
-        found = cluster.survey.recommenders
+        found = cluster.info.recommenders
         if self._sees_whole(cluster):
             return list(found)
         # A name that only VPAs give is shown to those who see one of them.

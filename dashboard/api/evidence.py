@@ -3,7 +3,7 @@
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from collectors.history import read
+from collectors.store.history import read
 from dashboard.api.base import Route, operation
 from dashboard.api.serializers import evidence as serializers
 from dashboard.evidence import usage

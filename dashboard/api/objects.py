@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from collectors.actions import settings as actions
-from collectors.actions.refused import refused_cases
+from collectors.actions.refused import refused_snapshots
 from collectors.actions.versions import version_of
 from collectors.models import Namespace, Workload
 from dashboard.access.scope import Scope
@@ -24,7 +24,7 @@ from dashboard.api.serializers.preview import ChangedNamespace, ChangedWorkload,
 from dashboard.api.serializers.settings import NamespaceSettings, WorkloadSettings
 from dashboard.filters import name_filter
 from sizing.settings import words
-from sizing.workloads import Marks, Ref
+from sizing.workloads import Ref, SettingsMetadata
 
 _ETAG = OpenApiParameter(
     "ETag", location="header", response=[200], description="The version of the settings that stand on the object."
@@ -99,11 +99,11 @@ class _Changeable(Route):
             return Response(Preview(actions.preview(namespace, ref, asked, actor, precondition)).data)
         confirmed = inputs.parameter(self.request, "confirm", str.strip, None)
         actions.change(namespace, ref, asked, actor, precondition, confirmed)
-        return result(refused=refused_cases(namespace, ref))
+        return result(refused=refused_snapshots(namespace, ref))
 
 
-def _tagged(serializer: Serializer, marks: Marks, ref: Ref | None) -> Response:
-    return Response(serializer.data, headers={"ETag": f'"{version_of(marks, ref)}"'})
+def _tagged(serializer: Serializer, settings_metadata: SettingsMetadata, ref: Ref | None) -> Response:
+    return Response(serializer.data, headers={"ETag": f'"{version_of(settings_metadata, ref)}"'})
 
 
 class OneNamespace(_Changeable):
@@ -123,7 +123,7 @@ class OneNamespace(_Changeable):
 
     def _answer(self, serializer: type[Serializer], **context: object) -> Response:
         row = self.scope.namespace(self.kwargs["cluster"], self.kwargs["namespace"])
-        return _tagged(serializer(row, context=context), row.marks, None)
+        return _tagged(serializer(row, context=context), row.settings_metadata, None)
 
 
 class OneWorkload(_Changeable):
@@ -145,4 +145,4 @@ class OneWorkload(_Changeable):
     def _answer(self, serializer: type[Serializer], **context: object) -> Response:
         row = self.scope.workload(**self.kwargs)
         prefetch_related_objects([row], _rows(self.scope))
-        return _tagged(serializer(row, context=context), row.case.workload.marks, row.ref)
+        return _tagged(serializer(row, context=context), row.snapshot.workload.settings_metadata, row.ref)

@@ -22,7 +22,7 @@ Row = TypeVar("Row", Recommendation, Activity)
 
 def named(rows: QuerySet[Row]) -> QuerySet[Row]:
     """With each one's cluster, but without that cluster's large columns."""
-    return rows.select_related("cluster").defer("cluster__survey_json", "cluster__problems_json")
+    return rows.select_related("cluster").defer("cluster__info_json", "cluster__problems_json")
 
 
 class Recommendations(ListRoute):

@@ -8,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import InterfaceError, OperationalError
 
 from collectors.actions.errors import ActionError
-from collectors.cluster.gateway import ClusterError
+from collectors.kube.gateway import ClusterError
 from dashboard.cli import admin, backtest, doctor, roles, summary, syncing
 from dashboard.config.flags import FLAGS
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from collectors.cluster.kubeconfig import NoCluster
+from collectors.kube.kubeconfig import NoCluster
 from collectors.options import Source
 from dashboard.cli import running
 from dashboard.cli.startup import chosen, command, start
@@ -79,7 +79,7 @@ def _demo(flags: dict[str, Any]) -> None:
     listener = running.listen(made.site)
     with tempfile.TemporaryDirectory(prefix="justright-demo-", ignore_cleanup_errors=True) as folder:
         start(replace(made, data_dir=Path(folder), database_url=None))
-        from collectors.demo import prepare
+        from collectors.demo.setup import prepare
 
         click.echo("This is the demo: a sample cluster in memory. Nothing that you do here reaches a real one.")
         prepare("demo")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from collectors.sync.snapshot import Snapshot
+from collectors.sync.offline import OfflineRead
 from dashboard.config import types
 from sizing.patches import selection
 from sizing.patches.selection import Selection
@@ -40,8 +40,10 @@ def take_selection(flags: dict[str, Any]) -> Selection:
     return Selection(**{str(option.name): flags.pop(str(option.name)) for option in OPTIONS})
 
 
-def check_workloads(chosen: Selection, snapshots: Iterable[Snapshot]) -> None:
+def check_workloads(chosen: Selection, snapshots: Iterable[OfflineRead]) -> None:
     try:
-        chosen.check_workloads([case.workload.ref for read in snapshots for own in read.cases.values() for case in own])
+        chosen.check_workloads(
+            [snapshot.workload.ref for read in snapshots for own in read.snapshots.values() for snapshot in own]
+        )
     except InvalidValue as error:
         raise click.BadParameter(f"{error}.", param_hint="--workload") from None

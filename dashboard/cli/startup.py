@@ -13,7 +13,7 @@ from django.db import DatabaseError, connection
 from filelock import FileLock
 from msgspec.structs import replace
 
-from collectors.cluster.kubeconfig import choose_sources
+from collectors.kube.kubeconfig import choose_sources
 from dashboard.config import choice
 from dashboard.config.choice import Choice
 from dashboard.config.flags import FLAGS

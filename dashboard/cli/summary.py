@@ -12,18 +12,18 @@ from django.conf import settings
 from django.db import DatabaseError
 from msgspec.structs import replace
 
-from collectors.sync.cases import Memory
-from collectors.sync.snapshot import Snapshot, snapshot
+from collectors.store.snapshots import StoredState
+from collectors.sync.offline import OfflineRead, read_offline
 from dashboard.cli import selecting
 from dashboard.cli.startup import chosen, command
 from dashboard.config import storage, types
 from dashboard.config.choice import Choice
 from dashboard.exports.report import Origin, report
 from dashboard.goldilocks import summary as goldilocks
-from sizing.namespaces import NamespaceState
 from sizing.patches import kustomize
 from sizing.patches.blocks import NoPatch
 from sizing.patches.selection import ALL, Selection, plans
+from sizing.vpas.namespaces import NamespaceState
 
 if TYPE_CHECKING:
     from collectors.models import Recommendation
@@ -54,9 +54,11 @@ def summary(namespace: str | None, output_file: IO[bytes], form: str, **flags: A
     made = chosen(flags)
     _check_format(form, made, namespace, selection, output_file)
     # Goldilocks' JSON holds nothing that a checkpoint or a past kill would change.
-    recall = _remembered_kills if form != "json" and _start_django(made) else None
+    load_stored_state = _remembered_kills if form != "json" and _start_django(made) else None
     found = {
-        source.name: snapshot(made.options, source, namespace, confidence=form != "json", recall=recall)
+        source.name: read_offline(
+            made.options, source, namespace, confidence=form != "json", load_stored_state=load_stored_state
+        )
         for source in made.options.sources
     }
     for name, read in found.items():
@@ -96,19 +98,19 @@ def _start_django(made: Choice) -> bool:
     return exists
 
 
-def _remembered_kills(uid: str, states: Sequence[NamespaceState], memories: Mapping[str, Memory]) -> None:
+def _remembered_kills(uid: str, states: Sequence[NamespaceState], stored_states: Mapping[str, StoredState]) -> None:
     """A pod shows only its last OOM kill, and takes that along when it goes."""
     from collectors.models import Cluster, Eviction, OomKill, workload_key
-    from collectors.sync.memory import remembered
+    from collectors.store.stored_state import remembered
 
     names, now = [state.name for state in states], datetime.now(UTC)
     try:
         for cluster in Cluster.objects.filter(uid=uid).only("uid"):
             refs = {workload_key(cluster, state.name, w.ref): w.ref for state in states for w in state.workloads}
             for name, ref, kill in remembered(OomKill, cluster, names, refs, now):
-                memories[name].kills.setdefault(ref, set()).add(kill)
+                stored_states[name].kills.setdefault(ref, set()).add(kill)
             for name, ref, kill in remembered(Eviction, cluster, names, refs, now):
-                memories[name].evictions.setdefault(ref, set()).add(kill)
+                stored_states[name].evictions.setdefault(ref, set()).add(kill)
     except DatabaseError as error:
         cause = str(error).splitlines()[0]
         click.echo(
@@ -116,16 +118,19 @@ def _remembered_kills(uid: str, states: Sequence[NamespaceState], memories: Mapp
         )
 
 
-def _json(made: Choice, found: Mapping[str, Snapshot], selection: Selection) -> str:
+def _json(made: Choice, found: Mapping[str, OfflineRead], selection: Selection) -> str:
     [read] = found.values()
-    cases = {name: [case for case in own if selection.includes(case.workload.ref)] for name, own in read.cases.items()}
-    return json.dumps(goldilocks.summary(cases, show_all=made.site.show_all), separators=(",", ":")) + "\n"
+    snapshots = {
+        name: [snapshot for snapshot in own if selection.includes(snapshot.workload.ref)]
+        for name, own in read.snapshots.items()
+    }
+    return json.dumps(goldilocks.summary(snapshots, show_all=made.site.show_all), separators=(",", ":")) + "\n"
 
 
-def _changes(made: Choice, found: Mapping[str, Snapshot], namespace: str, form: str, selection: Selection) -> bytes:
+def _changes(made: Choice, found: Mapping[str, OfflineRead], namespace: str, form: str, selection: Selection) -> bytes:
     [(cluster, read)] = found.items()
     state = read.states[namespace]
-    planned = plans(read.cases[namespace], selection, state.quotas)
+    planned = plans(read.snapshots[namespace], selection, state.quotas)
     if form == "markdown":
         origin = Origin(cluster, namespace, datetime.now(UTC))
         return report(planned, origin, selection, money=made.site.enable_cost).encode()
@@ -140,7 +145,7 @@ def _changes(made: Choice, found: Mapping[str, Snapshot], namespace: str, form: 
         raise click.ClickException(str(refusal)) from None
 
 
-def _tabulated(made: Choice, found: Mapping[str, Snapshot], form: str, selection: Selection) -> str:
+def _tabulated(made: Choice, found: Mapping[str, OfflineRead], form: str, selection: Selection) -> str:
     from dashboard.exports import spreadsheet, terminal
 
     if form == "csv":
@@ -149,16 +154,18 @@ def _tabulated(made: Choice, found: Mapping[str, Snapshot], form: str, selection
     return terminal.table(_rows(found, selection), with_cluster=len(found) > 1, currency=currency)
 
 
-def _rows(found: Mapping[str, Snapshot], selection: Selection) -> Iterator["Recommendation"]:
+def _rows(found: Mapping[str, OfflineRead], selection: Selection) -> Iterator["Recommendation"]:
     from collectors.models import Cluster, Namespace
-    from collectors.sync.rows import recommendation_rows
+    from collectors.store.rows import recommendation_rows
 
     for name, read in sorted(found.items()):
         cluster = Cluster(name=name)
-        for namespace, cases in sorted(read.cases.items()):
-            planned = (plan for plan in plans(cases, selection, read.states[namespace].quotas) if plan.is_worth_it)
+        for namespace, snapshots in sorted(read.snapshots.items()):
+            planned = (plan for plan in plans(snapshots, selection, read.states[namespace].quotas) if plan.is_worth_it)
             rows = [
-                row for p in planned for row in recommendation_rows("", Namespace(name=namespace), p.case, p.assessment)
+                row
+                for p in planned
+                for row in recommendation_rows("", Namespace(name=namespace), p.snapshot, p.assessment)
             ]
             for row in sorted(rows, key=lambda row: (row.workload_name, row.slug, row.container)):
                 row.cluster = cluster

@@ -5,7 +5,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from collectors.cluster.gateway import ClusterError
+from collectors.kube.gateway import ClusterError
 from collectors.options import Source
 from dashboard.cli.startup import chosen, command, start
 from dashboard.config import types
@@ -43,9 +43,9 @@ def _announce(source: Source) -> None:
 def _sync(source: Source) -> bool:
     from django.db.models import Sum
 
-    from collectors.reading.problems import of_error
-    from collectors.recommend import round as rounds
+    from collectors.kube.reading.problems import of_error
     from collectors.sync.cluster import sync_cluster
+    from collectors.usage import rounds
 
     _announce(source)
     name = source.name

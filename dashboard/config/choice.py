@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import click
 
-from collectors.cluster.kubeconfig import NoCluster, choose_sources
+from collectors.kube.kubeconfig import NoCluster, choose_sources
 from collectors.options import Options, Source
 from dashboard.config.flags import FLAGS
 from dashboard.config.site import Site

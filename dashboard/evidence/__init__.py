@@ -2,20 +2,20 @@
 
 from collectors.models import Workload
 from dashboard.evidence import distributions, offers, past, running
-from sizing.advice.containers import subjects
+from sizing.advice.containers import container_states
 from sizing.values import Json
 
 
 def sections(workload: Workload) -> Json:
     """The context for templates/evidence/sections.html. It has one key, so that it merges into any page's."""
-    case = workload.case
-    everyone = subjects(case)
-    shown = [subject for subject in everyone if subject.name not in case.settings.exclude_containers]
+    snapshot = workload.snapshot
+    everyone = container_states(snapshot)
+    shown = [subject for subject in everyone if subject.name not in snapshot.settings.exclude_containers]
     return {
         "evidence": {
             "offers": offers.of(workload),
-            "usage": distributions.of(workload, case, shown),
-            "history": past.of(workload, case),
-            "running": running.of(case, shown),
+            "usage": distributions.of(workload, snapshot, shown),
+            "history": past.of(workload, snapshot),
+            "running": running.of(snapshot, shown),
         }
     }

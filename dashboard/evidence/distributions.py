@@ -13,8 +13,8 @@ from dashboard.charts.distribution import Mark, distribution_chart, share_text
 from dashboard.evidence import usage
 from dashboard.evidence.what_if import WhatIfForm
 from dashboard.ui.wording import ago, counted, money
-from sizing.advice.case import Case
-from sizing.advice.containers import Subject
+from sizing.advice.containers import ContainerState
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.quantities import shown, shown_advice, tidy
 from sizing.recommenders import Parameters
 from sizing.usage.checkpoint import Checkpoint
@@ -55,19 +55,23 @@ class Section:
         return any(panel.chart for block in self.blocks for panel in block.panels)
 
 
-def of(workload: Workload, case: Case, containers: Sequence[Subject], query: QueryDict | None = None) -> Section:
-    checkpoints, form = usage.checkpoints(workload, case), WhatIfForm(case.recommender, query or None)
+def of(
+    workload: Workload, snapshot: WorkloadSnapshot, containers: Sequence[ContainerState], query: QueryDict | None = None
+) -> Section:
+    checkpoints, form = usage.checkpoints(workload, snapshot), WhatIfForm(snapshot.recommender, query or None)
     asked, blocks = form.parameters, []
     for subject in containers:
         checkpoint = checkpoints.get(subject.name)
-        found = usage.of_container(workload, case, subject, checkpoint)
+        found = usage.of_container(workload, snapshot, subject, checkpoint)
         if checkpoint and subject.role != "stale":
-            panels = [_panel(case, subject, checkpoint, r, found[r], asked) for r in RESOURCES]
+            panels = [_panel(snapshot, subject, checkpoint, r, found[r], asked) for r in RESOURCES]
             blocks.append(Block(subject.name, _basis(checkpoint), panels=panels))
         elif subject.state == "ready":
             blocks.append(Block(subject.name, note=found["cpu"].note))
     place = (workload.namespace.cluster.name, workload.namespace.name, workload.slug, workload.name)
-    return Section(blocks, form, reverse("what-if", args=place), case.recommender.name, _flags(asked) if asked else "")
+    return Section(
+        blocks, form, reverse("what-if", args=place), snapshot.recommender.name, _flags(asked) if asked else ""
+    )
 
 
 def _basis(checkpoint: Checkpoint) -> str:
@@ -84,8 +88,8 @@ def _basis(checkpoint: Checkpoint) -> str:
 
 
 def _panel(
-    case: Case,
-    subject: Subject,
+    snapshot: WorkloadSnapshot,
+    subject: ContainerState,
     checkpoint: Checkpoint,
     resource: Resource,
     found: usage.ResourceUsage,
@@ -99,7 +103,7 @@ def _panel(
         summary = f"exceeds the request {_how_often(resource, found.above_request)}"
     else:
         summary = "stays under the request"
-    tried, outcome = _what_if(case, subject, checkpoint, resource, asked) if asked else (None, "")
+    tried, outcome = _what_if(snapshot, subject, checkpoint, resource, asked) if asked else (None, "")
     same = found.request == found.limit
     amounts = (
         ("request", "Request = limit" if same else "Request", found.request),
@@ -122,12 +126,12 @@ def _how_often(resource: Resource, share: float) -> str:
 
 
 def _what_if(
-    case: Case, subject: Subject, checkpoint: Checkpoint, resource: Resource, asked: Parameters
+    snapshot: WorkloadSnapshot, subject: ContainerState, checkpoint: Checkpoint, resource: Resource, asked: Parameters
 ) -> tuple[int | None, str]:
-    if case.vpa is None:
+    if snapshot.vpa is None:
         return None, ""
-    count = len(case.vpa.recommendations)
-    found = estimate(checkpoint, asked, count, case.vpa.policy(subject.name))
+    count = len(snapshot.vpa.recommendations)
+    found = estimate(checkpoint, asked, count, snapshot.vpa.policy(subject.name))
     target = found.target[resource]
     if target is None:
         return None, ""
@@ -138,9 +142,9 @@ def _what_if(
         text += " (the recommender's minimum)"
     share = checkpoint.histogram(resource).share_above(resource, target)
     text += f", exceeded {_how_often(resource, share)}" if share else ", never exceeded"
-    if settings.SITE.enable_cost and case.workload.replicas and not case.workload.ref.is_batch:
-        saving = case.prices.saving(subject.in_force, Resources(**{resource: target}), case.workload.replicas)
-        amount = money(abs(saving), case.prices.currency)
+    if settings.SITE.enable_cost and snapshot.workload.replicas and not snapshot.workload.ref.is_batch:
+        saving = snapshot.prices.saving(subject.in_force, Resources(**{resource: target}), snapshot.workload.replicas)
+        amount = money(abs(saving), snapshot.prices.currency)
         text += f"; {amount} a month {'less' if saving >= 0 else 'more'} than the request"
     return target, text
 

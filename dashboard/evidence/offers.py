@@ -26,7 +26,7 @@ class Block:
 
 
 def of(workload: Workload) -> list[Block]:
-    resources = dict.fromkeys(scaler.resource for scaler in workload.case.workload.hpas)
+    resources = dict.fromkeys(scaler.resource for scaler in workload.snapshot.workload.hpas)
     plans = (workload_plan(workload, Selection(resource=resource, hpa="retarget")) for resource in resources)
     return [_block(plan, offer) for plan in plans for offer in plan.retargets]
 

@@ -7,13 +7,13 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
-from collectors.history import read
 from collectors.models import Workload
+from collectors.store.history import read
 from dashboard.charts.timeline import Axis, Event, Line, Span, timeline_chart
 from dashboard.evidence.distributions import TITLES
 from dashboard.ui.wording import SETTING_NAMES, advised, amount, setting
-from sizing.advice.case import Case
 from sizing.advice.presets import Proposal
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.patches.blocks import resources_block
 from sizing.quantities import MI, shown
 from sizing.values import RESOURCES, Resource
@@ -38,11 +38,11 @@ class Section:
     unlisted: int
 
 
-def of(workload: Workload, case: Case) -> Section:
+def of(workload: Workload, snapshot: WorkloadSnapshot) -> Section:
     history, now = read.of(workload), timezone.now()
     changes = [_change(change) for change in history.changes]
-    present = {container.name for container in case.workload.containers}
-    present |= {container.name for pods in case.workload.pods or () for container in pods.containers}
+    present = {container.name for container in snapshot.workload.containers}
+    present |= {container.name for pods in snapshot.workload.pods or () for container in pods.containers}
     events, blocks = list(changes), []
     for container in history.containers:
         kills = [_kill(kill) for kill in container.kills]

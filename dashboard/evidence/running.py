@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sizing.advice.admission import NextPod, next_pod
-from sizing.advice.case import Case
-from sizing.advice.containers import Subject
+from sizing.advice.containers import ContainerState
 from sizing.advice.forecast import Forecast, forecast, updating_vpa
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.quantities import shown, shown_advice
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resources
 from sizing.workloads import Container
@@ -52,9 +52,9 @@ class Section:
         return any(cell.defaulted for block in self.blocks for line in block.lines for cell in line.cells)
 
 
-def of(case: Case, containers: Sequence[Subject]) -> Section:
-    coming = {_NEXT: next_pod(case)}
-    if case.vpa and case.vpa.mode == "Off" and (under_auto := next_pod(case, under_auto=True)).resized:
+def of(snapshot: WorkloadSnapshot, containers: Sequence[ContainerState]) -> Section:
+    coming = {_NEXT: next_pod(snapshot)}
+    if snapshot.vpa and snapshot.vpa.mode == "Off" and (under_auto := next_pod(snapshot, under_auto=True)).resized:
         coming["Next pod under Auto"] = under_auto
     warnings = [
         f"{name}: the namespace's LimitRange refuses its {' and '.join(RESOURCE_NAMES[r] for r in pod.refused)}, "
@@ -62,29 +62,29 @@ def of(case: Case, containers: Sequence[Subject]) -> Section:
         for name, pod in coming.items()
         if pod.refused
     ]
-    outcome = forecast(case)
-    mode = "Under Auto, new" if case.vpa and case.vpa.mode == "Off" else "New"
+    outcome = forecast(snapshot)
+    mode = "Under Auto, new" if snapshot.vpa and snapshot.vpa.mode == "Off" else "New"
     warnings += [
         f"{mode} pods would not start. {hazard.message}"
         for hazard in outcome.hazards
         if hazard.blocks_pods and hazard.code != "limit_range"
     ]
-    blocks = [_block(case, subject, coming) for subject in containers if subject.role != "stale"]
+    blocks = [_block(snapshot, subject, coming) for subject in containers if subject.role != "stale"]
     tone, word = _OUTCOMES[outcome.action]
     if outcome.restarted_containers:
         tone, word = "warning", "Resize and restart"
-    if outcome.action != "none" and updating_vpa(case.vpas) is None:
+    if outcome.action != "none" and updating_vpa(snapshot.vpas) is None:
         tone, word = "plain", f"Would {word.lower()}"
     elif outcome.held_by_budget:
         word = "Held by a budget"
-    elif case.workload.pods is None:
+    elif snapshot.workload.pods is None:
         word = "Unknown"
     return Section(outcome, tone, word, blocks, warnings)
 
 
-def _block(case: Case, subject: Subject, coming: dict[str, NextPod]) -> Block:
+def _block(snapshot: WorkloadSnapshot, subject: ContainerState, coming: dict[str, NextPod]) -> Block:
     variants: Counter[tuple[Resources, Resources]] = Counter()
-    for pods in case.workload.running:
+    for pods in snapshot.workload.running:
         if found := pods.container(subject.name):
             variants[found.requests, found.limits] += pods.count
     named = [("Template", subject.template)] if subject.written else []
@@ -105,7 +105,7 @@ def _block(case: Case, subject: Subject, coming: dict[str, NextPod]) -> Block:
         Line(name, _cells(container, named[0][1], subject.written if name == "Template" else None, advised))
         for name, container in named
     ]
-    notes = [_observation(case, subject)] if subject.role == "injected" else []
+    notes = [_observation(snapshot, subject)] if subject.role == "injected" else []
     if others := sum(list(variants.values())[MOST_VARIANTS:]):
         notes.append(f"Older pods with yet other values: {others:,}.")
     if boost := coming[_NEXT].boosts.get(subject.name):
@@ -128,10 +128,10 @@ def _cells(
     return cells
 
 
-def _observation(case: Case, subject: Subject) -> str:
+def _observation(snapshot: WorkloadSnapshot, subject: ContainerState) -> str:
     start = "A webhook adds it to the pods, so no patch includes it."
-    observed = next((pods.observed for pods in case.workload.pods or () if pods.container(subject.name)), None)
-    if case.vpa and case.vpa.policy(subject.name).off:
+    observed = next((pods.observed for pods in snapshot.workload.pods or () if pods.container(subject.name)), None)
+    if snapshot.vpa and snapshot.vpa.policy(subject.name).off:
         return f"{start} The resource policy switches it off, so the updater ignores it."
     if observed is None:
         return (

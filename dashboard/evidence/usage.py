@@ -6,10 +6,10 @@ from typing import Literal
 
 import msgspec
 
-from collectors.cluster import kinds
+from collectors.kube import kinds
 from collectors.models import Usage, Workload
-from sizing.advice.case import Case
-from sizing.advice.containers import Subject, subjects
+from sizing.advice.containers import ContainerState, container_states
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.quantities import shown_advice
 from sizing.usage.checkpoint import Checkpoint
 from sizing.usage.estimator import estimate
@@ -51,42 +51,48 @@ class ContainerUsage(Value, frozen=True, omit_defaults=False):
 
 def of(workload: Workload) -> list[ContainerUsage]:
     """One for each container that is shown."""
-    case = workload.case
-    found = checkpoints(workload, case)
-    shown_ones = (subject for subject in subjects(case) if subject.name not in case.settings.exclude_containers)
-    return [of_container(workload, case, subject, found.get(subject.name)) for subject in shown_ones]
+    snapshot = workload.snapshot
+    found = checkpoints(workload, snapshot)
+    shown_ones = (
+        subject for subject in container_states(snapshot) if subject.name not in snapshot.settings.exclude_containers
+    )
+    return [of_container(workload, snapshot, subject, found.get(subject.name)) for subject in shown_ones]
 
 
-def checkpoints(workload: Workload, case: Case) -> Mapping[str, Checkpoint]:
+def checkpoints(workload: Workload, snapshot: WorkloadSnapshot) -> Mapping[str, Checkpoint]:
     """By container."""
-    if case.vpa is None:
+    if snapshot.vpa is None:
         return {}
     rows = Usage.objects.filter(
         cluster=workload.namespace.cluster_id,
         namespace=workload.namespace.name,
-        vpa=case.vpa.name,
-        built_in=case.recommender.source == "built_in",
+        vpa=snapshot.vpa.name,
+        built_in=snapshot.recommender.source == "built_in",
     )
     pairs = rows.values_list("container", "checkpoint_json")
     return {container: msgspec.json.decode(text, type=Checkpoint) for container, text in pairs}
 
 
-def of_container(workload: Workload, case: Case, subject: Subject, checkpoint: Checkpoint | None) -> ContainerUsage:
+def of_container(
+    workload: Workload, snapshot: WorkloadSnapshot, subject: ContainerState, checkpoint: Checkpoint | None
+) -> ContainerUsage:
     if checkpoint is None:
-        why = _why_missing(workload, case, subject)
+        why = _why_missing(workload, snapshot, subject)
         cpu, memory = (_bare(subject, resource, "missing", why) for resource in RESOURCES)
         return ContainerUsage(subject.name, None, None, None, None, cpu, memory)
-    cpu, memory = (_resource(case, subject, checkpoint, resource) for resource in RESOURCES)
+    cpu, memory = (_resource(snapshot, subject, checkpoint, resource) for resource in RESOURCES)
     first, last = checkpoint.first_sample_start, checkpoint.last_sample_start
     return ContainerUsage(subject.name, checkpoint.days, checkpoint.total_samples_count, first, last, cpu, memory)
 
 
-def _bare(subject: Subject, resource: Resource, agreement: Agreement, note: str | None) -> ResourceUsage:
+def _bare(subject: ContainerState, resource: Resource, agreement: Agreement, note: str | None) -> ResourceUsage:
     limit = (subject.running or subject.template).limits[resource]
     return ResourceUsage(agreement, note, subject.in_force[resource], limit, subject.advice.target[resource])
 
 
-def _resource(case: Case, subject: Subject, checkpoint: Checkpoint, resource: Resource) -> ResourceUsage:
+def _resource(
+    snapshot: WorkloadSnapshot, subject: ContainerState, checkpoint: Checkpoint, resource: Resource
+) -> ResourceUsage:
     histogram, request = checkpoint.histogram(resource), subject.in_force[resource]
     if not histogram:
         why = "The checkpoint has no memory peak yet: the recommender saves each one when its day is over."
@@ -95,9 +101,9 @@ def _resource(case: Case, subject: Subject, checkpoint: Checkpoint, resource: Re
         return _bare(subject, resource, "missing", why)
     # A built-in recommender has a rule of its own, and writes its status from these very samples.
     own = None
-    if case.vpa and case.recommender.source != "built_in":
-        own = estimate(checkpoint, case.recommender.parameters, len(case.vpa.recommendations)).target[resource]
-    note = _lag(case, resource, own, subject.advice.uncapped[resource] or subject.advice.target[resource])
+    if snapshot.vpa and snapshot.recommender.source != "built_in":
+        own = estimate(checkpoint, snapshot.recommender.parameters, len(snapshot.vpa.recommendations)).target[resource]
+    note = _lag(snapshot, resource, own, subject.advice.uncapped[resource] or subject.advice.target[resource])
     p50, p90, p95, p99 = (histogram.percentile(resource, fraction) for fraction in (0.5, 0.9, 0.95, 0.99))
     return msgspec.structs.replace(
         _bare(subject, resource, "lagging" if note else "current", note),
@@ -111,11 +117,11 @@ def _resource(case: Case, subject: Subject, checkpoint: Checkpoint, resource: Re
     )
 
 
-def _lag(case: Case, resource: Resource, own: int | None, status: int | None) -> str | None:
+def _lag(snapshot: WorkloadSnapshot, resource: Resource, own: int | None, status: int | None) -> str | None:
     # --humanize-memory rounds the status to two decimals of its unit.
     if not own or not status or abs(own - status) * 200 <= status:
         return None
-    if case.recommender.source != "deployment":
+    if snapshot.recommender.source != "deployment":
         cause = "It is older, or the recommender, whose flags can't be seen, does not use the defaults"
     elif resource == "memory" and status > own:
         cause = "It leaves out the present day's peak, OOM kills included"
@@ -127,10 +133,10 @@ def _lag(case: Case, resource: Resource, own: int | None, status: int | None) ->
     )
 
 
-def _why_missing(workload: Workload, case: Case, subject: Subject) -> str:
+def _why_missing(workload: Workload, snapshot: WorkloadSnapshot, subject: ContainerState) -> str:
     if subject.state != "ready":
         return subject.reason
-    if case.recommender.source == "built_in":
+    if snapshot.recommender.source == "built_in":
         return "The recommender has stored no samples yet."
     counts = "The advice comes from the VPA's status, and holds without one."
     if any(problem.source == "checkpoints" for problem in workload.namespace.cluster.problems):

@@ -8,15 +8,17 @@ from django.views.decorators.http import require_safe
 from dashboard.access.scope import scope_of
 from dashboard.evidence import distributions
 from dashboard.ui.answers import by_htmx, into
-from sizing.advice.containers import subjects
+from sizing.advice.containers import container_states
 
 
 @require_safe
 def what_if(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
     workload = scope_of(request).workload(cluster, namespace, kind, name)
-    case = workload.case
-    shown = [subject for subject in subjects(case) if subject.name not in case.settings.exclude_containers]
-    usage = distributions.of(workload, case, shown, request.GET)
+    snapshot = workload.snapshot
+    shown = [
+        subject for subject in container_states(snapshot) if subject.name not in snapshot.settings.exclude_containers
+    ]
+    usage = distributions.of(workload, snapshot, shown, request.GET)
     status = 400 if usage.form.errors else 200
     if by_htmx(request):
         charts = TemplateResponse(request, "evidence/usage_charts.html", {"usage": usage}, status=status)

@@ -46,7 +46,7 @@ def report(plans: Sequence[Plan], origin: Origin, selection: Selection, *, money
     for plan in plans:
         if plan.assessment is None:
             continue
-        name = code(str(plan.case.workload.ref))
+        name = code(str(plan.snapshot.workload.ref))
         if not plan.advice:
             without.append(f"- {name}: {text(_obstacle(plan, namespace))}")
         elif plan.is_worth_it:
@@ -55,9 +55,9 @@ def report(plans: Sequence[Plan], origin: Origin, selection: Selection, *, money
         elif any(proposal.changes for proposal in plan.advice):
             small.append(name)
     parts = [f"# Resources for {code(namespace)} on {code(origin.cluster)}", _source(origin, selection)]
-    parts += _summary(changes, plans[0].case.prices.currency, money) if changes else ["There is nothing to change."]
+    parts += _summary(changes, plans[0].snapshot.prices.currency, money) if changes else ["There is nothing to change."]
     parts += [f"Left out for saving less than was asked for: {listed(small)}."] if small else []
-    if retargets := [(plan.case.workload.ref, offer) for plan in plans for offer in plan.retargets]:
+    if retargets := [(plan.snapshot.workload.ref, offer) for plan in plans for offer in plan.retargets]:
         lines = (f"- {code(str(ref))}: {text(autoscalers.described(offer))}" for ref, offer in retargets)
         parts += ["## HPA targets", "Apply these together with the requests.", "\n".join(lines)]
     parts += ["## Evidence", *evidence] if evidence else []
@@ -66,7 +66,7 @@ def report(plans: Sequence[Plan], origin: Origin, selection: Selection, *, money
 
 
 def _changes(plan: Plan, assessment: Assessment) -> Iterator[_Change]:
-    ref, before, after = plan.case.workload.ref, assessment.changes.before, assessment.changes.after
+    ref, before, after = plan.snapshot.workload.ref, assessment.changes.before, assessment.changes.after
     savings = {row.subject.name: row.safe_saving for row in assessment.rows}
     for old, new in zip(before.containers, after.containers, strict=True):
         if old != new:
@@ -124,9 +124,9 @@ def _step(resource: Resource, before: int | None, after: int | None) -> str:
 
 
 def _evidence(plan: Plan, assessment: Assessment, namespace: str) -> Iterator[str]:
-    case, workload = plan.case, plan.case.workload
+    snapshot, workload = plan.snapshot, plan.snapshot.workload
     yield f"### {code(str(workload.ref))}\n"
-    if vpa := case.vpa:
+    if vpa := snapshot.vpa:
         pods = "" if workload.replicas is None else f" Running pods: {workload.replicas:,}."
         yield f"From the VPA {code(vpa.name)} ({text(vpa.mode)}), by the recommender {code(vpa.recommender)}.{pods}\n"
     if not plan.proposals:
@@ -140,10 +140,10 @@ def _evidence(plan: Plan, assessment: Assessment, namespace: str) -> Iterator[st
             yield f"- {text(managers.warning(workload.manager))}"
     if workload.team:
         yield f"- It belongs to the team {code(workload.team)}."
-    if case.unchecked:
-        yield f"- {text(unchecked_remark(case))}"
-    if case.stale_since:
-        yield f"- The recommender has had no sample since {text(case.stale_since)}."
+    if snapshot.unchecked:
+        yield f"- {text(unchecked_remark(snapshot))}"
+    if snapshot.stale_since:
+        yield f"- The recommender has had no sample since {text(snapshot.stale_since)}."
     yield from (f"- {code(finding.code)}: {text(finding.message)}" for finding in assessment.findings)
     for row, proposal in ((row, row.proposal) for row in assessment.rows if row.proposal):
         confidence = row.subject.confidence or "low"

@@ -62,19 +62,19 @@ def selection_in(query: QueryDict) -> Selection:
 
 
 def namespace_plans(namespace: Namespace, chosen: Selection) -> list[Plan]:
-    cases = [workload.case for workload in namespace.workload_set.order_by("slug", "name")]
-    _check(chosen, [case.workload.ref for case in cases])
-    return plans(cases, chosen, namespace.quotas)
+    snapshots = [workload.snapshot for workload in namespace.workload_set.order_by("slug", "name")]
+    _check(chosen, [snapshot.workload.ref for snapshot in snapshots])
+    return plans(snapshots, chosen, namespace.quotas)
 
 
 def workload_plan(workload: Workload, chosen: Selection) -> Plan:
     _check(chosen, [workload.ref])
-    if chosen.scope == EVERYTHING or not workload.case.quotas:
-        return plan_of(workload.case, chosen)
+    if chosen.scope == EVERYTHING or not workload.snapshot.quotas:
+        return plan_of(workload.snapshot, chosen)
     # The stored shares of the quota are those of the whole patch.
-    others = [other.case for other in workload.namespace.workload_set.exclude(pk=workload.pk)]
+    others = [other.snapshot for other in workload.namespace.workload_set.exclude(pk=workload.pk)]
     alone = replace(chosen, workloads=(str(workload.ref).lower(),))
-    return plans([workload.case, *others], alone, workload.namespace.quotas)[0]
+    return plans([workload.snapshot, *others], alone, workload.namespace.quotas)[0]
 
 
 def patch_file(workload: Workload, plan: Plan) -> File:
@@ -112,7 +112,7 @@ def _check(chosen: Selection, refs: list[workloads.Ref]) -> None:
 
 
 def _same_manager(workload: Workload) -> Iterator[workloads.Workload]:
-    if manager := workload.case.workload.manager:
+    if manager := workload.snapshot.workload.manager:
         namespace = workload.namespace
         keys = namespace.rows.filter(manager_tool=manager.tool, manager_name=manager.name).values("workload_id")
-        yield from (other.case.workload for other in namespace.workload_set.filter(pk__in=keys))
+        yield from (other.snapshot.workload for other in namespace.workload_set.filter(pk__in=keys))

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from sizing.advice.case import Case
-from sizing.advice.containers import Subject, subjects
+from sizing.advice.containers import ContainerState, container_states
 from sizing.advice.cost import Prices
 from sizing.advice.presets import patchable
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.quantities import GI, MI, exact_text, tidy
 from sizing.values import RESOURCES, Json, Resource, Resources
 from sizing.vpas.model import CEILING, GOLDILOCKS_LABELS
@@ -18,9 +18,11 @@ _COSTS = ("ContainerCost", "GuaranteedCost", "BurstableCost")
 _BASE_PATH = {"BasePath": ""}
 
 
-def summary(namespaces: Mapping[str, Iterable[Case]], *, show_all: bool, prices: Prices | None = None) -> Json:
+def summary(
+    namespaces: Mapping[str, Iterable[WorkloadSnapshot]], *, show_all: bool, prices: Prices | None = None
+) -> Json:
     """A namespace without a VPA is left out, unless it is the one that was asked for."""
-    found = {name: _workloads(cases, show_all, prices) for name, cases in sorted(namespaces.items())}
+    found = {name: _workloads(snapshots, show_all, prices) for name, snapshots in sorted(namespaces.items())}
     listed = {name: workloads for name, workloads in found.items() if workloads or len(namespaces) == 1}
     return {
         "Namespaces": {
@@ -30,15 +32,20 @@ def summary(namespaces: Mapping[str, Iterable[Case]], *, show_all: bool, prices:
     }
 
 
-def _workloads(cases: Iterable[Case], show_all: bool, prices: Prices | None) -> Json:
+def _workloads(snapshots: Iterable[WorkloadSnapshot], show_all: bool, prices: Prices | None) -> Json:
     workloads: Json = {}
-    for case in sorted(
-        cases, key=lambda case: (case.workload.ref.name, case.workload.ref.kind != "Deployment", case.workload.ref)
+    for snapshot in sorted(
+        snapshots,
+        key=lambda snapshot: (
+            snapshot.workload.ref.name,
+            snapshot.workload.ref.kind != "Deployment",
+            snapshot.workload.ref,
+        ),
     ):
-        labelled = tuple(vpa for vpa in case.vpas if show_all or GOLDILOCKS_LABELS.items() <= vpa.labels.items())
-        case, ref = replace(case, vpas=labelled), case.workload.ref
-        if case.vpa:
-            containers = {s.name: _container(s, prices) for s in patchable(case, subjects(case))}
+        labelled = tuple(vpa for vpa in snapshot.vpas if show_all or GOLDILOCKS_LABELS.items() <= vpa.labels.items())
+        snapshot, ref = replace(snapshot, vpas=labelled), snapshot.workload.ref
+        if snapshot.vpa:
+            containers = {s.name: _container(s, prices) for s in patchable(snapshot, container_states(snapshot))}
             workloads[str(ref) if ref.name in workloads else ref.name] = {
                 "controllerName": ref.name,
                 "controllerType": ref.kind,
@@ -48,7 +55,7 @@ def _workloads(cases: Iterable[Case], show_all: bool, prices: Prices | None) -> 
     return workloads
 
 
-def _container(subject: Subject, prices: Prices | None) -> Json:
+def _container(subject: ContainerState, prices: Prices | None) -> Json:
     advice = subject.advice
     amounts = {
         "lowerBound": advice.lower,

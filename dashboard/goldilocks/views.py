@@ -39,8 +39,8 @@ class NamespaceSummary(Route):
     @extend_schema(exclude=True)
     def get(self, request: Request, namespace: str) -> Response:
         prices, found = self._prices(), self._namespace(namespace)
-        cases = [workload.case for workload in found.workload_set.all()] if found else []
-        return Response(summary({namespace: cases}, show_all=settings.SITE.show_all, prices=prices))
+        snapshots = [workload.snapshot for workload in found.workload_set.all()] if found else []
+        return Response(summary({namespace: snapshots}, show_all=settings.SITE.show_all, prices=prices))
 
     def _prices(self) -> Prices | None:
         cpu, memory = (inputs.parameter(self.request, name, _price, None) for name in _PRICES)

@@ -9,7 +9,7 @@ from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
 from collectors.models import Cluster, Namespace, OomKill, Recommendation
 from dashboard.metrics.exposition import Metric, Sample, labels
-from sizing.advice.case import OOM_WINDOW
+from sizing.advice.snapshot import OOM_WINDOW
 
 _KILLS = f"OOM kills seen in the last {OOM_WINDOW.days} days."
 _LAST_KILL = "When the latest of those OOM kills happened."
@@ -93,7 +93,9 @@ def of_namespaces(clusters: Sequence[Cluster], kills: Sequence[Kills], currency:
     names = {cluster.pk: str(cluster.name) for cluster in clusters}
     rows = {
         labels(cluster=names[row.cluster_id], namespace=row.name): row
-        for row in Namespace.objects.filter(cluster__in=clusters).defer("marks_json", "effective_json", "refusals_json")
+        for row in Namespace.objects.filter(cluster__in=clusters).defer(
+            "settings_metadata_json", "effective_json", "refusals_json"
+        )
     }
     counts = (
         _rows(clusters)

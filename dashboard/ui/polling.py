@@ -79,7 +79,7 @@ def page_status_of(
     last_sync = min((found.last_sync for found in clusters if found.last_sync), default=None)
     said, problems = notices(scope, clusters), [scope.problems(found) for found in everyone]
     latest = shows_activity and scope.activity().order_by("-pk").values_list("pk", "outcome").first()
-    surveys = [(found.survey_json, found.last_deep_sync) for found in clusters]
+    surveys = [(found.info_json, found.last_deep_sync) for found in clusters]
     token = digest((revisions, latest, busy, last_sync and ago(last_sync), said, problems, surveys), 8)
     return PageStatus(
         clusters,

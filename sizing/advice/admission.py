@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from sizing import quantities
-from sizing.advice.case import Case
-from sizing.advice.containers import present_pod, subjects
+from sizing.advice.containers import container_states, present_pod
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.limit_ranges import LimitRange
 from sizing.pods import Pod
 from sizing.usage.estimator import capped
@@ -25,22 +25,22 @@ class NextPod(Value, frozen=True):
         return self.pod.container(name)
 
 
-def next_pod(case: Case, *, under_auto: bool = False) -> NextPod:
+def next_pod(snapshot: WorkloadSnapshot, *, under_auto: bool = False) -> NextPod:
     """As things stand or, with `under_auto`, as if a VPA that is Off were not."""
-    vpa, everyone = case.vpa, [subject for subject in subjects(case) if subject.role != "stale"]
-    present = present_pod(case)
+    vpa, everyone = snapshot.vpa, [subject for subject in container_states(snapshot) if subject.role != "stale"]
+    present = present_pod(snapshot)
     pod = list(present.containers)
     # A sidecar that the webhook saw in the last pod is injected before it runs. Any other comes too late.
-    observed = next((pods.observed for pods in case.workload.pods or () if pods.observed is not None), ())
+    observed = next((pods.observed for pods in snapshot.workload.pods or () if pods.observed is not None), ())
     early = {s.name for s in everyone if s.role == "main" or (s.role == "injected" and s.name in observed)}
     seen = [container for container in pod if container.name in early]
     vpa = None if vpa is None or "ConfigUnsupported" in vpa.conditions else vpa
-    advice = processed(vpa, seen, case.limit_range) if vpa and (under_auto or vpa.mode != "Off") else {}
+    advice = processed(vpa, seen, snapshot.limit_range) if vpa and (under_auto or vpa.mode != "Off") else {}
     if vpa:
-        pod = [resized(c, advice[c.name].target, vpa, case.limit_range) if c.name in advice else c for c in pod]
+        pod = [resized(c, advice[c.name].target, vpa, snapshot.limit_range) if c.name in advice else c for c in pod]
     boosts = {c.name: cpu for c in pod if vpa and c.name in early and (cpu := _boosted(vpa, c))}
     made = replace(present, containers=tuple(pod))
-    refused = tuple(resource for resource in RESOURCES if not case.limit_range.admits(made, resource))
+    refused = tuple(resource for resource in RESOURCES if not snapshot.limit_range.admits(made, resource))
     return NextPod(made, tuple(advice), boosts, refused)
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from sizing.advice import findings, recommended, savings
-from sizing.advice.case import Case
-from sizing.advice.containers import Subject, subjects
+from sizing.advice.containers import ContainerState, container_states
 from sizing.advice.presets import HoldCode, Note, Preset, Proposal
 from sizing.advice.recommended import EVERYTHING, Changes, Scope
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.advice.verdicts import Verdict, verdict, worst
 from sizing.quantities import shown
 from sizing.values import NOTHING, RESOURCE_NAMES, RESOURCES, Finding, Resource, Resources, Value, listed
@@ -15,7 +15,7 @@ UNCHECKED = "This advice was not checked against"
 
 
 class Row(Value, frozen=True):
-    subject: Subject
+    subject: ContainerState
     verdicts: dict[Resource, Verdict | None]
     proposal: Proposal | None
     monthly_saving: float | None
@@ -54,28 +54,28 @@ class Assessment(Value, frozen=True):
         return round(sum(row.safe_saving or 0 for row in self.rows), 2)
 
 
-def assess(case: Case, preset: Preset = "recommended", scope: Scope = EVERYTHING) -> Assessment:
-    everyone = subjects(case)
-    changes = recommended.changes(case, everyone, preset, scope)
+def assess(snapshot: WorkloadSnapshot, preset: Preset = "recommended", scope: Scope = EVERYTHING) -> Assessment:
+    everyone = container_states(snapshot)
+    changes = recommended.changes(snapshot, everyone, preset, scope)
     proposals = {proposal.container: proposal for proposal in changes.proposals}
     full = {r: savings.to_targets(changes.before, everyone, r) for r in RESOURCES}
     safe = {r: savings.by_patch(changes, everyone, r) for r in RESOURCES}
-    remarks = " ".join(_remarks(case, everyone, changes))
+    remarks = " ".join(_remarks(snapshot, everyone, changes))
     rows = (
-        _row(case, subject, proposals.get(subject.name), full, safe, remarks)
+        _row(snapshot, subject, proposals.get(subject.name), full, safe, remarks)
         for subject in everyone
-        if subject.name not in case.settings.exclude_containers
+        if subject.name not in snapshot.settings.exclude_containers
     )
-    return Assessment(tuple(rows), findings.of_workload(case) + changes.findings, changes)
+    return Assessment(tuple(rows), findings.of_workload(snapshot) + changes.findings, changes)
 
 
-def unchecked_remark(case: Case) -> str:
-    if not case.unchecked:
+def unchecked_remark(snapshot: WorkloadSnapshot) -> str:
+    if not snapshot.unchecked:
         return ""
-    return f"{UNCHECKED} {listed(case.unchecked)}, which Justright could not list."
+    return f"{UNCHECKED} {listed(snapshot.unchecked)}, which Justright could not list."
 
 
-def _remarks(case: Case, everyone: Sequence[Subject], changes: Changes) -> Iterator[str]:
+def _remarks(snapshot: WorkloadSnapshot, everyone: Sequence[ContainerState], changes: Changes) -> Iterator[str]:
     pod = changes.before
     if shared := [f"{shown(r, n)} of {RESOURCE_NAMES[r]}" for r in RESOURCES if (n := pod.shared_request(r))]:
         yield f"The pod requests {' and '.join(shared)} as a whole. Each container is shown with its share."
@@ -88,27 +88,27 @@ def _remarks(case: Case, everyone: Sequence[Subject], changes: Changes) -> Itera
             f"The pod reserves the {resources} of its init container {names} for as long as it runs, "
             "so a lower request here saves less, or nothing. Lower that container's request too."
         )
-    if case.unchecked and changes.proposals:
-        yield unchecked_remark(case)
+    if snapshot.unchecked and changes.proposals:
+        yield unchecked_remark(snapshot)
 
 
 def _row(
-    case: Case,
-    subject: Subject,
+    snapshot: WorkloadSnapshot,
+    subject: ContainerState,
     proposal: Proposal | None,
     full: Mapping[Resource, savings.Gaps],
     safe: Mapping[Resource, savings.Gaps],
     remarks: str,
 ) -> Row:
     in_force, target, replicas = subject.in_force, subject.advice.target, subject.replicas
-    judged = subject.is_known and not case.workload.is_placeholder
+    judged = subject.is_known and not snapshot.workload.is_placeholder
 
     def saved(gaps: Mapping[Resource, savings.Gaps]) -> tuple[Resources, float | None]:
         # A Job's pods come and go, so the number that run just now says nothing about a month.
-        if not (target and subject.is_known) or replicas is None or case.workload.ref.is_batch:
+        if not (target and subject.is_known) or replicas is None or snapshot.workload.ref.is_batch:
             return NOTHING, None
         amounts = Resources.each(lambda r: round(gaps[r].get(subject.name, 0) * replicas))
-        return amounts, round(case.prices.monthly(amounts.cpu or 0, amounts.memory or 0), 2) + 0.0
+        return amounts, round(snapshot.prices.monthly(amounts.cpu or 0, amounts.memory or 0), 2) + 0.0
 
     full_amounts, monthly_saving = saved(full) if judged else (NOTHING, None)
     safe_amounts, safe_saving = saved(safe) if proposal else (NOTHING, None)
@@ -121,7 +121,7 @@ def _row(
         proposal=proposal,
         monthly_saving=monthly_saving,
         safe_saving=safe_saving,
-        findings=findings.of_container(case, subject),
+        findings=findings.of_container(snapshot, subject),
         reason=f"{subject.reason} {remarks}".strip() if subject.state == "ready" else subject.reason,
         full_amounts=full_amounts,
         safe_amounts=safe_amounts,

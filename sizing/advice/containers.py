@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from sizing.advice.case import Case, Confidence, confidence_of
+from sizing.advice.snapshot import Confidence, WorkloadSnapshot, confidence_of
 from sizing.limit_ranges import NO_LIMIT_RANGE
 from sizing.pods import Pod, aggregate
 from sizing.values import NOTHING, RESOURCES, Resource, Resources, Value
@@ -27,7 +27,7 @@ _ROLE_REASONS: dict[Role, str] = {
 }
 
 
-class Subject(Value, frozen=True):
+class ContainerState(Value, frozen=True):
     """One container, and what is known of it."""
 
     name: str
@@ -65,12 +65,12 @@ def _first(one: Resources, other: Resources) -> Resources:
     return Resources(other.cpu if one.cpu is None else one.cpu, other.memory if one.memory is None else one.memory)
 
 
-def present_pod(case: Case) -> Pod:
+def present_pod(snapshot: WorkloadSnapshot) -> Pod:
     """A new pod of the template as it is, with the containers that were injected into the last one."""
-    workload = case.workload
+    workload = snapshot.workload
     running = {container.name: container for pods in _current_pods(workload) for container in pods.containers}
     merged = running | {container.name: container for container in workload.containers}
-    containers = tuple(map(case.limit_range.defaulted, merged.values()))
+    containers = tuple(map(snapshot.limit_range.defaulted, merged.values()))
     return Pod(containers, _defaulted_pod_level(workload, containers), workload.overhead)
 
 
@@ -92,37 +92,39 @@ def _defaulted_pod_level(workload: Workload, defaulted: Sequence[Container]) -> 
     return replace(own, requests=_first(own.requests, Resources.each(request)))
 
 
-def subjects(case: Case) -> list[Subject]:
+def container_states(snapshot: WorkloadSnapshot) -> list[ContainerState]:
     """Excluded containers too, since they still count for the pod."""
-    vpa = case.vpa
-    written = {container.name: container for container in case.workload.containers}
+    vpa = snapshot.vpa
+    written = {container.name: container for container in snapshot.workload.containers}
     found = []
-    for name, role in _roles(case, vpa).items():
-        state, reason, advice = _state(case, vpa, name, role)
-        running = case.workload.running_with(name)
-        subject = Subject(
+    for name, role in _roles(snapshot, vpa).items():
+        state, reason, advice = _state(snapshot, vpa, name, role)
+        running = snapshot.workload.running_with(name)
+        subject = ContainerState(
             name=name,
             role=role,
             written=written.get(name),
-            template=case.limit_range.defaulted(written[name]) if name in written else Container(name, role=role),
+            template=snapshot.limit_range.defaulted(written[name]) if name in written else Container(name, role=role),
             running=running[0].container(name) if running and role != "stale" else None,
-            replicas=None if case.workload.pods is None else sum(pods.count for pods in running),
+            replicas=None if snapshot.workload.pods is None else sum(pods.count for pods in running),
             state=state,
             reason=reason,
             advice=advice,
         )
         if vpa and state == "ready":
-            recommender, count = case.recommender, len(vpa.recommendations)
+            recommender, count = snapshot.recommender, len(vpa.recommendations)
             floored = tuple(r for r in RESOURCES if recommender.is_floor(r, advice.target[r], count))
-            confidence = case.sampled.get(name) or confidence_of(_days_proved(advice, floored, vpa.policy(name).max))
+            confidence = snapshot.sampled.get(name) or confidence_of(
+                _days_proved(advice, floored, vpa.policy(name).max)
+            )
             subject = replace(subject, floored=floored, confidence=confidence)
         found.append(subject)
-    return _with_shares(case, found) if case.workload.pod_level else found
+    return _with_shares(snapshot, found) if snapshot.workload.pod_level else found
 
 
-def _with_shares(case: Case, everyone: Sequence[Subject]) -> list[Subject]:
+def _with_shares(snapshot: WorkloadSnapshot, everyone: Sequence[ContainerState]) -> list[ContainerState]:
     """Divides a pod-level request in proportion to the targets, once the containers that no patch sizes have theirs."""
-    pod, hidden = present_pod(case), case.settings.exclude_containers
+    pod, hidden = present_pod(snapshot), snapshot.settings.exclude_containers
     running = {subject.name: subject for subject in everyone if subject.is_known and subject.role != "init"}
     shares: dict[str, dict[Resource, int]] = {name: {} for name in running}
     unmeasured: set[str] = set()
@@ -153,10 +155,10 @@ def _current_pods(workload: Workload) -> Sequence[PodSet]:
     return [pods for pods in everyone if main <= {container.name for container in pods.containers}][:1]
 
 
-def _roles(case: Case, vpa: Vpa | None) -> dict[str, Role]:
-    roles: dict[str, Role] = {container.name: container.role for container in case.workload.containers}
+def _roles(snapshot: WorkloadSnapshot, vpa: Vpa | None) -> dict[str, Role]:
+    roles: dict[str, Role] = {container.name: container.role for container in snapshot.workload.containers}
     main = {name for name, role in roles.items() if role == "main"}
-    for container in (c for pods in _current_pods(case.workload) for c in pods.containers):
+    for container in (c for pods in _current_pods(snapshot.workload) for c in pods.containers):
         if container.role != "init":
             roles.setdefault(container.name, "injected" if container.role == "main" else container.role)
     for name in vpa.recommendations if vpa else ():
@@ -164,11 +166,11 @@ def _roles(case: Case, vpa: Vpa | None) -> dict[str, Role]:
     return roles
 
 
-def _state(case: Case, vpa: Vpa | None, name: str, role: Role) -> tuple[State, str, Recommendation]:
+def _state(snapshot: WorkloadSnapshot, vpa: Vpa | None, name: str, role: Role) -> tuple[State, str, Recommendation]:
     if vpa is None:
-        return "no_vpa", case.why_no_vpa, NO_RECOMMENDATION
+        return "no_vpa", snapshot.why_no_vpa, NO_RECOMMENDATION
     policy, advice = vpa.policy(name), vpa.recommendations.get(name)
-    measured = role == "native_sidecar" and (advice or case.recommender.source == "built_in")
+    measured = role == "native_sidecar" and (advice or snapshot.recommender.source == "built_in")
     if role in _ROLE_REASONS and not measured:
         return "off", _ROLE_REASONS[role], NO_RECOMMENDATION
     if policy.off or not policy.controlled:
@@ -176,30 +178,30 @@ def _state(case: Case, vpa: Vpa | None, name: str, role: Role) -> tuple[State, s
     # Such a VPA matches no pods, so whatever numbers it still holds are left over.
     if "ConfigUnsupported" in vpa.conditions:
         return "unsupported", f"The VPA can't use this target: {vpa.conditions['ConfigUnsupported']}", NO_RECOMMENDATION
-    if case.workload.unlabelled and case.recommender.source != "built_in":
+    if snapshot.workload.unlabelled and snapshot.recommender.source != "built_in":
         return "unsupported", _UNLABELLED, NO_RECOMMENDATION
-    if previous := case.leftover_from:
+    if previous := snapshot.leftover_from:
         reason = f"Waiting for the recommender {vpa.recommender}. The VPA still holds the figures of {previous}."
         return "waiting", reason, NO_RECOMMENDATION
     if advice and policy.controlled != RESOURCES:
         advice = _only(advice, policy.controlled)
     if advice and advice.target:
-        return "ready", _caveat(case, vpa), advice
-    if "NoPodsMatched" in vpa.conditions and case.workload.running:
+        return "ready", _caveat(snapshot, vpa), advice
+    if "NoPodsMatched" in vpa.conditions and snapshot.workload.running:
         reason = (
             "Its pods run, but the VPA has matched none yet. If that lasts, check its selector against their labels."
         )
         return "waiting", reason, NO_RECOMMENDATION
-    if "NoPodsMatched" in vpa.conditions or (case.workload.desired == 0 and not case.workload.pods):
+    if "NoPodsMatched" in vpa.conditions or (snapshot.workload.desired == 0 and not snapshot.workload.pods):
         return "no_pods", "No pod runs, so there is nothing to measure yet.", NO_RECOMMENDATION
-    needs = ", given metrics and permission to write VPAs" if case.recommender.source == "built_in" else ""
+    needs = ", given metrics and permission to write VPAs" if snapshot.recommender.source == "built_in" else ""
     reason = f"Waiting for the recommender {vpa.recommender}, which usually answers within minutes{needs}."
     return "waiting", reason, NO_RECOMMENDATION
 
 
-def _caveat(case: Case, vpa: Vpa) -> str:
-    if case.stale_since:
-        return f"{OLD_ADVICE}: its recommender has had no sample since {case.stale_since}."
+def _caveat(snapshot: WorkloadSnapshot, vpa: Vpa) -> str:
+    if snapshot.stale_since:
+        return f"{OLD_ADVICE}: its recommender has had no sample since {snapshot.stale_since}."
     return vpa.conditions.get("LowConfidence", "")
 
 

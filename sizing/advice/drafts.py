@@ -46,7 +46,7 @@ class Draft:
         limit = _partly(resource, old_limit, self.limit, fractions.limit)
         if self.tied:
             return max(request, limit), max(request, limit)
-        if ratio := self.of.case.limit_range.container.ratio[resource]:
+        if ratio := self.of.snapshot.limit_range.container.ratio[resource]:
             limit = min(limit, max(request * ratio // 1000, old_limit))
         return request, limit if request == present else max(limit, request)
 

@@ -6,29 +6,29 @@ To add a finding, add its code to FindingCode and a function here, and list the 
 from collections.abc import Iterator
 
 from sizing.advice import hpa
-from sizing.advice.case import Case, RecentKills
-from sizing.advice.containers import Subject
+from sizing.advice.containers import ContainerState
+from sizing.advice.snapshot import RecentKills, WorkloadSnapshot
 from sizing.quantities import shown, shown_advice, tidy
 from sizing.values import RESOURCE_NAMES, RESOURCES, Finding
 
 
-def _settings(case: Case) -> Iterator[Finding]:
-    yield from case.settings.bad.values()
-    yield from case.findings
+def _settings(snapshot: WorkloadSnapshot) -> Iterator[Finding]:
+    yield from snapshot.settings.bad.values()
+    yield from snapshot.findings
 
 
-def _unknown_recommender(case: Case) -> Iterator[Finding]:
+def _unknown_recommender(snapshot: WorkloadSnapshot) -> Iterator[Finding]:
     """One that is only compared changes no advice, and the comparison shows its state."""
-    if case.vpa and case.recommender.running is False:
+    if snapshot.vpa and snapshot.recommender.running is False:
         yield Finding(
             "unknown_recommender",
-            f"No recommender called {case.recommender.name} is running, so its advice is missing or frozen. "
+            f"No recommender called {snapshot.recommender.name} is running, so its advice is missing or frozen. "
             "Start it, or choose another; if it runs outside the cluster, name it in --known-recommenders.",
         )
 
 
-def _placeholder(case: Case) -> Iterator[Finding]:
-    if case.workload.is_placeholder:
+def _placeholder(snapshot: WorkloadSnapshot) -> Iterator[Finding]:
+    if snapshot.workload.is_placeholder:
         yield Finding(
             "placeholder",
             "These pods do nothing and have a negative priority: they reserve room on the nodes for others. "
@@ -36,19 +36,21 @@ def _placeholder(case: Case) -> Iterator[Finding]:
         )
 
 
-def _multiple_vpas(case: Case) -> Iterator[Finding]:
-    rivals, vpa = [vpa for vpa in case.vpas if not vpa.compares], case.vpa
+def _multiple_vpas(snapshot: WorkloadSnapshot) -> Iterator[Finding]:
+    rivals, vpa = [vpa for vpa in snapshot.vpas if not vpa.compares], snapshot.vpa
     if vpa and len(rivals) > 1:
         names = ", ".join(f"{rival.name} ({rival.mode})" for rival in rivals)
         harm = "can evict pods again and again" if sum(rival.active for rival in rivals) > 1 else "are hard to follow"
-        yields = " Justright keeps its own Off meanwhile." if case.managed and vpa.name not in case.managed else ""
+        yields = (
+            " Justright keeps its own Off meanwhile." if snapshot.managed and vpa.name not in snapshot.managed else ""
+        )
         message = f"Keep one VPA of {names}: several on one workload {harm}. {vpa.name} is shown.{yields}"
         yield Finding("multiple_vpas", message)
 
 
-def _oom_killed(case: Case, subject: Subject) -> Iterator[Finding]:
-    if kills := case.kills.get(subject.name):
-        limit, restarts = kills.last.limit, case.workload.oom_restarts.get(subject.name, 0)
+def _oom_killed(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
+    if kills := snapshot.kills.get(subject.name):
+        limit, restarts = kills.last.limit, snapshot.workload.oom_restarts.get(subject.name, 0)
         fix = f"Raise its limit above {shown('memory', limit)}" if limit else "It has no limit, so raise its request"
         # A pod shows only its last kill, so those between two syncs are never seen.
         killed = f"Killed for lack of memory {_how_often(kills)}."
@@ -57,8 +59,8 @@ def _oom_killed(case: Case, subject: Subject) -> Iterator[Finding]:
         yield Finding("oom_killed", f"{killed} {fix}, or look for a leak.")
 
 
-def _evicted(case: Case, subject: Subject) -> Iterator[Finding]:
-    if evictions := case.evictions.get(subject.name):
+def _evicted(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
+    if evictions := snapshot.evictions.get(subject.name):
         yield Finding(
             "evicted",
             f"Evicted for its node's lack of memory {_how_often(evictions)}. "
@@ -74,16 +76,16 @@ def _when(kills: RecentKills) -> str:
     return f"on {kills.last.at.day} {kills.last.at:%b at %H:%M} UTC"
 
 
-def _unhealthy(case: Case, subject: Subject) -> Iterator[Finding]:
+def _unhealthy(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
     """A fault anywhere in the pod keeps its main containers from their work."""
-    troubles = [one for one in case.workload.troubles if subject.role == "main" or one.container == subject.name]
+    troubles = [one for one in snapshot.workload.troubles if subject.role == "main" or one.container == subject.name]
     if troubles:
         said = " ".join(trouble.description for trouble in troubles[:3])
         yield Finding("unhealthy", f"{said} Fix that first: until then, its usage says little about what it needs.")
 
 
-def _selector_overlap(case: Case, subject: Subject) -> Iterator[Finding]:
-    if overlap := case.overlap(subject.name):
+def _selector_overlap(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
+    if overlap := snapshot.overlap(subject.name):
         yield Finding(
             "selector_overlap",
             f"The selector also matches pods of {overlap.owner} that have a container of this name, so the VPA's "
@@ -91,12 +93,12 @@ def _selector_overlap(case: Case, subject: Subject) -> Iterator[Finding]:
         )
 
 
-def _hpa_conflict(case: Case, subject: Subject) -> Iterator[Finding]:
-    vpa = case.vpa
+def _hpa_conflict(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
+    vpa = snapshot.vpa
     if vpa is None or subject.state in ("off", "unsupported"):
         return
     for resource in vpa.policy(subject.name).controlled:
-        if scaler := hpa.conflict(case.workload, subject.name, resource):
+        if scaler := hpa.conflict(snapshot.workload, subject.name, resource):
             name = RESOURCE_NAMES[resource]
             fix = f"Take {name} out of the active VPA's controlled resources" if vpa.active else "Change both together"
             yield Finding(
@@ -105,8 +107,8 @@ def _hpa_conflict(case: Case, subject: Subject) -> Iterator[Finding]:
             )
 
 
-def _at_floor(case: Case, subject: Subject) -> Iterator[Finding]:
-    if subject.floored and not case.workload.is_placeholder:
+def _at_floor(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
+    if subject.floored and not snapshot.workload.is_placeholder:
         target = subject.advice.target
         values = " and ".join(f"{shown_advice(r, target[r] or 0)} {RESOURCE_NAMES[r]}" for r in subject.floored)
         yield Finding(
@@ -116,7 +118,7 @@ def _at_floor(case: Case, subject: Subject) -> Iterator[Finding]:
         )
 
 
-def _capped(case: Case, subject: Subject) -> Iterator[Finding]:
+def _capped(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
     for resource in RESOURCES:
         target, uncapped = subject.advice.target[resource], subject.advice.uncapped[resource]
         if target and uncapped and target != uncapped:
@@ -129,10 +131,10 @@ def _capped(case: Case, subject: Subject) -> Iterator[Finding]:
             )
 
 
-def _pods_differ(case: Case, subject: Subject) -> Iterator[Finding]:
+def _pods_differ(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
     if subject.role in ("init", "stale"):
         return
-    found = [container for pods in case.workload.running if (container := pods.container(subject.name))]
+    found = [container for pods in snapshot.workload.running if (container := pods.container(subject.name))]
     for resource in RESOURCES:
         running = {container.requests[resource] for container in found}
         written = subject.template.requests[resource]
@@ -143,7 +145,7 @@ def _pods_differ(case: Case, subject: Subject) -> Iterator[Finding]:
             template = (
                 f"; the template has {shown(resource, written) if written else 'none'}" if subject.written else ""
             )
-            vpa = case.vpa
+            vpa = snapshot.vpa
             fix = (
                 "The VPA sets pods as they are made, so put its value into the template too"
                 if vpa and vpa.active
@@ -154,7 +156,7 @@ def _pods_differ(case: Case, subject: Subject) -> Iterator[Finding]:
             )
 
 
-def _odd_quantity(case: Case, subject: Subject) -> Iterator[Finding]:
+def _odd_quantity(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
     for oddity in (subject.written or subject.running or subject.template).oddities:
         yield Finding("odd_quantity", f"Correct the {oddity}.")
 
@@ -173,9 +175,9 @@ _OF_CONTAINER = (
 )
 
 
-def of_workload(case: Case) -> tuple[Finding, ...]:
-    return tuple(finding for rule in _OF_WORKLOAD for finding in rule(case))
+def of_workload(snapshot: WorkloadSnapshot) -> tuple[Finding, ...]:
+    return tuple(finding for rule in _OF_WORKLOAD for finding in rule(snapshot))
 
 
-def of_container(case: Case, subject: Subject) -> tuple[Finding, ...]:
-    return tuple(finding for rule in _OF_CONTAINER for finding in rule(case, subject))
+def of_container(snapshot: WorkloadSnapshot, subject: ContainerState) -> tuple[Finding, ...]:
+    return tuple(finding for rule in _OF_CONTAINER for finding in rule(snapshot, subject))

@@ -7,8 +7,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from sizing.advice import admission
-from sizing.advice.case import Case
 from sizing.advice.hazards import Claims, Hazard, HazardCode, hazards
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.quantities import shown, shown_advice, tidy
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resource, Value, listed
 from sizing.vpas.model import Recommendation, Vpa, mappings
@@ -58,38 +58,40 @@ def updating_vpa(vpas: Sequence[Vpa]) -> Vpa | None:
     return chosen if chosen and chosen.mode in _ACTIONS else None
 
 
-def forecast(case: Case, claimed: Claims | None = None) -> Forecast:
+def forecast(snapshot: WorkloadSnapshot, claimed: Claims | None = None) -> Forecast:
     """For a VPA that is Off, what the updater would do under Auto. `claimed` is as for `hazards`."""
-    found = hazards(case, claimed)
-    return replace(_update(case, found), hazards=found)
+    found = hazards(snapshot, claimed)
+    return replace(_update(snapshot, found), hazards=found)
 
 
-def _update(case: Case, found: Sequence[Hazard]) -> Forecast:
-    vpa = updating_vpa(case.vpas) or case.vpa
+def _update(snapshot: WorkloadSnapshot, found: Sequence[Hazard]) -> Forecast:
+    vpa = updating_vpa(snapshot.vpas) or snapshot.vpa
     if vpa is None:
         return Forecast("none", "There is no VPA, so the updater leaves the pods alone.")
     if vpa.mode == "Initial":
         return Forecast("none", "In mode Initial the updater leaves the pods alone: only new ones get the target.")
     if vpa.mode != "Off" and vpa.mode not in _ACTIONS:
         return Forecast("none", f"The updater does not know the mode {vpa.mode}, and leaves the pods alone.")
-    if case.workload.pods is None:
+    if snapshot.workload.pods is None:
         return Forecast("none", "Nothing can be foreseen, because Justright may not list pods.")
     start = "Under Auto, the updater would" if vpa.mode == "Off" else "The updater would"
-    if obstacle := _obstacle(case.workload, vpa):
+    if obstacle := _obstacle(snapshot.workload, vpa):
         return Forecast("none", f"{start} do nothing: {obstacle}.")
 
     groups: dict[Ref, list[PodSet]] = defaultdict(list)
-    for pods in case.workload.pods:
+    for pods in snapshot.workload.pods:
         if pods.scheduled and not pods.boosted:
             groups[pods.owner].append(pods)
-    outcomes = [(_outcome(case, vpa, pods, group, found), pods.count) for group in groups.values() for pods in group]
+    outcomes = [
+        (_outcome(snapshot, vpa, pods, group, found), pods.count) for group in groups.values() for pods in group
+    ]
     if not outcomes:
         return Forecast("none", f"{start} do nothing: it skips pods that have no node, or still have a startup boost.")
     outcome, _ = max(outcomes, key=lambda pair: (pair[0].action == "evict", pair[0].action != "none", pair[0].passed))
     if outcome.action == "none":
         return Forecast("none", f"{start} leave the pods alone: {outcome.why}.", held_by_budget=outcome.held_by_budget)
     count = sum(count for other, count in outcomes if other.action == outcome.action)
-    total = sum(pods.count for pods in case.workload.pods)
+    total = sum(pods.count for pods in snapshot.workload.pods)
     which = f"{count} of {total} pods" if count < total else _ALL.get(total, f"all {total} pods")
     place = " in place" if outcome.action == "resize" else ""
     reason = f"{start} {outcome.action} {which}{place}: {outcome.why}."
@@ -107,9 +109,11 @@ def _obstacle(workload: Workload, vpa: Vpa) -> str | None:
     return None if vpa.recommendations else "there is no recommendation yet"
 
 
-def _outcome(case: Case, vpa: Vpa, pods: PodSet, group: Sequence[PodSet], found: Sequence[Hazard]) -> _Outcome:
+def _outcome(
+    snapshot: WorkloadSnapshot, vpa: Vpa, pods: PodSet, group: Sequence[PodSet], found: Sequence[Hazard]
+) -> _Outcome:
     containers = [container for container in pods.containers if container.role == "main"]
-    advice, action = admission.processed(vpa, containers, case.limit_range), _ACTIONS.get(vpa.mode, "evict")
+    advice, action = admission.processed(vpa, containers, snapshot.limit_range), _ACTIONS.get(vpa.mode, "evict")
     needed, why = _need(vpa, pods, containers, advice)
     if not needed:
         return _Outcome("none", why)
@@ -119,36 +123,38 @@ def _outcome(case: Case, vpa: Vpa, pods: PodSet, group: Sequence[PodSet], found:
     if count < least:
         has = f"{pods.owner.kind} {pods.owner.name} has {count}"
         return _Outcome("none", f"{why}, but it takes at least {least} pods (minReplicas), and the {has}", 2)
-    may_go = _tolerated(case.workload, pods.owner, group) if pods.running else action == "evict"
+    may_go = _tolerated(snapshot.workload, pods.owner, group) if pods.running else action == "evict"
     if not may_go and vpa.mode != "InPlace":
         return _Outcome("none", f"{why}, but it waits until more of the pods are running", 3)
     if action == "resize":
         after = [
-            admission.resized(c, advice[c.name].target, vpa, case.limit_range)
+            admission.resized(c, advice[c.name].target, vpa, snapshot.limit_range)
             if c in containers and c.name in advice
             else c
             for c in pods.containers
         ]
-        refusal = _resize_refusal(case, pods, after, found)
+        refusal = _resize_refusal(snapshot, pods, after, found)
         if refusal is None:
             return _Outcome("resize", why, 4, _restarted(pods.containers, after))
         if vpa.mode == "InPlace":
             return _Outcome("none", f"{why}, but {refusal}", 4)
         why = f"{why}, and {refusal}"
     # The API server asks no budget about a pod that is Pending.
-    if pods.running and (refusal := _eviction_refusal(case.workload)):
+    if pods.running and (refusal := _eviction_refusal(snapshot.workload)):
         return _Outcome("none", f"{why}, but {refusal}", 5, held_by_budget=True)
     return _Outcome("evict", why, 5)
 
 
-def _resize_refusal(case: Case, pods: PodSet, after: Sequence[Container], found: Sequence[Hazard]) -> str | None:
-    if case.resizing == "none":
+def _resize_refusal(
+    snapshot: WorkloadSnapshot, pods: PodSet, after: Sequence[Container], found: Sequence[Hazard]
+) -> str | None:
+    if snapshot.resizing == "none":
         return "this cluster can't resize a pod in place, which takes Kubernetes 1.33"
     if pods.pod_level:
         return "Kubernetes refuses to resize a pod that has pod-level resources"
     if admission.qos_class(pods.containers) != admission.qos_class(after):
         return "Kubernetes refuses a resize that changes a pod's QoS class"
-    for old, new in zip(pods.containers, after, strict=True) if case.resizing == "no_memory_decrease" else ():
+    for old, new in zip(pods.containers, after, strict=True) if snapshot.resizing == "no_memory_decrease" else ():
         if new.limits.memory and new.limits.memory < (old.limits.memory or 0) and "memory" not in old.restarts_on:
             return f"Kubernetes 1.33 refuses to lower the memory limit of {old.name} in place"
     return next((_RESIZE_OBSTACLES[hazard.code] for hazard in found if hazard.code in _RESIZE_OBSTACLES), None)

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from sizing import nodes, quotas
 from sizing.advice import hpa
 from sizing.advice.admission import NextPod, next_pod
-from sizing.advice.case import Case
 from sizing.advice.containers import present_pod
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.pods import Pod, aggregate
 from sizing.quantities import shown, shown_advice
 from sizing.quotas import KEYS, Key, Quota, QuotaRoom
@@ -32,55 +32,55 @@ class Hazard(Value, frozen=True):
         return self.code not in ("memory_limit_falls", "hpa_conflict")
 
 
-def hazards(case: Case, claimed: Claims | None = None) -> tuple[Hazard, ...]:
+def hazards(snapshot: WorkloadSnapshot, claimed: Claims | None = None) -> tuple[Hazard, ...]:
     """The worst first; for a VPA that is Off, those under Auto. `claimed` is what other workloads take of quotas."""
-    vpa, coming = case.vpa, next_pod(case, under_auto=True)
+    vpa, coming = snapshot.vpa, next_pod(snapshot, under_auto=True)
     if vpa is None:
         return ()
     found: list[Hazard] = []
-    if coming.resized and case.workload.has_one_template:
-        found += [hazard for room in case.quotas for hazard in _quota(case, coming.pod, room, claimed or {})]
-        found += [*_node(case, coming), *_limit_range(coming), *_pod_level(coming.pod)]
-    return (*found, *_memory_limits(case, coming), *_hpas(case.workload, vpa, coming.pod))
+    if coming.resized and snapshot.workload.has_one_template:
+        found += [hazard for room in snapshot.quotas for hazard in _quota(snapshot, coming.pod, room, claimed or {})]
+        found += [*_node(snapshot, coming), *_limit_range(coming), *_pod_level(coming.pod)]
+    return (*found, *_memory_limits(snapshot, coming), *_hpas(snapshot.workload, vpa, coming.pod))
 
 
 def sharing_quotas(
-    cases: Sequence[Case], limits: Sequence[Quota], workloads: Sequence[Workload]
-) -> list[tuple[Case, Claims]]:
+    snapshots: Sequence[WorkloadSnapshot], limits: Sequence[Quota], workloads: Sequence[Workload]
+) -> list[tuple[WorkloadSnapshot, Claims]]:
     """For workloads that change together, among all of a namespace's: each with its quotas and the others' claims.
 
     Decreases free nothing, since the updater starts with the pods that grow.
     """
     free = {q: q.hard - max(q.used, sum(quotas.used_by(w, q.key) for w in workloads if q.covers(w))) for q in limits}
     placed, claims, total = [], [], Counter[tuple[str, Key]]()
-    for case in cases:
-        own = [quota for quota in limits if quota.covers(case.workload)]
-        placed.append(replace(case, quotas=tuple(QuotaRoom(q.name, q.key, free[q], free[q]) for q in own)))
-        pod = next_pod(case, under_auto=True).pod
-        growth = {(q.name, q.key): _needed(case, pod, q.key) or 0 for q in own if case.workload.pods}
+    for snapshot in snapshots:
+        own = [quota for quota in limits if quota.covers(snapshot.workload)]
+        placed.append(replace(snapshot, quotas=tuple(QuotaRoom(q.name, q.key, free[q], free[q]) for q in own)))
+        pod = next_pod(snapshot, under_auto=True).pod
+        growth = {(q.name, q.key): _needed(snapshot, pod, q.key) or 0 for q in own if snapshot.workload.pods}
         claims.append(+Counter(growth))
         total.update(claims[-1])
-    return [(case, total - claim) for case, claim in zip(placed, claims, strict=True)]
+    return [(snapshot, total - claim) for snapshot, claim in zip(placed, claims, strict=True)]
 
 
-def _needed(case: Case, pod: Pod, key: Key) -> int | None:
+def _needed(snapshot: WorkloadSnapshot, pod: Pod, key: Key) -> int | None:
     """The most that replacing the pods adds to a quota's use. Pods that shrink still need room for the first."""
-    workload, new = case.workload, quotas.usage(pod, key)
+    workload, new = snapshot.workload, quotas.usage(pod, key)
     live = [quotas.usage(Pod(one.containers, one.pod_level, workload.overhead), key) for one in workload.pods or ()]
-    if new <= min([*live, quotas.usage(present_pod(case), key)]):
+    if new <= min([*live, quotas.usage(present_pod(snapshot), key)]):
         return new - min(live) if live else None
     used = quotas.used_by(workload, key)
     if workload.pods is None:
-        used = quotas.usage(present_pod(case), key) * workload.planned_pods
+        used = quotas.usage(present_pod(snapshot), key) * workload.planned_pods
     return max(new * workload.planned_pods - used, new - min(live, default=new))
 
 
-def _quota(case: Case, pod: Pod, room: QuotaRoom, claimed: Claims) -> Iterator[Hazard]:
+def _quota(snapshot: WorkloadSnapshot, pod: Pod, room: QuotaRoom, claimed: Claims) -> Iterator[Hazard]:
     name, key = room.name, room.key
     if not quotas.is_specified(pod, key):
         refuses = f"The ResourceQuota {name} refuses a new pod, because not all its containers set {key}."
         yield Hazard("exceeds_quota", f"{refuses} Set it in the template, or give the namespace a LimitRange.")
-    needed = _needed(case, pod, key)
+    needed = _needed(snapshot, pod, key)
     if room.free is None or needed is None:
         return
     others = claimed.get((name, key), 0) if needed > 0 else 0
@@ -93,20 +93,20 @@ def _quota(case: Case, pod: Pod, room: QuotaRoom, claimed: Claims) -> Iterator[H
         )
 
 
-def _node(case: Case, coming: NextPod) -> Iterator[Hazard]:
+def _node(snapshot: WorkloadSnapshot, coming: NextPod) -> Iterator[Hazard]:
     boosted = (
         replace(c, requests=replace(c.requests, cpu=coming.boosts.get(c.name, c.requests.cpu)))
         for c in coming.pod.containers
     )
     asked = replace(coming.pod, containers=tuple(boosted)).requests
-    if not case.nodes or any(nodes.fits(asked, room) for room in case.nodes):
+    if not snapshot.nodes or any(nodes.fits(asked, room) for room in snapshot.nodes):
         return
-    room = min(case.nodes, key=lambda room: sum((asked[r] or 0) > (room[r] or 0) for r in RESOURCES))
+    room = min(snapshot.nodes, key=lambda room: sum((asked[r] or 0) > (room[r] or 0) for r in RESOURCES))
     short = [resource for resource in RESOURCES if (asked[resource] or 0) > (room[resource] or 0)]
     needs = " and ".join(f"{shown_advice(r, asked[r] or 0)} of {RESOURCE_NAMES[r]}" for r in short)
     has = " and ".join(shown(resource, room[resource] or 0) for resource in short)
     fits = "does not fit the smallest node that it runs on, which"
-    fits = fits if case.workload.ref.is_daemon else "fits no node: the largest that it may use"
+    fits = fits if snapshot.workload.ref.is_daemon else "fits no node: the largest that it may use"
     yield Hazard(
         "exceeds_node",
         f"A new pod requests {needs}, and {fits} has {has} beside its DaemonSets. "
@@ -135,10 +135,10 @@ def _pod_level(pod: Pod) -> Iterator[Hazard]:
             )
 
 
-def _memory_limits(case: Case, coming: NextPod) -> Iterator[Hazard]:
-    template = present_pod(case)
+def _memory_limits(snapshot: WorkloadSnapshot, coming: NextPod) -> Iterator[Hazard]:
+    template = present_pod(snapshot)
     for name in coming.resized:
-        running = case.workload.running_with(name)
+        running = snapshot.workload.running_with(name)
         before = (running[0].container(name) if running else None) or template.container(name)
         after = coming.container(name)
         old, new = before.limits.memory if before else None, after.limits.memory if after else None

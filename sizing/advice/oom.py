@@ -1,6 +1,6 @@
 """How much memory an OOM kill adds."""
 
-from sizing.advice.case import Case
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.recommenders import Recommender
 from sizing.values import Value
 from sizing.vpas.model import policy_for
@@ -29,15 +29,15 @@ def bump_by(recommender: Recommender, policy: object, container: str) -> Bump:
     return bump_of(policy, container, default, inherits=recommender.source == "built_in")
 
 
-def asked_bump(case: Case, container: str) -> Bump:
+def asked_bump(snapshot: WorkloadSnapshot, container: str) -> Bump:
     """What the settings ask of the recommender in use, whether or not this cluster's VPA can carry it."""
-    vpa = case.vpa
-    policy = case.settings.resource_policy or (vpa.spec.get("resourcePolicy") if vpa else None)
-    return bump_by(case.recommender, policy, container)
+    vpa = snapshot.vpa
+    policy = snapshot.settings.resource_policy or (vpa.spec.get("resourcePolicy") if vpa else None)
+    return bump_by(snapshot.recommender, policy, container)
 
 
-def recorded_bump(case: Case, container: str) -> Bump:
+def recorded_bump(snapshot: WorkloadSnapshot, container: str) -> Bump:
     """What the recommender will apply. The VPA's own sees only what has reached the VPA."""
-    if case.vpa is None or case.recommender.source == "built_in":
-        return asked_bump(case, container)
-    return bump_by(case.recommender, case.vpa.spec.get("resourcePolicy"), container)
+    if snapshot.vpa is None or snapshot.recommender.source == "built_in":
+        return asked_bump(snapshot, container)
+    return bump_by(snapshot.recommender, snapshot.vpa.spec.get("resourcePolicy"), container)

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Literal
 
 from sizing import nodes, quotas
-from sizing.advice.case import Case
 from sizing.advice.rules import Reason
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.limit_ranges import NO_LIMIT_RANGE, LimitRange
 from sizing.pods import SIDES, Pod
 from sizing.quantities import shown
@@ -26,11 +26,11 @@ class PodRule:
     finding: Finding | None = None  # if the wanted pod breaks it
 
 
-def pod_rules(case: Case, present: Pod, wanted: Pod) -> list[PodRule]:
-    found = list(_limit_range(case.limit_range))
-    if case.workload.has_one_template:
-        found += _node_size(case, present, wanted)
-        found += [rule for quota in case.quotas for rule in _quota(case, quota, present, wanted)]
+def pod_rules(snapshot: WorkloadSnapshot, present: Pod, wanted: Pod) -> list[PodRule]:
+    found = list(_limit_range(snapshot.limit_range))
+    if snapshot.workload.has_one_template:
+        found += _node_size(snapshot, present, wanted)
+        found += [rule for quota in snapshot.quotas for rule in _quota(snapshot, quota, present, wanted)]
     return found
 
 
@@ -56,8 +56,8 @@ def _limit_range(limit_range: LimitRange) -> Iterator[PodRule]:
         yield PodRule("check", resource, partial(is_admitted, resource), reason)
 
 
-def _node_size(case: Case, present: Pod, wanted: Pod) -> Iterator[PodRule]:
-    if not case.nodes:
+def _node_size(snapshot: WorkloadSnapshot, present: Pod, wanted: Pod) -> Iterator[PodRule]:
+    if not snapshot.nodes:
         return
     asked, has = wanted.requests, present.requests
     least = Resources.each(lambda resource: min(asked[resource] or 0, has[resource] or 0))
@@ -69,8 +69,10 @@ def _node_size(case: Case, present: Pod, wanted: Pod) -> Iterator[PodRule]:
     def fits(resource: Resource, most: int, pod: Pod) -> bool:
         return pod.total("requests", resource) <= most
 
-    room = max(case.nodes, key=merit)
-    which = "the smallest node that it runs on" if case.workload.ref.is_daemon else "the largest node that it may use"
+    room = max(snapshot.nodes, key=merit)
+    which = (
+        "the smallest node that it runs on" if snapshot.workload.ref.is_daemon else "the largest node that it may use"
+    )
     for resource in RESOURCES:
         most, name = room[resource] or 0, RESOURCE_NAMES[resource]
         has_room = f"{which} has {shown(resource, most)} of {name} beside its DaemonSets"
@@ -80,8 +82,8 @@ def _node_size(case: Case, present: Pod, wanted: Pod) -> Iterator[PodRule]:
         yield PodRule("ceiling", resource, partial(fits, resource, most), reason, Finding("exceeds_node", needs))
 
 
-def _quota(case: Case, quota: QuotaRoom, present: Pod, wanted: Pod) -> Iterator[PodRule]:
-    workload, key, room = case.workload, quota.key, quota.room
+def _quota(snapshot: WorkloadSnapshot, quota: QuotaRoom, present: Pod, wanted: Pod) -> Iterator[PodRule]:
+    workload, key, room = snapshot.workload, quota.key, quota.room
     resource = quotas.KEYS[key][1] if key in quotas.KEYS else None
     because = f"the ResourceQuota {quota.name} refuses a pod unless all its containers set {key}"
     reason = Reason("quota", because, "Set it in each container, or give the namespace a LimitRange with a default.")

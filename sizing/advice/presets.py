@@ -5,8 +5,8 @@ from typing import Literal, get_args
 
 from msgspec.structs import replace
 
-from sizing.advice.case import Case
-from sizing.advice.containers import Subject
+from sizing.advice.containers import ContainerState
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.pods import Pod
 from sizing.quantities import tidy
 from sizing.values import NOTHING, RESOURCES, Resource, Resources, Value
@@ -59,22 +59,28 @@ class Proposal(Value, frozen=True):
         """Whether there is anything to write."""
         return bool(self.requests or self.limits)
 
-    def request_after(self, subject: Subject, resource: Resource) -> int | None:
+    def request_after(self, subject: ContainerState, resource: Resource) -> int | None:
         if subject.share[resource] is not None:
             return self.shares[resource] or subject.share[resource]
         follows_limit = subject.written and subject.written.requests[resource] is None and self.limits[resource]
         return self.requests[resource] or follows_limit or subject.template.requests[resource]
 
-    def limit_after(self, subject: Subject, resource: Resource) -> int | None:
+    def limit_after(self, subject: ContainerState, resource: Resource) -> int | None:
         return self.limits[resource] or subject.template.limits[resource]
 
 
-def patchable(case: Case, everyone: Sequence[Subject]) -> list[Subject]:
-    return [s for s in everyone if s.state == "ready" and s.written and s.name not in case.settings.exclude_containers]
+def patchable(snapshot: WorkloadSnapshot, everyone: Sequence[ContainerState]) -> list[ContainerState]:
+    return [
+        s for s in everyone if s.state == "ready" and s.written and s.name not in snapshot.settings.exclude_containers
+    ]
 
 
 def of_goldilocks(
-    case: Case, present: Pod, chosen: Sequence[Subject], preset: Preset, resources: Sequence[Resource]
+    snapshot: WorkloadSnapshot,
+    present: Pod,
+    chosen: Sequence[ContainerState],
+    preset: Preset,
+    resources: Sequence[Resource],
 ) -> tuple[tuple[Proposal, ...], Pod]:
     """With the pod that they make. These presets heed no rule, but do say when a LimitRange would refuse it."""
 
@@ -85,7 +91,7 @@ def of_goldilocks(
     found = {one.container: replace(one, requests=selected(one.requests), limits=selected(one.limits)) for one in whole}
     pod = replace(present, containers=tuple(_patched(c, found.get(c.name)) for c in present.containers))
     why = "The namespace's LimitRange refuses a pod with these values. Use the recommended preset."
-    notes = tuple(Note(resource, why) for resource in RESOURCES if not case.limit_range.admits(pod, resource))
+    notes = tuple(Note(resource, why) for resource in RESOURCES if not snapshot.limit_range.admits(pod, resource))
     return tuple(replace(proposal, notes=notes) for proposal in found.values()), pod
 
 
@@ -97,12 +103,12 @@ def _patched(container: Container, proposal: Proposal | None) -> Container:
     return replace(container, requests=requests, limits=limits)
 
 
-def guaranteed(subject: Subject) -> Proposal:
+def guaranteed(subject: ContainerState) -> Proposal:
     target = _tidied(subject.advice.target)
     return Proposal(subject.name, subject.role, target, target)
 
 
-def burstable(subject: Subject) -> Proposal:
+def burstable(subject: ContainerState) -> Proposal:
     advice, present = subject.advice, subject.template.limits
     requests = _tidied(Resources.each(lambda r: advice.target[r] and (advice.lower[r] or advice.target[r])))
     upper = _tidied(advice.upper)

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from sizing.advice import hpa, presets
-from sizing.advice.case import Case
-from sizing.advice.containers import Subject, present_pod
+from sizing.advice.containers import ContainerState, present_pod
 from sizing.advice.drafts import LEAST_DECREASE, Draft, Fractions, pod_with, to_write
 from sizing.advice.pod_rules import PodRule, pod_rules
 from sizing.advice.presets import Note, Preset, Proposal
 from sizing.advice.rules import RULES, Ceiling, Floor, Hold, Request, needed_limit
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.advice.verdicts import verdict
 from sizing.pods import Pod
 from sizing.quantities import shown
@@ -42,21 +42,28 @@ class Changes(Value, frozen=True):
     findings: tuple[Finding, ...] = ()
 
 
-def proposals(case: Case, everyone: Sequence[Subject], preset: Preset = "recommended") -> list[Proposal]:
-    return list(changes(case, everyone, preset).proposals)
+def proposals(
+    snapshot: WorkloadSnapshot, everyone: Sequence[ContainerState], preset: Preset = "recommended"
+) -> list[Proposal]:
+    return list(changes(snapshot, everyone, preset).proposals)
 
 
 def changes(
-    case: Case, everyone: Sequence[Subject], preset: Preset = "recommended", scope: Scope = EVERYTHING
+    snapshot: WorkloadSnapshot,
+    everyone: Sequence[ContainerState],
+    preset: Preset = "recommended",
+    scope: Scope = EVERYTHING,
 ) -> Changes:
-    present, chosen = present_pod(case), presets.patchable(case, everyone)
+    present, chosen = present_pod(snapshot), presets.patchable(snapshot, everyone)
     if preset != "recommended":
-        found, pod = presets.of_goldilocks(case, present, chosen, preset, scope.resources)
-        return Changes(found, present, pod, hpa.retargets(case.workload, present, pod) if scope.retarget_hpas else ())
-    guaranteed = not case.settings.allow_burstable and _is_guaranteed(case, present)
-    retarget = scope.retarget_hpas and hpa.can_retarget(case.workload, present)
+        found, pod = presets.of_goldilocks(snapshot, present, chosen, preset, scope.resources)
+        return Changes(
+            found, present, pod, hpa.retargets(snapshot.workload, present, pod) if scope.retarget_hpas else ()
+        )
+    guaranteed = not snapshot.settings.allow_burstable and _is_guaranteed(snapshot, present)
+    retarget = scope.retarget_hpas and hpa.can_retarget(snapshot.workload, present)
     drafts = [
-        _resolve(_request(case, subject, resource, guaranteed=guaranteed, retarget=retarget))
+        _resolve(_request(snapshot, subject, resource, guaranteed=guaranteed, retarget=retarget))
         for subject in chosen
         for resource in scope.resources
         if subject.advice.target[resource]
@@ -65,35 +72,37 @@ def changes(
         _hold_shares_together(drafts)
     fractions = {resource: Fractions() for resource in RESOURCES}
     pod = pod_with(present, drafts, fractions)
-    rules = pod_rules(case, present, pod) if drafts else []
+    rules = pod_rules(snapshot, present, pod) if drafts else []
     broken = [rule for rule in rules if not rule.is_met(pod)]
     if broken and pod != present:
         pod = _fit(present, drafts, fractions, rules)
     return Changes(
-        tuple(_proposals(chosen, drafts, fractions, pod)) + _for_the_pod(case, present, pod),
+        tuple(_proposals(chosen, drafts, fractions, pod)) + _for_the_pod(snapshot, present, pod),
         present,
         pod,
-        hpa.retargets(case.workload, present, pod) if retarget else (),
+        hpa.retargets(snapshot.workload, present, pod) if retarget else (),
         tuple(rule.finding for rule in broken if rule.finding),
     )
 
 
-def _is_guaranteed(case: Case, present: Pod) -> bool:
+def _is_guaranteed(snapshot: WorkloadSnapshot, present: Pod) -> bool:
     """The running pods' class, or the next one's. Both count injected containers."""
-    running = (Pod(pods.containers, pods.pod_level) for pods in case.workload.running[:1])
+    running = (Pod(pods.containers, pods.pod_level) for pods in snapshot.workload.running[:1])
     return any(pod.qos_class == "Guaranteed" for pod in (present, *running))
 
 
-def _request(case: Case, subject: Subject, resource: Resource, *, guaranteed: bool, retarget: bool) -> Request:
+def _request(
+    snapshot: WorkloadSnapshot, subject: ContainerState, resource: Resource, *, guaranteed: bool, retarget: bool
+) -> Request:
     present, target = subject.present[resource] or 0, subject.advice.target[resource] or 0
-    limit, pod_level = subject.template.limits[resource], case.workload.pod_level
+    limit, pod_level = subject.template.limits[resource], snapshot.workload.pod_level
     if limit is None and pod_level:
         limit = pod_level.limits[resource]
     is_right = verdict(resource, present, target, at_floor=resource in subject.floored) == "right"
     wanted = present if is_right else round_up(resource, target)
     # Rounding alone is no reason to raise a limit.
     wanted = limit if limit and target <= limit < wanted else wanted
-    return Request(case, subject, resource, present, limit, wanted, guaranteed, retarget)
+    return Request(snapshot, subject, resource, present, limit, wanted, guaranteed, retarget)
 
 
 def _resolve(request: Request) -> Draft:
@@ -200,7 +209,7 @@ def _blame(drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions], rul
 
 
 def _proposals(
-    chosen: Sequence[Subject], drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions], after: Pod
+    chosen: Sequence[ContainerState], drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions], after: Pod
 ) -> Iterator[Proposal]:
     for subject in chosen:
         own = {draft.of.resource: draft for draft in drafts if draft.of.subject is subject}
@@ -212,8 +221,8 @@ def _proposals(
         yield Proposal(subject.name, subject.role, requests, limits, tuple(notes), Resources.each(shares.get))
 
 
-def _for_the_pod(case: Case, before: Pod, after: Pod) -> tuple[Proposal, ...]:
-    written = case.workload.pod_level
+def _for_the_pod(snapshot: WorkloadSnapshot, before: Pod, after: Pod) -> tuple[Proposal, ...]:
+    written = snapshot.workload.pod_level
     if not (written and after.pod_level):
         return ()
 

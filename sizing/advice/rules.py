@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from sizing.advice import hpa, oom
-from sizing.advice.case import OOM_WINDOW, Case, RecentKills
-from sizing.advice.containers import Subject
+from sizing.advice.containers import ContainerState
 from sizing.advice.presets import HoldCode
+from sizing.advice.snapshot import OOM_WINDOW, RecentKills, WorkloadSnapshot
 from sizing.quantities import shown, tidy
 from sizing.rounding import round_up
 from sizing.settings.keys import SETTINGS
@@ -23,8 +23,8 @@ DEFAULT_MAX_STEP: dict[Resource, int] = {"cpu": 100, "memory": 75}
 class Request:
     """One container's request for one resource, with all that a rule may consult."""
 
-    case: Case
-    subject: Subject
+    snapshot: WorkloadSnapshot
+    subject: ContainerState
     resource: Resource
     present: int  # in the template; 0 if there is none
     limit: int | None
@@ -66,16 +66,16 @@ class Hold(Value, frozen=True):
 
 def needed_limit(request: Request) -> int | None:
     """The OOM bump counts from what the container had when it was killed, so a second patch adds nothing more."""
-    kills = request.case.kills.get(request.subject.name) if request.resource == "memory" else None
+    kills = request.snapshot.kills.get(request.subject.name) if request.resource == "memory" else None
     had = kills and (kills.last.limit or kills.last.request)
     if not (request.limit and had):
         return request.limit
-    bumped = oom.asked_bump(request.case, request.subject.name).after(had)
+    bumped = oom.asked_bump(request.snapshot, request.subject.name).after(had)
     return round_up("memory", bumped) if bumped > request.limit else request.limit
 
 
 def held_by_setting(request: Request) -> Hold | None:
-    settings, key = request.case.settings, SETTINGS["hold"].key
+    settings, key = request.snapshot.settings, SETTINGS["hold"].key
     if settings.hold not in (request.resource, "all"):
         return None
     value = "can't be understood" if "hold" in settings.bad else f"is {settings.hold}"
@@ -84,7 +84,7 @@ def held_by_setting(request: Request) -> Hold | None:
 
 
 def placeholder(request: Request) -> Hold | None:
-    if not request.case.workload.is_placeholder:
+    if not request.snapshot.workload.is_placeholder:
         return None
     release = "Lower the requests by hand if you want less headroom."
     return Hold(Reason("placeholder", "these pods reserve room on the nodes on purpose", release))
@@ -97,7 +97,7 @@ def zero_limit(request: Request) -> Hold | None:
 
 
 def scaled_by_hpa(request: Request) -> Hold | None:
-    scaler = hpa.conflict(request.case.workload, request.subject.name, request.resource)
+    scaler = hpa.conflict(request.snapshot.workload, request.subject.name, request.resource)
     if scaler is None or request.retarget:
         return None
     because = f"{hpa.owner_name(scaler)} scales on its utilisation"
@@ -106,24 +106,24 @@ def scaled_by_hpa(request: Request) -> Hold | None:
 
 
 def oom_killed(request: Request) -> Floor | None:
-    return _after_kills(request, request.case.kills, "oom_killed", "was killed for lack of memory")
+    return _after_kills(request, request.snapshot.kills, "oom_killed", "was killed for lack of memory")
 
 
 def evicted(request: Request) -> Floor | None:
-    return _after_kills(request, request.case.evictions, "evicted", "was evicted when its node ran short of memory")
+    return _after_kills(request, request.snapshot.evictions, "evicted", "was evicted when its node ran short of memory")
 
 
 def unhealthy(request: Request) -> Floor | None:
-    if not request.case.workload.troubles:
+    if not request.snapshot.workload.troubles:
         return None
     because = "the workload is unhealthy, and so uses less than it would at work"
     return _no_decrease(request, Reason("unhealthy", because, "It is released once the pods run and are ready."))
 
 
 def unread(request: Request) -> Floor | None:
-    if not request.case.unread:
+    if not request.snapshot.unread:
         return None
-    because = f"{' and '.join(request.case.unread)} can't be read, and may forbid a decrease"
+    because = f"{' and '.join(request.snapshot.unread)} can't be read, and may forbid a decrease"
     return _no_decrease(request, Reason("unread", because, "Grant the permissions that `justright doctor` names."))
 
 
@@ -142,7 +142,7 @@ def unmeasured_neighbour(request: Request) -> Floor | None:
 
 
 def selector_overlap(request: Request) -> Floor | None:
-    overlap = request.case.overlap(request.subject.name)
+    overlap = request.snapshot.overlap(request.subject.name)
     if overlap is None:
         return None
     because = f"the target blends in the usage of {overlap.owner}"
@@ -192,7 +192,7 @@ def medium_confidence(request: Request) -> Floor | None:
 
 
 def max_step(request: Request) -> Floor | None:
-    settings, resource = request.case.settings, request.resource
+    settings, resource = request.snapshot.settings, request.resource
     percent = DEFAULT_MAX_STEP[resource] if settings.max_step is None else settings.max_step
     exact = -(-request.present * (100 - percent) // 100)
     if exact <= request.wanted:
@@ -207,7 +207,7 @@ def max_step(request: Request) -> Floor | None:
 
 def limit_range_minimum(request: Request) -> Floor | None:
     """Its minimum, and the request that its maxLimitRequestRatio asks for beside the limit."""
-    bounds, resource = request.case.limit_range.container, request.resource
+    bounds, resource = request.snapshot.limit_range.container, request.resource
     ratio, limit = bounds.ratio[resource], needed_limit(request)
     least = max(bounds.min[resource] or 0, -(-limit * 1000 // ratio) if ratio and limit else 0)
     if least <= request.wanted:
@@ -221,7 +221,7 @@ def limit_range_minimum(request: Request) -> Floor | None:
 
 
 def limit_range_maximum(request: Request) -> Ceiling | None:
-    most = request.case.limit_range.container.max[request.resource]
+    most = request.snapshot.limit_range.container.max[request.resource]
     if not most:
         return None
     name = RESOURCE_NAMES[request.resource]
@@ -241,7 +241,7 @@ def _after_kills(request: Request, kills: Mapping[str, RecentKills], code: HoldC
 
 def _no_decrease(request: Request, reason: Reason) -> Floor:
     """A rollout replaces pods that run with more than the template gives, unless a VPA sets the new ones too."""
-    running = 0 if request.case.vpa_sets_pods else request.subject.in_force[request.resource] or 0
+    running = 0 if request.snapshot.vpa_sets_pods else request.subject.in_force[request.resource] or 0
     return Floor(max(request.present, running), reason)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from sizing.advice.containers import Subject
+from sizing.advice.containers import ContainerState
 from sizing.advice.recommended import Changes
 from sizing.pods import Pod, aggregate
 from sizing.values import Resource
@@ -12,13 +12,13 @@ from sizing.values import Resource
 Gaps = dict[str, float]  # by container, for one pod
 
 
-def to_targets(pod: Pod, everyone: Sequence[Subject], resource: Resource) -> Gaps:
+def to_targets(pod: Pod, everyone: Sequence[ContainerState], resource: Resource) -> Gaps:
     targets = ((subject, subject.advice.target[resource]) for subject in everyone if subject.is_known)
     gaps = {subject.name: (subject.in_force[resource] or 0) - target for subject, target in targets if target}
     return _effective(pod, everyone, resource, gaps)
 
 
-def by_patch(changes: Changes, everyone: Sequence[Subject], resource: Resource) -> Gaps:
+def by_patch(changes: Changes, everyone: Sequence[ContainerState], resource: Resource) -> Gaps:
     """Only what changes in both the template and the running pods counts."""
     gaps, proposals = {}, {proposal.container: proposal for proposal in changes.proposals}
     for subject in everyone:
@@ -33,7 +33,7 @@ def by_patch(changes: Changes, everyone: Sequence[Subject], resource: Resource) 
     return {name: gap + rest * weights[name] / sum(weights.values()) for name, gap in gaps.items()}
 
 
-def dominant_init(pod: Pod, everyone: Sequence[Subject], resource: Resource) -> str | None:
+def dominant_init(pod: Pod, everyone: Sequence[ContainerState], resource: Resource) -> str | None:
     """The init container whose request the pod would still reserve once all others were at their targets."""
     inits = [container for container in pod.containers if container.role == "init"]
     if not inits or pod.shared_request(resource) is not None:
@@ -46,7 +46,7 @@ def dominant_init(pod: Pod, everyone: Sequence[Subject], resource: Resource) -> 
     return max(inits, key=lambda container: container.requests[resource] or 0).name
 
 
-def _effective(pod: Pod, everyone: Sequence[Subject], resource: Resource, gaps: Mapping[str, int]) -> Gaps:
+def _effective(pod: Pod, everyone: Sequence[ContainerState], resource: Resource, gaps: Mapping[str, int]) -> Gaps:
     """Scales the containers' gaps so that they add up to the pod's."""
     summed = sum(gaps.values())
     if not summed or pod.shared_request(resource) is not None or all(c.role != "init" for c in pod.containers):

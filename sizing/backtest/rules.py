@@ -7,9 +7,9 @@ from statistics import quantiles
 from typing import Protocol
 
 from sizing.backtest.trace import MINUTES_A_DAY, Point
+from sizing.builtin.aggregate import UsageAggregate
 from sizing.builtin.profiles import Profile
 from sizing.builtin.rule import advise, learn
-from sizing.builtin.seen import Seen
 from sizing.quantities import MI
 from sizing.recommenders import Parameters
 from sizing.usage.checkpoint import VERSION, Checkpoint
@@ -39,7 +39,7 @@ class BuiltIn:
     """Each sample is one round of the code that serves a cluster."""
 
     def __init__(self, profiles: Sequence[Profile]) -> None:
-        self._profiles, self._seen = profiles, Seen()
+        self._profiles, self._seen = profiles, UsageAggregate()
 
     def add_day(self, points: Sequence[Point]) -> None:
         for minute, cpu, memory in points:
@@ -72,8 +72,8 @@ class Vpa:
     def answers(self) -> Mapping[str, Answer]:
         cpu, memory = map(Histogram.of_weights, self._weights.values())
         # It would have had a sample a minute, whatever the trace's step.
-        seen = Checkpoint(VERSION, _START, _START + timedelta(self._days), self._days * MINUTES_A_DAY, cpu, memory)
-        status = estimate(seen, _DEFAULTS)
+        aggregate = Checkpoint(VERSION, _START, _START + timedelta(self._days), self._days * MINUTES_A_DAY, cpu, memory)
+        status = estimate(aggregate, _DEFAULTS)
         # The rule is scored as it is stated. The recommender also drops the fractions of a millicore, twice.
         bucket = EDGES["cpu"].index(cpu.percentile("cpu", _DEFAULTS.target_cpu_percentile))
         exact = 10 * (1.05**bucket - 1) / 0.05 * (1 + _DEFAULTS.margin)

@@ -4,8 +4,8 @@ import math
 from collections import defaultdict
 from datetime import UTC, datetime
 
+from sizing.builtin.aggregate import DAY, UsageAggregate
 from sizing.builtin.rule import settle
-from sizing.builtin.seen import DAY, Seen
 from sizing.usage.checkpoint import VERSION, Checkpoint
 from sizing.usage.histogram import Histogram, bucket_of
 
@@ -13,42 +13,42 @@ from sizing.usage.histogram import Histogram, bucket_of
 _PEAK = 0.999
 
 
-def knows_more(seen: Seen, days: float, last: datetime | None, now: datetime) -> bool:
+def knows_more(aggregate: UsageAggregate, days: float, last: datetime | None, now: datetime) -> bool:
     """Whether a checkpoint has far more history, or covers days in which no built-in recommender was chosen."""
     if not last or not days:
         return False
-    known = max(seen.cpu_seconds, seen.memory_seconds)
-    return days * DAY > 2 * known or min(last, now).timestamp() > seen.last + DAY
+    known = max(aggregate.cpu_seconds, aggregate.memory_seconds)
+    return days * DAY > 2 * known or min(last, now).timestamp() > aggregate.last + DAY
 
 
-def inherit(seen: Seen, checkpoint: Checkpoint, now: float) -> None:
+def inherit(aggregate: UsageAggregate, checkpoint: Checkpoint, now: float) -> None:
     first, last, seconds = checkpoint.first_sample_start, checkpoint.last_sample_start, checkpoint.days * DAY
     if not (first and last and seconds and (checkpoint.cpu_histogram or checkpoint.memory_histogram)):
         return
     end = min(last.timestamp(), now)
     if checkpoint.cpu_histogram:
-        faded = 2 ** -(max(end - seen.last, 0) / DAY)
-        seen.cpu = {bucket: weight * faded for bucket, weight in seen.cpu.items() if weight * faded > 0.01}
+        faded = 2 ** -(max(end - aggregate.last, 0) / DAY)
+        aggregate.cpu = {bucket: weight * faded for bucket, weight in aggregate.cpu.items() if weight * faded > 0.01}
         # What samples over that time would weigh by now.
-        total = DAY / math.log(2) * -math.expm1(-checkpoint.days * math.log(2)) * seen.growth
+        total = DAY / math.log(2) * -math.expm1(-checkpoint.days * math.log(2)) * aggregate.growth
         for bucket, share in _shares(checkpoint.cpu_histogram).items():
-            seen.cpu[bucket] = seen.cpu.get(bucket, 0.0) + share * total
-        seen.cpu_seconds = max(seen.cpu_seconds, seconds)
+            aggregate.cpu[bucket] = aggregate.cpu.get(bucket, 0.0) + share * total
+        aggregate.cpu_seconds = max(aggregate.cpu_seconds, seconds)
     if peak := checkpoint.memory_histogram.percentile("memory", _PEAK):
         # A checkpoint has no means. Time without bytes makes the swing large, which gives the most headroom.
-        day = seen.day(end)
+        day = aggregate.day(end)
         day.peak, day.seconds = max(day.peak, float(peak)), day.seconds + min(seconds, DAY)
         day.inherited = _shares(checkpoint.memory_histogram)
-        seen.memory_seconds = max(seen.memory_seconds, seconds)
-    seen.first, seen.last = min(seen.first or end, max(first.timestamp(), 1.0)), max(seen.last, end)
-    seen.samples = max(seen.samples, checkpoint.total_samples_count)
-    settle(seen)
+        aggregate.memory_seconds = max(aggregate.memory_seconds, seconds)
+    aggregate.first, aggregate.last = min(aggregate.first or end, max(first.timestamp(), 1.0)), max(aggregate.last, end)
+    aggregate.samples = max(aggregate.samples, checkpoint.total_samples_count)
+    settle(aggregate)
 
 
-def checkpoint_of(seen: Seen) -> Checkpoint:
+def checkpoint_of(aggregate: UsageAggregate) -> Checkpoint:
     """Unlike the VPA's, it includes the present day's peak."""
     peaks: dict[int, float] = defaultdict(float)
-    for age, day in enumerate(reversed(seen.days)):
+    for age, day in enumerate(reversed(aggregate.days)):
         for bucket, share in (day.inherited or {}).items():
             peaks[bucket] += share * 2 ** (1 - age)
         # An inherited peak is in the chart already.
@@ -56,10 +56,10 @@ def checkpoint_of(seen: Seen) -> Checkpoint:
             peaks[bucket] += 2**-age
     return Checkpoint(
         version=VERSION,
-        first_sample_start=datetime.fromtimestamp(seen.first, UTC),
-        last_sample_start=datetime.fromtimestamp(seen.last, UTC),
-        total_samples_count=seen.samples,
-        cpu_histogram=Histogram.of_weights(seen.cpu),
+        first_sample_start=datetime.fromtimestamp(aggregate.first, UTC),
+        last_sample_start=datetime.fromtimestamp(aggregate.last, UTC),
+        total_samples_count=aggregate.samples,
+        cpu_histogram=Histogram.of_weights(aggregate.cpu),
         memory_histogram=Histogram.of_weights(peaks),
     )
 

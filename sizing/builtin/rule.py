@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Mapping
 
+from sizing.builtin.aggregate import DAY, Sample, UsageAggregate
 from sizing.builtin.profiles import CPU_PERCENTILE, FLOOR, PROFILES, Profile
-from sizing.builtin.seen import DAY, Sample, Seen
 from sizing.quantities import tidy
 from sizing.usage.estimator import capped
 from sizing.usage.histogram import EDGES, LAST
@@ -20,37 +20,39 @@ _UPPER = ((4, 1.25), (2, 1.5), (1, 2.0), (0, 10.0))
 _ALL = tuple(PROFILES.values())
 
 
-def learn(seen: Seen, samples: Mapping[str, Sample], now: float, profiles: Iterable[Profile] = _ALL) -> bool:
+def learn(
+    aggregate: UsageAggregate, samples: Mapping[str, Sample], now: float, profiles: Iterable[Profile] = _ALL
+) -> bool:
     """One round for one container; False if it brought nothing new."""
-    if fresh := seen.add_samples(samples, now):
-        settle(seen, profiles)
+    if fresh := aggregate.add_samples(samples, now):
+        settle(aggregate, profiles)
     return fresh
 
 
-def settle(seen: Seen, profiles: Iterable[Profile] = _ALL) -> None:
+def settle(aggregate: UsageAggregate, profiles: Iterable[Profile] = _ALL) -> None:
     """Moves each recommender's targets to the present need, if that has left their band."""
-    busy, peak = _busy_cpu(seen.cpu), seen.peak
-    swing = _memory_swing(seen) / peak if peak else 0.0
-    young_cpu, young_memory = seen.is_young("cpu"), seen.is_young("memory")
+    busy, peak = _busy_cpu(aggregate.cpu), aggregate.peak
+    swing = _memory_swing(aggregate) / peak if peak else 0.0
+    young_cpu, young_memory = aggregate.is_young("cpu"), aggregate.is_young("memory")
     for profile in profiles:
-        cpu, memory = seen.held.get(profile.name, (0, 0))
-        if seen.cpu_seconds:
+        cpu, memory = aggregate.held.get(profile.name, (0, 0))
+        if aggregate.cpu_seconds:
             need = busy * (1 + profile.cpu_margin)
             if not cpu or _has_left(need, cpu, max(cpu * CPU_BAND, CPU_LEAST_STEP), young_cpu):
                 cpu = max(math.ceil(need), FLOOR["cpu"])
-        if seen.memory_seconds:
+        if aggregate.memory_seconds:
             need = peak * (1 + min(profile.least_headroom + swing, profile.most_headroom))
             if not memory or _has_left(need, memory, memory * MEMORY_BAND, young_memory):
                 memory = max(tidy("memory", math.ceil(need)), FLOOR["memory"])
-        seen.held[profile.name] = cpu, memory
+        aggregate.held[profile.name] = cpu, memory
 
 
 def advise(
-    seen: Seen, recommender: str, requests: Resources = NOTHING, policy: ContainerPolicy = NO_POLICY
+    aggregate: UsageAggregate, recommender: str, requests: Resources = NOTHING, policy: ContainerPolicy = NO_POLICY
 ) -> Recommendation | None:
     """`requests` are those in force. None if there is nothing to go by, or the policy wants nothing."""
-    held = dict(zip(RESOURCES, seen.held.get(recommender, (0, 0)), strict=True))
-    found = {r: amounts for r in policy.controlled if (amounts := _amounts(seen, r, held[r], requests[r] or 0))}
+    held = dict(zip(RESOURCES, aggregate.held.get(recommender, (0, 0)), strict=True))
+    found = {r: amounts for r in policy.controlled if (amounts := _amounts(aggregate, r, held[r], requests[r] or 0))}
     if policy.off or not found:
         return None
     target, lower, upper = (
@@ -59,14 +61,14 @@ def advise(
     return Recommendation(target, lower, upper, Resources(*(found[r][0] if r in found else None for r in RESOURCES)))
 
 
-def _amounts(seen: Seen, resource: Resource, held: int, request: int) -> tuple[int, int, int] | None:
+def _amounts(aggregate: UsageAggregate, resource: Resource, held: int, request: int) -> tuple[int, int, int] | None:
     """The bounds follow from the target, so that they are as steady as it is."""
-    killed = tidy(resource, seen.after_kill) if resource == "memory" else 0
+    killed = tidy(resource, aggregate.after_kill) if resource == "memory" else 0
     if not held and not killed:
         return None
-    least, young = max(FLOOR[resource], killed), seen.is_young(resource)
+    least, young = max(FLOOR[resource], killed), aggregate.is_young(resource)
     target = max(held, least, request if young else 0)
-    days = (seen.cpu_seconds if resource == "cpu" else seen.memory_seconds) / DAY
+    days = (aggregate.cpu_seconds if resource == "cpu" else aggregate.memory_seconds) / DAY
     width = next(width for since, width in _UPPER if days >= since)
     lower = least if young else max(tidy(resource, int(target * _LOWER[resource])), least)
     return target, lower, tidy(resource, math.ceil(target * width))
@@ -93,10 +95,10 @@ def _busy_cpu(weights: Mapping[int, float]) -> float:
     return 0.0
 
 
-def _memory_swing(seen: Seen) -> float:
+def _memory_swing(aggregate: UsageAggregate) -> float:
     """How far a day's peak usually lies above its mean."""
     excess = seconds = 0.0
-    for day in seen.days:
+    for day in aggregate.days:
         excess += day.peak * day.seconds - day.byte_seconds
         seconds += day.seconds
     return excess / seconds

@@ -56,7 +56,7 @@ def annotation(workload: Workload, proposals: Sequence[Proposal], hpas: Sequence
 
 
 def _listed(workload: Workload) -> set[str]:
-    return set(workload.marks.annotations.get(APPLIED, "").replace(",", " ").split())
+    return set(workload.settings_metadata.annotations.get(APPLIED, "").replace(",", " ").split())
 
 
 def _containers(workload: Workload) -> Iterator[Container]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sizing.advice.assess import unchecked_remark
-from sizing.advice.containers import subjects
+from sizing.advice.containers import container_states
 from sizing.advice.presets import Note, Proposal
 from sizing.patches.selection import Plan
 from sizing.patches.yaml_text import comment, fields, under
@@ -24,9 +24,11 @@ class NoPatch(Exception):
 
 def check_advice(plan: Plan) -> None:
     """Raises NoPatch if there is no advice for the workload, or if it is not this export's to change."""
-    case, workload = plan.case, plan.case.workload
+    snapshot, workload = plan.snapshot, plan.snapshot.workload
     if not plan.advice:
-        shown = (s for s in subjects(case) if s.written and s.name not in case.settings.exclude_containers)
+        shown = (
+            s for s in container_states(snapshot) if s.written and s.name not in snapshot.settings.exclude_containers
+        )
         reason = next((s.reason for s in shown if s.reason), "Only containers that a patch leaves out have advice.")
         raise NoPatch(f"There is no advice to apply. {reason}")
     if workload.is_placeholder and plan.selection.preset == "recommended":
@@ -67,10 +69,12 @@ def by_container(proposals: Sequence[Proposal]) -> str:
 
 
 def heading(plan: Plan, namespace: str) -> str:
-    preset, case = plan.selection.preset, plan.case
-    title = f"The {preset} resources for {case.workload.ref} in {namespace}, from Justright."
-    caution = unchecked_remark(case) if preset == "recommended" else NO_RULES
-    old = case.stale_since and f"This advice is old: its recommender has had no sample since {case.stale_since}."
+    preset, snapshot = plan.selection.preset, plan.snapshot
+    title = f"The {preset} resources for {snapshot.workload.ref} in {namespace}, from Justright."
+    caution = unchecked_remark(snapshot) if preset == "recommended" else NO_RULES
+    old = (
+        snapshot.stale_since and f"This advice is old: its recommender has had no sample since {snapshot.stale_since}."
+    )
     return comment(title, *filter(None, [caution, old]))
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import permutations
 
-from sizing.advice.case import Case
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.patches import autoscalers, managers
 from sizing.patches.blocks import POD, NoPatch, amounts, by_container, check_advice, heading, remarks
 from sizing.patches.selection import Plan
@@ -25,7 +25,7 @@ _HOW = f"with ?path= or in the annotation {VALUES_PATH}"
 
 def values(plan: Plan, namespace: str, path: str = "", others: Iterable[Workload] = ()) -> str:
     """`others` are workloads of the namespace. Raises InvalidValue for a bad `path`, and otherwise NoPatch."""
-    case, proposals = plan.case, plan.proposals
+    snapshot, proposals = plan.snapshot, plan.proposals
     paths = _paths(plan, path)
     check_advice(plan)
     if not proposals:
@@ -34,13 +34,13 @@ def values(plan: Plan, namespace: str, path: str = "", others: Iterable[Workload
     if plan.retargets:
         reason = "Justright can't know where the chart takes its HPA's target. Set that and these values together."
         raise NoPatch(reason, proposals, comment(*map(autoscalers.described, plan.retargets)))
-    if is_guess(case, path) and (siblings := _siblings(case.workload, others)):
+    if is_guess(snapshot, path) and (siblings := _siblings(snapshot.workload, others)):
         raise NoPatch(
             f"Its release also has {siblings}, so a guessed path could change the wrong workload. "
             f"Say where the chart takes this one's values, {_HOW}, like server.resources.",
             proposals,
         )
-    several = len(_names(case.workload)) > 1
+    several = len(_names(snapshot.workload)) > 1
     placed = {
         paths[p.container]: (comment(f"container {p.container}") if several and p.container else "") + amounts(p)
         for p in proposals
@@ -52,26 +52,26 @@ def values(plan: Plan, namespace: str, path: str = "", others: Iterable[Workload
         f"{name or POD}={_spelled(keys)}" for name, keys in example.items()
     )
     # A pod's own resources must cover its containers', so neither may change without the other.
-    if not placed or (unplaced and case.workload.pod_level):
+    if not placed or (unplaced and snapshot.workload.pod_level):
         raise NoPatch(ask, proposals)
     notes = [
         "Only what changes is here. Merge it into your values, and don't replace an earlier export with it.",
         "A chart with a resourcesPreset drops that preset for these, so add its other requests and limits.",
     ]
-    if case.workload.manager:
-        notes.append(managers.managed_by(case.workload.manager))
-    if is_guess(case, path):
+    if snapshot.workload.manager:
+        notes.append(managers.managed_by(snapshot.workload.manager))
+    if is_guess(snapshot, path):
         notes += [GUESS, f"Check it with helm template, or give the path {_HOW}."]
     left_out = comment("Left out:", *by_container(unplaced).splitlines(), ask) if unplaced else ""
     return heading(plan, namespace) + comment(*notes) + remarks(plan) + _tree(placed) + left_out
 
 
-def is_guess(case: Case, path: str = "") -> bool:
-    return not (path.strip() or _annotated(case.workload))
+def is_guess(snapshot: WorkloadSnapshot, path: str = "") -> bool:
+    return not (path.strip() or _annotated(snapshot.workload))
 
 
 def _annotated(workload: Workload) -> str:
-    return (workload.marks.labels | workload.marks.annotations).get(VALUES_PATH, "").strip()
+    return (workload.settings_metadata.labels | workload.settings_metadata.annotations).get(VALUES_PATH, "").strip()
 
 
 def _names(workload: Workload) -> list[str]:
@@ -79,7 +79,7 @@ def _names(workload: Workload) -> list[str]:
 
 
 def _paths(plan: Plan, given: str) -> dict[str, Path]:
-    workload, main = plan.case.workload, _main_container(plan.case)
+    workload, main = plan.snapshot.workload, _main_container(plan.snapshot)
     if given.strip():
         return read_paths(given, _names(workload), main)
     try:
@@ -134,10 +134,10 @@ def _spelled(path: Path) -> str:
     return ".".join(key.replace(".", "\\.") for key in path)
 
 
-def _main_container(case: Case) -> str:
+def _main_container(snapshot: WorkloadSnapshot) -> str:
     """The one named after the workload, else the first. Hiding a container does not give its place to another."""
-    names = [container.name for container in case.workload.containers if container.role == "main"]
-    return case.workload.ref.name if case.workload.ref.name in names else next(iter(names), "")
+    names = [container.name for container in snapshot.workload.containers if container.role == "main"]
+    return snapshot.workload.ref.name if snapshot.workload.ref.name in names else next(iter(names), "")
 
 
 def _tree(leaves: Mapping[Path, str]) -> str:

@@ -63,7 +63,7 @@ class _Component:
     changed: int = 0
 
     def add(self, plan: Plan) -> None:
-        workload = plan.case.workload
+        workload = plan.snapshot.workload
         try:
             if plan.assessment:
                 check_advice(plan)
@@ -84,7 +84,7 @@ class _Component:
                 self.left_out.setdefault(workload.ref, refusal)
 
     def _add_patch(self, plan: Plan, new: Sequence[Proposal]) -> None:
-        workload, name = plan.case.workload, file_name(plan.case.workload.ref)
+        workload, name = plan.snapshot.workload, file_name(plan.snapshot.workload.ref)
         if workload.manager and managers.is_helm_release(workload.manager):
             reason = "A component can't reach what a HelmRelease renders. Put the Helm values under its spec.values."
             raise NoPatch(f"{managers.managed_by(workload.manager)} {reason}", new)
@@ -134,8 +134,8 @@ class _Component:
         self._add_transformer(self._annotating(workload.api_version, workload.ref, annotation), workload.ref)
 
     def _annotating(self, api_version: str, ref: Ref, annotations: Mapping[str, str]) -> str:
-        marks = under(["metadata", "annotations"], fields(annotations)).removeprefix("metadata:\n")
-        return identity(api_version, ref, self.namespace) + marks
+        settings_metadata = under(["metadata", "annotations"], fields(annotations)).removeprefix("metadata:\n")
+        return identity(api_version, ref, self.namespace) + settings_metadata
 
     def _add_transformer(self, patch: str, target: Ref) -> None:
         head = fields({"apiVersion": "builtin", "kind": "PatchTransformer"})
@@ -149,9 +149,9 @@ class _Component:
             text = comment(f"The targets that go with the requests in this folder, for {ref}.")
             if ref.kind == "ScaledObject" and len({hpa.resource for hpa in own}) == len(own) and _whole_pod(own):
                 # KEDA orders an HPA's metrics differently from its triggers, and only a replacement finds one by type.
-                marks = {f"justright/{hpa.resource}-target": str(percent) for hpa, percent in own.items()}
-                text += self._annotating("keda.sh/v1alpha1", ref, marks)
-                for hpa, key in zip(own, marks, strict=True):
+                settings_metadata = {f"justright/{hpa.resource}-target": str(percent) for hpa, percent in own.items()}
+                text += self._annotating("keda.sh/v1alpha1", ref, settings_metadata)
+                for hpa, key in zip(own, settings_metadata, strict=True):
                     trigger = f"spec.triggers.[type={hpa.resource}].metadata.value"
                     self.replacements.append(_replacement(ref, f"metadata.annotations.{key}", trigger))
             else:
@@ -208,11 +208,11 @@ def _whole_pod(hpas: Mapping[Hpa, int]) -> bool:
 
 def _why_empty(plans: Sequence[Plan], made: _Component) -> str:
     chosen = [plan for plan in plans if plan.assessment]
-    refused = [plan.case.workload.ref for plan in chosen if plan.proposals]
-    unchanged = [plan for plan in chosen if plan.case.workload.ref not in made.left_out]
+    refused = [plan.snapshot.workload.ref for plan in chosen if plan.proposals]
+    unchanged = [plan for plan in chosen if plan.snapshot.workload.ref not in made.left_out]
     if unchanged and not refused:
         if len(unchanged) == 1:
-            return f"{unchanged[0].case.workload.ref}: {unchanged[0].why_unchanged}"
+            return f"{unchanged[0].snapshot.workload.ref}: {unchanged[0].why_unchanged}"
         small = ["save less than was asked for"] if plans[0].selection.min_saving else []
         reasons = listed(["are right", "are held back", *small]).replace(" and ", " or ")
         return f"There is nothing to change in {made.namespace}: the selected requests {reasons}."

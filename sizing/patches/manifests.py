@@ -39,7 +39,7 @@ class Patch(Value, frozen=True):
 def patch(plan: Plan, namespace: str, cluster: str = "", context: str | None = None) -> str:
     """The file for `kubectl patch --patch-file`, which starts with that command. Raises NoPatch."""
     check_advice(plan)
-    workload = plan.case.workload
+    workload = plan.snapshot.workload
     made = patch_of(workload, namespace, plan.proposals)
     kubectl = ["kubectl", "patch", *(["--context", context] if context else []), "-n", made.namespace]
     kind = [] if made.type == "strategic" else ["--type", made.type]

@@ -6,11 +6,11 @@ from collections.abc import Collection, Sequence
 from typing import Literal
 
 from sizing.advice.assess import Assessment, assess
-from sizing.advice.case import Case
 from sizing.advice.hpa import Offer
 from sizing.advice.presets import PRESETS, Preset, Proposal
 from sizing.advice.quota_shares import with_quota_shares
 from sizing.advice.recommended import EVERYTHING, Scope
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.quotas import Quota
 from sizing.settings import words
 from sizing.values import RESOURCE_NAMES, RESOURCES, InvalidValue, Resource, Value, quoted
@@ -58,7 +58,7 @@ ALL = Selection()
 class Plan(Value, frozen=True):
     """What an export does to one workload."""
 
-    case: Case
+    snapshot: WorkloadSnapshot
     selection: Selection
     assessment: Assessment | None  # None if the selection does not name it
 
@@ -89,7 +89,7 @@ class Plan(Value, frozen=True):
         """For a workload that has advice, but no proposals."""
         selection = self.selection
         if any(proposal.changes for proposal in self.advice):
-            least = f"{selection.min_saving:,.2f} {self.case.prices.currency}"
+            least = f"{selection.min_saving:,.2f} {self.snapshot.prices.currency}"
             return f"There is nothing to change: its patch would not save the {least} a month that was asked for."
         requests = f"{RESOURCE_NAMES[selection.resource]} requests" if selection.resource else "requests"
         if any(note.code for proposal in self.advice for note in proposal.notes):
@@ -97,19 +97,21 @@ class Plan(Value, frozen=True):
         return f"There is nothing to change: its {requests} are right."
 
 
-def plans(cases: Sequence[Case], selection: Selection = ALL, quotas: Sequence[Quota] = ()) -> list[Plan]:
+def plans(
+    snapshots: Sequence[WorkloadSnapshot], selection: Selection = ALL, quotas: Sequence[Quota] = ()
+) -> list[Plan]:
     """One for each case. With quotas, these must be all the cases of the namespace.
 
     The room is shared out among all of them, selected or not, so that separate exports also fit together.
     """
     if quotas and selection.scope != EVERYTHING:
-        cases = with_quota_shares(cases, quotas, selection.scope)
-    return [plan_of(case, selection) for case in cases]
+        snapshots = with_quota_shares(snapshots, quotas, selection.scope)
+    return [plan_of(snapshot, selection) for snapshot in snapshots]
 
 
-def plan_of(case: Case, selection: Selection = ALL) -> Plan:
-    is_named = selection.includes(case.workload.ref)
-    return Plan(case, selection, assess(case, selection.preset, selection.scope) if is_named else None)
+def plan_of(snapshot: WorkloadSnapshot, selection: Selection = ALL) -> Plan:
+    is_named = selection.includes(snapshot.workload.ref)
+    return Plan(snapshot, selection, assess(snapshot, selection.preset, selection.scope) if is_named else None)
 
 
 def _increases(assessment: Assessment) -> bool:

@@ -7,7 +7,7 @@ import msgspec
 
 from sizing.settings.keys import SETTINGS, WORKLOAD_FIELDS
 from sizing.values import InvalidValue, Json, Value, quoted
-from sizing.workloads import Marks
+from sizing.workloads import SettingsMetadata
 
 
 class InvalidSettings(ValueError):
@@ -25,9 +25,9 @@ class Edit(Value, frozen=True):
     def __bool__(self) -> bool:
         return bool(self.labels or self.annotations)
 
-    def applied_to(self, marks: Marks) -> Marks:
-        pairs = ((marks.labels, self.labels), (marks.annotations, self.annotations))
-        return Marks(*({k: v for k, v in {**old, **new}.items() if v is not None} for old, new in pairs))
+    def applied_to(self, settings_metadata: SettingsMetadata) -> SettingsMetadata:
+        pairs = ((settings_metadata.labels, self.labels), (settings_metadata.annotations, self.annotations))
+        return SettingsMetadata(*({k: v for k, v in {**old, **new}.items() if v is not None} for old, new in pairs))
 
     def kubectl(self, target: Iterable[str]) -> list[str]:
         """The commands that make the same edit to `target`, given as kubectl's arguments."""
@@ -70,17 +70,17 @@ def clean(asked: Mapping[str, object], *, on_workload: bool) -> Json:
     return values
 
 
-def edit_for(values: Json, marks: Marks) -> Edit:
+def edit_for(values: Json, settings_metadata: SettingsMetadata) -> Edit:
     """Updates whichever of label and annotation holds a setting, and leaves no twin."""
     edit = Edit()
     for field, value in values.items():
         setting, text = SETTINGS[field], _text(value)
-        only_labelled = setting.key in marks.labels and setting.key not in marks.annotations
+        only_labelled = setting.key in settings_metadata.labels and setting.key not in settings_metadata.annotations
         as_label = setting.written_to == "label" or (setting.written_to == "either" and only_labelled)
         label, annotation = (text, None) if as_label else (None, text)
-        if marks.labels.get(setting.key) != label:
+        if settings_metadata.labels.get(setting.key) != label:
             edit.labels[setting.key] = label
-        if marks.annotations.get(setting.key) != annotation:
+        if settings_metadata.annotations.get(setting.key) != annotation:
             edit.annotations[setting.key] = annotation
     return edit
 

@@ -75,7 +75,7 @@ def for_namespace(name: str, own: Own, flags: Flags) -> Effective:
 
 
 def for_workload(namespace: Effective, workload: Workload, flags: Flags) -> Effective:
-    own = read_own(workload.marks, "workload")
+    own = read_own(workload.settings_metadata, "workload")
     effective = _overlay(namespace, own, "workload")
     if workload.sync_object and workload.sync_object.strategy is not None:
         effective = _config_sync(effective, own, workload.sync_object.kind, workload.sync_object.strategy)

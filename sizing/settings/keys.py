@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 from sizing.settings import words
 from sizing.settings.policy import read_policy
 from sizing.values import Finding, InvalidValue, Json, Value, quoted
-from sizing.workloads import NO_MARKS, Marks
+from sizing.workloads import NO_SETTINGS_METADATA, SettingsMetadata
 
 Strategy = Literal["Recommend", "Auto", "Disabled"]
 UpdateMode = Literal["Off", "Initial", "Recreate", "InPlaceOrRecreate", "InPlace", "Auto"]
@@ -77,22 +77,24 @@ class Own(Value, frozen=True):
 NO_SETTINGS = Own()
 
 
-def marks_of(labels: Mapping[str, str], annotations: Mapping[str, str]) -> Marks:
+def settings_metadata_of(labels: Mapping[str, str], annotations: Mapping[str, str]) -> SettingsMetadata:
     if _KEYS.isdisjoint(labels) and _KEYS.isdisjoint(annotations):
-        return NO_MARKS
-    return Marks(*({key: found[key] for key in sorted(_KEYS & found.keys())} for found in (labels, annotations)))
+        return NO_SETTINGS_METADATA
+    return SettingsMetadata(
+        *({key: found[key] for key in sorted(_KEYS & found.keys())} for found in (labels, annotations))
+    )
 
 
-def read_own(marks: Marks, level: Literal["namespace", "workload"]) -> Own:
-    if marks == NO_MARKS:
+def read_own(settings_metadata: SettingsMetadata, level: Literal["namespace", "workload"]) -> Own:
+    if settings_metadata == NO_SETTINGS_METADATA:
         return NO_SETTINGS
     values: Json = {}
     bad = {}
     for field in SETTINGS if level == "namespace" else WORKLOAD_FIELDS:
         setting = SETTINGS[field]
-        text = marks.labels.get(setting.key)
-        if setting.written_to != "label" and marks.annotations.get(setting.key, "").strip():
-            text = marks.annotations[setting.key]
+        text = settings_metadata.labels.get(setting.key)
+        if setting.written_to != "label" and settings_metadata.annotations.get(setting.key, "").strip():
+            text = settings_metadata.annotations[setting.key]
         # Templates often render an unset value as an empty one. For the switch, that could delete VPAs.
         if text is None or (not text.strip() and field != "enabled"):
             continue

@@ -6,11 +6,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from sizing.namespaces import NamespaceState
 from sizing.settings.effective import LOCAL, Effective, Flags, for_workload
 from sizing.values import Finding, Value, digest
 from sizing.vpas import wanted
 from sizing.vpas.model import Vpa
+from sizing.vpas.namespaces import NamespaceState
 from sizing.vpas.support import Support
 from sizing.workloads import Ref, Workload
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from sizing.advice.case import Case, RecentKills
+from sizing.advice.snapshot import RecentKills, WorkloadSnapshot
 from sizing.quantities import MI
 from sizing.settings.effective import Effective
 from sizing.values import Resources
@@ -51,7 +51,7 @@ def killed(limit=None, request=None, container="app", count=1):
     return {container: RecentKills(count, kill)}
 
 
-def case(template=None, vpas=None, running=None, *, ref=WEB, desired=None, hpas=(), exclude=(), **fields):
+def snapshot(template=None, vpas=None, running=None, *, ref=WEB, desired=None, hpas=(), exclude=(), **fields):
     """By default three pods run the template, and the samples cover over a week.
 
     `settings` and `workload` map further fields of those two to values.
@@ -60,10 +60,12 @@ def case(template=None, vpas=None, running=None, *, ref=WEB, desired=None, hpas=
     template = tuple(template if isinstance(template, list | tuple) else [template or box()])
     vpas = tuple(vpas if isinstance(vpas, list | tuple) else [vpas or vpa()])
     if running is None:
-        limit_range = fields.get("limit_range") or Case(None, None).limit_range
+        limit_range = fields.get("limit_range") or WorkloadSnapshot(None, None).limit_range
         running = pods(*map(limit_range.defaulted, template))
     running = tuple(running if isinstance(running, list | tuple) else [running])
     desired = sum(one.count for one in running) if desired is None else desired
     workload = Workload(ref, "apps/v1", containers=template, desired=desired, pods=running, hpas=tuple(hpas))
     fields.setdefault("sampled", {name: "high" for one in vpas for name in one.recommendations})
-    return Case(replace(workload, **more), Effective(exclude_containers=tuple(exclude), **settings), vpas, **fields)
+    return WorkloadSnapshot(
+        replace(workload, **more), Effective(exclude_containers=tuple(exclude), **settings), vpas, **fields
+    )

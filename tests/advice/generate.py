@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from sizing.advice.containers import subjects
+from sizing.advice.containers import container_states
 from sizing.advice.recommended import proposals
 from sizing.heaps import Heap
 from sizing.limit_ranges import NO_LIMIT_RANGE, Bounds, LimitRange
@@ -10,7 +10,7 @@ from sizing.quantities import MI, texts
 from sizing.values import RESOURCES, Resources
 from sizing.vpas.model import Recommendation
 from sizing.workloads import POD_LEVEL, Container, Hpa, Trouble
-from tests.advice.build import case, killed, pods, vpa
+from tests.advice.build import killed, pods, snapshot, vpa
 
 UNIT = {"cpu": 1, "memory": MI}
 SIZES = (50, 100, 101, 250, 500, 900, 1000, 2000, 4000)
@@ -90,7 +90,7 @@ def any_case(random, limit_range=None):
     limit_range = limit_range or (_combined(any_limit_range(random)) if random.random() < 0.3 else NO_LIMIT_RANGE)
     advised = {name: any_recommendation(random) for name in ("app", "side", "hidden", "proxy", "logs", "renamed")}
     limit_then = random.choice([(template[0].limits.memory or 0) // MI or None, *SIZES[:3]])
-    return case(
+    return snapshot(
         template,
         vpa(advised),
         pods(*map(limit_range.defaulted, template + injected), pod_level=pod_level),
@@ -127,7 +127,7 @@ def _first(*choices):
 
 def applied(given):
     """The case once its patch has been applied and rolled out."""
-    patch = {proposal.container: proposal for proposal in proposals(given, subjects(given))}
+    patch = {proposal.container: proposal for proposal in proposals(given, container_states(given))}
 
     def patched(old):
         if old is None or old.name not in patch:

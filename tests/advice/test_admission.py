@@ -6,17 +6,17 @@ from sizing.advice.admission import next_pod
 from sizing.limit_ranges import Bounds, LimitRange
 from sizing.quantities import MI
 from sizing.values import Resources
-from tests.advice.build import NONE, advice, amounts, box, case, pods, vpa
+from tests.advice.build import NONE, advice, amounts, box, pods, snapshot, vpa
 
 
 def given(template, target=(100, 300), policy=None, **fields):
-    app = next_pod(case(template, vpa(advice(target), "Initial", policy=policy), **fields)).container("app")
+    app = next_pod(snapshot(template, vpa(advice(target), "Initial", policy=policy), **fields)).container("app")
     return app.requests, app.limits
 
 
 def test_off_vpa_leaves_the_template_unless_asked_about_auto():
-    assert next_pod(case()).pod.containers == (box(),)
-    assert next_pod(case(), under_auto=True).pod.containers == (box(requests=(100, 300)),)
+    assert next_pod(snapshot()).pod.containers == (box(),)
+    assert next_pod(snapshot(), under_auto=True).pod.containers == (box(requests=(100, 300)),)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_container_limit_range_holds_the_scaled_limit():
 def test_policy_beats_the_limit_range_and_the_pod_is_refused():
     limit_range = LimitRange(Bounds(max=amounts((1000, None))))
     active = vpa(mode="Recreate", policy={"minAllowed": {"cpu": "800m"}})
-    found = next_pod(case(box(limits=(1000, None)), active, limit_range=limit_range))
+    found = next_pod(snapshot(box(limits=(1000, None)), active, limit_range=limit_range))
     assert (found.container("app").limits.cpu, found.refused) == (1600, ("cpu",))
 
 
@@ -61,7 +61,7 @@ def test_pod_limit_range_scales_all_containers(bounds, expected):
     both = [box(name, limits=(1000, None)) for name in ("app", "side")]
     active = vpa({"app": advice((100, 300)), "side": advice((200, 300))}, "Recreate")
     assert [
-        c.requests.cpu for c in next_pod(case(both, active, limit_range=LimitRange(pod=bounds))).pod.containers
+        c.requests.cpu for c in next_pod(snapshot(both, active, limit_range=LimitRange(pod=bounds))).pod.containers
     ] == expected
 
 
@@ -69,7 +69,7 @@ def test_pod_limit_range_scales_all_containers(bounds, expected):
 def test_sidecar_gets_the_target_only_if_the_webhook_sees_it(observed, cpu):
     active = vpa({"app": advice(), "proxy": advice((20, 40))}, "Recreate")
     assert (
-        next_pod(case(None, active, pods(box(), box("proxy"), observed=observed))).container("proxy").requests.cpu
+        next_pod(snapshot(None, active, pods(box(), box("proxy"), observed=observed))).container("proxy").requests.cpu
         == cpu
     )
 
@@ -79,4 +79,4 @@ def test_sidecar_gets_the_target_only_if_the_webhook_sees_it(observed, cpu):
     [("Off", {"type": "Factor", "factor": 3}, 1500), ("Recreate", {"type": "Quantity", "quantity": "1"}, 1100)],
 )
 def test_startup_boost_comes_on_top(mode, boost, cpu):
-    assert next_pod(case(vpas=vpa(mode=mode, spec={"startupBoost": {"cpu": boost}}))).boosts == {"app": cpu}
+    assert next_pod(snapshot(vpas=vpa(mode=mode, spec={"startupBoost": {"cpu": boost}}))).boosts == {"app": cpu}

@@ -35,7 +35,7 @@ def forecasts(app, kube, targets):
     for name, target in targets.items():
         kube.recommend("shop", f"goldilocks-{name}", {"app": target})
     app.sync()
-    return {name: forecast(app.workload("shop", name).case) for name in targets}
+    return {name: forecast(app.workload("shop", name).snapshot) for name in targets}
 
 
 def test_eviction_is_forecast_where_the_budgets_allow_one(app, kube, controllers):

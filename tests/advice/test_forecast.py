@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from sizing.advice.forecast import Forecast, forecast
 from sizing.limit_ranges import Bounds, LimitRange
 from sizing.workloads import Ref
-from tests.advice.build import NONE, advice, amounts, box, case, pods, vpa
+from tests.advice.build import NONE, advice, amounts, box, pods, snapshot, vpa
 
 ABOVE = "app requests 500m of CPU, above the upper bound of 100m"
 BOOST = {"startupBoost": {"cpu": {"type": "Factor", "factor": 2}}}
@@ -17,7 +17,7 @@ def within(target):
 
 
 def action(*args, **fields):
-    return forecast(case(*args, **fields)).action
+    return forecast(snapshot(*args, **fields)).action
 
 
 @pytest.mark.parametrize(
@@ -31,23 +31,23 @@ def action(*args, **fields):
     ],
 )
 def test_mode_decides_how_pods_are_updated(mode, expected):
-    assert forecast(case(vpas=vpa(mode=mode))) == expected
+    assert forecast(snapshot(vpas=vpa(mode=mode))) == expected
 
 
 @pytest.mark.parametrize(
     ("given", "why"),
     [
-        (case(vpas=[]), "no VPA"),
-        (case(vpas=vpa(mode="Initial")), "only new ones"),
-        (case(vpas=vpa(mode="Sometimes")), "does not know the mode Sometimes"),
-        (case(vpas=vpa({})), "no recommendation yet"),
-        (case(vpas=vpa(conditions={"ConfigUnsupported": ""})), "can't use this target"),
-        (case(running=[]), "no pod runs"),
-        (replace(case(), workload=replace(case().workload, pods=None)), "may not list pods"),
-        (case(running=pods(running=False, scheduled=False)), "no node"),
-        (case(running=pods(boosted=True)), "startup boost"),
-        (case(vpas=vpa(policy={"mode": "Off"})), "none of the containers"),
-        (case(running=pods(count=1)), "at least 2 pods (minReplicas), and the ReplicaSet web-1 has 1"),
+        (snapshot(vpas=[]), "no VPA"),
+        (snapshot(vpas=vpa(mode="Initial")), "only new ones"),
+        (snapshot(vpas=vpa(mode="Sometimes")), "does not know the mode Sometimes"),
+        (snapshot(vpas=vpa({})), "no recommendation yet"),
+        (snapshot(vpas=vpa(conditions={"ConfigUnsupported": ""})), "can't use this target"),
+        (snapshot(running=[]), "no pod runs"),
+        (replace(snapshot(), workload=replace(snapshot().workload, pods=None)), "may not list pods"),
+        (snapshot(running=pods(running=False, scheduled=False)), "no node"),
+        (snapshot(running=pods(boosted=True)), "startup boost"),
+        (snapshot(vpas=vpa(policy={"mode": "Off"})), "none of the containers"),
+        (snapshot(running=pods(count=1)), "at least 2 pods (minReplicas), and the ReplicaSet web-1 has 1"),
     ],
 )
 def test_pods_left_alone_say_why(given, why):
@@ -105,7 +105,7 @@ def test_quick_oom_evicts_if_anything_would_change(seconds, target, update, expe
 def test_sidecar_counts_unless_the_annotation_leaves_it_out(observed, expected):
     advised = {"app": advice((500, 512)), "proxy": advice((20, 40))}
     running = pods(box(), box("proxy"), observed=observed, mature=True, oom_after=(("proxy", 5),))
-    found = forecast(case(None, vpa(advised), running))
+    found = forecast(snapshot(None, vpa(advised), running))
     assert found.action == expected
     assert ("proxy, which is not in vpaObservedContainers" in found.reason) == (expected == "none")
 
@@ -145,7 +145,7 @@ def test_no_pod_goes_while_half_are_missing(running, mode, expected):
 
 
 def test_pending_pods_go_whatever_the_tolerance():
-    found = forecast(case(running=[pods(count=1), pods(count=2, running=False)]))
+    found = forecast(snapshot(running=[pods(count=1), pods(count=2, running=False)]))
     assert found.reason.startswith("Under Auto, the updater would evict 2 of 3 pods")
 
 
@@ -160,11 +160,11 @@ def test_bounds_are_processed_before_they_are_compared():
 
 @pytest.mark.parametrize(("mode", "expected"), [("InPlaceOrRecreate", "evict"), ("InPlace", "none")])
 def test_resize_to_another_qos_class_fails(mode, expected):
-    found = forecast(case(box(requests=NONE), vpa(mode=mode)))
+    found = forecast(snapshot(box(requests=NONE), vpa(mode=mode)))
     assert (found.action, "QoS class" in found.reason) == (expected, True)
 
 
 def test_updater_passes_over_an_older_initial_vpa_but_not_over_a_boost():
     newer = vpa(mode="Recreate", name="newer")
-    assert forecast(case(vpas=[vpa(mode="Initial"), newer])).reason.startswith("The updater would evict")
-    assert forecast(case(vpas=[vpa(spec=BOOST), newer])).reason.startswith("Under Auto")
+    assert forecast(snapshot(vpas=[vpa(mode="Initial"), newer])).reason.startswith("The updater would evict")
+    assert forecast(snapshot(vpas=[vpa(spec=BOOST), newer])).reason.startswith("Under Auto")

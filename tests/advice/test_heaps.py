@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from sizing.advice.assess import assess
 from sizing.heaps import heaps_in
 from sizing.quantities import GI, MI
-from tests.advice.build import advice, box, case, vpa
+from tests.advice.build import advice, box, snapshot, vpa
 
 
 def suggested(command="app", environment=None, hidden=(), limit=8192):
@@ -14,7 +14,7 @@ def suggested(command="app", environment=None, hidden=(), limit=8192):
     container = replace(
         box(requests=(100, 8192), limits=(None, limit)), heaps=heaps_in(command.split(), environment or {}, hidden)
     )
-    [row] = assess(case(container, vpa(advice((100, 100))), settings={"max_step": 100})).rows
+    [row] = assess(snapshot(container, vpa(advice((100, 100))), settings={"max_step": 100})).rows
     return row.proposal.request_after(row.subject, "memory") // MI
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sizing.advice.containers import subjects
+from sizing.advice.containers import container_states
 from sizing.advice.recommended import proposals
 from sizing.quantities import MI, texts
 from tests.fixtures import ENABLED
@@ -51,7 +51,9 @@ def test_defaults_are_those_that_a_real_pod_gets(app, kube):
 
     found = [(r.cpu_request, r.cpu_origin, r.memory_request, r.memory_origin) for r in app.rows("shop")]
     assert found == [(200, "limit_range", 256 * MI, "limit_range"), (200, "limit_range", 1024 * MI, "limit")]
-    assert all(subject.template == subject.running for subject in subjects(app.workload("shop", "web").case))
+    assert all(
+        subject.template == subject.running for subject in container_states(app.workload("shop", "web").snapshot)
+    )
 
 
 def test_sidecars_old_names_and_hpas_are_told_apart(app, kube):
@@ -93,9 +95,9 @@ def test_api_server_admits_what_is_recommended_and_not_the_bare_target(app, kube
 
     found = {}
     for name, (cpu, memory) in targets.items():
-        case = app.workload("shop", name).case
-        [one] = proposals(case, subjects(case))
-        [written] = case.workload.containers
+        snapshot = app.workload("shop", name).snapshot
+        [one] = proposals(snapshot, container_states(snapshot))
+        [written] = snapshot.workload.containers
         requests, limits = texts(written.requests) | texts(one.requests), texts(written.limits) | texts(one.limits)
         pod = made({"requests": requests, "limits": limits})
         found[name] = (*requests.values(), *limits.values(), pod["status"]["qosClass"])

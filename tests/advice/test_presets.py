@@ -2,11 +2,11 @@
 
 import pytest
 
-from sizing.advice.containers import subjects
+from sizing.advice.containers import container_states
 from sizing.advice.recommended import Scope, changes, proposals
 from sizing.limit_ranges import Bounds, LimitRange
 from sizing.workloads import Hpa
-from tests.advice.build import NONE, advice, amounts, box, case, killed, pods, vpa
+from tests.advice.build import NONE, advice, amounts, box, killed, pods, snapshot, vpa
 
 ADVISED = vpa(advice((100, 300), (50, 200), (200, 400)))
 LIMITED, GUARANTEED = box(limits=(1000, 1000)), box(requests=(1000, 1000), limits=(1000, 1000))
@@ -14,26 +14,26 @@ AT_MOST_1100 = Bounds(max=amounts((None, 1100)))
 
 
 def proposed(given, preset="recommended"):
-    [found] = proposals(given, subjects(given), preset)
+    [found] = proposals(given, container_states(given), preset)
     return found
 
 
 @pytest.mark.parametrize(
     ("given", "requests", "limits", "codes"),
     [
-        (case(box(requests=NONE), ADVISED), (100, 300), NONE, []),
-        (case(LIMITED, ADVISED), (100, 300), NONE, []),
-        (case(box(requests=(50, 100), limits=(80, 200)), ADVISED), (100, 300), (100, 300), []),
-        (case(box(requests=(500, 100)), ADVISED, sampled={"app": "low"}), (None, 300), NONE, ["low_confidence"]),
-        (case(LIMITED, ADVISED, kills=killed(1000)), NONE, (None, 1200), ["oom_killed"]),
-        (case(LIMITED, ADVISED, kills=killed(400)), NONE, NONE, ["oom_killed"]),
-        (case(LIMITED, ADVISED, kills=killed(None, 950)), NONE, (None, 1152), ["oom_killed"]),
-        (case(box(requests=(100, 300), limits=(None, 300)), ADVISED, kills=killed(300)), NONE, (None, 400), []),
-        (case(None, ADVISED, hpas=[Hpa("web", "cpu", 70)]), (None, 300), NONE, ["hpa_conflict"]),
-        (case(GUARANTEED, ADVISED), NONE, NONE, ["guaranteed"]),
-        (case(box(requests=(50, 100), limits=(50, 100)), ADVISED), (100, 300), (100, 300), []),
-        (case(GUARANTEED, ADVISED, kills=killed(1000)), (None, 1200), (None, 1200), ["guaranteed", "oom_killed"]),
-        (case(box(requests=(0, 512), limits=(0, None)), ADVISED), (None, 300), NONE, ["zero_limit"]),
+        (snapshot(box(requests=NONE), ADVISED), (100, 300), NONE, []),
+        (snapshot(LIMITED, ADVISED), (100, 300), NONE, []),
+        (snapshot(box(requests=(50, 100), limits=(80, 200)), ADVISED), (100, 300), (100, 300), []),
+        (snapshot(box(requests=(500, 100)), ADVISED, sampled={"app": "low"}), (None, 300), NONE, ["low_confidence"]),
+        (snapshot(LIMITED, ADVISED, kills=killed(1000)), NONE, (None, 1200), ["oom_killed"]),
+        (snapshot(LIMITED, ADVISED, kills=killed(400)), NONE, NONE, ["oom_killed"]),
+        (snapshot(LIMITED, ADVISED, kills=killed(None, 950)), NONE, (None, 1152), ["oom_killed"]),
+        (snapshot(box(requests=(100, 300), limits=(None, 300)), ADVISED, kills=killed(300)), NONE, (None, 400), []),
+        (snapshot(None, ADVISED, hpas=[Hpa("web", "cpu", 70)]), (None, 300), NONE, ["hpa_conflict"]),
+        (snapshot(GUARANTEED, ADVISED), NONE, NONE, ["guaranteed"]),
+        (snapshot(box(requests=(50, 100), limits=(50, 100)), ADVISED), (100, 300), (100, 300), []),
+        (snapshot(GUARANTEED, ADVISED, kills=killed(1000)), (None, 1200), (None, 1200), ["guaranteed", "oom_killed"]),
+        (snapshot(box(requests=(0, 512), limits=(0, None)), ADVISED), (None, 300), NONE, ["zero_limit"]),
     ],
 )
 def test_recommended_values(given, requests, limits, codes):
@@ -55,7 +55,7 @@ def test_recommended_values(given, requests, limits, codes):
     ],
 )
 def test_limit_range_has_the_last_word(limit_range, kills, requests, limits):
-    found = proposed(case(LIMITED, ADVISED, limit_range=limit_range, kills=kills))
+    found = proposed(snapshot(LIMITED, ADVISED, limit_range=limit_range, kills=kills))
     assert (found.requests, found.limits) == (amounts(requests), amounts(limits))
     assert any("LimitRange" in note.message for note in found.notes)
 
@@ -70,16 +70,16 @@ def test_limit_range_has_the_last_word(limit_range, kills, requests, limits):
     ],
 )
 def test_oom_bump_comes_from_the_entry_that_the_recommender_reads(policy, limit):
-    assert proposed(case(LIMITED, vpa(policy=policy), kills=killed(1000))).limits == amounts((None, limit))
+    assert proposed(snapshot(LIMITED, vpa(policy=policy), kills=killed(1000))).limits == amounts((None, limit))
 
 
 @pytest.mark.parametrize(
     ("preset", "given", "requests", "limits"),
     [
-        ("guaranteed", case(None, ADVISED), (100, 300), (100, 300)),
-        ("burstable", case(None, ADVISED), (50, 200), (200, 400)),
-        ("burstable", case(None, vpa(advice(upper=NONE))), (100, 300), NONE),
-        ("burstable", case(box(requests=NONE, limits=(60, 900)), vpa(advice(upper=NONE))), (100, 300), (100, None)),
+        ("guaranteed", snapshot(None, ADVISED), (100, 300), (100, 300)),
+        ("burstable", snapshot(None, ADVISED), (50, 200), (200, 400)),
+        ("burstable", snapshot(None, vpa(advice(upper=NONE))), (100, 300), NONE),
+        ("burstable", snapshot(box(requests=NONE, limits=(60, 900)), vpa(advice(upper=NONE))), (100, 300), (100, None)),
     ],
 )
 def test_goldilocks_presets_offer_no_unbounded_limit(preset, given, requests, limits):
@@ -88,7 +88,7 @@ def test_goldilocks_presets_offer_no_unbounded_limit(preset, given, requests, li
 
 
 def test_goldilocks_preset_says_when_it_would_be_refused():
-    given = case(None, ADVISED, limit_range=LimitRange(Bounds(min=amounts((80, None)))))
+    given = snapshot(None, ADVISED, limit_range=LimitRange(Bounds(min=amounts((80, None)))))
     assert [note.resource for note in proposed(given, "burstable").notes] == ["cpu"]
     assert proposed(given, "guaranteed").notes == ()
 
@@ -105,6 +105,6 @@ def test_goldilocks_preset_says_when_it_would_be_refused():
 )
 def test_hpa_offer_keeps_the_scaling_point_of_the_whole_pod(container, proxy, target, expected):
     advised = vpa({"app": advice((target, 300)), "proxy": advice((20, 40))})
-    given = case(None, advised, pods(box(), box("proxy", (proxy, 64))), hpas=[Hpa("web", "cpu", 70, container)])
-    found = next(iter(changes(given, subjects(given), scope=Scope(retarget_hpas=True)).retargets), None)
+    given = snapshot(None, advised, pods(box(), box("proxy", (proxy, 64))), hpas=[Hpa("web", "cpu", 70, container)])
+    found = next(iter(changes(given, container_states(given), scope=Scope(retarget_hpas=True)).retargets), None)
     assert (found and (found.requests, found.percent, found.scales_at)) == expected

@@ -13,8 +13,8 @@ from tests.advice.generate import any_case, applied
 @pytest.fixture(scope="module")
 def steps():
     """A seed, a case, and that case once its patch has been rolled out."""
-    cases = [any_case(Random(seed)) for seed in range(2000)]
-    found = [(seed, before, applied(before)) for seed, before in enumerate(cases)]
+    snapshots = [any_case(Random(seed)) for seed in range(2000)]
+    found = [(seed, before, applied(before)) for seed, before in enumerate(snapshots)]
     assert sum(before != after for _, before, after in found) > len(found) / 3
     return found
 

@@ -35,8 +35,8 @@ def kube(request, release):
         yield Kube(server)
 
 
-def is_resized(kube, pod, case):
-    [new] = next_pod(case).pod.containers
+def is_resized(kube, pod, snapshot):
+    [new] = next_pod(snapshot).pod.containers
     resources = {"requests": quantities.texts(new.requests), "limits": quantities.texts(new.limits)}
     try:
         kube.patch(
@@ -75,9 +75,9 @@ def test_resize_is_forecast_where_the_server_accepts_it(app, kube, release, resi
         kube.recommend("shop", f"goldilocks-{name}", {"app": ("100m", "256Mi")})
     app.sync()
 
-    cases = {name: app.workload("shop", name).case for name in pods}
-    found = {name: forecast(case) for name, case in cases.items()}
+    snapshots = {name: app.workload("shop", name).snapshot for name in pods}
+    found = {name: forecast(snapshot) for name, snapshot in snapshots.items()}
 
-    assert {name for name, pod in pods.items() if is_resized(kube, pod, cases[name])} == resized
+    assert {name for name, pod in pods.items() if is_resized(kube, pod, snapshots[name])} == resized
     assert {name: one.action for name, one in found.items()} == {n: "resize" if n in resized else "evict" for n in pods}
     assert {name for name, one in found.items() if one.restarted_containers} == resized & {"restarting"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from collectors.cluster.gateway import ServerFailed
+from collectors.kube.gateway import ServerFailed
 from tests.support.workloads import container
 
 HALF_GI, MORE = [container("app", "100m", "512Mi")], ("100m", "1200Mi")

@@ -4,19 +4,19 @@ import pytest
 from msgspec.structs import replace
 
 from sizing.advice.assess import assess
-from sizing.advice.case import confidence_of
 from sizing.advice.cost import Prices
+from sizing.advice.snapshot import confidence_of
 from sizing.advice.verdicts import verdict
 from sizing.quantities import MI
 from sizing.recommenders import Recommender
 from sizing.values import Resources
 from sizing.vpas.model import Recommendation
 from sizing.workloads import Hpa, Ref
-from tests.advice.build import NONE, advice, box, case, killed, pods, vpa
+from tests.advice.build import NONE, advice, box, killed, pods, snapshot, vpa
 
 
 def row(*args, name="app", **fields):
-    return next(found for found in assess(case(*args, **fields)).rows if found.subject.name == name)
+    return next(found for found in assess(snapshot(*args, **fields)).rows if found.subject.name == name)
 
 
 def findings(*args, **fields):
@@ -105,7 +105,7 @@ def test_uncontrolled_resource_is_out_of_verdict_saving_and_patch():
 def test_each_role_gets_its_state():
     template = [box(), box("setup", role="init"), box("logs", role="native_sidecar"), box("hidden")]
     advised = vpa({name: advice() for name in ("app", "istio-proxy", "old", "hidden")})
-    rows = assess(case(template, advised, pods(*template, box("istio-proxy")), exclude=["hidden"])).rows
+    rows = assess(snapshot(template, advised, pods(*template, box("istio-proxy")), exclude=["hidden"])).rows
     assert [(r.subject.name, r.subject.role, r.subject.state, bool(r.proposal), r.monthly_saving) for r in rows] == [
         ("app", "main", "ready", True, 29.61),
         ("setup", "init", "off", False, None),
@@ -155,6 +155,6 @@ def test_findings_name_the_values_and_the_fix():
 
 def test_findings_of_the_workload_as_a_whole():
     rivals = [vpa(), vpa(mode="Recreate", name="theirs", spec={"recommenders": [{"name": "night"}]})]
-    given = replace(case(None, rivals), recommenders={"night": Recommender("night", running=False)})
+    given = replace(snapshot(None, rivals), recommenders={"night": Recommender("night", running=False)})
     assert [finding.code for finding in assess(given).findings] == ["unknown_recommender", "multiple_vpas"]
     assert given.vpa.name == "theirs"

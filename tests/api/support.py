@@ -10,25 +10,28 @@ from django.utils import timezone
 from drf_spectacular.generators import SchemaGenerator
 
 from collectors import options
+from collectors.kube.reading.cluster_info import ClusterInfo
 from collectors.models import Cluster, Namespace, workload_key
-from collectors.reading.survey import Survey
-from collectors.sync import store
-from collectors.sync.cases import Context
-from collectors.sync.updates import Read, Update
+from collectors.store import saving
+from collectors.store.snapshots import SyncContext
+from collectors.store.updates import Read, Update
 
 SHOP = "clusters/test/namespaces/shop/"
 WEB = f"{SHOP}workloads/deployment/web/"
 
 
-def stored(namespace, *cases, cluster="test"):
+def stored(namespace, *snapshots, cluster="test"):
     now = timezone.now()
     row, _ = Cluster.objects.get_or_create(name=cluster, uid=cluster, defaults={"status": "ok", "last_sync": now})
     update = Update(Namespace.objects.get_or_create(cluster=row, name=namespace)[0], changed=True)
-    for case in cases:
+    for snapshot in snapshots:
         update.put(
-            workload_key(row, namespace, case.workload.ref), case, None, Context(options.current(), Survey(), now)
+            workload_key(row, namespace, snapshot.workload.ref),
+            snapshot,
+            None,
+            SyncContext(options.current(), ClusterInfo(), now),
         )
-    assert store.commit(row, [update], Read(0))
+    assert saving.commit(row, [update], Read(0))
 
 
 @functools.cache

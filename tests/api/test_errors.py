@@ -5,17 +5,17 @@ from django.db import OperationalError
 from django.test import Client
 from django.urls import reverse
 from msgspec.structs import replace
+from tests.exports.snapshots import snapshot
 
 from dashboard.access.scope import Scope
 from tests.api.support import SHOP, WEB, schema, stored
-from tests.exports.cases import case
 
 pytestmark = pytest.mark.storage
 
 
 @pytest.fixture(autouse=True)
 def shop(db):
-    stored("shop", case())
+    stored("shop", snapshot())
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import csv
 import io
 
 import pytest
+from tests.exports.snapshots import box, snapshot
 
 from collectors.models import Recommendation
 from dashboard.exports import spreadsheet
@@ -11,7 +12,6 @@ from dashboard.filters import ORDERINGS
 from sizing.quantities import MI
 from sizing.workloads import Hpa, Manager
 from tests.api.support import stored
-from tests.exports.cases import box, case
 
 pytestmark = pytest.mark.storage
 
@@ -20,12 +20,14 @@ pytestmark = pytest.mark.storage
 def table(api):
     stored(
         "shop",
-        case("web", [box(cpu=2000)], hpas=(Hpa("web", "cpu", 70),), team="retail", manager=Manager("helm", "store")),
-        case("db", [box("postgres", cpu=50)], kind="StatefulSet", sampled={"postgres": "low"}, team="Data, EU"),
-        case("new", target=None, manager=Manager("argocd", "shop")),
-        case("canary", [box(cpu=100, memory=256 * MI)], kind="Rollout", group="argoproj.io"),
+        snapshot(
+            "web", [box(cpu=2000)], hpas=(Hpa("web", "cpu", 70),), team="retail", manager=Manager("helm", "store")
+        ),
+        snapshot("db", [box("postgres", cpu=50)], kind="StatefulSet", sampled={"postgres": "low"}, team="Data, EU"),
+        snapshot("new", target=None, manager=Manager("argocd", "shop")),
+        snapshot("canary", [box(cpu=100, memory=256 * MI)], kind="Rollout", group="argoproj.io"),
     )
-    stored("blog", case("cms", [box(cpu=None)]), cluster="other")
+    stored("blog", snapshot("cms", [box(cpu=None)]), cluster="other")
     return lambda query: [row["workload"] for row in api.get(f"recommendations/?{query}")["results"]]
 
 
@@ -78,7 +80,7 @@ def test_every_ordering_keeps_each_row_once(table):
 
 def test_a_row_keeps_its_place_when_a_sync_rewrites_it(api, table):
     before = table("ordering=recommender")
-    stored("shop", case("canary", kind="Rollout", group="argoproj.io"))
+    stored("shop", snapshot("canary", kind="Rollout", group="argoproj.io"))
     assert table("ordering=recommender") == before
 
 
@@ -154,12 +156,12 @@ def test_csv_with_a_bad_filter_is_an_error_and_no_file(api):
     ],
 )
 def test_csv_cell_is_never_a_formula(api, name, cell):
-    stored("shop", case(containers=[box(name)]))
+    stored("shop", snapshot(containers=[box(name)]))
     assert [row["container"] for row in read_csv(api.get("recommendations/?format=csv"))] == [cell]
 
 
 def test_csv_is_sent_before_all_rows_are_loaded(api, monkeypatch):
-    stored("shop", *(case(f"web-{n}", [box(f"c{c}") for c in range(10)]) for n in range(60)))
+    stored("shop", *(snapshot(f"web-{n}", [box(f"c{c}") for c in range(10)]) for n in range(60)))
     loaded, from_db = [], Recommendation.from_db
     monkeypatch.setattr(Recommendation, "from_db", lambda *args: loaded.append(1) or from_db(*args))
     monkeypatch.setattr(spreadsheet, "_PIECE", 4096)

@@ -3,11 +3,11 @@
 import pytest
 from django.core.management import call_command
 from msgspec.structs import replace
+from tests.exports.snapshots import box, snapshot
 
-from collectors.actions import record
 from collectors.models import Cluster
+from collectors.store import activity
 from tests.api.support import SHOP, WEB, stored
-from tests.exports.cases import box, case
 from tests.fixtures import ENABLED
 
 
@@ -22,10 +22,10 @@ def test_schema_is_valid_and_has_no_warning(tmp_path, settings, auth):
 @pytest.mark.parametrize("size", [1, 12])
 def test_queries_do_not_grow_with_the_rows(api, django_assert_num_queries, size):
     for number in range(size):
-        stored("shop", case(f"web-{number}"), case("web", [box(f"c{n}") for n in range(size)]))
-        stored(f"n{number}", case(), cluster=f"c{number}")
+        stored("shop", snapshot(f"web-{number}"), snapshot("web", [box(f"c{n}") for n in range(size)]))
+        stored(f"n{number}", snapshot(), cluster=f"c{number}")
         stored(f"n{number}")
-        record.entry(Cluster.objects.get(name=f"c{number}"), "shop", None, {}, {}).save()
+        activity.entry(Cluster.objects.get(name=f"c{number}"), "shop", None, {}, {}).save()
     counts = {
         "clusters/": 2,
         "clusters/test/": 1,

@@ -2,18 +2,18 @@
 
 import pytest
 
-from collectors.cluster import connect
+from collectors.demo.gateway import sample_cluster
+from collectors.kube import connect
 from collectors.options import Source
 from tests.fixtures import App
 
 
 @pytest.fixture
-def demo(db, settings):
+def demo(db, settings, monkeypatch):
     app = App(settings, None)
     app.configure(sources=(Source("test", sample=True),))
-    connect._gateway.cache_clear()
-    yield app
-    connect._gateway.cache_clear()
+    monkeypatch.setitem(connect.IN_MEMORY, "test", sample_cluster())
+    return app
 
 
 def test_both_can_be_chosen_and_answer_from_the_samples_history(demo):
@@ -21,8 +21,8 @@ def test_both_can_be_chosen_and_answer_from_the_samples_history(demo):
     demo.change("storefront", "web", recommender="justright-balanced", compare_with=["justright-safe"])
     demo.work()
 
-    case, row = demo.workload("storefront", "web").case, demo.row("storefront", "web")
-    targets = {vpa.recommender: vpa.recommendations["app"].target for vpa in case.vpas}
+    snapshot, row = demo.workload("storefront", "web").snapshot, demo.row("storefront", "web")
+    targets = {vpa.recommender: vpa.recommendations["app"].target for vpa in snapshot.vpas}
     assert row.memory_target == targets["justright-balanced"].memory < targets["justright-safe"].memory
     assert (row.confidence, row.reason) == ("high", None)
-    assert case.vpa.conditions["RecommendationProvided"].startswith("Recommended by justright-balanced")
+    assert snapshot.vpa.conditions["RecommendationProvided"].startswith("Recommended by justright-balanced")

@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from collectors.models import Learning, Usage
-from collectors.recommend import round as rounds
+from collectors.usage import rounds
 from dashboard.evidence import usage
 from sizing.advice.forecast import forecast
 from sizing.advice.oom import Bump
@@ -62,8 +62,8 @@ class Shop:
         return self.app.row("shop", "web")
 
     @property
-    def case(self):
-        return self.app.workload("shop", "web").case
+    def snapshot(self):
+        return self.app.workload("shop", "web").snapshot
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_nothing_is_read_until_a_vpa_names_one(shop, app, proxy, django_assert_n
     with django_assert_num_queries(1):
         assert rounds.run(cluster) == rounds.Outcome()
     assert proxy.seen == []
-    built_in = [r for r in cluster.survey.recommenders if r.source == "built_in" and r.running and r.description]
+    built_in = [r for r in cluster.info.recommenders if r.source == "built_in" and r.running and r.description]
     assert [r.name for r in built_in] == [BALANCED, SAFE]
 
     app.change("shop", compare_with=[SAFE])
@@ -126,7 +126,7 @@ def test_switching_keeps_the_checkpoints_history(shop, app, kube, release):
 
     assert shop.advice()["app"]["target"] == {"cpu": "151m", "memory": "426Mi"}
     assert (shop.conditions(), shop.row.confidence, shop.row.verdict) == ({"RecommendationProvided"}, "high", "over")
-    assert forecast(shop.case).action == "evict"
+    assert forecast(shop.snapshot).action == "evict"
     [chart] = usage.of(app.workload("shop", "web"))
     assert (round(chart.days), chart.cpu_millicores.p90, chart.memory_bytes.checkpoint) == (8, 142, "current")
 
@@ -141,7 +141,7 @@ def test_comparison_shares_the_state_and_leaves_the_main_vpa_alone(shop, app, ku
     shop.run()
 
     assert kube.vpas("shop")[VPA] == main
-    compared = {vpa.compares: vpa.recommendations["app"].target.memory for vpa in shop.case.comparisons}
+    compared = {vpa.compares: vpa.recommendations["app"].target.memory for vpa in shop.snapshot.comparisons}
     assert (compared, Learning.objects.count()) == ({BALANCED: 382 * MI, SAFE: 426 * MI}, 1)
 
     app.change("shop", compare_with=[SAFE])
@@ -207,7 +207,7 @@ def test_outage_leaves_the_advice_standing_and_marked(shop, app, kube):
 
     kube.install_metrics()
     shop.run()
-    assert (shop.conditions(), shop.case.stale_since) == ({"RecommendationProvided"}, None)
+    assert (shop.conditions(), shop.snapshot.stale_since) == ({"RecommendationProvided"}, None)
     assert rounds.problems(app.cluster) == []
 
 
@@ -215,7 +215,7 @@ def test_metrics_that_stand_still_make_the_advice_old(shop):
     shop.open()
     shop.sample(ago=20)
     shop.run()
-    assert ("Outdated" in shop.conditions(), bool(shop.case.stale_since)) == (True, True)
+    assert ("Outdated" in shop.conditions(), bool(shop.snapshot.stale_since)) == (True, True)
 
 
 def test_vpa_given_to_another_recommender_during_a_round_is_not_written(shop, app, kube, proxy):

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sizing.advice.oom import Bump
+from sizing.builtin.aggregate import DAY, UsageAggregate
 from sizing.builtin.checkpoints import checkpoint_of, inherit, knows_more
 from sizing.builtin.profiles import BALANCED, PROFILES, SAFE
 from sizing.builtin.rule import advise, learn
-from sizing.builtin.seen import DAY, Seen
 from sizing.builtin.workload import Learned, report
 from sizing.quantities import MI
 from sizing.usage.checkpoint import VERSION, Checkpoint
@@ -29,7 +29,7 @@ BUMP = Bump(1.2, 100 * MI)
 
 def fed(days, usage=lambda minute: (200, 500), *, seen=None, start=0, step=15, pods=("a",)):
     """`usage` gives millicores and Mi."""
-    seen = seen or Seen()
+    seen = seen or UsageAggregate()
     for minute in range(round(start * 1440), round((start + days) * 1440), step):
         at, (cpu, memory) = T0 + minute * 60, usage(minute)
         learn(seen, dict.fromkeys(pods, (at, cpu, memory * MI)), at)
@@ -45,7 +45,7 @@ def kill(minute, request, pod="a", limit=None):
 
 
 def test_no_samples_give_no_number():
-    assert advise(Seen(), BALANCED.name, Resources(500, 512 * MI)) is None
+    assert advise(UsageAggregate(), BALANCED.name, Resources(500, 512 * MI)) is None
 
 
 def test_idle_container_gets_the_floor():
@@ -79,16 +79,16 @@ def test_first_day_gives_wide_bounds_and_no_decrease():
 
 
 def test_boosted_pod_does_not_raise_the_first_days_target():
-    case = build.case(running=build.pods(build.box(requests=(1500, 600)), boosted=True))
+    snapshot = build.snapshot(running=build.pods(build.box(requests=(1500, 600)), boosted=True))
     vpa = build.vpa(spec={"recommenders": [{"name": SAFE.name}]})
-    found = report({"app": fed(0.1, lambda minute: (50, 100))}, case, vpa, "local", START)
+    found = report({"app": fed(0.1, lambda minute: (50, 100))}, snapshot, vpa, "local", START)
     assert found.containers["app"].target == Resources(500, 600 * MI)
 
 
 def test_injected_sidecar_keeps_its_advice_between_runs_and_a_removed_container_loses_it():
     learned = Learned({"app": fed(1), "proxy": fed(1), "old": fed(0.5)})
-    assert set(learned.current(build.case(running=[]).workload)) == {"app", "proxy"}
-    assert set(learned.current(build.case().workload)) == {"app"}
+    assert set(learned.current(build.snapshot(running=[]).workload)) == {"app", "proxy"}
+    assert set(learned.current(build.snapshot().workload)) == {"app"}
 
 
 def test_noise_moves_neither_target_nor_bounds():
@@ -115,7 +115,7 @@ def test_neither_replicas_nor_the_rate_of_samples_change_the_advice():
 
 
 def test_repeated_sample_counts_once_and_a_lagging_node_still_counts():
-    seen = Seen()
+    seen = UsageAggregate()
     learn(seen, {"a": (T0 + 600, 100, MI), "b": (T0, 100, MI)}, T0 + 600)
     before = msgspec.msgpack.encode(seen)
     assert not learn(seen, {"a": (T0 + 600, 100, MI), "b": (T0, 100, MI)}, T0 + 660)
@@ -167,7 +167,7 @@ def test_replicas_killed_together_add_one_step():
 
 
 def test_container_that_dies_before_its_first_sample_gets_memory_only():
-    seen = Seen()
+    seen = UsageAggregate()
     seen.add_kill(kill(0, 64), BUMP)
     assert advise(seen, SAFE.name).target == Resources(None, 164 * MI)
 
@@ -178,7 +178,7 @@ def checkpoint(days, memory_weights):
 
 
 def test_checkpoint_is_taken_over_once_with_the_most_headroom():
-    seen = Seen()
+    seen = UsageAggregate()
     assert knows_more(seen, 8, START, START)
     inherit(seen, checkpoint(8, {20: 10, 25: 1}), T0)
     assert not knows_more(seen, 8.1, START + timedelta(hours=2), START + timedelta(hours=2))
@@ -192,7 +192,7 @@ def test_checkpoint_is_taken_over_once_with_the_most_headroom():
 
 
 def test_kill_that_a_checkpoint_holds_already_is_not_added_to_it():
-    seen = Seen()
+    seen = UsageAggregate()
     inherit(seen, checkpoint(8, {25: 1}), T0)
     before = memory(seen)
     seen.add_kill(kill(-3 * 1440, 256), BUMP)
@@ -200,7 +200,7 @@ def test_kill_that_a_checkpoint_holds_already_is_not_added_to_it():
 
 
 def test_checkpoint_without_memory_peaks_allows_no_decrease_of_memory():
-    seen = Seen()
+    seen = UsageAggregate()
     inherit(seen, checkpoint(2, {}), T0)
     found = advise(fed(0.1, seen=seen), SAFE.name, Resources(4000, 4096 * MI))
     assert (found.target.cpu < 500, found.target.memory) == (True, 4096 * MI)
@@ -208,7 +208,7 @@ def test_checkpoint_without_memory_peaks_allows_no_decrease_of_memory():
 
 @given(st.lists(st.tuples(st.integers(1, 200_000), st.integers(0, 10**6), st.integers(1, 10**12)), min_size=1))
 def test_bounds_hold_the_target_and_the_target_holds_the_peak(samples):
-    seen, at = Seen(cpu_seconds=DAY - 1000, memory_seconds=DAY - 1000), T0
+    seen, at = UsageAggregate(cpu_seconds=DAY - 1000, memory_seconds=DAY - 1000), T0
     for gap, cpu, used in samples:
         at += gap
         learn(seen, {"a": (at, cpu, used)}, at)

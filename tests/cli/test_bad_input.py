@@ -5,7 +5,7 @@ import socket
 import click
 import pytest
 
-from collectors.cluster.kubeconfig import KubeconfigError, choose_sources
+from collectors.kube.kubeconfig import KubeconfigError, choose_sources
 from collectors.options import Source
 from dashboard.cli import main
 from dashboard.config import choice

@@ -12,19 +12,19 @@ import urllib3
 from django.utils import timezone
 
 from collectors.actions.errors import NotAllowed
-from collectors.cluster import connect, kinds
-from collectors.cluster.gateway import Conflict, NotFound
-from collectors.demo import prepare
 from collectors.demo.gateway import sample_cluster
-from collectors.history import read
-from collectors.history.record import FIGURES, TOTALS
+from collectors.demo.setup import prepare
+from collectors.kube import connect, kinds
+from collectors.kube.gateway import Conflict, NotFound
 from collectors.models import Activity, DailyTotal, HistoryPoint, Namespace, OomKill, Recommendation, Usage, Workload
 from collectors.options import Source
+from collectors.store.history import read
+from collectors.store.history.record import FIGURES, TOTALS
 from dashboard.evidence.usage import of as usage_of
-from sizing.advice.case import Confidence
 from sizing.advice.containers import State
 from sizing.advice.forecast import Action, forecast
 from sizing.advice.presets import HoldCode
+from sizing.advice.snapshot import Confidence
 from sizing.advice.verdicts import VERDICTS
 from sizing.usage.checkpoint import Checkpoint
 from sizing.usage.estimator import estimate
@@ -34,20 +34,19 @@ from tests.fixtures import App
 
 
 @pytest.fixture
-def sample(db, settings):
+def sample(db, settings, monkeypatch):
     """Not yet synced."""
     app = App(settings, None)
     app.configure(sources=(Source("test", sample=True),))
-    connect._gateway.cache_clear()
-    yield app
-    connect._gateway.cache_clear()
+    monkeypatch.setitem(connect.IN_MEMORY, "test", sample_cluster())
+    return app
 
 
 def test_demo_is_mostly_healthy_and_has_an_instance_of_everything(sample, caplog):
     prepare("test")
-    rows, cases = list(Recommendation.objects.all()), [workload.case for workload in Workload.objects.all()]
+    rows, snapshots = list(Recommendation.objects.all()), [workload.snapshot for workload in Workload.objects.all()]
     assert (sample.cluster.status, sample.problems, caplog.text.count("WARNING")) == ("ok", {}, 0)
-    assert (Namespace.objects.count(), len(cases)) == (16, 97)
+    assert (Namespace.objects.count(), len(snapshots)) == (16, 97)
 
     verdicts = Counter(row.verdict for row in rows if row.verdict)
     assert verdicts.keys() == set(VERDICTS)
@@ -61,17 +60,20 @@ def test_demo_is_mostly_healthy_and_has_an_instance_of_everything(sample, caplog
     assert {row.team for row in rows} == {None, "storefront", "checkout", "search", "data", "platform"}
     assert sample.row("messaging", "inbox", "app").cpu_origin == "pod"
     assert "init container build-index" in sample.row("search", "suggest", "app").reason
-    assert {budget.allows_eviction for case in cases for budget in case.workload.budgets} == {True, False}
-    assert {(case.unchecked, case.resizing) for case in cases} == {((), "full")}
-    assert {forecast(case).action for case in cases} == set(get_args(Action))
-    assert {pods.observed for case in cases for pods in case.workload.pods} >= {("app",), ("app", "istio-proxy")}
+    assert {budget.allows_eviction for snapshot in snapshots for budget in snapshot.workload.budgets} == {True, False}
+    assert {(snapshot.unchecked, snapshot.resizing) for snapshot in snapshots} == {((), "full")}
+    assert {forecast(snapshot).action for snapshot in snapshots} == set(get_args(Action))
+    assert {pods.observed for snapshot in snapshots for pods in snapshot.workload.pods} >= {
+        ("app",),
+        ("app", "istio-proxy"),
+    }
     assert {row.kind for row in rows} > {*BUILT_IN_GROUPS, "Rollout"}
-    assert {hpa.scaled_object for case in cases for hpa in case.workload.hpas} == {None, "order-events"}
-    assert sample.workload("monitoring", "grafana").case.workload.operator.kind == "Grafana"
+    assert {hpa.scaled_object for snapshot in snapshots for hpa in snapshot.workload.hpas} == {None, "order-events"}
+    assert sample.workload("monitoring", "grafana").snapshot.workload.operator.kind == "Grafana"
     assert sample.row("config-management-system", "root-reconciler", "reconciler").state == "ready"
     assert sample.row("data", "postgres", "postgres").vpa_managed is False
     assert sample.namespace("ingress").adoptable_vpas == 3
-    web = sample.workload("storefront", "web").case
+    web = sample.workload("storefront", "web").snapshot
     assert len({vpa.recommendations["app"].target for vpa in web.vpas}) == 3
 
 
@@ -80,12 +82,12 @@ def test_answers_follow_from_the_checkpoints_but_for_one_lagging_and_one_missing
     differing = {}
     usage = {(u.namespace, u.vpa, u.container): u.checkpoint_json for u in Usage.objects.all()}
     for workload in Workload.objects.select_related("namespace"):
-        case = workload.case
-        for vpa in case.vpas:
+        snapshot = workload.snapshot
+        for vpa in snapshot.vpas:
             for name, answer in vpa.recommendations.items():
                 text = usage.pop((workload.namespace.name, vpa.name, name), '{"version": "v3"}')
                 checkpoint = msgspec.json.decode(text, type=Checkpoint)
-                parameters = case.recommenders[vpa.recommender].parameters
+                parameters = snapshot.recommenders[vpa.recommender].parameters
                 if estimate(checkpoint, parameters, len(vpa.recommendations), vpa.policy(name)) != answer:
                     differing[workload.name] = usage_of(workload)[0].memory_bytes.checkpoint
     assert differing == {"pricing": "lagging", "promotions": "missing"}
@@ -113,7 +115,7 @@ def test_weeks_of_history_end_at_todays_values(sample):
     assert "3 times" in sample.findings("storefront", "image-resizer", "resizer")["oom_killed"]
 
     for entry in Activity.objects.filter(outcome="applied"):
-        holder = sample.workload(entry.namespace, entry.workload).case.settings if entry.workload else None
+        holder = sample.workload(entry.namespace, entry.workload).snapshot.settings if entry.workload else None
         settings = msgspec.to_builtins(holder or sample.namespace(entry.namespace).effective)
         assert entry.after.items() <= ({"enabled": False} | json.loads(json.dumps(settings))).items()
 

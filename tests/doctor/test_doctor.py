@@ -5,11 +5,11 @@ import yaml
 from click.testing import CliRunner
 from django.utils import timezone
 
-from collectors.cluster import kinds
-from collectors.cluster.api_server import ApiServer
 from collectors.doctor.permissions import needs
+from collectors.kube import kinds
+from collectors.kube.api_server import ApiServer
+from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.options import Options, Source
-from collectors.reading.read import Reading
 from dashboard.cli.doctor import doctor
 from tests.fixtures import ENABLED
 from tests.support.servers import free_port
@@ -113,7 +113,7 @@ def test_every_watched_kind_is_checked(kube):
     kube.custom_kind("argoproj.io", "Rollout", version="v1alpha1")
     gateway = ApiServer(str(kube.kubeconfig()), Source("test", "test"), read_only=True)
     asked = {need.kind for need in needs(Options(), [kinds.ROLLOUTS]) if need.verb == "watch"}
-    assert asked == set(Reading(gateway, timezone.now()).versions)
+    assert asked == set(ClusterSnapshot(gateway, timezone.now()).versions)
 
 
 def test_flags_decide_which_permissions_count(sound):

@@ -1,6 +1,6 @@
 """Cases that are built by hand, for what needs no cluster."""
 
-from sizing.advice.case import Case
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.quantities import MI
 from sizing.settings.effective import Effective
 from sizing.values import Resources
@@ -15,7 +15,7 @@ def box(name="app", cpu=500, memory=512 * MI, **fields):
     return Container(name, Resources(cpu, memory), **fields)
 
 
-def case(name="web", containers=None, *, kind="Deployment", group="apps", target=TARGET, labels=None, **fields):
+def snapshot(name="web", containers=None, *, kind="Deployment", group="apps", target=TARGET, labels=None, **fields):
     """Two running pods, and the same target for each container, at high confidence. Fields go to whoever has them."""
     ref, containers = Ref(group, kind, name), tuple(containers or [box()])
     own = {field: fields.pop(field) for field in Workload.__struct_fields__ if field in fields}
@@ -30,4 +30,4 @@ def case(name="web", containers=None, *, kind="Deployment", group="apps", target
         "managed": (vpa.name,),
         "sampled": dict.fromkeys(advice, "high"),
     }
-    return Case(workload, **defaults | fields)
+    return WorkloadSnapshot(workload, **defaults | fields)

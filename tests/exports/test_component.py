@@ -6,14 +6,14 @@ import subprocess
 import pytest
 import yaml
 from msgspec.structs import replace
+from tests.exports.snapshots import TARGET, box, snapshot
 
 from sizing.patches import kustomize
 from sizing.patches.blocks import NoPatch
 from sizing.patches.selection import ALL, Selection, plans
 from sizing.quantities import GI, MI
 from sizing.values import Resources
-from sizing.workloads import Container, Hpa, Manager, Marks
-from tests.exports.cases import TARGET, box, case
+from sizing.workloads import Container, Hpa, Manager, SettingsMetadata
 from tests.support.programs import find
 
 OLD = {"requests": {"cpu": "500m", "memory": "512Mi"}}
@@ -46,8 +46,8 @@ def resources(rendered):
     return rendered["spec"]["template"]["spec"]["containers"][0]["resources"]
 
 
-def marks(rendered):
-    return Marks(annotations=rendered["metadata"]["annotations"])
+def settings_metadata(rendered):
+    return SettingsMetadata(annotations=rendered["metadata"]["annotations"])
 
 
 class BuildError(Exception):
@@ -73,7 +73,7 @@ def render(tmp_path):
 
 def test_a_limit_that_is_raised_in_the_base_is_rendered(render):
     raised = {"limits": {"memory": "4Gi"}}
-    [rendered] = render(case(containers=[box(limits=Resources(memory=GI))]), workload(resources=OLD | raised))
+    [rendered] = render(snapshot(containers=[box(limits=Resources(memory=GI))]), workload(resources=OLD | raised))
     assert resources(rendered) == NEW | raised
     assert rendered.keys() == {"apiVersion", "kind", "metadata", "spec"}
 
@@ -81,11 +81,11 @@ def test_a_limit_that_is_raised_in_the_base_is_rendered(render):
 @pytest.mark.parametrize(("names", "missing"), [(("logs", "server"), "app"), (("app",), "logs")])
 def test_a_renamed_or_removed_container_fails_the_build_and_names_the_patch(render, names, missing):
     with pytest.raises(BuildError, match=f"deployment_web.yaml patches the container {missing}, which the base lacks"):
-        render(case(containers=[box("logs"), box("app")]), workload(*names))
+        render(snapshot(containers=[box("logs"), box("app")]), workload(*names))
 
 
 def test_a_container_that_is_added_to_the_base_is_left_alone(render):
-    [rendered] = render(case(), workload("proxy", "app"))
+    [rendered] = render(snapshot(), workload("proxy", "app"))
     containers = rendered["spec"]["template"]["spec"]["containers"]
     assert {one["name"]: one["resources"] for one in containers} == {"proxy": OLD, "app": NEW}
 
@@ -96,7 +96,7 @@ def test_init_containers_never_change_their_order(render):
         made["spec"]["template"]["spec"]["initContainers"] = [{"name": name, "image": "shop"} for name in names]
         return made
 
-    made = case(containers=[box(), box("setup", role="init"), box("proxy", role="native_sidecar")])
+    made = snapshot(containers=[box(), box("setup", role="init"), box("proxy", role="native_sidecar")])
     [rendered] = render(made, base("setup", "proxy", "migrate"))
     found = rendered["spec"]["template"]["spec"]["initContainers"]
     assert [(one["name"], one.get("resources")) for one in found] == [
@@ -112,33 +112,42 @@ def test_init_containers_never_change_their_order(render):
 def test_pod_level_resources_are_rendered_and_the_next_export_keeps_them(render, kind):
     base = workload(**kind)
     base["spec"]["template"]["spec"]["resources"] = {"requests": {"cpu": "1", "memory": "1Gi"}}
-    [once] = render(case(pod_level=Container("", Resources(1000, GI)), **kind), base)
+    [once] = render(snapshot(pod_level=Container("", Resources(1000, GI)), **kind), base)
     assert (once["spec"]["template"]["spec"]["resources"], resources(once)) == (NEW, NEW)
-    second = case(containers=[Container("app", TARGET)], pod_level=Container("", TARGET), marks=marks(once), **kind)
+    second = snapshot(
+        containers=[Container("app", TARGET)],
+        pod_level=Container("", TARGET),
+        settings_metadata=settings_metadata(once),
+        **kind,
+    )
     assert render(second, base) == [once]
 
 
 def test_a_renamed_container_of_a_custom_resource_fails_the_build_and_names_the_patch(render):
     with pytest.raises(BuildError, match=r"rollout\.argoproj\.io_web\.yaml patches the container app"):
-        render(case(**ROLLOUT), workload("server", **ROLLOUT))
+        render(snapshot(**ROLLOUT), workload("server", **ROLLOUT))
 
 
 def test_a_workload_that_is_not_in_the_base_is_skipped(render):
-    assert render(case(), hpa(70)) == [hpa(70)]
+    assert render(snapshot(), hpa(70)) == [hpa(70)]
 
 
 def test_a_raised_limit_is_kept_and_a_value_from_the_base_is_not_copied(render):
     limited = OLD | {"limits": {"cpu": "1", "memory": "600Mi"}}
-    first = case(containers=[box(limits=Resources(1000, 600 * MI))], target=Resources(500, GI))
+    first = snapshot(containers=[box(limits=Resources(1000, 600 * MI))], target=Resources(500, GI))
     [once] = render(first, workload(resources=limited))
-    second = case(containers=[box(memory=GI, limits=Resources(1000, GI))], target=None, marks=marks(once))
+    second = snapshot(
+        containers=[box(memory=GI, limits=Resources(1000, GI))], target=None, settings_metadata=settings_metadata(once)
+    )
     [twice] = render(second, workload(resources=OLD | {"limits": {"cpu": "2", "memory": "600Mi"}}))
     assert resources(twice) == {"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"cpu": "2", "memory": "1Gi"}}
 
 
 def test_a_block_that_was_created_in_a_custom_resource_is_created_again(render):
-    [once] = render(case(**ROLLOUT), workload(**ROLLOUT), selection=Selection(preset="guaranteed"))
-    second = case(containers=[Container("app", TARGET, TARGET)], marks=marks(once), **ROLLOUT)
+    [once] = render(snapshot(**ROLLOUT), workload(**ROLLOUT), selection=Selection(preset="guaranteed"))
+    second = snapshot(
+        containers=[Container("app", TARGET, TARGET)], settings_metadata=settings_metadata(once), **ROLLOUT
+    )
     assert render(second, workload(**ROLLOUT)) == [once]
     assert resources(once) == NEW | {"limits": NEW["requests"]}
 
@@ -148,35 +157,39 @@ def test_a_block_that_was_created_in_a_custom_resource_is_created_again(render):
     [(Hpa("web", "cpu", 15, index=1), hpa), (Hpa("keda-hpa-orders", "cpu", 15, None, "orders", 1), scaled_object)],
 )
 def test_retarget_changes_the_autoscaler_with_the_request_and_the_next_export_keeps_both(render, scaler, written):
-    held, untouched = render(case(hpas=(scaler,)), workload(), written(15))
+    held, untouched = render(snapshot(hpas=(scaler,)), workload(), written(15))
     assert (resources(held)["requests"]["cpu"], untouched) == ("500m", written(15))
 
-    once = render(case(hpas=(scaler,)), workload(), written(15), selection=RETARGET)
+    once = render(snapshot(hpas=(scaler,)), workload(), written(15), selection=RETARGET)
     assert (resources(once[0]), once[1]["spec"]) == (NEW, written(75)["spec"])
 
-    second = case(containers=[Container("app", TARGET)], hpas=(replace(scaler, percent=75),), marks=marks(once[0]))
+    second = snapshot(
+        containers=[Container("app", TARGET)],
+        hpas=(replace(scaler, percent=75),),
+        settings_metadata=settings_metadata(once[0]),
+    )
     assert render(second, workload(), written(15)) == once
 
     with pytest.raises(BuildError, match=written(15)["kind"]):
-        render(case(hpas=(scaler,)), workload(), selection=RETARGET)
+        render(snapshot(hpas=(scaler,)), workload(), selection=RETARGET)
 
 
 def test_an_hpa_that_the_base_writes_as_v1_fails_the_build(render):
     old = manifest("autoscaling/v1", "HorizontalPodAutoscaler", {"targetCPUUtilizationPercentage": 15})
     with pytest.raises(BuildError, match="/spec/metrics/0"):
-        render(case(hpas=(Hpa("web", "cpu", 15),)), workload(), old, selection=RETARGET)
+        render(snapshot(hpas=(Hpa("web", "cpu", 15),)), workload(), old, selection=RETARGET)
 
 
 def test_a_workload_that_was_asked_for_and_gets_no_patch_is_explained():
-    cases = [case(), case("fine", [Container("app", TARGET)]), case("other")]
-    index = kustomize.files(plans(cases, Selection(("web", "fine"))), "shop")["kustomization.yaml"]
+    snapshots = [snapshot(), snapshot("fine", [Container("app", TARGET)]), snapshot("other")]
+    index = kustomize.files(plans(snapshots, Selection(("web", "fine"))), "shop")["kustomization.yaml"]
     assert "# deployment/fine: There is nothing to change: its requests are right." in index
     assert "other" not in index
 
 
 def test_the_component_says_that_it_cannot_reach_a_helm_release():
-    flux = case("cart", manager=Manager("flux", "cart", "shop-cart", True))
-    files = kustomize.files(plans([flux, case(manager=Manager("helm", "web", "web", True))]), "shop")
+    flux = snapshot("cart", manager=Manager("flux", "cart", "shop-cart", True))
+    files = kustomize.files(plans([flux, snapshot(manager=Manager("helm", "web", "web", True))]), "shop")
     assert set(files) == {"kustomization.yaml", "deployment_web.yaml"}
     assert "# Left out: deployment/cart. The Flux HelmRelease cart manages" in files["kustomization.yaml"]
     assert "# Warning: deployment/web: The Helm release web manages" in files["kustomization.yaml"]

@@ -7,9 +7,9 @@ import zipfile
 
 import pytest
 import yaml
+from tests.exports.snapshots import ADVICE
 
 from tests.api.support import SHOP
-from tests.exports.cases import ADVICE
 from tests.support.workloads import container, pod_template
 
 REQUESTS = {"cpu": "100m", "memory": "256Mi"}
@@ -94,13 +94,13 @@ def test_a_rollout_keeps_its_containers_and_one_that_borrows_a_template_patches_
     containers = [container("logs"), container("app", "500m", "512Mi", args=["serve"])]
     del containers[1]["resources"]["limits"]
     own = kube.custom("Rollout", "shop", "own", {"template": pod_template("own", containers)})
-    lender = kube.deployment("shop", "lender", replicas=0)
+    template_holder = kube.deployment("shop", "lender", replicas=0)
     reference = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "lender"}
     borrower = kube.custom("Rollout", "shop", "borrower", {"workloadRef": reference})
     advise()
 
     apply("rollout.argoproj.io/borrower")
-    assert resources(kube.get(lender)) == [("app", {"requests": REQUESTS})]
+    assert resources(kube.get(template_holder)) == [("app", {"requests": REQUESTS})]
     assert kube.get(borrower) == borrower
 
     apply("rollout.argoproj.io/own", "preset=guaranteed")

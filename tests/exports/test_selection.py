@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 import yaml
+from tests.exports.snapshots import box, snapshot
 
 from sizing.advice.quota_shares import with_quota_shares
 from sizing.patches.selection import Selection, plans
@@ -13,7 +14,6 @@ from sizing.quotas import Quota
 from sizing.values import Resources
 from sizing.workloads import Hpa, Manager
 from tests.api.support import SHOP, WEB, stored
-from tests.exports.cases import box, case
 from tests.pages.browsing import Document
 
 EVERYTHING = "cronjob_web deployment_cart deployment_short deployment_web"
@@ -23,11 +23,11 @@ EVERYTHING = "cronjob_web deployment_cart deployment_short deployment_web"
 def shop(db):
     stored(
         "shop",
-        case("web", manager=Manager("helm", "shop", "shop", True)),  # saves 20.01
-        case("web", kind="CronJob", group="batch"),
-        case("cart", [box(cpu=100)]),  # saves 1.55
-        case("short", [box(cpu=100, memory=64 * MI)]),
-        case("fine", [box(cpu=100, memory=256 * MI)]),
+        snapshot("web", manager=Manager("helm", "shop", "shop", True)),  # saves 20.01
+        snapshot("web", kind="CronJob", group="batch"),
+        snapshot("cart", [box(cpu=100)]),  # saves 1.55
+        snapshot("short", [box(cpu=100, memory=64 * MI)]),
+        snapshot("fine", [box(cpu=100, memory=256 * MI)]),
     )
 
 
@@ -110,8 +110,8 @@ def test_a_workloads_page_leads_with_the_export_that_fits_its_manager(shop, clie
 
 def test_increases_that_retarget_releases_share_the_quota_with_the_others():
     wanting = {"target": Resources(1000, 512 * MI), "desired": 2}
-    cases = [case("a", **wanting), case("b", hpas=(Hpa("b", "cpu", 70),), **wanting)]
+    snapshots = [snapshot("a", **wanting), snapshot("b", hpas=(Hpa("b", "cpu", 70),), **wanting)]
     quotas = [Quota("all", "requests.cpu", hard=3500, used=2000)]
-    found = plans(with_quota_shares(cases, quotas), Selection(hpa="retarget"), quotas)
+    found = plans(with_quota_shares(snapshots, quotas), Selection(hpa="retarget"), quotas)
     assert [plan.proposals[0].requests.cpu for plan in found] == [1000, 750]
     assert [offer.percent for offer in found[1].retargets] == [47]

@@ -2,21 +2,21 @@
 
 import pytest
 import yaml
+from tests.exports.snapshots import box, snapshot
 
 from sizing.patches import helm
 from sizing.patches.blocks import NoPatch
 from sizing.patches.selection import ALL, Selection, plan_of
 from sizing.quantities import GI
 from sizing.values import Resources
-from sizing.workloads import Container, Hpa, Manager, Marks
-from tests.exports.cases import box, case
+from sizing.workloads import Container, Hpa, Manager, SettingsMetadata
 
 BLOCK = {"requests": {"cpu": "100m", "memory": "256Mi"}}
 
 
 def values(path=None, names=("app", "proxy"), given="", others=(), selection=ALL, **fields):
-    marks = Marks(annotations={} if path is None else {"justright/values-path": path})
-    made = case(containers=[box(name) for name in names], marks=marks, **fields)
+    settings_metadata = SettingsMetadata(annotations={} if path is None else {"justright/values-path": path})
+    made = snapshot(containers=[box(name) for name in names], settings_metadata=settings_metadata, **fields)
     return helm.values(plan_of(made, selection), "shop", given, [other.workload for other in (made, *others)])
 
 
@@ -92,9 +92,9 @@ def test_a_given_path_wins_over_the_annotation():
 )
 def test_no_path_is_guessed_where_a_release_has_several_workloads(manager):
     with pytest.raises(NoPatch, match="also has deployment/worker"):
-        values(manager=manager, others=[case("worker", manager=manager)])
-    assert "resources:" in values(manager=manager, others=[case("worker", manager=Manager("helm", "b", "b", True))])
-    assert "resources:" in values("resources", manager=manager, others=[case("worker", manager=manager)])
+        values(manager=manager, others=[snapshot("worker", manager=manager)])
+    assert "resources:" in values(manager=manager, others=[snapshot("worker", manager=Manager("helm", "b", "b", True))])
+    assert "resources:" in values("resources", manager=manager, others=[snapshot("worker", manager=manager)])
 
 
 def test_no_empty_file_replaces_an_earlier_one():

@@ -3,12 +3,12 @@
 import pytest
 from django.urls import reverse
 from msgspec.structs import replace
+from tests.exports.snapshots import box, snapshot
 
 from collectors.models import Cluster
 from sizing.quantities import GI, MI
 from sizing.values import Resources
 from tests.api.support import stored
-from tests.exports.cases import box, case
 
 pytestmark = pytest.mark.django_db
 COSTS = ("ContainerCost", "GuaranteedCost", "BurstableCost")
@@ -29,7 +29,7 @@ def workloads(client, query=""):
     ],
 )
 def test_costs_are_hourly_differences_with_their_sign_apart(client, container, target, costs):
-    stored("shop", case(containers=[container], target=target))
+    stored("shop", snapshot(containers=[container], target=target))
     found = workloads(client, "costPerCPU=0.04&costPerGB=0.005")["web"]["containers"]["app"]
     assert [found[name] for name in COSTS] == [abs(cost) for cost in costs]
     assert [found[f"{name}Int"] for name in COSTS] == [(cost > 0) - (cost < 0) for cost in costs]
@@ -49,14 +49,14 @@ def test_an_unreadable_price_is_refused(client, query, field):
 
 
 def test_only_show_all_lists_a_vpa_without_goldilocks_labels(client, settings):
-    stored("shop", case("web"), case("theirs", labels={}), case("none", vpas=()))
+    stored("shop", snapshot("web"), snapshot("theirs", labels={}), snapshot("none", vpas=()))
     assert list(workloads(client, "costPerCPU=&costPerGB=")) == ["web"]
     settings.SITE = replace(settings.SITE, show_all=True)
     assert list(workloads(client)) == ["theirs", "web"]
 
 
 def test_two_kinds_with_one_name_are_both_listed(client):
-    stored("shop", case("dns", kind="DaemonSet"), case("dns"))
+    stored("shop", snapshot("dns", kind="DaemonSet"), snapshot("dns"))
     found = {key: (entry["controllerName"], entry["controllerType"]) for key, entry in workloads(client).items()}
     assert found == {"dns": ("dns", "Deployment"), "daemonset/dns": ("dns", "DaemonSet")}
 
@@ -69,8 +69,8 @@ def test_an_unknown_namespace_is_empty_but_only_once_the_cluster_was_read(client
 
 
 def test_a_namespace_in_two_clusters_needs_a_choice(client):
-    stored("shop", case("web"))
-    stored("shop", case("other"), cluster="staging")
+    stored("shop", snapshot("web"))
+    stored("shop", snapshot("other"), cluster="staging")
     assert "staging, test" in client.get("/api/shop").json()["cluster"][0]
     assert list(workloads(client, "cluster=staging")) == ["other"]
     assert client.get("/api/shop?cluster=%00").status_code == 400
@@ -78,7 +78,7 @@ def test_a_namespace_in_two_clusters_needs_a_choice(client):
 
 
 def test_bookmarks_lead_to_the_pages(client):
-    stored("shop", case())
+    stored("shop", snapshot())
     pages = {"/namespaces": reverse("overview"), "/dashboard": reverse("overview")}
     for old, new in (pages | {"/dashboard/shop": reverse("namespace", args=["test", "shop"])}).items():
         for spelled in (old, f"{old}/"):

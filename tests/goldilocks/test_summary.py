@@ -5,7 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from collectors.cluster.gateway import Forbidden, NotFound
+from collectors.kube.gateway import Forbidden, NotFound
 from dashboard.cli.summary import summary
 from tests.fixtures import ENABLED
 from tests.support.workloads import container

@@ -7,7 +7,7 @@ from django.db.models import F
 from collectors.models import Cluster, HistoryPoint, Namespace, Recommendation, Workload, workload_key
 from collectors.models.encoded import encode
 from sizing import workloads
-from sizing.advice.case import Case
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.settings.effective import Effective
 
 NOON = datetime(2030, 6, 12, 12, tzinfo=UTC)  # a Wednesday
@@ -32,8 +32,8 @@ def fill(namespace="shop", names=("web",), containers=("app",), *, on="test", ex
     made = []
     for name in names:
         ref = workloads.Ref("apps", "Deployment", name)
-        case = Case(workloads.Workload(ref, "apps/v1"), Effective(exclude_containers=excluded))
-        own = {"group": ref.group, "kind": ref.kind, "slug": ref.slug, "name": name, "case_json": encode(case)}
+        snapshot = WorkloadSnapshot(workloads.Workload(ref, "apps/v1"), Effective(exclude_containers=excluded))
+        own = {"group": ref.group, "kind": ref.kind, "slug": ref.slug, "name": name, "snapshot_json": encode(snapshot)}
         made.append(Workload(workload_key(home, namespace, ref), row.pk, managed_vpas=1, adoptable_vpas=0, **own))
     Workload.objects.bulk_create(made)
     common = {"namespace": row, "cluster": home, "namespace_name": namespace, "urgency": 0, "role": "main"}

@@ -6,9 +6,9 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 
-from collectors.history.prune import prune
-from collectors.history.record import FIGURES, record
 from collectors.models import HistoryPoint
+from collectors.store.history.prune import prune
+from collectors.store.history.record import FIGURES, record
 from tests.history.build import NOON, change, cluster, fill, point
 
 pytestmark = pytest.mark.django_db(transaction=True)

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from collectors.history import prune as pruning
-from collectors.history import read
-from collectors.history.prune import prune
 from collectors.models import Activity, DailyTotal, HistoryPoint, OomKill, Recommendation
+from collectors.store.history import prune as pruning
+from collectors.store.history import read
+from collectors.store.history.prune import prune
 from tests.history.build import NOON, cluster, fill, point, points
 
 pytestmark = [pytest.mark.storage, pytest.mark.django_db]
@@ -85,7 +85,7 @@ def test_totals_and_activity_are_bounded_in_each_cluster_alone(monkeypatch):
 
 def test_tombstones_go_once_no_read_can_be_that_slow():
     for name, age in (("old", 2 * DAY), ("recent", HOUR)):
-        cluster().tombstones.create(name=name, ticket=1, at=NOON - age)
+        cluster().tombstones.create(name=name, read_sequence=1, at=NOON - age)
     prune(cluster(), NOON)
     assert [stone.name for stone in cluster().tombstones.all()] == ["recent"]
 

@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from collectors.history import read
-from collectors.history.record import record
 from collectors.models import Activity, HistoryPoint
+from collectors.store.history import read
+from collectors.store.history.record import record
 from sizing.values import Resources
 from tests.fixtures import ENABLED
 from tests.history.build import NOON, change, cluster, fill, point

@@ -8,9 +8,9 @@ import pytest
 from django.db import connection
 from django.db.models import F
 
-from collectors.history import record as recording
-from collectors.history.record import record
 from collectors.models import DailyTotal, HistoryPoint, Namespace
+from collectors.store.history import record as recording
+from collectors.store.history.record import record
 from tests.history.build import NOON, change, cluster, fill, points
 
 pytestmark = [pytest.mark.storage, pytest.mark.django_db]

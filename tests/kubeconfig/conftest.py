@@ -9,9 +9,9 @@ import pytest
 import trustme
 import yaml
 
-from collectors.cluster.api_server import ApiServer as Gateway
-from collectors.cluster.gateway import ClusterError
-from collectors.cluster.kubeconfig import choose_sources
+from collectors.kube.api_server import ApiServer as Gateway
+from collectors.kube.gateway import ClusterError
+from collectors.kube.kubeconfig import choose_sources
 from tests.support.apiserver import ApiServer
 from tests.support.environment import clean_environment
 from tests.support.programs import find

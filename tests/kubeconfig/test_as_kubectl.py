@@ -16,9 +16,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from kubernetes.config import incluster_config
 
-from collectors.cluster import login
-from collectors.cluster.api_server import ApiServer
-from collectors.cluster.kubeconfig import NoCluster, choose_sources
+from collectors.kube import login
+from collectors.kube.api_server import ApiServer
+from collectors.kube.kubeconfig import NoCluster, choose_sources
 from collectors.options import Source
 
 NO_AUTHORITY = {"certificate-authority-data": None}

@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl
 import pytest
 import yaml
 
-from collectors.cluster import oidc
+from collectors.kube import oidc
 
 
 def jwt(seconds):

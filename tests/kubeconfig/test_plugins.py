@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from collectors.cluster import exec_plugin, login
+from collectors.kube import exec_plugin, login
 
 V1 = "client.authentication.k8s.io/v1"
 

@@ -5,7 +5,7 @@ import ssl
 
 import pytest
 
-from collectors.cluster.transport import proxy_for
+from collectors.kube.transport import proxy_for
 from tests.support.servers import free_port
 from tests.support.tunnels import Tunnel
 

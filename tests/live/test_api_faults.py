@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from collectors.cluster import api_server
-from collectors.cluster.gateway import NotFound, Unreachable
+from collectors.kube import api_server
+from collectors.kube.gateway import NotFound, Unreachable
 from collectors.sync.namespace import sync_namespace
 from tests.fixtures import ENABLED
 from tests.support.proxy import SILENCE

@@ -9,13 +9,13 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from collectors import tasks
-from collectors.cluster import kinds
-from collectors.cluster.gateway import Unreachable
 from collectors.jobs import queue, registry
 from collectors.jobs.dispatch import dispatch
+from collectors.kube import kinds
+from collectors.kube.gateway import Unreachable
+from collectors.kube.reading.cache import Entry
 from collectors.models import Cluster, Job
 from collectors.options import Source
-from collectors.reading.cache import Entry
 from collectors.watch import requests
 from tests.support.waiting import wait_for
 

@@ -6,10 +6,10 @@ from itertools import count
 
 import pytest
 
-from collectors.cluster import api_server
+from collectors.kube import api_server
 from collectors.models import Workload
 from collectors.options import Options
-from collectors.sync.snapshot import snapshot
+from collectors.sync.offline import read_offline
 from tests.fixtures import ENABLED
 from tests.support.client import ApiError
 from tests.support.waiting import wait_for
@@ -84,14 +84,14 @@ class Changes:
 
 def stored():
     rows = Workload.objects.select_related("namespace")
-    return {(row.namespace.name, row.ref): row.case for row in rows}
+    return {(row.namespace.name, row.ref): row.snapshot for row in rows}
 
 
 def differences(app):
     """Against a read that uses neither the cache nor the database."""
     options = app.options
-    fresh = snapshot(options, options.sources[0]).cases
-    expected = {(name, case.workload.ref): case for name, cases in fresh.items() for case in cases}
+    fresh = read_offline(options, options.sources[0]).snapshots
+    expected = {(name, snapshot.workload.ref): snapshot for name, snapshots in fresh.items() for snapshot in snapshots}
     found = stored()
     return [
         (key, found.get(key), expected.get(key)) for key in {*found, *expected} if found.get(key) != expected.get(key)

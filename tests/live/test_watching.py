@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 from django.db import connection
 
-from collectors.cluster import api_server
 from collectors.jobs import queue
+from collectors.kube import api_server
 from collectors.models import Recommendation, WorkloadChange
 from collectors.options import Options
 from collectors.watch import jobs
@@ -78,7 +78,7 @@ def test_vpa_is_written_from_a_fresh_read_of_its_namespace_alone(app, kube, runn
     assert [path for path in lists if "/namespaces/shop/" not in path] == []
 
     kube.annotate(shop["web"], {"justright/hold": "cpu"})
-    wait_for(lambda: app.workload("shop", "web").case.settings.hold == "cpu")
+    wait_for(lambda: app.workload("shop", "web").snapshot.settings.hold == "cpu")
     kube.delete(shop["cart"])
     wait_for(lambda: "goldilocks-cart" not in kube.vpas("shop") and not app.rows("shop", "cart"))
 
@@ -153,7 +153,7 @@ def test_new_kind_of_owner_is_listed_and_then_watched(app, kube, running, shop):
     database = kube.custom("Database", "shop", "orders")
     kube.statefulset("shop", "orders-db", owner=database)
     shows(app, "orders", vpa="goldilocks-orders")
-    wait_for(lambda: [kind.kind for kind in app.cluster.survey.custom_kinds] == ["Database"])
+    wait_for(lambda: [kind.kind for kind in app.cluster.info.custom_kinds] == ["Database"])
     running.settle()
     kube.label(database, {"team": "data"})
     shows(app, "orders", team="data")

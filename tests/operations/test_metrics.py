@@ -12,7 +12,7 @@ from django.utils import timezone
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
-from collectors.cluster.gateway import Forbidden
+from collectors.kube.gateway import Forbidden
 from collectors.models import Cluster, OomKill, Recommendation
 from sizing.quantities import MI
 from tests.deploy.chart import CHART

@@ -6,7 +6,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from collectors.models import Activity, Cluster, DailyTotal
-from collectors.sync import presence
+from collectors.store import presence
 
 FIRST = ("collectors", "0001_initial")
 
@@ -16,8 +16,8 @@ FIRST = ("collectors", "0001_initial")
 def test_rows_of_the_first_schema_are_kept():
     try:
         old = MigrationExecutor(connection).migrate([FIRST]).apps
-        cluster = old.get_model("collectors", "Cluster").objects.create(name="prod", uid="u", tickets=7)
-        cluster.namespaces.create(name="shop", ticket=7, workloads=3)
+        cluster = old.get_model("collectors", "Cluster").objects.create(name="prod", uid="u", last_read_sequence=7)
+        cluster.namespaces.create(name="shop", read_sequence=7, workloads=3)
         totals = old.get_model("collectors", "DailyTotal").objects
         totals.create(cluster=cluster, namespace="shop", day="2030-06-12", safe_saving=1.5)
         for outcome in ("applied", "unconfirmed"):
@@ -25,7 +25,7 @@ def test_rows_of_the_first_schema_are_kept():
     finally:
         call_command("migrate", verbosity=0)
 
-    cluster = Cluster.objects.get(name="prod", uid="u", survey_ticket=0)
-    assert presence.rows_for(cluster, ["shop"], cluster.take_ticket())["shop"].workloads == 3
+    cluster = Cluster.objects.get(name="prod", uid="u", info_sequence=0)
+    assert presence.rows_for(cluster, ["shop"], cluster.next_read_sequence())["shop"].workloads == 3
     assert list(DailyTotal.objects.values_list("cluster__name", "safe_saving")) == [("prod", 1.5)]
     assert dict(Activity.objects.values_list("outcome", "seen")) == {"applied": True, "unconfirmed": False}

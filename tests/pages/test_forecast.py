@@ -150,8 +150,8 @@ def test_api_changes_nothing_once_its_preview_is_out_of_date(kube, api, web):
 
 
 def test_form_warns_before_a_setting_that_the_chart_sets_and_only_then(app, kube, visit, web):
-    marks = {"metadata": {"annotations": HELM | {"justright/hold": "cpu"}}}
-    kube.patch("Deployment", "shop", "web", marks, manager="helm")
+    settings_metadata = {"metadata": {"annotations": HELM | {"justright/hold": "cpu"}}}
+    kube.patch("Deployment", "shop", "web", settings_metadata, manager="helm")
     app.sync()
 
     question = visit(f"{web}settings/").press("Save", hold="all")

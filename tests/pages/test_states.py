@@ -10,7 +10,9 @@ from django.utils import timezone
 
 from collectors.actions import settings as actions
 from collectors.actions.errors import NotAllowed
-from collectors.cluster.gateway import ClusterError
+from collectors.demo.gateway import sample_cluster
+from collectors.kube import connect
+from collectors.kube.gateway import ClusterError
 from collectors.models import Cluster, Job
 from collectors.options import Source
 from collectors.sync.cluster import sync_cluster
@@ -100,6 +102,7 @@ def test_modes_and_adoptable_vpas_are_announced(app, kube, visit):
 def test_several_clusters_are_told_apart(app, kube, visit):
     app.configure(sources=(Source("test", "test"), Source("sample", sample=True)))
     app.sync()
+    connect.IN_MEMORY["sample"] = sample_cluster()
     sync_cluster("sample")
 
     assert [row.split()[:3] for row in visit("/?search=kube-system").rows] == [

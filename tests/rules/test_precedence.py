@@ -4,25 +4,25 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sizing.namespaces import NamespaceState
 from sizing.settings.effective import Flags
 from sizing.settings.keys import SETTINGS, read_own
+from sizing.vpas.namespaces import NamespaceState
 from sizing.vpas.plan import plan
 from sizing.vpas.support import Support
-from sizing.workloads import Marks, Ref, SyncObject, Workload
+from sizing.workloads import Ref, SettingsMetadata, SyncObject, Workload
 
 ON = {"enabled": "true"}
 
 
-def marks(values):
+def settings_metadata(values):
     texts = {SETTINGS[field].key: text for field, text in values.items()}
-    return Marks({key: text for key, text in texts.items() if key.endswith("/enabled")}, texts)
+    return SettingsMetadata({key: text for key, text in texts.items() if key.endswith("/enabled")}, texts)
 
 
 def changes(namespace, workload=None, vpas=(), **flags):
-    web = Workload(Ref("apps", "Deployment", "web"), "apps/v1", marks(workload or {}))
+    web = Workload(Ref("apps", "Deployment", "web"), "apps/v1", settings_metadata(workload or {}))
     return plan(
-        NamespaceState("shop", marks(namespace), workloads=(web,), vpas=vpas), Flags(**flags), Support()
+        NamespaceState("shop", settings_metadata(namespace), workloads=(web,), vpas=vpas), Flags(**flags), Support()
     ).changes
 
 
@@ -100,12 +100,12 @@ def test_garbled_setting_never_deletes_or_changes_an_off_vpa(present, garbled, o
 
 def test_blank_annotation_does_not_hide_the_label():
     key = SETTINGS["update_mode"].key
-    assert read_own(Marks({key: "Off"}, {key: " "}), "workload").update_mode == "Off"
+    assert read_own(SettingsMetadata({key: "Off"}, {key: " "}), "workload").update_mode == "Off"
 
 
 def test_unreadable_root_sync_holds_the_vpa_whatever_else_is_garbled():
     [made] = changes(ON)
     served = SyncObject("RootSync", "system", "root-sync", readable=False)
-    web = Workload(made.vpa.target, "apps/v1", marks({"exclude_containers": "?"}), sync_object=served)
-    state = NamespaceState("shop", marks(ON | {"strategy": "Auto"}), workloads=(web,), vpas=(made.vpa,))
+    web = Workload(made.vpa.target, "apps/v1", settings_metadata({"exclude_containers": "?"}), sync_object=served)
+    state = NamespaceState("shop", settings_metadata(ON | {"strategy": "Auto"}), workloads=(web,), vpas=(made.vpa,))
     assert plan(state, Flags(), Support()).changes == ()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from sizing.settings.edits import InvalidSettings, clean, edit_for
 from sizing.settings.keys import SETTINGS, read_own
-from sizing.workloads import Marks
+from sizing.workloads import SettingsMetadata
 
 
 def policy(**entry):
@@ -37,7 +37,7 @@ def policy(**entry):
 )
 def test_setting_is_read_as_meant_and_survives_being_written(field, typed, meant):
     values = clean({field: typed}, on_workload=False)
-    written = edit_for(values, Marks()).applied_to(Marks())
+    written = edit_for(values, SettingsMetadata()).applied_to(SettingsMetadata())
     assert values[field] == getattr(read_own(written, "namespace"), field) == meant
 
 
@@ -99,7 +99,7 @@ def test_any_json_is_either_refused_or_reads_back_the_same(field, value):
     except InvalidSettings as error:
         refused = list(error.errors)
     else:
-        own = read_own(edit_for(values, Marks()).applied_to(Marks()), "namespace")
+        own = read_own(edit_for(values, SettingsMetadata()).applied_to(SettingsMetadata()), "namespace")
         assert (getattr(own, field), own.bad) == (values[field], {})
         return
     assert refused == [field]

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from collectors.cluster.gateway import Expired
-from collectors.reading.lists import ahead
+from collectors.kube.gateway import Expired
+from collectors.kube.reading.lists import ahead
 
 
 def test_failure_comes_after_the_pages_before_it():

@@ -1,6 +1,6 @@
 """The `justright` command with small pages and short timeouts, so that a test need not wait a minute for silence."""
 
-from collectors.cluster import api_server
+from collectors.kube import api_server
 from dashboard.cli import main
 
 if __name__ == "__main__":

@@ -2,10 +2,10 @@
 
 import pytest
 
-from collectors.actions import record
 from collectors.actions import settings as actions
 from collectors.models import Activity
-from sizing.workloads import Marks
+from collectors.store import activity
+from sizing.workloads import SettingsMetadata
 from tests.fixtures import ENABLED
 
 pytestmark = pytest.mark.storage
@@ -27,7 +27,7 @@ def test_change_is_not_news_because_the_next_one_is_on_its_way(app, shop, monkey
     show = actions._show
 
     def rival_is_recorded_first(*arguments, **options):
-        rival = record.entry(shop.cluster, "shop", None, {"enabled": False}, {"enabled": True})
+        rival = activity.entry(shop.cluster, "shop", None, {"enabled": False}, {"enabled": True})
         rival.user, rival.outcome = "rival", "unconfirmed"
         rival.save()
         return show(*arguments, **options)
@@ -39,8 +39,8 @@ def test_change_is_not_news_because_the_next_one_is_on_its_way(app, shop, monkey
 
 def test_same_change_again_is_news_only_to_a_read_that_began_after_the_action(app, kube, shop):
     actions.change(shop, None, {"enabled": False}, actions.Actor("tester"))
-    sighting = record.Sighting("shop", None, Marks(ENABLED), Marks({KEY: "false"}))
-    record.seen(shop.cluster, [sighting], app.cluster.tickets)
+    setting_change = activity.SettingChange("shop", None, SettingsMetadata(ENABLED), SettingsMetadata({KEY: "false"}))
+    activity.seen(shop.cluster, [setting_change], app.cluster.last_read_sequence)
     assert len(log()) == 1
 
     app.change("shop", enabled=True)

@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from collectors.history.prune import prune
 from collectors.models import WorkloadChange
+from collectors.store.history.prune import prune
 
 pytestmark = pytest.mark.storage
 

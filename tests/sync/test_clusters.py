@@ -3,10 +3,10 @@
 import pytest
 import yaml
 
-from collectors.cluster.gateway import Forbidden, Unreachable
+from collectors.kube.gateway import Forbidden, Unreachable
 from collectors.models import Cluster, Namespace, OomKill
 from collectors.options import Source
-from collectors.sync import identity
+from collectors.store import identity
 
 pytestmark = pytest.mark.storage
 

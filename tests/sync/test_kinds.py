@@ -2,7 +2,7 @@
 
 import pytest
 
-from collectors.cluster import api_server
+from collectors.kube import api_server
 from collectors.models import Recommendation
 from tests.fixtures import ENABLED
 from tests.support.workloads import container, pod_template

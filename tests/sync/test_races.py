@@ -11,7 +11,7 @@ from collectors import tasks
 from collectors.actions import settings as actions
 from collectors.jobs import queue
 from collectors.models import Activity, Cluster, Job, Namespace
-from collectors.sync import presence
+from collectors.store import presence
 from sizing.vpas.model import INSTANCE
 from tests.fixtures import ENABLED
 from tests.support.workloads import container
@@ -65,7 +65,7 @@ def test_slow_full_sync_does_not_remove_a_new_namespace(app, kube, web, meanwhil
 
 
 def test_earlier_read_does_not_remove_a_new_namespace_that_is_still_being_stored(app, web):
-    earlier, later = app.cluster.take_ticket(), app.cluster.take_ticket()
+    earlier, later = app.cluster.next_read_sequence(), app.cluster.next_read_sequence()
     presence.rows_for(app.cluster, ["fresh"], later)
     presence.forget(app.cluster, ["fresh"], earlier)
     assert Namespace.objects.filter(name="fresh").exists()
@@ -77,7 +77,7 @@ def test_slow_full_sync_does_not_hide_that_goldilocks_has_started(app, kube, web
     meanwhile("GET", step, lambda: (start_goldilocks(kube), app.sync()))
     app.sync()
     assert (list(kube.vpas("shop")), "standing_by" in app.problems) == (["goldilocks-web"], True)
-    assert app.cluster.survey.standby.manager == "goldilocks"
+    assert app.cluster.info.standby.manager == "goldilocks"
 
 
 @pytest.mark.parametrize("by", ["toggle", "label"])
@@ -143,7 +143,7 @@ def test_process_that_started_after_the_last_sync_looks_for_goldilocks_before_it
     start_goldilocks(kube)
     kube.deployment("shop", "cart")
     tasks.sync_namespace("test", "shop")
-    assert (list(kube.vpas("shop")), app.cluster.survey.standby.manager) == (["goldilocks-web"], "goldilocks")
+    assert (list(kube.vpas("shop")), app.cluster.info.standby.manager) == (["goldilocks-web"], "goldilocks")
 
 
 @pytest.mark.parametrize("first_by", ["toggle", "label"])

@@ -43,7 +43,7 @@ def test_recommenders_are_discovered_without_their_secrets(app, kube, web):
     recommender(kube, "paused", replicas=0)
     kube.vpa("shop", "other", "other", spec={"recommenders": [{"name": "elsewhere"}]})
     cluster = app.sync()
-    found = {r.name: (r.source, r.running, r.parameters.target_cpu_percentile) for r in cluster.survey.recommenders}
+    found = {r.name: (r.source, r.running, r.parameters.target_cpu_percentile) for r in cluster.info.recommenders}
     assert (
         found.items()
         >= {
@@ -52,7 +52,7 @@ def test_recommenders_are_discovered_without_their_secrets(app, kube, web):
             "elsewhere": ("vpa", False, 0.9),
         }.items()
     )
-    assert "hunter2" not in cluster.survey_json
+    assert "hunter2" not in cluster.info_json
 
 
 def test_recommender_that_nobody_runs_is_a_finding(app, kube, web):

@@ -4,9 +4,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from collectors.cluster import api_server
-from collectors.cluster.connect import gateway_to
-from collectors.cluster.gateway import Expired, Unreachable
+from collectors.kube import api_server
+from collectors.kube.connect import gateway_to
+from collectors.kube.gateway import Expired, Unreachable
 from collectors.models import Usage
 from collectors.usage.checkpoints import refresh
 from dashboard.evidence import usage

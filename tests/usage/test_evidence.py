@@ -9,7 +9,7 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from collectors.models import Activity, Cluster, HistoryPoint, Namespace, OomKill, Recommendation, Usage
-from collectors.sync import rows
+from collectors.store import rows
 from dashboard import evidence
 from sizing.advice.oom import Bump
 from sizing.builtin.profiles import BALANCED
@@ -22,7 +22,7 @@ from sizing.usage.histogram import Histogram
 from sizing.values import Resources
 from sizing.vpas.model import Recommendation as Advice
 from sizing.workloads import Hpa
-from tests.advice.build import advice, amounts, box, case, pods, vpa
+from tests.advice.build import advice, amounts, box, pods, snapshot, vpa
 from tests.pages.browsing import Document
 
 WHAT_IF = "/clusters/test/namespaces/shop/workloads/deployment/web/what-if/"
@@ -56,7 +56,7 @@ def shown(shop, given):
 
 def test_usage_marks_the_amounts_and_says_how_often_the_request_is_exceeded(shop):
     sampled(shop)
-    usage = shown(shop, case(box(limits=(None, 1024)), AGREEING)).one(id="usage")
+    usage = shown(shop, snapshot(box(limits=(None, 1024)), AGREEING)).one(id="usage")
     assert "3 days of samples" in usage.text
     assert [caption.text for caption in usage.all("figcaption")] == [
         "CPU exceeds the request 6.1% of the time",
@@ -69,7 +69,7 @@ def test_usage_marks_the_amounts_and_says_how_often_the_request_is_exceeded(shop
 
 def test_page_says_when_a_checkpoint_lags_or_is_missing(shop):
     sampled(shop, memory=Histogram())
-    text = shown(shop, case([box(), box("side")], vpa({"app": advice(), "side": advice()}))).text
+    text = shown(shop, snapshot([box(), box("side")], vpa({"app": advice(), "side": advice()}))).text
     assert "lags behind the VPA's status: it gives a target of 410m, and the status 100m" in text
     assert "no memory peak yet" in text
     assert "side The checkpoint is missing" in text
@@ -78,13 +78,13 @@ def test_page_says_when_a_checkpoint_lags_or_is_missing(shop):
 def test_built_in_recommender_shows_its_own_samples(shop):
     sampled(shop, built_in=True)
     sampled(shop, memory=Histogram())
-    usage = shown(shop, case(recommenders={"default": Recommender("default", "built_in")})).one(id="usage")
+    usage = shown(shop, snapshot(recommenders={"default": Recommender("default", "built_in")})).one(id="usage")
     assert (len(usage.all("svg")), "lags" in usage.text) == (2, False)
 
 
 def test_what_if_does_not_pass_for_the_rule_of_a_built_in_recommender(shop, client):
     sampled(shop, built_in=True)
-    stored(shop, case(recommenders={"default": BALANCED.recommender(Bump(1.2, 100 * MI))}))
+    stored(shop, snapshot(recommenders={"default": BALANCED.recommender(Bump(1.2, 100 * MI))}))
 
     def answer(query):
         return Document(client.get(f"{WHAT_IF}?{query}", headers={"Host": "localhost"}).content.decode()).root
@@ -111,7 +111,7 @@ def test_what_if_does_not_pass_for_the_rule_of_a_built_in_recommender(shop, clie
 )
 def test_what_if_answers_with_and_without_htmx(shop, client, query, status, expected):
     sampled(shop)
-    stored(shop, case(None, vpa(AGREEING.recommendations, policy={"maxAllowed": {"cpu": "1"}})))
+    stored(shop, snapshot(None, vpa(AGREEING.recommendations, policy={"maxAllowed": {"cpu": "1"}})))
     for headers, forms in (({}, 1), ({"HX-Request": "true"}, 0)):
         response = client.get(f"{WHAT_IF}?{query}", headers={"Host": "localhost", **headers})
         answer = Document(response.content.decode()).root
@@ -122,7 +122,7 @@ def test_what_if_answers_with_and_without_htmx(shop, client, query, status, expe
 def test_template_running_and_next_pod_stand_apart(shop):
     running = pods(box(requests=(200, 256), limits=(None, 512)), box("proxy", (100, 128)), observed=("app",))
     advised = vpa({"app": advice(), "proxy": advice((20, 40))}, "Recreate")
-    section = shown(shop, case(box(limits=(None, 1024)), advised, running)).one(id="running")
+    section = shown(shop, snapshot(box(limits=(None, 1024)), advised, running)).one(id="running")
     assert [row.text for row in section.all("tr") if row.all("td")] == [
         "Template 500m none 512Mi 1,024Mi",
         "Running ×3 200m none 256Mi 512Mi",
@@ -136,12 +136,12 @@ def test_template_running_and_next_pod_stand_apart(shop):
 
 def test_pod_that_would_be_refused_is_named(shop):
     limit_range = LimitRange(Bounds(min=amounts((200, None))))
-    text = shown(shop, case(None, vpa(policy={"maxAllowed": {"cpu": "100m"}}), limit_range=limit_range)).text
+    text = shown(shop, snapshot(None, vpa(policy={"maxAllowed": {"cpu": "100m"}}), limit_range=limit_range)).text
     assert "Next pod under Auto: the namespace's LimitRange refuses its CPU" in text
 
 
 def test_hpa_offer_names_the_scaled_object(shop):
-    page = shown(shop, case(hpas=[Hpa("keda-hpa-web", "cpu", 60, None, "orders")]))
+    page = shown(shop, snapshot(hpas=[Hpa("keda-hpa-web", "cpu", 60, None, "orders")]))
     assert "Change CPU together with the KEDA ScaledObject orders" in page.text
     assert "Above 100%, pods use more than they request" in page.text
     assert [block.text for block in page.all("pre")] == [
@@ -151,7 +151,7 @@ def test_hpa_offer_names_the_scaled_object(shop):
 
 
 def test_no_hpa_offer_lowers_a_request_on_thin_evidence(shop):
-    page = shown(shop, case(hpas=[Hpa("web", "cpu", 60)], sampled={"app": "low"}))
+    page = shown(shop, snapshot(hpas=[Hpa("web", "cpu", 60)], sampled={"app": "low"}))
     assert "together with" not in page.text
 
 
@@ -165,7 +165,7 @@ def test_history_marks_events_offers_the_previous_values_and_keeps_text_as_text(
     Activity.objects.create(cluster=shop.cluster, namespace="shop", user="<u>", **change)
     sampled(shop, name)
 
-    page = shown(shop, case(box(name), vpa({name: advice()}), hpas=[Hpa("<em>", "cpu", 60)]))
+    page = shown(shop, snapshot(box(name), vpa({name: advice()}), hpas=[Hpa("<em>", "cpu", 60)]))
 
     history = page.one(id="history")
     assert history.one("pre").text == 'resources: requests: cpu: "2" memory: 512Mi'

@@ -4,7 +4,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
 from collectors import models
-from collectors.reading.problems import ProblemCode
+from collectors.kube.reading.problems import ProblemCode
 from dashboard.api.serializers.common import Serializer, one_of, text
 from sizing import recommenders
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from rest_framework import serializers as s
 
-from collectors.history import read
+from collectors.store.history import read
 from dashboard.api.serializers.common import Amounts, Serializer, amount, one_of, text
 from dashboard.evidence.usage import Agreement
 from sizing.values import Json, Resource

@@ -13,8 +13,8 @@ from dashboard.api.serializers.rows import Recommendation
 from dashboard.api.serializers.settings import Effective, NamespaceSettings, WorkloadSettings
 from sizing.advice.admission import next_pod
 from sizing.advice.assess import assess
-from sizing.advice.case import Case
 from sizing.advice.forecast import forecast
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.advice.verdicts import VERDICTS
 from sizing.settings.keys import read_own
 from sizing.values import RESOURCES, TROUBLES, Json, Resources
@@ -109,36 +109,36 @@ class Workload(Placed, WorkloadSettings):
     comparisons = Vpa(many=True, help_text="The extra VPAs of compare_with.")
 
     def to_representation(self, row: models.Workload) -> Json:
-        case, rows = row.case, list(row.rows.all())
+        snapshot, rows = row.snapshot, list(row.rows.all())
         return super().to_representation(
-            asdict(read_own(case.workload.marks, "workload"))
+            asdict(read_own(snapshot.workload.settings_metadata, "workload"))
             | {name: getattr(row, name) for name in ("name", "group", "kind", "slug")}
             | {
                 "cluster": row.namespace.cluster,
                 "namespace": row.namespace.name,
-                "replicas": case.workload.replicas,
-                "effective": case.settings,
+                "replicas": snapshot.workload.replicas,
+                "effective": snapshot.settings,
                 "totals": _totals(rows),
-                "findings": _findings(case),
-                "forecast": forecast(case),
-                "next_pod": next_pod(case),
+                "findings": _findings(snapshot),
+                "forecast": forecast(snapshot),
+                "next_pod": next_pod(snapshot),
                 "containers": rows,
-                "vpa": case.vpa and _vpa(case, case.vpa),
-                "comparisons": [_vpa(case, vpa) for vpa in case.comparisons],
+                "vpa": snapshot.vpa and _vpa(snapshot, snapshot.vpa),
+                "comparisons": [_vpa(snapshot, vpa) for vpa in snapshot.comparisons],
             }
         )
 
 
-def _findings(case: Case) -> list[Json]:
-    assessment = assess(case)
+def _findings(snapshot: WorkloadSnapshot) -> list[Json]:
+    assessment = assess(snapshot)
     holders = [(None, assessment.findings), *((row.subject.name, row.findings) for row in assessment.rows)]
     return [asdict(finding) | {"container": name} for name, findings in holders for finding in findings]
 
 
-def _vpa(case: Case, vpa: model.Vpa) -> Json:
-    hidden = case.settings.exclude_containers
+def _vpa(snapshot: WorkloadSnapshot, vpa: model.Vpa) -> Json:
+    hidden = snapshot.settings.exclude_containers
     answers = [asdict(said) | {"container": name} for name, said in vpa.recommendations.items() if name not in hidden]
-    derived = {"managed": vpa.name in case.managed, "update_mode": vpa.mode, "recommender": vpa.recommender}
+    derived = {"managed": vpa.name in snapshot.managed, "update_mode": vpa.mode, "recommender": vpa.recommender}
     return asdict(vpa) | derived | {"recommendations": answers}
 
 

@@ -50,9 +50,9 @@ class _Changed(Serializer):
 
     def to_representation(self, row: Any) -> Json:
         refusals = [
-            asdict(case.workload.ref) | asdict(finding)
-            for case in self.context["refused"]
-            for finding in findings_of(case)
+            asdict(snapshot.workload.ref) | asdict(finding)
+            for snapshot in self.context["refused"]
+            for finding in findings_of(snapshot)
         ]
         return super().to_representation(row) | {"refusals": Refusal(refusals, many=True).data}
 

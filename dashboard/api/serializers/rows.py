@@ -6,9 +6,9 @@ from rest_framework import serializers as s
 
 from collectors import models
 from dashboard.api.serializers.common import Finding, Serializer, amount, one_of, text
-from sizing.advice.case import Confidence
 from sizing.advice.containers import State
 from sizing.advice.presets import HoldCode
+from sizing.advice.snapshot import Confidence
 from sizing.advice.verdicts import Verdict
 from sizing.values import Json, Resource
 from sizing.workloads import Role, Tool

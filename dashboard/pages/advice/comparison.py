@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from dashboard.ui.wording import advised, amount
-from sizing.advice.case import Case
-from sizing.advice.containers import subjects
+from sizing.advice.containers import container_states
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resource
 from sizing.vpas.model import Vpa
 
@@ -33,14 +33,21 @@ class Comparison:
     rows: list[Answers]
 
 
-def comparison_of(case: Case) -> Comparison | None:
-    if case.vpa is None or not case.comparisons:
+def comparison_of(snapshot: WorkloadSnapshot) -> Comparison | None:
+    if snapshot.vpa is None or not snapshot.comparisons:
         return None
     # Until a new recommender answers, the VPA holds its predecessor's figures.
-    vpas = [replace(case.vpa, recommendations={}) if case.leftover_from else case.vpa, *case.comparisons]
-    shown = [s for s in subjects(case) if s.role != "stale" and s.name not in case.settings.exclude_containers]
+    vpas = [
+        replace(snapshot.vpa, recommendations={}) if snapshot.leftover_from else snapshot.vpa,
+        *snapshot.comparisons,
+    ]
+    shown = [
+        s
+        for s in container_states(snapshot)
+        if s.role != "stale" and s.name not in snapshot.settings.exclude_containers
+    ]
     return Comparison(
-        [Column(vpa.recommender, _silence(case, vpa)) for vpa in vpas],
+        [Column(vpa.recommender, _silence(snapshot, vpa)) for vpa in vpas],
         [
             Answers(s.name, RESOURCE_NAMES[r], amount(r, s.in_force[r], s.advice.target[r]), _targets(vpas, s.name, r))
             for s in shown
@@ -50,8 +57,8 @@ def comparison_of(case: Case) -> Comparison | None:
     )
 
 
-def _silence(case: Case, vpa: Vpa) -> str | None:
-    recommender = case.recommenders.get(vpa.recommender)
+def _silence(snapshot: WorkloadSnapshot, vpa: Vpa) -> str | None:
+    recommender = snapshot.recommenders.get(vpa.recommender)
     if recommender and recommender.running is False:
         return "Not running"
     return None if vpa.recommendations else "Waiting"

@@ -42,7 +42,7 @@ def export_panel(request: HttpRequest, workload: Workload, plan: Plan) -> Json:
     """The context for templates/advice/export_panel.html."""
     path = request.GET.get("path", "").strip()
     preset, retarget = plan.selection.preset, plan.selection.hpa == "retarget"
-    manager = workload.case.workload.manager
+    manager = workload.snapshot.workload.manager
     query = {
         "preset": preset,
         "resource": plan.selection.resource or "",
@@ -64,10 +64,10 @@ def export_panel(request: HttpRequest, workload: Workload, plan: Plan) -> Json:
             "obstacle": obstacle,
             "warning": "" if obstacle else managers.warning(manager),
             "exports": exports,
-            "retarget": retarget and bool(workload.case.workload.hpas),
+            "retarget": retarget and bool(workload.snapshot.workload.hpas),
             "other_hpa": _query(query, hpa="" if retarget else "retarget"),
             "path": path,
-            "asks_path": not obstacle and not plan.retargets and (path or helm.is_guess(plan.case)),
+            "asks_path": not obstacle and not plan.retargets and (path or helm.is_guess(plan.snapshot)),
         }
     }
 
@@ -88,12 +88,12 @@ def _exports(workload: Workload, plan: Plan, query: dict[str, str]) -> list[Expo
         Export("patch-text", "Patch", None, reverse("api:workload-patch", args=route) + _query(query, path="")),
         partial(stored.patch_file, workload, plan),
     )
-    guess = helm.GUESS if helm.is_guess(plan.case, query["path"]) else ""
+    guess = helm.GUESS if helm.is_guess(plan.snapshot, query["path"]) else ""
     values = _filled(
         Export("values-text", "Helm values", None, reverse("api:workload-values", args=route) + _query(query), guess),
         partial(stored.values_file, workload, plan, query["path"]),
     )
-    manager = plan.case.workload.manager
+    manager = plan.snapshot.workload.manager
     return [values, patch] if manager and manager.from_chart else [patch, values]
 
 

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from dashboard.ui.holds import HeldBack
 from sizing.advice.assess import Assessment, assess
-from sizing.advice.case import Case
 from sizing.advice.presets import Note
 from sizing.advice.recommended import Scope
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.values import RESOURCES, Resource, Resources
 
 _BECAUSE = ", because "
@@ -62,11 +62,11 @@ def _cause(note: Note) -> str:
     return note.message.partition(_BECAUSE)[2] or note.message
 
 
-def gain_if_burstable(case: Case, scope: Scope, assessment: Assessment) -> Gain | None:
+def gain_if_burstable(snapshot: WorkloadSnapshot, scope: Scope, assessment: Assessment) -> Gain | None:
     """What allow_burstable would add to the patch's saving. Other rules may hold back some or all of that."""
     if not any("guaranteed" in row.held_back_by for row in assessment.rows):
         return None
-    allowed = assess(replace(case, settings=replace(case.settings, allow_burstable=True)), scope=scope)
+    allowed = assess(replace(snapshot, settings=replace(snapshot.settings, allow_burstable=True)), scope=scope)
     pairs = list(zip(allowed.rows, assessment.rows, strict=True))
     amounts = Resources.each(
         lambda r: sum((new.safe_amounts[r] or 0) - (old.safe_amounts[r] or 0) for new, old in pairs)

@@ -22,7 +22,7 @@ from dashboard.ui.answers import overlay
 from dashboard.ui.polling import live
 from dashboard.ui.wording import amount
 from sizing.advice.assess import Row
-from sizing.advice.containers import subjects
+from sizing.advice.containers import container_states
 from sizing.advice.presets import PRESETS
 from sizing.advice.recommended import proposals
 from sizing.patches.blocks import resources_block
@@ -46,7 +46,7 @@ class Advice:
 @live
 def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
     found = scope_of(request).workload(cluster, namespace, kind, name)
-    target, case = Target(found.namespace, found), found.case
+    target, snapshot = Target(found.namespace, found), found.snapshot
     preset = next((preset for preset in PRESETS if preset == request.GET.get("preset")), PRESETS[0])
     resource = next((resource for resource in RESOURCES if resource == request.GET.get("resource")), None)
     retarget = request.GET.get("hpa") == "retarget"
@@ -63,8 +63,8 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
             for row in assessment.rows
             if row.subject.name in stored
         ],
-        "burstable_gain": gain_if_burstable(plan.case, selection.scope, assessment),
-        "comparison": comparison_of(case),
+        "burstable_gain": gain_if_burstable(plan.snapshot, selection.scope, assessment),
+        "comparison": comparison_of(snapshot),
         "in_force": in_force(target).values(),
     }
     context |= export_panel(request, found, plan)
@@ -75,14 +75,14 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
 def resources(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
     """One container's `resources` block in each preset."""
     found, container = scope_of(request).workload(cluster, namespace, kind, name), request.GET.get("container")
-    case = found.case
-    everyone = subjects(case)
+    snapshot = found.snapshot
+    everyone = container_states(snapshot)
     if not any(subject.name == container for subject in everyone):
         raise Http404
     blocks = [
         (preset, ABOUT[preset], resources_block(proposal))
         for preset in PRESETS
-        for proposal in proposals(case, everyone, preset)
+        for proposal in proposals(snapshot, everyone, preset)
         if proposal.container == container
     ]
     url = reverse("workload", args=(cluster, namespace, found.slug, name))

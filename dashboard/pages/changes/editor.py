@@ -23,7 +23,11 @@ def frame_of(scope: Scope, target: Target) -> Json:
         "locked": not scope.actor(target.namespace).may_edit,
     }
     if target.workload:
-        return context | {"frame": "advice/workload_frame.html", "workload": target.workload, "case": target.case}
+        return context | {
+            "frame": "advice/workload_frame.html",
+            "workload": target.workload,
+            "snapshot": target.snapshot,
+        }
     return context | {"frame": "advice/namespace_frame.html", "switch": switch_of(scope, target.namespace)}
 
 

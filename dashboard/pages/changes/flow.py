@@ -74,7 +74,7 @@ def carry_out(
             changed.append(target)
         except ActionError as error:
             failed.append((target, error))
-    refused = [case for target in changed for case in target.refused()] if asked.keys() - PATCH_FIELDS else []
+    refused = [snapshot for target in changed for snapshot in target.refused()] if asked.keys() - PATCH_FIELDS else []
     return Outcome(None, changed, failed, refusals_in(refused))
 
 

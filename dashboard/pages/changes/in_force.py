@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dashboard.pages.changes.targets import Target
 from dashboard.ui.wording import SETTING_NAMES, setting
-from sizing.advice.case import Case
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.settings.effective import LOCAL, Origin
 from sizing.values import Json
 from sizing.vpas.support import Support
@@ -28,17 +28,17 @@ class InForce:
     fault: str | None
 
 
-def in_force(target: Target, refused: Sequence[Case] = ()) -> dict[str, InForce]:
+def in_force(target: Target, refused: Sequence[WorkloadSnapshot] = ()) -> dict[str, InForce]:
     """For a namespace, `refused` are its workloads whose VPAs the cluster keeps from following the settings."""
-    case, effective = target.case, target.effective
-    otherwise = _otherwise(case) if case else {}
-    behind = [] if case else [(one, _otherwise(one)) for one in refused]
+    snapshot, effective = target.snapshot, target.effective
+    otherwise = _otherwise(snapshot) if snapshot else {}
+    behind = [] if snapshot else [(one, _otherwise(one)) for one in refused]
     found = {}
     for field, name in SETTING_NAMES.items():
         value, source = _worded(field, getattr(effective, field)), effective.origin(field)
         origin = "set here" if source == target.level else _ORIGINS[source]
-        if case and case.vpa and field in otherwise:
-            holder = "on the VPA" if case.vpa.name in case.managed else "on the external VPA"
+        if snapshot and snapshot.vpa and field in otherwise:
+            holder = "on the VPA" if snapshot.vpa.name in snapshot.managed else "on the external VPA"
             origin = holder if source == "default" else f"{holder}; the setting is {value}"
             value = setting(otherwise[field])
         if exceptions := [
@@ -51,9 +51,9 @@ def in_force(target: Target, refused: Sequence[Case] = ()) -> dict[str, InForce]
     return found
 
 
-def _otherwise(case: Case) -> Json:
+def _otherwise(snapshot: WorkloadSnapshot) -> Json:
     """What the workload's VPA has, of the settings in which it differs."""
-    vpa, settings = case.vpa, case.settings
+    vpa, settings = snapshot.vpa, snapshot.settings
     if vpa is None:
         return {}
     has: Json = {
@@ -63,7 +63,7 @@ def _otherwise(case: Case) -> Json:
         "resource_policy": vpa.spec.get("resourcePolicy"),
     }
     otherwise = {field: value for field, value in has.items() if value != getattr(settings, field)}
-    wanted = main_vpa(vpa, case.workload, settings, Support(), LOCAL).vpa
+    wanted = main_vpa(vpa, snapshot.workload, settings, Support(), LOCAL).vpa
     if settings.resource_policy and wanted.spec.get("resourcePolicy") == has["resource_policy"]:
         # The two differ at most in how they spell their amounts.
         otherwise.pop("resource_policy", None)

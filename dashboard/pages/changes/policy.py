@@ -18,7 +18,7 @@ from dashboard.pages.changes.targets import Target, refusals_in, target_of
 from dashboard.ui.polling import live
 from dashboard.ui.wording import amount
 from sizing.advice import oom
-from sizing.advice.containers import subjects
+from sizing.advice.containers import container_states
 from sizing.quantities import GI, MI, exact_text
 from sizing.recommenders import Recommender
 from sizing.values import Json
@@ -65,7 +65,7 @@ def _save(request: HttpRequest, target: Target, wanted: Json) -> Outcome:
 
 def _by_hand(target: Target) -> Json | None:
     """The VPA's policy, unless it is that of a setting which has just been removed."""
-    vpa, effective = target.case.vpa if target.case else None, target.effective
+    vpa, effective = target.snapshot.vpa if target.snapshot else None, target.effective
     if vpa is None or effective.resource_policy is not None:
         return None
     leaving = "resourcePolicy" in vpa.owned_fields and "resource_policy" not in effective.bad
@@ -84,8 +84,8 @@ def _containers(target: Target) -> list[str]:
 
 
 def _context(target: Target, form: PolicyForm) -> Json:
-    survey, refused = target.namespace.cluster.survey, target.refused()
-    recommender = target.case.recommender if target.case else survey.recommender(target.effective.recommender)
+    info, refused = target.namespace.cluster.info, target.refused()
+    recommender = target.snapshot.recommender if target.snapshot else info.recommender(target.effective.recommender)
     names = [str(entry["name"].value() or "") for entry in form.entries]
     built_in, default = recommender.source == "built_in", oom.bump_by(recommender, None, "*")
     inherited = oom.bump_by(recommender, _start(target), "*") if built_in else default
@@ -98,7 +98,7 @@ def _context(target: Target, form: PolicyForm) -> Json:
             entry.fields[field].widget.attrs["placeholder"] = f"{text} ({'default' if is_default else 'from *'})"
     if form.entries:
         form.entries[-1].fields["name"].widget.attrs["list"] = "containers"
-    unsupported = not survey.support.allows("oomBumpUpRatio") and not built_in
+    unsupported = not info.support.allows("oomBumpUpRatio") and not built_in
     return {
         "title": "Resource policy",
         "form": form,
@@ -111,16 +111,16 @@ def _context(target: Target, form: PolicyForm) -> Json:
         "origin": target.effective.origin("resource_policy"),
         "by_hand": _by_hand(target),
         "built_in": built_in,
-        "unsupported": survey.support.finding("oomBumpUpRatio").message if unsupported else None,
+        "unsupported": info.support.finding("oomBumpUpRatio").message if unsupported else None,
     }
 
 
 def _next_kills(target: Target, entry: str, recommender: Recommender) -> Iterator[str]:
     """By the saved policy. The recommender bumps the larger of the request and the peak, so this is the least."""
-    start, case, survey = _start(target), target.case, target.namespace.cluster.survey
-    if case is None:
+    start, snapshot, info = _start(target), target.snapshot, target.namespace.cluster.info
+    if snapshot is None:
         closed = tuple(gate for _, gates in target.namespace.refusals.gates for gate in gates)
-        carried = recommender.source == "built_in" or replace(survey.support, closed_gates=closed).allows(
+        carried = recommender.source == "built_in" or replace(info.support, closed_gates=closed).allows(
             "oomBumpUpRatio"
         )
         bump = oom.bump_by(recommender, start if carried else None, entry)
@@ -128,12 +128,16 @@ def _next_kills(target: Target, entry: str, recommender: Recommender) -> Iterato
             yield f"at {amount('memory', used)} in use: {amount('memory', bump.after(used))}"
         return
     # Just after Save the VPA still has the old policy, but is about to get this one.
-    writes = not (survey.standby or settings.JUSTRIGHT.read_only or settings.JUSTRIGHT.dry_run)
-    follows = writes and case.vpa is not None and case.vpa.name in case.managed and not findings_of(case)
+    writes = not (info.standby or settings.JUSTRIGHT.read_only or settings.JUSTRIGHT.dry_run)
+    follows = (
+        writes and snapshot.vpa is not None and snapshot.vpa.name in snapshot.managed and not findings_of(snapshot)
+    )
     named = {found.get("containerName") for found in policy_entries(start)}
-    for subject in subjects(case):
+    for subject in container_states(snapshot):
         if subject.role in ("main", "injected") and entry == (subject.name if subject.name in named else "*"):
-            bump = oom.bump_by(recommender, start, subject.name) if follows else oom.recorded_bump(case, subject.name)
+            bump = (
+                oom.bump_by(recommender, start, subject.name) if follows else oom.recorded_bump(snapshot, subject.name)
+            )
             request = subject.in_force.memory
             basis = f"its request of {amount('memory', request)}" if request else "no request"
             yield f"{subject.name}: at least {amount('memory', bump.after(request or 0))}, from {basis}"

@@ -88,7 +88,7 @@ def differences(before: Json, after: Json) -> list[Difference]:
 
 
 def summary_of(name: str, preview: Preview) -> Summary:
-    changes, standby = preview.changes, preview.context.survey.standby
+    changes, standby = preview.changes, preview.context.info.standby
     switched_to = {change.vpa.recommender for change in changes if change.loses_history and change.action == "change"}
     return Summary(
         name=name,

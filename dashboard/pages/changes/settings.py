@@ -6,8 +6,8 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_http_methods
 
-from collectors.actions import record
 from collectors.actions.errors import Invalid
+from collectors.store import activity
 from dashboard.access.scope import scope_of
 from dashboard.pages.changes.editor import editor, lock, reloaded, saved
 from dashboard.pages.changes.flow import PATCH_FIELDS, carry_out
@@ -43,7 +43,7 @@ class SettingsForm(forms.Form):
     conflicts = False
 
     def __init__(self, target: Target, data: Any = None) -> None:
-        own = record.values(target.marks, target.ref, _HELP)
+        own = activity.values(target.settings_metadata, target.ref, _HELP)
         # A copy, since a conflict moves on what the form has shown.
         super().__init__(data and data.copy(), initial={field: _text(value) for field, value in own.items()})
         unset = "As in the namespace" if target.workload else "Not set"

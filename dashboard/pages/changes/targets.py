@@ -4,14 +4,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from collectors.actions.refused import findings_of, refused_cases
+from collectors.actions.refused import findings_of, refused_snapshots
 from collectors.actions.versions import Precondition, version_of
 from collectors.models import Namespace, Workload
 from dashboard.access.scope import Scope
-from sizing.advice.case import Case
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.settings.effective import Effective
 from sizing.values import Finding
-from sizing.workloads import Marks, Ref
+from sizing.workloads import Ref, SettingsMetadata
 
 
 @dataclass(frozen=True)
@@ -20,38 +20,38 @@ class Target:
     workload: Workload | None = None
 
     @cached_property
-    def case(self) -> Case | None:
-        return self.workload.case if self.workload else None
+    def snapshot(self) -> WorkloadSnapshot | None:
+        return self.workload.snapshot if self.workload else None
 
     @property
     def ref(self) -> Ref | None:
         return self.workload.ref if self.workload else None
 
     @property
-    def marks(self) -> Marks:
-        return self.case.workload.marks if self.case else self.namespace.marks
+    def settings_metadata(self) -> SettingsMetadata:
+        return self.snapshot.workload.settings_metadata if self.snapshot else self.namespace.settings_metadata
 
     @property
     def effective(self) -> Effective:
-        return self.case.settings if self.case else self.namespace.effective
+        return self.snapshot.settings if self.snapshot else self.namespace.effective
 
     @property
     def level(self) -> str:
         return "workload" if self.workload else "namespace"
 
-    def refused(self) -> list[Case]:
-        return refused_cases(self.namespace, self.ref)
+    def refused(self) -> list[WorkloadSnapshot]:
+        return refused_snapshots(self.namespace, self.ref)
 
     def unchanged(self, fields: Collection[str]) -> Precondition:
         """That the cluster has these settings as they are stored."""
-        return Precondition([version_of(self.marks, self.ref, fields)], fields)
+        return Precondition([version_of(self.settings_metadata, self.ref, fields)], fields)
 
     def __str__(self) -> str:
         return f"{self.workload.kind} {self.workload.name}" if self.workload else self.namespace.name
 
 
-def refusals_in(cases: Collection[Case]) -> list[tuple[str, Finding]]:
-    return [(f"{c.workload.ref.kind} {c.workload.ref.name}", finding) for c in cases for finding in findings_of(c)]
+def refusals_in(snapshots: Collection[WorkloadSnapshot]) -> list[tuple[str, Finding]]:
+    return [(f"{c.workload.ref.kind} {c.workload.ref.name}", finding) for c in snapshots for finding in findings_of(c)]
 
 
 def target_of(scope: Scope, cluster: str, namespace: str, kind: str = "", name: str = "") -> Target:

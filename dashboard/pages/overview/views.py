@@ -7,7 +7,7 @@ from django.template.response import TemplateResponse
 from django.views.decorators.http import require_safe
 
 from collectors.models import Namespace
-from collectors.sync.totals import FIELDS
+from collectors.store.totals import FIELDS
 from dashboard.access.scope import Scope, scope_of
 from dashboard.pages.changes.switches import switch_of
 from dashboard.pages.overview.highlights import at_risk, highlights, safe_savings

@@ -1,0 +1,48 @@
+"""The kinds of object that Justright reads."""
+
+from collectors.kube.gateway import Kind
+
+NAMESPACES = Kind("v1", "Namespace", "namespaces")
+PODS = Kind("v1", "Pod", "pods")
+LIMIT_RANGES = Kind("v1", "LimitRange", "limitranges")
+QUOTAS = Kind("v1", "ResourceQuota", "resourcequotas")
+NODES = Kind("v1", "Node", "nodes")
+PRIORITY_CLASSES = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses")
+DISRUPTION_BUDGETS = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
+# Advice does without these, and names those that it could not check.
+OPTIONAL = {
+    QUOTAS: "ResourceQuotas",
+    NODES: "nodes",
+    PRIORITY_CLASSES: "PriorityClasses",
+    DISRUPTION_BUDGETS: "PodDisruptionBudgets",
+}
+HPAS = Kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
+VPAS = Kind("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", "verticalpodautoscalers")
+CHECKPOINTS = Kind("autoscaling.k8s.io/v1", "VerticalPodAutoscalerCheckpoint", "verticalpodautoscalercheckpoints")
+# For any other kind, a 404 comes from something in between, and does not mean that there are none.
+MAY_BE_ABSENT = (VPAS, CHECKPOINTS, HPAS)
+# In any other list, an object that can't be read is left out.
+NEEDED_WHOLE = (NAMESPACES, VPAS, HPAS, LIMIT_RANGES, QUOTAS)
+
+DEPLOYMENTS = Kind("apps/v1", "Deployment", "deployments")
+DAEMON_SETS = Kind("apps/v1", "DaemonSet", "daemonsets")
+REPLICA_SETS = Kind("apps/v1", "ReplicaSet", "replicasets")
+JOBS = Kind("batch/v1", "Job", "jobs")
+WORKLOADS = (
+    DEPLOYMENTS,
+    Kind("apps/v1", "StatefulSet", "statefulsets"),
+    DAEMON_SETS,
+    Kind("batch/v1", "CronJob", "cronjobs"),
+    Kind("v1", "ReplicationController", "replicationcontrollers"),
+    REPLICA_SETS,
+    JOBS,
+)
+# Most of these belong to a Deployment or a CronJob, and then only their owner matters.
+USUALLY_OWNED = (REPLICA_SETS, JOBS)
+
+ROLLOUTS = Kind("argoproj.io/v1alpha1", "Rollout", "rollouts")
+CONFIG_SYNC_NAMESPACE = "config-management-system"
+SYNC_OBJECTS = {
+    "RootSync": Kind("configsync.gke.io/v1beta1", "RootSync", "rootsyncs"),
+    "RepoSync": Kind("configsync.gke.io/v1beta1", "RepoSync", "reposyncs"),
+}

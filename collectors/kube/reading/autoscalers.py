@@ -1,0 +1,44 @@
+"""Reading and shrinking VPAs and HPAs."""
+
+from collectors.kube.reading.objects import Unstructured
+from sizing.values import RESOURCES
+from sizing.vpas.model import LABELS, OWNED_FIELDS, Vpa, mapping, mappings, read_recommendations
+from sizing.workloads import Hpa, Ref
+
+
+def vpa_of(found: Unstructured) -> Vpa:
+    meta, spec, status = found.metadata, mapping(found.spec), mapping(found.status)
+    return Vpa(
+        name=meta.name,
+        target=_ref(spec.get("targetRef")),
+        spec=spec,
+        labels={key: meta.labels[key] for key in LABELS if key in meta.labels},
+        owned_fields=tuple(filter(None, meta.annotations.get(OWNED_FIELDS, "").split(","))),
+        uid=meta.uid,
+        version=meta.resource_version,
+        created=meta.creation_timestamp or "",
+        deleting=bool(meta.deletion_timestamp),
+        recommendations=read_recommendations(status),
+        conditions={
+            str(condition.get("type")): str(condition.get("message") or condition.get("reason") or "")[:1000]
+            for condition in mappings(status.get("conditions"))
+            if condition.get("status") == "True"
+        },
+    )
+
+
+def hpas_of(found: Unstructured) -> tuple[Ref, list[Hpa]]:
+    meta, spec = found.metadata, mapping(found.spec)
+    scaled_object = next((owner.name for owner in meta.owner_references if owner.kind == "ScaledObject"), None)
+    sources = (
+        mapping(metric.get("resource") or metric.get("containerResource")) for metric in mappings(spec.get("metrics"))
+    )
+    return _ref(spec.get("scaleTargetRef")), [
+        Hpa(meta.name, source["name"], percent, source.get("container"), scaled_object, index)
+        for index, source in enumerate(sources)
+        if source.get("name") in RESOURCES and (percent := mapping(source.get("target")).get("averageUtilization"))
+    ]
+
+
+def _ref(reference: object) -> Ref:
+    return Ref.of(*(str(mapping(reference).get(key) or "") for key in ("apiVersion", "kind", "name")))

@@ -1,0 +1,143 @@
+"""Reading what the cluster as a whole offers to pods: its nodes, its PriorityClasses, and resizing in place."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+import msgspec
+from msgspec.structs import replace
+
+from collectors.kube import kinds
+from collectors.kube.gateway import ClusterError, Gateway
+from collectors.kube.reading.controllers import PodOwner, pod_owner_of
+from collectors.kube.reading.lists import Lister, decode
+from collectors.kube.reading.objects import ApiObject, Controller, Named
+from collectors.kube.reading.pods import PodSummary
+from collectors.kube.reading.snapshot import ClusterSnapshot
+from sizing import quantities
+from sizing.limit_ranges import NO_LIMIT_RANGE
+from sizing.nodes import Capacity, Daemon, NodeGroup, Resizing
+from sizing.placement import HOST_NAME, Taint
+from sizing.pods import Pod
+from sizing.quantities import MI
+from sizing.values import RESOURCES, Json, Resources
+
+# These mark a node's state, and are gone once it is well, or has been replaced by its like.
+_PASSING_TAINTS = re.compile(
+    r"node\.(?:cloudprovider\.)?kubernetes\.io/|karpenter\.sh/|.*ClusterAutoscaler|.*not-ready"
+)
+
+
+_OWN_KINDS = (kinds.NODES, kinds.PRIORITY_CLASSES)
+
+
+class _NodeSpec(ApiObject):
+    unschedulable: bool = False
+    taints: list[Taint] = []
+
+
+class _NodeStatus(ApiObject):
+    allocatable: Json = {}
+
+
+class _ClusterNode(Named):
+    spec: _NodeSpec = msgspec.field(default_factory=_NodeSpec)
+    status: _NodeStatus = msgspec.field(default_factory=_NodeStatus)
+
+
+class _PriorityClass(Named):
+    value: int = 0
+    global_default: bool = False
+
+
+class _Version(ApiObject):
+    minor: str = ""
+
+
+class _Resource(ApiObject):
+    name: str
+
+
+class _Resources(ApiObject):
+    resources: list[_Resource] = []
+
+
+def read_capacity(gateway: Gateway, snapshot: ClusterSnapshot) -> Capacity:
+    """It notes among the reading's failures what may not be listed."""
+    lister = Lister(gateway)
+    static: dict[str, list[Resources]] = defaultdict(list)
+    for pod in snapshot.pods:
+        if pod.static_on and pod.live:
+            static[pod.static_on].append(_requests(pod))
+    groups: dict[bytes, NodeGroup] = {}
+    hosts: dict[bytes, list[tuple[str, str]]] = defaultdict(list)
+
+    def add(node: _ClusterNode) -> None:
+        meta = node.metadata
+        if group := _group(node, static[meta.name]):
+            key = msgspec.json.encode(group, order="deterministic")
+            groups.setdefault(key, group)
+            hosts[key].append((meta.name, meta.labels.get(HOST_NAME, "")))
+
+    lister.attempt(kinds.NODES, _ClusterNode, add)
+    classes = lister.attempt(kinds.PRIORITY_CLASSES, _PriorityClass, lambda found: found)
+    default = min((one for one in classes if one.global_default), key=lambda one: one.value, default=None)
+    owners = snapshot.pod_owners
+    if snapshot.namespace and groups:
+        owners = lister.attempt(kinds.DAEMON_SETS, Controller, partial(pod_owner_of, kinds.DAEMON_SETS))
+    others = {kind: error for kind, error in snapshot.failed.items() if kind not in _OWN_KINDS}
+    snapshot.failed = others | lister.failed
+    return Capacity(
+        groups=tuple(replace(groups[key], hosts=tuple(sorted(set(hosts[key])))) for key in sorted(groups)),
+        daemons=tuple(_daemons(owners, snapshot.pods)),
+        priorities={one.metadata.name: one.value for one in classes},
+        default_priority_class=default.metadata.name if default else "",
+        resizing=_resizing(gateway),
+        unread=tuple(name for kind, name in kinds.OPTIONAL.items() if kind in lister.failed),
+    )
+
+
+def _group(node: _ClusterNode, static: Sequence[Resources]) -> NodeGroup | None:
+    """None for a node that has not reported its size yet."""
+    offered = node.status.allocatable
+    allocatable = quantities.resources(offered)
+    if not (allocatable.cpu and allocatable.memory):
+        return None
+    cpu, memory = ((allocatable[r] or 0) - sum(pod[r] or 0 for pod in static) for r in RESOURCES)
+    taints = [
+        one for one in node.spec.taints if one.effect != "PreferNoSchedule" and not _PASSING_TAINTS.match(one.key)
+    ]
+    return NodeGroup(
+        labels={key: value for key, value in node.metadata.labels.items() if key != HOST_NAME},
+        allocatable=Resources(cpu, memory - memory % MI),
+        taints=tuple(taints),
+        devices=tuple(sorted(key for key, count in offered.items() if "/" in key and count != "0")),
+        cordoned=node.spec.unschedulable,
+    )
+
+
+def _daemons(owners: Iterable[PodOwner], pods: Iterable[PodSummary]) -> Iterator[Daemon]:
+    """Injection, a LimitRange or a VPA can make their pods larger than the template."""
+    daemons = sorted((pod for pod in pods if pod.live and pod.shape.owner.is_daemon), key=lambda pod: pod.created)
+    seen = {(pod.namespace, pod.shape.owner): pod for pod in daemons}
+    for owner in sorted((one for one in owners if one.ref.is_daemon), key=lambda one: (one.namespace, one.ref)):
+        template, pod = owner.template, seen.get((owner.namespace, owner.ref))
+        sizes = [Pod(tuple(map(NO_LIMIT_RANGE.defaulted, template.containers)), template.pod_level).requests]
+        sizes += [_requests(pod)] if pod else []
+        placement = template.placement.with_additions(pod.template.placement) if pod else template.placement
+        largest = Resources(*(max(size[resource] or 0 for size in sizes) for resource in RESOURCES))
+        yield Daemon(owner.namespace, owner.ref.name, placement, largest)
+
+
+def _requests(pod: PodSummary) -> Resources:
+    return Pod(pod.template.containers, pod.template.pod_level, pod.template.overhead).requests
+
+
+def _resizing(gateway: Gateway) -> Resizing:
+    try:
+        if all(one.name != "pods/resize" for one in decode(gateway.get("/api/v1"), _Resources).resources):
+            return "none"
+        return "no_memory_decrease" if decode(gateway.get("/version"), _Version).minor.startswith("33") else "full"
+    except ClusterError:
+        return "full"

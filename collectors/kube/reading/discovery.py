@@ -1,0 +1,73 @@
+"""Asking a cluster which kinds it serves, and what its VPA CRD can hold."""
+
+from typing import Any
+
+from collectors.kube import kinds
+from collectors.kube.gateway import ClusterError, Gateway, Kind
+from collectors.kube.reading.lists import decode
+from collectors.kube.reading.objects import ApiObject, Named
+from sizing.values import Json
+from sizing.vpas.model import mapping
+from sizing.vpas.support import FIELDS, MODES, Support
+
+
+class _Version(ApiObject):
+    group_version: str
+
+
+class _Group(ApiObject):
+    name: str
+    preferred_version: _Version
+
+
+class _Groups(ApiObject):
+    groups: list[_Group] = []
+
+
+class _Resource(ApiObject):
+    name: str
+    kind: str
+    namespaced: bool = True
+
+
+class _Resources(ApiObject):
+    resources: list[_Resource] = []
+
+
+def cluster_uid(gateway: Gateway) -> str:
+    return decode(gateway.get(kinds.NAMESPACES.path(name="kube-system")), Named).metadata.uid
+
+
+def served_groups(gateway: Gateway) -> dict[str, str]:
+    """Each API group's preferred version. This list answers even while an aggregated API is down."""
+    return {group.name: group.preferred_version.group_version for group in decode(gateway.get("/apis"), _Groups).groups}
+
+
+def scalable_kind(gateway: Gateway, api_version: str, kind: str) -> Kind | None:
+    """The kind, if the VPA can target it."""
+    resources = decode(gateway.get(f"/apis/{api_version}"), _Resources).resources
+    names = {resource.name for resource in resources}
+    for resource in resources:
+        if resource.kind == kind and resource.namespaced and f"{resource.name}/scale" in names:
+            return Kind(api_version, kind, resource.name)
+    return None
+
+
+def vpa_support(gateway: Gateway) -> Support | None:
+    """None if the schema can't be had. Writes are validated strictly, so a wrong guess is refused, never dropped."""
+    try:
+        document = decode(gateway.get(f"/openapi/v3/apis/{kinds.VPAS.api_version}"), dict[str, Any])
+    except ClusterError:
+        return None
+    schemas = mapping(mapping(document.get("components")).get("schemas"))
+    spec = _child(schemas.get("io.k8s.autoscaling.v1.VerticalPodAutoscaler"), "spec")
+    entry = mapping(_child(_child(spec, "resourcePolicy"), "containerPolicies").get("items"))
+    fields = FIELDS if entry.get("x-kubernetes-preserve-unknown-fields") else entry.get("properties") or FIELDS
+    modes = _child(_child(spec, "updatePolicy"), "updateMode").get("enum") or MODES
+    return Support(
+        (*(field for field in FIELDS if field not in fields), *(mode for mode in MODES if mode not in modes))
+    )
+
+
+def _child(schema: object, name: str) -> Json:
+    return mapping(mapping(mapping(schema).get("properties")).get(name))

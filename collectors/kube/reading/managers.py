@@ -1,0 +1,41 @@
+"""Telling from a workload's labels and annotations what deploys it, and whose it is."""
+
+from collectors.kube.reading.objects import Meta, Owner
+from sizing.workloads import Manager, Tool
+
+# These own objects only so that they are deleted together, or shown together.
+_PASSIVE_GROUPS = ("", "app.k8s.io")
+
+
+def operator_of(meta: Meta) -> Owner | None:
+    """An operator need not call itself the controller. OLM does not, and undoes edits all the same."""
+    return meta.controller or next((o for o in meta.owner_references if o.ref.group not in _PASSIVE_GROUPS), None)
+
+
+def manager_of(meta: Meta) -> Manager | None:
+    """Apart from an operator. Many charts set app.kubernetes.io/instance, so that label is no sign of Argo CD."""
+    labels, annotations = meta.labels, meta.annotations
+    release = annotations.get("meta.helm.sh/release-name")
+    labelled = labels.get("app.kubernetes.io/managed-by") == "Helm" or labels.get("heritage") == "Helm"
+    synced = annotations.get("configmanagement.gke.io/managed") == "enabled"
+    candidates: tuple[tuple[Tool, str | None], ...] = (
+        (
+            "config_sync",
+            annotations.get("configsync.gke.io/manager", "root-sync").rpartition("_")[2] if synced else None,
+        ),
+        ("flux", labels.get("helm.toolkit.fluxcd.io/name") or labels.get("kustomize.toolkit.fluxcd.io/name")),
+        ("argocd", annotations.get("argocd.argoproj.io/tracking-id", "").partition(":")[0]),
+        ("argocd", labels.get("argocd.argoproj.io/instance")),
+        ("helm", release),
+        # `helm template` leaves a chart's labels, but no annotation.
+        ("helm", labels.get("app.kubernetes.io/instance") or labels.get("release") if labelled else None),
+    )
+    for tool, name in candidates:
+        if name:
+            rendered = labelled or "helm.toolkit.fluxcd.io/name" in labels
+            return Manager(tool, name[:253], release and release[:253], from_chart=bool(release) or rendered)
+    return None
+
+
+def team_of(meta: Meta, key: str) -> str | None:
+    return (meta.labels.get(key) or meta.annotations.get(key, "")).strip()[:100] or None

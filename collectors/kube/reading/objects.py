@@ -1,0 +1,235 @@
+"""The few fields of Kubernetes' objects that Justright reads. Decoding skips all others, to stay light."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from sizing.placement import Toleration
+from sizing.values import Json
+from sizing.workloads import Ref
+
+NULL = msgspec.Raw(b"null")
+
+
+class ApiObject(msgspec.Struct, rename="camel", gc=False):
+    pass
+
+
+class Owner(ApiObject):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    controller: bool | None = False
+
+    @property
+    def ref(self) -> Ref:
+        return Ref.of(self.api_version, self.kind, self.name)
+
+
+class Meta(ApiObject):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner_references: list[Owner] = []
+
+    @property
+    def controller(self) -> Owner | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
+
+
+class Named(ApiObject):
+    metadata: Meta
+
+
+class Unstructured(Named):
+    """A custom resource, whose shape nothing guarantees."""
+
+    spec: Any = None
+    status: Any = None
+
+
+class Amounts(ApiObject):
+    requests: Json = {}
+    limits: Json = {}
+
+
+class ResourceField(ApiObject):
+    resource: str = ""
+    container_name: str = ""
+    divisor: str | int | None = None
+
+
+class EnvSource(ApiObject):
+    resource_field_ref: ResourceField | None = None
+
+
+class EnvVar(ApiObject):
+    name: str = ""
+    value: str | None = None
+    value_from: EnvSource | None = None
+
+
+class ResizePolicy(ApiObject):
+    resource_name: str = ""
+    restart_policy: str = ""
+
+
+class ContainerSpec(ApiObject):
+    name: str = ""
+    resources: Amounts | None = None
+    restart_policy: str | None = None
+    resize_policy: list[ResizePolicy] | None = None
+    image: str = ""
+    command: list[str] | None = None
+    args: list[str] | None = None
+    env: list[EnvVar] | None = None
+
+    @property
+    def command_line(self) -> list[str]:
+        return [*(self.command or ()), *(self.args or ())]
+
+
+class PodSpec(ApiObject):
+    containers: list[ContainerSpec] = []
+    init_containers: list[ContainerSpec] = []
+    resources: Amounts | None = None
+    overhead: Json | None = None
+    node_name: str = ""
+    node_selector: Json | None = None
+    affinity: Json | None = None
+    tolerations: list[Toleration] | None = None
+    priority_class_name: str | None = None
+    priority: int | None = None
+    active_deadline_seconds: int | None = None
+
+
+class TemplateMeta(ApiObject):
+    labels: dict[str, str] = {}
+
+
+class Template(ApiObject):
+    metadata: TemplateMeta = msgspec.field(default_factory=TemplateMeta)
+    spec: PodSpec = msgspec.field(default_factory=PodSpec)
+
+
+class JobSpec(ApiObject):
+    template: Template | None = None
+    parallelism: int | None = None
+
+
+class JobTemplate(ApiObject):
+    spec: JobSpec | None = None
+
+
+class ControllerSpec(JobSpec):
+    replicas: int | None = None
+    job_template: JobTemplate | None = None
+    workload_ref: Owner | None = None
+    selector: Any = None
+    strategy: Any = None
+    update_strategy: Any = None
+
+
+class Condition(ApiObject):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    last_transition_time: str | None = None
+
+
+class ControllerStatus(ApiObject):
+    conditions: list[Condition] = []
+
+
+class Controller(Named):
+    spec: ControllerSpec | None = None
+    status: ControllerStatus | None = None
+
+    @property
+    def job(self) -> JobSpec | None:
+        """What holds the pod template: the spec, or that of a CronJob's Jobs."""
+        return self.spec and (self.spec.job_template.spec if self.spec.job_template else self.spec)
+
+    @property
+    def template(self) -> Template | None:
+        return self.job.template if self.job else None
+
+
+class Terminated(ApiObject):
+    reason: str = ""
+    started_at: str | None = None
+    finished_at: str | None = None
+
+
+class Waiting(ApiObject):
+    reason: str = ""
+
+
+class RuntimeState(ApiObject):
+    terminated: Terminated | None = None
+    waiting: Waiting | None = None
+
+
+class ContainerStatus(ApiObject):
+    name: str = ""
+    ready: bool = False
+    restart_count: int = 0
+    resources: Amounts | None = None
+    state: RuntimeState | None = None
+    last_state: RuntimeState | None = None
+
+
+class RawContainerSpec(ApiObject):
+    name: str = ""
+    resources: Amounts | None = None
+    restart_policy: str | None = None
+    resize_policy: msgspec.Raw = NULL
+    image: str = ""
+    command: msgspec.Raw = NULL
+    args: msgspec.Raw = NULL
+    env: msgspec.Raw = NULL
+
+
+class RawPodSpec(ApiObject):
+    """A PodSpec whose larger parts stay undecoded, since most pods repeat another's."""
+
+    containers: list[RawContainerSpec] = []
+    init_containers: list[RawContainerSpec] = []
+    resources: msgspec.Raw = NULL
+    overhead: msgspec.Raw = NULL
+    node_name: str = ""
+    node_selector: msgspec.Raw = NULL
+    affinity: msgspec.Raw = NULL
+    tolerations: msgspec.Raw = NULL
+    priority_class_name: str | None = None
+    priority: int | None = None
+    active_deadline_seconds: int | None = None
+
+
+class PodStatus(ApiObject):
+    phase: str = ""
+    reason: str = ""
+    message: str = ""
+    start_time: str | None = None
+    conditions: list[Condition] = []
+    container_statuses: list[ContainerStatus] = []
+    init_container_statuses: list[ContainerStatus] = []
+
+
+class Pod(Named):
+    spec: RawPodSpec
+    status: PodStatus = msgspec.field(default_factory=PodStatus)
+
+
+def moment(time: str | None) -> datetime | None:
+    """None also for a time that the API server accepts but no clock shows, such as one in the year 0."""
+    if not time or not "1970" <= time < "9000":
+        return None
+    return datetime.fromisoformat(time)

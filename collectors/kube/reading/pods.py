@@ -1,0 +1,129 @@
+"""Shrinking pods to what the rules need, as they arrive."""
+
+import hashlib
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+import msgspec
+from msgspec.structs import replace
+
+from collectors.kube.reading import health
+from collectors.kube.reading.objects import NULL, Pod, PodSpec, moment
+from collectors.kube.reading.templates import PodTemplate, template_of
+from sizing.settings.words import CONTAINER_NAME
+from sizing.values import Value
+from sizing.workloads import Container, Kill, PodSet, Ref
+
+# From this age on, the updater also replaces a pod whose requests are within the bounds.
+MATURE = timedelta(hours=12)
+_SPEC = msgspec.json.Decoder(PodSpec)
+
+
+class PodSummary(Value, frozen=True):
+    namespace: str
+    owner: Ref | None  # None for a bare or a static pod
+    owner_version: str  # the API version in the reference
+    created: str
+    started: datetime | None
+    shape: PodSet  # without what depends on the time
+    template: PodTemplate
+    labels: dict[str, str]
+    live: bool
+    kills: tuple[Kill, ...] = ()
+    evictions: tuple[Kill, ...] = ()
+    oom_restarts: tuple[tuple[str, int], ...] = ()
+    troubles: tuple[health.TimedTrouble, ...] = ()
+    static_on: str | None = None  # the node, for a static pod
+
+
+class PodShrinker:
+    """Pods of one template share one copy of what it says. A list has siblings in a row, and they share more."""
+
+    def __init__(self) -> None:
+        self._templates: dict[bytes, PodTemplate] = {}
+        self._previous: PodSummary | None = None
+
+    def __call__(self, pod: Pod) -> PodSummary:
+        meta, status = pod.metadata, pod.status
+        owner = meta.controller
+        is_static = owner is not None and (owner.kind, owner.api_version) == ("Node", "v1")
+        owner = None if is_static else owner
+        ref = owner.ref if owner else Ref("", "Pod", meta.name)
+        template = self._template(pod, ref)
+
+        kills, oom_after, restarts = [], [], []
+        for found in (*status.container_statuses, *status.init_container_statuses):
+            for state in (found.state, found.last_state):
+                end = state and state.terminated
+                if end and end.reason == "OOMKilled" and (ended := moment(end.finished_at)):
+                    kills.append(_kill(template, found.name, meta.name, ended))
+                    restarts.append((found.name, found.restart_count))
+                    if state is found.last_state and (began := moment(end.started_at)):
+                        oom_after.append((found.name, int((ended - began).total_seconds())))
+
+        running = status.phase == "Running"
+        shape = PodSet(
+            containers=template.containers,
+            owner=ref,
+            running=running,
+            scheduled=running or bool(pod.spec.node_name),
+            boosted=any(name.startswith("vpaCpuStartupBoost/") for name in meta.annotations),
+            observed=_observed(meta.annotations.get("vpaObservedContainers")),
+            oom_after=tuple(oom_after),
+            pod_level=template.pod_level,
+        )
+        live = status.phase not in ("Succeeded", "Failed") and not meta.deletion_timestamp
+        evicted = health.eviction_for_memory(pod)
+        previous = self._previous
+        shape = previous.shape if previous and previous.shape == shape else shape
+        self._previous = PodSummary(
+            namespace=sys.intern(meta.namespace),
+            owner=shape.owner if owner else None,
+            owner_version=sys.intern(owner.api_version) if owner else "",
+            created=meta.creation_timestamp or "",
+            started=moment(status.start_time),
+            shape=shape,
+            template=template,
+            labels=previous.labels if previous and previous.labels == meta.labels else meta.labels,
+            live=live,
+            kills=tuple(kills),
+            evictions=tuple(_kill(template, name, meta.name, evicted[0]) for name in evicted[1]) if evicted else (),
+            oom_restarts=tuple(restarts),
+            troubles=tuple(health.troubles_of(pod)) if live else (),
+            static_on=pod.spec.node_name if is_static else None,
+        )
+        return self._previous
+
+    def _template(self, pod: Pod, owner: Ref) -> PodTemplate:
+        statuses = pod.status.container_statuses + pod.status.init_container_statuses
+        actual = {s.name: s.resources for s in statuses if s.resources and (s.resources.requests or s.resources.limits)}
+        # A DaemonSet ties each of its pods to a node with an affinity.
+        spec = msgspec.json.encode(
+            replace(pod.spec, node_name="", affinity=NULL if owner.is_daemon else pod.spec.affinity)
+        )
+        key = hashlib.blake2b(spec + msgspec.json.encode(actual), digest_size=16).digest()
+        if key not in self._templates:
+            self._templates[key] = template_of(_SPEC.decode(spec), actual)
+        return self._templates[key]
+
+
+def _kill(template: PodTemplate, container: str, pod: str, at: datetime) -> Kill:
+    had = next((one for one in template.containers if one.name == container), Container(container))
+    limit = had.limits.memory or (template.pod_level.limits.memory if template.pod_level else None)
+    return Kill(container, pod, at, had.requests.memory, limit)
+
+
+def pod_sets(pods: Iterable[PodSummary], now: datetime) -> tuple[PodSet, ...]:
+    newest_first = sorted((pod for pod in pods if pod.live), key=lambda pod: pod.created, reverse=True)
+    alike = Counter((pod.shape, pod.started is not None and now - pod.started >= MATURE) for pod in newest_first)
+    return tuple(replace(shape, count=count, mature=mature) for (shape, mature), count in alike.items())
+
+
+def _observed(annotation: str | None) -> tuple[str, ...] | None:
+    """As the updater parses it: `a,b` without the space counts as no annotation at all."""
+    if annotation is None:
+        return None
+    names = tuple(annotation.split(", ")) if annotation else ()
+    return names if all(CONTAINER_NAME.fullmatch(name) for name in names) else None

@@ -1,0 +1,76 @@
+"""How each kind is decoded and shrunk. Lists and watches share this, so both give the same values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from collectors.kube import kinds
+from collectors.kube.gateway import Kind
+from collectors.kube.reading.autoscalers import hpas_of, vpa_of
+from collectors.kube.reading.controllers import custom_pod_owner_of, pod_owner_of
+from collectors.kube.reading.managers import team_of
+from collectors.kube.reading.objects import Controller, Meta, Named, Pod, Unstructured
+from collectors.kube.reading.pods import PodShrinker
+from collectors.kube.reading.policies import budget_of, quotas_of
+from sizing.settings.keys import CONFIG_SYNC_STRATEGY, settings_metadata_of
+from sizing.values import Value
+from sizing.vpas.model import mapping, mappings
+from sizing.workloads import SettingsMetadata, SyncObject
+
+# Beside workloads, pods and VPAs, these bear on the advice in their namespace.
+POLICIES = (kinds.HPAS, kinds.LIMIT_RANGES, kinds.QUOTAS, kinds.DISRUPTION_BUDGETS)
+
+
+class NamespaceInfo(Value, frozen=True):
+    uid: str
+    settings_metadata: SettingsMetadata
+    terminating: bool
+    team: str | None
+
+
+@dataclass(frozen=True)
+class Reader:
+    shape: type[Named]
+    shrink: Callable[[Any], Any]  # gives None for an object that has no bearing on any advice
+    metadata_only: bool = False
+
+
+def reader_of(kind: Kind, team_label: str) -> Reader:
+    """Make a new one for each list or watch, since that for pods keeps the templates that it has seen."""
+    readers = {
+        kinds.NAMESPACES: Reader(Named, lambda found: namespace_info(found.metadata, team_label), metadata_only=True),
+        kinds.PODS: Reader(Pod, PodShrinker()),
+        kinds.VPAS: Reader(Unstructured, vpa_of),
+        kinds.HPAS: Reader(Unstructured, hpas_of),
+        kinds.LIMIT_RANGES: Reader(Unstructured, lambda found: mappings(mapping(found.spec).get("limits"))),
+        kinds.QUOTAS: Reader(Unstructured, lambda found: tuple(quotas_of(found))),
+        kinds.DISRUPTION_BUDGETS: Reader(Unstructured, budget_of),
+    }
+    if kind in readers:
+        return readers[kind]
+    if kind in kinds.WORKLOADS:
+        return Reader(Controller, partial(pod_owner_of, kind, team_label=team_label), kind in kinds.USUALLY_OWNED)
+    if kind in kinds.SYNC_OBJECTS.values():
+        return Reader(Unstructured, partial(_sync_object, kind.kind))
+    return Reader(Unstructured, partial(custom_pod_owner_of, kind, team_label=team_label))
+
+
+def owns_pods(kind: Kind) -> bool:
+    return kind not in (kinds.NAMESPACES, kinds.PODS, kinds.VPAS, *POLICIES, *kinds.SYNC_OBJECTS.values())
+
+
+def namespace_info(meta: Meta, team_label: str) -> NamespaceInfo:
+    settings_metadata = settings_metadata_of(meta.labels, meta.annotations)
+    return NamespaceInfo(meta.uid, settings_metadata, bool(meta.deletion_timestamp), team_of(meta, team_label))
+
+
+def _sync_object(kind: str, found: Unstructured) -> SyncObject:
+    meta, overrides = found.metadata, mappings(mapping(mapping(found.spec).get("override")).get("resources"))
+    return SyncObject(
+        kind,
+        meta.namespace,
+        meta.name,
+        strategy=meta.annotations.get(CONFIG_SYNC_STRATEGY) or None,
+        overrides=tuple({key: str(value) for key, value in item.items()} for item in overrides),
+    )

@@ -1,0 +1,140 @@
+"""What a pod's spec says, whether it stands in a template or in a pod."""
+
+import re
+from collections.abc import Mapping
+
+from collectors.kube.reading.objects import Amounts, ContainerSpec, EnvVar, PodSpec
+from sizing import quantities, selectors
+from sizing.heaps import Heap, heaps_in
+from sizing.placement import ANYWHERE, NODE_NAME, Placement
+from sizing.selectors import Requirement, Selector
+from sizing.values import NOTHING, RESOURCE_NAMES, RESOURCES, Resources, Value
+from sizing.vpas.model import mapping, mappings
+from sizing.workloads import POD_LEVEL, Container, Role
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PAUSE_IMAGE = re.compile(r"(?:\w+-)?pause(?:-\w+)?")
+_SLEEP = re.compile(
+    r"(?:\S*sh -c )?(?:while (?:true|:); do )?(?:exec )?\S*(?:sleep \w+|tail -f /dev/null|pause)(?:; done)?;?"
+)
+
+
+class PodTemplate(Value, frozen=True):
+    containers: tuple[Container, ...] = ()
+    pod_level: Container | None = None
+    placement: Placement = ANYWHERE
+    overhead: Resources = NOTHING
+    priority_class: str = ""
+    priority: int | None = None
+    does_nothing: bool = False
+    scopes: tuple[str, ...] = ()
+
+
+NO_TEMPLATE = PodTemplate()
+
+
+def template_of(spec: PodSpec, actual: Mapping[str, Amounts] | None = None) -> PodTemplate:
+    """`actual` is what the kubelet has applied, which after a resize can differ from the spec."""
+    roles: list[tuple[ContainerSpec, Role]] = [(container, "main") for container in spec.containers]
+    roles += [(c, "native_sidecar" if c.restart_policy == "Always" else "init") for c in spec.init_containers]
+    pod_level = _container(ContainerSpec(POD_LEVEL), "main", spec.resources) if spec.resources else None
+    return PodTemplate(
+        containers=tuple(_container(c, role, (actual or {}).get(c.name) or c.resources) for c, role in roles),
+        pod_level=pod_level if pod_level and (pod_level.requests or pod_level.limits) else None,
+        placement=_placement(spec),
+        overhead=quantities.resources(spec.overhead),
+        priority_class=spec.priority_class_name or "",
+        priority=spec.priority,
+        does_nothing=bool(spec.containers) and all(map(_does_nothing, spec.containers)),
+        scopes=_scopes(spec),
+    )
+
+
+def image_of(container: ContainerSpec) -> tuple[str, str | None]:
+    """Its name without the registry, and its tag."""
+    name, _, tag = container.image.partition("@")[0].rpartition("/")[2].partition(":")
+    return name, tag or None
+
+
+def requirements(found: object, key: str = "key") -> Selector:
+    return tuple(
+        Requirement(str(one.get(key)), str(one.get("operator")), tuple(map(str, one.get("values") or ())))
+        for one in mappings(found)
+    )
+
+
+def label_selector(found: object) -> Selector:
+    selector = mapping(found)
+    return selectors.of_labels(mapping(selector.get("matchLabels"))) + requirements(selector.get("matchExpressions"))
+
+
+def _container(spec: ContainerSpec, role: Role, amounts: Amounts | None) -> Container:
+    amounts = amounts or Amounts()
+    oddities = tuple(
+        f"{RESOURCE_NAMES[resource]} {label}: {oddity}"
+        for label, written in (("request", amounts.requests), ("limit", amounts.limits))
+        for resource in RESOURCES
+        if (oddity := quantities.oddity(resource, written.get(resource)))
+    )
+    requests, limits = quantities.resources(amounts.requests), quantities.resources(amounts.limits)
+    restarting = {one.resource_name for one in spec.resize_policy or () if one.restart_policy == "RestartContainer"}
+    restarts_on = tuple(resource for resource in RESOURCES if resource in restarting)
+    return Container(spec.name, requests, limits, role, oddities, _heaps(spec, limits.memory), restarts_on)
+
+
+def _heaps(spec: ContainerSpec, limit: int | None) -> tuple[Heap, ...]:
+    if not (spec.env or spec.command or spec.args):
+        return ()
+    literal = {variable.name: variable.value for variable in spec.env or () if variable.value}
+    told = [(variable, _own_amount(variable, spec.name)) for variable in spec.env or () if variable.value_from]
+    for variable, source in told:
+        if limit and source == "limits.memory" and variable.value_from and variable.value_from.resource_field_ref:
+            divisor = quantities.amount("memory", variable.value_from.resource_field_ref.divisor) or 1
+            literal[variable.name] = str(-(-limit // divisor))
+    # Set to the limit, GOMEMLIMIT only tells the collector where the kill would come.
+    if any(variable.name == "GOMEMLIMIT" for variable, _ in told):
+        literal.pop("GOMEMLIMIT", None)
+    following = (Heap(variable.name, follows_request=True) for variable, source in told if source == "requests.memory")
+    hidden = [one.name for one in spec.env or () if one.value_from and not one.value_from.resource_field_ref]
+    return (*heaps_in([image_of(spec)[0], *spec.command_line], literal, hidden), *following)
+
+
+def _own_amount(variable: EnvVar, container: str) -> str | None:
+    reference = variable.value_from and variable.value_from.resource_field_ref
+    return reference.resource if reference and reference.container_name in ("", container) else None
+
+
+def _does_nothing(container: ContainerSpec) -> bool:
+    line = " ".join(container.command_line)
+    return bool(_SLEEP.fullmatch(line[:200]) if line else _PAUSE_IMAGE.fullmatch(image_of(container)[0]))
+
+
+def _placement(spec: PodSpec) -> Placement:
+    required = mapping(mapping(mapping(spec.affinity).get("nodeAffinity")).get(_REQUIRED))
+    amounts = [c.resources for c in (*spec.containers, *spec.init_containers) if c.resources]
+    found = Placement(
+        selector=selectors.of_labels(
+            (spec.node_selector or {}) | ({NODE_NAME: spec.node_name} if spec.node_name else {})
+        ),
+        terms=tuple(
+            requirements(term.get("matchExpressions")) + requirements(term.get("matchFields"))
+            for term in mappings(required.get("nodeSelectorTerms"))
+        ),
+        # Those for a node's conditions are on every pod, and such taints are not held against a node here.
+        tolerations=tuple(one for one in spec.tolerations or () if not one.key.startswith("node.kubernetes.io/")),
+        devices=tuple(
+            sorted({key for one in amounts for key, n in one.limits.items() if "/" in key and str(n) != "0"})
+        ),
+    )
+    return ANYWHERE if found == ANYWHERE else found
+
+
+def _scopes(spec: PodSpec) -> tuple[str, ...]:
+    terms = [
+        mapping(term.get("podAffinityTerm")) or term
+        for kind in ("podAffinity", "podAntiAffinity")
+        for listed in mapping(mapping(spec.affinity).get(kind)).values()
+        for term in mappings(listed)
+    ]
+    crosses = any(term.get("namespaces") or term.get("namespaceSelector") is not None for term in terms)
+    return ("Terminating",) * (spec.active_deadline_seconds is not None) + ("CrossNamespacePodAffinity",) * crosses

@@ -1,0 +1,96 @@
+"""Keeping the activity log: changes made through Justright, and those that a sync finds in the cluster."""
+
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from collectors.models import Activity, Cluster
+from collectors.models.encoded import encode
+from sizing.settings.keys import SETTINGS, read_own
+from sizing.values import Json
+from sizing.workloads import Ref, SettingsMetadata
+
+_LOOK_BACK = 100  # entries of one object
+_LONGEST_ACTION = timedelta(minutes=2)
+
+
+class SettingChange(NamedTuple):
+    namespace: str
+    ref: Ref | None
+    before: SettingsMetadata
+    after: SettingsMetadata
+
+
+def values(settings_metadata: SettingsMetadata, ref: Ref | None, fields: Iterable[str] = SETTINGS) -> Json:
+    """What an object's settings are, with the text itself for one that can't be understood."""
+    own, texts = (
+        read_own(settings_metadata, "workload" if ref else "namespace"),
+        settings_metadata.labels | settings_metadata.annotations,
+    )
+    return {field: texts[SETTINGS[field].key][:200] if field in own.bad else getattr(own, field) for field in fields}
+
+
+def difference(ref: Ref | None, before: SettingsMetadata, after: SettingsMetadata) -> tuple[Json, Json]:
+    old, new = values(before, ref), values(after, ref)
+    changed = [field for field in SETTINGS if old[field] != new[field]]
+    return {field: old[field] for field in changed}, {field: new[field] for field in changed}
+
+
+def entry(cluster: Cluster, namespace: str, ref: Ref | None, before: Json, after: Json) -> Activity:
+    return Activity(
+        cluster=cluster,
+        namespace=namespace,
+        slug=ref.slug if ref else None,
+        workload=ref.name if ref else None,
+        before_json=encode(before),
+        after_json=encode(after),
+        outcome=Activity.Outcome.APPLIED,
+    )
+
+
+def close(made: Activity) -> None:
+    """Once a read from after the action's patch is stored, no read that begins later can take the change for news."""
+    begun = Cluster.objects.values_list("last_read_sequence", flat=True).get(pk=made.cluster_id)
+    Activity.objects.filter(pk=made.pk).update(seen=True, read_sequence=begun)
+
+
+def seen(cluster: Cluster, setting_changes: Sequence[SettingChange], read_sequence: int = 1 << 62) -> None:
+    """Records the changes that the read with this ticket found, but not those that an action has recorded."""
+    for namespace, ref, old, new in setting_changes:
+        before, after = difference(ref, old, new)
+        log = Activity.objects.filter(
+            cluster=cluster, namespace=namespace, slug=ref and ref.slug, workload=ref and ref.name
+        )
+        recent = list(log.exclude(outcome=Activity.Outcome.REFUSED)[:_LOOK_BACK])
+        causes = {field: _cause(recent, field, value, read_sequence) for field, value in after.items()}
+        for cause in {cause for cause in causes.values() if cause and not cause.seen}:
+            # Of two actions that ask for the same, the one whose patch is still on its way may be picked here.
+            log.filter(pk=cause.pk, seen=False).exclude(outcome=Activity.Outcome.REFUSED).update(
+                outcome=Activity.Outcome.APPLIED, reason=None, seen=not _may_be_running(cause)
+            )
+        bad = read_own(new, "workload" if ref else "namespace").bad
+        news = [field for field, cause in causes.items() if cause is None]
+        for fields in ([field for field in news if field not in bad], [field for field in news if field in bad]):
+            if fields:
+                found = entry(cluster, namespace, ref, {f: before[f] for f in fields}, {f: after[f] for f in fields})
+                if faults := [bad[field].message for field in fields if field in bad]:
+                    found.outcome, found.reason = Activity.Outcome.INVALID, " ".join(faults)
+                found.seen = True
+                found.save()
+
+
+def _cause(recent: Sequence[Activity], field: str, value: object, read_sequence: int) -> Activity | None:
+    """The action that set this value. It need not be the last: overlapping ones reach the cluster in any order."""
+    for later, earlier in enumerate(one for one in recent if field in one.after):
+        if earlier.user is None:
+            break
+        awaited = read_sequence <= earlier.read_sequence if earlier.seen else not later or _may_be_running(earlier)
+        if awaited and encode(earlier.after[field]) == encode(value):
+            return earlier
+    return None
+
+
+def _may_be_running(action: Activity) -> bool:
+    return action.reason is None and timezone.now() - action.at < _LONGEST_ACTION

@@ -1,0 +1,44 @@
+"""Adding and removing the rows of namespaces. Of two reads that disagree on one, the later decides."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from django.db import transaction
+
+from collectors.models import Cluster, Namespace
+from collectors.models.clusters import Tombstone
+
+
+def rows_for(cluster: Cluster, names: Sequence[str], read_sequence: int) -> dict[str, Namespace]:
+    """By name, without those that a later read found gone."""
+    found = {namespace.name: namespace for namespace in cluster.namespaces.filter(name__in=names)}
+    if not (missing := [name for name in names if name not in found]):
+        return found
+    with _alone(cluster):
+        gone = set(
+            cluster.tombstones.filter(name__in=missing, read_sequence__gt=read_sequence).values_list("name", flat=True)
+        )
+        new = [
+            Namespace(cluster=cluster, name=name, read_sequence=read_sequence) for name in missing if name not in gone
+        ]
+        Namespace.objects.bulk_create(new, ignore_conflicts=True)
+    return {namespace.name: namespace for namespace in cluster.namespaces.filter(name__in=names)}
+
+
+def forget(cluster: Cluster, names: Iterable[str], read_sequence: int) -> None:
+    """Removes namespaces that a complete read did not find. Their history stays."""
+    for name in names:
+        with _alone(cluster):
+            Tombstone.objects.bulk_create(
+                [Tombstone(cluster=cluster, name=name, read_sequence=read_sequence)], ignore_conflicts=True
+            )
+            for namespace in cluster.namespaces.select_for_update().filter(name=name, read_sequence__lte=read_sequence):
+                namespace.delete()
+
+
+@contextmanager
+def _alone(cluster: Cluster) -> Iterator[None]:
+    with transaction.atomic():
+        # A stronger lock would deadlock with a transaction that holds a namespace, and adds a row of this cluster.
+        Cluster.objects.select_for_update(no_key=True).only("pk").get(pk=cluster.pk)
+        yield

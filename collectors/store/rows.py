@@ -1,0 +1,126 @@
+"""From a workload's case to its rows in the database."""
+
+from collectors.models import Namespace, Recommendation, Workload
+from collectors.models.encoded import encode
+from collectors.store.handover import recommenders_of
+from sizing.advice.assess import Assessment, Row, assess
+from sizing.advice.containers import ContainerState
+from sizing.advice.snapshot import WorkloadSnapshot
+from sizing.advice.verdicts import VERDICTS
+from sizing.settings.effective import Flags
+from sizing.values import TROUBLES, Json, Resource
+from sizing.vpas.plan import is_adoptable
+
+
+def workload_row(
+    key: str, namespace: Namespace, snapshot: WorkloadSnapshot, snapshot_digest: str, flags: Flags
+) -> Workload:
+    ref = snapshot.workload.ref
+    return Workload(
+        key=key,
+        namespace_id=namespace.pk,
+        group=ref.group,
+        kind=ref.kind,
+        slug=ref.slug,
+        name=ref.name,
+        managed_vpas=len(snapshot.managed),
+        adoptable_vpas=sum(is_adoptable(vpa, flags) for vpa in snapshot.vpas) if snapshot.settings.wish == "yes" else 0,
+        snapshot_json=encode(snapshot),
+        snapshot_digest=snapshot_digest,
+        recommenders="" if snapshot.handover else recommenders_of(snapshot.vpas),
+        uses_built_in=any(recommender.source == "built_in" for recommender in snapshot.recommenders.values()),
+    )
+
+
+def recommendation_rows(
+    key: str, namespace: Namespace, snapshot: WorkloadSnapshot, assessment: Assessment | None = None
+) -> list[Recommendation]:
+    return [Recommendation(**values) for values in recommendation_values(key, namespace, snapshot, assessment)]
+
+
+def recommendation_values(
+    key: str, namespace: Namespace, snapshot: WorkloadSnapshot, assessment: Assessment | None = None
+) -> list[Json]:
+    """By column. Making a model of each would take as long as working out the advice."""
+    ref, vpa, assessment = snapshot.workload.ref, snapshot.vpa, assessment or assess(snapshot)
+    manager, rows = snapshot.workload.manager, []
+    for row in assessment.rows:
+        subject, findings = row.subject, assessment.findings + row.findings
+        rank = VERDICTS.index(row.verdict) if row.verdict else len(VERDICTS)
+        rows.append(
+            {
+                "workload_id": key,
+                "namespace_id": namespace.pk,
+                "cluster_id": namespace.cluster_id,
+                "namespace_name": namespace.name,
+                "group": ref.group,
+                "kind": ref.kind,
+                "slug": ref.slug,
+                "workload_name": ref.name,
+                "container": subject.name,
+                "role": subject.role,
+                "replicas": subject.replicas,
+                "team": snapshot.workload.team,
+                "manager_tool": manager and manager.tool,
+                "manager_name": manager and manager.name,
+                "vpa": vpa.name if vpa else None,
+                "vpa_managed": vpa.name in snapshot.managed if vpa else None,
+                "update_mode": vpa.mode if vpa else None,
+                "recommender": vpa.recommender if vpa else None,
+                "state": subject.state,
+                "reason": row.reason or None,
+                "verdict": row.verdict,
+                "urgency": 0 if any(finding.code in TROUBLES for finding in findings) else rank + 1,
+                "confidence": subject.confidence,
+                "monthly_saving": row.monthly_saving,
+                "safe_saving": row.safe_saving,
+                "currency": snapshot.prices.currency,
+                "held_back_by_json": encode(row.held_back_by),
+                "holds_json": encode(row.holds),
+                "findings_json": encode(findings),
+                "finding_codes": f",{','.join(dict.fromkeys(finding.code for finding in findings))},",
+                **_figures(row, "cpu"),
+                **_figures(row, "memory"),
+            }
+        )
+    return rows
+
+
+def _figures(row: Row, resource: Resource) -> Json:
+    subject, advice, proposal = row.subject, row.subject.advice, row.proposal
+    held_back_by, held_back = row.held_back(resource)
+    # An injected container is in no template, so only its pod knows its limit.
+    limited = subject.template if subject.written else subject.running or subject.template
+    return {
+        f"{resource}_request": subject.present[resource],
+        f"{resource}_limit": limited.limits[resource],
+        f"{resource}_running_request": subject.running and subject.running.requests[resource],
+        f"{resource}_in_force": subject.in_force[resource],
+        f"{resource}_target": advice.target[resource],
+        f"{resource}_lower": advice.lower[resource],
+        f"{resource}_upper": advice.upper[resource],
+        f"{resource}_uncapped": advice.uncapped[resource],
+        f"{resource}_suggested": proposal and advice.target[resource] and proposal.request_after(subject, resource),
+        f"{resource}_suggested_limit": proposal and proposal.limit_after(subject, resource),
+        f"{resource}_running_limit": subject.running and subject.running.limits[resource],
+        f"{resource}_safe_saving": _as_float(row.safe_amounts[resource]),
+        f"{resource}_held_back": _as_float(held_back),
+        f"{resource}_held_back_by": held_back_by,
+        f"{resource}_verdict": row.verdicts[resource],
+        f"{resource}_origin": _origin(subject, resource),
+    }
+
+
+def _as_float(total: int | None) -> float | None:
+    """A total over all pods can exceed what a database takes as an integer."""
+    return None if total is None else float(total)
+
+
+def _origin(subject: ContainerState, resource: Resource) -> str | None:
+    if subject.share[resource] is not None:
+        return "pod"
+    if subject.written is None or subject.template.requests[resource] is None:
+        return None
+    if subject.written.requests[resource] is not None:
+        return "template"
+    return "limit_range" if subject.written.limits[resource] is None else "limit"

@@ -1,0 +1,106 @@
+"""Storing what a read found: in bulk, only what has changed, and never over the result of a later read.
+
+Advice is worked out before the transaction opens, so that SQLite's one writer is soon free again. If a namespace's
+revision shows that someone else stored it meanwhile, its batch is worked out again.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from django.db import transaction
+
+from collectors.jobs import queue
+from collectors.models import Cluster, Eviction, Namespace, OomKill, Recommendation, Workload, bulk
+from collectors.store import activity, presence, totals
+from collectors.store.snapshots import PlannedNamespace, SyncContext
+from collectors.store.updates import OWN_FIELDS, Read, Update, prepare
+
+BATCH = 400  # workloads in one transaction, unless one namespace has more
+_SNAPSHOT_FIELDS = (
+    *("managed_vpas", "adoptable_vpas", "snapshot_json", "snapshot_digest"),
+    *("recommenders", "uses_built_in", "read_sequence"),
+)
+
+
+def store(cluster: Cluster, found: Iterable[PlannedNamespace], context: SyncContext, sequence: int) -> None:
+    """Stores a read of the cluster itself."""
+    read = Read(sequence)
+    for batch in _batches(found):
+        names = [planned.state.name for planned in batch]
+        while not commit(
+            cluster, prepare(cluster, batch, presence.rows_for(cluster, names, sequence), context, read), read
+        ):
+            pass
+
+
+def store_from_cache(
+    cluster: Cluster, found: Iterable[PlannedNamespace], context: SyncContext, sequence: int
+) -> set[str]:
+    """Gives the namespaces that it left out because their settings differ from the stored ones.
+
+    The cache may lag behind the cluster, and would then put a change that nobody made into the activity log.
+    """
+    read, left_out = Read(sequence, from_cache=True), set[str]()
+    for batch in _batches(found):
+        rows = cluster.namespaces.filter(name__in=[planned.state.name for planned in batch])
+        while True:
+            updates = prepare(cluster, batch, {row.name: row for row in rows.all()}, context, read)
+            if commit(cluster, [update for update in updates if not update.setting_changes], read):
+                break
+        left_out |= {update.namespace.name for update in updates if update.setting_changes}
+    return left_out
+
+
+def commit(cluster: Cluster, updates: Sequence[Update], read: Read) -> bool:
+    """False, with nothing written, if one of the namespaces changed after its update was worked out."""
+    with transaction.atomic():
+        locked = Namespace.objects.select_for_update().filter(pk__in=[u.namespace.pk for u in updates]).order_by("pk")
+        present = {
+            row.pk: row for row in locked.values_list("pk", "revision", "read_sequence", "cache_sequence", named=True)
+        }
+        updates = [
+            u for u in updates if u.namespace.pk in present and present[u.namespace.pk].read_sequence <= read.sequence
+        ]
+        if any(present[update.namespace.pk].revision != update.namespace.revision for update in updates):
+            return False
+        _write(cluster, updates, read.sequence)
+        stored = Namespace.objects.filter(pk__in=[update.namespace.pk for update in updates])
+        stored.update(**{"cache_sequence" if read.from_cache else "read_sequence": read.sequence})
+        for namespace in (update.namespace for update in updates):
+            if present[namespace.pk].cache_sequence > read.sequence:
+                # This read and a later one from the cache each have a part of the truth.
+                queue.request(str(cluster.name), "refresh", namespace.name)
+    return True
+
+
+def _write(cluster: Cluster, updates: Sequence[Update], sequence: int) -> None:
+    workloads = [vars(row) | {"read_sequence": sequence} for update in updates for row in update.workloads]
+    gone = [key for update in updates for key in update.gone]
+    Recommendation.objects.filter(workload__in=[*gone, *(workload["key"] for workload in workloads)]).delete()
+    Workload.objects.filter(key__in=gone).delete()
+    bulk.insert_values(Workload, workloads, key=["key"], update=_SNAPSHOT_FIELDS)
+    bulk.insert_values(Recommendation, [row for update in updates for row in update.recommendations])
+    bulk.insert([change for update in updates for change in update.changes])
+    OomKill.objects.bulk_create([kill for update in updates for kill in update.kills], ignore_conflicts=True)
+    Eviction.objects.bulk_create([one for update in updates for one in update.evictions], ignore_conflicts=True)
+    activity.seen(
+        cluster, [setting_change for update in updates for setting_change in update.setting_changes], sequence
+    )
+    if changed := [update.namespace for update in updates if update.changed or update.workloads or update.gone]:
+        totals.recount(changed)
+        for namespace in changed:
+            namespace.revision += 1
+        fields = [*OWN_FIELDS, *totals.FIELDS, "held_back_json", "revision"]
+        Namespace.objects.bulk_create(changed, update_conflicts=True, unique_fields=["id"], update_fields=fields)
+
+
+def _batches(namespaces: Iterable[PlannedNamespace]) -> Iterator[list[PlannedNamespace]]:
+    batch: list[PlannedNamespace] = []
+    filled = 0
+    for planned in namespaces:
+        batch.append(planned)
+        filled += len(planned.state.workloads) + 1
+        if filled >= BATCH:
+            yield batch
+            batch, filled = [], 0
+    if batch:
+        yield batch

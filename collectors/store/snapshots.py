@@ -1,0 +1,187 @@
+"""Gathering, for each workload, all that its advice rests on."""
+
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from collectors.kube import kinds
+from collectors.kube.gateway import Kind
+from collectors.kube.reading.cluster_info import ClusterInfo
+from collectors.options import Options
+from collectors.store.handover import handover_of
+from sizing.advice.quota_shares import with_quota_shares
+from sizing.advice.snapshot import OOM_WINDOW, Confidence, RecentKills, WorkloadSnapshot
+from sizing.nodes import NodeSizes
+from sizing.vpas import plan as planning
+from sizing.vpas.model import Vpa
+from sizing.vpas.namespaces import NamespaceState
+from sizing.vpas.plan import Intent, Plan
+from sizing.vpas.refusals import Refusals
+from sizing.workloads import Kill, Ref
+
+
+@dataclass(frozen=True)
+class SyncContext:
+    """What one read of a cluster has in common for all its namespaces."""
+
+    options: Options
+    info: ClusterInfo
+    now: datetime
+    failed: Set[Kind] = frozenset()
+    vpa_installed: bool = True
+
+    @property
+    def why_no_writes(self) -> str | None:
+        if self.info.standby:
+            return self.info.standby.reason
+        if self.options.read_only or self.options.dry_run:
+            return f"Justright runs with {'--read-only' if self.options.read_only else '--dry-run'}, and writes no VPA."
+        return None
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether a kind is missing whose last known state the advice then rests on."""
+        return bool(self.failed - kinds.OPTIONAL.keys())
+
+    def plan(self, state: NamespaceState, refusals: Refusals) -> "PlannedNamespace":
+        plan = planning.plan(state, self.options.flags, self.info.support, dict(refusals.gates))
+        return PlannedNamespace(state, plan, refusals)
+
+
+@dataclass(frozen=True)
+class PlannedNamespace:
+    state: NamespaceState
+    plan: Plan
+    refusals: Refusals
+
+
+@dataclass
+class SampleHistory:
+    """How much one VPA's recommender has seen."""
+
+    confidence: dict[str, Confidence] = field(default_factory=dict)
+    stale_since: str | None = None
+
+
+@dataclass
+class StoredState:
+    """What the database adds to a read of one namespace."""
+
+    nodes: NodeSizes
+    kills: dict[Ref, set[Kill]] = field(default_factory=dict)
+    evictions: dict[Ref, set[Kill]] = field(default_factory=dict)
+    sampled: dict[tuple[str, bool], SampleHistory] = field(default_factory=dict)  # by VPA, and whether it is built in
+    snapshots: dict[Ref, WorkloadSnapshot] = field(
+        default_factory=dict
+    )  # stored ones, after a partial read or a new recommender
+
+
+def snapshots(planned: PlannedNamespace, context: SyncContext, stored_state: StoredState) -> list[WorkloadSnapshot]:
+    return with_quota_shares(list(_snapshots(planned, context, stored_state)), planned.state.quotas)
+
+
+def _snapshots(
+    planned: PlannedNamespace, context: SyncContext, stored_state: StoredState
+) -> Iterator[WorkloadSnapshot]:
+    state, rejections = planned.state, planned.refusals.findings(planned.plan)
+    unread = tuple(kind.plural for kind in (kinds.PODS, kinds.HPAS, kinds.LIMIT_RANGES) if kind in context.failed)
+    for intent in planned.plan.intents:
+        ref = intent.workload.ref
+        snapshot = WorkloadSnapshot(
+            workload=intent.workload,
+            settings=intent.settings,
+            why_no_vpa="" if intent.vpas else _why_no_vpa(intent, context, state, rejected=ref in rejections),
+            limit_range=state.limit_range,
+            kills=_recent({*state.kills.get(ref, ()), *stored_state.kills.get(ref, ())}, context.now),
+            evictions=_recent({*state.evictions.get(ref, ()), *stored_state.evictions.get(ref, ())}, context.now),
+            findings=(*intent.findings, *rejections.get(ref, ())),
+            unread=unread,
+            prices=context.options.prices,
+        )
+        vpas = intent.vpas
+        if old := stored_state.snapshots.get(ref):
+            snapshot = _with_last_known(snapshot, old, context.failed)
+            vpas = old.vpas if kinds.VPAS in context.failed else vpas
+        yield with_vpas(
+            with_capacity(snapshot, state.name, stored_state.nodes, context.failed), vpas, context, stored_state, old
+        )
+
+
+def with_capacity(snapshot: WorkloadSnapshot, namespace: str, nodes: NodeSizes, failed: Set[Kind]) -> WorkloadSnapshot:
+    """Adds what the cluster as a whole means for the workload."""
+    workload, capacity = snapshot.workload, nodes.capacity
+    name = workload.priority_class or capacity.default_priority_class
+    if name:
+        workload = replace(workload, priority_class=name, priority=capacity.priorities.get(name, workload.priority))
+    ref, placement = workload.ref, workload.placement
+    return replace(
+        snapshot,
+        workload=workload,
+        nodes=nodes.for_daemon(placement, namespace, ref.name) if ref.is_daemon else nodes.for_pod(placement),
+        resizing=capacity.resizing,
+        unchecked=tuple(name for kind, name in kinds.OPTIONAL.items() if kind in failed or name in capacity.unread),
+    )
+
+
+def with_vpas(
+    snapshot: WorkloadSnapshot,
+    vpas: tuple[Vpa, ...],
+    context: SyncContext,
+    stored_state: StoredState,
+    old: WorkloadSnapshot | None,
+) -> WorkloadSnapshot:
+    snapshot = replace(
+        snapshot,
+        # A new version with the same content is no change.
+        vpas=tuple(replace(vpa, version="") for vpa in vpas),
+        managed=tuple(vpa.name for vpa in vpas if planning.is_ours(vpa, context.options.flags)),
+        recommenders={vpa.recommender: context.info.recommender(vpa.recommender) for vpa in vpas},
+    )
+    handover = handover_of(old, snapshot, context.now, timedelta(seconds=context.options.slow_interval))
+    main, built_in = snapshot.vpa, snapshot.recommender.source == "built_in"
+    # After a handover, the checkpoints that are stored may still be those of the previous recommender.
+    seen = stored_state.sampled.get((main.name, built_in)) if main and (built_in or not handover) else None
+    return replace(
+        snapshot,
+        handover=handover,
+        sampled=seen.confidence if seen else {},
+        stale_since=seen.stale_since if seen else None,
+    )
+
+
+def _with_last_known(snapshot: WorkloadSnapshot, old: WorkloadSnapshot, failed: Set[Kind]) -> WorkloadSnapshot:
+    workload = snapshot.workload
+    if workload.pods is None:
+        workload = replace(workload, pods=old.workload.pods, containers=workload.containers or old.workload.containers)
+    if kinds.HPAS in failed:
+        workload = replace(workload, hpas=old.workload.hpas)
+    return replace(
+        snapshot,
+        workload=workload,
+        limit_range=old.limit_range if kinds.LIMIT_RANGES in failed else snapshot.limit_range,
+    )
+
+
+def _recent(kills: Set[Kill], now: datetime) -> dict[str, RecentKills]:
+    # A kill is read again for as long as its pod shows it, and a resize may have changed the amounts since.
+    once = {(kill.at, kill.pod, kill.container): kill for kill in sorted(kills, key=lambda kill: -(kill.limit or 0))}
+    recent: dict[str, RecentKills] = {}
+    for _, kill in sorted(once.items()):
+        if now - kill.at < OOM_WINDOW:
+            earlier = recent.get(kill.container)
+            recent[kill.container] = RecentKills(earlier.count + 1 if earlier else 1, kill)
+    return recent
+
+
+def _why_no_vpa(intent: Intent, context: SyncContext, state: NamespaceState, *, rejected: bool) -> str:
+    if not context.vpa_installed:
+        return "The VerticalPodAutoscaler is not installed in this cluster."
+    if state.vpas is None:
+        return "Justright may not list VPAs. Grant that permission."
+    if state.terminating:
+        return "The namespace is being deleted."
+    if rejected:
+        return "The cluster refused its VPA; the finding says why."
+    return intent.settings.why_not or context.why_no_writes or "Its VPA is about to be made."

@@ -1,0 +1,76 @@
+"""Loading what the database knows of some namespaces, beyond what a read of the cluster shows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from functools import lru_cache
+
+from collectors.kube import kinds
+from collectors.models import Cluster, ClusterCapacity, Eviction, OomKill, Round, Usage
+from collectors.store.snapshots import SampleHistory, StoredState, SyncContext
+from sizing.advice.snapshot import OOM_WINDOW, confidence_of
+from sizing.builtin.status import STALE_AFTER
+from sizing.nodes import Capacity, NodeSizes
+from sizing.vpas.namespaces import NamespaceState
+from sizing.workloads import Kill, Ref
+
+NOT_READ_YET = Capacity(unread=(kinds.OPTIONAL[kinds.NODES], kinds.OPTIONAL[kinds.PRIORITY_CLASSES]))
+
+
+def load_stored_state(
+    cluster: Cluster, states: Sequence[NamespaceState], refs: Mapping[str, Ref], context: SyncContext
+) -> dict[str, StoredState]:
+    """By namespace. `refs` holds the workloads of interest, by key."""
+    nodes, names = node_sizes(cluster), [state.name for state in states]
+    stored_states = {name: StoredState(nodes) for name in names}
+    for namespace, ref, kill in remembered(OomKill, cluster, names, refs, context.now):
+        stored_states[namespace].kills.setdefault(ref, set()).add(kill)
+    for namespace, ref, kill in remembered(Eviction, cluster, names, refs, context.now):
+        stored_states[namespace].evictions.setdefault(ref, set()).add(kill)
+    usage = Usage.objects.filter(cluster=cluster, namespace__in=names)
+    if all(state.part is not None for state in states):
+        usage = usage.filter(vpa__in={vpa.name for state in states for vpa in state.vpas or ()})
+    latest: dict[tuple[str, str], datetime] = {}
+    for namespace, vpa, built_in, container, days, last in usage.values_list(
+        "namespace", "vpa", "built_in", "container", "days", "last_sample"
+    ):
+        sampled = stored_states[namespace].sampled.setdefault((vpa, built_in), SampleHistory())
+        sampled.confidence[container] = confidence_of(days)
+        if built_in and last:
+            latest[namespace, vpa] = max(last, latest.get((namespace, vpa), last))
+    _mark_old(cluster, stored_states, latest, context.now)
+    return stored_states
+
+
+def remembered(
+    model: type[OomKill | Eviction], cluster: Cluster, names: Sequence[str], refs: Mapping[str, Ref], now: datetime
+) -> Iterator[tuple[str, Ref, Kill]]:
+    """The recent ones, each with its namespace and workload."""
+    rows = model._default_manager.filter(cluster=cluster, namespace__in=names, at__gt=now - OOM_WINDOW)
+    for namespace, key, *kill in rows.values_list("namespace", "workload_key", *Kill.__struct_fields__):
+        if key in refs:
+            yield namespace, refs[key], Kill(*kill)
+
+
+def node_sizes(cluster: Cluster) -> NodeSizes:
+    """As of the last sync that read the nodes."""
+    stored = ClusterCapacity.objects.filter(cluster=cluster).values_list("digest", flat=True).first()
+    return _node_sizes(cluster.pk, stored) if stored else NodeSizes(NOT_READ_YET)
+
+
+@lru_cache(maxsize=16)
+def _node_sizes(cluster_id: int, digest: str) -> NodeSizes:
+    return NodeSizes(ClusterCapacity.objects.get(cluster=cluster_id).capacity)
+
+
+def _mark_old(
+    cluster: Cluster,
+    stored_states: Mapping[str, StoredState],
+    latest: Mapping[tuple[str, str], datetime],
+    now: datetime,
+) -> None:
+    """A built-in recommender's advice is old while metrics can't be read, or if no container has a recent sample."""
+    last_round = Round.objects.filter(cluster=cluster).first() if latest else None
+    unmeasured = last_round.unmeasured if last_round else frozenset()
+    for (namespace, vpa), last in latest.items():
+        if namespace in unmeasured or now - last > STALE_AFTER:
+            stored_states[namespace].sampled[vpa, True].stale_since = last.isoformat(timespec="minutes")

@@ -1,0 +1,199 @@
+"""Working out what a read changes in the database. Nothing here holds a lock."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+from django.db.models import Q
+from msgspec.structs import asdict
+
+from collectors.models import Cluster, Eviction, Namespace, OomKill, Workload, WorkloadChange, workload_key
+from collectors.models.encoded import encode
+from collectors.priority import yielding
+from collectors.store import activity, changes, rows
+from collectors.store.handover import recommenders_of
+from collectors.store.snapshots import PlannedNamespace, StoredState, SyncContext, snapshots
+from collectors.store.stored_state import load_stored_state
+from sizing.advice.snapshot import OOM_WINDOW, WorkloadSnapshot
+from sizing.values import Json, digest
+from sizing.vpas.namespaces import NamespaceState
+from sizing.workloads import Ref
+
+# When the rules change, all advice is worked out again. How it is written to files has no bearing on it.
+_RULE_FILES = sorted(path for path in Path(str(files("sizing"))).rglob("*.py") if path.parent.name != "patches")
+_RULES = digest([path.read_bytes() for path in (Path(rows.__file__), *_RULE_FILES)])
+OWN_FIELDS = ("enabled", "terminating", "settings_metadata_json", "effective_json", "quotas_json", "refusals_json")
+
+
+class Read(NamedTuple):
+    sequence: int
+    from_cache: bool = False
+
+
+@dataclass
+class Update:
+    """What is to be written for one namespace."""
+
+    namespace: Namespace
+    workloads: list[Workload] = field(default_factory=list)
+    recommendations: list[Json] = field(default_factory=list)
+    snapshots: dict[str, WorkloadSnapshot] = field(default_factory=dict)  # those of `workloads`, by key
+    gone: list[str] = field(default_factory=list)
+    kills: list[OomKill] = field(default_factory=list)
+    evictions: list[Eviction] = field(default_factory=list)
+    setting_changes: list[activity.SettingChange] = field(default_factory=list)
+    changes: list[WorkloadChange] = field(default_factory=list)
+    changed: bool = False  # one of the namespace's own fields
+
+    def put(self, key: str, snapshot: WorkloadSnapshot, stored_digest: str | None, context: SyncContext) -> None:
+        """Adds the workload, unless it is stored just so."""
+        if (snapshot_digest := digest((_RULES, snapshot))) != stored_digest:
+            self.workloads.append(
+                rows.workload_row(key, self.namespace, snapshot, snapshot_digest, context.options.flags)
+            )
+            self.recommendations += rows.recommendation_values(key, self.namespace, snapshot)
+            self.snapshots[key] = snapshot
+
+
+class _Stored(NamedTuple):
+    ref: Ref
+    digest: str
+    recommenders: str
+    read_sequence: int
+
+
+def prepare(
+    cluster: Cluster,
+    batch: Sequence[PlannedNamespace],
+    namespaces: Mapping[str, Namespace],
+    context: SyncContext,
+    read: Read,
+) -> list[Update]:
+    batch = [one for one in batch if (known := namespaces.get(one.state.name)) and known.read_sequence <= read.sequence]
+    keys = {
+        (state.name, ref): workload_key(cluster, state.name, ref)
+        for state in (planned.state for planned in batch)
+        for ref in state.part or (workload.ref for workload in state.workloads)
+    }
+    stored = _stored_workloads(batch, namespaces, keys)
+    stored_states = load_stored_state(
+        cluster, [planned.state for planned in batch], {key: ref for (_, ref), key in keys.items()}, context
+    )
+    # After a partial read or a change of recommender, the new case rests on the old one too.
+    needed = {
+        key: name
+        for planned in batch
+        for intent in planned.plan.intents
+        if (old := stored[name := planned.state.name].get(key := keys[name, intent.workload.ref]))
+        and (context.is_partial or old.recommenders != recommenders_of(intent.vpas))
+    }
+    for row in Workload.objects.filter(key__in=list(needed)):
+        stored_states[needed[row.key]].snapshots[row.ref] = row.snapshot
+
+    updates = []
+    for planned in batch:
+        state, name = planned.state, planned.state.name
+        update, left = _namespace_update(namespaces[name], planned, context, read), dict(stored[name])
+        for snapshot in yielding(snapshots(planned, context, stored_states[name])):
+            key = keys[name, snapshot.workload.ref]
+            old = left.pop(key, None)
+            if old is None or old.read_sequence <= read.sequence:
+                update.put(key, snapshot, old.digest if old else None, context)
+            _add_kills(update, key, snapshot.workload.ref, state, stored_states[name], context, is_new=old is None)
+        update.gone = [
+            key for key, old in left.items() if old.ref not in state.unknown and old.read_sequence <= read.sequence
+        ]
+        updates.append(update)
+    _compare_with_stored([update for update in updates if update.namespace.revision], context)
+    return updates
+
+
+def _stored_workloads(
+    batch: Sequence[PlannedNamespace], namespaces: Mapping[str, Namespace], keys: Mapping[tuple[str, Ref], str]
+) -> Mapping[str, dict[str, _Stored]]:
+    """By namespace and key."""
+    names = {namespace.pk: name for name, namespace in namespaces.items()}
+    whole = [namespaces[planned.state.name].pk for planned in batch if planned.state.part is None]
+    parts = [keys[planned.state.name, ref] for planned in batch for ref in planned.state.part or ()]
+    found: dict[str, dict[str, _Stored]] = defaultdict(dict)
+    for pk, key, group, kind, name, snapshot_digest, recommenders, sequence in Workload.objects.filter(
+        Q(namespace__in=whole) | Q(key__in=parts)
+    ).values_list("namespace", "key", "group", "kind", "name", "snapshot_digest", "recommenders", "read_sequence"):
+        found[names[pk]][key] = _Stored(Ref(group, kind, name), snapshot_digest, recommenders, sequence)
+    return found
+
+
+def _namespace_update(namespace: Namespace, planned: PlannedNamespace, context: SyncContext, read: Read) -> Update:
+    state, update = planned.state, Update(namespace, changed=not namespace.revision)
+    if namespace.revision and namespace.settings_metadata != state.settings_metadata:
+        update.setting_changes.append(
+            activity.SettingChange(state.name, None, namespace.settings_metadata, state.settings_metadata)
+        )
+    effective = state.settings(context.options.flags)
+    # Only a sync that may write can tell that a refusal is over.
+    refusals = namespace.refusals_json if read.from_cache else encode(planned.refusals.within(planned.plan))
+    values = (
+        effective.enabled,
+        state.terminating,
+        *map(encode, (state.settings_metadata, effective, state.quotas)),
+        refusals,
+    )
+    for name, value in zip(OWN_FIELDS, values, strict=True):
+        update.changed |= getattr(namespace, name) != value
+        setattr(namespace, name, value)
+    return update
+
+
+def _add_kills(
+    update: Update,
+    key: str,
+    ref: Ref,
+    state: NamespaceState,
+    stored_state: StoredState,
+    context: SyncContext,
+    *,
+    is_new: bool,
+) -> None:
+    place = {"cluster_id": update.namespace.cluster_id, "namespace": state.name, "workload_key": key}
+    update.kills += [
+        OomKill(**place, **asdict(kill))
+        for kill in state.kills.get(ref, ())
+        if kill not in stored_state.kills.get(ref, ()) and (context.now - kill.at < OOM_WINDOW or is_new)
+    ]
+    update.evictions += [
+        Eviction(**place, **asdict(eviction))
+        for eviction in state.evictions.get(ref, ())
+        if eviction not in stored_state.evictions.get(ref, ()) and context.now - eviction.at < OOM_WINDOW
+    ]
+
+
+def _compare_with_stored(updates: Sequence[Update], context: SyncContext) -> None:
+    """Finds the settings that have changed, and fills the record of changes."""
+    owners = {key: update for update in updates for key in (*update.snapshots, *update.gone)}
+    stored = {row.key: row for row in Workload.objects.filter(key__in=list(owners)).only("snapshot_json")}
+    old_rows = changes.stored_rows(list(stored))
+    new_rows = changes.by_workload(row for update in updates for row in update.recommendations)
+    for key, update in yielding(owners.items()):
+        old = stored[key].snapshot.workload if key in stored else None
+        new, namespace = update.snapshots[key].workload if key in update.snapshots else None, update.namespace
+        if old and new and old.settings_metadata != new.settings_metadata:
+            update.setting_changes.append(
+                activity.SettingChange(namespace.name, new.ref, old.settings_metadata, new.settings_metadata)
+            )
+        before = changes.summary(old, old_rows[key]) if old else None
+        after = changes.summary(new, new_rows[key]) if new else None
+        if aspects := list(changes.aspects(before, after)):
+            update.changes.append(
+                WorkloadChange(
+                    cluster_id=namespace.cluster_id,
+                    namespace=namespace.name,
+                    workload_key=key,
+                    at=context.now,
+                    aspects_json=encode(aspects),
+                    before_json=encode(before or {}),
+                    after_json=encode(after or {}),
+                )
+            )

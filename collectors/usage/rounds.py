@@ -1,0 +1,146 @@
+"""One round of the built-in recommenders: read the latest samples, learn from them, and write what has changed."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from collectors import options
+from collectors.kube.connect import gateway_to
+from collectors.kube.gateway import Forbidden, Gateway, NotFound, Unreachable
+from collectors.kube.reading.problems import Problem
+from collectors.models import Cluster, Learning, Round, Usage, Workload, workload_key
+from collectors.models.encoded import encode
+from collectors.store import identity
+from collectors.store.snapshots import SyncContext
+from collectors.usage import checkpoints
+from collectors.usage.aggregator import Aggregator
+from collectors.usage.metrics import Measured, Scope, ServedVpa, read_samples, read_served
+from collectors.usage.statuses import Write, Written, write
+from sizing.builtin.status import STALE_AFTER, status_patch
+from sizing.builtin.workload import KEPT_DAYS, report
+from sizing.values import Value
+
+log = logging.getLogger(__name__)
+# Writes end this long into a round, so that the next one starts on time.
+WRITES_UNTIL, LEAST_FOR_WRITES = 57.0, 10.0
+FEW_NAMESPACES = 20
+
+
+class Outcome(Value, frozen=True):
+    containers: int = 0  # counted once for each VPA
+    written: int = 0
+    left: int = 0  # statuses that differ still
+
+
+def is_wanted(cluster: Cluster) -> bool:
+    """From the database alone."""
+    return bool(_namespaces(cluster))
+
+
+def problems(cluster: Cluster) -> list[Problem]:
+    """Those of the latest round, for a sync to show beside its own."""
+    latest = Round.objects.filter(cluster=cluster).first()
+    return latest.problems if latest and latest.problems and is_wanted(cluster) else []
+
+
+def forget_old(cluster: Cluster, now: datetime) -> None:
+    """Removes what no VPA has asked for in a long time."""
+    Learning.objects.filter(cluster=cluster, served__lt=now.date() - timedelta(days=KEPT_DAYS)).delete()
+    if not is_wanted(cluster):
+        Usage.objects.filter(cluster=cluster, built_in=True).delete()
+
+
+def run(cluster: Cluster) -> Outcome:
+    """Raises ClusterError if the VPAs can't be read. Missing metrics and refused writes are kept for `problems`."""
+    started, names = time.monotonic(), _namespaces(cluster)
+    if not names:
+        return Outcome()
+    gateway = gateway_to(str(cluster.name))
+    identity.confirm(cluster, gateway)
+    served: dict[str, list[ServedVpa]] = defaultdict(list)
+    for one in read_served(gateway, _scopes(cluster, names), options.current().flags):
+        served[workload_key(cluster, one.namespace, one.vpa.target)].append(one)
+    _fetch_checkpoints(cluster, gateway, served)
+    names = frozenset(found[0].namespace for found in served.values())
+    measured = read_samples(gateway, _scopes(cluster, names))
+    unmeasured = {name for name in names if name in measured.failed or None in measured.failed}
+
+    containers, writes = _work_out(cluster, served, measured, unmeasured)
+    written = write(gateway, writes, max(WRITES_UNTIL - (time.monotonic() - started), LEAST_FOR_WRITES))
+    _note(cluster, [*_unmeasured(measured), *_unwritten(written)], unmeasured)
+    return Outcome(containers, len(written.done), len(writes) - len(written.done))
+
+
+def _namespaces(cluster: Cluster) -> frozenset[str]:
+    """Those with a VPA that names a built-in recommender; none while this installation may not write."""
+    if SyncContext(options.current(), cluster.info, timezone.now()).why_no_writes:
+        return frozenset()
+    found = Workload.objects.filter(namespace__cluster=cluster, uses_built_in=True)
+    return frozenset(found.values_list("namespace__name", flat=True).distinct())
+
+
+def _scopes(cluster: Cluster, names: Collection[str]) -> Sequence[Scope]:
+    """One list of everything is cheaper than a list each for most of many namespaces."""
+    most = len(names) > FEW_NAMESPACES and 2 * len(names) > cluster.namespaces.filter(workloads__gt=0).count()
+    return [None] if most else sorted(names)
+
+
+def _fetch_checkpoints(cluster: Cluster, gateway: Gateway, served: Mapping[str, Sequence[ServedVpa]]) -> None:
+    """A workload's first round needs them now, while the sync copies them only every so often."""
+    known = set(Workload.objects.filter(namespace__cluster=cluster).values_list("key", flat=True))
+    known -= set(Learning.objects.filter(cluster=cluster).values_list("workload_key", flat=True))
+    for scope in _scopes(cluster, {served[key][0].namespace for key in known & served.keys()}):
+        checkpoints.refresh(cluster, gateway, scope)
+
+
+def _work_out(
+    cluster: Cluster, served: Mapping[str, Sequence[ServedVpa]], measured: Measured, unmeasured: Collection[str]
+) -> tuple[int, list[Write]]:
+    now, instance = timezone.now(), options.current().flags.instance
+    count, writes = 0, []
+    for one, snapshot, containers in Aggregator(cluster, measured, now).aggregate(served):
+        count += len(containers)
+        if not containers and one.vpa.signature:
+            continue  # the database is new, and the advice from before stands until there is a sample
+        found = report(
+            containers, snapshot, one.vpa, instance, now if one.namespace in unmeasured else now - STALE_AFTER
+        )
+        if patch := status_patch(found, one.status, one.generation, now):
+            writes.append(Write(one, found, patch))
+    return count, writes
+
+
+def _note(cluster: Cluster, found: list[Problem], unmeasured: Collection[str]) -> None:
+    latest = Round.objects.filter(cluster=cluster).first() or Round(cluster=cluster)
+    for problem in found:
+        if problem not in latest.problems:
+            log.warning("%s: %s %s", cluster.name, problem.message, problem.fix)
+    if (found, frozenset(unmeasured)) != (latest.problems, latest.unmeasured):
+        texts = {"problems_json": encode(found), "unmeasured_json": encode(sorted(unmeasured))}
+        Round.objects.update_or_create(texts, cluster=cluster)
+
+
+def _unmeasured(measured: Measured) -> Iterator[Problem]:
+    if error := next(iter(measured.failed.values()), None):
+        effect = "The built-in recommenders get no samples, and their last advice stands"
+        if isinstance(error, Forbidden):
+            yield Problem("forbidden", f"{effect}: {error}.", "Grant list on pods and on pods.metrics.k8s.io.")
+        elif isinstance(error, NotFound):
+            yield Problem("metrics_unavailable", f"{effect}: there is no metrics API.", "Install metrics-server.")
+        else:
+            yield Problem("metrics_unavailable", f"{effect}: {error}", "Check metrics-server.")
+
+
+def _unwritten(written: Written) -> Iterator[Problem]:
+    if written.failed:
+        one, error = min(written.failed, key=lambda pair: (pair[0].namespace, pair[0].vpa.name))
+        message = f"{one.vpa.recommender} can't write its advice into {one.namespace}/{one.vpa.name}: {error}"
+        if isinstance(error, Unreachable):
+            yield Problem("unreachable", message)
+        else:
+            fix = "Let Justright patch verticalpodautoscalers/status.autoscaling.k8s.io."
+            yield Problem("forbidden", f"{message}.", fix)

@@ -1,0 +1,103 @@
+"""All that the advice for one workload rests on. Equal cases give equal advice, so an unchanged one is skipped."""
+
+from datetime import datetime, timedelta
+from typing import Literal
+
+from sizing.advice.cost import Prices
+from sizing.limit_ranges import NO_LIMIT_RANGE, LimitRange
+from sizing.nodes import Resizing
+from sizing.quotas import QuotaRoom
+from sizing.recommenders import Recommender
+from sizing.settings.effective import Effective
+from sizing.values import Finding, Resources, Value
+from sizing.vpas.model import Vpa
+from sizing.workloads import Kill, Overlap, Workload
+
+Confidence = Literal["low", "medium", "high"]
+OOM_WINDOW = timedelta(days=7)
+
+
+class RecentKills(Value, frozen=True):
+    """A container's OOM kills, or its evictions for memory, within OOM_WINDOW."""
+
+    count: int
+    last: Kill
+
+
+class Handover(Value, frozen=True):
+    """A recent change of the main VPA's recommender. The status does not say who wrote it."""
+
+    previous: str
+    at: datetime
+    answered: bool  # False while the status is still the previous recommender's
+
+
+class WorkloadSnapshot(Value, frozen=True):
+    workload: Workload
+    settings: Effective
+    vpas: tuple[Vpa, ...] = ()  # all that target the workload, oldest first
+    managed: tuple[str, ...] = ()  # the names of those that are this installation's
+    why_no_vpa: str = ""
+    recommenders: dict[str, Recommender] = {}  # those that the VPAs name
+    limit_range: LimitRange = NO_LIMIT_RANGE
+    kills: dict[str, RecentKills] = {}
+    sampled: dict[str, Confidence] = {}  # by container, from the days of samples behind the main VPA
+    stale_since: str | None = None  # when a built-in recommender last had a sample, once that is long ago
+    findings: tuple[Finding, ...] = ()  # from planning and writing the VPAs
+    unread: tuple[str, ...] = ()  # which of pods, HPAs and LimitRanges the last sync could not list
+    prices: Prices = Prices()
+    evictions: dict[str, RecentKills] = {}
+    quotas: tuple[QuotaRoom, ...] = ()
+    nodes: tuple[Resources, ...] = ()  # the room on the largest nodes that its pods may use; empty if unknown
+    resizing: Resizing = "full"
+    unchecked: tuple[str, ...] = ()  # the kinds that could not be listed, and that the advice does without
+    handover: Handover | None = None
+
+    @property
+    def vpa(self) -> Vpa | None:
+        return main_of(self.vpas, self.managed)
+
+    @property
+    def comparisons(self) -> tuple[Vpa, ...]:
+        return tuple(vpa for vpa in self.vpas if vpa.compares)
+
+    @property
+    def vpa_sets_pods(self) -> bool:
+        """Whether new pods get the VPA's values instead of the template's."""
+        vpa = self.vpa
+        return vpa is not None and vpa.mode != "Off"
+
+    def overlap(self, container: str) -> Overlap | None:
+        """A VPA recommender picks pods by the selector alone, and a built-in one by their owner."""
+        found = next((overlap for overlap in self.workload.overlaps if container in overlap.containers), None)
+        return found if found and self.vpa and self.recommender.source != "built_in" else None
+
+    @property
+    def leftover_from(self) -> str | None:
+        """The recommender whose figures the main VPA still holds, if that is not the one that it names."""
+        vpa = self.vpa
+        if vpa is None or not vpa.recommendations:
+            return None
+        if signed := vpa.signature:
+            return signed[0] if signed[0] != vpa.recommender else None
+        if self.handover and not self.handover.answered:
+            return self.handover.previous
+        return "another recommender" if self.recommender.source == "built_in" else None
+
+    @property
+    def recommender(self) -> Recommender:
+        vpa = self.vpa
+        name = vpa.recommender if vpa else self.settings.recommender
+        return self.recommenders.get(name) or Recommender(name)
+
+
+def main_of(vpas: tuple[Vpa, ...], managed: tuple[str, ...]) -> Vpa | None:
+    """The one that acts on the pods, which is the oldest active one; else Justright's; else the oldest."""
+    rivals = [vpa for vpa in vpas if not vpa.compares]
+    if len(rivals) == 1:
+        return rivals[0]
+    return min(rivals, key=lambda vpa: (not vpa.active, not vpa.active and vpa.name not in managed), default=None)
+
+
+def confidence_of(days: float) -> Confidence:
+    return "low" if days < 1 else "medium" if days < 7 else "high"

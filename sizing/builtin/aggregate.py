@@ -1,0 +1,127 @@
+"""What the built-in recommenders remember of one container, and how samples and OOM kills enter it.
+
+It is changed in place, since it takes a sample every minute. It ages with the samples and not with the clock, so an
+outage, or the time between two runs of a CronJob, erases nothing. Times are seconds since 1970.
+"""
+
+from bisect import insort
+from collections.abc import Mapping
+from operator import attrgetter
+
+import msgspec
+
+from sizing.advice.oom import Bump
+from sizing.usage.histogram import bucket_of
+from sizing.values import Resource
+from sizing.workloads import Kill
+
+DAY = 86_400
+DAYS_KEPT = 8  # so that a weekly peak is still there when it comes round again
+LONGEST_SAMPLE = 900
+FIRST_SAMPLE = 60
+MOST_STEPS = 3
+
+Sample = tuple[float, float, float]  # time, millicores, bytes
+
+
+class Day(msgspec.Struct, array_like=True, gc=False):
+    """The memory of the fullest replica, through one day in UTC."""
+
+    number: int
+    peak: float = 0.0
+    seconds: float = 0.0
+    byte_seconds: float = 0.0
+    after_kill: int = 0  # the least that OOM kills on this day ask for
+    inherited: dict[int, float] | None = None  # a checkpoint's daily peaks, for the chart
+
+
+class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
+    """Stored by position, so a new field goes last, with a default."""
+
+    first: float = 0.0
+    last: float = 0.0
+    samples: int = 0
+    cpu_seconds: float = 0.0
+    memory_seconds: float = 0.0
+    cpu: dict[int, float] = {}  # seconds in each of the VPA's buckets, times `growth`
+    growth: float = 1.0  # doubles daily, which is the same as halving all that came before
+    days: list[Day] = []
+    pods: dict[str, float] = {}  # the time of each one's latest sample
+    last_kill: tuple[str, float] | None = None  # pod and time
+    held: dict[str, tuple[int, int]] = {}  # by recommender: the CPU and memory that it has settled on, or 0
+
+    def is_young(self, resource: Resource) -> bool:
+        return (self.cpu_seconds if resource == "cpu" else self.memory_seconds) < DAY
+
+    @property
+    def peak(self) -> float:
+        return max([day.peak for day in self.days], default=0.0)
+
+    @property
+    def after_kill(self) -> int:
+        return max([day.after_kill for day in self.days], default=0)
+
+    def day(self, at: float) -> Day:
+        number = int(at // DAY)
+        for day in reversed(self.days):
+            if day.number == number:
+                return day
+        insort(self.days, day := Day(number), key=attrgetter("number"))
+        del self.days[:-DAYS_KEPT]
+        return day
+
+    def add_samples(self, samples: Mapping[str, Sample], now: float) -> bool:
+        """Takes the latest sample of each pod; False if none is new.
+
+        A sample stands for the time since its pod's last one, and replicas share that time, so that neither their
+        number nor the rate of sampling changes the result.
+        """
+        newest = fullest = seconds = 0.0
+        for pod, (at, cpu, memory) in samples.items():
+            before = self.pods.get(pod)
+            if before is not None and at <= before:
+                continue
+            share = (FIRST_SAMPLE if before is None else min(at - before, LONGEST_SAMPLE)) / len(samples)
+            bucket = bucket_of("cpu", cpu)
+            self.cpu[bucket] = self.cpu.get(bucket, 0.0) + share * self.growth
+            self.pods[pod] = at
+            self.samples += 1
+            newest, fullest, seconds = max(newest, at), max(fullest, memory), seconds + share
+        if not seconds:
+            return False
+        # A node whose clock runs ahead must not move the days on.
+        newest = max(min(newest, now), self.last)
+        self.first, self.last = self.first or newest, newest
+        self.cpu_seconds += seconds
+        self.memory_seconds += seconds
+        day = self.day(newest)
+        day.peak = max(day.peak, fullest)
+        day.seconds += seconds
+        day.byte_seconds += fullest * seconds
+        self._age(seconds)
+        if len(self.pods) > len(samples):
+            self.pods = {pod: at for pod, at in self.pods.items() if pod in samples or at > newest - LONGEST_SAMPLE}
+        return True
+
+    def add_kill(self, kill: Kill, bump: Bump) -> None:
+        """Another kill adds another step, though not without end while the container gets nothing more."""
+        at = kill.at.timestamp()
+        # Peaks from days later may already hold the memory that this kill brought.
+        peak = max([day.peak for day in self.days if day.number <= at // DAY + 1], default=0.0)
+        used = int(max(kill.request or 0, peak)) or kill.limit
+        if not used:
+            return
+        most = used
+        for _ in range(MOST_STEPS):
+            most = bump.after(most)
+        # Replicas that die together show one shortage, not several.
+        together = self.last_kill and self.last_kill[0] != kill.pod and abs(at - self.last_kill[1]) < FIRST_SAMPLE
+        needed = min(bump.after(used if together else max(used, self.after_kill)), most)
+        day = self.day(at)
+        day.after_kill, self.last_kill = max(day.after_kill, needed), (kill.pod, at)
+
+    def _age(self, seconds: float) -> None:
+        self.growth *= 2 ** (seconds / DAY)
+        if self.growth >= 2:
+            self.cpu = {bucket: weight / self.growth for bucket, weight in self.cpu.items() if weight > 0.01}
+            self.growth = 1.0
