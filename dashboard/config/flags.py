@@ -73,7 +73,7 @@ FLAGS = [
     switch("--dry-run", "Log the VPA writes instead of making them."),
     flag("--instance", type=Parsed("name", types.label_value), default=LOCAL, help="This installation's name."),
     switch("--adopt", "Take over Goldilocks' VPAs, and another installation's, in enabled namespaces."),
-    flag("--sync-interval", type=Parsed("seconds", types.seconds), default="60", help="The time between periodic checks."),
+    flag("--sync-interval", type=Parsed("seconds", types.seconds), default="60", help="The time between checks."),
     switch("--on-by-default", "Enable namespaces that have no label."),
     names("--include-namespaces", read=types.namespace, help="Enable these unless their label says otherwise."),
     names("--exclude-namespaces", read=types.namespace, help="Leave these out unless their label says otherwise."),

@@ -134,8 +134,8 @@ class _Component:
         self._add_transformer(self._annotating(workload.api_version, workload.ref, annotation), workload.ref)
 
     def _annotating(self, api_version: str, ref: Ref, annotations: Mapping[str, str]) -> str:
-        settings_metadata = under(["metadata", "annotations"], fields(annotations)).removeprefix("metadata:\n")
-        return identity(api_version, ref, self.namespace) + settings_metadata
+        metadata = under(["metadata", "annotations"], fields(annotations)).removeprefix("metadata:\n")
+        return identity(api_version, ref, self.namespace) + metadata
 
     def _add_transformer(self, patch: str, target: Ref) -> None:
         head = fields({"apiVersion": "builtin", "kind": "PatchTransformer"})
@@ -149,9 +149,9 @@ class _Component:
             text = comment(f"The targets that go with the requests in this folder, for {ref}.")
             if ref.kind == "ScaledObject" and len({hpa.resource for hpa in own}) == len(own) and _whole_pod(own):
                 # KEDA orders an HPA's metrics differently from its triggers, and only a replacement finds one by type.
-                settings_metadata = {f"justright/{hpa.resource}-target": str(percent) for hpa, percent in own.items()}
-                text += self._annotating("keda.sh/v1alpha1", ref, settings_metadata)
-                for hpa, key in zip(own, settings_metadata, strict=True):
+                targets = {f"justright/{hpa.resource}-target": str(percent) for hpa, percent in own.items()}
+                text += self._annotating("keda.sh/v1alpha1", ref, targets)
+                for hpa, key in zip(own, targets, strict=True):
                     trigger = f"spec.triggers.[type={hpa.resource}].metadata.value"
                     self.replacements.append(_replacement(ref, f"metadata.annotations.{key}", trigger))
             else:

@@ -121,6 +121,8 @@ class Etcd(Server):
         return [
             "--data-dir=data",
             "--unsafe-no-fsync",
+            # The benchmark's largest cluster is past the default of 2 GiB.
+            f"--quota-backend-bytes={8 << 30}",
             f"--listen-client-urls={self.url}",
             f"--advertise-client-urls={self.url}",
             f"--listen-peer-urls={peer}",
