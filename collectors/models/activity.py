@@ -12,9 +12,9 @@ class Activity(models.Model):
     class Outcome(models.TextChoices):
         APPLIED = "applied"
         REFUSED = "refused"
-        # Sent, with no answer yet or ever. The sync that sees the change settles it.
+        # The write was sent, but no response has come. The sync that sees the change confirms it.
         UNCONFIRMED = "unconfirmed"
-        # Made in the cluster, with a value that can't be understood.
+        # The change was made directly in the cluster, with a value that can't be parsed.
         INVALID = "invalid"
 
     at = models.DateTimeField(default=timezone.now, db_index=True)
@@ -27,8 +27,8 @@ class Activity(models.Model):
     after_json = models.TextField()
     outcome = models.TextField(choices=Outcome)
     reason = models.TextField(null=True)
-    seen = models.BooleanField(db_default=False, default=False)  # by a sync; the same change again is then a new one
-    # The last read that began before the action ended. Up to that one, a read may still come upon the change.
+    seen = models.BooleanField(db_default=False, default=False)  # by a sync; a repeat then counts as a new change
+    # The last read that began before the action ended. Reads up to this one may still observe the change.
     read_sequence = models.BigIntegerField(db_column="ticket", db_default=0, default=0)
 
     before = Decoded("before_json", Json)

@@ -9,7 +9,7 @@ from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transac
 
 
 def insert(rows: Sequence[models.Model], *, key: Sequence[str] = (), update: Sequence[str] = ()) -> None:
-    """A row whose `key` is taken gets the fields of `update` instead. The given rows learn no primary key."""
+    """Inserts the rows, or updates the `update` fields of those whose `key` exists. Sets no primary keys."""
     if rows:
         insert_values(type(rows[0]), [vars(row) for row in rows], key=key, update=update)
 
@@ -23,7 +23,7 @@ def insert_values(
     meta, quote = model._meta, connection.ops.quote_name
     fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
     columns = {field.name: quote(str(field.column)) for field in fields}
-    table, listed, on_conflict = quote(meta.db_table), ", ".join(columns.values()), ""
+    table, column_list, on_conflict = quote(meta.db_table), ", ".join(columns.values()), ""
     if key:
         changes = ", ".join(f"{columns[name]} = EXCLUDED.{columns[name]}" for name in update)
         on_conflict = f"ON CONFLICT ({', '.join(columns[name] for name in key)}) DO UPDATE SET {changes}"
@@ -32,21 +32,21 @@ def insert_values(
     with transaction.atomic(savepoint=False), connection.cursor() as cursor:
         if connection.vendor != "postgresql":
             source = f"VALUES ({', '.join(['%s'] * len(fields))})"
-            cursor.executemany(f"INSERT INTO {table} ({listed}) {source} {on_conflict}", _adapted(fields, values))
+            cursor.executemany(f"INSERT INTO {table} ({column_list}) {source} {on_conflict}", _adapted(fields, values))
         elif key:
-            # COPY can't update. As one document, since it would parse and plan a statement for each row.
+            # COPY can't update. The rows go as one JSON document, to avoid parsing and planning a statement for each.
             names = [field.column for field in fields]
             records = msgspec.json.encode([dict(zip(names, row, strict=True)) for row in _adapted(fields, values)])
-            source = f"SELECT {listed} FROM json_populate_recordset(NULL::{table}, %s)"
-            cursor.execute(f"INSERT INTO {table} ({listed}) {source} {on_conflict}", [records.decode()])
+            source = f"SELECT {column_list} FROM json_populate_recordset(NULL::{table}, %s)"
+            cursor.execute(f"INSERT INTO {table} ({column_list}) {source} {on_conflict}", [records.decode()])
         else:
-            with connection.wrap_database_errors, cursor.copy(f"COPY {table} ({listed}) FROM STDIN") as copy:
+            with connection.wrap_database_errors, cursor.copy(f"COPY {table} ({column_list}) FROM STDIN") as copy:
                 for row in values:
                     copy.write_row(row)
 
 
 def _adapted(fields: Sequence["models.Field[Any, Any]"], values: Sequence[Sequence[Any]]) -> list[list[Any]]:
-    """Texts, numbers and truth values stay as they are."""
+    """Converts binary and date values for the database. Strings, numbers and booleans need no conversion."""
     rows, database = list(map(list, values)), connections[DEFAULT_DB_ALIAS]
     for index, field in enumerate(fields):
         if isinstance(field, models.BinaryField) and database.vendor == "postgresql":

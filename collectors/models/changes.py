@@ -1,4 +1,4 @@
-"""The record of what changed about each workload, for those who react to changes."""
+"""The record of what changed about each workload, for the jobs that react to changes."""
 
 from typing import Literal
 
@@ -12,7 +12,7 @@ Aspect = Literal["added", "removed", "resized", "verdict", "findings"]
 
 
 class ContainerSummary(Value, frozen=True):
-    requests: Resources = NOTHING  # as the template has them, as are the limits
+    requests: Resources = NOTHING  # requests and limits are those of the template
     limits: Resources = NOTHING
     suggested: Resources = NOTHING
     verdict: str | None = None
@@ -20,7 +20,7 @@ class ContainerSummary(Value, frozen=True):
 
 
 class WorkloadChange(models.Model):
-    """It is stored in the same transaction as the workload's new advice, and kept for a week."""
+    """A change is stored in the same transaction as the workload's new advice, and kept for a week."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
     namespace = models.TextField()
@@ -31,7 +31,7 @@ class WorkloadChange(models.Model):
     after_json = models.TextField()
 
     aspects = Decoded("aspects_json", list[Aspect])
-    # By container. A pod's own resources go by the empty name.
+    # Keyed by container name. Pod-level resources have the empty name.
     before = Decoded("before_json", dict[str, ContainerSummary])
     after = Decoded("after_json", dict[str, ContainerSummary])
 

@@ -21,7 +21,7 @@ from sizing.workloads import SettingsMetadata
 
 class ClusterQuerySet(models.QuerySet["Cluster"]):
     def configured(self) -> "ClusterQuerySet":
-        """Those of other contexts keep their data, unseen. A process that was given no cluster shows all."""
+        """Returns the clusters that this process was given, or all if it was given none. The rest keep their data."""
         names = [source.name for source in options.current().sources]
         return self.filter(name__in=names) if names else self.exclude(name=None)
 
@@ -33,14 +33,14 @@ class Cluster(models.Model):
         DEGRADED = "degraded"
         UNREACHABLE = "unreachable"
 
-    # The UID of kube-system. It is null until the cluster first answers, and the name is null once another has it.
+    # The UID of kube-system. It is null until the cluster first answers.
     uid = models.TextField(unique=True, null=True)
-    name = models.TextField(unique=True, null=True)
+    name = models.TextField(unique=True, null=True)  # null once another cluster has taken the name
     status = models.TextField(choices=Status, default=Status.SYNCING)
     last_sync = models.DateTimeField(null=True)
     last_deep_sync = models.DateTimeField(null=True)
     watched_until = models.DateTimeField(null=True)  # renewed while a controller sees every change
-    standby_checked_at = models.DateTimeField(null=True)  # when it was last known who else manages VPAs there
+    standby_checked_at = models.DateTimeField(null=True)  # the last check for another manager of its VPAs
     leader = models.TextField(db_default="", default="")  # the controller that watches it
     leader_until = models.DateTimeField(null=True)
     sync_seconds = models.FloatField(null=True)
@@ -59,8 +59,8 @@ class Cluster(models.Model):
 
     @property
     def overdue(self) -> bool:
-        patience = timedelta(seconds=max(3 * options.current().sync_interval + 2 * (self.sync_seconds or 0), 30))
-        return self.last_sync is not None and timezone.now() - self.last_sync > patience
+        max_age = timedelta(seconds=max(3 * options.current().sync_interval + 2 * (self.sync_seconds or 0), 30))
+        return self.last_sync is not None and timezone.now() - self.last_sync > max_age
 
     @property
     def stale(self) -> bool:
@@ -68,7 +68,7 @@ class Cluster(models.Model):
 
     @property
     def has_info(self) -> bool:
-        """Whether a full sync has read it. Every read finds the recommender `default`."""
+        """Whether a full sync has stored the ClusterInfo, which always includes the recommender `default`."""
         return bool(self.info.recommenders)
 
     @property
@@ -76,12 +76,15 @@ class Cluster(models.Model):
         return self.watched_until is not None and self.watched_until > timezone.now()
 
     def refusals(self) -> dict[str, Refusals]:
-        """By namespace, for those that have any."""
+        """Returns the refused VPA writes by namespace, for the namespaces that have any."""
         rows = self.namespaces.exclude(refusals_json=encode(Refusals())).only("cluster", "name", "refusals_json")
         return {row.name: row.refusals for row in rows}
 
     def next_read_sequence(self) -> int:
-        """A read takes one as it starts, and never overwrites what a later one stored. Clocks could disagree."""
+        """Numbers a read as it starts, so that it never overwrites what a later read stored.
+
+        Timestamps would not do, because the clocks of two processes can disagree.
+        """
         row = Cluster.objects.filter(pk=self.pk)
         with transaction.atomic():
             row.update(last_read_sequence=F("last_read_sequence") + 1)
@@ -89,7 +92,7 @@ class Cluster(models.Model):
 
 
 class ClusterCapacity(models.Model):
-    """Apart from the cluster's own row, which every page reads, since it grows with the nodes."""
+    """A table of its own, because it grows with the number of nodes and every page reads the Cluster row."""
 
     cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="+")
     digest = models.TextField()
@@ -136,10 +139,10 @@ class Namespace(Totals):
     settings_metadata_json = models.TextField(db_column="marks_json", default="{}")
     effective_json = models.TextField(default="{}")
     refusals_json = models.TextField(default="{}")
-    # Of the last read that was stored: from the cluster itself, and from the controller's cache.
+    # The sequence numbers of the last stored reads: from the API server, and from the controller's cache.
     read_sequence = models.BigIntegerField(db_column="ticket", default=0)
     cache_sequence = models.BigIntegerField(db_default=0, default=0)
-    revision = models.BigIntegerField(default=0)  # rises whenever it, or anything in it, changes
+    revision = models.BigIntegerField(default=0)  # incremented when the namespace or anything in it changes
 
     settings_metadata = Decoded("settings_metadata_json", SettingsMetadata)
     effective = Decoded("effective_json", Effective)
@@ -156,7 +159,7 @@ class Namespace(Totals):
 
 
 class Tombstone(models.Model):
-    """Keeps the ticket of the read that found a namespace gone, so that an earlier one can't bring it back."""
+    """Records which read found a namespace deleted, so that an earlier read can't bring the namespace back."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="tombstones", db_index=False)
     name = models.TextField()

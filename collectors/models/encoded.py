@@ -12,7 +12,9 @@ def encode(value: object) -> str:
 
 
 class Decoded(Generic[Held]):
-    """Reads a column as a value. Stored values outlive releases, so a new field of one needs a default."""
+    """A descriptor that decodes a JSON column. Stored values outlive releases, so a new struct field
+    needs a default.
+    """
 
     def __init__(self, column: str, shape: type[Held]) -> None:
         self._column, self._decoder = column, msgspec.json.Decoder(shape)

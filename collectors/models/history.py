@@ -1,4 +1,4 @@
-"""What only Justright remembers. It refers to workloads and namespaces by key and name, and so outlives their rows."""
+"""History that the cluster doesn't keep. It refers to workloads and namespaces by key and name, to outlive them."""
 
 from django.db import models
 
@@ -28,7 +28,7 @@ class OomKill(ContainerEvent):
 
 
 class Eviction(ContainerEvent):
-    """Of a pod, by a node that ran short of memory. It is kept for as long as it holds advice back."""
+    """A pod's eviction by a node under memory pressure. The row is kept for as long as it holds advice back."""
 
     class Meta:
         constraints = [
@@ -65,7 +65,7 @@ class DailyTotal(Totals):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "namespace", "day"], name="one_total_a_day")]
-        # All that the overview's chart sums. With `namespace` in it, SQLite would use it for a namespace's chart too.
+        # Covers the overview's chart. If it had `namespace`, SQLite would also pick it for a namespace's chart.
         indexes = [
             models.Index(
                 fields=[
@@ -84,7 +84,7 @@ class HistoryCursor(models.Model):
     revision = models.BigIntegerField()
     day = models.DateField()
     due = models.DateTimeField(null=True)  # when a change that came too soon after a point may be recorded
-    last_row = models.BigIntegerField(db_default=0, default=0)  # a row that changes is stored anew, with a higher id
+    last_row = models.BigIntegerField(db_default=0, default=0)  # a changed Recommendation gets a new, higher id
 
     class Meta:
         db_table = "collectors_bookmark"
@@ -98,7 +98,7 @@ class Pruned(models.Model):
 
 
 class Usage(models.Model):
-    """The samples behind one VPA's advice for one container: its checkpoint, or a built-in recommender's like of it."""
+    """The samples behind a VPA's advice for one container: its checkpoint, or a built-in recommender's equivalent."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+", db_index=False)
     namespace = models.TextField()

@@ -4,13 +4,13 @@ from django.db import models
 
 
 class Job(models.Model):
-    """One row for each thing to do, however often it was asked for. A broker's message only points at it."""
+    """One row for each piece of work, however often it was requested. A broker's message only refers to the row."""
 
     cluster = models.TextField()
     kind = models.TextField(db_column="task")
     key = models.TextField(db_column="namespace", default="")
     due = models.DateTimeField(null=True)  # null while it runs, unless it has been asked for again
-    # Whether a person is waiting: for the next run, and for the run that is under way or is to be tried again.
+    # Whether a user is waiting for the next run, and whether one is waiting for the current run or its retry.
     priority = models.BooleanField(db_column="urgent", default=False)
     run_has_priority = models.BooleanField(db_column="hurried", default=False)
     sent = models.DateTimeField(null=True)

@@ -8,7 +8,7 @@ from collectors.models.encoded import Decoded
 
 
 class Learning(models.Model):
-    """One workload's usage. It outlives the workload's row and its VPAs, so that making either again loses nothing."""
+    """One workload's usage. It outlives the workload's row and its VPAs, so that recreating either loses nothing."""
 
     workload_key = models.TextField(primary_key=True)
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="+")

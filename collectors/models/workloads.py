@@ -11,7 +11,7 @@ from sizing.workloads import Ref
 
 
 def workload_key(cluster: Cluster, namespace: str, ref: Ref) -> str:
-    """The same for a workload that is deleted and made again, so that its history finds it."""
+    """The key stays the same when a workload is deleted and recreated, so the workload keeps its history."""
     return digest((cluster.uid, namespace, ref.group, ref.kind, ref.name))
 
 
@@ -27,7 +27,7 @@ class Workload(models.Model):
     snapshot_json = models.TextField(db_column="case_json")
     snapshot_digest = models.TextField(db_column="case_digest")
     recommenders = models.TextField(db_default="", default="")  # of its VPAs; empty while one has just been changed
-    uses_built_in = models.BooleanField(db_default=False, default=False)  # a VPA of it names a built-in recommender
+    uses_built_in = models.BooleanField(db_default=False, default=False)  # one of its VPAs names a built-in recommender
     read_sequence = models.BigIntegerField(db_default=0, default=0)
 
     snapshot = Decoded("snapshot_json", WorkloadSnapshot)
@@ -88,7 +88,7 @@ class Recommendation(models.Model):
     cpu_suggested = models.BigIntegerField(null=True)
     cpu_suggested_limit = models.BigIntegerField(null=True)
     cpu_running_limit = models.BigIntegerField(null=True)
-    cpu_safe_saving = models.FloatField(null=True)  # over all running pods, as is the next
+    cpu_safe_saving = models.FloatField(null=True)  # this and the next are sums over all running pods
     cpu_held_back = models.FloatField(null=True)
     cpu_held_back_by = models.TextField(null=True)  # the strongest reason
     cpu_verdict = models.TextField(null=True)

@@ -1,4 +1,4 @@
-"""Reading and shrinking VPAs and HPAs."""
+"""Reducing VPAs and HPAs to the fields that Justright uses."""
 
 from collectors.kube.reading.objects import Unstructured
 from sizing.values import RESOURCES
@@ -6,8 +6,8 @@ from sizing.vpas.model import LABELS, OWNED_FIELDS, Vpa, mapping, mappings, read
 from sizing.workloads import Hpa, Ref
 
 
-def vpa_of(found: Unstructured) -> Vpa:
-    meta, spec, status = found.metadata, mapping(found.spec), mapping(found.status)
+def vpa_of(obj: Unstructured) -> Vpa:
+    meta, spec, status = obj.metadata, mapping(obj.spec), mapping(obj.status)
     return Vpa(
         name=meta.name,
         target=_ref(spec.get("targetRef")),
@@ -27,8 +27,8 @@ def vpa_of(found: Unstructured) -> Vpa:
     )
 
 
-def hpas_of(found: Unstructured) -> tuple[Ref, list[Hpa]]:
-    meta, spec = found.metadata, mapping(found.spec)
+def hpas_of(obj: Unstructured) -> tuple[Ref, list[Hpa]]:
+    meta, spec = obj.metadata, mapping(obj.spec)
     scaled_object = next((owner.name for owner in meta.owner_references if owner.kind == "ScaledObject"), None)
     sources = (
         mapping(metric.get("resource") or metric.get("containerResource")) for metric in mappings(spec.get("metrics"))

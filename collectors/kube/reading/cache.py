@@ -1,4 +1,4 @@
-"""A cluster's objects in memory, each shrunk to a small value. Lists fill it, and watches may keep it current."""
+"""An in-memory cache of a cluster's objects, each reduced to a small value. Lists fill it and watches update it."""
 
 import threading
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from collectors.kube.reading.controllers import metadata_pod_owner_of
 from collectors.kube.reading.objects import Meta
 from collectors.kube.reading.readers import owns_pods
 
-Objects = dict[Kind, dict[str, Any]]  # those of one namespace, by kind and name
+Objects = dict[Kind, dict[str, Any]]  # the objects of one namespace, by kind and name
 
 
 class Entry(NamedTuple):
@@ -24,7 +24,9 @@ class Entry(NamedTuple):
 
     @classmethod
     def unreadable(cls, kind: Kind, meta: Meta) -> "Entry":
-        """Known by its metadata alone, a workload keeps its VPA and its stored advice."""
+        """An entry for an object that can't be decoded. A workload keeps its metadata, and so its VPA and stored
+        advice.
+        """
         return cls(meta.namespace, meta.name, metadata_pod_owner_of(kind, meta) if owns_pods(kind) else None, False)
 
 
@@ -37,20 +39,20 @@ class ObjectCache:
         self._unreadable: set[tuple[Kind, str, str]] = set()
 
     def put(self, kind: Kind, entry: Entry) -> Any:
-        """Gives the value that the object had before."""
+        """Stores the entry and returns the object's previous value."""
         namespace, name, value, readable = entry
         with self._lock:
             if not readable or self._unreadable:
                 (self._unreadable.discard if readable else self._unreadable.add)((kind, namespace, name))
-            of_kind = self._objects.setdefault(kind, {})
-            named = of_kind.setdefault(namespace, {})
-            old = named.get(name)
+            by_namespace = self._objects.setdefault(kind, {})
+            by_name = by_namespace.setdefault(namespace, {})
+            old = by_name.get(name)
             if value is None:
-                named.pop(name, None)
+                by_name.pop(name, None)
             elif value != old:
-                named[name] = value
-            if not named:
-                del of_kind[namespace]
+                by_name[name] = value
+            if not by_name:
+                del by_namespace[namespace]
             return old
 
     def put_all(self, kind: Kind, entries: Iterable[Entry]) -> None:
@@ -62,30 +64,38 @@ class ObjectCache:
             return self._objects.get(kind, {}).get(namespace, {}).get(name)
 
     def keys(self, kind: Kind) -> set[tuple[str, str]]:
-        """The namespace and the name of each object, also of those that could not be read."""
+        """Returns the namespace and name of each object, including objects that could not be decoded."""
         with self._lock:
-            stored = {(namespace, name) for namespace, named in self._objects.get(kind, {}).items() for name in named}
-            return stored | {(namespace, name) for of, namespace, name in self._unreadable if of == kind}
+            stored = {
+                (namespace, name) for namespace, by_name in self._objects.get(kind, {}).items() for name in by_name
+            }
+            return stored | {(namespace, name) for its_kind, namespace, name in self._unreadable if its_kind == kind}
 
     def values(self, *kinds: Kind, namespace: str | None = None) -> list[Any]:
         with self._lock:
             if namespace:
-                return [one for kind in kinds for one in self._objects.get(kind, {}).get(namespace, {}).values()]
-            return [one for kind in kinds for named in self._objects.get(kind, {}).values() for one in named.values()]
+                return [obj for kind in kinds for obj in self._objects.get(kind, {}).get(namespace, {}).values()]
+            return [
+                obj for kind in kinds for by_name in self._objects.get(kind, {}).values() for obj in by_name.values()
+            ]
 
     def namespace(self, name: str) -> Objects:
         with self._lock:
-            return {kind: dict(of_kind[name]) for kind, of_kind in self._objects.items() if name in of_kind}
+            return {
+                kind: dict(by_namespace[name]) for kind, by_namespace in self._objects.items() if name in by_namespace
+            }
 
     def count(self, namespace: str, *kinds: Kind) -> int:
-        """Of the given kinds, or else of all."""
+        """Counts the namespace's objects of the given kinds, or of all kinds if none is given."""
         with self._lock:
             return sum(len(self._objects.get(kind, {}).get(namespace, ())) for kind in kinds or self._objects)
 
     def copy_of(self, kind: Kind) -> "ObjectCache":
         copy = ObjectCache()
         with self._lock:
-            copy._objects = {kind: {namespace: dict(named) for namespace, named in self._objects.get(kind, {}).items()}}
+            copy._objects = {
+                kind: {namespace: dict(by_name) for namespace, by_name in self._objects.get(kind, {}).items()}
+            }
         return copy
 
     def unreadable(self) -> list[str]:

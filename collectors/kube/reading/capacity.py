@@ -23,13 +23,13 @@ from sizing.pods import Pod
 from sizing.quantities import MI
 from sizing.values import RESOURCES, Json, Resources
 
-# These mark a node's state, and are gone once it is well, or has been replaced by its like.
-_PASSING_TAINTS = re.compile(
+# These taints describe a node's condition, and disappear once it recovers or is replaced.
+_TRANSIENT_TAINTS = re.compile(
     r"node\.(?:cloudprovider\.)?kubernetes\.io/|karpenter\.sh/|.*ClusterAutoscaler|.*not-ready"
 )
 
 
-_OWN_KINDS = (kinds.NODES, kinds.PRIORITY_CLASSES)
+_CAPACITY_KINDS = (kinds.NODES, kinds.PRIORITY_CLASSES)
 
 
 class _NodeSpec(ApiObject):
@@ -64,7 +64,7 @@ class _Resources(ApiObject):
 
 
 def read_capacity(gateway: Gateway, snapshot: ClusterSnapshot) -> Capacity:
-    """It notes among the reading's failures what may not be listed."""
+    """Also records in `snapshot.failed` the kinds that Justright may not list."""
     lister = Lister(gateway)
     static: dict[str, list[Resources]] = defaultdict(list)
     for pod in snapshot.pods:
@@ -81,17 +81,17 @@ def read_capacity(gateway: Gateway, snapshot: ClusterSnapshot) -> Capacity:
             hosts[key].append((meta.name, meta.labels.get(HOST_NAME, "")))
 
     lister.attempt(kinds.NODES, _ClusterNode, add)
-    classes = lister.attempt(kinds.PRIORITY_CLASSES, _PriorityClass, lambda found: found)
-    default = min((one for one in classes if one.global_default), key=lambda one: one.value, default=None)
+    classes = lister.attempt(kinds.PRIORITY_CLASSES, _PriorityClass, lambda obj: obj)
+    default = min((pc for pc in classes if pc.global_default), key=lambda pc: pc.value, default=None)
     owners = snapshot.pod_owners
     if snapshot.namespace and groups:
         owners = lister.attempt(kinds.DAEMON_SETS, Controller, partial(pod_owner_of, kinds.DAEMON_SETS))
-    others = {kind: error for kind, error in snapshot.failed.items() if kind not in _OWN_KINDS}
-    snapshot.failed = others | lister.failed
+    other_failures = {kind: error for kind, error in snapshot.failed.items() if kind not in _CAPACITY_KINDS}
+    snapshot.failed = other_failures | lister.failed
     return Capacity(
         groups=tuple(replace(groups[key], hosts=tuple(sorted(set(hosts[key])))) for key in sorted(groups)),
         daemons=tuple(_daemons(owners, snapshot.pods)),
-        priorities={one.metadata.name: one.value for one in classes},
+        priorities={pc.metadata.name: pc.value for pc in classes},
         default_priority_class=default.metadata.name if default else "",
         resizing=_resizing(gateway),
         unread=tuple(name for kind, name in kinds.OPTIONAL.items() if kind in lister.failed),
@@ -99,14 +99,16 @@ def read_capacity(gateway: Gateway, snapshot: ClusterSnapshot) -> Capacity:
 
 
 def _group(node: _ClusterNode, static: Sequence[Resources]) -> NodeGroup | None:
-    """None for a node that has not reported its size yet."""
+    """Returns None for a node that has not reported its allocatable resources yet."""
     offered = node.status.allocatable
     allocatable = quantities.resources(offered)
     if not (allocatable.cpu and allocatable.memory):
         return None
     cpu, memory = ((allocatable[r] or 0) - sum(pod[r] or 0 for pod in static) for r in RESOURCES)
     taints = [
-        one for one in node.spec.taints if one.effect != "PreferNoSchedule" and not _PASSING_TAINTS.match(one.key)
+        taint
+        for taint in node.spec.taints
+        if taint.effect != "PreferNoSchedule" and not _TRANSIENT_TAINTS.match(taint.key)
     ]
     return NodeGroup(
         labels={key: value for key, value in node.metadata.labels.items() if key != HOST_NAME},
@@ -118,11 +120,11 @@ def _group(node: _ClusterNode, static: Sequence[Resources]) -> NodeGroup | None:
 
 
 def _daemons(owners: Iterable[PodOwner], pods: Iterable[PodSummary]) -> Iterator[Daemon]:
-    """Injection, a LimitRange or a VPA can make their pods larger than the template."""
-    daemons = sorted((pod for pod in pods if pod.live and pod.shape.owner.is_daemon), key=lambda pod: pod.created)
-    seen = {(pod.namespace, pod.shape.owner): pod for pod in daemons}
-    for owner in sorted((one for one in owners if one.ref.is_daemon), key=lambda one: (one.namespace, one.ref)):
-        template, pod = owner.template, seen.get((owner.namespace, owner.ref))
+    """Sizes each DaemonSet by its newest pod too: injection, a LimitRange or a VPA can make it exceed the template."""
+    daemon_pods = sorted((pod for pod in pods if pod.live and pod.shape.owner.is_daemon), key=lambda pod: pod.created)
+    newest_pods = {(pod.namespace, pod.shape.owner): pod for pod in daemon_pods}
+    for owner in sorted((o for o in owners if o.ref.is_daemon), key=lambda o: (o.namespace, o.ref)):
+        template, pod = owner.template, newest_pods.get((owner.namespace, owner.ref))
         sizes = [Pod(tuple(map(NO_LIMIT_RANGE.defaulted, template.containers)), template.pod_level).requests]
         sizes += [_requests(pod)] if pod else []
         placement = template.placement.with_additions(pod.template.placement) if pod else template.placement
@@ -136,7 +138,7 @@ def _requests(pod: PodSummary) -> Resources:
 
 def _resizing(gateway: Gateway) -> Resizing:
     try:
-        if all(one.name != "pods/resize" for one in decode(gateway.get("/api/v1"), _Resources).resources):
+        if all(resource.name != "pods/resize" for resource in decode(gateway.get("/api/v1"), _Resources).resources):
             return "none"
         return "no_memory_decrease" if decode(gateway.get("/version"), _Version).minor.startswith("33") else "full"
     except ClusterError:

@@ -1,4 +1,4 @@
-"""Reading the VPA's checkpoints, a page at a time. One that can't be read affects itself alone."""
+"""Reading the VPA's checkpoints, a page at a time. A checkpoint that can't be decoded is skipped."""
 
 import logging
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ _PAGE, _ITEM = msgspec.json.Decoder(_Page), msgspec.json.Decoder(_Item)
 
 def read_checkpoints(gateway: Gateway, namespace: str | None = None) -> Iterator[dict[Key, Checkpoint]]:
     """Raises ClusterError."""
-    return map(_readable, _pages(gateway, namespace))
+    return map(_decode_page, _pages(gateway, namespace))
 
 
 def _pages(gateway: Gateway, namespace: str | None) -> Iterator[list[msgspec.Raw]]:
@@ -59,9 +59,9 @@ def _pages(gateway: Gateway, namespace: str | None) -> Iterator[list[msgspec.Raw
     raise Unreachable("The list expired three times before its end.")
 
 
-def _readable(page: list[msgspec.Raw]) -> dict[Key, Checkpoint]:
-    """Names can be ambiguous, so a checkpoint is known by its spec."""
-    found: dict[Key, Checkpoint] = {}
+def _decode_page(page: list[msgspec.Raw]) -> dict[Key, Checkpoint]:
+    """Decodes a page. A checkpoint's own name can be ambiguous, so its key comes from its spec."""
+    checkpoints: dict[Key, Checkpoint] = {}
     for raw in yielding(page):
         try:
             item = _ITEM.decode(raw)
@@ -70,11 +70,11 @@ def _readable(page: list[msgspec.Raw]) -> dict[Key, Checkpoint]:
             continue
         key = (item.metadata.namespace, item.spec.vpa_object_name, item.spec.container_name)
         if item.status.version == VERSION and _storable(key, item.status):
-            found.setdefault(key, item.status)
-    return found
+            checkpoints.setdefault(key, item.status)
+    return checkpoints
 
 
 def _storable(key: Key, checkpoint: Checkpoint) -> bool:
-    """A name or a time that the database refuses would take the rest of its page along."""
+    """A name or a time that the database rejects would make the insert of the whole page fail."""
     last = checkpoint.last_sample_start
     return all(len(name) <= 253 and name.isprintable() for name in key) and (not last or MINYEAR < last.year < MAXYEAR)

@@ -1,4 +1,4 @@
-"""What holds for a cluster as a whole. A full read finds it out, and syncs of one namespace rely on it."""
+"""Facts about a cluster as a whole. A full sync reads them, and syncs of one namespace reuse them."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -23,7 +23,7 @@ from sizing.vpas.support import Support
 
 
 class Standby(Value, frozen=True):
-    """Who else manages the cluster's VPAs."""
+    """Another controller that manages the cluster's VPAs, so that Justright must not write them."""
 
     manager: Literal["goldilocks", "justright"]
     name: str
@@ -38,15 +38,15 @@ class Standby(Value, frozen=True):
 class ClusterInfo(Value, frozen=True):
     support: Support = Support()
     custom_kinds: tuple[Kind, ...] = ()
-    sync_kinds: tuple[str, ...] = ()  # those of RootSync and RepoSync that have reconcilers
+    sync_kinds: tuple[str, ...] = ()  # RootSync and RepoSync, each if a reconciler for it is deployed
     recommenders: tuple[Recommender, ...] = ()
     deployments_read: bool = False
     standby: Standby | None = None
 
     def recommender(self, name: str) -> Recommender:
-        """A provider may run `default` out of sight, so only another name is known not to run."""
-        if found := next((recommender for recommender in self.recommenders if recommender.name == name), None):
-            return found
+        """A cloud provider may run `default` outside the cluster, so only other names can be known not to run."""
+        if known := next((recommender for recommender in self.recommenders if recommender.name == name), None):
+            return known
         if name in PROFILES:
             return PROFILES[name].recommender(Options().oom_bump)
         return Recommender(name, running=False if self.deployments_read and name != "default" else None)
@@ -57,12 +57,12 @@ def standby_for(snapshot: ClusterSnapshot, options: Options) -> Standby | None:
 
 
 def with_standby_afresh(gateway: Gateway, previous: ClusterInfo, options: Options) -> ClusterInfo:
-    """From the Deployments and the VPAs' labels alone. What may not be listed is taken to be as it was."""
+    """Rechecks the standby from Deployments and VPA labels only. If a list fails, an earlier standby stays."""
     lister = Lister(gateway)
     pod_owners = lister.attempt(kinds.DEPLOYMENTS, Controller, partial(pod_owner_of, kinds.DEPLOYMENTS))
-    instances = lister.attempt(kinds.VPAS, Unstructured, lambda found: vpa_of(found).instance, metadata_only=True)
-    found = _standby(pod_owners, instances, options)
-    return replace(previous, standby=found or (previous.standby if lister.failed else None))
+    instances = lister.attempt(kinds.VPAS, Unstructured, lambda obj: vpa_of(obj).instance, metadata_only=True)
+    standby = _standby(pod_owners, instances, options)
+    return replace(previous, standby=standby or (previous.standby if lister.failed else None))
 
 
 def _standby(pod_owners: Iterable[PodOwner], instances: Iterable[str | None], options: Options) -> Standby | None:
@@ -71,8 +71,8 @@ def _standby(pod_owners: Iterable[PodOwner], instances: Iterable[str | None], op
         default=None,
     ):
         return Standby("goldilocks", controller)
-    named = {instance for instance in instances if instance} - {LOCAL}
-    return Standby("justright", min(named)) if named and options.flags.instance == LOCAL else None
+    named_instances = {instance for instance in instances if instance} - {LOCAL}
+    return Standby("justright", min(named_instances)) if named_instances and options.flags.instance == LOCAL else None
 
 
 def read_cluster_info(
@@ -80,25 +80,27 @@ def read_cluster_info(
 ) -> ClusterInfo:
     deployed = sorted(
         (pod_owner.recommender for pod_owner in snapshot.pod_owners if pod_owner.recommender),
-        key=lambda one: str(one.location),
+        key=lambda recommender: str(recommender.location),
     )
     standby = standby_for(snapshot, options)
     if kinds.DEPLOYMENTS in snapshot.failed:
         deployed = [recommender for recommender in previous.recommenders if recommender.source == "deployment"]
         standby = previous.standby if previous.standby and previous.standby.manager == "goldilocks" else standby
 
-    found = {name: Recommender(name, "flag", running=True) for name in options.known_recommenders}
-    found |= {r.name: r for r in sorted(deployed, key=lambda r: bool(r.running)) if r.running or r.name not in found}
-    found |= {name: profile.recommender(options.oom_bump) for name, profile in PROFILES.items()}
-    result = ClusterInfo(
+    by_name = {name: Recommender(name, "flag", running=True) for name in options.known_recommenders}
+    by_name |= {
+        r.name: r for r in sorted(deployed, key=lambda r: bool(r.running)) if r.running or r.name not in by_name
+    }
+    by_name |= {name: profile.recommender(options.oom_bump) for name, profile in PROFILES.items()}
+    info = ClusterInfo(
         support=Support() if kinds.VPAS in snapshot.absent else discovery.vpa_support(gateway) or previous.support,
         custom_kinds=tuple(snapshot.custom_kinds.values()),
         sync_kinds=snapshot.sync_kinds,
-        recommenders=tuple(found.values()),
+        recommenders=tuple(by_name.values()),
         deployments_read=kinds.DEPLOYMENTS not in snapshot.failed,
         standby=standby,
     )
     names = sorted(
-        {"default", *found, *(vpa.recommender for vpa in snapshot.vpas)}, key=lambda name: (name != "default", name)
+        {"default", *by_name, *(vpa.recommender for vpa in snapshot.vpas)}, key=lambda name: (name != "default", name)
     )
-    return replace(result, recommenders=tuple(map(result.recommender, names)))
+    return replace(info, recommenders=tuple(map(info.recommender, names)))

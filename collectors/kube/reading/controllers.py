@@ -1,4 +1,4 @@
-"""Shrinking Deployments and their like, and noticing the programs among them that matter to Justright."""
+"""Reducing Deployments and other controllers to PodOwners, and detecting recommenders and Goldilocks among them."""
 
 import re
 import sys
@@ -35,7 +35,7 @@ class PodOwner(Value, frozen=True):
     whole: bool  # False if only its metadata was read
     template: PodTemplate = NO_TEMPLATE
     selector: Selector = ()  # as the VPA reads it
-    generation: int = 0  # if it is not whole, this alone shows that its spec has changed
+    generation: int = 0  # if only the metadata was read, this is the only sign of a changed spec
     operator: Ref | None = None
     manager: Manager | None = None
     team: str | None = None
@@ -49,14 +49,14 @@ class PodOwner(Value, frozen=True):
     runs_goldilocks: bool = False
 
 
-def pod_owner_of(kind: Kind, found: Controller, team_label: str = DEFAULT_TEAM_LABEL) -> PodOwner:
-    meta, spec, template = found.metadata, found.spec, found.template
+def pod_owner_of(kind: Kind, obj: Controller, team_label: str = DEFAULT_TEAM_LABEL) -> PodOwner:
+    meta, spec, template = obj.metadata, obj.spec, obj.template
     ref = Ref.of(kind.api_version, kind.kind, meta.name)
     if spec is None:
         return metadata_pod_owner_of(kind, meta)
     owner, operator = meta.controller, operator_of(meta)
     is_deployment = ref.built_in and ref.kind == "Deployment"
-    programs = template.spec.containers if template and is_deployment else []
+    containers = template.spec.containers if template and is_deployment else []
     is_reconciler = is_deployment and meta.namespace == CONFIG_SYNC_NAMESPACE and meta.labels.keys() >= {*_SYNC_LABELS}
     return PodOwner(
         namespace=sys.intern(meta.namespace),
@@ -68,18 +68,18 @@ def pod_owner_of(kind: Kind, found: Controller, team_label: str = DEFAULT_TEAM_L
         deleting=bool(meta.deletion_timestamp),
         whole=True,
         template=template_of(template.spec) if template else NO_TEMPLATE,
-        selector=_selector(ref, spec, found),
+        selector=_selector(ref, spec, obj),
         operator=operator.ref if operator else None,
         manager=manager_of(meta),
         team=team_of(meta, team_label),
         max_surge=_max_surge(ref, spec),
-        parallelism=(found.job and found.job.parallelism) or 1,
-        trouble=_trouble(found) if is_deployment else None,
+        parallelism=(obj.job and obj.job.parallelism) or 1,
+        trouble=_trouble(obj) if is_deployment else None,
         desired=spec.replicas,
         template_from=spec.workload_ref.ref if spec.workload_ref else None,
         sync_object=_sync_object(*(meta.labels[label] for label in _SYNC_LABELS)) if is_reconciler else None,
-        recommender=_recommender(found, programs) if programs else None,
-        runs_goldilocks=spec.replicas != 0 and any(map(_is_goldilocks_controller, programs)),
+        recommender=_recommender(obj, containers) if containers else None,
+        runs_goldilocks=spec.replicas != 0 and any(map(_is_goldilocks_controller, containers)),
     )
 
 
@@ -98,35 +98,35 @@ def metadata_pod_owner_of(kind: Kind, meta: Meta) -> PodOwner:
     )
 
 
-def custom_pod_owner_of(kind: Kind, found: Unstructured, team_label: str = DEFAULT_TEAM_LABEL) -> PodOwner:
-    """A custom resource's `template` need not be a pod's."""
+def custom_pod_owner_of(kind: Kind, obj: Unstructured, team_label: str = DEFAULT_TEAM_LABEL) -> PodOwner:
+    """A custom resource's `template` need not be a pod template, so a spec that doesn't fit counts as empty."""
     try:
-        spec = msgspec.convert(found.spec, ControllerSpec)
+        spec = msgspec.convert(obj.spec, ControllerSpec)
     except msgspec.ValidationError:
         spec = ControllerSpec()
-    return pod_owner_of(kind, Controller(found.metadata, spec), team_label)
+    return pod_owner_of(kind, Controller(obj.metadata, spec), team_label)
 
 
-def _selector(ref: Ref, spec: ControllerSpec, found: Controller) -> Selector:
+def _selector(ref: Ref, spec: ControllerSpec, obj: Controller) -> Selector:
     if ref.built_in and ref.kind == "CronJob":
-        return selectors.of_labels(found.template.metadata.labels if found.template else {})
-    is_plain = ref.built_in and ref.kind == "ReplicationController"
-    return selectors.of_labels(mapping(spec.selector)) if is_plain else label_selector(spec.selector)
+        return selectors.of_labels(obj.template.metadata.labels if obj.template else {})
+    is_label_map = ref.built_in and ref.kind == "ReplicationController"
+    return selectors.of_labels(mapping(spec.selector)) if is_label_map else label_selector(spec.selector)
 
 
 def _max_surge(ref: Ref, spec: ControllerSpec) -> str:
     strategy = mapping(spec.strategy or spec.update_strategy)
     if (ref.group, ref.kind) != (ROLLOUTS.group, ROLLOUTS.kind):
         return str(mapping(strategy.get("rollingUpdate")).get("maxSurge") or "")
-    # Argo Rollouts keeps the old version whole while it shifts traffic to the new one.
+    # Argo Rollouts keeps the old version at full scale while it shifts traffic to the new one.
     canary = mapping(strategy.get("canary"))
     if "blueGreen" in strategy or (canary.get("trafficRouting") and not canary.get("dynamicStableScale")):
         return "100%"
     return str(canary.get("maxSurge", "25%"))
 
 
-def _trouble(found: Controller) -> Trouble | None:
-    for condition in found.status.conditions if found.status else ():
+def _trouble(obj: Controller) -> Trouble | None:
+    for condition in obj.status.conditions if obj.status else ():
         if (condition.type, condition.status) == ("ReplicaFailure", "True"):
             return Trouble("The cluster refuses some of its pods (ReplicaFailure).")
         if condition.reason == "ProgressDeadlineExceeded":
@@ -138,31 +138,31 @@ def _sync_object(kind: str, namespace: str, name: str) -> SyncObject | None:
     return SyncObject(kind, namespace, name) if kind in ("RootSync", "RepoSync") else None
 
 
-def _is_goldilocks_controller(program: ContainerSpec) -> bool:
-    return image_of(program)[0] == "goldilocks" and "controller" in " ".join(program.command_line).split()
+def _is_goldilocks_controller(container: ContainerSpec) -> bool:
+    return image_of(container)[0] == "goldilocks" and "controller" in " ".join(container.command_line).split()
 
 
-def _recommender(found: Controller, programs: list[ContainerSpec]) -> Recommender | None:
-    meta, template = found.metadata, found.template
+def _recommender(obj: Controller, containers: list[ContainerSpec]) -> Recommender | None:
+    meta, template = obj.metadata, obj.template
     labels = meta.labels | (template.metadata.labels if template else {})
-    program = next((program for program in programs if "vpa-recommender" in program.image), None)
-    # A shop has components called "recommender" too, so that label needs a second sign.
+    container = next((container for container in containers if "vpa-recommender" in container.image), None)
+    # Applications have components called "recommender" too, so that label alone is not enough.
     labelled = labels.get("app") == "vpa-recommender" or (
         labels.get("app.kubernetes.io/component") == "recommender"
         and re.search(
             r"vpa|vertical|autoscal|--recommender-name",
-            f"{meta.name} {labels} {[(one.image, one.command_line) for one in programs]}",
+            f"{meta.name} {labels} {[(c.image, c.command_line) for c in containers]}",
         )
     )
-    if program is None and not labelled:
+    if container is None and not labelled:
         return None
-    program = program or programs[0]
-    flags = flags_in(program.command_line)
+    container = container or containers[0]
+    flags = flags_in(container.command_line)
     return Recommender(
         name=flags.get("recommender-name") or "default",
         source="deployment",
         location=f"{meta.namespace}/{meta.name}",
-        version=image_of(program)[1],
-        running=bool(found.spec and found.spec.replicas != 0),
+        version=image_of(container)[1],
+        running=bool(obj.spec and obj.spec.replicas != 0),
         parameters=parameters_from(flags),
     )

@@ -39,12 +39,12 @@ def cluster_uid(gateway: Gateway) -> str:
 
 
 def served_groups(gateway: Gateway) -> dict[str, str]:
-    """Each API group's preferred version. This list answers even while an aggregated API is down."""
+    """Returns each API group's preferred version. /apis answers even while an aggregated API is down."""
     return {group.name: group.preferred_version.group_version for group in decode(gateway.get("/apis"), _Groups).groups}
 
 
 def scalable_kind(gateway: Gateway, api_version: str, kind: str) -> Kind | None:
-    """The kind, if the VPA can target it."""
+    """Returns the kind if it is namespaced and has a scale subresource, which a VPA's target needs."""
     resources = decode(gateway.get(f"/apis/{api_version}"), _Resources).resources
     names = {resource.name for resource in resources}
     for resource in resources:
@@ -54,7 +54,10 @@ def scalable_kind(gateway: Gateway, api_version: str, kind: str) -> Kind | None:
 
 
 def vpa_support(gateway: Gateway) -> Support | None:
-    """None if the schema can't be had. Writes are validated strictly, so a wrong guess is refused, never dropped."""
+    """Returns what the VPA CRD supports, or None if its schema can't be fetched.
+
+    Writes use strict validation, so a wrong guess is rejected and not silently pruned.
+    """
     try:
         document = decode(gateway.get(f"/openapi/v3/apis/{kinds.VPAS.api_version}"), dict[str, Any])
     except ClusterError:

@@ -31,7 +31,7 @@ class _List(msgspec.Struct, Generic[Item]):
 
 
 def _storable(body: bytes) -> bytes:
-    """An annotation can hold a NUL, which PostgreSQL can't."""
+    """Replaces NUL characters, which an annotation can contain but PostgreSQL can't store."""
     return body.replace(rb"\u0000", rb"\ufffd")
 
 
@@ -45,7 +45,10 @@ def decode(body: bytes, shape: type[Item]) -> Item:
 
 
 def ahead(pages: Iterator[bytes]) -> Iterator[bytes]:
-    """Downloads the next page while this one is worked on. All in one thread, since each keeps memory that it frees."""
+    """Prefetches the next page while the caller processes the current one.
+
+    One thread does all the downloads, because each thread's allocator holds on to the memory that it frees.
+    """
     arrived, go_on = SimpleQueue[bytes | None](), SimpleQueue[bool]()
 
     def download() -> None:
@@ -68,19 +71,19 @@ def ahead(pages: Iterator[bytes]) -> Iterator[bytes]:
 
 
 class Lister:
-    """Reads within one namespace, or with None across all."""
+    """Lists objects in one namespace, or in all namespaces if `namespace` is None."""
 
     def __init__(self, gateway: Gateway, namespace: str | None = None, progress: Progress | None = None) -> None:
         self.gateway, self.namespace, self._progress = gateway, namespace, progress
         self.failed: dict[Kind, ClusterError] = {}
         self.absent: set[Kind] = set()
         self.unreadable: list[Meta] = []  # objects that were left out of their lists
-        self.version = ""  # of the latest list, for a watch to go on from
+        self.version = ""  # the resourceVersion of the latest list, from which a watch can start
 
     def all(
         self, kind: Kind, shape: type[Item], keep: Callable[[Item], Kept | None], *, metadata_only: bool = False
     ) -> list[Kept]:
-        """The whole list or an error. `keep` shrinks each object before the next page comes."""
+        """Returns the complete list, or raises. `keep` reduces each object as its page arrives."""
         for _ in range(3):
             kept: list[Kept] = []
             try:
@@ -98,31 +101,33 @@ class Lister:
         )
 
     def _page(self, kind: Kind, page: bytes, shape: type[Item], keep: Callable[[Item], Kept | None]) -> Iterator[Kept]:
-        listed: Any = _List[shape]  # type: ignore[valid-type]
+        list_type: Any = _List[shape]  # type: ignore[valid-type]
         try:
-            found = decode_json(page, listed)
+            decoded = decode_json(page, list_type)
         except msgspec.ValidationError:
-            found = decode_json(page, _List[msgspec.Raw])
-        self.version = found.metadata.resource_version
-        for item in yielding(found.items or ()):
+            decoded = decode_json(page, _List[msgspec.Raw])
+        self.version = decoded.metadata.resource_version
+        for item in yielding(decoded.items or ()):
             try:
                 item = decode_json(bytes(item), shape) if isinstance(item, msgspec.Raw) else item
-                small = keep(item)
+                reduced = keep(item)
             except Exception:
-                # Without a VPA, an HPA or a LimitRange, the others would get wrong advice or a second VPA.
+                # If a VPA, an HPA or a LimitRange were skipped, workloads would get wrong advice or a second VPA.
                 if kind in NEEDED_WHOLE:
                     raise
                 named: Any = decode_json(bytes(item), Named) if isinstance(item, msgspec.Raw) else item
                 log.debug("The %s %s can't be read", kind.kind, named.metadata.name, exc_info=True)
                 self.unreadable.append(named.metadata)
                 continue
-            if small is not None:
-                yield small
+            if reduced is not None:
+                yield reduced
 
     def attempt(
         self, kind: Kind, shape: type[Item], keep: Callable[[Item], Kept | None], *, metadata_only: bool = False
     ) -> list[Kept]:
-        """Like `all`, but a kind that is absent or forbidden comes back empty, and is noted as such."""
+        """Like `all`, but an absent or forbidden kind returns an empty list, and is recorded in `absent`
+        or `failed`.
+        """
         with self.tolerating(kind, Forbidden):
             return self.all(kind, shape, keep, metadata_only=metadata_only)
         return []

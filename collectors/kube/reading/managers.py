@@ -1,19 +1,22 @@
-"""Telling from a workload's labels and annotations what deploys it, and whose it is."""
+"""Telling from a workload's labels and annotations which tool deploys it, and which team owns it."""
 
 from collectors.kube.reading.objects import Meta, Owner
 from sizing.workloads import Manager, Tool
 
-# These own objects only so that they are deleted together, or shown together.
+# Owners in these API groups exist only for garbage collection or for display.
 _PASSIVE_GROUPS = ("", "app.k8s.io")
 
 
 def operator_of(meta: Meta) -> Owner | None:
-    """An operator need not call itself the controller. OLM does not, and undoes edits all the same."""
+    """An operator need not set `controller` in its owner reference. OLM does not, and still reverts edits."""
     return meta.controller or next((o for o in meta.owner_references if o.ref.group not in _PASSIVE_GROUPS), None)
 
 
 def manager_of(meta: Meta) -> Manager | None:
-    """Apart from an operator. Many charts set app.kubernetes.io/instance, so that label is no sign of Argo CD."""
+    """Returns the tool that deploys the object, not counting operators.
+
+    Many charts set app.kubernetes.io/instance, so that label is no sign of Argo CD.
+    """
     labels, annotations = meta.labels, meta.annotations
     release = annotations.get("meta.helm.sh/release-name")
     labelled = labels.get("app.kubernetes.io/managed-by") == "Helm" or labels.get("heritage") == "Helm"

@@ -1,4 +1,4 @@
-"""The few fields of Kubernetes' objects that Justright reads. Decoding skips all others, to stay light."""
+"""The few fields of Kubernetes' objects that Justright reads. Decoding skips all others, to save memory."""
 
 from datetime import datetime
 from typing import Any
@@ -154,7 +154,7 @@ class Controller(Named):
 
     @property
     def job(self) -> JobSpec | None:
-        """What holds the pod template: the spec, or that of a CronJob's Jobs."""
+        """The spec that holds the pod template: the object's own, or a CronJob's Job spec."""
         return self.spec and (self.spec.job_template.spec if self.spec.job_template else self.spec)
 
     @property
@@ -198,7 +198,7 @@ class RawContainerSpec(ApiObject):
 
 
 class RawPodSpec(ApiObject):
-    """A PodSpec whose larger parts stay undecoded, since most pods repeat another's."""
+    """A PodSpec whose larger fields stay undecoded, since most pods have the same spec as another pod."""
 
     containers: list[RawContainerSpec] = []
     init_containers: list[RawContainerSpec] = []
@@ -229,7 +229,7 @@ class Pod(Named):
 
 
 def moment(time: str | None) -> datetime | None:
-    """None also for a time that the API server accepts but no clock shows, such as one in the year 0."""
+    """Parses a timestamp. Returns None for one that the API server accepts but is out of range, such as the year 0."""
     if not time or not "1970" <= time < "9000":
         return None
     return datetime.fromisoformat(time)

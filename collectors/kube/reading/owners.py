@@ -12,11 +12,11 @@ from sizing.vpas.namespaces import Unknown
 from sizing.workloads import Ref
 
 GroupKind = tuple[str, str]
-_BETWEEN = {"Deployment": [kinds.REPLICA_SETS], "CronJob": [kinds.JOBS]}
+_INTERMEDIATE_KINDS = {"Deployment": [kinds.REPLICA_SETS], "CronJob": [kinds.JOBS]}
 
 
 class Target(NamedTuple):
-    """An object that a VPA can target, with all that belongs to it."""
+    """An object that a VPA can target, with the objects and pods that it owns."""
 
     pod_owner: PodOwner
     template_holder: PodOwner | None  # the Deployment that holds a Rollout's template
@@ -27,7 +27,7 @@ class Target(NamedTuple):
 
 
 class OwnerTree:
-    """Who owns whom in one namespace. `scalable` are the custom kinds that a VPA can target."""
+    """The owner references of one namespace. `scalable` are the custom kinds that a VPA can target."""
 
     def __init__(
         self, pod_owners: Sequence[PodOwner], scalable: Set[GroupKind], unreadable: frozenset[GroupKind]
@@ -40,15 +40,15 @@ class OwnerTree:
         return self._tops.get(pod.shape.owner)
 
     def _top(self, pod_owner: PodOwner) -> Ref | None:
-        """None where that can't be told: an owner is unreadable, is missing, or owns itself.
+        """Returns the topmost owner, or None if an owner is unreadable, is missing, or owns itself.
 
-        The VPA reads a custom resource through its /scale, which names no owners, so its walk ends at the first one.
+        The VPA reads a custom resource through /scale, which names no owners, so the walk ends at the first one.
         """
-        seen = {pod_owner.ref}
+        visited = {pod_owner.ref}
         while pod_owner.ref.built_in and pod_owner.owner and self._may_be_target(owner := pod_owner.owner):
-            if owner in seen or owner not in self._pod_owners:
+            if owner in visited or owner not in self._pod_owners:
                 return None
-            seen.add(owner)
+            visited.add(owner)
             pod_owner = self._pod_owners[owner]
         return pod_owner.ref
 
@@ -56,14 +56,14 @@ class OwnerTree:
         return ref.built_in or (ref.group, ref.kind) in self._scalable or (ref.group, ref.kind) in self._unreadable
 
     def _ancestors(self, pod_owner: PodOwner | None) -> Iterator[Ref]:
-        seen = set()
-        while pod_owner and (owner := pod_owner.owner) and owner not in seen:
-            seen.add(owner)
+        visited = set()
+        while pod_owner and (owner := pod_owner.owner) and owner not in visited:
+            visited.add(owner)
             yield owner
             pod_owner = self._pod_owners.get(owner)
 
     def targets(self, pods: Sequence[PodSummary], keep: Set[Ref]) -> tuple[list[Target], Unknown]:
-        """`keep` names the Jobs to list although they have no strategy."""
+        """`keep` names the standalone Jobs to include although they set no strategy."""
         pods_of: dict[Ref | None, list[PodSummary]] = defaultdict(list)
         for pod in pods:
             pods_of[self.top_of(pod)].append(pod)
@@ -72,7 +72,7 @@ class OwnerTree:
             if ref != top:
                 children[top].append(self._pod_owners[ref])
         template_holders = {pod_owner.template_from for pod_owner in self._pod_owners.values()}
-        outer = {
+        owners_of_custom = {
             pod_owner.owner for pod_owner in self._pod_owners.values() if pod_owner.owner and not pod_owner.ref.built_in
         }
         unknown = {pod_owner.ref for pod_owner in children[None]}
@@ -81,34 +81,36 @@ class OwnerTree:
             pod_owner.owner and pod_owner.owner.kind == kinds.ROLLOUTS.kind for pod_owner in children[None]
         )
 
-        found = []
+        targets = []
         for ref in sorted(ref for ref, top in self._tops.items() if ref == top):
             pod_owner, own_pods = self._pod_owners[ref], pods_of[ref]
             pods_known = self._pods_known(ref, own_pods)
             if ref in template_holders and not own_pods and (pods_known or pod_owner.desired == 0):
                 continue
-            if (ref in outer and not ref.built_in and pods_known and not (own_pods or children[ref])) or not is_listed(
-                pod_owner, keep
-            ):
+            if (
+                ref in owners_of_custom and not ref.built_in and pods_known and not (own_pods or children[ref])
+            ) or not is_listed(pod_owner, keep):
                 continue
             if not pod_owner.whole or (hidden_template_holders and pod_owner.desired == 0 and ref.kind == "Deployment"):
                 unknown.add(ref)
                 continue
             template_holder = self._pod_owners.get(pod_owner.template_from) if pod_owner.template_from else None
-            found.append(
+            targets.append(
                 Target(
                     pod_owner, template_holder, children[ref], list(self._ancestors(pod_owner)), own_pods, pods_known
                 )
             )
-        return found, Unknown(self._unreadable, frozenset(unknown))
+        return targets, Unknown(self._unreadable, frozenset(unknown))
 
-    def _pods_known(self, ref: Ref, found: Sequence[PodSummary]) -> bool:
-        between = _BETWEEN.get(ref.kind, []) if ref.built_in else kinds.WORKLOADS
-        return bool(found) or all((kind.group, kind.kind) not in self._unreadable for kind in (kinds.PODS, *between))
+    def _pods_known(self, ref: Ref, pods: Sequence[PodSummary]) -> bool:
+        intermediate = _INTERMEDIATE_KINDS.get(ref.kind, []) if ref.built_in else kinds.WORKLOADS
+        return bool(pods) or all(
+            (kind.group, kind.kind) not in self._unreadable for kind in (kinds.PODS, *intermediate)
+        )
 
 
 def is_listed(pod_owner: PodOwner, keep: Set[Ref]) -> bool:
-    """Jobs that no CronJob owns come and go by the thousand, and matter only if someone singled them out."""
+    """Standalone Jobs come and go by the thousand, so one is listed only if it is in `keep` or sets a strategy."""
     return (
         not pod_owner.ref.is_job
         or pod_owner.ref in keep

@@ -1,4 +1,4 @@
-"""Shrinking pods to what the rules need, as they arrive."""
+"""Reducing pods, as they are read, to the fields that the rules need."""
 
 import hashlib
 import sys
@@ -27,7 +27,7 @@ class PodSummary(Value, frozen=True):
     owner_version: str  # the API version in the reference
     created: str
     started: datetime | None
-    shape: PodSet  # without what depends on the time
+    shape: PodSet  # `count` and `mature` are filled in later, by `pod_sets`
     template: PodTemplate
     labels: dict[str, str]
     live: bool
@@ -39,7 +39,10 @@ class PodSummary(Value, frozen=True):
 
 
 class PodShrinker:
-    """Pods of one template share one copy of what it says. A list has siblings in a row, and they share more."""
+    """Turns pods into PodSummaries, sharing equal values to save memory.
+
+    Pods with the same spec share one PodTemplate. Siblings are adjacent in a list, and also share labels and shape.
+    """
 
     def __init__(self) -> None:
         self._templates: dict[bytes, PodTemplate] = {}
@@ -54,14 +57,14 @@ class PodShrinker:
         template = self._template(pod, ref)
 
         kills, oom_after, restarts = [], [], []
-        for found in (*status.container_statuses, *status.init_container_statuses):
-            for state in (found.state, found.last_state):
-                end = state and state.terminated
-                if end and end.reason == "OOMKilled" and (ended := moment(end.finished_at)):
-                    kills.append(_kill(template, found.name, meta.name, ended))
-                    restarts.append((found.name, found.restart_count))
-                    if state is found.last_state and (began := moment(end.started_at)):
-                        oom_after.append((found.name, int((ended - began).total_seconds())))
+        for container in (*status.container_statuses, *status.init_container_statuses):
+            for state in (container.state, container.last_state):
+                terminated = state and state.terminated
+                if terminated and terminated.reason == "OOMKilled" and (ended := moment(terminated.finished_at)):
+                    kills.append(_kill(template, container.name, meta.name, ended))
+                    restarts.append((container.name, container.restart_count))
+                    if state is container.last_state and (began := moment(terminated.started_at)):
+                        oom_after.append((container.name, int((ended - began).total_seconds())))
 
         running = status.phase == "Running"
         shape = PodSet(
@@ -110,19 +113,19 @@ class PodShrinker:
 
 
 def _kill(template: PodTemplate, container: str, pod: str, at: datetime) -> Kill:
-    had = next((one for one in template.containers if one.name == container), Container(container))
-    limit = had.limits.memory or (template.pod_level.limits.memory if template.pod_level else None)
-    return Kill(container, pod, at, had.requests.memory, limit)
+    spec = next((c for c in template.containers if c.name == container), Container(container))
+    limit = spec.limits.memory or (template.pod_level.limits.memory if template.pod_level else None)
+    return Kill(container, pod, at, spec.requests.memory, limit)
 
 
 def pod_sets(pods: Iterable[PodSummary], now: datetime) -> tuple[PodSet, ...]:
     newest_first = sorted((pod for pod in pods if pod.live), key=lambda pod: pod.created, reverse=True)
-    alike = Counter((pod.shape, pod.started is not None and now - pod.started >= MATURE) for pod in newest_first)
-    return tuple(replace(shape, count=count, mature=mature) for (shape, mature), count in alike.items())
+    counts = Counter((pod.shape, pod.started is not None and now - pod.started >= MATURE) for pod in newest_first)
+    return tuple(replace(shape, count=count, mature=mature) for (shape, mature), count in counts.items())
 
 
 def _observed(annotation: str | None) -> tuple[str, ...] | None:
-    """As the updater parses it: `a,b` without the space counts as no annotation at all."""
+    """Parses vpaObservedContainers as the updater does: `a,b` without the space counts as no annotation."""
     if annotation is None:
         return None
     names = tuple(annotation.split(", ")) if annotation else ()

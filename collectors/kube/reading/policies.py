@@ -36,7 +36,7 @@ class Budget(Value, frozen=True):
 
 
 def scaled(amount: object, total: int) -> int:
-    """A number of pods, or a percentage of them, rounded up."""
+    """Resolves a number or a percentage of `total` to a number of pods, rounded up."""
     text = str(amount)
     number = text.removesuffix("%")
     if not (number.isascii() and number.isdigit() and len(number) < 10):
@@ -44,24 +44,26 @@ def scaled(amount: object, total: int) -> int:
     return int(number) if number == text else math.ceil(int(number) * total / 100)
 
 
-def quotas_of(found: Unstructured) -> Iterator[Quota]:
-    spec, used = mapping(found.spec), mapping(mapping(found.status).get("used"))
+def quotas_of(obj: Unstructured) -> Iterator[Quota]:
+    spec, used = mapping(obj.spec), mapping(mapping(obj.status).get("used"))
     scopes = tuple(Requirement(scope, "Exists") for scope in spec.get("scopes") or ())
     scopes += requirements(mapping(spec.get("scopeSelector")).get("matchExpressions"), "scopeName")
     for spelling, hard in sorted(mapping(spec.get("hard")).items()):
         if key := _SPELLINGS.get(spelling):
-            # A count is a whole number, as bytes are.
+            # A pod count is parsed like memory, since both are whole numbers.
             unit = KEYS[key][1] if key in KEYS else "memory"
             amounts = (quantities.amount(unit, amount) or 0 for amount in (hard, used.get(spelling)))
-            yield Quota(found.metadata.name, key, next(amounts), next(amounts), scopes)
+            yield Quota(obj.metadata.name, key, next(amounts), next(amounts), scopes)
 
 
-def budget_of(found: Unstructured) -> Budget | None:
-    """None for one without a selector, which selects no pod. An empty selector selects all."""
-    spec, status = mapping(found.spec), mapping(found.status)
+def budget_of(obj: Unstructured) -> Budget | None:
+    """Returns None for a budget without a selector, which selects no pod. An empty selector selects all pods."""
+    spec, status = mapping(obj.spec), mapping(obj.status)
     if spec.get("selector") is None:
         return None
-    is_current = status.get("observedGeneration", 0) >= max(found.metadata.generation, 1)
-    least, most = (None if (n := spec.get(key)) is None else str(n) for key in ("minAvailable", "maxUnavailable"))
+    is_current = status.get("observedGeneration", 0) >= max(obj.metadata.generation, 1)
+    min_available, max_unavailable = (
+        None if (n := spec.get(key)) is None else str(n) for key in ("minAvailable", "maxUnavailable")
+    )
     allowed = status.get("disruptionsAllowed", 0) > 0 if is_current else None
-    return Budget(found.metadata.name, label_selector(spec["selector"]), allowed, least, most)
+    return Budget(obj.metadata.name, label_selector(spec["selector"]), allowed, min_available, max_unavailable)

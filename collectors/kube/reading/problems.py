@@ -32,7 +32,7 @@ class Problem(Value, frozen=True):
     code: ProblemCode
     message: str
     fix: str = ""
-    source: Literal["lists", "checkpoints", "jobs", "failure"] = "lists"  # what found it
+    source: Literal["lists", "checkpoints", "jobs", "failure"] = "lists"  # the check that reported it
 
     @property
     def hinders_sync(self) -> bool:
@@ -45,7 +45,7 @@ class _WebhookConfiguration(Named):
 
 def of_error(error: Exception) -> Problem:
     if not isinstance(error, ClusterError):
-        # Its text could quote anything that was read, so only the log has it.
+        # The exception's text could quote any object that was read, so it goes only to the log.
         message = f"A sync failed with an unexpected {type(error).__name__}, so some data may be old."
         return Problem("sync_failed", message, "Justright's log has the details. Please report it.")
     if isinstance(error, Forbidden):
@@ -58,12 +58,12 @@ def of_error(error: Exception) -> Problem:
 
 
 def of_cluster(gateway: Gateway, snapshot: ClusterSnapshot, info: ClusterInfo) -> list[Problem]:
-    found = [*_unread(snapshot), *_unchecked(snapshot), *_bad_objects(snapshot)]
+    problems = [*_failed_lists(snapshot), *_failed_optional_lists(snapshot), *_unreadable_objects(snapshot)]
     if kinds.VPAS in snapshot.absent:
-        # All else that could be said follows from this.
+        # Every other problem would only be a consequence of the missing CRD.
         message = "The VerticalPodAutoscaler is not installed, so workloads are listed without advice."
         return [
-            *found,
+            *problems,
             Problem("vpa_crd_missing", message, "Install its CRDs and recommender. Justright notices by itself."),
         ]
     if info.standby:
@@ -72,29 +72,29 @@ def of_cluster(gateway: Gateway, snapshot: ClusterSnapshot, info: ClusterInfo) -
             if info.standby.manager == "goldilocks"
             else "Use that installation or, if it is gone, start this one with an --instance name and --adopt."
         )
-        found.append(Problem("standing_by", info.standby.reason, fix))
-    return [*found, *of_metrics(gateway), *_recommender(snapshot, info), *_webhook(gateway, snapshot)]
+        problems.append(Problem("standing_by", info.standby.reason, fix))
+    return [*problems, *of_metrics(gateway), *_recommender(snapshot, info), *_webhook(gateway, snapshot)]
 
 
-def _unread(snapshot: ClusterSnapshot) -> Iterator[Problem]:
+def _failed_lists(snapshot: ClusterSnapshot) -> Iterator[Problem]:
     for kind in sorted(snapshot.failed.keys() - kinds.OPTIONAL.keys(), key=lambda kind: kind.resource):
         error = snapshot.failed[kind]
-        kept = "What is shown of them may be old, and nothing of theirs is deleted."
+        effect = "What is shown of them may be old, and nothing of theirs is deleted."
         if isinstance(error, Forbidden):
             yield Problem(
-                "forbidden", f"Justright may not list {kind.resource}. {kept}", "Grant get, list and watch on them."
+                "forbidden", f"Justright may not list {kind.resource}. {effect}", "Grant get, list and watch on them."
             )
         else:
-            yield Problem("unreachable", f"Listing {kind.resource} failed: {error} {kept}")
+            yield Problem("unreachable", f"Listing {kind.resource} failed: {error} {effect}")
 
 
-def _unchecked(snapshot: ClusterSnapshot) -> Iterator[Problem]:
+def _failed_optional_lists(snapshot: ClusterSnapshot) -> Iterator[Problem]:
     if missing := [kind.resource for kind in kinds.OPTIONAL if kind in snapshot.failed]:
         message = f"Justright may not list {listed(missing)}, so its advice is not checked against them."
         yield Problem("forbidden", message, "Upgrade the Helm chart, or add the rules that `justright doctor` prints.")
 
 
-def _bad_objects(snapshot: ClusterSnapshot) -> Iterator[Problem]:
+def _unreadable_objects(snapshot: ClusterSnapshot) -> Iterator[Problem]:
     if names := snapshot.cache.unreadable():
         more = [f"{len(names) - 3:,} more"] if len(names) > 3 else []
         message = f"Justright can't read {listed(names[:3] + more)}. What is shown of them may be missing or old."
@@ -116,11 +116,11 @@ def of_metrics(gateway: Gateway) -> Iterator[Problem]:
 
 def _recommender(snapshot: ClusterSnapshot, info: ClusterInfo) -> Iterator[Problem]:
     deployed = [r for r in info.recommenders if r.source in ("deployment", "flag")]
-    # With no Deployment in sight, answers show that the provider runs one.
-    everything = snapshot.vpas
-    asking = [vpa for vpa in everything if vpa.recommender not in PROFILES]
-    answered = not deployed and any(vpa.recommendations for vpa in asking)
-    needed = asking or not everything
+    # If no recommender is deployed but VPAs have recommendations, the cloud provider runs one.
+    vpas = snapshot.vpas
+    external_vpas = [vpa for vpa in vpas if vpa.recommender not in PROFILES]
+    answered = not deployed and any(vpa.recommendations for vpa in external_vpas)
+    needed = external_vpas or not vpas
     if info.deployments_read and needed and not answered and not any(recommender.running for recommender in deployed):
         fix = (
             "Install or scale up the VPA's recommender, or choose a built-in one. "
@@ -131,10 +131,10 @@ def _recommender(snapshot: ClusterSnapshot, info: ClusterInfo) -> Iterator[Probl
 
 def _webhook(gateway: Gateway, snapshot: ClusterSnapshot) -> Iterator[Problem]:
     try:
-        configurations = Lister(gateway).all(WEBHOOKS, _WebhookConfiguration, lambda found: found)
+        configurations = Lister(gateway).all(WEBHOOKS, _WebhookConfiguration, lambda obj: obj)
     except ClusterError:
         return
-    on_pods = [
+    pod_rules = [
         (configuration.metadata.name, rule.get("operations", []))
         for configuration in configurations
         for webhook in configuration.webhooks
@@ -142,10 +142,10 @@ def _webhook(gateway: Gateway, snapshot: ClusterSnapshot) -> Iterator[Problem]:
         for rule in mappings(webhook.get("rules"))
         if {"pods", "*", "*/*"} & set(rule.get("resources", []))
     ]
-    if name := next((name for name, operations in on_pods if {"UPDATE", "*"} & set(operations)), None):
+    if name := next((name for name, operations in pod_rules if {"UPDATE", "*"} & set(operations)), None):
         message = "The VPA's webhook is called for every update of every pod, which is needless work."
         yield Problem("webhook_reviews_updates", message, f"In {name}, leave only CREATE in the rule for pods.")
     active = any(vpa.active for vpa in snapshot.vpas)
-    if active and not any({"CREATE", "*"} & set(operations) for _, operations in on_pods):
+    if active and not any({"CREATE", "*"} & set(operations) for _, operations in pod_rules):
         message = "Some VPAs are active, but the VPA's webhook is not registered, so no new pod gets their values."
         yield Problem("webhook_missing", message, "Install the VPA's admission controller, or set those VPAs to Off.")

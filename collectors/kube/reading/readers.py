@@ -1,4 +1,4 @@
-"""How each kind is decoded and shrunk. Lists and watches share this, so both give the same values."""
+"""How each kind is decoded and reduced. Lists and watches share these readers, so both produce the same values."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from sizing.values import Value
 from sizing.vpas.model import mapping, mappings
 from sizing.workloads import SettingsMetadata, SyncObject
 
-# Beside workloads, pods and VPAs, these bear on the advice in their namespace.
+# Besides workloads, pods and VPAs, these kinds affect the advice in their namespace.
 POLICIES = (kinds.HPAS, kinds.LIMIT_RANGES, kinds.QUOTAS, kinds.DISRUPTION_BUDGETS)
 
 
@@ -32,19 +32,19 @@ class NamespaceInfo(Value, frozen=True):
 @dataclass(frozen=True)
 class Reader:
     shape: type[Named]
-    shrink: Callable[[Any], Any]  # gives None for an object that has no bearing on any advice
+    shrink: Callable[[Any], Any]  # returns None for an object that affects no advice
     metadata_only: bool = False
 
 
 def reader_of(kind: Kind, team_label: str) -> Reader:
-    """Make a new one for each list or watch, since that for pods keeps the templates that it has seen."""
+    """Call this for each list or watch, since the pod reader keeps every template that it has decoded."""
     readers = {
-        kinds.NAMESPACES: Reader(Named, lambda found: namespace_info(found.metadata, team_label), metadata_only=True),
+        kinds.NAMESPACES: Reader(Named, lambda obj: namespace_info(obj.metadata, team_label), metadata_only=True),
         kinds.PODS: Reader(Pod, PodShrinker()),
         kinds.VPAS: Reader(Unstructured, vpa_of),
         kinds.HPAS: Reader(Unstructured, hpas_of),
-        kinds.LIMIT_RANGES: Reader(Unstructured, lambda found: mappings(mapping(found.spec).get("limits"))),
-        kinds.QUOTAS: Reader(Unstructured, lambda found: tuple(quotas_of(found))),
+        kinds.LIMIT_RANGES: Reader(Unstructured, lambda obj: mappings(mapping(obj.spec).get("limits"))),
+        kinds.QUOTAS: Reader(Unstructured, lambda obj: tuple(quotas_of(obj))),
         kinds.DISRUPTION_BUDGETS: Reader(Unstructured, budget_of),
     }
     if kind in readers:
@@ -65,8 +65,8 @@ def namespace_info(meta: Meta, team_label: str) -> NamespaceInfo:
     return NamespaceInfo(meta.uid, settings_metadata, bool(meta.deletion_timestamp), team_of(meta, team_label))
 
 
-def _sync_object(kind: str, found: Unstructured) -> SyncObject:
-    meta, overrides = found.metadata, mappings(mapping(mapping(found.spec).get("override")).get("resources"))
+def _sync_object(kind: str, obj: Unstructured) -> SyncObject:
+    meta, overrides = obj.metadata, mappings(mapping(mapping(obj.spec).get("override")).get("resources"))
     return SyncObject(
         kind,
         meta.namespace,

@@ -25,7 +25,10 @@ FEW_NAMESPACES = 20
 
 
 class ClusterSnapshot:
-    """Raises if the cluster fails. Only a kind that is forbidden or absent, or a custom one, may be missing from it."""
+    """Lists the objects when it is created, and raises ClusterError if that fails.
+
+    Only forbidden, absent and custom kinds may be missing from a snapshot.
+    """
 
     def __init__(
         self,
@@ -42,20 +45,20 @@ class ClusterSnapshot:
         self.cache = ObjectCache()
         self.failed: dict[Kind, ClusterError] = {}
         self.absent: set[Kind] = set()
-        # Of each list, for a watch to go on from. It is None if the kind was asked for in vain.
+        # The resourceVersion of each list, from which a watch can start. It is None if the list failed.
         self.versions: dict[Kind, str | None] = {}
         self.custom_kinds = {(kind.group, kind.kind): kind for kind in known_kinds}
         self.unscalable_kinds: set[GroupKind] = set()
         # Pods take about as long as all the other kinds together.
         pods = in_thread(lambda: self._list(kinds.PODS))
-        # VPAs come before workloads: one that is seen then has its workload in the later lists, if that exists.
+        # VPAs are listed before workloads, so a VPA whose target is missing from the later lists is really orphaned.
         for kind in (kinds.VPAS, *kinds.WORKLOADS, *POLICIES):
             self._list(kind)
         for kind in kinds.USUALLY_OWNED:
             self._list_standalone(kind)
         pods.result()
         self._list_custom_owners()
-        # Only a cluster that has reconcilers is asked for the objects that they serve.
+        # RootSyncs and RepoSyncs are listed only if the cluster runs Config Sync's reconcilers.
         self.sync_kinds = tuple(sorted(_sync_kinds(self.pod_owners)))
         for name in self.sync_kinds:
             self._list(kinds.SYNC_OBJECTS[name], everywhere=True, tolerate=ClusterError)
@@ -88,16 +91,16 @@ class ClusterSnapshot:
         return namespace_state(name, Contents.of(objects), coverage, self.cache, now)
 
     def lacks_owners_of(self, objects: Objects) -> bool:
-        """Whether these objects lead to a kind that was not listed, and should have been. Raises ClusterError."""
-        found = Contents.of(objects)
-        named = _custom_kinds_named(found.pod_owners, found.pods, found.vpas)
-        new = named.keys() - self.custom_kinds.keys() - self.unscalable_kinds
+        """Whether the objects refer to an owner kind that this snapshot did not list. Raises ClusterError."""
+        contents = Contents.of(objects)
+        referenced = _referenced_custom_kinds(contents.pod_owners, contents.pods, contents.vpas)
+        new = referenced.keys() - self.custom_kinds.keys() - self.unscalable_kinds
         new -= {(kind.group, kind.kind) for kind in self.failed}
         served = discovery.served_groups(self._gateway) if new else {}
-        if any(self._scalable(key, served, named[key]) for key in new):
+        if any(self._scalable(key, served, referenced[key]) for key in new):
             return True
         self.unscalable_kinds |= new
-        return bool(_sync_kinds(found.pod_owners) - {*self.sync_kinds})
+        return bool(_sync_kinds(contents.pod_owners) - {*self.sync_kinds})
 
     def _list(self, kind: Kind, *, everywhere: bool = False, tolerate: type[ClusterError] = Forbidden) -> None:
         lister = Lister(self._gateway, None if everywhere else self.namespace, self._progress)
@@ -109,11 +112,11 @@ class ClusterSnapshot:
         self.absent.update(lister.absent)
 
     def _list_standalone(self, kind: Kind) -> None:
-        """The first list gave only metadata, which is not enough for those that are workloads themselves."""
+        """Lists standalone ReplicaSets or Jobs in full. They are workloads, and the first list had only metadata."""
         vpa_targets = cache(
             lambda namespace: {vpa.target for vpa in self.cache.values(kinds.VPAS, namespace=namespace)}
         )
-        wanted = {
+        namespaces = {
             pod_owner.namespace
             for pod_owner in self.cache.values(kind)
             if not (
@@ -123,7 +126,7 @@ class ClusterSnapshot:
             and is_listed(pod_owner, vpa_targets(pod_owner.namespace))
         }
         reader = replace(reader_of(kind, self.team_label), metadata_only=False)
-        for scope in [None] if len(wanted) > FEW_NAMESPACES else sorted(wanted):
+        for scope in [None] if len(namespaces) > FEW_NAMESPACES else sorted(namespaces):
             self.cache.put_all(kind, list_entries(Lister(self._gateway, scope), kind, reader))
 
     def _list_namespaces(self) -> None:
@@ -141,18 +144,21 @@ class ClusterSnapshot:
                 raise
 
     def _list_custom_owners(self) -> None:
-        """Follows owners upwards, a kind at a time. Kinds known from before count too: they may be scaled to zero."""
-        named = _custom_kinds_named(self.pod_owners, self.pods, self.vpas)
+        """Follows owner references upwards, a kind at a time.
+
+        Kinds known from earlier syncs are listed too, since their objects may be scaled to zero.
+        """
+        referenced = _referenced_custom_kinds(self.pod_owners, self.pods, self.vpas)
         if self.namespace is None:
-            named[kinds.ROLLOUTS.group, kinds.ROLLOUTS.kind] = kinds.ROLLOUTS.api_version
-        named |= {key: kind.api_version for key, kind in self.custom_kinds.items()}
-        served = discovery.served_groups(self._gateway) if named else {}
+            referenced[kinds.ROLLOUTS.group, kinds.ROLLOUTS.kind] = kinds.ROLLOUTS.api_version
+        referenced |= {key: kind.api_version for key, kind in self.custom_kinds.items()}
+        served = discovery.served_groups(self._gateway) if referenced else {}
         done: set[GroupKind] = set()
-        while waiting := sorted(named.keys() - done):
+        while waiting := sorted(referenced.keys() - done):
             done.update(waiting)
             for key in waiting:
-                self._list_custom(key, served, named[key])
-            named = _custom_kinds_named(self.cache.values(*self.custom_kinds.values()), (), ())
+                self._list_custom(key, served, referenced[key])
+            referenced = _referenced_custom_kinds(self.cache.values(*self.custom_kinds.values()), (), ())
 
     def _list_custom(self, key: GroupKind, served: dict[str, str], api_version: str) -> None:
         known = self.custom_kinds.pop(key, None)
@@ -166,8 +172,8 @@ class ClusterSnapshot:
             self.custom_kinds[key] = kind
             self._list(kind, tolerate=ClusterError)
 
-    def _scalable(self, key: GroupKind, served: dict[str, str], referred: str) -> Kind | None:
-        for api_version in dict.fromkeys([served[key[0]], referred]) if key[0] in served else ():
+    def _scalable(self, key: GroupKind, served: dict[str, str], referenced_version: str) -> Kind | None:
+        for api_version in dict.fromkeys([served[key[0]], referenced_version]) if key[0] in served else ():
             try:
                 if kind := discovery.scalable_kind(self._gateway, api_version, key[1]):
                     return kind
@@ -177,27 +183,27 @@ class ClusterSnapshot:
 
 
 def list_entries(lister: Lister, kind: Kind, reader: Reader) -> list[Entry]:
-    """The whole list or an error. The lister must be a new one."""
+    """Returns the complete list, or raises. Pass a new lister, since it accumulates the unreadable objects."""
 
-    def keep(found: Named) -> Entry:
-        return Entry.of(found.metadata, reader.shrink(found))
+    def keep(obj: Named) -> Entry:
+        return Entry.of(obj.metadata, reader.shrink(obj))
 
     entries = lister.all(kind, reader.shape, keep, metadata_only=reader.metadata_only)
     return entries + [Entry.unreadable(kind, meta) for meta in lister.unreadable]
 
 
-def _custom_kinds_named(
+def _referenced_custom_kinds(
     pod_owners: Sequence[PodOwner], pods: Sequence[PodSummary], vpas: Sequence[Vpa]
 ) -> dict[GroupKind, str]:
-    """As owners or as targets, each with the API version that names it."""
+    """Returns the custom kinds in owner references and VPA targets, each with the API version given there."""
     owned: Sequence[PodOwner | PodSummary] = [*pod_owners, *pods]
-    named = {(one.owner, one.owner_version) for one in owned if one.owner and not one.owner.built_in}
-    named |= {
+    referenced = {(obj.owner, obj.owner_version) for obj in owned if obj.owner and not obj.owner.built_in}
+    referenced |= {
         (vpa.target, str(mapping(vpa.spec.get("targetRef")).get("apiVersion")))
         for vpa in vpas
         if not vpa.target.built_in
     }
-    return {(ref.group, ref.kind): api_version for ref, api_version in sorted(named)}
+    return {(ref.group, ref.kind): api_version for ref, api_version in sorted(referenced)}
 
 
 def _sync_kinds(pod_owners: Iterable[PodOwner]) -> set[str]:

@@ -37,11 +37,11 @@ class Contents(NamedTuple):
 
 
 class Coverage(NamedTuple):
-    """Which kinds a read has."""
+    """Which kinds a snapshot has, and which it lacks."""
 
     scalable: Set[GroupKind]  # the custom kinds that a VPA can target
     unreadable: frozenset[GroupKind]
-    missing: Set[Kind]  # those that could not be listed, or that the cluster does not serve
+    missing: Set[Kind]  # kinds that could not be listed, or that the cluster does not serve
 
 
 def namespace_state(
@@ -51,8 +51,8 @@ def namespace_state(
     by_kind, pod_owners, pods, vpas = contents
     info: NamespaceInfo = by_kind[kinds.NAMESPACES][0]
     hpas = defaultdict[Ref, list[Hpa]](list)
-    for target, found in by_kind[kinds.HPAS]:
-        hpas[target] += found
+    for target, target_hpas in by_kind[kinds.HPAS]:
+        hpas[target] += target_hpas
     tree = OwnerTree([_with_sync_object(pod_owner, cache, missing) for pod_owner in pod_owners], scalable, unreadable)
     targets, unknown = tree.targets(pods, {vpa.target for vpa in vpas})
     neighbours = Neighbours(tree, pods, hpas, by_kind[kinds.DISRUPTION_BUDGETS], info.team)
@@ -71,9 +71,9 @@ def namespace_state(
 
 
 def _with_sync_object(pod_owner: PodOwner, cache: ObjectCache, missing: Set[Kind]) -> PodOwner:
-    """A reconciler's labels only name its RootSync or RepoSync."""
-    if not (named := pod_owner.sync_object):
+    """Looks up a reconciler's RootSync or RepoSync, since its labels give only the name."""
+    if not (reference := pod_owner.sync_object):
         return pod_owner
-    kind = kinds.SYNC_OBJECTS[named.kind]
-    unread = replace(named, readable=False) if kind in missing else None
-    return replace(pod_owner, sync_object=cache.get(kind, named.namespace, named.name) or unread)
+    kind = kinds.SYNC_OBJECTS[reference.kind]
+    unread = replace(reference, readable=False) if kind in missing else None
+    return replace(pod_owner, sync_object=cache.get(kind, reference.namespace, reference.name) or unread)

@@ -1,4 +1,4 @@
-"""What a pod's spec says, whether it stands in a template or in a pod."""
+"""Reading a pod spec, from a template or from a pod."""
 
 import re
 from collections.abc import Mapping
@@ -51,20 +51,20 @@ def template_of(spec: PodSpec, actual: Mapping[str, Amounts] | None = None) -> P
 
 
 def image_of(container: ContainerSpec) -> tuple[str, str | None]:
-    """Its name without the registry, and its tag."""
+    """Returns the image's name without its registry, and its tag."""
     name, _, tag = container.image.partition("@")[0].rpartition("/")[2].partition(":")
     return name, tag or None
 
 
-def requirements(found: object, key: str = "key") -> Selector:
+def requirements(expressions: object, key: str = "key") -> Selector:
     return tuple(
-        Requirement(str(one.get(key)), str(one.get("operator")), tuple(map(str, one.get("values") or ())))
-        for one in mappings(found)
+        Requirement(str(item.get(key)), str(item.get("operator")), tuple(map(str, item.get("values") or ())))
+        for item in mappings(expressions)
     )
 
 
-def label_selector(found: object) -> Selector:
-    selector = mapping(found)
+def label_selector(raw: object) -> Selector:
+    selector = mapping(raw)
     return selectors.of_labels(mapping(selector.get("matchLabels"))) + requirements(selector.get("matchExpressions"))
 
 
@@ -77,7 +77,9 @@ def _container(spec: ContainerSpec, role: Role, amounts: Amounts | None) -> Cont
         if (oddity := quantities.oddity(resource, written.get(resource)))
     )
     requests, limits = quantities.resources(amounts.requests), quantities.resources(amounts.limits)
-    restarting = {one.resource_name for one in spec.resize_policy or () if one.restart_policy == "RestartContainer"}
+    restarting = {
+        policy.resource_name for policy in spec.resize_policy or () if policy.restart_policy == "RestartContainer"
+    }
     restarts_on = tuple(resource for resource in RESOURCES if resource in restarting)
     return Container(spec.name, requests, limits, role, oddities, _heaps(spec, limits.memory), restarts_on)
 
@@ -86,20 +88,24 @@ def _heaps(spec: ContainerSpec, limit: int | None) -> tuple[Heap, ...]:
     if not (spec.env or spec.command or spec.args):
         return ()
     literal = {variable.name: variable.value for variable in spec.env or () if variable.value}
-    told = [(variable, _own_amount(variable, spec.name)) for variable in spec.env or () if variable.value_from]
-    for variable, source in told:
+    references = [
+        (variable, _referenced_resource(variable, spec.name)) for variable in spec.env or () if variable.value_from
+    ]
+    for variable, source in references:
         if limit and source == "limits.memory" and variable.value_from and variable.value_from.resource_field_ref:
             divisor = quantities.amount("memory", variable.value_from.resource_field_ref.divisor) or 1
             literal[variable.name] = str(-(-limit // divisor))
-    # Set to the limit, GOMEMLIMIT only tells the collector where the kill would come.
-    if any(variable.name == "GOMEMLIMIT" for variable, _ in told):
+    # A GOMEMLIMIT taken from the limit is no fixed heap: it only tells the garbage collector where the limit is.
+    if any(variable.name == "GOMEMLIMIT" for variable, _ in references):
         literal.pop("GOMEMLIMIT", None)
-    following = (Heap(variable.name, follows_request=True) for variable, source in told if source == "requests.memory")
-    hidden = [one.name for one in spec.env or () if one.value_from and not one.value_from.resource_field_ref]
-    return (*heaps_in([image_of(spec)[0], *spec.command_line], literal, hidden), *following)
+    from_request = (
+        Heap(variable.name, follows_request=True) for variable, source in references if source == "requests.memory"
+    )
+    unresolved = [var.name for var in spec.env or () if var.value_from and not var.value_from.resource_field_ref]
+    return (*heaps_in([image_of(spec)[0], *spec.command_line], literal, unresolved), *from_request)
 
 
-def _own_amount(variable: EnvVar, container: str) -> str | None:
+def _referenced_resource(variable: EnvVar, container: str) -> str | None:
     reference = variable.value_from and variable.value_from.resource_field_ref
     return reference.resource if reference and reference.container_name in ("", container) else None
 
@@ -112,7 +118,7 @@ def _does_nothing(container: ContainerSpec) -> bool:
 def _placement(spec: PodSpec) -> Placement:
     required = mapping(mapping(mapping(spec.affinity).get("nodeAffinity")).get(_REQUIRED))
     amounts = [c.resources for c in (*spec.containers, *spec.init_containers) if c.resources]
-    found = Placement(
+    placement = Placement(
         selector=selectors.of_labels(
             (spec.node_selector or {}) | ({NODE_NAME: spec.node_name} if spec.node_name else {})
         ),
@@ -120,13 +126,11 @@ def _placement(spec: PodSpec) -> Placement:
             requirements(term.get("matchExpressions")) + requirements(term.get("matchFields"))
             for term in mappings(required.get("nodeSelectorTerms"))
         ),
-        # Those for a node's conditions are on every pod, and such taints are not held against a node here.
-        tolerations=tuple(one for one in spec.tolerations or () if not one.key.startswith("node.kubernetes.io/")),
-        devices=tuple(
-            sorted({key for one in amounts for key, n in one.limits.items() if "/" in key and str(n) != "0"})
-        ),
+        # Every pod tolerates node conditions, and `capacity` ignores those taints.
+        tolerations=tuple(t for t in spec.tolerations or () if not t.key.startswith("node.kubernetes.io/")),
+        devices=tuple(sorted({key for a in amounts for key, n in a.limits.items() if "/" in key and str(n) != "0"})),
     )
-    return ANYWHERE if found == ANYWHERE else found
+    return ANYWHERE if placement == ANYWHERE else placement
 
 
 def _scopes(spec: PodSpec) -> tuple[str, ...]:

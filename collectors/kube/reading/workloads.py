@@ -1,4 +1,4 @@
-"""Putting a workload together from its objects, its pods, and what else in its namespace bears on them."""
+"""Building a Workload from its objects, its pods, and the HPAs and disruption budgets that apply to it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ MOST_OVERLAPS = 5
 
 
 class Neighbours:
-    """What a namespace holds beside one workload."""
+    """The other objects of a namespace that affect a workload."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class Neighbours:
             self._budgets[min(_required_labels(budget.selector), default=None)].append(budget)
 
     def overlaps(self, ref: Ref, selector: Selector, containers: set[str]) -> tuple[Overlap, ...]:
-        found: dict[Ref, set[str]] = defaultdict(set)
+        by_owner: dict[Ref, set[str]] = defaultdict(set)
         candidates = (self._pods.get(label, []) for label in (None, *_required_labels(selector)))
         for pod in min(candidates, key=len) if selector else ():
             owner = self._tree.top_of(pod) or pod.shape.owner
@@ -50,10 +50,12 @@ class Neighbours:
             # The owner of a ReplicaSet's pods is not known while ReplicaSets can't be listed.
             is_known = pod.owner is None or self._tree.top_of(pod) or not owner.built_in
             if owner != ref and shared and is_known and matches(selector, pod.labels):
-                found[owner] |= shared
-                if len(found) == MOST_OVERLAPS:
+                by_owner[owner] |= shared
+                if len(by_owner) == MOST_OVERLAPS:
                     break
-        return tuple(Overlap(f"the {one.kind} {one.name}", tuple(sorted(found[one]))) for one in sorted(found))
+        return tuple(
+            Overlap(f"the {other.kind} {other.name}", tuple(sorted(by_owner[other]))) for other in sorted(by_owner)
+        )
 
     def budgets(self, labels: Mapping[str, str]) -> Iterator[Budget]:
         for label in (None, *labels.items()) if self._budgets else ():
@@ -61,7 +63,7 @@ class Neighbours:
 
 
 def _required_labels(selector: Selector) -> list[tuple[str, str]]:
-    return [(one.key, one.values[0]) for one in selector if one.operator == "In" and len(one.values) == 1]
+    return [(term.key, term.values[0]) for term in selector if term.operator == "In" and len(term.values) == 1]
 
 
 def workload_of(target: Target, neighbours: Neighbours, now: datetime) -> Workload:
@@ -72,7 +74,7 @@ def workload_of(target: Target, neighbours: Neighbours, now: datetime) -> Worklo
     names = {container.name for container in template.containers + admitted.containers if container.role == "main"}
     chain = (pod_owner.ref, *target.ancestors, *sorted(child.ref for child in target.children))
     desired, running = pod_owner.desired or len(live), sum(pod.shape.running for pod in live)
-    surges = (one.max_surge for one in (pod_owner, *target.children) if one.max_surge)
+    surges = (owner.max_surge for owner in (pod_owner, *target.children) if owner.max_surge)
     budgets = sorted(neighbours.budgets(newest.labels if newest else {}), key=lambda budget: budget.name)
     return Workload(
         ref=pod_owner.ref,
@@ -98,7 +100,7 @@ def workload_of(target: Target, neighbours: Neighbours, now: datetime) -> Worklo
         scopes=template.scopes,
         parallelism=pod_owner.parallelism,
         surge=scaled(next(surges, 0), desired),
-        budgets=tuple(DisruptionBudget(one.name, one.allows_eviction(running, desired)) for one in budgets),
+        budgets=tuple(DisruptionBudget(b.name, b.allows_eviction(running, desired)) for b in budgets),
         troubles=_troubles(target, live, now),
         oom_restarts=dict(sorted(pair for pod in live for pair in pod.oom_restarts if pair[1] > 1)),
         overlaps=neighbours.overlaps(pod_owner.ref, pod_owner.selector, names),
@@ -113,7 +115,7 @@ def _template(target: Target, newest: PodSummary | None) -> tuple[PodTemplate, T
         return target.pod_owner.template, "own", None
     holders = [child for child in target.children if child.template.containers and child.ref.kind != "ReplicaSet"]
     if holders := sorted(holders, key=lambda child: child.ref):
-        merged = {container.name: container for one in reversed(holders) for container in one.template.containers}
+        merged = {container.name: container for holder in reversed(holders) for container in holder.template.containers}
         return replace(holders[0].template, containers=tuple(merged.values())), "child", holders[0].ref
     return newest.template if newest else NO_TEMPLATE, "pod", None
 
@@ -129,9 +131,9 @@ def _manager(pod_owner: PodOwner) -> Manager | None:
 
 
 def _troubles(target: Target, live: Sequence[PodSummary], now: datetime) -> tuple[Trouble, ...]:
-    """One for each container, and one for the pods."""
+    """Returns at most one trouble for each container, one for the pods as a whole, and the controller's own."""
     troubles = [trouble for pod in live if pod.troubles and (trouble := trouble_at(pod.troubles, now))]
-    found = {one.container: one for one in sorted(troubles, key=lambda one: (one.container or "", one.description))}
-    if live and not found and not target.pod_owner.ref.is_batch and not any(pod.shape.running for pod in live):
-        found[None] = Trouble("None of its pods is running: they are Pending.")
-    return (*found.values(), *filter(None, [target.pod_owner.trouble]))
+    by_container = {t.container: t for t in sorted(troubles, key=lambda t: (t.container or "", t.description))}
+    if live and not by_container and not target.pod_owner.ref.is_batch and not any(pod.shape.running for pod in live):
+        by_container[None] = Trouble("None of its pods is running: they are Pending.")
+    return (*by_container.values(), *filter(None, [target.pod_owner.trouble]))
