@@ -59,10 +59,10 @@ _DECLARATIONS = (
 _DECIMAL, _HEXADECIMAL = r"([0-9]{1,15}(?:\.[0-9]{1,6})?)(?i:([kmgt])?i?b?)", r"(?:0[xX])?([0-9a-fA-F]{1,15})()"
 _START = r"(?:(?<![\w-])|(?<=-J))"  # sbt and JRuby pass a flag on to the JVM as -J-Xmx2g
 _PATTERNS = [
-    (re.compile(rf"{_START}(?:{one.before})[\"']?{_HEXADECIMAL if one.hexadecimal else _DECIMAL}(?![\w.])"), one)
-    for one in _DECLARATIONS
+    (re.compile(rf"{_START}(?:{d.before})[\"']?{_HEXADECIMAL if d.hexadecimal else _DECIMAL}(?![\w.])"), d)
+    for d in _DECLARATIONS
 ]
-_UNRESOLVED = re.compile(rf"{_START}({'|'.join(one.before for one in _DECLARATIONS)})[\"']?\$")
+_UNRESOLVED = re.compile(rf"{_START}({'|'.join(d.before for d in _DECLARATIONS)})[\"']?\$")
 _OPTIONS = re.compile(r"\w*(?:JAVA|JAVA_TOOL|JVM|CATALINA|HEAP|NODE)_(?:OPTS|OPTIONS|ARGS|FLAGS)")
 _HINT = re.compile(r"-xm|heap|xmx|rampercent|mem|space.size|buffer|wiredtiger", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$[({]?(\w{1,100})[)}]?")
@@ -76,7 +76,7 @@ def heaps_in(command: Sequence[str], environment: Mapping[str, str], hidden: Seq
 
     def expanded(text: str) -> str:
         # Only a short value can be an amount, and longer ones are searched where they stand.
-        return _VARIABLE.sub(lambda found: environment.get(found[1], "$")[:32], text) if "$" in text else text
+        return _VARIABLE.sub(lambda match: environment.get(match[1], "$")[:32], text) if "$" in text else text
 
     texts = [expanded(" ".join(command)), *(f"{name}={expanded(value)}" for name, value in environment.items())]
     texts += [f"{name}=$" for name in hidden]
@@ -86,16 +86,16 @@ def heaps_in(command: Sequence[str], environment: Mapping[str, str], hidden: Seq
 
 
 def _declared(text: str) -> Iterator[Heap]:
-    for found in _UNRESOLVED.finditer(text) if "$" in text else ():
-        yield Heap(_flag(found[1]).rstrip("= "), unknown=True)
+    for match in _UNRESOLVED.finditer(text) if "$" in text else ():
+        yield Heap(_flag(match[1]).rstrip("= "), unknown=True)
     for pattern, declaration in _PATTERNS:
-        for found in pattern.finditer(text):
-            number = int(found[1], 16) if declaration.hexadecimal else float(found[1])
-            heap = Heap(_flag(found[0]), overhead=declaration.overhead, additional=declaration.additional)
+        for match in pattern.finditer(text):
+            number = int(match[1], 16) if declaration.hexadecimal else float(match[1])
+            heap = Heap(_flag(match[0]), overhead=declaration.overhead, additional=declaration.additional)
             if declaration.unit is None:
                 yield replace(heap, percent_of_limit=float(min(number, 100)))
             elif number:
-                unit = 1024 ** ("kmgt".index(found[2].lower()) + 1) if found[2] else declaration.unit
+                unit = 1024 ** ("kmgt".index(match[2].lower()) + 1) if match[2] else declaration.unit
                 yield replace(heap, size=min(int(number * unit), LARGEST))
 
 

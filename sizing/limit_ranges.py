@@ -33,7 +33,9 @@ class LimitRange(Value, frozen=True):
     default_request: Resources = NOTHING
 
     def defaulted(self, container: Container) -> Container:
-        """The container as a new pod gets it. A lone limit becomes the request before any default applies."""
+        """Returns the container as a new pod gets it. A missing request defaults to the limit, before
+        any LimitRange.
+        """
         requests = _first(container.requests, container.limits, self.default_request)
         return replace(container, requests=requests, limits=_first(container.limits, self.default_limit))
 
@@ -47,7 +49,7 @@ NO_LIMIT_RANGE = LimitRange()
 
 
 def combine(items: Sequence[Json]) -> LimitRange:
-    """From the `spec.limits` items of every LimitRange in a namespace."""
+    """Merges the `spec.limits` items of every LimitRange in a namespace."""
     containers = [item for item in items if item.get("type") == "Container"]
     return LimitRange(
         container=_bounds(containers),
@@ -59,10 +61,10 @@ def combine(items: Sequence[Json]) -> LimitRange:
 
 def _bounds(items: Sequence[Json]) -> Bounds:
     def strictest(key: str, pick: Callable[[Iterable[int]], int], unit: Resource | None = None) -> Resources:
-        found = {
+        amounts = {
             r: [n for item in items if (n := quantities.amount(unit or r, item.get(key, {}).get(r)))] for r in RESOURCES
         }
-        return Resources.each(lambda resource: pick(found[resource]) if found[resource] else None)
+        return Resources.each(lambda resource: pick(amounts[resource]) if amounts[resource] else None)
 
     return Bounds(strictest("min", max), strictest("max", min), strictest("maxLimitRequestRatio", min, unit="cpu"))
 

@@ -16,7 +16,7 @@ class NodeGroup(Value, frozen=True):
 
     labels: dict[str, str]
     allocatable: Resources  # less the static pods
-    hosts: tuple[tuple[str, str], ...] = ()  # each one's name and host name
+    hosts: tuple[tuple[str, str], ...] = ()  # each node's name and host name
     taints: tuple[Taint, ...] = ()
     devices: tuple[str, ...] = ()
     cordoned: bool = False
@@ -55,7 +55,7 @@ class NodeSizes:
         self._known: dict[Placement, tuple[Resources, ...]] = {}
 
     def for_pod(self, placement: Placement) -> tuple[Resources, ...]:
-        """The room on the largest nodes; a pod must fit one of them. Empty if no node matches, which tells nothing."""
+        """Returns the room on the largest nodes; a pod must fit one. Empty if no node matches, which means unknown."""
         if placement not in self._known:
             self._known[placement] = _largest(self._rooms(placement, None))
         return self._known[placement]
@@ -78,7 +78,7 @@ def _left(group: NodeGroup, daemons: Sequence[Daemon]) -> Resources:
 
 
 def _largest(rooms: Iterable[Resources]) -> tuple[Resources, ...]:
-    """Those that no other matches in both resources, with the most memory first."""
+    """Returns the rooms that no other room equals or exceeds in both resources, with the most memory first."""
     kept: list[Resources] = []
     for room in sorted(set(rooms), key=lambda room: (room.memory, room.cpu), reverse=True):
         if not kept or (room.cpu or 0) > (kept[-1].cpu or 0):

@@ -36,7 +36,7 @@ class Placement(Value, frozen=True):
 
     @property
     def names_nodes(self) -> bool:
-        return any(one.key in (NODE_NAME, HOST_NAME) for term in (self.selector, *self.terms) for one in term)
+        return any(req.key in (NODE_NAME, HOST_NAME) for term in (self.selector, *self.terms) for req in term)
 
     def allows(self, labels: Mapping[str, str], taints: Sequence[Taint], devices: Sequence[str]) -> bool:
         return (
@@ -47,11 +47,11 @@ class Placement(Value, frozen=True):
         )
 
     def with_additions(self, pod: "Placement") -> "Placement":
-        """With the selectors and tolerations that admission gave a pod, as a RuntimeClass or a policy does."""
-        keys = {one.key for one in self.selector}
+        """Adds the selectors and tolerations that admission gave a pod, as a RuntimeClass or a policy does."""
+        keys = {req.key for req in self.selector}
         return replace(
             self,
-            selector=self.selector + tuple(one for one in pod.selector if one.key not in keys),
+            selector=self.selector + tuple(req for req in pod.selector if req.key not in keys),
             tolerations=tuple(dict.fromkeys(self.tolerations + pod.tolerations)),
         )
 

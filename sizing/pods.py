@@ -19,7 +19,7 @@ class Pod(Value, frozen=True):
         return next((container for container in self.containers if container.name == name), None)
 
     def shared_request(self, resource: Resource) -> int | None:
-        """The request that the containers share. A lone pod-level limit is one, unless a container has a request."""
+        """Returns the pod-level request. It defaults to the pod-level limit, unless a container has a request."""
         if self.pod_level is None:
             return None
         written = self.pod_level.requests[resource]
@@ -28,11 +28,11 @@ class Pod(Value, frozen=True):
         return written
 
     def amount(self, side: Side, resource: Resource) -> int:
-        """Without the overhead."""
+        """Returns the pod's request or limit, without the RuntimeClass overhead."""
         if self.pod_level is None:
             return aggregate(self.containers, side, resource)
-        own = self.shared_request(resource) if side == "requests" else self.pod_level.limits[resource]
-        return aggregate(self.containers, side, resource) if own is None else own
+        pod_amount = self.shared_request(resource) if side == "requests" else self.pod_level.limits[resource]
+        return aggregate(self.containers, side, resource) if pod_amount is None else pod_amount
 
     def total(self, side: Side, resource: Resource) -> int:
         amount = self.amount(side, resource)

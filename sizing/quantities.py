@@ -23,7 +23,9 @@ _SCALES: dict[str | None, Fraction] = {
 
 
 def parse(text: object) -> Fraction | None:
-    """The exact value, or None if it is no quantity. The client's parser also takes `inf`, `1_0` and `1K`."""
+    """Returns the exact value, or None for an invalid quantity. The Python client also accepts `inf`,
+    `1_0` and `1K`.
+    """
     match = _QUANTITY.fullmatch(str(text))
     if not match:
         return None
@@ -55,7 +57,7 @@ def resources(quantities: object) -> Resources:
 
 
 def oddity(resource: Resource, text: object) -> str | None:
-    """Why a valid quantity is almost surely a slip, and what was meant."""
+    """Explains why a valid quantity is almost surely a typo, and what was probably meant."""
     value, written = amount(resource, text), str(text)
     if not value:
         return None
@@ -73,7 +75,7 @@ def oddity(resource: Resource, text: object) -> str | None:
 
 
 def typed(resource: Resource, value: object) -> str:
-    """What a person meant, spelled as Kubernetes wants it. Where that is not certain, an error."""
+    """Normalises what a person typed to a Kubernetes quantity. Raises InvalidValue if it is invalid or ambiguous."""
     text = str(value).strip()
     example = "500m or 0.5" if resource == "cpu" else "512Mi or 1.5Gi"
     if "," in text:
@@ -139,7 +141,7 @@ def texts(values: Resources) -> Json:
 
 
 def shown(resource: Resource, value: int) -> str:
-    """For people to compare: always millicores, always Mi."""
+    """Formats an amount for display, always in millicores or Mi, so that amounts are easy to compare."""
     if resource == "cpu":
         return f"{value:,}m"
     if 0 < value < MI // 16:
@@ -148,5 +150,5 @@ def shown(resource: Resource, value: int) -> str:
 
 
 def shown_advice(resource: Resource, value: int) -> str:
-    """A target or a bound, in whole millicores or Mi."""
+    """Formats a target or a bound, rounded up to whole millicores or Mi."""
     return shown(resource, tidy(resource, value))

@@ -1,4 +1,4 @@
-"""ResourceQuotas, and what a rollout takes of one."""
+"""ResourceQuotas, and how much of a quota a rollout needs."""
 
 from typing import Literal
 
@@ -27,7 +27,9 @@ class Quota(Value, frozen=True):
     scopes: Selector = ()
 
     def covers(self, workload: Workload) -> bool:
-        """For pods that have requests, as patched ones do."""
+        """Whether the quota's scopes match the workload's pods, assuming that they have requests, as
+        patched pods do.
+        """
         traits = dict.fromkeys([*workload.scopes, "NotBestEffort"], "")
         traits |= {} if "Terminating" in traits else {"NotTerminating": ""}
         traits |= {"PriorityClass": workload.priority_class} if workload.priority_class else {}
@@ -40,7 +42,7 @@ class QuotaRoom(Value, frozen=True):
     name: str
     key: Key
     free: int | None = None
-    room: int | None = None  # what is free once the patches before this workload's have had theirs
+    room: int | None = None  # what is free after the patches that come before this workload's
 
 
 def usage(pod: Pod, key: Key) -> int:
@@ -57,13 +59,13 @@ def is_specified(pod: Pod, key: Key) -> bool:
 
 def used_by(workload: Workload, key: Key) -> int:
     pods = workload.pods or ()
-    return sum(usage(Pod(one.containers, one.pod_level, workload.overhead), key) * one.count for one in pods)
+    return sum(usage(Pod(p.containers, p.pod_level, workload.overhead), key) * p.count for p in pods)
 
 
 def claim(workload: Workload, key: Key, present: Pod, new: Pod) -> int:
     """How much more than today the workload needs, for this rollout and for each later one. It can be negative.
 
-    Without a surge, a pod goes before its successor comes.
+    Without a surge, each old pod is removed before its replacement is created.
     """
     before, after, replicas = usage(present, key), usage(new, key), workload.planned_pods
     if workload.is_dormant:

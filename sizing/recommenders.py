@@ -62,7 +62,7 @@ class Recommender(Value, frozen=True):
     version: str | None = None
     running: bool | None = None  # None where that can't be told
     parameters: Parameters = Parameters()
-    description: str = ""  # what it trades, in a line
+    description: str = ""  # its trade-off, in one line
 
     def is_floor(self, resource: Resource, target: int | None, containers: int) -> bool:
         # A built-in recommender's minimum holds for each container, and is not shared.
@@ -73,7 +73,7 @@ class Recommender(Value, frozen=True):
 
 
 def flags_in(command: Sequence[str]) -> dict[str, str]:
-    """From a container's command and arguments, as `--flag=value` or `--flag value`, also inside a shell line."""
+    """Parses `--flag=value` and `--flag value` from a container's command and arguments, even inside a shell line."""
     text = " ".join(command)
     return {name: value.strip("'\"") for name, value in re.findall(r"(?<!\S)--?([\w-]+)(?:=|\s+(?!-))(\S*)", text)}
 

@@ -71,7 +71,7 @@ def digest(value: object, size: int = 16) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    """As a sentence has them: a, b and c."""
+    """Joins names for a sentence: a, b and c."""
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 
 

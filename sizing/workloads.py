@@ -83,11 +83,11 @@ class Container(Value, frozen=True):
     role: Role = "main"
     oddities: tuple[str, ...] = ()
     heaps: tuple[Heap, ...] = ()
-    restarts_on: tuple[Resource, ...] = ()  # those whose resizePolicy is RestartContainer
+    restarts_on: tuple[Resource, ...] = ()  # the resources whose resizePolicy is RestartContainer
 
 
 class PodSet(Value, frozen=True):
-    """Live pods that are alike in all that matters, so that a DaemonSet on a thousand nodes stays small."""
+    """A group of equivalent live pods, so that a DaemonSet on a thousand nodes takes little memory."""
 
     containers: tuple[Container, ...]
     owner: Ref
@@ -136,7 +136,7 @@ class Overlap(Value, frozen=True):
     """Pods of another owner that a workload's selector matches too."""
 
     owner: str
-    containers: tuple[str, ...]  # the names that both have
+    containers: tuple[str, ...]  # the container names that both have
 
 
 class DisruptionBudget(Value, frozen=True):
@@ -147,7 +147,7 @@ class DisruptionBudget(Value, frozen=True):
 
 
 class Manager(Value, frozen=True):
-    """What applies a workload's manifest, and so would undo or refuse a change made with kubectl."""
+    """The tool that applies a workload's manifest, and so would undo or refuse a change made with kubectl."""
 
     tool: Tool
     name: str
@@ -169,7 +169,7 @@ class SyncObject(Value, frozen=True):
 class Workload(Value, frozen=True):
     ref: Ref
     api_version: str
-    settings_metadata: SettingsMetadata = field(default=NO_SETTINGS_METADATA, name="marks")  # as it is stored
+    settings_metadata: SettingsMetadata = field(default=NO_SETTINGS_METADATA, name="marks")  # its stored JSON key
     containers: tuple[Container, ...] = ()
     source: TemplateSource = "own"
     source_ref: Ref | None = None  # the object that holds the template, if not the workload itself
@@ -198,7 +198,7 @@ class Workload(Value, frozen=True):
 
     @property
     def is_placeholder(self) -> bool:
-        """Pods that hold room on the nodes, and give way to any other."""
+        """Whether the pods only reserve room on the nodes, and are preempted by any other pod."""
         return self.does_nothing and (self.priority or 0) < 0
 
     @property

@@ -1,4 +1,4 @@
-"""What the VPA's webhook gives a new pod. The updater processes targets and bounds in the same steps."""
+"""What the VPA's webhook gives a new pod. The updater processes targets and bounds with the same steps."""
 
 from collections.abc import Mapping, Sequence
 
@@ -17,37 +17,39 @@ from sizing.workloads import Container
 
 class NextPod(Value, frozen=True):
     pod: Pod
-    resized: tuple[str, ...] = ()  # the containers to which the webhook gives its target
+    resized: tuple[str, ...] = ()  # the containers whose requests the webhook sets to the target
     boosts: dict[str, int] = {}  # the CPU request until the pod has started
-    refused: tuple[Resource, ...] = ()  # those for which the LimitRange would not admit it
+    refused: tuple[Resource, ...] = ()  # the resources for which the LimitRange would reject the pod
 
     def container(self, name: str) -> Container | None:
         return self.pod.container(name)
 
 
 def next_pod(snapshot: WorkloadSnapshot, *, under_auto: bool = False) -> NextPod:
-    """As things stand or, with `under_auto`, as if a VPA that is Off were not."""
-    vpa, everyone = snapshot.vpa, [subject for subject in container_states(snapshot) if subject.role != "stale"]
+    """Predicts the workload's next pod. With `under_auto`, a VPA in mode Off is treated as if it were in Auto."""
+    vpa, states = snapshot.vpa, [state for state in container_states(snapshot) if state.role != "stale"]
     present = present_pod(snapshot)
     pod = list(present.containers)
-    # A sidecar that the webhook saw in the last pod is injected before it runs. Any other comes too late.
+    # A sidecar in vpaObservedContainers is injected before the VPA's webhook runs. The webhook misses any other.
     observed = next((pods.observed for pods in snapshot.workload.pods or () if pods.observed is not None), ())
-    early = {s.name for s in everyone if s.role == "main" or (s.role == "injected" and s.name in observed)}
-    seen = [container for container in pod if container.name in early]
+    visible_names = {s.name for s in states if s.role == "main" or (s.role == "injected" and s.name in observed)}
+    visible = [container for container in pod if container.name in visible_names]
     vpa = None if vpa is None or "ConfigUnsupported" in vpa.conditions else vpa
-    advice = processed(vpa, seen, snapshot.limit_range) if vpa and (under_auto or vpa.mode != "Off") else {}
+    advice = processed(vpa, visible, snapshot.limit_range) if vpa and (under_auto or vpa.mode != "Off") else {}
     if vpa:
         pod = [resized(c, advice[c.name].target, vpa, snapshot.limit_range) if c.name in advice else c for c in pod]
-    boosts = {c.name: cpu for c in pod if vpa and c.name in early and (cpu := _boosted(vpa, c))}
-    made = replace(present, containers=tuple(pod))
-    refused = tuple(resource for resource in RESOURCES if not snapshot.limit_range.admits(made, resource))
-    return NextPod(made, tuple(advice), boosts, refused)
+    boosts = {c.name: cpu for c in pod if vpa and c.name in visible_names and (cpu := _boosted(vpa, c))}
+    admitted = replace(present, containers=tuple(pod))
+    refused = tuple(resource for resource in RESOURCES if not snapshot.limit_range.admits(admitted, resource))
+    return NextPod(admitted, tuple(advice), boosts, refused)
 
 
 def processed(vpa: Vpa, containers: Sequence[Container], limit_range: LimitRange) -> dict[str, Recommendation]:
-    """The VPA's status as it applies to one pod's `spec.containers`. An upper bound is never None here."""
+    """Applies the resource policy and LimitRange to the VPA's status, for one pod. No upper bound is None here."""
     advice = {
-        c.name: found for c in containers if (found := vpa.recommendations.get(c.name)) and not vpa.policy(c.name).off
+        c.name: recommendation
+        for c in containers
+        if (recommendation := vpa.recommendations.get(c.name)) and not vpa.policy(c.name).off
     }
 
     def part(field: str, missing: int | None = None) -> dict[str, Resources]:
@@ -55,9 +57,9 @@ def processed(vpa: Vpa, containers: Sequence[Container], limit_range: LimitRange
         for resource in RESOURCES:
             amounts = {
                 name: amount
-                for name, found in advice.items()
-                if found.target[resource] is not None and resource in vpa.policy(name).controlled
-                if (amount := getattr(found, field)[resource] or missing) is not None
+                for name, recommendation in advice.items()
+                if recommendation.target[resource] is not None and resource in vpa.policy(name).controlled
+                if (amount := getattr(recommendation, field)[resource] or missing) is not None
             }
             shared = _fit_pod(resource, amounts, containers, limit_range)
             fitted[resource] = {
@@ -96,15 +98,15 @@ def _scaled_limit(container: Container, resource: Resource, request: int, limit:
 def _fit_pod(
     resource: Resource, amounts: Mapping[str, int], containers: Sequence[Container], limit_range: LimitRange
 ) -> Mapping[str, int]:
-    least, most = limit_range.pod.min[resource] or 0, limit_range.pod.max[resource]
-    if not least and not most:
+    minimum, maximum = limit_range.pod.min[resource] or 0, limit_range.pod.max[resource]
+    if not minimum and not maximum:
         return amounts
     requests = {c.name: amounts.get(c.name, c.requests[resource] or 0) for c in containers}
     total = sum(requests.values())
-    if 0 < total < least:
-        return {name: -(-amount * least // total) for name, amount in amounts.items()}
+    if 0 < total < minimum:
+        return {name: -(-amount * minimum // total) for name, amount in amounts.items()}
     limits = sum(_scaled_limit(c, resource, requests[c.name], c.limits[resource]) or 0 for c in containers)
-    bound = min(max(limits, least), most or quantities.LARGEST)
+    bound = min(max(limits, minimum), maximum or quantities.LARGEST)
     return {name: amount * bound // limits for name, amount in amounts.items()} if limits else amounts
 
 
@@ -116,10 +118,10 @@ def _fit_container(resource: Resource, amount: int, container: Container, vpa: V
         """The request whose scaled limit is the bound."""
         return request * bound // limit if request and limit else bound
 
-    if least := bounds.min[resource]:
-        amount = max(amount, least, request_at(least))
-    if (most := bounds.max[resource]) and limit:
-        amount = min(amount, request_at(most))
+    if minimum := bounds.min[resource]:
+        amount = max(amount, minimum, request_at(minimum))
+    if (maximum := bounds.max[resource]) and limit:
+        amount = min(amount, request_at(maximum))
     amount = capped(policy, resource, amount)
     return min(amount, own_limit) if policy.requests_only and own_limit else amount
 

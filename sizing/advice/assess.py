@@ -19,7 +19,7 @@ class Row(Value, frozen=True):
     verdicts: dict[Resource, Verdict | None]
     proposal: Proposal | None
     monthly_saving: float | None
-    safe_saving: float | None  # that of the patch
+    safe_saving: float | None  # what the patch saves
     findings: tuple[Finding, ...]
     reason: str = ""  # why there is no advice, or what to keep in mind about it
     full_amounts: Resources = NOTHING  # the two savings in millicores and bytes, over all running pods
@@ -38,7 +38,7 @@ class Row(Value, frozen=True):
         return list(dict.fromkeys(note.code for note in self.holds if note.code))
 
     def held_back(self, resource: Resource) -> tuple[HoldCode | None, int | None]:
-        """The part of the full saving that the patch leaves, and the strongest reason for that."""
+        """Returns the strongest reason why the patch saves less than the full amount, and the difference."""
         code = next((note.code for note in self.holds if note.resource == resource), None)
         amount = (self.full_amounts[resource] or 0) - max(self.safe_amounts[resource] or 0, 0)
         return (code, amount) if code and amount > 0 else (None, None)
@@ -55,16 +55,16 @@ class Assessment(Value, frozen=True):
 
 
 def assess(snapshot: WorkloadSnapshot, preset: Preset = "recommended", scope: Scope = EVERYTHING) -> Assessment:
-    everyone = container_states(snapshot)
-    changes = recommended.changes(snapshot, everyone, preset, scope)
+    states = container_states(snapshot)
+    changes = recommended.changes(snapshot, states, preset, scope)
     proposals = {proposal.container: proposal for proposal in changes.proposals}
-    full = {r: savings.to_targets(changes.before, everyone, r) for r in RESOURCES}
-    safe = {r: savings.by_patch(changes, everyone, r) for r in RESOURCES}
-    remarks = " ".join(_remarks(snapshot, everyone, changes))
+    full = {r: savings.to_targets(changes.before, states, r) for r in RESOURCES}
+    safe = {r: savings.by_patch(changes, states, r) for r in RESOURCES}
+    remarks = " ".join(_remarks(snapshot, states, changes))
     rows = (
-        _row(snapshot, subject, proposals.get(subject.name), full, safe, remarks)
-        for subject in everyone
-        if subject.name not in snapshot.settings.exclude_containers
+        _row(snapshot, container, proposals.get(container.name), full, safe, remarks)
+        for container in states
+        if container.name not in snapshot.settings.exclude_containers
     )
     return Assessment(tuple(rows), findings.of_workload(snapshot) + changes.findings, changes)
 
@@ -75,14 +75,14 @@ def unchecked_remark(snapshot: WorkloadSnapshot) -> str:
     return f"{UNCHECKED} {listed(snapshot.unchecked)}, which Justright could not list."
 
 
-def _remarks(snapshot: WorkloadSnapshot, everyone: Sequence[ContainerState], changes: Changes) -> Iterator[str]:
+def _remarks(snapshot: WorkloadSnapshot, states: Sequence[ContainerState], changes: Changes) -> Iterator[str]:
     pod = changes.before
     if shared := [f"{shown(r, n)} of {RESOURCE_NAMES[r]}" for r in RESOURCES if (n := pod.shared_request(r))]:
         yield f"The pod requests {' and '.join(shared)} as a whole. Each container is shown with its share."
     limits = pod.pod_level.limits if pod.pod_level else NOTHING
     if limited := [f"{shown(r, n)} of {RESOURCE_NAMES[r]}" for r in RESOURCES if (n := limits[r])]:
         yield f"The containers share a limit of {' and '.join(limited)}."
-    if inits := {r: name for r in RESOURCES if (name := savings.dominant_init(pod, everyone, r))}:
+    if inits := {r: name for r in RESOURCES if (name := savings.dominant_init(pod, states, r))}:
         names, resources = listed(list(dict.fromkeys(inits.values()))), listed([RESOURCE_NAMES[r] for r in inits])
         yield (
             f"The pod reserves the {resources} of its init container {names} for as long as it runs, "
@@ -94,35 +94,35 @@ def _remarks(snapshot: WorkloadSnapshot, everyone: Sequence[ContainerState], cha
 
 def _row(
     snapshot: WorkloadSnapshot,
-    subject: ContainerState,
+    container: ContainerState,
     proposal: Proposal | None,
     full: Mapping[Resource, savings.Gaps],
     safe: Mapping[Resource, savings.Gaps],
     remarks: str,
 ) -> Row:
-    in_force, target, replicas = subject.in_force, subject.advice.target, subject.replicas
-    judged = subject.is_known and not snapshot.workload.is_placeholder
+    in_force, target, replicas = container.in_force, container.advice.target, container.replicas
+    judged = container.is_known and not snapshot.workload.is_placeholder
 
     def saved(gaps: Mapping[Resource, savings.Gaps]) -> tuple[Resources, float | None]:
         # A Job's pods come and go, so the number that run just now says nothing about a month.
-        if not (target and subject.is_known) or replicas is None or snapshot.workload.ref.is_batch:
+        if not (target and container.is_known) or replicas is None or snapshot.workload.ref.is_batch:
             return NOTHING, None
-        amounts = Resources.each(lambda r: round(gaps[r].get(subject.name, 0) * replicas))
+        amounts = Resources.each(lambda r: round(gaps[r].get(container.name, 0) * replicas))
         return amounts, round(snapshot.prices.monthly(amounts.cpu or 0, amounts.memory or 0), 2) + 0.0
 
     full_amounts, monthly_saving = saved(full) if judged else (NOTHING, None)
     safe_amounts, safe_saving = saved(safe) if proposal else (NOTHING, None)
     verdicts = {
-        r: verdict(r, in_force[r], target[r], at_floor=r in subject.floored) if judged else None for r in RESOURCES
+        r: verdict(r, in_force[r], target[r], at_floor=r in container.floored) if judged else None for r in RESOURCES
     }
     return Row(
-        subject=subject,
+        subject=container,
         verdicts=verdicts,
         proposal=proposal,
         monthly_saving=monthly_saving,
         safe_saving=safe_saving,
-        findings=findings.of_container(snapshot, subject),
-        reason=f"{subject.reason} {remarks}".strip() if subject.state == "ready" else subject.reason,
+        findings=findings.of_container(snapshot, container),
+        reason=f"{container.reason} {remarks}".strip() if container.state == "ready" else container.reason,
         full_amounts=full_amounts,
         safe_amounts=safe_amounts,
     )

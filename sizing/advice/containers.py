@@ -28,7 +28,7 @@ _ROLE_REASONS: dict[Role, str] = {
 
 
 class ContainerState(Value, frozen=True):
-    """One container, and what is known of it."""
+    """One container of a workload: its template, its running pods and its recommendation."""
 
     name: str
     role: Role
@@ -43,7 +43,7 @@ class ContainerState(Value, frozen=True):
     confidence: Confidence | None = None
     share: Resources = NOTHING  # its part of a pod-level request
     shares_with_unmeasured: tuple[str, ...] = ()  # containers that draw on that request by an unknown amount
-    shortfall: Resources = NOTHING  # what that request lacks for the containers that no patch sizes
+    shortfall: Resources = NOTHING  # how far that request falls short for the containers that are not patched
 
     @property
     def is_known(self) -> bool:
@@ -59,10 +59,13 @@ class ContainerState(Value, frozen=True):
         return _first(self.share, _first(self.running.requests if self.running else NOTHING, self.template.requests))
 
 
-def _first(one: Resources, other: Resources) -> Resources:
-    if one is NOTHING:
-        return other
-    return Resources(other.cpu if one.cpu is None else one.cpu, other.memory if one.memory is None else one.memory)
+def _first(preferred: Resources, fallback: Resources) -> Resources:
+    if preferred is NOTHING:
+        return fallback
+    return Resources(
+        fallback.cpu if preferred.cpu is None else preferred.cpu,
+        fallback.memory if preferred.memory is None else preferred.memory,
+    )
 
 
 def present_pod(snapshot: WorkloadSnapshot) -> Pod:
@@ -75,32 +78,33 @@ def present_pod(snapshot: WorkloadSnapshot) -> Pod:
 
 
 def _defaulted_pod_level(workload: Workload, defaulted: Sequence[Container]) -> Container | None:
-    """A pod with limits of its own gets a missing request from its containers' before a LimitRange fills those in.
+    """Returns the pod-level resources, with the request that the API server would default.
 
-    The sum is then too low, so such a request counts as shared here, and a patch writes it.
+    For a pod with pod-level limits, it defaults a missing request to the containers' sum before a LimitRange fills in
+    their requests. That sum is then too low, so such a request counts as shared here, and a patch writes it.
     """
-    own = workload.pod_level
-    if not (own and own.limits):
-        return own
+    pod_level = workload.pod_level
+    if not (pod_level and pod_level.limits):
+        return pod_level
     names = {container.name for container in workload.containers}
     written = [*map(NO_LIMIT_RANGE.defaulted, workload.containers), *(c for c in defaulted if c.name not in names)]
 
     def request(resource: Resource) -> int | None:
         before, after = (aggregate(containers, "requests", resource) for containers in (written, defaulted))
-        return None if before == after else before or own.limits[resource] or after
+        return None if before == after else before or pod_level.limits[resource] or after
 
-    return replace(own, requests=_first(own.requests, Resources.each(request)))
+    return replace(pod_level, requests=_first(pod_level.requests, Resources.each(request)))
 
 
 def container_states(snapshot: WorkloadSnapshot) -> list[ContainerState]:
-    """Excluded containers too, since they still count for the pod."""
+    """Includes excluded containers, since they still count towards the pod's totals."""
     vpa = snapshot.vpa
     written = {container.name: container for container in snapshot.workload.containers}
-    found = []
+    states = []
     for name, role in _roles(snapshot, vpa).items():
         state, reason, advice = _state(snapshot, vpa, name, role)
         running = snapshot.workload.running_with(name)
-        subject = ContainerState(
+        container_state = ContainerState(
             name=name,
             role=role,
             written=written.get(name),
@@ -115,25 +119,28 @@ def container_states(snapshot: WorkloadSnapshot) -> list[ContainerState]:
             recommender, count = snapshot.recommender, len(vpa.recommendations)
             floored = tuple(r for r in RESOURCES if recommender.is_floor(r, advice.target[r], count))
             confidence = snapshot.sampled.get(name) or confidence_of(
-                _days_proved(advice, floored, vpa.policy(name).max)
+                _inferred_days(advice, floored, vpa.policy(name).max)
             )
-            subject = replace(subject, floored=floored, confidence=confidence)
-        found.append(subject)
-    return _with_shares(snapshot, found) if snapshot.workload.pod_level else found
+            container_state = replace(container_state, floored=floored, confidence=confidence)
+        states.append(container_state)
+    return _with_shares(snapshot, states) if snapshot.workload.pod_level else states
 
 
-def _with_shares(snapshot: WorkloadSnapshot, everyone: Sequence[ContainerState]) -> list[ContainerState]:
-    """Divides a pod-level request in proportion to the targets, once the containers that no patch sizes have theirs."""
-    pod, hidden = present_pod(snapshot), snapshot.settings.exclude_containers
-    running = {subject.name: subject for subject in everyone if subject.is_known and subject.role != "init"}
+def _with_shares(snapshot: WorkloadSnapshot, states: Sequence[ContainerState]) -> list[ContainerState]:
+    """Divides a pod-level request among the containers.
+
+    Containers that are not patched get what they need first. The others share the rest in proportion to their targets.
+    """
+    pod, excluded = present_pod(snapshot), snapshot.settings.exclude_containers
+    running = {container.name: container for container in states if container.is_known and container.role != "init"}
     shares: dict[str, dict[Resource, int]] = {name: {} for name in running}
     unmeasured: set[str] = set()
     lacking: dict[Resource, int] = {}
     for resource in RESOURCES:
         if (left := pod.shared_request(resource)) is None:
             continue
-        targets = {name: subject.advice.target[resource] or 0 for name, subject in running.items()}
-        sized = {name: n for name, n in targets.items() if n and running[name].written and name not in hidden}
+        targets = {name: container.advice.target[resource] or 0 for name, container in running.items()}
+        sized = {name: n for name, n in targets.items() if n and running[name].written and name not in excluded}
         for name in running.keys() - sized.keys():
             shares[name][resource] = max(running[name].in_force[resource] or 0, targets[name])
             left -= shares[name][resource]
@@ -143,16 +150,16 @@ def _with_shares(snapshot: WorkloadSnapshot, everyone: Sequence[ContainerState])
             shares[name][resource] = max(left, 0) * target // needed
             left, needed = left - shares[name][resource], needed - target
     common = {"shares_with_unmeasured": tuple(sorted(unmeasured)), "shortfall": Resources.each(lacking.get)}
-    return [replace(s, share=Resources.each(shares[s.name].get), **common) if s.name in shares else s for s in everyone]
+    return [replace(s, share=Resources.each(shares[s.name].get), **common) if s.name in shares else s for s in states]
 
 
 def _current_pods(workload: Workload) -> Sequence[PodSet]:
-    """A pod that lacks one of the template's containers is from an older template: its extras may be renamed ones."""
-    everyone = workload.pods or ()
+    """Skips pods that lack a container of the template: they are outdated, and their extras may be renamed ones."""
+    pod_sets = workload.pods or ()
     main = {container.name for container in workload.containers if container.role == "main"}
     if workload.source == "child":
-        return everyone
-    return [pods for pods in everyone if main <= {container.name for container in pods.containers}][:1]
+        return pod_sets
+    return [pods for pods in pod_sets if main <= {container.name for container in pods.containers}][:1]
 
 
 def _roles(snapshot: WorkloadSnapshot, vpa: Vpa | None) -> dict[str, Role]:
@@ -184,7 +191,7 @@ def _state(snapshot: WorkloadSnapshot, vpa: Vpa | None, name: str, role: Role) -
         reason = f"Waiting for the recommender {vpa.recommender}. The VPA still holds the figures of {previous}."
         return "waiting", reason, NO_RECOMMENDATION
     if advice and policy.controlled != RESOURCES:
-        advice = _only(advice, policy.controlled)
+        advice = _only_controlled(advice, policy.controlled)
     if advice and advice.target:
         return "ready", _caveat(snapshot, vpa), advice
     if "NoPodsMatched" in vpa.conditions and snapshot.workload.running:
@@ -205,13 +212,16 @@ def _caveat(snapshot: WorkloadSnapshot, vpa: Vpa) -> str:
     return vpa.conditions.get("LowConfidence", "")
 
 
-def _only(advice: Recommendation, controlled: tuple[Resource, ...]) -> Recommendation:
+def _only_controlled(advice: Recommendation, controlled: tuple[Resource, ...]) -> Recommendation:
     parts = (advice.target, advice.lower, advice.upper, advice.uncapped)
     return Recommendation(*(Resources(*(part[r] if r in controlled else None for r in RESOURCES)) for part in parts))
 
 
-def _days_proved(advice: Recommendation, floored: tuple[Resource, ...], maximum: Resources) -> float:
-    """The upper bound is at least target × (1 + 1 / days), unless a floor or a cap moved either of them."""
+def _inferred_days(advice: Recommendation, floored: tuple[Resource, ...], maximum: Resources) -> float:
+    """Infers a minimum for the days of samples from the upper bound.
+
+    The upper bound is at least target × (1 + 1 / days), unless a floor or a cap moved either of them.
+    """
     days = 0.0
     for resource in RESOURCES:
         target, upper, uncapped = advice.target[resource], advice.upper[resource], advice.uncapped[resource]

@@ -1,4 +1,4 @@
-"""The values that a patch is going to have, the pod that they make, and the least that must be written for it."""
+"""The draft values of a patch, the pod that results from them, and the fields that the patch must write."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from sizing.rounding import round_down, round_up
 from sizing.values import RESOURCES, Resource, Resources
 from sizing.workloads import Container
 
-# What is left of a change that was held back is not worth a rollout under these shares of the present value.
+# A change that was partly held back is not worth a rollout if it is below these fractions of the present value.
 LEAST_INCREASE, LEAST_DECREASE = 0.05, 0.1
 
 Amounts = tuple[int, int | None]  # a request, 0 if there is none, and a limit
@@ -19,7 +19,7 @@ Amounts = tuple[int, int | None]  # a request, 0 if there is none, and a limit
 
 @dataclass
 class Fractions:
-    """How much of the drafts' changes to one resource the pod can take."""
+    """The fractions of the drafted changes to one resource that the pod's rules allow."""
 
     increase: float = 1.0
     decrease: float = 1.0
@@ -28,17 +28,17 @@ class Fractions:
 
 @dataclass
 class Draft:
-    """One request and its limit, as the container's own rules leave them."""
+    """One request and its limit, after the container rules and before the pod rules."""
 
-    of: Request
+    inputs: Request
     request: int
     limit: int | None
-    tied: bool = False  # the two stay equal
+    tied: bool = False  # the request and the limit stay equal
     reasons: list[Reason] = field(default_factory=list)  # why the request is not the wanted one, the strongest first
     limit_reasons: list[Reason] = field(default_factory=list)
 
     def amounts(self, fractions: Fractions) -> Amounts:
-        present, old_limit, resource = self.of.present, self.of.limit, self.of.resource
+        present, old_limit, resource = self.inputs.present, self.inputs.limit, self.inputs.resource
         fraction = fractions.increase if self.request > present else fractions.decrease
         request = _partly(resource, present, self.request, fraction)
         if not old_limit or not self.limit:
@@ -46,7 +46,7 @@ class Draft:
         limit = _partly(resource, old_limit, self.limit, fractions.limit)
         if self.tied:
             return max(request, limit), max(request, limit)
-        if ratio := self.of.snapshot.limit_range.container.ratio[resource]:
+        if ratio := self.inputs.snapshot.limit_range.container.ratio[resource]:
             limit = min(limit, max(request * ratio // 1000, old_limit))
         return request, limit if request == present else max(limit, request)
 
@@ -64,38 +64,40 @@ def _partly(resource: Resource, old: int, new: int, fraction: float) -> int:
 
 def pod_with(present: Pod, drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions]) -> Pod:
     changed = [
-        (draft.of, new) for draft in drafts if (new := draft.amounts(fractions[draft.of.resource])) != _old(draft)
+        (draft.inputs, new)
+        for draft in drafts
+        if (new := draft.amounts(fractions[draft.inputs.resource])) != _old(draft)
     ]
     if not changed:
         return present
     containers = {container.name: container for container in present.containers}
-    for of, (request, limit) in changed:
-        old, resource = containers[of.subject.name], of.resource
-        own = old.requests[resource]
-        if of.subject.share[resource] is None:
-            own = request or own
-        elif own and request < of.present:
-            own = min(own, request)
-        containers[old.name] = _with(old, resource, own, old.limits[resource] and limit)
+    for inputs, (request, limit) in changed:
+        old, resource = containers[inputs.container.name], inputs.resource
+        own_request = old.requests[resource]
+        if inputs.container.share[resource] is None:
+            own_request = request or own_request
+        elif own_request and request < inputs.present:
+            own_request = min(own_request, request)
+        containers[old.name] = _with(old, resource, own_request, old.limits[resource] and limit)
     pod = replace(present, containers=tuple(containers.values()))
     for resource in RESOURCES if present.pod_level else ():
-        if own_changes := [(of, new) for of, new in changed if of.resource == resource]:
-            pod = _with_pod_level(present, pod, resource, own_changes)
+        if resource_changes := [(inputs, new) for inputs, new in changed if inputs.resource == resource]:
+            pod = _with_pod_level(present, pod, resource, resource_changes)
     return pod
 
 
 def _old(draft: Draft) -> Amounts:
-    return draft.of.present, draft.of.limit
+    return draft.inputs.present, draft.inputs.limit
 
 
 def _with_pod_level(present: Pod, pod: Pod, resource: Resource, changes: Sequence[tuple[Request, Amounts]]) -> Pod:
-    """A pod's own request must cover its containers' together, and its own limit each of theirs."""
+    """The pod-level request must cover the sum of the containers' requests, and the limit each container's limit."""
     assert pod.pod_level is not None
     shared, limit = present.shared_request(resource), pod.pod_level.limits[resource]
     needed = aggregate(pod.containers, "requests", resource)
     if shared is not None:
-        growth = sum(new[0] - of.present for of, new in changes)
-        shortfall = (changes[0][0].subject.shortfall[resource] or 0) if growth > 0 else 0
+        growth = sum(new[0] - inputs.present for inputs, new in changes)
+        shortfall = (changes[0][0].container.shortfall[resource] or 0) if growth > 0 else 0
         needed = max(shared + growth + shortfall, needed)
         if needed != shared:
             needed = min(n for n in (round_up(resource, needed), shared, limit or 0) if n >= needed)
@@ -116,7 +118,7 @@ def _with(container: Container, resource: Resource, request: int | None, limit: 
 
 
 def to_write(written: Container, before: Container, after: Container) -> tuple[Resources, Resources]:
-    """The requests and limits that change. A request that is not written follows its limit, so it may need writing."""
+    """Returns the requests and limits to write. An unset request defaults to its limit, so it may need writing too."""
     limits = Resources.each(lambda r: after.limits[r] if after.limits[r] != before.limits[r] else None)
 
     def request(resource: Resource) -> int | None:

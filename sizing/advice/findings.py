@@ -18,7 +18,7 @@ def _settings(snapshot: WorkloadSnapshot) -> Iterator[Finding]:
 
 
 def _unknown_recommender(snapshot: WorkloadSnapshot) -> Iterator[Finding]:
-    """One that is only compared changes no advice, and the comparison shows its state."""
+    """Checks only the main recommender. One that is just compared changes no advice, and has its own status."""
     if snapshot.vpa and snapshot.recommender.running is False:
         yield Finding(
             "unknown_recommender",
@@ -37,20 +37,22 @@ def _placeholder(snapshot: WorkloadSnapshot) -> Iterator[Finding]:
 
 
 def _multiple_vpas(snapshot: WorkloadSnapshot) -> Iterator[Finding]:
-    rivals, vpa = [vpa for vpa in snapshot.vpas if not vpa.compares], snapshot.vpa
-    if vpa and len(rivals) > 1:
-        names = ", ".join(f"{rival.name} ({rival.mode})" for rival in rivals)
-        harm = "can evict pods again and again" if sum(rival.active for rival in rivals) > 1 else "are hard to follow"
-        yields = (
+    competing, vpa = [vpa for vpa in snapshot.vpas if not vpa.compares], snapshot.vpa
+    if vpa and len(competing) > 1:
+        names = ", ".join(f"{other.name} ({other.mode})" for other in competing)
+        harm = (
+            "can evict pods again and again" if sum(other.active for other in competing) > 1 else "are hard to follow"
+        )
+        kept_off = (
             " Justright keeps its own Off meanwhile." if snapshot.managed and vpa.name not in snapshot.managed else ""
         )
-        message = f"Keep one VPA of {names}: several on one workload {harm}. {vpa.name} is shown.{yields}"
+        message = f"Keep one VPA of {names}: several on one workload {harm}. {vpa.name} is shown.{kept_off}"
         yield Finding("multiple_vpas", message)
 
 
-def _oom_killed(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
-    if kills := snapshot.kills.get(subject.name):
-        limit, restarts = kills.last.limit, snapshot.workload.oom_restarts.get(subject.name, 0)
+def _oom_killed(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[Finding]:
+    if kills := snapshot.kills.get(container.name):
+        limit, restarts = kills.last.limit, snapshot.workload.oom_restarts.get(container.name, 0)
         fix = f"Raise its limit above {shown('memory', limit)}" if limit else "It has no limit, so raise its request"
         # A pod shows only its last kill, so those between two syncs are never seen.
         killed = f"Killed for lack of memory {_how_often(kills)}."
@@ -59,8 +61,8 @@ def _oom_killed(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator
         yield Finding("oom_killed", f"{killed} {fix}, or look for a leak.")
 
 
-def _evicted(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
-    if evictions := snapshot.evictions.get(subject.name):
+def _evicted(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[Finding]:
+    if evictions := snapshot.evictions.get(container.name):
         yield Finding(
             "evicted",
             f"Evicted for its node's lack of memory {_how_often(evictions)}. "
@@ -76,16 +78,18 @@ def _when(kills: RecentKills) -> str:
     return f"on {kills.last.at.day} {kills.last.at:%b at %H:%M} UTC"
 
 
-def _unhealthy(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
-    """A fault anywhere in the pod keeps its main containers from their work."""
-    troubles = [one for one in snapshot.workload.troubles if subject.role == "main" or one.container == subject.name]
+def _unhealthy(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[Finding]:
+    """Trouble anywhere in the pod is reported for its main containers too, since it keeps them from working."""
+    troubles = [t for t in snapshot.workload.troubles if container.role == "main" or t.container == container.name]
     if troubles:
-        said = " ".join(trouble.description for trouble in troubles[:3])
-        yield Finding("unhealthy", f"{said} Fix that first: until then, its usage says little about what it needs.")
+        descriptions = " ".join(trouble.description for trouble in troubles[:3])
+        yield Finding(
+            "unhealthy", f"{descriptions} Fix that first: until then, its usage says little about what it needs."
+        )
 
 
-def _selector_overlap(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
-    if overlap := snapshot.overlap(subject.name):
+def _selector_overlap(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[Finding]:
+    if overlap := snapshot.overlap(container.name):
         yield Finding(
             "selector_overlap",
             f"The selector also matches pods of {overlap.owner} that have a container of this name, so the VPA's "
@@ -93,12 +97,12 @@ def _selector_overlap(snapshot: WorkloadSnapshot, subject: ContainerState) -> It
         )
 
 
-def _hpa_conflict(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
+def _hpa_conflict(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[Finding]:
     vpa = snapshot.vpa
-    if vpa is None or subject.state in ("off", "unsupported"):
+    if vpa is None or container.state in ("off", "unsupported"):
         return
-    for resource in vpa.policy(subject.name).controlled:
-        if scaler := hpa.conflict(snapshot.workload, subject.name, resource):
+    for resource in vpa.policy(container.name).controlled:
+        if scaler := hpa.conflict(snapshot.workload, container.name, resource):
             name = RESOURCE_NAMES[resource]
             fix = f"Take {name} out of the active VPA's controlled resources" if vpa.active else "Change both together"
             yield Finding(
@@ -107,10 +111,10 @@ def _hpa_conflict(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterat
             )
 
 
-def _at_floor(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
-    if subject.floored and not snapshot.workload.is_placeholder:
-        target = subject.advice.target
-        values = " and ".join(f"{shown_advice(r, target[r] or 0)} {RESOURCE_NAMES[r]}" for r in subject.floored)
+def _at_floor(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[Finding]:
+    if container.floored and not snapshot.workload.is_placeholder:
+        target = container.advice.target
+        values = " and ".join(f"{shown_advice(r, target[r] or 0)} {RESOURCE_NAMES[r]}" for r in container.floored)
         yield Finding(
             "at_floor",
             f"The target of {values} is the recommender's minimum, not a measurement. "
@@ -118,9 +122,9 @@ def _at_floor(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[F
         )
 
 
-def _capped(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
+def _capped(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[Finding]:
     for resource in RESOURCES:
-        target, uncapped = subject.advice.target[resource], subject.advice.uncapped[resource]
+        target, uncapped = container.advice.target[resource], container.advice.uncapped[resource]
         if target and uncapped and target != uncapped:
             bound, verb = ("maximum", "Raise") if target < uncapped else ("minimum", "Lower")
             yield Finding(
@@ -131,20 +135,18 @@ def _capped(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Fin
             )
 
 
-def _pods_differ(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
-    if subject.role in ("init", "stale"):
+def _pods_differ(snapshot: WorkloadSnapshot, state: ContainerState) -> Iterator[Finding]:
+    if state.role in ("init", "stale"):
         return
-    found = [container for pods in snapshot.workload.running if (container := pods.container(subject.name))]
+    in_pods = [container for pods in snapshot.workload.running if (container := pods.container(state.name))]
     for resource in RESOURCES:
-        running = {container.requests[resource] for container in found}
-        written = subject.template.requests[resource]
-        if len(running) > 1 or (subject.written and running - {written}):
-            target = subject.advice.target[resource]
+        running = {container.requests[resource] for container in in_pods}
+        written = state.template.requests[resource]
+        if len(running) > 1 or (state.written and running - {written}):
+            target = state.advice.target[resource]
             amounts = sorted(tidy(resource, n) if n and n == target else n or 0 for n in running)
             values = ", ".join(shown(resource, n) if n else "none" for n in amounts[:5])
-            template = (
-                f"; the template has {shown(resource, written) if written else 'none'}" if subject.written else ""
-            )
+            template = f"; the template has {shown(resource, written) if written else 'none'}" if state.written else ""
             vpa = snapshot.vpa
             fix = (
                 "The VPA sets pods as they are made, so put its value into the template too"
@@ -156,8 +158,8 @@ def _pods_differ(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterato
             )
 
 
-def _odd_quantity(snapshot: WorkloadSnapshot, subject: ContainerState) -> Iterator[Finding]:
-    for oddity in (subject.written or subject.running or subject.template).oddities:
+def _odd_quantity(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[Finding]:
+    for oddity in (container.written or container.running or container.template).oddities:
         yield Finding("odd_quantity", f"Correct the {oddity}.")
 
 
@@ -179,5 +181,5 @@ def of_workload(snapshot: WorkloadSnapshot) -> tuple[Finding, ...]:
     return tuple(finding for rule in _OF_WORKLOAD for finding in rule(snapshot))
 
 
-def of_container(snapshot: WorkloadSnapshot, subject: ContainerState) -> tuple[Finding, ...]:
-    return tuple(finding for rule in _OF_CONTAINER for finding in rule(snapshot, subject))
+def of_container(snapshot: WorkloadSnapshot, container: ContainerState) -> tuple[Finding, ...]:
+    return tuple(finding for rule in _OF_CONTAINER for finding in rule(snapshot, container))

@@ -36,14 +36,14 @@ Advice = Mapping[str, Recommendation]
 class Forecast(Value, frozen=True):
     action: Action
     reason: str
-    pods: int = 0  # how many it would evict or resize
+    pods: int = 0  # how many the updater would evict or resize
     restarted_containers: tuple[str, ...] = ()  # in a resize, by their resizePolicy
-    held_by_budget: bool = False  # the updater would evict, and the API server refuse
+    held_by_budget: bool = False  # the updater would evict, but a PodDisruptionBudget would block that
     hazards: tuple[Hazard, ...] = ()
 
 
 class _Outcome(Value, frozen=True):
-    """For pods that are alike. Of those that are left alone, the ones that passed the most checks tell the most."""
+    """What the updater does to one PodSet. If it touches no pod, the outcome with most checks `passed` is shown."""
 
     action: Action
     why: str
@@ -53,18 +53,18 @@ class _Outcome(Value, frozen=True):
 
 
 def updating_vpa(vpas: Sequence[Vpa]) -> Vpa | None:
-    """The one that the updater acts on. It passes over Initial, and over Off unless that has a startup boost."""
+    """Returns the VPA that the updater acts on. The updater skips Initial, and Off without a startup boost."""
     chosen = next((vpa for vpa in vpas if vpa.mode in _ACTIONS or (vpa.mode == "Off" and vpa.active)), None)
     return chosen if chosen and chosen.mode in _ACTIONS else None
 
 
 def forecast(snapshot: WorkloadSnapshot, claimed: Claims | None = None) -> Forecast:
-    """For a VPA that is Off, what the updater would do under Auto. `claimed` is as for `hazards`."""
-    found = hazards(snapshot, claimed)
-    return replace(_update(snapshot, found), hazards=found)
+    """A VPA in mode Off is forecast as if it were in Auto. `claimed` is passed on to `hazards`."""
+    known_hazards = hazards(snapshot, claimed)
+    return replace(_update(snapshot, known_hazards), hazards=known_hazards)
 
 
-def _update(snapshot: WorkloadSnapshot, found: Sequence[Hazard]) -> Forecast:
+def _update(snapshot: WorkloadSnapshot, known_hazards: Sequence[Hazard]) -> Forecast:
     vpa = updating_vpa(snapshot.vpas) or snapshot.vpa
     if vpa is None:
         return Forecast("none", "There is no VPA, so the updater leaves the pods alone.")
@@ -83,7 +83,7 @@ def _update(snapshot: WorkloadSnapshot, found: Sequence[Hazard]) -> Forecast:
         if pods.scheduled and not pods.boosted:
             groups[pods.owner].append(pods)
     outcomes = [
-        (_outcome(snapshot, vpa, pods, group, found), pods.count) for group in groups.values() for pods in group
+        (_outcome(snapshot, vpa, pods, group, known_hazards), pods.count) for group in groups.values() for pods in group
     ]
     if not outcomes:
         return Forecast("none", f"{start} do nothing: it skips pods that have no node, or still have a startup boost.")
@@ -110,21 +110,23 @@ def _obstacle(workload: Workload, vpa: Vpa) -> str | None:
 
 
 def _outcome(
-    snapshot: WorkloadSnapshot, vpa: Vpa, pods: PodSet, group: Sequence[PodSet], found: Sequence[Hazard]
+    snapshot: WorkloadSnapshot, vpa: Vpa, pods: PodSet, group: Sequence[PodSet], known_hazards: Sequence[Hazard]
 ) -> _Outcome:
     containers = [container for container in pods.containers if container.role == "main"]
     advice, action = admission.processed(vpa, containers, snapshot.limit_range), _ACTIONS.get(vpa.mode, "evict")
-    needed, why = _need(vpa, pods, containers, advice)
+    needed, why = _needs_update(vpa, pods, containers, advice)
     if not needed:
         return _Outcome("none", why)
     if not _requirements_met(vpa, containers, advice):
         return _Outcome("none", f"{why}, but the VPA's evictionRequirements are not met", 1)
-    least, count = _positive(vpa.update_policy.get("minReplicas")) or MIN_REPLICAS, sum(p.count for p in group)
-    if count < least:
+    min_replicas, count = _positive(vpa.update_policy.get("minReplicas")) or MIN_REPLICAS, sum(p.count for p in group)
+    if count < min_replicas:
         has = f"{pods.owner.kind} {pods.owner.name} has {count}"
-        return _Outcome("none", f"{why}, but it takes at least {least} pods (minReplicas), and the {has}", 2)
-    may_go = _tolerated(snapshot.workload, pods.owner, group) if pods.running else action == "evict"
-    if not may_go and vpa.mode != "InPlace":
+        return _Outcome("none", f"{why}, but it takes at least {min_replicas} pods (minReplicas), and the {has}", 2)
+    may_disrupt = (
+        _within_eviction_tolerance(snapshot.workload, pods.owner, group) if pods.running else action == "evict"
+    )
+    if not may_disrupt and vpa.mode != "InPlace":
         return _Outcome("none", f"{why}, but it waits until more of the pods are running", 3)
     if action == "resize":
         after = [
@@ -133,20 +135,20 @@ def _outcome(
             else c
             for c in pods.containers
         ]
-        refusal = _resize_refusal(snapshot, pods, after, found)
+        refusal = _resize_refusal(snapshot, pods, after, known_hazards)
         if refusal is None:
             return _Outcome("resize", why, 4, _restarted(pods.containers, after))
         if vpa.mode == "InPlace":
             return _Outcome("none", f"{why}, but {refusal}", 4)
         why = f"{why}, and {refusal}"
-    # The API server asks no budget about a pod that is Pending.
+    # The eviction API ignores PodDisruptionBudgets for a Pending pod.
     if pods.running and (refusal := _eviction_refusal(snapshot.workload)):
         return _Outcome("none", f"{why}, but {refusal}", 5, held_by_budget=True)
     return _Outcome("evict", why, 5)
 
 
 def _resize_refusal(
-    snapshot: WorkloadSnapshot, pods: PodSet, after: Sequence[Container], found: Sequence[Hazard]
+    snapshot: WorkloadSnapshot, pods: PodSet, after: Sequence[Container], known_hazards: Sequence[Hazard]
 ) -> str | None:
     if snapshot.resizing == "none":
         return "this cluster can't resize a pod in place, which takes Kubernetes 1.33"
@@ -157,7 +159,7 @@ def _resize_refusal(
     for old, new in zip(pods.containers, after, strict=True) if snapshot.resizing == "no_memory_decrease" else ():
         if new.limits.memory and new.limits.memory < (old.limits.memory or 0) and "memory" not in old.restarts_on:
             return f"Kubernetes 1.33 refuses to lower the memory limit of {old.name} in place"
-    return next((_RESIZE_OBSTACLES[hazard.code] for hazard in found if hazard.code in _RESIZE_OBSTACLES), None)
+    return next((_RESIZE_OBSTACLES[hazard.code] for hazard in known_hazards if hazard.code in _RESIZE_OBSTACLES), None)
 
 
 def _restarted(before: Sequence[Container], after: Sequence[Container]) -> tuple[str, ...]:
@@ -179,16 +181,16 @@ def _eviction_refusal(workload: Workload) -> str | None:
     return None
 
 
-def _need(vpa: Vpa, pods: PodSet, containers: Sequence[Container], advice: Advice) -> tuple[bool, str]:
-    watched = [c for c in containers if pods.observed is None or c.name in pods.observed]
-    counted = [container for container in watched if container.name in advice]
+def _needs_update(vpa: Vpa, pods: PodSet, containers: Sequence[Container], advice: Advice) -> tuple[bool, str]:
+    observed = [c for c in containers if pods.observed is None or c.name in pods.observed]
+    counted = [container for container in observed if container.name in advice]
     gap = _gap(counted, advice)
     threshold = _positive(vpa.update_policy.get("evictAfterOOMSeconds")) or QUICK_OOM_SECONDS
-    names = {container.name for container in watched if not vpa.policy(container.name).off}
+    names = {container.name for container in observed if not vpa.policy(container.name).off}
     killed = next((name for name, seconds in pods.oom_after if name in names and seconds < threshold), None)
     if killed and not gap:
         return False, f"{killed} ran out of memory soon after it started, but a new pod would get the same requests"
-    if outside := _outside(counted, advice):
+    if outside := _outside_bounds(counted, advice):
         return True, outside
     if killed:
         return True, f"{killed} ran out of memory soon after it started, and the requests differ from the target"
@@ -199,16 +201,20 @@ def _need(vpa: Vpa, pods: PodSet, containers: Sequence[Container], advice: Advic
         return False, f"{distance}, which it acts on once a pod is 12 hours old"
     if not counted:
         return False, "none of the containers that it observes has a recommendation"
-    unseen = [c for c in containers if c.name in advice and c not in watched and _outside([c], advice)]
-    ignored = f", and it ignores {unseen[0].name}, which is not in vpaObservedContainers" if unseen else ""
+    unobserved = [c for c in containers if c.name in advice and c not in observed and _outside_bounds([c], advice)]
+    ignored = f", and it ignores {unobserved[0].name}, which is not in vpaObservedContainers" if unobserved else ""
     return False, f"the requests are within the bounds and under 10% from the target{ignored}"
 
 
-def _outside(containers: Sequence[Container], advice: Advice) -> str | None:
+def _outside_bounds(containers: Sequence[Container], advice: Advice) -> str | None:
     for container in containers:
-        found = advice[container.name]
-        for resource in (resource for resource in RESOURCES if found.target[resource] is not None):
-            request, lower, upper = container.requests[resource], found.lower[resource], found.upper[resource]
+        recommendation = advice[container.name]
+        for resource in (resource for resource in RESOURCES if recommendation.target[resource] is not None):
+            request, lower, upper = (
+                container.requests[resource],
+                recommendation.lower[resource],
+                recommendation.upper[resource],
+            )
             if request is None:
                 return f"{container.name} has no {RESOURCE_NAMES[resource]} request"
             has = f"{container.name} requests {shown(resource, request)} of {RESOURCE_NAMES[resource]}"
@@ -220,12 +226,14 @@ def _outside(containers: Sequence[Container], advice: Advice) -> str | None:
 
 
 def _bound(resource: Resource, bound: int, request: int) -> str:
-    """As the pages show it, unless rounding would carry it up to the request that exceeds it."""
+    """Formats a bound as the pages do, unless rounding would lift it to the request that exceeds it."""
     return (shown if bound < request <= tidy(resource, bound) else shown_advice)(resource, bound)
 
 
 def _gap(containers: Sequence[Container], advice: Advice) -> float:
-    """On the pod's totals, so that opposite changes in two containers cancel."""
+    """Sums the relative differences from the target. It uses pod totals, so opposite changes in two
+    containers cancel.
+    """
     gap = 0.0
     for resource in RESOURCES:
         pairs = [(c.requests[resource] or 0, t) for c in containers if (t := advice[c.name].target[resource])]
@@ -235,7 +243,7 @@ def _gap(containers: Sequence[Container], advice: Advice) -> float:
 
 
 def _requirements_met(vpa: Vpa, containers: Sequence[Container], advice: Advice) -> bool:
-    """Sidecars count here, observed or not."""
+    """Checks evictionRequirements. Sidecars count here, even if they are not in vpaObservedContainers."""
     requirements = mappings(vpa.update_policy.get("evictionRequirements"))
 
     def meets(container: Container, resources: object, change: object) -> bool:
@@ -247,14 +255,20 @@ def _requirements_met(vpa: Vpa, containers: Sequence[Container], advice: Advice)
         return any(gap > 0 if change == "TargetHigherThanRequests" else gap < 0 for gap in gaps)
 
     return not requirements or any(
-        all(meets(container, one.get("resources"), one.get("changeRequirement")) for one in requirements)
+        all(
+            meets(container, requirement.get("resources"), requirement.get("changeRequirement"))
+            for requirement in requirements
+        )
         for container in containers
         if container.name in advice
     )
 
 
-def _tolerated(workload: Workload, owner: Ref, group: Sequence[PodSet]) -> bool:
-    """Whether the first pod may go. The owner's own replica count is only known while it has all the pods."""
+def _within_eviction_tolerance(workload: Workload, owner: Ref, group: Sequence[PodSet]) -> bool:
+    """Whether the eviction tolerance lets the updater disrupt a first pod.
+
+    The owner's replica count is known only while it owns all of the workload's pods.
+    """
     running = sum(pods.count for pods in group if pods.running)
     if not owner.built_in or owner.kind == "DaemonSet":
         return True

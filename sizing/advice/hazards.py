@@ -1,4 +1,4 @@
-"""What can go wrong once a VPA sets a workload's pods. The VPA checks none of it before it evicts one."""
+"""What can go wrong once a VPA sets a workload's pods. The VPA checks none of this before it evicts a pod."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,45 +28,51 @@ class Hazard(Value, frozen=True):
 
     @property
     def blocks_pods(self) -> bool:
-        """Whether a new pod would not start, so that an evicted one stays away."""
+        """Whether a new pod would fail to start, so that an evicted pod is not replaced."""
         return self.code not in ("memory_limit_falls", "hpa_conflict")
 
 
 def hazards(snapshot: WorkloadSnapshot, claimed: Claims | None = None) -> tuple[Hazard, ...]:
-    """The worst first; for a VPA that is Off, those under Auto. `claimed` is what other workloads take of quotas."""
-    vpa, coming = snapshot.vpa, next_pod(snapshot, under_auto=True)
+    """Returns the hazards, worst first. A VPA in mode Off is treated as if it were in Auto.
+
+    `claimed` is the quota that other workloads in the same change will take.
+    """
+    vpa, new_pod = snapshot.vpa, next_pod(snapshot, under_auto=True)
     if vpa is None:
         return ()
-    found: list[Hazard] = []
-    if coming.resized and snapshot.workload.has_one_template:
-        found += [hazard for room in snapshot.quotas for hazard in _quota(snapshot, coming.pod, room, claimed or {})]
-        found += [*_node(snapshot, coming), *_limit_range(coming), *_pod_level(coming.pod)]
-    return (*found, *_memory_limits(snapshot, coming), *_hpas(snapshot.workload, vpa, coming.pod))
+    results: list[Hazard] = []
+    if new_pod.resized and snapshot.workload.has_one_template:
+        results += [hazard for room in snapshot.quotas for hazard in _quota(snapshot, new_pod.pod, room, claimed or {})]
+        results += [*_node(snapshot, new_pod), *_limit_range(new_pod), *_pod_level(new_pod.pod)]
+    return (*results, *_memory_limits(snapshot, new_pod), *_hpas(snapshot.workload, vpa, new_pod.pod))
 
 
 def sharing_quotas(
     snapshots: Sequence[WorkloadSnapshot], limits: Sequence[Quota], workloads: Sequence[Workload]
 ) -> list[tuple[WorkloadSnapshot, Claims]]:
-    """For workloads that change together, among all of a namespace's: each with its quotas and the others' claims.
+    """Pairs each of the workloads that change together with the quota that the others claim.
 
-    Decreases free nothing, since the updater starts with the pods that grow.
+    Each snapshot is returned with its quotas filled in. `workloads` are all those of the namespace. Decreases free
+    nothing, since the updater starts with the pods that grow.
     """
     free = {q: q.hard - max(q.used, sum(quotas.used_by(w, q.key) for w in workloads if q.covers(w))) for q in limits}
-    placed, claims, total = [], [], Counter[tuple[str, Key]]()
+    with_quotas, claims, total = [], [], Counter[tuple[str, Key]]()
     for snapshot in snapshots:
-        own = [quota for quota in limits if quota.covers(snapshot.workload)]
-        placed.append(replace(snapshot, quotas=tuple(QuotaRoom(q.name, q.key, free[q], free[q]) for q in own)))
+        covering = [quota for quota in limits if quota.covers(snapshot.workload)]
+        with_quotas.append(
+            replace(snapshot, quotas=tuple(QuotaRoom(q.name, q.key, free[q], free[q]) for q in covering))
+        )
         pod = next_pod(snapshot, under_auto=True).pod
-        growth = {(q.name, q.key): _needed(snapshot, pod, q.key) or 0 for q in own if snapshot.workload.pods}
+        growth = {(q.name, q.key): _needed(snapshot, pod, q.key) or 0 for q in covering if snapshot.workload.pods}
         claims.append(+Counter(growth))
         total.update(claims[-1])
-    return [(snapshot, total - claim) for snapshot, claim in zip(placed, claims, strict=True)]
+    return [(snapshot, total - claim) for snapshot, claim in zip(with_quotas, claims, strict=True)]
 
 
 def _needed(snapshot: WorkloadSnapshot, pod: Pod, key: Key) -> int | None:
-    """The most that replacing the pods adds to a quota's use. Pods that shrink still need room for the first."""
+    """The most that replacing the pods adds to a quota's usage. Even if they shrink, the first new pod must fit."""
     workload, new = snapshot.workload, quotas.usage(pod, key)
-    live = [quotas.usage(Pod(one.containers, one.pod_level, workload.overhead), key) for one in workload.pods or ()]
+    live = [quotas.usage(Pod(pods.containers, pods.pod_level, workload.overhead), key) for pods in workload.pods or ()]
     if new <= min([*live, quotas.usage(present_pod(snapshot), key)]):
         return new - min(live) if live else None
     used = quotas.used_by(workload, key)
@@ -93,12 +99,12 @@ def _quota(snapshot: WorkloadSnapshot, pod: Pod, room: QuotaRoom, claimed: Claim
         )
 
 
-def _node(snapshot: WorkloadSnapshot, coming: NextPod) -> Iterator[Hazard]:
+def _node(snapshot: WorkloadSnapshot, new_pod: NextPod) -> Iterator[Hazard]:
     boosted = (
-        replace(c, requests=replace(c.requests, cpu=coming.boosts.get(c.name, c.requests.cpu)))
-        for c in coming.pod.containers
+        replace(c, requests=replace(c.requests, cpu=new_pod.boosts.get(c.name, c.requests.cpu)))
+        for c in new_pod.pod.containers
     )
-    asked = replace(coming.pod, containers=tuple(boosted)).requests
+    asked = replace(new_pod.pod, containers=tuple(boosted)).requests
     if not snapshot.nodes or any(nodes.fits(asked, room) for room in snapshot.nodes):
         return
     room = min(snapshot.nodes, key=lambda room: sum((asked[r] or 0) > (room[r] or 0) for r in RESOURCES))
@@ -114,8 +120,8 @@ def _node(snapshot: WorkloadSnapshot, coming: NextPod) -> Iterator[Hazard]:
     )
 
 
-def _limit_range(coming: NextPod) -> Iterator[Hazard]:
-    if names := " and ".join(RESOURCE_NAMES[resource] for resource in coming.refused):
+def _limit_range(new_pod: NextPod) -> Iterator[Hazard]:
+    if names := " and ".join(RESOURCE_NAMES[resource] for resource in new_pod.refused):
         message = (
             f"The namespace's LimitRange refuses a new pod's {names}. Change the resource policy or the LimitRange."
         )
@@ -135,12 +141,12 @@ def _pod_level(pod: Pod) -> Iterator[Hazard]:
             )
 
 
-def _memory_limits(snapshot: WorkloadSnapshot, coming: NextPod) -> Iterator[Hazard]:
+def _memory_limits(snapshot: WorkloadSnapshot, new_pod: NextPod) -> Iterator[Hazard]:
     template = present_pod(snapshot)
-    for name in coming.resized:
+    for name in new_pod.resized:
         running = snapshot.workload.running_with(name)
         before = (running[0].container(name) if running else None) or template.container(name)
-        after = coming.container(name)
+        after = new_pod.container(name)
         old, new = before.limits.memory if before else None, after.limits.memory if after else None
         if old and new and new < old and shown_advice("memory", new) != shown_advice("memory", old):
             yield Hazard(
@@ -154,11 +160,11 @@ def _hpas(workload: Workload, vpa: Vpa, pod: Pod) -> Iterator[Hazard]:
     policies = {c.name: vpa.policy(c.name) for c in pod.containers if c.role == "main"}
     for resource in RESOURCES:
         controlled = (name for name, policy in policies.items() if not policy.off and resource in policy.controlled)
-        if found := next(filter(None, (hpa.conflict(workload, name, resource) for name in controlled)), None):
+        if scaler := next(filter(None, (hpa.conflict(workload, name, resource) for name in controlled)), None):
             name = RESOURCE_NAMES[resource]
             yield Hazard(
                 "hpa_conflict",
-                f"The VPA would change the {name} request, on which {hpa.owner_name(found)} scales at "
-                f"{found.percent}%, so the two would work against each other. "
+                f"The VPA would change the {name} request, on which {hpa.owner_name(scaler)} scales at "
+                f"{scaler.percent}%, so the two would work against each other. "
                 f"Take {name} out of the policy's controlled resources.",
             )

@@ -11,7 +11,7 @@ class Offer(Value, frozen=True):
     hpa: Hpa
     requests: dict[str, int]
     percent: int
-    scales_at: int = 0  # the usage, of a pod or of the one container, at which it adds a pod
+    scales_at: int = 0  # the usage, of a pod or of the one container, at which the HPA scales up
 
 
 def conflict(workload: Workload, container: str, resource: Resource) -> Hpa | None:
@@ -19,7 +19,7 @@ def conflict(workload: Workload, container: str, resource: Resource) -> Hpa | No
 
 
 def owner_name(hpa: Hpa) -> str:
-    """What a person has to edit: KEDA overwrites the HPAs that it makes."""
+    """Names the object that a user has to edit, since KEDA overwrites the HPAs that it creates."""
     return f"the KEDA ScaledObject {hpa.scaled_object}" if hpa.scaled_object else f"the HPA {hpa.name}"
 
 
@@ -29,15 +29,15 @@ def can_retarget(workload: Workload, pod: Pod) -> bool:
 
 
 def retargets(workload: Workload, before: Pod, after: Pod) -> tuple[Offer, ...]:
-    """For each HPA metric whose requests differ between the two pods."""
-    found = []
+    """Returns an offer for each HPA metric whose requests differ between the two pods."""
+    offers = []
     for hpa in workload.hpas:
         old, new = _requested(hpa, before), _requested(hpa, after)
         if old and new and old != new:
             pairs = zip(before.containers, after.containers, strict=True)
             changed = {b.name: n for a, b in pairs if (n := b.requests[hpa.resource]) and n != a.requests[hpa.resource]}
-            found.append(Offer(hpa, changed, max(round(hpa.percent * old / new), 1), hpa.percent * old // 100))
-    return tuple(found)
+            offers.append(Offer(hpa, changed, max(round(hpa.percent * old / new), 1), hpa.percent * old // 100))
+    return tuple(offers)
 
 
 def _requested(hpa: Hpa, pod: Pod) -> int:

@@ -17,21 +17,21 @@ from sizing.values import RESOURCE_NAMES, RESOURCES, Finding, Resource, Resource
 
 @dataclass(frozen=True)
 class PodRule:
-    """A ceiling is met by taking back increases, and a floor by taking back decreases. A check is only checked."""
+    """Meeting a ceiling scales back increases, and meeting a floor decreases. A failed check cancels the change."""
 
     kind: Literal["ceiling", "floor", "check"]
     resource: Resource | None
     is_met: Callable[[Pod], bool]
     reason: Reason
-    finding: Finding | None = None  # if the wanted pod breaks it
+    finding: Finding | None = None  # reported if the wanted pod breaks the rule
 
 
 def pod_rules(snapshot: WorkloadSnapshot, present: Pod, wanted: Pod) -> list[PodRule]:
-    found = list(_limit_range(snapshot.limit_range))
+    rules = list(_limit_range(snapshot.limit_range))
     if snapshot.workload.has_one_template:
-        found += _node_size(snapshot, present, wanted)
-        found += [rule for quota in snapshot.quotas for rule in _quota(snapshot, quota, present, wanted)]
-    return found
+        rules += _node_size(snapshot, present, wanted)
+        rules += [rule for quota in snapshot.quotas for rule in _quota(snapshot, quota, present, wanted)]
+    return rules
 
 
 def _limit_range(limit_range: LimitRange) -> Iterator[PodRule]:
@@ -45,7 +45,7 @@ def _limit_range(limit_range: LimitRange) -> Iterator[PodRule]:
         return within_ratio and request >= (limit_range.pod.min[resource] or 0)
 
     def is_admitted(resource: Resource, pod: Pod) -> bool:
-        # Its defaults can make a pod invalid, as a default limit below the container's own request does.
+        # A LimitRange's defaults can make a pod invalid, as a default limit below the container's own request does.
         return pod.is_valid(resource) and limit_range.admits(pod, resource)
 
     for resource in RESOURCES if limit_range != NO_LIMIT_RANGE else ():
@@ -59,11 +59,11 @@ def _limit_range(limit_range: LimitRange) -> Iterator[PodRule]:
 def _node_size(snapshot: WorkloadSnapshot, present: Pod, wanted: Pod) -> Iterator[PodRule]:
     if not snapshot.nodes:
         return
-    asked, has = wanted.requests, present.requests
-    least = Resources.each(lambda resource: min(asked[resource] or 0, has[resource] or 0))
+    asked, current = wanted.requests, present.requests
+    least = Resources.each(lambda resource: min(asked[resource] or 0, current[resource] or 0))
 
     def merit(room: Resources) -> tuple[int, ...]:
-        """A pod that lacks memory is killed, and one that lacks CPU is only slow."""
+        """Ranks nodes, by memory before CPU: a pod short of memory is killed, and one short of CPU is only slow."""
         return nodes.fits(least, room), *(min(room[r] or 0, asked[r] or 0) for r in ("memory", "cpu"))
 
     def fits(resource: Resource, most: int, pod: Pod) -> bool:

@@ -45,7 +45,7 @@ class Note(Value, frozen=True):
 
 
 class Proposal(Value, frozen=True):
-    """What to write for one container, or as POD_LEVEL for the pod. A value that is None stays as it is."""
+    """What to write for one container, or for the pod if the name is POD_LEVEL. None leaves a value unchanged."""
 
     container: str
     role: Role
@@ -59,19 +59,19 @@ class Proposal(Value, frozen=True):
         """Whether there is anything to write."""
         return bool(self.requests or self.limits)
 
-    def request_after(self, subject: ContainerState, resource: Resource) -> int | None:
-        if subject.share[resource] is not None:
-            return self.shares[resource] or subject.share[resource]
-        follows_limit = subject.written and subject.written.requests[resource] is None and self.limits[resource]
-        return self.requests[resource] or follows_limit or subject.template.requests[resource]
+    def request_after(self, container: ContainerState, resource: Resource) -> int | None:
+        if container.share[resource] is not None:
+            return self.shares[resource] or container.share[resource]
+        follows_limit = container.written and container.written.requests[resource] is None and self.limits[resource]
+        return self.requests[resource] or follows_limit or container.template.requests[resource]
 
-    def limit_after(self, subject: ContainerState, resource: Resource) -> int | None:
-        return self.limits[resource] or subject.template.limits[resource]
+    def limit_after(self, container: ContainerState, resource: Resource) -> int | None:
+        return self.limits[resource] or container.template.limits[resource]
 
 
-def patchable(snapshot: WorkloadSnapshot, everyone: Sequence[ContainerState]) -> list[ContainerState]:
+def patchable(snapshot: WorkloadSnapshot, states: Sequence[ContainerState]) -> list[ContainerState]:
     return [
-        s for s in everyone if s.state == "ready" and s.written and s.name not in snapshot.settings.exclude_containers
+        s for s in states if s.state == "ready" and s.written and s.name not in snapshot.settings.exclude_containers
     ]
 
 
@@ -82,17 +82,20 @@ def of_goldilocks(
     preset: Preset,
     resources: Sequence[Resource],
 ) -> tuple[tuple[Proposal, ...], Pod]:
-    """With the pod that they make. These presets heed no rule, but do say when a LimitRange would refuse it."""
+    """Returns the proposals of a Goldilocks preset, and the resulting pod.
+
+    These presets ignore the rules, but add a note when a LimitRange would reject the pod.
+    """
 
     def selected(amounts: Resources) -> Resources:
         return Resources.each(lambda resource: amounts[resource] if resource in resources else None)
 
-    whole = map(guaranteed if preset == "guaranteed" else burstable, chosen)
-    found = {one.container: replace(one, requests=selected(one.requests), limits=selected(one.limits)) for one in whole}
-    pod = replace(present, containers=tuple(_patched(c, found.get(c.name)) for c in present.containers))
+    unfiltered = map(guaranteed if preset == "guaranteed" else burstable, chosen)
+    proposals = {p.container: replace(p, requests=selected(p.requests), limits=selected(p.limits)) for p in unfiltered}
+    pod = replace(present, containers=tuple(_patched(c, proposals.get(c.name)) for c in present.containers))
     why = "The namespace's LimitRange refuses a pod with these values. Use the recommended preset."
     notes = tuple(Note(resource, why) for resource in RESOURCES if not snapshot.limit_range.admits(pod, resource))
-    return tuple(replace(proposal, notes=notes) for proposal in found.values()), pod
+    return tuple(replace(proposal, notes=notes) for proposal in proposals.values()), pod
 
 
 def _patched(container: Container, proposal: Proposal | None) -> Container:
@@ -103,13 +106,13 @@ def _patched(container: Container, proposal: Proposal | None) -> Container:
     return replace(container, requests=requests, limits=limits)
 
 
-def guaranteed(subject: ContainerState) -> Proposal:
-    target = _tidied(subject.advice.target)
-    return Proposal(subject.name, subject.role, target, target)
+def guaranteed(container: ContainerState) -> Proposal:
+    target = _tidied(container.advice.target)
+    return Proposal(container.name, container.role, target, target)
 
 
-def burstable(subject: ContainerState) -> Proposal:
-    advice, present = subject.advice, subject.template.limits
+def burstable(container: ContainerState) -> Proposal:
+    advice, present = container.advice, container.template.limits
     requests = _tidied(Resources.each(lambda r: advice.target[r] and (advice.lower[r] or advice.target[r])))
     upper = _tidied(advice.upper)
 
@@ -120,7 +123,7 @@ def burstable(subject: ContainerState) -> Proposal:
         # A limit that stays in place must not end up below the new request.
         return request if request and old is not None and old < request else None
 
-    return Proposal(subject.name, subject.role, requests, Resources.each(limit))
+    return Proposal(container.name, container.role, requests, Resources.each(limit))
 
 
 def _tidied(values: Resources) -> Resources:

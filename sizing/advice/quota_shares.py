@@ -20,7 +20,9 @@ class _Applicant(NamedTuple):
 
     @property
     def turn(self) -> tuple[bool, bool, float]:
-        """Those short of memory; then decreases, which free room; then increases. In each, small claims come first."""
+        """The sort key: OOM-killed or evicted workloads, then decreases, then increases. Small claims go
+        first in each.
+        """
         before, after = self.wanted.before, self.wanted.after
         grows = any(usage(after, quota.key) > usage(before, quota.key) for quota in self.quotas)
         shares = (claim(self.snapshot.workload, q.key, before, after) / max(q.hard, 1) for q in self.quotas)
@@ -30,7 +32,7 @@ class _Applicant(NamedTuple):
 def with_quota_shares(
     snapshots: Sequence[WorkloadSnapshot], quotas: Sequence[Quota], scope: Scope = EVERYTHING
 ) -> list[WorkloadSnapshot]:
-    """Takes all of a namespace's cases, and gives each with the room that is left for its patch, in the same order."""
+    """Takes all of a namespace's snapshots, and returns them in order, each with the quota left for its patch."""
     snapshots = [replace(snapshot, quotas=()) if snapshot.quotas else snapshot for snapshot in snapshots]
     if not quotas:
         return snapshots
@@ -45,13 +47,13 @@ def with_quota_shares(
     for index in sorted(
         range(len(snapshots)), key=lambda index: (applicants[index].turn, snapshots[index].workload.ref)
     ):
-        snapshot, own, granted = applicants[index]
+        snapshot, covering, granted = applicants[index]
         pods = (granted.before, granted.after, admission.next_pod(snapshot, under_auto=True).pod)
-        rooms = tuple(_room(snapshot, quota, pods, free[quota], left[quota]) for quota in own)
+        rooms = tuple(_room(snapshot, quota, pods, free[quota], left[quota]) for quota in covering)
         snapshots[index] = snapshot = replace(snapshot, quotas=rooms)
         if granted.after != granted.before and any(room.room is not None for room in rooms):
             granted = _changes(snapshot, scope)
-        for quota in own if granted.after != granted.before else ():
+        for quota in covering if granted.after != granted.before else ():
             left[quota] -= max(claim(snapshot.workload, quota.key, granted.before, granted.after), 0)
     return snapshots
 
@@ -61,17 +63,19 @@ def _changes(snapshot: WorkloadSnapshot, scope: Scope) -> Changes:
 
 
 def _free(quota: Quota, snapshots: Sequence[WorkloadSnapshot]) -> int:
-    """The status can lag behind the pods, and knows nothing of those that a template is still to get."""
+    """A quota's status can lag behind the pods, and does not count the pods that a workload has yet to create."""
     used = [used_by(snapshot.workload, quota.key) for snapshot in snapshots]
-    coming = sum(
-        max(usage(present_pod(snapshot), quota.key) * snapshot.workload.planned_pods - has, 0)
-        for snapshot, has in zip(snapshots, used, strict=True)
+    pending = sum(
+        max(usage(present_pod(snapshot), quota.key) * snapshot.workload.planned_pods - current, 0)
+        for snapshot, current in zip(snapshots, used, strict=True)
         if not (snapshot.workload.is_dormant or snapshot.vpa_sets_pods)
     )
-    return quota.hard - max(quota.used, sum(used)) - coming
+    return quota.hard - max(quota.used, sum(used)) - pending
 
 
 def _room(snapshot: WorkloadSnapshot, quota: Quota, pods: Sequence[Pod], free: int, left: int) -> QuotaRoom:
-    """Ample room is not noted, or each pod that comes or goes would change the advice of its whole namespace."""
+    """Ample room is stored without figures, or every pod that comes or goes would change the whole
+    namespace's advice.
+    """
     ample = 2 * (snapshot.workload.planned_pods + snapshot.workload.surge) * max(usage(pod, quota.key) for pod in pods)
     return QuotaRoom(quota.name, quota.key) if left >= ample else QuotaRoom(quota.name, quota.key, free, left)

@@ -1,7 +1,7 @@
-"""The `recommended` preset: the target as the request, as far as the rules allow. This is where they are resolved.
+"""The `recommended` preset: the target as the request, as far as the rules allow. This module resolves the rules.
 
 For each request, a hold wins over a ceiling, and a ceiling over the highest floor. Then changes are taken back until
-the pod meets its own rules. If it still breaks one, nothing changes, since any change starts a rollout.
+the pod meets the pod rules. If it still breaks one, nothing changes, since any change starts a rollout.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -35,7 +35,7 @@ EVERYTHING = Scope()
 class Changes(Value, frozen=True):
     """All that one workload's patch does."""
 
-    proposals: tuple[Proposal, ...]  # one for each container with advice, also if nothing changes for it
+    proposals: tuple[Proposal, ...]  # one for each container with advice, even if nothing changes for it
     before: Pod
     after: Pod
     retargets: tuple[hpa.Offer, ...] = ()
@@ -43,30 +43,33 @@ class Changes(Value, frozen=True):
 
 
 def proposals(
-    snapshot: WorkloadSnapshot, everyone: Sequence[ContainerState], preset: Preset = "recommended"
+    snapshot: WorkloadSnapshot, states: Sequence[ContainerState], preset: Preset = "recommended"
 ) -> list[Proposal]:
-    return list(changes(snapshot, everyone, preset).proposals)
+    return list(changes(snapshot, states, preset).proposals)
 
 
 def changes(
     snapshot: WorkloadSnapshot,
-    everyone: Sequence[ContainerState],
+    states: Sequence[ContainerState],
     preset: Preset = "recommended",
     scope: Scope = EVERYTHING,
 ) -> Changes:
-    present, chosen = present_pod(snapshot), presets.patchable(snapshot, everyone)
+    present, chosen = present_pod(snapshot), presets.patchable(snapshot, states)
     if preset != "recommended":
-        found, pod = presets.of_goldilocks(snapshot, present, chosen, preset, scope.resources)
+        preset_proposals, pod = presets.of_goldilocks(snapshot, present, chosen, preset, scope.resources)
         return Changes(
-            found, present, pod, hpa.retargets(snapshot.workload, present, pod) if scope.retarget_hpas else ()
+            preset_proposals,
+            present,
+            pod,
+            hpa.retargets(snapshot.workload, present, pod) if scope.retarget_hpas else (),
         )
     guaranteed = not snapshot.settings.allow_burstable and _is_guaranteed(snapshot, present)
     retarget = scope.retarget_hpas and hpa.can_retarget(snapshot.workload, present)
     drafts = [
-        _resolve(_request(snapshot, subject, resource, guaranteed=guaranteed, retarget=retarget))
-        for subject in chosen
+        _resolve(_request(snapshot, container, resource, guaranteed=guaranteed, retarget=retarget))
+        for container in chosen
         for resource in scope.resources
-        if subject.advice.target[resource]
+        if container.advice.target[resource]
     ]
     if present.pod_level:
         _hold_shares_together(drafts)
@@ -86,23 +89,23 @@ def changes(
 
 
 def _is_guaranteed(snapshot: WorkloadSnapshot, present: Pod) -> bool:
-    """The running pods' class, or the next one's. Both count injected containers."""
+    """Whether the running pods or the next pod have the QoS class Guaranteed, counting injected containers."""
     running = (Pod(pods.containers, pods.pod_level) for pods in snapshot.workload.running[:1])
     return any(pod.qos_class == "Guaranteed" for pod in (present, *running))
 
 
 def _request(
-    snapshot: WorkloadSnapshot, subject: ContainerState, resource: Resource, *, guaranteed: bool, retarget: bool
+    snapshot: WorkloadSnapshot, container: ContainerState, resource: Resource, *, guaranteed: bool, retarget: bool
 ) -> Request:
-    present, target = subject.present[resource] or 0, subject.advice.target[resource] or 0
-    limit, pod_level = subject.template.limits[resource], snapshot.workload.pod_level
+    present, target = container.present[resource] or 0, container.advice.target[resource] or 0
+    limit, pod_level = container.template.limits[resource], snapshot.workload.pod_level
     if limit is None and pod_level:
         limit = pod_level.limits[resource]
-    is_right = verdict(resource, present, target, at_floor=resource in subject.floored) == "right"
+    is_right = verdict(resource, present, target, at_floor=resource in container.floored) == "right"
     wanted = present if is_right else round_up(resource, target)
     # Rounding alone is no reason to raise a limit.
     wanted = limit if limit and target <= limit < wanted else wanted
-    return Request(snapshot, subject, resource, present, limit, wanted, guaranteed, retarget)
+    return Request(snapshot, container, resource, present, limit, wanted, guaranteed, retarget)
 
 
 def _resolve(request: Request) -> Draft:
@@ -110,7 +113,7 @@ def _resolve(request: Request) -> Draft:
     holds = [bound for bound in bounds if isinstance(bound, Hold)]
     floors = [bound for bound in bounds if isinstance(bound, Floor) and bound.amount > request.wanted]
     floors.sort(key=lambda floor: -floor.amount)
-    # A step that another floor cuts short holds nothing back.
+    # max_step is not a reason if another floor is higher.
     floors = [floor for floor in floors if floor.reason.code != "max_step" or floor.amount == floors[0].amount]
     draft = Draft(
         request,
@@ -130,7 +133,7 @@ def _resolve(request: Request) -> Draft:
 
 
 def _above_floors(request: Request, floors: Sequence[Floor]) -> int:
-    """A decrease of which a floor leaves little is not worth a rollout, unless a small step is what was asked for."""
+    """Applies the highest floor. A slight remaining decrease is not worth a rollout, unless max_step asks for it."""
     if not floors:
         return request.wanted
     highest = floors[0]
@@ -139,17 +142,22 @@ def _above_floors(request: Request, floors: Sequence[Floor]) -> int:
 
 
 def _hold_shares_together(drafts: Sequence[Draft]) -> None:
-    """A pod-level request is shared out anew after each patch, so a held container would follow the others."""
+    """Holds every share of a pod-level request that would move in the same direction as a held one.
+
+    The request is divided anew after each patch, so the held container's share would otherwise move with the others.
+    """
     for resource in RESOURCES:
-        sharing = [d for d in drafts if d.of.resource == resource and d.of.subject.share[resource] is not None]
-        held = next((d for d in sharing if d.of.wanted != d.of.present == d.request), None)
+        sharing = [
+            d for d in drafts if d.inputs.resource == resource and d.inputs.container.share[resource] is not None
+        ]
+        held = next((d for d in sharing if d.inputs.wanted != d.inputs.present == d.request), None)
         for draft in sharing:
-            if held and (draft.request - draft.of.present) * (held.of.wanted - held.of.present) > 0:
-                draft.request, draft.reasons = draft.of.present, list(held.reasons)
+            if held and (draft.request - draft.inputs.present) * (held.inputs.wanted - held.inputs.present) > 0:
+                draft.request, draft.reasons = draft.inputs.present, list(held.reasons)
 
 
 def _fit(present: Pod, drafts: Sequence[Draft], fractions: dict[Resource, Fractions], rules: Sequence[PodRule]) -> Pod:
-    """Lowers the fractions until the pod meets the rules, and notes on each draft what it lost to them."""
+    """Lowers the fractions until the pod meets the rules, and records on each draft which rules reduced it."""
 
     def broken(among: Sequence[PodRule]) -> list[PodRule]:
         pod = pod_with(present, drafts, fractions)
@@ -170,18 +178,18 @@ def _fit(present: Pod, drafts: Sequence[Draft], fractions: dict[Resource, Fracti
         return _largest_fraction(works)
 
     for resource in RESOURCES:
-        own = [rule for rule in rules if rule.resource == resource]
-        if culprits := broken(own):
+        resource_rules = [rule for rule in rules if rule.resource == resource]
+        if culprits := broken(resource_rules):
             # The first reason is shown as the one that set the figure.
             if len(culprits) > 1:
                 culprits.sort(key=partial(allowance, resource))
-            fraction, ceilings = fractions[resource], [rule for rule in own if rule.kind == "ceiling"]
+            fraction, ceilings = fractions[resource], [rule for rule in resource_rules if rule.kind == "ceiling"]
             # The OOM bump gets its room first.
             fraction.increase = 0
             widen(fraction, "limit", ceilings)
             widen(fraction, "increase", ceilings)
-            widen(fraction, "decrease", [rule for rule in own if rule.kind == "floor"])
-            if remaining := broken(own):
+            widen(fraction, "decrease", [rule for rule in resource_rules if rule.kind == "floor"])
+            if remaining := broken(resource_rules):
                 fractions[resource] = Fractions(0, 0, 0)
             _blame(drafts, {resource: fractions[resource]}, remaining + culprits)
     if culprits := broken(rules):
@@ -202,8 +210,8 @@ def _largest_fraction(works: Callable[[float], bool]) -> float:
 
 def _blame(drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions], rules: Sequence[PodRule]) -> None:
     reasons = [rule.reason for rule in rules]
-    for draft in (draft for draft in drafts if draft.of.resource in fractions):
-        request, limit = draft.amounts(fractions[draft.of.resource])
+    for draft in (draft for draft in drafts if draft.inputs.resource in fractions):
+        request, limit = draft.amounts(fractions[draft.inputs.resource])
         draft.reasons[:0] = reasons if request != draft.request else []
         draft.limit_reasons += reasons if (limit or 0) < (draft.limit or 0) else []
 
@@ -211,14 +219,16 @@ def _blame(drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions], rul
 def _proposals(
     chosen: Sequence[ContainerState], drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions], after: Pod
 ) -> Iterator[Proposal]:
-    for subject in chosen:
-        own = {draft.of.resource: draft for draft in drafts if draft.of.subject is subject}
-        amounts = {resource: draft.amounts(fractions[resource]) for resource, draft in own.items()}
-        notes = dict.fromkeys(note for resource, draft in own.items() for note in _notes(draft, *amounts[resource]))
-        new = after.container(subject.name) or subject.template
-        requests, limits = to_write(subject.written or subject.template, subject.template, new)
-        shares = {r: request for r, (request, _) in amounts.items() if subject.share[r] not in (None, request)}
-        yield Proposal(subject.name, subject.role, requests, limits, tuple(notes), Resources.each(shares.get))
+    for container in chosen:
+        by_resource = {draft.inputs.resource: draft for draft in drafts if draft.inputs.container is container}
+        amounts = {resource: draft.amounts(fractions[resource]) for resource, draft in by_resource.items()}
+        notes = dict.fromkeys(
+            note for resource, draft in by_resource.items() for note in _notes(draft, *amounts[resource])
+        )
+        new = after.container(container.name) or container.template
+        requests, limits = to_write(container.written or container.template, container.template, new)
+        shares = {r: request for r, (request, _) in amounts.items() if container.share[r] not in (None, request)}
+        yield Proposal(container.name, container.role, requests, limits, tuple(notes), Resources.each(shares.get))
 
 
 def _for_the_pod(snapshot: WorkloadSnapshot, before: Pod, after: Pod) -> tuple[Proposal, ...]:
@@ -227,7 +237,7 @@ def _for_the_pod(snapshot: WorkloadSnapshot, before: Pod, after: Pod) -> tuple[P
         return ()
 
     def lasting(resource: Resource) -> int | None:
-        """A request that is not written follows the containers'."""
+        """The pod-level request if the patch leaves it alone. An unset one follows the containers' requests."""
         old, new = ([container.requests[resource] for container in pod.containers] for pod in (before, after))
         return before.shared_request(resource) if old == new else written.requests[resource]
 
@@ -238,18 +248,20 @@ def _for_the_pod(snapshot: WorkloadSnapshot, before: Pod, after: Pod) -> tuple[P
 
 
 def _notes(draft: Draft, request: int, limit: int | None) -> Iterator[Note]:
-    of = draft.of
-    resource, name = of.resource, RESOURCE_NAMES[of.resource]
-    if request != of.wanted:
-        instead = f"becomes {shown(resource, request)} instead of {shown(resource, of.wanted)}"
+    inputs = draft.inputs
+    resource, name = inputs.resource, RESOURCE_NAMES[inputs.resource]
+    if request != inputs.wanted:
+        instead = f"becomes {shown(resource, request)} instead of {shown(resource, inputs.wanted)}"
         for reason in draft.reasons:
-            message = f"The {name} request {'stays' if request == of.present else instead}, because {reason.because}."
+            message = (
+                f"The {name} request {'stays' if request == inputs.present else instead}, because {reason.because}."
+            )
             yield Note(resource, message, reason.code, reason.release)
     for reason in draft.limit_reasons:
         message = f"The {name} limit does not get the whole OOM bump, because {reason.because}."
         yield Note(resource, message, reason.code, reason.release)
-    if limit and of.limit and limit > of.limit:
-        why = "after an OOM kill" if (draft.limit or 0) > of.limit else "to stay at or above the request"
-        yield Note(resource, f"The {name} limit rises from {shown(resource, of.limit)} {why}.")
-    if resource in of.subject.floored and request > of.present:
+    if limit and inputs.limit and limit > inputs.limit:
+        why = "after an OOM kill" if (draft.limit or 0) > inputs.limit else "to stay at or above the request"
+        yield Note(resource, f"The {name} limit rises from {shown(resource, inputs.limit)} {why}.")
+    if resource in inputs.container.floored and request > inputs.present:
         yield Note(resource, f"The {name} request is the recommender's minimum, which may be more than it needs.")

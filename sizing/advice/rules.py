@@ -24,23 +24,23 @@ class Request:
     """One container's request for one resource, with all that a rule may consult."""
 
     snapshot: WorkloadSnapshot
-    subject: ContainerState
+    container: ContainerState
     resource: Resource
     present: int  # in the template; 0 if there is none
     limit: int | None
-    wanted: int  # what it would be without any rule
-    guaranteed: bool  # the pod is, and has to stay so
+    wanted: int  # the new request if no rule applied
+    guaranteed: bool  # the pod's QoS class is Guaranteed, and must stay so
     retarget: bool  # the patch changes the HPA's target too
 
     @property
     def equals_limit(self) -> bool:
-        return self.guaranteed and self.present == self.limit and self.subject.share[self.resource] is None
+        return self.guaranteed and self.present == self.limit and self.container.share[self.resource] is None
 
 
 class Reason(Value, frozen=True):
     code: HoldCode
     because: str  # a clause
-    release: str  # a sentence on what would end it
+    release: str  # a sentence on what would end the hold
 
 
 class Floor(Value, frozen=True):
@@ -66,11 +66,11 @@ class Hold(Value, frozen=True):
 
 def needed_limit(request: Request) -> int | None:
     """The OOM bump counts from what the container had when it was killed, so a second patch adds nothing more."""
-    kills = request.snapshot.kills.get(request.subject.name) if request.resource == "memory" else None
+    kills = request.snapshot.kills.get(request.container.name) if request.resource == "memory" else None
     had = kills and (kills.last.limit or kills.last.request)
     if not (request.limit and had):
         return request.limit
-    bumped = oom.asked_bump(request.snapshot, request.subject.name).after(had)
+    bumped = oom.asked_bump(request.snapshot, request.container.name).after(had)
     return round_up("memory", bumped) if bumped > request.limit else request.limit
 
 
@@ -97,7 +97,7 @@ def zero_limit(request: Request) -> Hold | None:
 
 
 def scaled_by_hpa(request: Request) -> Hold | None:
-    scaler = hpa.conflict(request.snapshot.workload, request.subject.name, request.resource)
+    scaler = hpa.conflict(request.snapshot.workload, request.container.name, request.resource)
     if scaler is None or request.retarget:
         return None
     because = f"{hpa.owner_name(scaler)} scales on its utilisation"
@@ -128,21 +128,21 @@ def unread(request: Request) -> Floor | None:
 
 
 def low_confidence(request: Request) -> Floor | None:
-    if request.subject.confidence != "low":
+    if request.container.confidence != "low":
         return None
     because = "there is less than a day of samples"
     return _no_decrease(request, Reason("low_confidence", because, "It can fall once there is a full day of them."))
 
 
 def unmeasured_neighbour(request: Request) -> Floor | None:
-    if not (names := request.subject.shares_with_unmeasured) or request.subject.share[request.resource] is None:
+    if not (names := request.container.shares_with_unmeasured) or request.container.share[request.resource] is None:
         return None
     because = f"it shares the pod's request with {names[0]}, which has neither a target nor a request of its own"
     return _no_decrease(request, Reason("low_confidence", because, f"Give {names[0]} a request."))
 
 
 def selector_overlap(request: Request) -> Floor | None:
-    overlap = request.snapshot.overlap(request.subject.name)
+    overlap = request.snapshot.overlap(request.container.name)
     if overlap is None:
         return None
     because = f"the target blends in the usage of {overlap.owner}"
@@ -160,18 +160,18 @@ def guaranteed(request: Request) -> Floor | None:
 
 
 def declared_heap(request: Request) -> Floor | None:
-    subject = request.subject
-    heaps = subject.template.heaps + (subject.running.heaps if subject.running else ())
+    container = request.container
+    heaps = container.template.heaps + (container.running.heaps if container.running else ())
     if request.resource != "memory" or not heaps:
         return None
-    if told := next((heap for heap in heaps if heap.follows_request), None):
-        because = f"the program is told its request in {told.setting}, and may size its heap by that"
-        return Floor(request.present, Reason("heap", because, f"Give {told.setting} a fixed value."))
-    if hidden := next((heap for heap in heaps if heap.unknown), None):
-        because = f"{hidden.setting} may set a heap, and gets its value where Justright can't read it"
+    if from_request := next((heap for heap in heaps if heap.follows_request), None):
+        because = f"the program is told its request in {from_request.setting}, and may size its heap by that"
+        return Floor(request.present, Reason("heap", because, f"Give {from_request.setting} a fixed value."))
+    if unresolved := next((heap for heap in heaps if heap.unknown), None):
+        because = f"{unresolved.setting} may set a heap, and gets its value where Justright can't read it"
         return Floor(request.present, Reason("heap", because, "Write the heap's size into the pod template."))
     heap = max(heaps, key=lambda heap: (not heap.additional, heap.needs(request.limit)))
-    relative = next((one for one in heaps if one.percent_of_limit), None)
+    relative = next((other_heap for other_heap in heaps if other_heap.percent_of_limit), None)
     if relative and not request.limit:
         because = f"{relative.setting} sizes the heap by the node's memory, since the container has no limit"
         return Floor(request.present, Reason("heap", because, "Give the heap a fixed size, or the container a limit."))
@@ -183,9 +183,9 @@ def declared_heap(request: Request) -> Floor | None:
 
 
 def medium_confidence(request: Request) -> Floor | None:
-    if request.subject.confidence != "medium":
+    if request.container.confidence != "medium":
         return None
-    upper = request.subject.advice.upper[request.resource]
+    upper = request.container.advice.upper[request.resource]
     amount = min(round_up(request.resource, upper), request.present) if upper else request.present
     because = "there is less than a week of samples, so a decrease stops at the upper bound"
     return Floor(amount, Reason("medium_confidence", because, "It can reach the target after a week of them."))
@@ -206,7 +206,7 @@ def max_step(request: Request) -> Floor | None:
 
 
 def limit_range_minimum(request: Request) -> Floor | None:
-    """Its minimum, and the request that its maxLimitRequestRatio asks for beside the limit."""
+    """The floor is the LimitRange's minimum, or the request that maxLimitRequestRatio requires for the limit."""
     bounds, resource = request.snapshot.limit_range.container, request.resource
     ratio, limit = bounds.ratio[resource], needed_limit(request)
     least = max(bounds.min[resource] or 0, -(-limit * 1000 // ratio) if ratio and limit else 0)
@@ -214,7 +214,7 @@ def limit_range_minimum(request: Request) -> Floor | None:
         return None
     because = f"the namespace's LimitRange refuses a request under {shown(resource, least)} for this container"
     amount = min(n for n in (round_up(resource, least), request.present, limit or 0) if n >= least)
-    if request.subject.share[resource] is not None:
+    if request.container.share[resource] is not None:
         # The LimitRange sees the container's own request, which falls with its share but never rises with it.
         amount = min(amount, request.present)
     return Floor(amount, Reason("limit_range", because, "Change the LimitRange to release it."))
@@ -240,12 +240,12 @@ def _after_kills(request: Request, kills: Mapping[str, RecentKills], code: HoldC
 
 
 def _no_decrease(request: Request, reason: Reason) -> Floor:
-    """A rollout replaces pods that run with more than the template gives, unless a VPA sets the new ones too."""
-    running = 0 if request.snapshot.vpa_sets_pods else request.subject.in_force[request.resource] or 0
+    """Running pods may request more than the template. A rollout would lower them, unless a VPA sets the new pods."""
+    running = 0 if request.snapshot.vpa_sets_pods else request.container.in_force[request.resource] or 0
     return Floor(max(request.present, running), reason)
 
 
-# Where two give the same amount, the earlier is named first.
+# If two rules give the same amount, the earlier one's reason is shown first.
 RULES: tuple[Callable[[Request], Floor | Ceiling | Hold | None], ...] = (
     held_by_setting,
     placeholder,

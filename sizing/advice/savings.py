@@ -12,33 +12,33 @@ from sizing.values import Resource
 Gaps = dict[str, float]  # by container, for one pod
 
 
-def to_targets(pod: Pod, everyone: Sequence[ContainerState], resource: Resource) -> Gaps:
-    targets = ((subject, subject.advice.target[resource]) for subject in everyone if subject.is_known)
-    gaps = {subject.name: (subject.in_force[resource] or 0) - target for subject, target in targets if target}
-    return _effective(pod, everyone, resource, gaps)
+def to_targets(pod: Pod, states: Sequence[ContainerState], resource: Resource) -> Gaps:
+    targets = ((container, container.advice.target[resource]) for container in states if container.is_known)
+    gaps = {container.name: (container.in_force[resource] or 0) - target for container, target in targets if target}
+    return _effective(pod, states, resource, gaps)
 
 
-def by_patch(changes: Changes, everyone: Sequence[ContainerState], resource: Resource) -> Gaps:
-    """Only what changes in both the template and the running pods counts."""
+def by_patch(changes: Changes, states: Sequence[ContainerState], resource: Resource) -> Gaps:
+    """The patch's saving for each container. Only a change from both the template and the running pods counts."""
     gaps, proposals = {}, {proposal.container: proposal for proposal in changes.proposals}
-    for subject in everyone:
-        if (proposal := proposals.get(subject.name)) and (new := proposal.request_after(subject, resource)):
-            both = (subject.present[resource] or 0) - new, (subject.in_force[resource] or 0) - new
-            gaps[subject.name] = min(both, key=abs) if both[0] * both[1] > 0 else 0
+    for container in states:
+        if (proposal := proposals.get(container.name)) and (new := proposal.request_after(container, resource)):
+            both = (container.present[resource] or 0) - new, (container.in_force[resource] or 0) - new
+            gaps[container.name] = min(both, key=abs) if both[0] * both[1] > 0 else 0
     if (shared := changes.before.shared_request(resource)) is None:
-        return _effective(changes.before, everyone, resource, gaps)
+        return _effective(changes.before, states, resource, gaps)
     # Rounding, an init container or the pod's limit can move its request by more or less than the shares.
     rest = shared - changes.after.amount("requests", resource) - sum(gaps.values())
     weights = {name: abs(gap) if any(gaps.values()) else 1 for name, gap in gaps.items()}
     return {name: gap + rest * weights[name] / sum(weights.values()) for name, gap in gaps.items()}
 
 
-def dominant_init(pod: Pod, everyone: Sequence[ContainerState], resource: Resource) -> str | None:
+def dominant_init(pod: Pod, states: Sequence[ContainerState], resource: Resource) -> str | None:
     """The init container whose request the pod would still reserve once all others were at their targets."""
     inits = [container for container in pod.containers if container.role == "init"]
     if not inits or pod.shared_request(resource) is not None:
         return None
-    targets = {subject.name: subject.advice.target[resource] or subject.in_force[resource] or 0 for subject in everyone}
+    targets = {state.name: state.advice.target[resource] or state.in_force[resource] or 0 for state in states}
     running = replace(pod, containers=tuple(container for container in pod.containers if container.role != "init"))
     lowered = _total(running, resource, targets)
     if lowered >= min(_total(pod, resource, targets), _total(running, resource, {})):
@@ -46,12 +46,12 @@ def dominant_init(pod: Pod, everyone: Sequence[ContainerState], resource: Resour
     return max(inits, key=lambda container: container.requests[resource] or 0).name
 
 
-def _effective(pod: Pod, everyone: Sequence[ContainerState], resource: Resource, gaps: Mapping[str, int]) -> Gaps:
+def _effective(pod: Pod, states: Sequence[ContainerState], resource: Resource, gaps: Mapping[str, int]) -> Gaps:
     """Scales the containers' gaps so that they add up to the pod's."""
     summed = sum(gaps.values())
     if not summed or pod.shared_request(resource) is not None or all(c.role != "init" for c in pod.containers):
         return dict(gaps)
-    before = {subject.name: subject.in_force[resource] or 0 for subject in everyone}
+    before = {container.name: container.in_force[resource] or 0 for container in states}
     after = {name: amount - gaps.get(name, 0) for name, amount in before.items()}
     scale = (_total(pod, resource, before) - _total(pod, resource, after)) / summed
     return {name: gap * scale for name, gap in gaps.items()}

@@ -1,4 +1,4 @@
-"""All that the advice for one workload rests on. Equal cases give equal advice, so an unchanged one is skipped."""
+"""The inputs of one workload's advice. Equal snapshots give equal advice, so an unchanged workload is skipped."""
 
 from datetime import datetime, timedelta
 from typing import Literal
@@ -36,7 +36,7 @@ class WorkloadSnapshot(Value, frozen=True):
     workload: Workload
     settings: Effective
     vpas: tuple[Vpa, ...] = ()  # all that target the workload, oldest first
-    managed: tuple[str, ...] = ()  # the names of those that are this installation's
+    managed: tuple[str, ...] = ()  # the names of the VPAs that this installation manages
     why_no_vpa: str = ""
     recommenders: dict[str, Recommender] = {}  # those that the VPAs name
     limit_range: LimitRange = NO_LIMIT_RANGE
@@ -50,7 +50,7 @@ class WorkloadSnapshot(Value, frozen=True):
     quotas: tuple[QuotaRoom, ...] = ()
     nodes: tuple[Resources, ...] = ()  # the room on the largest nodes that its pods may use; empty if unknown
     resizing: Resizing = "full"
-    unchecked: tuple[str, ...] = ()  # the kinds that could not be listed, and that the advice does without
+    unchecked: tuple[str, ...] = ()  # the kinds that could not be listed, so the advice ignores them
     handover: Handover | None = None
 
     @property
@@ -69,12 +69,12 @@ class WorkloadSnapshot(Value, frozen=True):
 
     def overlap(self, container: str) -> Overlap | None:
         """A VPA recommender picks pods by the selector alone, and a built-in one by their owner."""
-        found = next((overlap for overlap in self.workload.overlaps if container in overlap.containers), None)
-        return found if found and self.vpa and self.recommender.source != "built_in" else None
+        match = next((overlap for overlap in self.workload.overlaps if container in overlap.containers), None)
+        return match if match and self.vpa and self.recommender.source != "built_in" else None
 
     @property
     def leftover_from(self) -> str | None:
-        """The recommender whose figures the main VPA still holds, if that is not the one that it names."""
+        """The previous recommender, if the main VPA's status still holds its figures."""
         vpa = self.vpa
         if vpa is None or not vpa.recommendations:
             return None
@@ -92,11 +92,11 @@ class WorkloadSnapshot(Value, frozen=True):
 
 
 def main_of(vpas: tuple[Vpa, ...], managed: tuple[str, ...]) -> Vpa | None:
-    """The one that acts on the pods, which is the oldest active one; else Justright's; else the oldest."""
-    rivals = [vpa for vpa in vpas if not vpa.compares]
-    if len(rivals) == 1:
-        return rivals[0]
-    return min(rivals, key=lambda vpa: (not vpa.active, not vpa.active and vpa.name not in managed), default=None)
+    """Picks the oldest active VPA, since it acts on the pods; failing that Justright's own; failing that the oldest."""
+    candidates = [vpa for vpa in vpas if not vpa.compares]
+    if len(candidates) == 1:
+        return candidates[0]
+    return min(candidates, key=lambda vpa: (not vpa.active, not vpa.active and vpa.name not in managed), default=None)
 
 
 def confidence_of(days: float) -> Confidence:

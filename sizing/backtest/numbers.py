@@ -16,12 +16,12 @@ _FORMS = {
     for mark, other in (".,", ",.")
 }
 _LONGEST = 40
-# Fewer digits than this, with an exponent, are what a narrow column shows, and not what was measured.
+# A number with an exponent and fewer digits than this was rounded by a spreadsheet to fit its column.
 _EXACT_DIGITS = 7
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """As shown by the first cell that can be read in only one way."""
+    """Returns the decimal mark of the first cell that is unambiguous."""
     for cell in cells:
         if not cell.isdigit() and len(marks := [mark for mark in _FORMS if _read(cell, mark) is not None]) == 1:
             return marks[0]
@@ -31,16 +31,16 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 def number(cell: str, mark: str | None) -> float:
     if cell.isascii() and cell.isdigit() and len(cell) <= _LONGEST:
         return float(cell)
-    readings = {found for tried in mark or _FORMS if (found := _read(cell, tried)) is not None}
-    if len(readings) > 1:
+    candidates = {parsed for tried in mark or _FORMS if (parsed := _read(cell, tried)) is not None}
+    if len(candidates) > 1:
         raise InvalidValue("can be read as decimals or as thousands; save the file without thousands separators")
-    if not readings:
+    if not candidates:
         if cell.startswith(("-", "−")) and len(cell) > 1:
             raise InvalidValue("is negative")
         if any(_read(cell, other) is not None for other in _FORMS):
             raise InvalidValue(f"does not use {mark!r} for decimals, as other lines do")
         raise InvalidValue("is not a number; write digits, without a unit" if cell else "is empty")
-    [value] = readings
+    [value] = candidates
     _, digits, exponent = value.as_tuple()
     if int(exponent) > 0 and len(digits) < _EXACT_DIGITS:
         raise InvalidValue("has been rounded; format the column as a number with all its digits, and save it again")

@@ -25,7 +25,7 @@ class Score(Value, frozen=True):
 
 
 def backtest(trace: Mapping[str, Sequence[Point]]) -> dict[str, Score]:
-    """By the rule's name."""
+    """Returns each rule's score, by the rule's name."""
     days: dict[str, list[Score]] = defaultdict(list)
     for job in sorted(trace):
         for name, scores in replay(trace[job], [Vpa(), Krr(), BuiltIn(tuple(PROFILES.values()))]).items():
@@ -39,8 +39,8 @@ def backtest(trace: Mapping[str, Sequence[Point]]) -> dict[str, Score]:
 
 
 def replay(points: Sequence[Point], rules: Sequence[Rules]) -> dict[str, list[Score]]:
-    """One job's score for each day. Its pod starts with the first target, and keeps it until the updater acts."""
-    days = [(number, list(found)) for number, found in groupby(points, lambda point: point[0] // MINUTES_A_DAY)]
+    """Scores each day of one job. Its pod starts with the first target, and keeps it until the updater acts."""
+    days = [(number, list(group)) for number, group in groupby(points, lambda point: point[0] // MINUTES_A_DAY)]
     scores: dict[str, list[Score]] = defaultdict(list)
     requests: dict[str, Resources] = {}
     for number, day in days:
@@ -57,7 +57,7 @@ def replay(points: Sequence[Point], rules: Sequence[Rules]) -> dict[str, list[Sc
 
 
 def combined(scores: Iterable[Score]) -> Score:
-    """Of single job-days, each of which weighs the same."""
+    """Combines the scores of single job-days, with equal weights."""
     days = list(scores)
     evictions = [day.evictions for day in days if day.evictions is not None]
     return Score(

@@ -32,22 +32,22 @@ class Rules(Protocol):
     def add_day(self, points: Sequence[Point]) -> None: ...
 
     def answers(self) -> Mapping[str, Answer]:
-        """By the rule's name."""
+        """Returns the current answers, by the rule's name."""
 
 
 class BuiltIn:
-    """Each sample is one round of the code that serves a cluster."""
+    """The built-in recommenders. Each sample runs one round of the same code that serves a cluster."""
 
     def __init__(self, profiles: Sequence[Profile]) -> None:
-        self._profiles, self._seen = profiles, UsageAggregate()
+        self._profiles, self._aggregate = profiles, UsageAggregate()
 
     def add_day(self, points: Sequence[Point]) -> None:
         for minute, cpu, memory in points:
-            learn(self._seen, {"pod": (minute * 60, cpu, memory)}, minute * 60, self._profiles)
+            learn(self._aggregate, {"pod": (minute * 60, cpu, memory)}, minute * 60, self._profiles)
 
     def answers(self) -> Mapping[str, Answer]:
-        found = {profile.name: advise(self._seen, profile.name) for profile in self._profiles}
-        return {name: Answer(s.target.cpu or 0, s.target.memory or 0, s) for name, s in found.items() if s}
+        statuses = {profile.name: advise(self._aggregate, profile.name) for profile in self._profiles}
+        return {name: Answer(s.target.cpu or 0, s.target.memory or 0, s) for name, s in statuses.items() if s}
 
 
 class Vpa:
@@ -71,7 +71,7 @@ class Vpa:
 
     def answers(self) -> Mapping[str, Answer]:
         cpu, memory = map(Histogram.of_weights, self._weights.values())
-        # It would have had a sample a minute, whatever the trace's step.
+        # The real recommender takes a sample a minute, whatever the trace's step is.
         aggregate = Checkpoint(VERSION, _START, _START + timedelta(self._days), self._days * MINUTES_A_DAY, cpu, memory)
         status = estimate(aggregate, _DEFAULTS)
         # The rule is scored as it is stated. The recommender also drops the fractions of a millicore, twice.
@@ -81,7 +81,7 @@ class Vpa:
 
 
 class Krr:
-    """Its `simple` strategy with the defaults: two weeks of history, and at least 10m and 100Mi. It has no bounds."""
+    """KRR's `simple` strategy with its defaults: two weeks of history, at least 10m and 100Mi, and no bounds."""
 
     def __init__(self) -> None:
         self._days: deque[Sequence[Point]] = deque(maxlen=14)

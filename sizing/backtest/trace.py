@@ -20,12 +20,12 @@ Point = tuple[float, float, float]  # minute, millicores, bytes
 
 
 def read_trace(text: str) -> dict[str, list[Point]]:
-    """By job, in order of time."""
+    """Returns each job's points, in order of time."""
     if max(text.count("\n"), text.count("\r")) > MOST_LINES:
         raise InvalidValue(f"it has more than the limit of {MOST_LINES:,} lines; split it by job")
     delimiter, header_line, header = _header(text)
     mark = decimal_mark(cell for _, cells in _rows(text, delimiter, header_line, header) for cell in cells[1:])
-    # Where commas part the cells and nothing says otherwise, a point is what programs mean by it.
+    # In a comma-separated file, a point is the decimal mark unless a cell shows otherwise.
     usual = mark or ("." if delimiter == "," else None)
     jobs: dict[str, dict[float, Point]] = defaultdict(dict)
     for line, (job, *cells) in _rows(text, delimiter, header_line, header):
@@ -53,7 +53,7 @@ def read_trace(text: str) -> dict[str, list[Point]]:
 
 
 def _header(text: str) -> tuple[str, int, list[str]]:
-    """The delimiter, the line and the names. A title may stand above it."""
+    """Returns the delimiter, the header's line number and the column names. A title may precede the header."""
     closest: tuple[int, list[str]] = (1, list(COLUMNS))
     for line, written in enumerate(islice(io.StringIO(text[:100_000], newline=None), _HEADER_WITHIN), 1):
         for delimiter in ",;\t|":
@@ -72,7 +72,7 @@ def _name(cell: str) -> str:
 
 
 def _rows(text: str, delimiter: str, header_line: int, header: list[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each sample's line, and its cells in the order of COLUMNS."""
+    """Yields each sample's line number, and its cells in the order of COLUMNS."""
     if missing := [column for column in COLUMNS if column not in header]:
         raise InvalidValue(f"line {header_line}: the header lacks {missing[0]}; check its quotes")
     places = [header.index(column) for column in COLUMNS]

@@ -1,6 +1,6 @@
 """What the built-in recommenders remember of one container, and how samples and OOM kills enter it.
 
-It is changed in place, since it takes a sample every minute. It ages with the samples and not with the clock, so an
+An aggregate is mutable, since it takes a sample every minute. It decays with the samples and not with the clock, so an
 outage, or the time between two runs of a CronJob, erases nothing. Times are seconds since 1970.
 """
 
@@ -25,13 +25,13 @@ Sample = tuple[float, float, float]  # time, millicores, bytes
 
 
 class Day(msgspec.Struct, array_like=True, gc=False):
-    """The memory of the fullest replica, through one day in UTC."""
+    """The memory usage of the replica that used most, over one day in UTC."""
 
     number: int
     peak: float = 0.0
     seconds: float = 0.0
     byte_seconds: float = 0.0
-    after_kill: int = 0  # the least that OOM kills on this day ask for
+    after_kill: int = 0  # the minimum target that this day's OOM kills call for
     inherited: dict[int, float] | None = None  # a checkpoint's daily peaks, for the chart
 
 
@@ -46,9 +46,9 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
     cpu: dict[int, float] = {}  # seconds in each of the VPA's buckets, times `growth`
     growth: float = 1.0  # doubles daily, which is the same as halving all that came before
     days: list[Day] = []
-    pods: dict[str, float] = {}  # the time of each one's latest sample
+    pods: dict[str, float] = {}  # the time of each pod's latest sample
     last_kill: tuple[str, float] | None = None  # pod and time
-    held: dict[str, tuple[int, int]] = {}  # by recommender: the CPU and memory that it has settled on, or 0
+    held: dict[str, tuple[int, int]] = {}  # each recommender's current CPU and memory targets, or 0
 
     def is_young(self, resource: Resource) -> bool:
         return (self.cpu_seconds if resource == "cpu" else self.memory_seconds) < DAY
@@ -71,7 +71,7 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
         return day
 
     def add_samples(self, samples: Mapping[str, Sample], now: float) -> bool:
-        """Takes the latest sample of each pod; False if none is new.
+        """Adds the latest sample of each pod. Returns False if none is new.
 
         A sample stands for the time since its pod's last one, and replicas share that time, so that neither their
         number nor the rate of sampling changes the result.
@@ -89,7 +89,7 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
             newest, fullest, seconds = max(newest, at), max(fullest, memory), seconds + share
         if not seconds:
             return False
-        # A node whose clock runs ahead must not move the days on.
+        # A node whose clock runs ahead must not start a new day early.
         newest = max(min(newest, now), self.last)
         self.first, self.last = self.first or newest, newest
         self.cpu_seconds += seconds
@@ -104,9 +104,9 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
         return True
 
     def add_kill(self, kill: Kill, bump: Bump) -> None:
-        """Another kill adds another step, though not without end while the container gets nothing more."""
+        """Each kill adds one bump, up to MOST_STEPS bumps above what the container requested or used."""
         at = kill.at.timestamp()
-        # Peaks from days later may already hold the memory that this kill brought.
+        # Peaks from days later may already include the memory that was added after this kill.
         peak = max([day.peak for day in self.days if day.number <= at // DAY + 1], default=0.0)
         used = int(max(kill.request or 0, peak)) or kill.limit
         if not used:

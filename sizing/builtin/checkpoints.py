@@ -1,4 +1,4 @@
-"""Taking over the history in a VPA's checkpoint, and giving ours in the same form, for charts and confidence."""
+"""Importing history from a VPA's checkpoint, and exporting an aggregate as a checkpoint for charts and confidence."""
 
 import math
 from collections import defaultdict
@@ -29,13 +29,13 @@ def inherit(aggregate: UsageAggregate, checkpoint: Checkpoint, now: float) -> No
     if checkpoint.cpu_histogram:
         faded = 2 ** -(max(end - aggregate.last, 0) / DAY)
         aggregate.cpu = {bucket: weight * faded for bucket, weight in aggregate.cpu.items() if weight * faded > 0.01}
-        # What samples over that time would weigh by now.
+        # The weight that samples over the checkpoint's time span would have by now.
         total = DAY / math.log(2) * -math.expm1(-checkpoint.days * math.log(2)) * aggregate.growth
         for bucket, share in _shares(checkpoint.cpu_histogram).items():
             aggregate.cpu[bucket] = aggregate.cpu.get(bucket, 0.0) + share * total
         aggregate.cpu_seconds = max(aggregate.cpu_seconds, seconds)
     if peak := checkpoint.memory_histogram.percentile("memory", _PEAK):
-        # A checkpoint has no means. Time without bytes makes the swing large, which gives the most headroom.
+        # A checkpoint has no averages. Adding seconds but no byte_seconds maximises the swing, and so the headroom.
         day = aggregate.day(end)
         day.peak, day.seconds = max(day.peak, float(peak)), day.seconds + min(seconds, DAY)
         day.inherited = _shares(checkpoint.memory_histogram)
@@ -46,7 +46,7 @@ def inherit(aggregate: UsageAggregate, checkpoint: Checkpoint, now: float) -> No
 
 
 def checkpoint_of(aggregate: UsageAggregate) -> Checkpoint:
-    """Unlike the VPA's, it includes the present day's peak."""
+    """Exports the aggregate. Unlike the VPA's checkpoints, the result includes the current day's peak."""
     peaks: dict[int, float] = defaultdict(float)
     for age, day in enumerate(reversed(aggregate.days)):
         for bucket, share in (day.inherited or {}).items():

@@ -1,4 +1,4 @@
-"""From what has been seen of a container to its recommendation. docs/recommenders.md gives the rule in words."""
+"""Computing a container's recommendation from its usage aggregate. docs/recommenders.md gives the rule in words."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -12,10 +12,10 @@ from sizing.values import NOTHING, RESOURCES, Resource, Resources
 from sizing.vpas.model import NO_POLICY, ContainerPolicy, Recommendation
 
 CPU_SWING = 0.15
-# A target stays while the need is this close to it. Memory's is under the least headroom, so the peak always fits.
+# A target stays while the need is within this band. The memory band is below the least headroom, so the peak fits.
 CPU_BAND, CPU_LEAST_STEP, MEMORY_BAND = 0.02, 5, 0.03
 _LOWER: dict[Resource, float] = {"cpu": 0.7, "memory": 0.9}
-# By days of samples. No step is tighter than the VPA's 1 + 1 / days, from which readers of a status infer its age.
+# The upper bound's factor, by days of samples. None is below the VPA's 1 + 1 / days, from which clients infer age.
 _UPPER = ((4, 1.25), (2, 1.5), (1, 2.0), (0, 10.0))
 _ALL = tuple(PROFILES.values())
 
@@ -23,14 +23,14 @@ _ALL = tuple(PROFILES.values())
 def learn(
     aggregate: UsageAggregate, samples: Mapping[str, Sample], now: float, profiles: Iterable[Profile] = _ALL
 ) -> bool:
-    """One round for one container; False if it brought nothing new."""
+    """Runs one round for one container. Returns False if no sample was new."""
     if fresh := aggregate.add_samples(samples, now):
         settle(aggregate, profiles)
     return fresh
 
 
 def settle(aggregate: UsageAggregate, profiles: Iterable[Profile] = _ALL) -> None:
-    """Moves each recommender's targets to the present need, if that has left their band."""
+    """Moves each recommender's target to the present need, if the need has left the band around the target."""
     busy, peak = _busy_cpu(aggregate.cpu), aggregate.peak
     swing = _memory_swing(aggregate) / peak if peak else 0.0
     young_cpu, young_memory = aggregate.is_young("cpu"), aggregate.is_young("memory")
@@ -38,11 +38,11 @@ def settle(aggregate: UsageAggregate, profiles: Iterable[Profile] = _ALL) -> Non
         cpu, memory = aggregate.held.get(profile.name, (0, 0))
         if aggregate.cpu_seconds:
             need = busy * (1 + profile.cpu_margin)
-            if not cpu or _has_left(need, cpu, max(cpu * CPU_BAND, CPU_LEAST_STEP), young_cpu):
+            if not cpu or _is_outside_band(need, cpu, max(cpu * CPU_BAND, CPU_LEAST_STEP), young_cpu):
                 cpu = max(math.ceil(need), FLOOR["cpu"])
         if aggregate.memory_seconds:
             need = peak * (1 + min(profile.least_headroom + swing, profile.most_headroom))
-            if not memory or _has_left(need, memory, memory * MEMORY_BAND, young_memory):
+            if not memory or _is_outside_band(need, memory, memory * MEMORY_BAND, young_memory):
                 memory = max(tidy("memory", math.ceil(need)), FLOOR["memory"])
         aggregate.held[profile.name] = cpu, memory
 
@@ -50,19 +50,24 @@ def settle(aggregate: UsageAggregate, profiles: Iterable[Profile] = _ALL) -> Non
 def advise(
     aggregate: UsageAggregate, recommender: str, requests: Resources = NOTHING, policy: ContainerPolicy = NO_POLICY
 ) -> Recommendation | None:
-    """`requests` are those in force. None if there is nothing to go by, or the policy wants nothing."""
+    """`requests` are those in force. Returns None if there is no data, or the policy controls no resource."""
     held = dict(zip(RESOURCES, aggregate.held.get(recommender, (0, 0)), strict=True))
-    found = {r: amounts for r in policy.controlled if (amounts := _amounts(aggregate, r, held[r], requests[r] or 0))}
-    if policy.off or not found:
+    by_resource = {
+        r: amounts for r in policy.controlled if (amounts := _amounts(aggregate, r, held[r], requests[r] or 0))
+    }
+    if policy.off or not by_resource:
         return None
     target, lower, upper = (
-        Resources(*(capped(policy, r, found[r][part]) if r in found else None for r in RESOURCES)) for part in range(3)
+        Resources(*(capped(policy, r, by_resource[r][part]) if r in by_resource else None for r in RESOURCES))
+        for part in range(3)
     )
-    return Recommendation(target, lower, upper, Resources(*(found[r][0] if r in found else None for r in RESOURCES)))
+    return Recommendation(
+        target, lower, upper, Resources(*(by_resource[r][0] if r in by_resource else None for r in RESOURCES))
+    )
 
 
 def _amounts(aggregate: UsageAggregate, resource: Resource, held: int, request: int) -> tuple[int, int, int] | None:
-    """The bounds follow from the target, so that they are as steady as it is."""
+    """Returns the target and its bounds. The bounds are multiples of the target, so they are just as steady."""
     killed = tidy(resource, aggregate.after_kill) if resource == "memory" else 0
     if not held and not killed:
         return None
@@ -74,12 +79,12 @@ def _amounts(aggregate: UsageAggregate, resource: Resource, held: int, request: 
     return target, lower, tidy(resource, math.ceil(target * width))
 
 
-def _has_left(need: float, held: int, band: float, young: bool) -> bool:
+def _is_outside_band(need: float, held: int, band: float, young: bool) -> bool:
     return need > held + band or (need < held - band and not young)
 
 
 def _busy_cpu(weights: Mapping[int, float]) -> float:
-    """The high percentile, plus a share of its distance from the median. Usage is taken to be even in a bucket."""
+    """The high percentile, plus a share of its distance from the median. It interpolates within a bucket."""
     edges, total = EDGES["cpu"], sum(weights.values())
     wanted, above, high = total * (1 - CPU_PERCENTILE), 0.0, None
     for bucket in sorted(weights, reverse=True):

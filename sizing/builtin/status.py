@@ -12,7 +12,7 @@ YOUNG, OUTDATED, NO_PODS = "LowConfidence", "Outdated", "NoPodsMatched"
 
 
 class Report(Value, frozen=True):
-    """All that a status says."""
+    """The content of a VPA's status, before it is put into the upstream format."""
 
     recommender: str
     instance: str
@@ -23,7 +23,7 @@ class Report(Value, frozen=True):
 
 
 def status_patch(report: Report, current: Json, generation: int, now: datetime) -> Json | None:
-    """A merge patch for the status; None if that is as it should be."""
+    """Returns a merge patch for the status, or None if the status is up to date."""
     before = {str(condition.get("type")): condition for condition in mappings(current.get("conditions"))}
     conditions = []
     for kind, (holds, reason, message) in sorted(_conditions(report).items()):
@@ -41,7 +41,7 @@ def status_patch(report: Report, current: Json, generation: int, now: datetime) 
     ):
         return None
     patch = {"recommendation": {"containerRecommendations": entries} if entries else None, "conditions": conditions}
-    # CRDs before 1.7 refuse this field, so it is kept true where it exists, and never added.
+    # CRDs before 1.7 refuse this field, so it is updated where it exists, and never added.
     return patch | ({"observedGeneration": generation} if "observedGeneration" in current else {})
 
 
@@ -56,16 +56,16 @@ def _entry(name: str, advice: Recommendation) -> Json:
 
 
 def _conditions(report: Report) -> dict[str, tuple[bool, str, str]]:
-    found = {PROVIDED: (True, "Measured", SIGNED.format(report.recommender, report.instance))}
+    conditions = {PROVIDED: (True, "Measured", SIGNED.format(report.recommender, report.instance))}
     if not report.containers:
         reason = NO_PODS if report.no_pods else "NothingMeasured"
-        found[PROVIDED] = False, reason, "No container that the resource policy covers has been measured."
+        conditions[PROVIDED] = False, reason, "No container that the resource policy covers has been measured."
     if report.no_pods:
-        found[NO_PODS] = True, NO_PODS, "The workload has no pods."
+        conditions[NO_PODS] = True, NO_PODS, "The workload has no pods."
     if report.young:
         message = f"Under a day of samples for {', '.join(sorted(report.young))}, so no decrease is recommended yet."
-        found[YOUNG] = True, "UnderOneDay", message
+        conditions[YOUNG] = True, "UnderOneDay", message
     if report.stale_since and report.containers:
         message = f"The last sample is from {report.stale_since:%Y-%m-%d %H:%M} UTC. The advice from then stands."
-        found[OUTDATED] = True, "NoRecentSamples", message
-    return found
+        conditions[OUTDATED] = True, "NoRecentSamples", message
+    return conditions

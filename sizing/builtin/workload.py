@@ -1,4 +1,4 @@
-"""What has been learned of one workload, and what each of its VPAs is told."""
+"""The usage aggregates of one workload, and the report that each of its VPAs gets."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -25,7 +25,10 @@ class Learned(msgspec.Struct, array_like=True, gc=False):
         return max([aggregate.last for aggregate in self.containers.values()], default=0.0)
 
     def current(self, workload: Workload) -> dict[str, UsageAggregate]:
-        """The containers that the workload has now. Without pods, injected ones are those that were seen last."""
+        """Returns the aggregates of the workload's current containers.
+
+        While there are no pods, an injected container counts if it was among the last to be sampled.
+        """
         specs = [workload.containers, *(pods.containers for pods in workload.pods or ())]
         roles = {container.name: container.role for containers in specs for container in containers}
         lately = self.last - STALE_AFTER.total_seconds()
@@ -53,8 +56,8 @@ def report(
     for name, aggregate in containers.items():
         policy = vpa.policy(name)
         is_young = any(map(aggregate.is_young, policy.controlled))
-        if found := advise(aggregate, recommender, _requests(snapshot, name) if is_young else NOTHING, policy):
-            advice[name] = found
+        if recommendation := advise(aggregate, recommender, _requests(snapshot, name) if is_young else NOTHING, policy):
+            advice[name] = recommendation
             young += [name] if is_young else []
     last = max([aggregate.last for aggregate in containers.values()], default=0.0)
     stale_since = datetime.fromtimestamp(last, UTC) if 0 < last < stale_before.timestamp() else None
@@ -62,13 +65,13 @@ def report(
 
 
 def _requests(snapshot: WorkloadSnapshot, name: str) -> Resources:
-    """The most that a running pod has, or else what the template gives."""
-    running = [(pods.boosted, found) for pods in snapshot.workload.running if (found := pods.container(name))]
+    """Returns the largest requests among the running pods, or else the template's."""
+    running = [(pods.boosted, in_pod) for pods in snapshot.workload.running if (in_pod := pods.container(name))]
     written = next((container for container in snapshot.workload.containers if container.name == name), None)
 
     def request(resource: Resource) -> int | None:
         # A boost multiplies the target, so holding the target at a boosted request would raise it without end.
-        amounts = [found.requests[resource] or 0 for boosted, found in running if not (boosted and resource == "cpu")]
+        amounts = [in_pod.requests[resource] or 0 for boosted, in_pod in running if not (boosted and resource == "cpu")]
         return max(amounts, default=0) or (
             snapshot.limit_range.defaulted(written).requests[resource] if written else None
         )

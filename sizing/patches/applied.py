@@ -1,6 +1,6 @@
 """The values that an earlier component set, which the next one has to set too.
 
-A patch holds only what changes, so a new export over the same folder would hand the earlier changes back to the base.
+A patch holds only what changes, so a new export over the same folder would revert the earlier changes.
 The component therefore lists the fields that it sets in an annotation on the workload. The next export repeats those
 fields with the values that the cluster has then, so applying it changes none of them.
 """
@@ -25,8 +25,8 @@ def with_earlier(workload: Workload, proposals: Sequence[Proposal]) -> list[Prop
         kept = Resources.each(lambda r: present[r] if _key(container.name, side, r) in listed else None)
         return Resources.each(lambda r: kept[r] if wanted[r] is None else wanted[r])
 
-    found = (Proposal(c.name, c.role, merged(c, "requests"), merged(c, "limits")) for c in _containers(workload))
-    return [proposal for proposal in found if proposal.changes]
+    combined = (Proposal(c.name, c.role, merged(c, "requests"), merged(c, "limits")) for c in _containers(workload))
+    return [proposal for proposal in combined if proposal.changes]
 
 
 def earlier_targets(workload: Workload) -> dict[Hpa, int]:
@@ -35,7 +35,10 @@ def earlier_targets(workload: Workload) -> dict[Hpa, int]:
 
 
 def as_in_base(workload: Workload) -> Workload:
-    """Without the `requests` and `limits` blocks that a component created. A JSON patch has to create them again."""
+    """Returns the workload without the `requests` and `limits` blocks that an earlier component created.
+
+    They are not in the Kustomize base, so a JSON patch has to create them again.
+    """
     listed = _listed(workload)
 
     def bare(container: Container) -> Container:

@@ -15,7 +15,7 @@ NO_RULES = "This preset heeds none of the safety rules, and may lower a limit."
 
 
 class NoPatch(Exception):
-    """No file can be right. The message says why; `values` holds the blocks to set by hand, if there are any."""
+    """No correct file can be produced. The message says why, and `values` holds any blocks to set by hand."""
 
     def __init__(self, reason: str, proposals: Sequence[Proposal] = (), more: str = "") -> None:
         super().__init__(reason)
@@ -23,7 +23,7 @@ class NoPatch(Exception):
 
 
 def check_advice(plan: Plan) -> None:
-    """Raises NoPatch if there is no advice for the workload, or if it is not this export's to change."""
+    """Raises NoPatch if the workload has no advice, is a placeholder, or is owned by an operator."""
     snapshot, workload = plan.snapshot, plan.snapshot.workload
     if not plan.advice:
         shown = (
@@ -39,7 +39,7 @@ def check_advice(plan: Plan) -> None:
 
 
 def quantity(resource: Resource, amount: int) -> str:
-    """As a person would write it: 14.5Gi and not 14848Mi."""
+    """Formats an amount as a person would write it: 14.5Gi and not 14848Mi."""
     if resource == "memory" and GI < amount < 1024 * GI and amount % (GI // 4) == 0:
         return f"{amount / GI:g}Gi"
     return exact_text(resource, amount)
@@ -54,12 +54,12 @@ def sections(proposal: Proposal) -> dict[str, dict[str, str]]:
 
 
 def amounts(proposal: Proposal) -> str:
-    """What stands under `resources`."""
+    """Returns the YAML that goes under `resources`."""
     return "".join(under([name], fields(values)) for name, values in sections(proposal).items())
 
 
 def resources_block(proposal: Proposal) -> str:
-    """With its notes, to be shown by itself."""
+    """Returns a `resources` block with its notes as comments, to be shown by itself."""
     notes = comment(*(line for note in proposal.notes for line in _note_lines(note)))
     return notes + (under(["resources"], amounts(proposal)) if proposal.changes else comment("Nothing to change."))
 
@@ -79,7 +79,7 @@ def heading(plan: Plan, namespace: str) -> str:
 
 
 def remarks(plan: Plan) -> str:
-    """Why values are not simply the targets."""
+    """Returns comments that explain where the values differ from the targets."""
     proposals = plan.advice if plan.is_worth_it else ()
     return comment(*(line for p in proposals for note in p.notes for line in _note_lines(note, f"{p.container}: ")))
 

@@ -29,7 +29,7 @@ def values(plan: Plan, namespace: str, path: str = "", others: Iterable[Workload
     paths = _paths(plan, path)
     check_advice(plan)
     if not proposals:
-        # An empty file, saved over an earlier one, would take that one's changes back.
+        # An empty file, saved over an earlier one, would revert the earlier changes.
         raise NoPatch(plan.why_unchanged)
     if plan.retargets:
         reason = "Justright can't know where the chart takes its HPA's target. Set that and these values together."
@@ -97,7 +97,7 @@ def _siblings(workload: Workload, others: Iterable[Workload]) -> str:
 
 
 def read_paths(text: str, containers: Sequence[str], main: str) -> dict[str, Path]:
-    """By container. A path without a name is that of `main`."""
+    """Returns the paths by container. A path without a container name belongs to `main`."""
     if len(text) > LONGEST:
         raise InvalidValue(f"it is longer than the limit of {LONGEST} characters")
     paths: dict[str, Path] = {}
@@ -106,7 +106,7 @@ def read_paths(text: str, containers: Sequence[str], main: str) -> dict[str, Pat
         path, name = _path(written.strip(), entry), named.strip().lower() or main
         name = POD_LEVEL if name == POD and POD not in containers and POD_LEVEL in containers else name
         if name not in containers:
-            known = ", ".join(one or POD for one in containers)
+            known = ", ".join(container or POD for container in containers)
             raise InvalidValue(f"there is no container {quoted(name)}, only {known}; {_EXAMPLE}")
         if name in paths:
             raise InvalidValue(f"{name or POD} has two paths; {_EXAMPLE}")
@@ -135,7 +135,7 @@ def _spelled(path: Path) -> str:
 
 
 def _main_container(snapshot: WorkloadSnapshot) -> str:
-    """The one named after the workload, else the first. Hiding a container does not give its place to another."""
+    """Picks the container named after the workload, or else the first. Excluded containers are candidates too."""
     names = [container.name for container in snapshot.workload.containers if container.role == "main"]
     return snapshot.workload.ref.name if snapshot.workload.ref.name in names else next(iter(names), "")
 

@@ -25,19 +25,19 @@ def folder(namespace: str) -> str:
 
 
 def component(plans: Sequence[Plan], namespace: str) -> bytes:
-    """Zipped. The same advice gives the same bytes. Raises NoPatch."""
+    """Returns the component as a zip file. The same advice gives the same bytes. Raises NoPatch."""
     return _zipped(folder(namespace), files(plans, namespace))
 
 
 def files(plans: Sequence[Plan], namespace: str) -> dict[str, str]:
     """Takes the plans of all workloads, so that those outside the selection keep their earlier changes."""
-    made = _Component(namespace)
+    builder = _Component(namespace)
     # Where two workloads share a template, the one with a new change gets the patch.
     for plan in sorted(plans, key=lambda plan: not plan.proposals):
-        made.add(plan)
-    if not made.files:
-        raise NoPatch(_why_empty(plans, made))
-    return {INDEX: made.index(plans[0].selection.preset)} | made.files
+        builder.add(plan)
+    if not builder.files:
+        raise NoPatch(_why_empty(plans, builder))
+    return {INDEX: builder.index(plans[0].selection.preset)} | builder.files
 
 
 def reach_warning(workload: Workload) -> str:
@@ -59,7 +59,7 @@ class _Component:
     targets: set[tuple[str, Ref]] = field(default_factory=set)
     warnings: list[str] = field(default_factory=list)
     left_out: dict[Ref, NoPatch] = field(default_factory=dict)
-    unchanged: dict[Ref, str] = field(default_factory=dict)  # those that were asked for by name, with the reason
+    unchanged: dict[Ref, str] = field(default_factory=dict)  # workloads that were asked for by name, with the reason
     changed: int = 0
 
     def add(self, plan: Plan) -> None:
@@ -75,9 +75,9 @@ class _Component:
                 self.unchanged[workload.ref] = plan.why_unchanged
         except NoPatch as refusal:
             self.left_out[workload.ref] = refusal
-        served = workload.sync_object
+        sync_object = workload.sync_object
         # A reconciler is not in Git, so it carries no annotation. Its overrides are what was applied.
-        if applied.with_earlier(workload, ()) or (served and served.overrides):
+        if applied.with_earlier(workload, ()) or (sync_object and sync_object.overrides):
             try:
                 self._add_patch(plan, ())
             except NoPatch as refusal:
@@ -89,10 +89,10 @@ class _Component:
             reason = "A component can't reach what a HelmRelease renders. Put the Helm values under its spec.values."
             raise NoPatch(f"{managers.managed_by(workload.manager)} {reason}", new)
         proposals = applied.with_earlier(workload, new)
-        made = patch_of(applied.as_in_base(workload), self.namespace, proposals, keep_order=True)
-        if (made.namespace, made.target) in self.targets:
-            raise NoPatch(f"It shares the template of {made.target}, which has a patch already.")
-        self.targets.add((made.namespace, made.target))
+        patch = patch_of(applied.as_in_base(workload), self.namespace, proposals, keep_order=True)
+        if (patch.namespace, patch.target) in self.targets:
+            raise NoPatch(f"It shares the template of {patch.target}, which has a patch already.")
+        self.targets.add((patch.namespace, patch.target))
         retargets, warning = plan.retargets if new else (), reach_warning(workload)
         notes = [warning] if warning else []
         self.warnings += [f"{workload.ref}: {note}" for note in notes]
@@ -102,13 +102,13 @@ class _Component:
             notes.append("It also keeps what an earlier export set.")
         notes += map(autoscalers.described, retargets)
         text = heading(plan, self.namespace) + comment(*notes) + (remarks(plan) if new else "")
-        if made.type == "json":
+        if patch.type == "json":
             self._add_file(
-                name, text + _container_check(name, made.containers) + made.text, made.target, made.namespace
+                name, text + _container_check(name, patch.containers) + patch.text, patch.target, patch.namespace
             )
         else:
-            self._add_file(name, text + made.text, made.target, made.namespace)
-            self._add_checks(name, made)
+            self._add_file(name, text + patch.text, patch.target, patch.namespace)
+            self._add_checks(name, patch)
         percents = applied.earlier_targets(workload) | {offer.hpa: offer.percent for offer in retargets}
         self._add_autoscalers(percents)
         if not workload.sync_object:
@@ -118,17 +118,17 @@ class _Component:
         self.files[name] = text
         self.patches[name] = item(fields({"path": name}) + _target(target, namespace))
 
-    def _add_checks(self, name: str, made: Patch) -> None:
+    def _add_checks(self, name: str, patch: Patch) -> None:
         """A strategic patch adds a container that the base lacks, and moves those that it names to the front.
 
         Init containers run in their order, so their places are checked before the patch.
         """
-        inits = {place: container for place, container in made.containers.items() if "/initContainers/" in place}
+        inits = {place: container for place, container in patch.containers.items() if "/initContainers/" in place}
         if inits:
             check = f"patch: {literal(_container_check(name, inits))}"
-            self.patches[name] = item(_target(made.target, made.namespace) + check) + self.patches[name]
-        if others := {place: container for place, container in made.containers.items() if place not in inits}:
-            self._add_transformer(_container_check(name, others, after_patch=True), made.target)
+            self.patches[name] = item(_target(patch.target, patch.namespace) + check) + self.patches[name]
+        if others := {place: container for place, container in patch.containers.items() if place not in inits}:
+            self._add_transformer(_container_check(name, others, after_patch=True), patch.target)
 
     def _add_annotation(self, workload: Workload, annotation: Mapping[str, str]) -> None:
         self._add_transformer(self._annotating(workload.api_version, workload.ref, annotation), workload.ref)
@@ -143,19 +143,26 @@ class _Component:
         self.transformers.append(f"- {literal(head + _target(target, self.namespace) + f'patch: {literal(patch)}')}")
 
     def _add_autoscalers(self, percents: Mapping[Hpa, int]) -> None:
-        """A replacement fails without its source, so the request never changes without the target."""
+        """Adds a replacement for each autoscaler, which fails the build if the autoscaler is missing.
+
+        That way a request never changes without the HPA's target.
+        """
         for ref in dict.fromkeys(map(autoscalers.target_of, percents)):
-            own = {hpa: percent for hpa, percent in percents.items() if autoscalers.target_of(hpa) == ref}
+            ref_percents = {hpa: percent for hpa, percent in percents.items() if autoscalers.target_of(hpa) == ref}
             text = comment(f"The targets that go with the requests in this folder, for {ref}.")
-            if ref.kind == "ScaledObject" and len({hpa.resource for hpa in own}) == len(own) and _whole_pod(own):
+            if (
+                ref.kind == "ScaledObject"
+                and len({hpa.resource for hpa in ref_percents}) == len(ref_percents)
+                and _whole_pod(ref_percents)
+            ):
                 # KEDA orders an HPA's metrics differently from its triggers, and only a replacement finds one by type.
-                targets = {f"justright/{hpa.resource}-target": str(percent) for hpa, percent in own.items()}
+                targets = {f"justright/{hpa.resource}-target": str(percent) for hpa, percent in ref_percents.items()}
                 text += self._annotating("keda.sh/v1alpha1", ref, targets)
-                for hpa, key in zip(own, targets, strict=True):
+                for hpa, key in zip(ref_percents, targets, strict=True):
                     trigger = f"spec.triggers.[type={hpa.resource}].metadata.value"
                     self.replacements.append(_replacement(ref, f"metadata.annotations.{key}", trigger))
             else:
-                text += json_patch([one for pair in own.items() for one in autoscalers.operations(*pair)])
+                text += json_patch([op for pair in ref_percents.items() for op in autoscalers.operations(*pair)])
                 self.replacements.append(_replacement(ref, "kind", "kind"))
             self._add_file(file_name(ref), text, ref, self.namespace)
 
@@ -206,18 +213,18 @@ def _whole_pod(hpas: Mapping[Hpa, int]) -> bool:
     return not any(hpa.container for hpa in hpas)
 
 
-def _why_empty(plans: Sequence[Plan], made: _Component) -> str:
+def _why_empty(plans: Sequence[Plan], builder: _Component) -> str:
     chosen = [plan for plan in plans if plan.assessment]
     refused = [plan.snapshot.workload.ref for plan in chosen if plan.proposals]
-    unchanged = [plan for plan in chosen if plan.snapshot.workload.ref not in made.left_out]
+    unchanged = [plan for plan in chosen if plan.snapshot.workload.ref not in builder.left_out]
     if unchanged and not refused:
         if len(unchanged) == 1:
             return f"{unchanged[0].snapshot.workload.ref}: {unchanged[0].why_unchanged}"
         small = ["save less than was asked for"] if plans[0].selection.min_saving else []
         reasons = listed(["are right", "are held back", *small]).replace(" and ", " or ")
-        return f"There is nothing to change in {made.namespace}: the selected requests {reasons}."
-    example = next((f" {ref}: {made.left_out[ref]}" for ref in refused or made.left_out), "")
-    return f"No workload in {made.namespace} has a patch.{example}"
+        return f"There is nothing to change in {builder.namespace}: the selected requests {reasons}."
+    example = next((f" {ref}: {builder.left_out[ref]}" for ref in refused or builder.left_out), "")
+    return f"No workload in {builder.namespace} has a patch.{example}"
 
 
 def _target(ref: Ref, namespace: str) -> str:

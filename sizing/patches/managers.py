@@ -23,7 +23,7 @@ def managed_by(manager: Manager, thing: str = "workload") -> str:
 
 
 def warning(manager: Manager | None) -> str:
-    """Why kubectl is the wrong way to change it, and the right one. Empty if nothing is known to manage it."""
+    """Explains why kubectl is the wrong way to change the workload, and what to do instead. Empty without a manager."""
     if manager is None:
         return ""
     if manager.tool == "operator":

@@ -40,10 +40,10 @@ def patch(plan: Plan, namespace: str, cluster: str = "", context: str | None = N
     """The file for `kubectl patch --patch-file`, which starts with that command. Raises NoPatch."""
     check_advice(plan)
     workload = plan.snapshot.workload
-    made = patch_of(workload, namespace, plan.proposals)
-    kubectl = ["kubectl", "patch", *(["--context", context] if context else []), "-n", made.namespace]
-    kind = [] if made.type == "strategic" else ["--type", made.type]
-    lines = [shlex.join([*kubectl, str(made.target), *kind, "--patch-file", file_name(workload.ref)])]
+    result = patch_of(workload, namespace, plan.proposals)
+    kubectl = ["kubectl", "patch", *(["--context", context] if context else []), "-n", result.namespace]
+    kind = [] if result.type == "strategic" else ["--type", result.type]
+    lines = [shlex.join([*kubectl, str(result.target), *kind, "--patch-file", file_name(workload.ref)])]
     lines += _hpa_commands(plan, [*kubectl[:-1], namespace])
     if cluster and not context:
         lines.append(f"Add your --context for the cluster {cluster}. Justright runs inside it, and has none.")
@@ -51,7 +51,7 @@ def patch(plan: Plan, namespace: str, cluster: str = "", context: str | None = N
         lines.append(plan.why_unchanged)
     elif workload.manager:
         lines.append(managers.warning(workload.manager))
-    return comment(*lines) + heading(plan, namespace) + remarks(plan) + made.text
+    return comment(*lines) + heading(plan, namespace) + remarks(plan) + result.text
 
 
 def _hpa_commands(plan: Plan, kubectl: Sequence[str]) -> Iterator[str]:
@@ -73,7 +73,7 @@ def file_name(ref: Ref, ending: str = ".yaml") -> str:
 
 
 def patch_of(workload: Workload, namespace: str, proposals: Sequence[Proposal], *, keep_order: bool = False) -> Patch:
-    """Kustomize moves the containers that a patch names to the front; `keep_order` names those before them too."""
+    """Kustomize moves the containers that a patch names to the front. `keep_order` also names the earlier ones."""
     if workload.sync_object:
         return _override(workload.sync_object, proposals)
     if reason := _obstacle(workload):
@@ -163,9 +163,9 @@ def _operations(workload: Workload, target: Ref, namespace: str, proposals: Sequ
     return Patch(target, namespace, "json", notes + text if text else "[]\n", tested)
 
 
-def _override(served: SyncObject, proposals: Sequence[Proposal]) -> Patch:
-    holder = f"the {served.kind} {served.namespace}/{served.name}"
-    if not served.readable:
+def _override(sync_object: SyncObject, proposals: Sequence[Proposal]) -> Patch:
+    holder = f"the {sync_object.kind} {sync_object.namespace}/{sync_object.name}"
+    if not sync_object.readable:
         raise NoPatch(
             f"Justright may not read {holder}, so a patch could drop its other overrides. "
             "Grant that permission, or set the values in its spec.override.resources.",
@@ -174,9 +174,9 @@ def _override(served: SyncObject, proposals: Sequence[Proposal]) -> Patch:
     known = {proposal.container: proposal for proposal in proposals if proposal.container in _OVERRIDABLE}
     if proposals and not known:
         raise NoPatch("Config Sync takes no override for the containers that have advice.", proposals)
-    present = {entry.get("containerName") for entry in served.overrides}
+    present = {entry.get("containerName") for entry in sync_object.overrides}
     entries = ""
-    for entry in (*served.overrides, *({"containerName": name} for name in known if name not in present)):
+    for entry in (*sync_object.overrides, *({"containerName": name} for name in known if name not in present)):
         proposal = known.get(entry.get("containerName", ""))
         new = {
             resource + section.removesuffix("s").title(): value
@@ -184,12 +184,12 @@ def _override(served: SyncObject, proposals: Sequence[Proposal]) -> Patch:
             for resource, value in values.items()
         }
         entries += item(fields(entry | new))
-    target = Ref(_CONFIG_SYNC, served.kind, served.name)
+    target = Ref(_CONFIG_SYNC, sync_object.kind, sync_object.name)
     notes = comment(
         f"Config Sync undoes edits to a reconciler, so this patches {holder}.",
         "It replaces the whole list, and so repeats the other entries as they were at the last sync.",
         *(f"Config Sync takes no override for {p.container or POD}." for p in proposals if p.container not in known),
     )
-    body = identity(f"{_CONFIG_SYNC}/v1beta1", target, served.namespace)
+    body = identity(f"{_CONFIG_SYNC}/v1beta1", target, sync_object.namespace)
     spec = under(["spec", "override", "resources"], entries) if entries else ""
-    return Patch(target, served.namespace, "merge", notes + body + spec)
+    return Patch(target, sync_object.namespace, "merge", notes + body + spec)

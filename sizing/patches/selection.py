@@ -43,7 +43,7 @@ class Selection(Value, frozen=True):
         return not self.workloads or not _spellings(ref).isdisjoint(self.workloads)
 
     def check_workloads(self, refs: Collection[Ref]) -> None:
-        """Raises InvalidValue for a name that is none of these, since the export would lack it in silence."""
+        """Raises InvalidValue for a selected name that is not among `refs`, rather than silently leaving it out."""
         known = {spelling for ref in refs for spelling in _spellings(ref)}
         for name in self.workloads:
             if name not in known:
@@ -60,11 +60,11 @@ class Plan(Value, frozen=True):
 
     snapshot: WorkloadSnapshot
     selection: Selection
-    assessment: Assessment | None  # None if the selection does not name it
+    assessment: Assessment | None  # None if the workload is not selected
 
     @property
     def is_worth_it(self) -> bool:
-        """An increase counts whatever it costs."""
+        """Whether the patch saves the selection's minimum. A patch that increases anything always counts."""
         if self.assessment is None:
             return False
         least = self.selection.min_saving
@@ -72,12 +72,12 @@ class Plan(Value, frozen=True):
 
     @property
     def advice(self) -> tuple[Proposal, ...]:
-        """For each container with advice, also if nothing changes for it."""
+        """One proposal for each container with advice, even if nothing changes for it."""
         return self.assessment.changes.proposals if self.assessment else ()
 
     @property
     def proposals(self) -> tuple[Proposal, ...]:
-        """What is to be written."""
+        """The proposals that the export writes."""
         return tuple(proposal for proposal in self.advice if proposal.changes) if self.is_worth_it else ()
 
     @property
@@ -86,7 +86,7 @@ class Plan(Value, frozen=True):
 
     @property
     def why_unchanged(self) -> str:
-        """For a workload that has advice, but no proposals."""
+        """Explains why a workload that has advice gets no patch."""
         selection = self.selection
         if any(proposal.changes for proposal in self.advice):
             least = f"{selection.min_saving:,.2f} {self.snapshot.prices.currency}"
@@ -100,9 +100,9 @@ class Plan(Value, frozen=True):
 def plans(
     snapshots: Sequence[WorkloadSnapshot], selection: Selection = ALL, quotas: Sequence[Quota] = ()
 ) -> list[Plan]:
-    """One for each case. With quotas, these must be all the cases of the namespace.
+    """Returns a plan for each snapshot. With `quotas`, pass all the snapshots of the namespace.
 
-    The room is shared out among all of them, selected or not, so that separate exports also fit together.
+    Free quota is divided among all workloads, selected or not, so that separate exports also fit together.
     """
     if quotas and selection.scope != EVERYTHING:
         snapshots = with_quota_shares(snapshots, quotas, selection.scope)
@@ -129,7 +129,7 @@ def _spellings(ref: Ref) -> set[str]:
     kind = ref.kind.lower()
     kinds = {kind, f"{kind}s", f"{kind}.{ref.group}", f"{kind}s.{ref.group}"}
     kinds |= {short for short, long in _SHORT_KINDS.items() if long == ref.slug}
-    return {ref.name.lower(), *(f"{one}/{ref.name.lower()}" for one in kinds)}
+    return {ref.name.lower(), *(f"{spelling}/{ref.name.lower()}" for spelling in kinds)}
 
 
 def read_workloads(text: str) -> tuple[str, ...]:
@@ -137,7 +137,7 @@ def read_workloads(text: str) -> tuple[str, ...]:
 
 
 def read_resource(text: str) -> Resource | None:
-    """Both together are the same as neither."""
+    """Returns None, which selects both resources, if the text names both or neither."""
     chosen = {words.keyword(word, RESOURCES) for word in words.names(text)}
     return chosen.pop() if len(chosen) == 1 else None
 

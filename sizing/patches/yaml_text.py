@@ -13,7 +13,7 @@ _NOT_TEXT = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 
 
 def one_line(text: str) -> str:
-    """Without anything that could end a comment, or steer a terminal."""
+    """Replaces line breaks and control characters, which could end a comment or control a terminal."""
     return "".join(character if character.isprintable() else " " for character in text)
 
 
@@ -42,7 +42,7 @@ def item(text: str) -> str:
 
 
 def literal(text: str) -> str:
-    """Text of several lines as a value."""
+    """Formats text of several lines as a literal block scalar."""
     return "|\n" + indent(text, "  ")
 
 

@@ -17,7 +17,7 @@ class InvalidSettings(ValueError):
 
 
 class Edit(Value, frozen=True):
-    """Keys to set, or with None to remove."""
+    """The labels and annotations to set. A value of None removes the key."""
 
     labels: dict[str, str | None] = {}
     annotations: dict[str, str | None] = {}
@@ -47,7 +47,7 @@ class Edit(Value, frozen=True):
 
 
 def clean(asked: Mapping[str, object], *, on_workload: bool) -> Json:
-    """Validated values by field, None clearing one."""
+    """Validates the values and returns them by field. None clears a setting."""
     allowed = WORKLOAD_FIELDS if on_workload else tuple(SETTINGS)
     values: Json = {}
     errors = {}
@@ -64,14 +64,14 @@ def clean(asked: Mapping[str, object], *, on_workload: bool) -> Json:
                 errors[field] = str(error)
     if errors:
         raise InvalidSettings(errors)
-    # The two are one setting, so a leftover half must not change what the new half means.
+    # Strategy and update mode form one setting: setting either clears the other, which could change its meaning.
     if "strategy" in values or "update_mode" in values:
         return {"strategy": None, "update_mode": None} | values
     return values
 
 
 def edit_for(values: Json, settings_metadata: SettingsMetadata) -> Edit:
-    """Updates whichever of label and annotation holds a setting, and leaves no twin."""
+    """Updates whichever of label and annotation holds a setting, and removes a duplicate from the other."""
     edit = Edit()
     for field, value in values.items():
         setting, text = SETTINGS[field], _text(value)

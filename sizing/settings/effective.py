@@ -19,16 +19,16 @@ from sizing.values import Finding, InvalidValue, Json, Value
 from sizing.workloads import Workload
 
 Origin = Literal["default", "flag", "namespace", "workload", "config_sync"]
-# "hold" neither makes nor deletes a VPA: what was asked for is not known.
+# Whether a workload should have a VPA. "hold" means that this is unknown, so none is created or deleted.
 Wish = Literal["yes", "no", "hold"]
 LOCAL = "local"
-# A value that can't be understood was meant to restrain the patch, so it restrains it as far as it can.
+# These settings restrict a patch, so an invalid value falls back to the strictest one.
 _STRICTEST: Json = {"hold": "all", "allow_burstable": False, "max_step": 0}
 _REPLACING = ("recommender", "min_replicas", "resource_policy", "compare_with", *_STRICTEST)
 
 
 class Flags(Value, frozen=True):
-    """The command line's part in the rules."""
+    """The command-line flags that affect the rules."""
 
     instance: str = LOCAL
     adopt: bool = False

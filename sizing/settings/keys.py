@@ -1,4 +1,4 @@
-"""Every setting: its key, where it may stand and how it is read; and what one object's labels and annotations say."""
+"""Each setting's key, location and parser, and reading the settings in one object's labels and annotations."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ _KEYS = frozenset([*(setting.key for setting in SETTINGS.values()), VALUES_PATH,
 
 
 class Own(Value, frozen=True):
-    """The settings that stand on one object. A value that can't be understood is None here, and named in `bad`."""
+    """The settings on one object, without inherited ones. An invalid value is None here, and is listed in `bad`."""
 
     enabled: bool | None = None
     recommender: str | None = None
@@ -81,7 +81,7 @@ def settings_metadata_of(labels: Mapping[str, str], annotations: Mapping[str, st
     if _KEYS.isdisjoint(labels) and _KEYS.isdisjoint(annotations):
         return NO_SETTINGS_METADATA
     return SettingsMetadata(
-        *({key: found[key] for key in sorted(_KEYS & found.keys())} for found in (labels, annotations))
+        *({key: source[key] for key in sorted(_KEYS & source.keys())} for source in (labels, annotations))
     )
 
 
@@ -95,7 +95,7 @@ def read_own(settings_metadata: SettingsMetadata, level: Literal["namespace", "w
         text = settings_metadata.labels.get(setting.key)
         if setting.written_to != "label" and settings_metadata.annotations.get(setting.key, "").strip():
             text = settings_metadata.annotations[setting.key]
-        # Templates often render an unset value as an empty one. For the switch, that could delete VPAs.
+        # Templates often render an unset value as an empty one. Ignoring an empty `enabled` could delete VPAs.
         if text is None or (not text.strip() and field != "enabled"):
             continue
         try:

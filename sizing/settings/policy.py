@@ -26,7 +26,7 @@ class InvalidPolicy(InvalidValue):
 
 
 def read_policy(value: object) -> Json:
-    """The policy in the spelling that the CRD accepts, from a JSON text or its decoded form."""
+    """Parses a policy from JSON text or a decoded value, and returns it in the spelling that the CRD accepts."""
     try:
         text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
         if len(text) > words.MOST_TEXT:

@@ -37,7 +37,7 @@ def whole(value: object, least: int = 1) -> int:
 
 
 def names(value: object) -> tuple[str, ...]:
-    """From a list, or from text with commas, semicolons or spaces between the names."""
+    """Reads names from a list, or from text with commas, semicolons or spaces between them."""
     parts = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(part, str) for part in parts):
         raise InvalidValue(f"{quoted(value)} is not a list of names; write it like app, proxy")
@@ -57,32 +57,32 @@ def container_name(value: object) -> str:
 
 
 def container_names(value: object) -> tuple[str, ...]:
-    found = names(value)
-    if len(found) > MOST_CONTAINERS:
-        raise InvalidValue(f"{len(found)} names are more than the limit of {MOST_CONTAINERS}")
-    return tuple(dict.fromkeys(map(container_name, found)))
+    parsed = names(value)
+    if len(parsed) > MOST_CONTAINERS:
+        raise InvalidValue(f"{len(parsed)} names are more than the limit of {MOST_CONTAINERS}")
+    return tuple(dict.fromkeys(map(container_name, parsed)))
 
 
 def recommender(value: object) -> str:
-    found = names(value)
-    # Words with only spaces between them are more likely a name that can't be one than a list.
+    parsed = names(value)
+    # Words separated only by spaces are more likely an invalid name than a list.
     listed = isinstance(value, list | tuple) or re.search("[,;]", str(value))
-    if len(found) != 1 and listed:
+    if len(parsed) != 1 and listed:
         raise InvalidValue(
-            f"{quoted(value)} names {len(found)} recommenders, and a VPA takes exactly one; "
+            f"{quoted(value)} names {len(parsed)} recommenders, and a VPA takes exactly one; "
             "to see others beside it, use compare_with"
         )
-    if len(found) != 1 or not LABEL_VALUE.fullmatch(found[0]):
+    if len(parsed) != 1 or not LABEL_VALUE.fullmatch(parsed[0]):
         raise InvalidValue(
             f"{quoted(value)} is not a recommender name: up to 63 letters, digits, '-', '_' and '.', without spaces"
         )
-    # The names that Justright itself knows are keywords.
-    known = found[0].lower() == "default" or found[0].lower().startswith("justright-")
-    return found[0].lower() if known else found[0]
+    # The names that Justright itself knows are case-insensitive.
+    known = parsed[0].lower() == "default" or parsed[0].lower().startswith("justright-")
+    return parsed[0].lower() if known else parsed[0]
 
 
 def compared_recommenders(value: object) -> tuple[str, ...]:
-    found = names(value)
-    if len(found) > MOST_COMPARED:
-        raise InvalidValue(f"{len(found)} recommenders are more than the limit of {MOST_COMPARED}")
-    return tuple(map(recommender, found))
+    parsed = names(value)
+    if len(parsed) > MOST_COMPARED:
+        raise InvalidValue(f"{len(parsed)} recommenders are more than the limit of {MOST_COMPARED}")
+    return tuple(map(recommender, parsed))

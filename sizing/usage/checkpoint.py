@@ -1,4 +1,4 @@
-"""What a recommender has seen of one container."""
+"""One container's usage history, in the form in which the VPA's recommender saves it."""
 
 from datetime import datetime, timedelta
 from typing import Annotated

@@ -12,24 +12,24 @@ from sizing.vpas.model import CEILING, NO_POLICY, ContainerPolicy, Recommendatio
 def estimate(
     checkpoint: Checkpoint, parameters: Parameters, containers: int = 1, policy: ContainerPolicy = NO_POLICY
 ) -> Recommendation:
-    """`containers` is the number that the VPA recommends for, which share the pod's minimum."""
-    found = {r: _amounts(checkpoint, parameters, r, containers) for r in RESOURCES if r in policy.controlled}
+    """`containers` is the number of containers that the VPA recommends for. They share the pod's minimum."""
+    amounts = {r: _amounts(checkpoint, parameters, r, containers) for r in RESOURCES if r in policy.controlled}
 
     def part(index: int) -> Resources:
-        return Resources.each(lambda r: _bounded(capped(policy, r, found[r][index])) if r in found else None)
+        return Resources.each(lambda r: _bounded(capped(policy, r, amounts[r][index])) if r in amounts else None)
 
-    return Recommendation(part(0), part(1), part(2), Resources.each(lambda r: found[r][0] if r in found else None))
+    return Recommendation(part(0), part(1), part(2), Resources.each(lambda r: amounts[r][0] if r in amounts else None))
 
 
 def what_if(parameters: Parameters, percentile: float | None, margin: float | None) -> Parameters:
-    """The parameters of a recommender that aims elsewhere. Both are fractions, and None changes nothing."""
+    """Overrides the target percentile and the margin. Both are fractions, and None keeps the present value."""
     if percentile is not None:
         parameters = replace(parameters, target_cpu_percentile=percentile, target_memory_percentile=percentile)
     return parameters if margin is None else replace(parameters, margin=margin)
 
 
 def percentiles(parameters: Parameters, resource: Resource) -> tuple[float, float, float]:
-    """Of the target, the lower bound and the upper bound."""
+    """Returns the percentiles of the target, the lower bound and the upper bound."""
     if resource == "cpu":
         return parameters.target_cpu_percentile, parameters.lower_cpu_percentile, parameters.upper_cpu_percentile
     return parameters.target_memory_percentile, parameters.lower_memory_percentile, parameters.upper_memory_percentile

@@ -23,7 +23,7 @@ def whole(amount: float) -> int:
 
 
 def _power(base: float, exponent: int) -> float:
-    """By squaring, as Go does. Python's ** is a byte off at some edges."""
+    """Exponentiation by squaring, as in Go. With Python's **, some bucket edges would be a byte off."""
     result = 1.0
     while exponent:
         result *= base if exponent & 1 else 1.0
@@ -50,7 +50,7 @@ class Bucket(Value, frozen=True):
 
 
 class Histogram(Value, frozen=True, rename="camel"):
-    """As a checkpoint holds it. Decoding refuses what the recommender would."""
+    """A histogram as a checkpoint stores it. Decoding rejects the values that the recommender rejects."""
 
     bucket_weights: dict[Annotated[int, Meta(ge=0, le=LAST)], Annotated[int, Meta(ge=0, lt=2**32)]] = {}
     total_weight: Annotated[float, Meta(ge=0)] = 0.0
@@ -61,7 +61,7 @@ class Histogram(Value, frozen=True, rename="camel"):
 
     @classmethod
     def of_weights(cls, weights: Mapping[int, float], reference: datetime | None = None) -> "Histogram":
-        """From weights by bucket number."""
+        """Builds a histogram from weights by bucket number."""
         heaviest = max(weights.values(), default=0)
         if heaviest <= 0:
             return cls(reference_timestamp=reference)
@@ -71,14 +71,14 @@ class Histogram(Value, frozen=True, rename="camel"):
         )
 
     def weights(self) -> dict[int, float]:
-        """By bucket number, in order, adding up to the total weight."""
+        """Returns the weights by bucket number, in order, scaled to add up to the total weight."""
         if not self:
             return {}
         scale = self.total_weight / sum(self.bucket_weights.values())
         return {index: weight * scale for index, weight in sorted(self.bucket_weights.items()) if weight}
 
     def percentile(self, resource: Resource, fraction: float) -> int:
-        """The end of the bucket in which it falls; 0 without samples."""
+        """Returns the end of the bucket that contains the percentile, or 0 without samples."""
         weights = self.weights()
         counted = [index for index, weight in weights.items() if weight >= _EPSILON]
         if not counted:
@@ -99,7 +99,7 @@ class Histogram(Value, frozen=True, rename="camel"):
         ]
 
     def share_above(self, resource: Resource, amount: int) -> float | None:
-        """Usage is taken to be even within the bucket that the amount cuts. None without samples."""
+        """Returns the share of usage above the amount, interpolating within its bucket, or None without samples."""
         shares = [
             bucket.share * (1.0 if bucket.end is None else (bucket.end - amount) / (bucket.end - bucket.start))
             if bucket.start < amount

@@ -57,7 +57,7 @@ class Vpa(Value, frozen=True):
 
     @property
     def instance(self) -> str | None:
-        """The Justright installation that made it, if one did."""
+        """The Justright installation that created this VPA, if any."""
         return self.labels.get(INSTANCE, LOCAL) if self.labels.get(MANAGED_BY) == "justright" else None
 
     @property
@@ -66,7 +66,7 @@ class Vpa(Value, frozen=True):
 
     @property
     def compares(self) -> str | None:
-        """The recommender that this extra VPA asks, if it is one."""
+        """The recommender that this VPA asks, if it is a comparison VPA."""
         return self.labels.get(COMPARISON) if self.instance else None
 
     @property
@@ -84,7 +84,7 @@ class Vpa(Value, frozen=True):
 
     @property
     def signature(self) -> tuple[str, str] | None:
-        """The built-in recommender and the installation whose numbers it holds. A status has no field for that."""
+        """The built-in recommender and installation that wrote the status, parsed from a condition's message."""
         match = _SIGNATURE.fullmatch(self.conditions.get(PROVIDED, ""))
         return (match[1], match[2]) if match else None
 
@@ -99,7 +99,9 @@ class Vpa(Value, frozen=True):
 
 
 def mapping(value: object) -> Json:
-    """A CRD without a full schema lets anything be stored, and one such object must not stop the rest."""
+    """Treats anything but a dict as empty. A CRD without a full schema accepts any value, which must not
+    fail a sync.
+    """
     return value if isinstance(value, dict) else {}
 
 
@@ -112,7 +114,7 @@ def policy_entries(policy: object) -> list[Json]:
 
 
 def policy_for(policy: object, container: str) -> ContainerPolicy:
-    """The first entry with that name, else the last for `*`. The VPA never merges entries."""
+    """Uses the first entry with the container's name, or else the last for `*`. The VPA never merges entries."""
     entries = policy_entries(policy)
     named = [entry for entry in entries if entry.get("containerName") == container]
     wildcards = [entry for entry in entries if entry.get("containerName") == "*"]
@@ -141,7 +143,7 @@ def read_recommendations(status: Mapping[str, Any]) -> dict[str, Recommendation]
 
 
 def _bounded(amounts: object) -> Resources:
-    found = quantities.resources(amounts)
-    if (found.cpu or 0) < CEILING and (found.memory or 0) < CEILING:
-        return found
-    return Resources.each(lambda resource: None if (found[resource] or 0) >= CEILING else found[resource])
+    parsed = quantities.resources(amounts)
+    if (parsed.cpu or 0) < CEILING and (parsed.memory or 0) < CEILING:
+        return parsed
+    return Resources.each(lambda resource: None if (parsed[resource] or 0) >= CEILING else parsed[resource])

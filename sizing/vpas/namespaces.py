@@ -10,7 +10,7 @@ from sizing.workloads import NO_SETTINGS_METADATA, Kill, Ref, SettingsMetadata, 
 
 
 class Unknown(Value, frozen=True):
-    """What a read could not tell. None of it may be taken for gone."""
+    """The kinds and objects that could not be read. They must not be treated as deleted."""
 
     kinds: frozenset[tuple[str, str]] = frozenset()  # group and kind
     objects: frozenset[Ref] = frozenset()

@@ -35,12 +35,12 @@ class Change(Value, frozen=True):
 
     @property
     def identity(self) -> str:
-        """The same for a write that is tried again."""
+        """A key for this write, which stays the same when the write is retried."""
         return digest((self.action, self.vpa.name, self.vpa.spec, self.vpa.labels), 8)
 
 
 class Intent(Value, frozen=True):
-    """What is meant for one workload, beside the VPAs that it has."""
+    """One workload with its effective settings, its existing VPAs, and the findings from planning."""
 
     workload: Workload
     settings: Effective
@@ -92,8 +92,8 @@ def _for_workload(
     ours = [vpa for vpa in vpas if is_ours(vpa, flags)]
     if settings.wish == "no":
         return [Change(vpa, "delete") for vpa in ours], ()
-    garbled = {"enabled", "strategy"} & settings.bad.keys()
-    if settings.wish == "hold" and (not garbled or (workload.sync_object and not workload.sync_object.readable)):
+    invalid = {"enabled", "strategy"} & settings.bad.keys()
+    if settings.wish == "hold" and (not invalid or (workload.sync_object and not workload.sync_object.readable)):
         return [], ()
     if flags.adopt and settings.wish == "yes":
         has_main = any(vpa.compares is None for vpa in ours)
@@ -113,11 +113,11 @@ def _for_workload(
         base = current or start(f"goldilocks-{workload.ref.name}", workload.ref)
         main = wanted.main_vpa(base, workload, settings, support, flags.instance)
         # Of two active VPAs the older wins, so ours could override one that came with the workload's chart.
-        rivalled = any(vpa.active and vpa not in ours for vpa in vpas)
-        pairs, findings = [(current, wanted.at_rest(main.vpa) if rivalled else main.vpa)], main.findings
+        has_active_rival = any(vpa.active and vpa not in ours for vpa in vpas)
+        pairs, findings = [(current, wanted.at_rest(main.vpa) if has_active_rival else main.vpa)], main.findings
         extras = {vpa.compares: vpa for vpa in reversed(ours) if vpa.compares}
         frozen = settings.wish == "hold" or "compare_with" in settings.bad
-        # Two VPAs of one recommender share its histograms, so a twin would add nothing and could alter the main one.
+        # Two VPAs of one recommender share its histograms, so a second adds nothing and could alter the main one.
         for name in (name for name in (extras if frozen else settings.compare_with) if name != main.vpa.recommender):
             spelled = name.lower().replace("_", "-").replace(".", "-")
             base = extras.get(name) or start(f"compare-{spelled}-{workload.ref.name}", (workload.ref, name))

@@ -1,4 +1,4 @@
-"""What a cluster has refused in one namespace, remembered so that each sync need not ask again."""
+"""The VPA writes that a cluster has rejected in one namespace, remembered so that each sync need not retry them."""
 
 from collections.abc import Set
 from typing import Literal
@@ -23,7 +23,7 @@ class Rejection(Value, frozen=True):
 
 class Refusals(Value, frozen=True):
     rejected: dict[str, Rejection] = {}  # by the identity of the change
-    gates: tuple[tuple[Ref, tuple[str, ...]], ...] = ()  # the feature gates that each workload does without
+    gates: tuple[tuple[Ref, tuple[str, ...]], ...] = ()  # the feature gates that are assumed off for each workload
 
     def __bool__(self) -> bool:
         return bool(self.rejected or self.gates)
@@ -32,28 +32,29 @@ class Refusals(Value, frozen=True):
         if not self.rejected:
             return list(plan.changes)
         tries = (
-            next((one for one in _tries(change) if one.identity not in self.rejected), None) for change in plan.changes
+            next((attempt for attempt in _attempts(change) if attempt.identity not in self.rejected), None)
+            for change in plan.changes
         )
         return list(filter(None, tries))
 
     @property
     def fault(self) -> str | None:
-        """What the server said, if it failed on a write and did not refuse it."""
-        return next((found.reason for found in self.rejected.values() if found.cause == "fault"), None)
+        """The server's message, if a write failed with a server error rather than a rejection."""
+        return next((rejection.reason for rejection in self.rejected.values() if rejection.cause == "fault"), None)
 
     def lasting(self) -> "Refusals":
-        """A fault of the server is worth another try at once."""
-        return replace(self, rejected={key: found for key, found in self.rejected.items() if found.cause != "fault"})
+        """Drops the server errors, since those writes are worth retrying at once."""
+        return replace(self, rejected={key: r for key, r in self.rejected.items() if r.cause != "fault"})
 
     def without(self, targets: Set[Ref]) -> "Refusals":
-        rejected = {key: found for key, found in self.rejected.items() if found.target not in targets}
+        rejected = {key: r for key, r in self.rejected.items() if r.target not in targets}
         return Refusals(rejected, tuple((ref, gates) for ref, gates in self.gates if ref not in targets))
 
     def failed(self, change: Change, reason: str, cause: Cause) -> "Refusals":
         return replace(self, rejected=self.rejected | {change.identity: Rejection(change.vpa.target, reason, cause)})
 
     def refused(self, change: Change, reason: str) -> "Refusals":
-        """The first refusal of a VPA that needs a feature gate leads to a try without those features."""
+        """Records a rejection. If the VPA needs a feature gate, the next attempt leaves out the gated features."""
         if change.vpa.compares:
             return self.failed(change, reason, "admission")
         target, gates = change.vpa.target, dict(self.gates)
@@ -63,33 +64,35 @@ class Refusals(Value, frozen=True):
         if new := tuple(gate for gate in blamed if gate not in closed):
             gates[target] = closed + new
         elif closed:
-            # Doing without did not help, so the gates were not the cause.
+            # Leaving the features out did not help, so the gates were not the cause.
             rejected = {key: replace(r, reason=reason) if r.target == target else r for key, r in rejected.items()}
         return Refusals(rejected, tuple(gates.items()))
 
     def within(self, plan: Plan) -> "Refusals":
-        """Without what no longer stands in the plan's way."""
+        """Drops the rejections and closed gates that no longer apply to the plan."""
         if not self:
             return self
-        pending = {one.identity for change in plan.changes for one in _tries(change)}
+        pending = {attempt.identity for change in plan.changes for attempt in _attempts(change)}
         hindered = {intent.workload.ref for intent in plan.intents if intent.findings}
-        rejected = {key: found for key, found in self.rejected.items() if key in pending}
+        rejected = {key: r for key, r in self.rejected.items() if key in pending}
         return Refusals(rejected, tuple((ref, gates) for ref, gates in self.gates if ref in hindered))
 
     def findings(self, plan: Plan) -> dict[Ref, list[Finding]]:
-        found: dict[Ref, list[Finding]] = {}
+        by_target: dict[Ref, list[Finding]] = {}
         for change in plan.changes if self.rejected else ():
             if rejection := self.rejected.get(change.identity):
                 message = (
                     f"The cluster refused {_VERBS[change.action]} the VPA {change.vpa.name}: "
                     f"{rejection.reason.rstrip('.')}. Remove the cause, then sync again."
                 )
-                found.setdefault(change.vpa.target, []).append(Finding("vpa_rejected", message))
-        return found
+                by_target.setdefault(change.vpa.target, []).append(Finding("vpa_rejected", message))
+        return by_target
 
 
-def _tries(change: Change) -> list[Change]:
-    """A VPA that is to stop acting on pods does so even if the rest of its change is refused."""
+def _attempts(change: Change) -> list[Change]:
+    """Returns the change and any fallback: a VPA that should stop acting on pods is set Off if the
+    change is refused.
+    """
     before = change.vpa if change.action == "delete" else change.before
     stops = before and before.active and (change.action == "delete" or not change.vpa.active)
     return [change, Change(at_rest(before), "change", before)] if before and stops else [change]

@@ -54,8 +54,8 @@ def fields_in(policy: object) -> list[str]:
 
 
 def gates_to_blame(vpa: Vpa, refusal: str) -> tuple[str, ...]:
-    """The gates that a refused VPA needs: those that the refusal speaks of or, if it speaks of none, all of them."""
+    """Returns the feature gates that the refusal mentions or, if it mentions none, all that the VPA needs."""
     used = [*fields_in(vpa.spec.get("resourcePolicy")), *([vpa.mode] if vpa.mode in MODES else [])]
-    said = set(re.findall(r"[a-z]+", refusal.lower()))
-    named = [feature for feature in used if {feature.lower(), FEATURES[feature].gate.lower()} & said]
+    refusal_words = set(re.findall(r"[a-z]+", refusal.lower()))
+    named = [feature for feature in used if {feature.lower(), FEATURES[feature].gate.lower()} & refusal_words]
     return tuple(dict.fromkeys(FEATURES[feature].gate for feature in named or used))

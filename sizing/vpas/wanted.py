@@ -65,7 +65,7 @@ def main_vpa(current: Vpa, workload: Workload, settings: Effective, support: Sup
     if not support.allows(mode):
         unsupported.append(mode)
         mode = "Off"
-    # Pods must not start being resized while the caps or the recommender that were meant for it can't be read.
+    # Pods must not start being resized while the setting for their caps or their recommender is invalid.
     if "enabled" in settings.bad or (unreadable and current.mode == "Off"):
         mode = "Off"
     spec |= {"targetRef": _target(workload), "updatePolicy": update_policy | {"updateMode": mode}}
@@ -75,7 +75,7 @@ def main_vpa(current: Vpa, workload: Workload, settings: Effective, support: Sup
 
 
 def at_rest(vpa: Vpa) -> Vpa:
-    """The same VPA, unable to touch a pod."""
+    """Returns the VPA in mode Off and without a startup boost, so that it can't affect any pod."""
     spec = {key: value for key, value in vpa.spec.items() if key != "startupBoost"}
     if "startupBoost" in features.fields_in(spec.get("resourcePolicy")):
         spec["resourcePolicy"] = features.without(spec["resourcePolicy"], {"startupBoost"})
@@ -83,7 +83,10 @@ def at_rest(vpa: Vpa) -> Vpa:
 
 
 def comparison_vpa(current: Vpa, workload: Workload, main: Vpa, recommender: str, instance: str) -> Vpa:
-    """Asks another recommender under the main VPA's policy. With a boost it could win over the main one."""
+    """Builds a VPA that asks another recommender under the main VPA's policy.
+
+    It has no startup boost, since that would make it active, and it could then win over the main VPA.
+    """
     spec = {key: value for key, value in current.spec.items() if key not in ("startupBoost", "resourcePolicy")}
     if policy := main.spec.get("resourcePolicy"):
         policy = features.without(policy, set(features.fields_in(policy)) & {"startupBoost"})
@@ -102,7 +105,7 @@ def _target(workload: Workload) -> Json:
 
 
 def _by_value(value: object, is_quantity: bool = False) -> object:
-    """For comparing: a Go client that touches the VPA writes "1.5" back as "1500m", and drops empty maps."""
+    """Normalises a value for comparison. A Go client writes "1.5" back as "1500m", and drops empty maps."""
     if isinstance(value, dict):
         inner = {key: _by_value(item, is_quantity or key in _QUANTITY_KEYS) for key, item in value.items()}
         return {key: item for key, item in inner.items() if item != {}}
