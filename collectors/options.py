@@ -1,4 +1,4 @@
-"""How this installation was told to behave. The command line fills it, and Django's settings hold it."""
+"""This installation's options. The command line sets them, and Django's settings hold them."""
 
 from django.conf import settings
 
@@ -36,7 +36,7 @@ class Options(Value, frozen=True):
 
     @property
     def slow_interval(self) -> float:
-        """For what changes slowly or costs much: checkpoints, and writes that were refused."""
+        """The interval for slow or costly work: reading checkpoints, and retrying refused writes."""
         return self.sync_interval * 10
 
 

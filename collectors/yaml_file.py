@@ -19,10 +19,15 @@ _HAS_ODD_SPACE = "it has a non-breaking or invisible space; type an ordinary one
 
 
 def _loader(*types: str) -> Any:
-    """One that makes only these types of a bare word. Like kubectl, libyaml takes the tabs of an indented JSON file."""
+    """Makes a loader that resolves unquoted scalars only to these types.
+
+    It prefers libyaml, which like kubectl accepts a JSON file that is indented with tabs.
+    """
     base = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     tags = {_TAG + name for name in (*types, "null", "merge")}
-    resolvers = {first: [r for r in found if r[0] in tags] for first, found in base.yaml_implicit_resolvers.items()}
+    resolvers = {
+        first: [r for r in candidates if r[0] in tags] for first, candidates in base.yaml_implicit_resolvers.items()
+    }
     return type("Loader", (base,), {"yaml_implicit_resolvers": resolvers})
 
 
@@ -33,12 +38,12 @@ _TEXT, _TYPED = _loader(), _loader("bool", "int", "float")
 class _Collection:
     anchor: str | None
     size_before: int
-    keys: dict[str, int] | None  # the line of each, or None for a list
+    keys: dict[str, int] | None  # each key's line, or None for a list
     items: int = 0
 
 
 def read_yaml(path: str | Path, *, largest: int, typed: bool = False) -> Any:
-    """The file's one document, or None. Unless it is `typed`, 007 and no stay text."""
+    """Returns the file's only document, or None. Unless `typed` is set, values such as `007` and `no` stay strings."""
     text = read_text(path, largest=largest)
     try:
         _check(text, largest)
@@ -68,7 +73,7 @@ def read_text(path: str | Path, *, largest: int) -> str:
 
 
 def _check(text: str, largest: int) -> None:
-    """Refuses what the loader would take in silence or at any cost. It builds nothing, so it is quick."""
+    """Rejects what the loader would silently accept, or would be too costly to load. It only scans parser events."""
     inside: list[_Collection] = []
     anchored: dict[str | None, int] = {}
     size = 0
@@ -129,7 +134,7 @@ def _check_item(parent: _Collection, event: yaml.NodeEvent, line: int) -> None:
 
 
 def _cause(error: yaml.MarkedYAMLError, lines: list[str]) -> str:
-    """The parser may stumble only on the line after the mistake."""
+    """Describes the mistake. The parser may report it only on the following line."""
     last = error.problem_mark.line if error.problem_mark else 0
     first = error.context_mark.line if error.context_mark else last
     if "alias" in (error.context or ""):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 class ActionError(Exception):
-    """`status` is the HTTP status that says the same. `commands` would make the change with kubectl."""
+    """`status` is the HTTP status for the error. `commands` would make the change with kubectl."""
 
     status = 500
 

@@ -28,13 +28,15 @@ class WorkloadForecast(NamedTuple):
 
     @property
     def essentials(self) -> object:
-        """What a confirmation covers. Bounds and a quota's use move by the minute, so their figures are left out."""
-        found = self.forecast
-        hazards = [one.message if one.code == "memory_limit_falls" else one.code for one in found.hazards]
-        return self.ref, found.action, found.pods, found.restarted_containers, self.too_early, hazards
+        """The parts that a confirmation covers. Bounds and quota usage change by the minute, so their figures are
+        omitted.
+        """
+        result = self.forecast
+        hazards = [h.message if h.code == "memory_limit_falls" else h.code for h in result.hazards]
+        return self.ref, result.action, result.pods, result.restarted_containers, self.too_early, hazards
 
 
-class _Exposed(NamedTuple):
+class _Affected(NamedTuple):
     workload: Workload
     before: Sequence[Vpa]
     after: tuple[Vpa, ...]
@@ -43,9 +45,9 @@ class _Exposed(NamedTuple):
 def forecasts(
     namespace: Namespace, state: NamespaceState, changes: Sequence[Change], context: SyncContext
 ) -> list[WorkloadForecast]:
-    """For each workload whose pods would be set by another VPA, or another spec, than today."""
-    exposed = list(_exposed(state, changes))
-    if not exposed:
+    """Returns a forecast for each workload whose pods would be set by a different VPA, or a different spec."""
+    affected = list(_affected(state, changes))
+    if not affected:
         return []
     nodes = node_sizes(namespace.cluster)
     snapshots = {
@@ -55,43 +57,45 @@ def forecasts(
         for workload in state.workloads
     }
     rows = namespace.workload_set.all()
-    rows = rows.filter(name=exposed[0].workload.ref.name) if len(exposed) == 1 else rows
-    # Only the stored case knows of an earlier switch of recommender that has not been answered.
+    rows = rows.filter(name=affected[0].workload.ref.name) if len(affected) == 1 else rows
+    # Only the stored snapshot knows of an earlier switch to a recommender that has not answered yet.
     waiting = {row.ref for row in rows if row.snapshot.leftover_from}
     answered = [
-        replace(snapshots[one.workload.ref], vpas=tuple(_with_answer(vpa, one.before) for vpa in one.after))
-        for one in exposed
+        replace(snapshots[item.workload.ref], vpas=tuple(_with_answer(vpa, item.before) for vpa in item.after))
+        for item in affected
     ]
     shared = sharing_quotas(answered, state.quotas, [snapshot.workload for snapshot in snapshots.values()])
     return [
-        _forecast(one, snapshot, claimed, is_waiting=one.workload.ref in waiting)
-        for one, (snapshot, claimed) in zip(exposed, shared, strict=True)
+        _forecast(item, snapshot, claimed, is_waiting=item.workload.ref in waiting)
+        for item, (snapshot, claimed) in zip(affected, shared, strict=True)
     ]
 
 
-def _forecast(exposed: _Exposed, snapshot: WorkloadSnapshot, claimed: Claims, *, is_waiting: bool) -> WorkloadForecast:
-    workload, found, vpa = snapshot.workload, forecast(snapshot, claimed), updating_vpa(exposed.after)
+def _forecast(
+    affected: _Affected, snapshot: WorkloadSnapshot, claimed: Claims, *, is_waiting: bool
+) -> WorkloadForecast:
+    workload, result, vpa = snapshot.workload, forecast(snapshot, claimed), updating_vpa(affected.after)
     if vpa is None:
-        return WorkloadForecast(workload.ref, found, False, snapshot.unchecked)
-    old = next((one for one in exposed.before if one.name == vpa.name), vpa)
-    if _comparison(vpa, exposed.before):
+        return WorkloadForecast(workload.ref, result, False, snapshot.unchecked)
+    old = next((other for other in affected.before if other.name == vpa.name), vpa)
+    if _comparison(vpa, affected.before):
         is_waiting = False
-        found = replace(found, reason=f"{found.reason} This rests on the comparison with {vpa.recommender}.")
+        result = replace(result, reason=f"{result.reason} This rests on the comparison with {vpa.recommender}.")
         # The updater does not wait for the new recommender, and may act on the figures that the VPA still holds.
-        meanwhile = forecast(replace(snapshot, vpas=exposed.after), claimed)
-        if found.action == "none" and meanwhile.action != "none" and updating_vpa(exposed.before) is None:
+        meanwhile = forecast(replace(snapshot, vpas=affected.after), claimed)
+        if result.action == "none" and meanwhile.action != "none" and updating_vpa(affected.before) is None:
             reason = f"{meanwhile.reason} These are the figures of {old.recommender}, until {vpa.recommender} answers."
-            found = replace(meanwhile, reason=reason)
+            result = replace(meanwhile, reason=reason)
     else:
         is_waiting = is_waiting or old.recommender != vpa.recommender or not vpa.recommendations
     aged = replace(workload, pods=tuple(replace(pods, mature=True) for pods in workload.pods or ()))
-    too_early = found.action == "none" and (
+    too_early = result.action == "none" and (
         is_waiting or workload.pods is None or forecast(replace(snapshot, workload=aged), claimed).action != "none"
     )
-    return WorkloadForecast(workload.ref, found, too_early, snapshot.unchecked)
+    return WorkloadForecast(workload.ref, result, too_early, snapshot.unchecked)
 
 
-def _exposed(state: NamespaceState, changes: Sequence[Change]) -> Iterator[_Exposed]:
+def _affected(state: NamespaceState, changes: Sequence[Change]) -> Iterator[_Affected]:
     before: dict[Ref, list[Vpa]] = defaultdict(list)
     for vpa in state.vpas or ():
         before[vpa.target].append(vpa)
@@ -105,11 +109,11 @@ def _exposed(state: NamespaceState, changes: Sequence[Change]) -> Iterator[_Expo
     for workload in state.workloads:
         old, new = before[workload.ref], list(after.get(workload.ref, {}).values())
         if any(vpa.mode != "Off" for vpa in _acting(new)) and _specs(_acting(old)) != _specs(_acting(new)):
-            yield _Exposed(workload, old, _acting(new))
+            yield _Affected(workload, old, _acting(new))
 
 
 def _acting(vpas: Sequence[Vpa]) -> tuple[Vpa, ...]:
-    """The one that the webhook uses, and the one that the updater uses."""
+    """Returns the VPA that the webhook uses, and the VPA that the updater uses."""
     chosen = (next((vpa for vpa in vpas if vpa.active), None), updating_vpa(vpas))
     return tuple({vpa.name: vpa for vpa in chosen if vpa}.values())
 
@@ -120,7 +124,7 @@ def _specs(vpas: Sequence[Vpa]) -> list[object]:
 
 def _comparison(vpa: Vpa, before: Sequence[Vpa]) -> Vpa | None:
     """The comparison VPA that already has the answer of this VPA's new recommender."""
-    return next((one for one in before if one.compares == vpa.recommender and one.recommendations), None)
+    return next((old for old in before if old.compares == vpa.recommender and old.recommendations), None)
 
 
 def _with_answer(vpa: Vpa, before: Sequence[Vpa]) -> Vpa:
@@ -129,24 +133,26 @@ def _with_answer(vpa: Vpa, before: Sequence[Vpa]) -> Vpa:
 
 
 def _with_figures_of(vpa: Vpa, source: Vpa) -> Vpa:
-    """The source's status has the caps of its own policy in it. The forecast applies the new ones."""
+    """Copies the source's recommendations, without the caps of its policy. The forecast applies the new caps."""
     advice = dict(source.recommendations)
-    for name, found in advice.items():
+    for name, recommendation in advice.items():
         old, new = source.policy(name), vpa.policy(name)
-        if (old.min, old.max) != (new.min, new.max) and found.uncapped:
-            advice[name] = _uncapped(found, old)
+        if (old.min, old.max) != (new.min, new.max) and recommendation.uncapped:
+            advice[name] = _uncapped(recommendation, old)
     return replace(vpa, recommendations=advice)
 
 
-def _uncapped(found: Recommendation, old: ContainerPolicy) -> Recommendation:
-    """Where a cap moved a bound, all that is known is on which side of the target it lies."""
+def _uncapped(recommendation: Recommendation, old: ContainerPolicy) -> Recommendation:
+    """Drops each bound that the old policy capped, since its original value is unknown."""
 
     def lower(resource: Resource) -> int | None:
-        bound = found.lower[resource]
+        bound = recommendation.lower[resource]
         return None if bound == old.min[resource] else bound
 
     def upper(resource: Resource) -> int | None:
-        bound = found.upper[resource]
+        bound = recommendation.upper[resource]
         return None if bound == old.max[resource] else bound
 
-    return Recommendation(found.uncapped, Resources.each(lower), Resources.each(upper), found.uncapped)
+    return Recommendation(
+        recommendation.uncapped, Resources.each(lower), Resources.each(upper), recommendation.uncapped
+    )

@@ -26,12 +26,12 @@ def check_standby(standby: Standby | None, values: Json, *, on_workload: bool) -
 
 
 def check_config_sync(workload: Workload, values: Json) -> None:
-    served = workload.sync_object
-    if served is None or served.strategy is None:
+    sync_object = workload.sync_object
+    if sync_object is None or sync_object.strategy is None:
         return
-    mode_counts = served.strategy.strip().lower() == "auto"
+    mode_counts = sync_object.strategy.strip().lower() == "auto"
     if values.get("strategy") or (values.get("update_mode") and not mode_counts):
         raise Conflicting(
-            f"This reconciler's strategy is set by {CONFIG_SYNC_STRATEGY} on the {served.kind} "
-            f"{served.namespace}/{served.name}. Change it there."
+            f"This reconciler's strategy is set by {CONFIG_SYNC_STRATEGY} on the {sync_object.kind} "
+            f"{sync_object.namespace}/{sync_object.name}. Change it there."
         )

@@ -52,11 +52,11 @@ def findings_of(snapshot: WorkloadSnapshot) -> list[Finding]:
 
 
 def refused_snapshots(namespace: Namespace, ref: Ref | None) -> list[WorkloadSnapshot]:
-    """The stored workloads whose VPAs are not as the settings ask: this one, or the first few of the namespace."""
+    """Returns the stored snapshots whose VPAs are not as the settings ask: `ref`'s, or the namespace's first few."""
     workloads = namespace.workload_set.order_by("name", "slug")
     if ref:
         workloads = workloads.filter(slug=ref.slug, name=ref.name)
     else:
-        marked = Q(*(("finding_codes__contains", f",{code},") for code in _CODES), _connector=Q.OR)
-        workloads = workloads.filter(key__in=namespace.rows.filter(marked).values("workload"))
+        has_finding = Q(*(("finding_codes__contains", f",{code},") for code in _CODES), _connector=Q.OR)
+        workloads = workloads.filter(key__in=namespace.rows.filter(has_finding).values("workload"))
     return [snapshot for row in workloads[:MOST_LISTED] if findings_of(snapshot := row.snapshot)]

@@ -46,7 +46,7 @@ class Actor(Value, frozen=True):
 
 @dataclass(frozen=True)
 class Preview:
-    """What a change of settings comes to."""
+    """The effects that a change of settings would have."""
 
     before: Json
     after: Json
@@ -72,8 +72,8 @@ class Preview:
 
     @property
     def warnings(self) -> list[str]:
-        found = recommender_warnings(self.after, self.changes, self.context.info, self.compared)
-        return [*filter(None, [self.manager_warning]), *found]
+        about_recommenders = recommender_warnings(self.after, self.changes, self.context.info, self.compared)
+        return [*filter(None, [self.manager_warning]), *about_recommenders]
 
     @cached_property
     def forecasts(self) -> list[WorkloadForecast]:
@@ -86,8 +86,8 @@ class Preview:
 
     @property
     def confirmation(self) -> str:
-        """Stays the same for as long as there is the same to decide."""
-        return digest((self.before, self.after, self.risks, self.warnings, [one.essentials for one in self.forecasts]))
+        """A digest of what the user is asked to confirm. It changes only when the effects do."""
+        return digest((self.before, self.after, self.risks, self.warnings, [f.essentials for f in self.forecasts]))
 
 
 def preview(
@@ -105,7 +105,7 @@ def preview(
     """
     if actor:
         actor.check_may_edit()
-    with _translated(namespace, ref, asked):
+    with _as_action_errors(namespace, ref, asked):
         action = _Action(namespace, ref, asked, precondition)
         if actor and to_confirm:
             action.check_role(actor)
@@ -122,13 +122,13 @@ def change(
 ) -> Preview:
     """Patches the object, records who did so, and queues the namespace's sync. Raises ActionError, and records that.
 
-    The settings stand even if the cluster refuses a VPA that they ask for: `refused.refused_cases` then tells of it.
+    The settings stand even if the cluster refuses a VPA that they ask for: `refused.refused_snapshots` reports that.
     With `confirmed`, the change is made only if its preview still has that `confirmation`.
     """
     cluster = namespace.cluster
     entry = activity.entry(cluster, namespace.name, ref, *_attempted(namespace, ref, asked))
     try:
-        with _translated(namespace, ref, asked):
+        with _as_action_errors(namespace, ref, asked):
             actor.check_may_edit()
             action = _Action(namespace, ref, asked, precondition)
             result = action.preview
@@ -140,7 +140,7 @@ def change(
             if confirmed is not None and confirmed != result.confirmation:
                 raise Outdated("What this change would do differs from its preview. Preview it again.")
             if result.after:
-                # Recorded first, so that a crash or a lost answer can't leave a change that nobody made.
+                # Recorded first, so that a crash or a lost answer can't leave a change without its author.
                 entry.user, entry.outcome = actor.name, Activity.Outcome.UNCONFIRMED
                 entry.save()
             action.write()
@@ -162,14 +162,17 @@ def change(
 def record_refusal(
     namespace: Namespace, ref: Ref | None, asked: Mapping[str, object], actor: Actor, error: ActionError
 ) -> None:
-    """For a change that got no further than its preview."""
+    """Logs a change that was refused at its preview."""
     entry = activity.entry(namespace.cluster, namespace.name, ref, *_attempted(namespace, ref, asked))
     entry.user, entry.outcome, entry.reason = actor.name, Activity.Outcome.REFUSED, str(error)
     entry.save()
 
 
 def _show(namespace: Namespace, ref: Ref | None, *, try_vpas: bool = False) -> bool:
-    """So that the answer has the new settings. The read from before the patch could undo a colleague's in the copy."""
+    """Rereads and stores the namespace, so that the response shows the new settings.
+
+    Storing the read from before the patch could overwrite another user's change in the database.
+    """
     cluster, read_sequence, refusals = namespace.cluster, namespace.cluster.next_read_sequence(), namespace.refusals
     try:
         gateway = gateway_to(str(cluster.name))
@@ -189,7 +192,7 @@ class _Action:
     ) -> None:
         values, cluster = clean(asked, on_workload=ref is not None), namespace.cluster
         if options.current().read_only and cluster.status == Cluster.Status.UNREACHABLE:
-            # All that is wanted is the command, which need not wait for a timeout.
+            # With --read-only the user only needs the kubectl command, so don't wait for a timeout.
             raise cluster_errors.Unreachable(f"{cluster.name} could not be reached at the last sync.")
         self._gateway: Gateway = gateway_to(str(cluster.name))
         identity.confirm(cluster, self._gateway)
@@ -199,31 +202,31 @@ class _Action:
         guards.check_standby(context.info.standby, values, on_workload=ref is not None)
         workload = None
         if ref is None:
-            self._marks, self._path = state.settings_metadata, kinds.NAMESPACES.path(name=state.name)
+            self._metadata, self._path = state.settings_metadata, kinds.NAMESPACES.path(name=state.name)
         else:
             workload = _workload(state, ref)
             guards.check_config_sync(workload, values)
-            self._marks, self._path = workload.settings_metadata, _kind(cluster, workload).path(state.name, ref.name)
+            self._metadata, self._path = workload.settings_metadata, _kind(cluster, workload).path(state.name, ref.name)
         self._precondition = precondition
         if precondition:
-            precondition.check(self._marks, ref)
-        self._edit: Edit = edit_for(values, self._marks)
-        settings_metadata = self._edit.applied_to(self._marks)
+            precondition.check(self._metadata, ref)
+        self._edit: Edit = edit_for(values, self._metadata)
+        settings_metadata = self._edit.applied_to(self._metadata)
         self._before, self._ref = state, ref
-        state = _with_marks(state, ref, settings_metadata)
+        state = _with_metadata(state, ref, settings_metadata)
         commands = _commands(namespace, ref, self._edit)
-        before, after = activity.difference(ref, self._marks, settings_metadata)
-        warning = manager_warning(self._gateway, self._path, workload, self._marks, self._edit)
+        before, after = activity.difference(ref, self._metadata, settings_metadata)
+        warning = manager_warning(self._gateway, self._path, workload, self._metadata, self._edit)
         self.preview = Preview(
             before, after, _changes(state, ref, context), commands, state, context, namespace, warning
         )
 
     def check_role(self, actor: Actor) -> None:
-        if not actor.may_disrupt and self._takes_an_admin():
+        if not actor.may_disrupt and self._needs_admin():
             raise NotAllowed("This change can restart or resize pods, which takes the admin role.")
 
-    def _takes_an_admin(self) -> bool:
-        """Judged on today's VPAs, and on those that a new workload, an adoption or a VPA upgrade would bring."""
+    def _needs_admin(self) -> bool:
+        """Whether the change disrupts pods now, or would after a new workload, an adoption or a VPA upgrade."""
         context, states = self.preview.context, (self._before, self.preview.state)
         newcomer = Workload(Ref("apps", "Deployment", ""), "apps/v1")
         afresh = [replace(state, workloads=(*state.workloads, newcomer), vpas=()) for state in states]
@@ -236,7 +239,7 @@ class _Action:
         return False
 
     def write(self) -> None:
-        """Only onto the settings that were judged, however often a controller touches the object meanwhile."""
+        """Patches the object unless its settings differ from the previewed ones. Other conflicts are retried."""
         patch = {
             name: keys
             for name, keys in (("labels", self._edit.labels), ("annotations", self._edit.annotations))
@@ -247,7 +250,7 @@ class _Action:
             settings_metadata = settings_metadata_of(meta.labels, meta.annotations)
             if self._precondition:
                 self._precondition.check(settings_metadata, self._ref)
-            if settings_metadata != self._marks:
+            if settings_metadata != self._metadata:
                 raise Conflicting("Someone else has just changed these settings. Look at them, and try again.")
             try:
                 self._gateway.patch(
@@ -266,7 +269,7 @@ def _commands(namespace: Namespace, ref: Ref | None, edit: Edit) -> list[str]:
 
 
 def _changes(state: NamespaceState, ref: Ref | None, context: SyncContext) -> tuple[Change, ...]:
-    """Whoever manages the VPAs will follow the settings, so they are judged as if Justright did."""
+    """Plans the VPA changes as if Justright were not standing by, since the other manager follows the settings too."""
     flags = context.options.flags
     if context.info.standby:
         instance = context.info.standby.name if context.info.standby.manager == "justright" else flags.instance
@@ -291,7 +294,7 @@ def _kind(cluster: Cluster, workload: Workload) -> Kind:
     raise Conflicting(f"The kind {workload.ref.kind} is new to Justright. Try again after the next sync.")
 
 
-def _with_marks(state: NamespaceState, ref: Ref | None, settings_metadata: SettingsMetadata) -> NamespaceState:
+def _with_metadata(state: NamespaceState, ref: Ref | None, settings_metadata: SettingsMetadata) -> NamespaceState:
     if ref is None:
         return replace(state, settings_metadata=settings_metadata)
     return replace(
@@ -303,25 +306,25 @@ def _with_marks(state: NamespaceState, ref: Ref | None, settings_metadata: Setti
 
 
 def _attempted(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object]) -> tuple[Json, Json]:
-    """Before and after, for a change that is refused before the cluster has been read."""
+    """Returns the values before and after, for a change that is refused before the cluster has been read."""
     try:
         after = {f: v for f, v in clean(asked, on_workload=ref is not None).items() if f in asked}
     except InvalidSettings:
         after = {quoted(field)[1:-1]: quoted(value)[1:-1] for field, value in islice(asked.items(), len(SETTINGS))}
-    return activity.values(_stored_marks(namespace, ref), ref, after.keys() & SETTINGS.keys()), after
+    return activity.values(_stored_metadata(namespace, ref), ref, after.keys() & SETTINGS.keys()), after
 
 
-def _stored_marks(namespace: Namespace, ref: Ref | None) -> SettingsMetadata:
+def _stored_metadata(namespace: Namespace, ref: Ref | None) -> SettingsMetadata:
     row = namespace.workload_set.filter(slug=ref.slug, name=ref.name).first() if ref else None
     return row.snapshot.workload.settings_metadata if row else namespace.settings_metadata
 
 
 @contextmanager
-def _translated(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object]) -> Iterator[None]:
+def _as_action_errors(namespace: Namespace, ref: Ref | None, asked: Mapping[str, object]) -> Iterator[None]:
     try:
         yield
     except Outdated:
-        # The copy may be what is behind, and the next try starts from it.
+        # The database may be what is outdated, and the user's next attempt starts from it.
         _show(namespace, ref)
         raise
     except InvalidSettings as error:
@@ -335,5 +338,5 @@ def _translated(namespace: Namespace, ref: Ref | None, asked: Mapping[str, objec
     except cluster_errors.ClusterError as error:
         if not options.current().read_only:
             raise Unavailable(str(error)) from None
-        edit = edit_for(clean(asked, on_workload=ref is not None), _stored_marks(namespace, ref))
+        edit = edit_for(clean(asked, on_workload=ref is not None), _stored_metadata(namespace, ref))
         raise Unavailable(str(error), _commands(namespace, ref, edit)) from None

@@ -11,7 +11,7 @@ from sizing.workloads import Ref, SettingsMetadata
 
 
 def version_of(settings_metadata: SettingsMetadata, ref: Ref | None, fields: Iterable[str] = SETTINGS) -> str:
-    """Unlike a resourceVersion, it changes only with the settings, and not whenever a controller writes a status."""
+    """A digest of the settings. Unlike a resourceVersion, it does not change when a controller writes a status."""
     return digest(
         {field: value for field, value in activity.values(settings_metadata, ref, fields).items() if value is not None},
         8,
@@ -19,7 +19,7 @@ def version_of(settings_metadata: SettingsMetadata, ref: Ref | None, fields: Ite
 
 
 class Precondition(NamedTuple):
-    """These settings must have one of these versions."""
+    """Requires the version of the settings in `fields` to be one of `versions`."""
 
     versions: Collection[str]
     fields: Collection[str] = tuple(SETTINGS)

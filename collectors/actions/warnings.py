@@ -30,7 +30,7 @@ class _Object(ApiObject):
 def manager_warning(
     gateway: Gateway, path: str, workload: Workload | None, settings_metadata: SettingsMetadata, edit: Edit
 ) -> str | None:
-    """If the edit changes a key that Helm, or whatever else applies the object, has set."""
+    """Warns if the edit changes a key that Helm, or another tool that applies the object, has set."""
     sides = (
         ("labels", edit.labels, settings_metadata.labels),
         ("annotations", edit.annotations, settings_metadata.annotations),
@@ -61,7 +61,7 @@ def _set_by_hand(meta: _Meta, side: str, key: str) -> bool:
 def recommender_warnings(
     after: Json, changes: Sequence[Change], info: ClusterInfo, answered: Set[str]
 ) -> Iterator[str]:
-    """One that won't answer is allowed, since it may be about to start."""
+    """Warns of recommenders that are missing or stopped. They are allowed, since they may be about to start."""
     # Clearing a workload's recommender switches it to the namespace's.
     switched = [change.vpa.recommender for change in changes if change.action == "change" and change.loses_history]
     named = [after["recommender"], *switched] if "recommender" in after else []
@@ -71,7 +71,7 @@ def recommender_warnings(
         if is_unseen and name in answered:
             yield f"The recommender {name} has answered, but was not found in this cluster. Check that it still runs."
         elif is_unseen:
-            known = ["default", *(one.name for one in info.recommenders if one.source != "vpa")]
+            known = ["default", *(r.name for r in info.recommenders if r.source != "vpa")]
             hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, n=1))
             yield f"No recommender called {name} was found in this cluster. No advice comes until one runs.{hint}"
         elif recommender.running is False:

@@ -1,4 +1,4 @@
-"""What the sample cluster runs: an online shop, mostly sized well, with an instance of all that Justright can say."""
+"""What the sample cluster runs: an online shop, mostly sized well, with an example of every finding and state."""
 
 import json
 

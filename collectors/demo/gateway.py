@@ -28,15 +28,15 @@ _KINDS = {kind.path(): kind for kind in (*served.KINDS.values(), POD_METRICS)}
 
 
 class SampleCluster:
-    """A stored object is never changed, only replaced, so readers need the lock just to pick it up."""
+    """A stored object is never changed, only replaced, so readers need the lock only to look it up."""
 
     def __init__(self, now: datetime) -> None:
         self.started = now
         self._lock, self._versions = threading.RLock(), itertools.count(1)
         self._documents = served.documents()
         self._objects: dict[Kind, dict[tuple[str, str], Json]] = {kind: {} for kind in _KINDS.values()}
-        for found in manifests.everything(now):
-            self.create(served.KINDS[found["kind"]].path(found["metadata"]["namespace"]), found)
+        for obj in manifests.everything(now):
+            self.create(served.KINDS[obj["kind"]].path(obj["metadata"]["namespace"]), obj)
 
     def get(self, path: str) -> bytes:
         with self._lock:
@@ -46,13 +46,15 @@ class SampleCluster:
         kind, namespace, _ = _parse(path)
         with self._lock:
             stored = self._objects[kinds.VPAS if kind == kinds.CHECKPOINTS else kind]
-            items = [found for key, found in stored.items() if namespace in ("", key[0])]
+            items = [obj for key, obj in stored.items() if namespace in ("", key[0])]
         # These two are made when asked for, so that they stay fresh however long the demo runs.
         now = timezone.now().replace(second=0, microsecond=0)
         if kind == POD_METRICS:
             items = list(recommender.pod_metrics(namespace, now))
         if kind == kinds.CHECKPOINTS:
-            items = [made for found in items for made in recommender.checkpoints(_key(found)[0], _vpa(found), now)]
+            items = [
+                checkpoint for obj in items for checkpoint in recommender.checkpoints(_key(obj)[0], _vpa(obj), now)
+            ]
         yield msgspec.json.encode({"metadata": {}, "items": items})
 
     def create(self, path: str, body: Json, *, dry_run: bool = False) -> bytes:
@@ -61,51 +63,51 @@ class SampleCluster:
         with self._lock:
             if (namespace, name) in self._objects[kind]:
                 raise Conflict(f'{kind.resource} "{name}" already exists')
-            born = {"uid": digest((path, name, next(self._versions))), "creationTimestamp": timezone.now()}
-            return self._put(kind, body | {"metadata": born | body["metadata"]}, dry_run)
+            generated = {"uid": digest((path, name, next(self._versions))), "creationTimestamp": timezone.now()}
+            return self._put(kind, body | {"metadata": generated | body["metadata"]}, dry_run)
 
     def patch(self, path: str, merge_patch: Json, *, dry_run: bool = False) -> bytes:
         with self._lock:
-            kind, found = self._find(path.removesuffix("/status"), mapping(merge_patch.get("metadata")))
-            return self._put(kind, _merged(found, merge_patch), dry_run)
+            kind, obj = self._find(path.removesuffix("/status"), mapping(merge_patch.get("metadata")))
+            return self._put(kind, _merged(obj, merge_patch), dry_run)
 
     def delete(self, path: str, *, uid: str, version: str, dry_run: bool = False) -> None:
         with self._lock:
-            kind, found = self._find(path, {"uid": uid, "resourceVersion": version})
+            kind, obj = self._find(path, {"uid": uid, "resourceVersion": version})
             if not dry_run:
-                del self._objects[kind][_key(found)]
+                del self._objects[kind][_key(obj)]
 
     def _find(self, path: str, expected: Json) -> tuple[Kind, Json]:
         kind, namespace, name = _parse(path)
-        found = self._objects[kind].get((namespace, name))
-        if found is None:
+        obj = self._objects[kind].get((namespace, name))
+        if obj is None:
             raise NotFound(f'{kind.resource} "{name}" not found')
-        if any(expected[field] != found["metadata"][field] for field in expected.keys() & {"uid", "resourceVersion"}):
+        if any(expected[field] != obj["metadata"][field] for field in expected.keys() & {"uid", "resourceVersion"}):
             raise Conflict(f'{kind.resource} "{name}" has been modified')
-        return kind, found
+        return kind, obj
 
     def _put(self, kind: Kind, body: Json, dry_run: bool) -> bytes:
-        found: Json = msgspec.to_builtins(body)
-        found["metadata"]["resourceVersion"] = str(next(self._versions))
+        obj: Json = msgspec.to_builtins(body)
+        obj["metadata"]["resourceVersion"] = str(next(self._versions))
         if kind == kinds.VPAS:
-            namespace, vpa = _key(found)[0], _vpa(found)
+            namespace, vpa = _key(obj)[0], _vpa(obj)
             if (namespace, vpa.target.name) == catalogue.GUARDED:
                 raise Refused("ValidatingAdmissionPolicy 'sealed-workloads' denied request: no autoscaler on Vault")
-            found["status"] = recommender.status(namespace, vpa, self.started) or found.get("status")
+            obj["status"] = recommender.status(namespace, vpa, self.started) or obj.get("status")
         if not dry_run:
-            self._objects[kind][_key(found)] = found
-        return msgspec.json.encode(found)
+            self._objects[kind][_key(obj)] = obj
+        return msgspec.json.encode(obj)
 
 
 def sample_cluster() -> SampleCluster:
-    """A new one, in which Justright has been at work already, so that --read-only has something to show."""
+    """Creates a sample cluster that already has Justright's VPAs, so that --read-only has something to show."""
     cluster = SampleCluster(timezone.now().replace(microsecond=0))
     support = discovery.vpa_support(cluster) or Support()
     for state in ClusterSnapshot(cluster, cluster.started).states():
         for change in plan(state, Flags(), support).changes:
             if (state.name, change.vpa.target.name) != catalogue.GUARDED:
-                made = manifests.own_vpa(state.name, change.vpa)
-                cluster.create(kinds.VPAS.path(state.name), made)
+                body = manifests.own_vpa(state.name, change.vpa)
+                cluster.create(kinds.VPAS.path(state.name), body)
     return cluster
 
 
@@ -116,14 +118,14 @@ def _parse(path: str) -> tuple[Kind, str, str]:
     return _KINDS[f"{match[1]}/{match[3]}"], match[2] or "", match[4] or ""
 
 
-def _key(found: Json) -> tuple[str, str]:
-    return found["metadata"]["namespace"], found["metadata"]["name"]
+def _key(obj: Json) -> tuple[str, str]:
+    return obj["metadata"]["namespace"], obj["metadata"]["name"]
 
 
-def _vpa(found: Json) -> Vpa:
-    return vpa_of(msgspec.convert(found, Unstructured))
+def _vpa(obj: Json) -> Vpa:
+    return vpa_of(msgspec.convert(obj, Unstructured))
 
 
-def _merged(found: Json, patch: Json) -> Json:
-    inner = {k: _merged(mapping(found.get(k)), v) if isinstance(v, dict) else v for k, v in patch.items()}
-    return {key: value for key, value in (found | inner).items() if value is not None}
+def _merged(obj: Json, patch: Json) -> Json:
+    inner = {k: _merged(mapping(obj.get(k)), v) if isinstance(v, dict) else v for k, v in patch.items()}
+    return {key: value for key, value in (obj | inner).items() if value is not None}

@@ -11,7 +11,7 @@ from sizing.settings.keys import CONFIG_SYNC_STRATEGY, SETTINGS
 from sizing.values import Json, Resource, Resources, digest
 from sizing.vpas.model import OWNED_FIELDS, Vpa
 
-# What stands between a workload and its pods.
+# The kind of the intermediate owner between a workload and its pods.
 _CHILD = {
     "Deployment": "ReplicaSet",
     "Rollout": "ReplicaSet",
@@ -27,7 +27,10 @@ def everything(now: datetime) -> Iterator[Json]:
         yield manifest("PriorityClass", "", name, value=value)
     for space in SPACES:
         yield manifest(
-            "Namespace", "", space.name, _marks(space.settings, {"team": space.team} if space.team else {}, {})
+            "Namespace",
+            "",
+            space.name,
+            _settings_metadata(space.settings, {"team": space.team} if space.team else {}, {}),
         )
         if space.quota:
             yield _quota(space, space.quota)
@@ -61,7 +64,7 @@ def pod_name(app: App, index: int) -> str:
 
 
 def _holder_name(app: App) -> str:
-    """Of the object that owns the pods themselves."""
+    """Returns the name of the object that directly owns the pods."""
     if app.kind not in _CHILD:
         return app.name
     if _CHILD[app.kind] == "StatefulSet":
@@ -77,12 +80,12 @@ def _owned_by(kind: str, name: str) -> Json:
     return {"ownerReferences": [_reference(kind, name) | {"controller": True}]}
 
 
-def _marks(settings: dict[str, str], labels: dict[str, str], annotations: dict[str, str]) -> Json:
-    marks = {"labels": dict(labels), "annotations": dict(annotations)}
+def _settings_metadata(settings: dict[str, str], labels: dict[str, str], annotations: dict[str, str]) -> Json:
+    metadata = {"labels": dict(labels), "annotations": dict(annotations)}
     for field, value in settings.items():
         setting = SETTINGS[field]
-        marks["annotations" if setting.written_to == "annotation" else "labels"][setting.key] = value
-    return marks
+        metadata["annotations" if setting.written_to == "annotation" else "labels"][setting.key] = value
+    return metadata
 
 
 def _nodes() -> Iterator[Json]:
@@ -96,7 +99,7 @@ def _quota(space: Space, hard: str) -> Json:
     def used(resource: Resource) -> int:
         specs = (_pod_spec(space, app, in_pod=True) for app in space.apps for _ in range(app.replicas))
         requests = (container["resources"]["requests"] for spec in specs for container in spec["containers"])
-        return sum(quantities.resources(one)[resource] or 0 for one in requests)
+        return sum(quantities.resources(request)[resource] or 0 for request in requests)
 
     def keyed(values: Resources) -> Json:
         return {f"requests.{resource}": text for resource, text in quantities.texts(values).items()}
@@ -105,8 +108,8 @@ def _quota(space: Space, hard: str) -> Json:
     return manifest("ResourceQuota", space.name, "compute", spec={"hard": keyed(amounts(hard))}, status=status)
 
 
-def _deployer_marks(space: Space, app: App) -> tuple[dict[str, str], dict[str, str]]:
-    """The labels and annotations that its tool leaves on a workload."""
+def _deployer_metadata(space: Space, app: App) -> tuple[dict[str, str], dict[str, str]]:
+    """The labels and annotations that the namespace's deployment tool leaves on a workload."""
     match None if app.operator else space.deployed_by:
         case "argocd":
             return {}, {"argocd.argoproj.io/tracking-id": f"{space.name}:apps/{app.kind}:{space.name}/{app.name}"}
@@ -122,8 +125,8 @@ def _pod_labels(app: App) -> dict[str, str]:
 
 
 def _workload(space: Space, app: App, now: datetime) -> Iterator[Json]:
-    labels, annotations = _deployer_marks(space, app)
-    metadata = _marks(app.settings, labels | app.labels, annotations | app.annotations)
+    labels, annotations = _deployer_metadata(space, app)
+    metadata = _settings_metadata(app.settings, labels | app.labels, annotations | app.annotations)
     metadata |= _owned_by(app.operator, app.name) if app.operator else {}
     selector = {"matchLabels": _pod_labels(app)}
     template: Json = {
@@ -135,8 +138,8 @@ def _workload(space: Space, app: App, now: datetime) -> Iterator[Json]:
         template["strategy"] = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%"}}
     size = {} if app.kind in ("CronJob", "Job", "DaemonSet") else {"replicas": app.replicas}
     child = _CHILD.get(app.kind)
-    own = {"jobTemplate": {"spec": template}} if child == "Job" else {} if child == "StatefulSet" else template
-    yield manifest(app.kind, space.name, app.name, metadata, spec=size | own)
+    own_spec = {"jobTemplate": {"spec": template}} if child == "Job" else {} if child == "StatefulSet" else template
+    yield manifest(app.kind, space.name, app.name, metadata, spec=size | own_spec)
     if child:
         yield manifest(child, space.name, _holder_name(app), _owned_by(app.kind, app.name), spec=size | template)
     for index in range(app.replicas):

@@ -24,13 +24,13 @@ STEP = 0.25  # days
 
 def seed(cluster: Cluster, now: datetime, prices: Prices) -> None:
     rows = list(Recommendation.objects.filter(cluster=cluster, state="ready"))
-    by_namespace: dict[int, list[Course]] = defaultdict(list)
+    by_namespace: dict[int, list[ContainerPast]] = defaultdict(list)
     for row in rows:
-        by_namespace[row.namespace_id].append(Course(row))
-    courses = [course for found in by_namespace.values() for course in found]
+        by_namespace[row.namespace_id].append(ContainerPast(row))
+    pasts = [past for group in by_namespace.values() for past in group]
     with transaction.atomic():
-        HistoryPoint.objects.bulk_create(point for course in courses for point in course.points(now))
-        OomKill.objects.bulk_create((kill for course in courses for kill in course.kills(now)), ignore_conflicts=True)
+        HistoryPoint.objects.bulk_create(point for past in pasts for point in past.points(now))
+        OomKill.objects.bulk_create((kill for past in pasts for kill in past.kills(now)), ignore_conflicts=True)
         DailyTotal.objects.bulk_create(
             DailyTotal(
                 cluster=cluster,
@@ -44,45 +44,45 @@ def seed(cluster: Cluster, now: datetime, prices: Prices) -> None:
         Activity.objects.bulk_create(_activity(cluster, now))
 
 
-class Course:
-    """How one container's figures came to be what its row says."""
+class ContainerPast:
+    """One container's made-up history, which ends at the figures in its Recommendation row."""
 
     def __init__(self, row: Recommendation) -> None:
         self.row = row
         self.app: App = APPS[row.namespace_name, row.workload_name]
         self.box: Box = next(box for box in self.app.boxes if box.name == row.container)
-        chance = Random(f"{row.namespace_name}/{row.workload_name}/{row.container}")
-        self._swing, self._phase = chance.uniform(0.04, 0.12), chance.uniform(0, 2 * math.pi)
+        rng = Random(f"{row.namespace_name}/{row.workload_name}/{row.container}")
+        self._swing, self._phase = rng.uniform(0.04, 0.12), rng.uniform(0, 2 * math.pi)
 
     def figures(self, ago: float) -> Json:
-        """The fields of a history point, so many days ago."""
+        """Returns the fields of a history point, `ago` days ago."""
         row, was, age = self.row, self.box.was, self.app.days - ago
         wave = math.sin(2 * math.pi * ago / 7 + self._phase) - math.sin(self._phase)
         scales = {"cpu": 1 + self._swing * wave, "memory": 1 + self._swing * wave / 4 - self.box.growth * ago / DAYS}
         # As the VPA's does, the upper bound comes down while samples add up.
-        doubt = (1 + 1 / max(age, STEP)) / (1 + 1 / max(self.app.days, STEP))
-        found: Json = {}
+        widening = (1 + 1 / max(age, STEP)) / (1 + 1 / max(self.app.days, STEP))
+        fields: Json = {}
         for r in RESOURCES:
             request = getattr(row, f"{r}_running_request" if row.role == "injected" else f"{r}_request")
             limit = getattr(row, f"{r}_limit")
             if was and ago > was[0]:
                 request, limit = amounts(was[1])[r], amounts(was[2])[r]
-            found |= {f"{r}_request": request, f"{r}_limit": limit}
+            fields |= {f"{r}_request": request, f"{r}_limit": limit}
             target, uncapped = getattr(row, f"{r}_target"), getattr(row, f"{r}_uncapped")
             capped = uncapped != target
             scale = 1 if ",at_floor," in row.finding_codes else scales[r]
-            for part, factor in (("lower", scale), ("target", scale), ("upper", scale * doubt)):
+            for part, factor in (("lower", scale), ("target", scale), ("upper", scale * widening)):
                 value = getattr(row, f"{r}_{part}")
-                found[f"{r}_{part}"] = value and (value if capped else int(value * factor))
-        return found
+                fields[f"{r}_{part}"] = value and (value if capped else int(value * factor))
+        return fields
 
     def points(self, now: datetime) -> Iterator[HistoryPoint]:
         last: Json = {}
         for step in range(int(self.app.days / STEP), 0, -1):
-            found = self.figures(step * STEP)
-            if not last or moved(list(last.values()), list(found.values())):
-                last = found
-                yield HistoryPoint(**self._identity(), at=now - timedelta(days=step * STEP), **found)
+            fields = self.figures(step * STEP)
+            if not last or moved(list(last.values()), list(fields.values())):
+                last = fields
+                yield HistoryPoint(**self._identity(), at=now - timedelta(days=step * STEP), **fields)
 
     def kills(self, now: datetime) -> Iterator[OomKill]:
         for number, hours in enumerate(self.box.killed):
@@ -96,11 +96,11 @@ class Course:
             )
 
     def share(self, ago: float, prices: Prices) -> dict[str, float]:
-        """What it added to its namespace's totals, so many days ago."""
-        row, found = self.row, self.figures(ago)
+        """Returns what the container added to its namespace's totals, `ago` days ago."""
+        row, fields = self.row, self.figures(ago)
         if ago > self.app.days:
             return {}
-        request, target = (Resources(*(found[f"{r}_{part}"] for r in RESOURCES)) for part in ("request", "target"))
+        request, target = (Resources(*(fields[f"{r}_{part}"] for r in RESOURCES)) for part in ("request", "target"))
         floored = ",at_floor," in row.finding_codes
         verdicts = {r: verdict(r, request[r], target[r], at_floor=floored) for r in RESOURCES}
         share: dict[str, float] = {
@@ -124,24 +124,24 @@ class Course:
         return {"cluster_id": row.cluster_id, "workload_key": row.workload_id, "container": row.container}
 
 
-def _totals(namespace: Namespace, courses: list[Course], ago: int, prices: Prices) -> Json:
+def _totals(namespace: Namespace, pasts: list[ContainerPast], ago: int, prices: Prices) -> Json:
     """Today's totals, moved by as much as each container differed from today."""
     totals = {name: getattr(namespace, name) for name in TOTALS}
-    for course in courses:
-        for sign, share in ((1, course.share(ago, prices)), (-1, course.share(0, prices))):
+    for past in pasts:
+        for sign, share in ((1, past.share(ago, prices)), (-1, past.share(0, prices))):
             for name in share.keys() & totals.keys():
                 totals[name] += sign * share[name]
-    younger = {course.row.workload_id for course in courses if ago > course.app.days}
+    younger = {past.row.workload_id for past in pasts if ago > past.app.days}
     totals["covered"] -= len(younger)
     totals["workloads"] -= len(younger)
-    totals["containers"] -= sum(course.row.workload_id in younger for course in courses)
+    totals["containers"] -= sum(past.row.workload_id in younger for past in pasts)
     return totals | {name: max(totals[name], 0) for name in (*VERDICTS, "oom_killed")}
 
 
 def _activity(cluster: Cluster, now: datetime) -> Iterator[Activity]:
     for event in EVENTS:
-        found = Workload.objects.filter(namespace__cluster=cluster, namespace__name=event.namespace)
-        ref = found.get(name=event.workload).ref if event.workload else None
+        workloads = Workload.objects.filter(namespace__cluster=cluster, namespace__name=event.namespace)
+        ref = workloads.get(name=event.workload).ref if event.workload else None
         entry = activity.entry(cluster, event.namespace, ref, dict.fromkeys(event.after), event.after)
         entry.at, entry.user, entry.reason = now - timedelta(days=event.days_ago), event.user, event.refusal
         entry.outcome = Activity.Outcome.REFUSED if event.refusal else Activity.Outcome.APPLIED

@@ -1,6 +1,6 @@
 """The sample cluster's recommenders. Each answers a VPA from the same usage, by its own flags.
 
-The built-in ones are not played: they run as in any cluster, on these checkpoints and pod metrics.
+The built-in ones are not simulated: they run as in any cluster, on these checkpoints and pod metrics.
 """
 
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ RECOMMENDERS = {flags["recommender-name"]: parameters_from(flags) for flags in _
 
 
 def status(namespace: str, vpa: Vpa, now: datetime) -> Json | None:
-    """None if nobody answers, which leaves the status as it is."""
+    """Returns the VPA's status, or None if no recommender answers, which leaves the status as it is."""
     app, parameters = APPS[namespace, vpa.target.name], RECOMMENDERS.get(vpa.recommender)
     if parameters is None:
         return None
@@ -58,20 +58,20 @@ def checkpoints(namespace: str, vpa: Vpa, now: datetime) -> Iterator[Json]:
 
 
 def pod_metrics(namespace: str, now: datetime) -> Iterator[Json]:
-    """Of all namespaces if none is named."""
+    """Yields the PodMetrics of one namespace, or of all if the name is empty."""
     for (space, _), app in APPS.items():
         for index in range(app.replicas if app.days and namespace in ("", space) else 0):
             name = manifests.pod_name(app, index)
-            chance = Random(f"{name}/{now}")
-            containers = [_sample(app, box, now, chance.uniform(0.05, 0.95)) for box in app.boxes if box.role != "init"]
+            rng = Random(f"{name}/{now}")
+            containers = [_sample(app, box, now, rng.uniform(0.05, 0.95)) for box in app.boxes if box.role != "init"]
             yield {"metadata": {"namespace": space, "name": name}, "timestamp": now, "containers": containers}
 
 
 def _sample(app: App, box: Box, now: datetime, fraction: float) -> Json:
-    seen = usage.checkpoint(app, box, now)
+    checkpoint = usage.checkpoint(app, box, now)
     # Memory's histogram is of daily peaks, which most samples stay under.
-    memory = int(seen.memory_histogram.percentile("memory", 0.5) * (0.8 + fraction / 5))
-    used = Resources(seen.cpu_histogram.percentile("cpu", fraction), memory)
+    memory = int(checkpoint.memory_histogram.percentile("memory", 0.5) * (0.8 + fraction / 5))
+    used = Resources(checkpoint.cpu_histogram.percentile("cpu", fraction), memory)
     return {"name": box.name, "usage": quantities.texts(used)}
 
 
@@ -83,7 +83,7 @@ def _condition(name: str, message: str = "") -> Json:
     return {"conditions": [{"type": name, "status": "True", "message": message}]}
 
 
-def _answer(box: Box, found: Recommendation) -> Json:
-    parts = {"target": found.target, "lowerBound": found.lower, "upperBound": found.upper}
-    parts["uncappedTarget"] = found.uncapped
+def _answer(box: Box, recommendation: Recommendation) -> Json:
+    parts = {"target": recommendation.target, "lowerBound": recommendation.lower, "upperBound": recommendation.upper}
+    parts["uncappedTarget"] = recommendation.uncapped
     return {"containerName": box.name, **{name: quantities.texts(amounts) for name, amounts in parts.items()}}

@@ -29,7 +29,7 @@ KINDS = {
 
 
 def documents() -> dict[str, Json]:
-    """By path."""
+    """Returns the discovery documents by path."""
     versions = sorted({"metrics.k8s.io/v1beta1", *(kind.api_version for kind in _CUSTOM)})
     groups = [{"name": v.partition("/")[0], "preferredVersion": {"groupVersion": v}} for v in versions]
     return {

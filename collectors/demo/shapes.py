@@ -19,7 +19,7 @@ class Box:
     running: tuple[str, str] | None = None  # its pods' requests and limits, if not the template's
     killed: tuple[int, ...] = ()  # how many hours ago it ran out of memory
     was: tuple[int, str, str] | None = None  # until so many days ago, it had these requests and limits
-    growth: float = 0.0  # the share of today's memory that has come within its history
+    growth: float = 0.0  # the share of today's memory usage that was added over its history
     saved: str | None = None  # its needs as its checkpoint has them, if that lags; empty if there is none
     observed: bool = False  # injected before the VPA's webhook saw the pod
     image: str = ""
@@ -61,7 +61,7 @@ class App:
     pool: str = "general"
     priority_class: str | None = None
     pod_level: tuple[str, str] | None = None  # the pod's own requests and limits
-    selector: dict[str, str] | None = None  # which is its pods' labels too; if not given, its name as `app`
+    selector: dict[str, str] | None = None  # also its pods' labels; by default app=<name>
     max_unavailable: int | None = None  # of its PodDisruptionBudget
     evicted: int | None = None  # how many hours ago a node that ran short of memory evicted one of its pods
 

@@ -13,7 +13,7 @@ from sizing.usage.checkpoint import VERSION, Checkpoint
 from sizing.usage.histogram import EDGES, Histogram
 from sizing.values import Resource
 
-# Of the logarithm. CPU follows the traffic, while the daily peaks of memory lie close together.
+# Ranges for the standard deviation of log(usage). CPU follows the traffic, while daily memory peaks vary little.
 _SPREADS: dict[Resource, tuple[float, float]] = {"cpu": (0.35, 0.5), "memory": (0.07, 0.12)}
 _DEFAULTS = Parameters()
 
@@ -31,15 +31,15 @@ def checkpoint(app: App, box: Box, now: datetime) -> Checkpoint:
 
 @cache
 def _histogram(workload: str, box: Box, resource: Resource) -> Histogram:
-    """Log-normal and a little ragged, placed so that a recommender with the default flags answers the box's need."""
-    chance, edges = Random(f"{workload}/{box.name}/{resource}"), EDGES[resource]
-    need = amounts(box.needs)[resource] or (amounts(box.requests)[resource] or 0) * chance.uniform(0.87, 0.99)
+    """A noisy log-normal histogram, placed so that the default recommender answers with the container's `needs`."""
+    rng, edges = Random(f"{workload}/{box.name}/{resource}"), EDGES[resource]
+    need = amounts(box.needs)[resource] or (amounts(box.requests)[resource] or 0) * rng.uniform(0.87, 0.99)
     # The recommender answers with a bucket's upper edge, so the percentile belongs in the middle of that bucket.
     index = min(range(1, len(edges)), key=lambda index: abs(edges[index] * (1 + _DEFAULTS.margin) - need))
-    spread = chance.uniform(*_SPREADS[resource])
+    spread = rng.uniform(*_SPREADS[resource])
     offset = spread * NormalDist().inv_cdf(_DEFAULTS.target_cpu_percentile)
     curve = NormalDist(math.log((edges[index - 1] + edges[index]) / 2) - offset, spread)
     shares = (after - before for before, after in pairwise([0.0, *(curve.cdf(math.log(edge)) for edge in edges[1:])]))
     return Histogram.of_weights(
-        {bucket: 100 * share * chance.uniform(0.85, 1.15) for bucket, share in enumerate(shares) if share > 0.001}
+        {bucket: 100 * share * rng.uniform(0.85, 1.15) for bucket, share in enumerate(shares) if share > 0.001}
     )

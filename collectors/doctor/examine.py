@@ -46,14 +46,14 @@ class Report:
 
 
 def examine(options: Options, now: datetime) -> Iterator[Report]:
-    seen: dict[str, str] = {}
+    names_by_uid: dict[str, str] = {}
     for source in options.sources:
         report = Report(source.name)
         try:
             _examine(report, ApiServer(options.kubeconfig, source, read_only=options.read_only), options, now)
         except ClusterError as error:
             report.results.append(_result(problems.of_error(error)))
-        if report.uid and (first := seen.setdefault(report.uid, source.name)) != source.name:
+        if report.uid and (first := names_by_uid.setdefault(report.uid, source.name)) != source.name:
             message, fix = f"This is the same cluster as {first}.", "Remove one of the two from --context."
             report.results.append(Result("fault", message, fix, "unreachable"))
         yield report
@@ -67,9 +67,9 @@ def _examine(report: Report, gateway: Gateway, options: Options, now: datetime) 
     except Forbidden as error:
         refusal = error
     report.results.append(Result("ok", "The API server answers."))
-    found = read_cluster_info(gateway, snapshot, options, ClusterInfo()) if snapshot else ClusterInfo()
+    info = read_cluster_info(gateway, snapshot, options, ClusterInfo()) if snapshot else ClusterInfo()
     opted_in = _opted_in(snapshot, options) if snapshot else []
-    missing = _permissions(report, gateway, options, _needs(options, snapshot, found), opted_in)
+    missing = _permissions(report, gateway, options, _needs(options, snapshot, info), opted_in)
     report.rules = permissions.rules(missing)
     if snapshot is None:
         if refusal and not report.faults:
@@ -77,11 +77,11 @@ def _examine(report: Report, gateway: Gateway, options: Options, now: datetime) 
         report.results.append(Result("note", "The VPA installation can't be checked until the cluster can be read."))
         return
     if kinds.VPAS not in snapshot.absent and kinds.VPAS not in snapshot.failed:
-        report.results += [*_definition(found), *_recommenders(found), _coverage(opted_in)]
+        report.results += [*_crd_results(info), *_recommenders(info), _coverage(opted_in)]
     for need in missing:
         if need.verb == "list":
             snapshot.failed.pop(need.kind, None)  # named above, with its rule
-    report.results += map(_result, problems.of_cluster(gateway, snapshot, found))
+    report.results += map(_result, problems.of_cluster(gateway, snapshot, info))
 
 
 def _result(problem: Problem) -> Result:
@@ -97,13 +97,13 @@ def _opted_in(snapshot: ClusterSnapshot, options: Options) -> list[str]:
     ]
 
 
-def _needs(options: Options, snapshot: ClusterSnapshot | None, found: ClusterInfo) -> list[Need]:
-    others = [kinds.SYNC_OBJECTS[name] for name in found.sync_kinds]
+def _needs(options: Options, snapshot: ClusterSnapshot | None, info: ClusterInfo) -> list[Need]:
+    others = [kinds.SYNC_OBJECTS[name] for name in info.sync_kinds]
     named = {vpa.recommender for vpa in snapshot.vpas} if snapshot else set()
-    recommends = named & PROFILES.keys() and not (options.read_only or options.dry_run or found.standby)
+    recommends = named & PROFILES.keys() and not (options.read_only or options.dry_run or info.standby)
     return [
-        replace(need, essential=False) if found.standby and _writes_vpas(need) else need
-        for need in permissions.needs(options, found.custom_kinds, others)
+        replace(need, essential=False) if info.standby and _writes_vpas(need) else need
+        for need in permissions.needs(options, info.custom_kinds, others)
     ] + (permissions.built_in_needs() if recommends else [])
 
 
@@ -117,7 +117,7 @@ def _permissions(
     missing, why_tried = None, "With --read-only no question is posted"
     if not options.read_only:
         try:
-            missing = _asked(gateway, needs, opted_in)
+            missing = _missing_by_review(gateway, needs, opted_in)
         except (Refused, NotFound):
             why_tried = f"The cluster does not answer {permissions.REVIEWS.resource}"
     if missing is None:
@@ -125,11 +125,13 @@ def _permissions(
         needs = list(filter(permissions.can_be_tried, needs))
         missing = [need for need in needs if not permissions.works(gateway, need)]
         report.results.append(Result("note", f"{why_tried}, so reads were tried instead. Not checked: {untried}."))
-    report.results += _lacks(missing) if missing else [Result("ok", f"All {len(needs)} permissions are granted.")]
+    report.results += (
+        _missing_results(missing) if missing else [Result("ok", f"All {len(needs)} permissions are granted.")]
+    )
     return missing
 
 
-def _asked(gateway: Gateway, needs: Sequence[Need], opted_in: Sequence[str]) -> list[Need]:
+def _missing_by_review(gateway: Gateway, needs: Sequence[Need], opted_in: Sequence[str]) -> list[Need]:
     def will_do(need: Need) -> bool:
         """Writes may be granted a namespace at a time."""
         return _writes_vpas(need) and all(permissions.is_granted(gateway, need, name) for name in opted_in or [""])
@@ -141,7 +143,7 @@ def _asked(gateway: Gateway, needs: Sequence[Need], opted_in: Sequence[str]) -> 
     ]
 
 
-def _lacks(missing: Sequence[Need]) -> Iterator[Result]:
+def _missing_results(missing: Sequence[Need]) -> Iterator[Result]:
     resources: dict[tuple[str, str, bool], list[str]] = defaultdict(list)
     for need in missing:
         resources[need.verb, need.purpose, need.essential].append(need.kind.resource)
@@ -150,18 +152,18 @@ def _lacks(missing: Sequence[Need]) -> Iterator[Result]:
         yield Result("fault" if essential else "note", message, code="forbidden")
 
 
-def _definition(found: ClusterInfo) -> Iterator[Result]:
+def _crd_results(info: ClusterInfo) -> Iterator[Result]:
     yield Result("ok", "The VerticalPodAutoscaler CRD is installed.")
     releases: dict[str, list[str]] = defaultdict(list)
-    for feature in found.support.lacking:
+    for feature in info.support.lacking:
         releases[FEATURES[feature].release].append(feature)
     for release, features in sorted(releases.items()):
         fix = f"Settings that ask for that have no effect until you upgrade to VPA {release} or later."
         yield Result("note", f"The CRD lacks {', '.join(features)}.", fix)
 
 
-def _recommenders(found: ClusterInfo) -> Iterator[Result]:
-    for recommender in found.recommenders:
+def _recommenders(info: ClusterInfo) -> Iterator[Result]:
+    for recommender in info.recommenders:
         name, version = recommender.name, f", version {recommender.version}" if recommender.version else ""
         if recommender.source == "flag":
             yield Result("ok", f"The recommender {name} is taken to run, as --known-recommenders says.")

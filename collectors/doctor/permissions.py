@@ -65,7 +65,7 @@ def built_in_needs() -> list[Need]:
 
 
 def is_granted(gateway: Gateway, need: Need, namespace: str = "") -> bool:
-    """Asks the API server, which stores nothing of it. Without a namespace, the question is about all of them."""
+    """Asks with a SelfSubjectAccessReview, which stores nothing. Without a namespace, it asks about all namespaces."""
     resource, _, part = need.kind.plural.partition("/")
     asked = {
         "verb": need.verb,
@@ -83,7 +83,7 @@ def can_be_tried(need: Need) -> bool:
 
 
 def works(gateway: Gateway, need: Need) -> bool:
-    """Makes the read itself. Permission is checked first, so a kind that is absent or broken has passed."""
+    """Tries the read. The server authorises first, so an error for an absent or broken kind means it is permitted."""
     try:
         if need.verb == "list":
             next(gateway.pages(need.kind.path(), metadata_only=True))
@@ -98,7 +98,7 @@ def works(gateway: Gateway, need: Need) -> bool:
 
 
 def rules(missing: Iterable[Need]) -> list[Json]:
-    """For a ClusterRole. They grant what is missing, and no more."""
+    """Returns the ClusterRole rules that grant exactly the missing permissions."""
     verbs: dict[Kind, list[str]] = defaultdict(list)
     for need in missing:
         verbs[need.kind].append(need.verb)

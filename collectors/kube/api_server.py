@@ -58,7 +58,7 @@ class _Status(msgspec.Struct):
 
 
 def is_expired(status: bytes) -> bool:
-    """After a restore of etcd, a version is not too old but too new, and the server would never reach it."""
+    """After an etcd restore, a resourceVersion can be too new instead of too old. The server would never reach it."""
     return b'"ResourceVersionTooLarge"' in status
 
 
@@ -138,14 +138,14 @@ class ApiServer:
     ) -> urllib3.BaseHTTPResponse:
         login = self._session.login(patience=READ_SECONDS)
         # The server ends a watch in time, so one that is silent for longer has lost its connection.
-        patience = WATCH_SECONDS * 1.2 if streams else READ_SECONDS if method == "GET" else WRITE_SECONDS
+        read_timeout = WATCH_SECONDS * 1.2 if streams else READ_SECONDS if method == "GET" else WRITE_SECONDS
         try:
             response = login.pool.request(
                 method,
                 login.cluster.url + target,
                 body,
                 headers=login.headers | headers,
-                timeout=urllib3.Timeout(connect=5, read=patience),
+                timeout=urllib3.Timeout(connect=5, read=read_timeout),
                 retries=_RETRY,
                 preload_content=not streams,
             )

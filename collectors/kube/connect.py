@@ -7,7 +7,7 @@ from collectors.kube.api_server import ApiServer
 from collectors.kube.gateway import Gateway, Unreachable
 from collectors.options import Source
 
-# By name. The demo puts its cluster here.
+# In-memory clusters by name. The demo puts its cluster here.
 IN_MEMORY: dict[str, Gateway] = {}
 
 

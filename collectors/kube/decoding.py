@@ -7,7 +7,7 @@ import msgspec
 
 Shape = TypeVar("Shape")
 
-DEEPEST = 64  # far below any field that Justright reads
+DEEPEST = 64  # far deeper than any field that Justright reads
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
 
 

@@ -37,7 +37,7 @@ def run(plugin: Exec, cluster: Cluster) -> Credential:
 
 
 def _output(plugin: Exec, cluster: Cluster) -> bytes:
-    """What it prints to standard error goes to Justright's, where its prompts are seen, and never onto a page."""
+    """Runs the plugin. Its standard error goes to Justright's, where prompts are visible, and never to a page."""
     at_terminal = os.isatty(0)
     if plugin.interactive_mode == "Always" and not at_terminal:
         raise InvalidValue("has interactiveMode Always, and there is no terminal")
@@ -47,10 +47,10 @@ def _output(plugin: Exec, cluster: Cluster) -> bytes:
     try:
         process = subprocess.Popen(
             [plugin.command, *plugin.args],
-            env=os.environ | {one.name: one.value for one in plugin.env} | {"KUBERNETES_EXEC_INFO": request},
+            env=os.environ | {var.name: var.value for var in plugin.env} | {"KUBERNETES_EXEC_INFO": request},
             stdin=None if interactive else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            # In a session of its own its children can be ended too, but it would lose the terminal.
+            # A new session lets the plugin's children be killed too, but would detach it from the terminal.
             start_new_session=not at_terminal,
         )
     except OSError as error:
@@ -75,7 +75,7 @@ def _output(plugin: Exec, cluster: Cluster) -> bytes:
 
 
 def _info(cluster: Cluster) -> dict[str, object]:
-    own = (one.extension for one in cluster.extensions if one.name == "client.authentication.k8s.io/exec")
+    configs = (ext.extension for ext in cluster.extensions if ext.name == "client.authentication.k8s.io/exec")
     fields = {
         "server": cluster.server,
         "tls-server-name": cluster.tls_server_name,
@@ -83,7 +83,7 @@ def _info(cluster: Cluster) -> dict[str, object]:
         "certificate-authority-data": base64.b64encode(authority(cluster)).decode(),
         "proxy-url": cluster.proxy_url,
     }
-    return {name: value for name, value in fields.items() if value} | {"config": next(own, None)}
+    return {name: value for name, value in fields.items() if value} | {"config": next(configs, None)}
 
 
 def _credential(plugin: Exec, output: bytes) -> Credential:

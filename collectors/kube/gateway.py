@@ -17,7 +17,7 @@ class Kind(Value, frozen=True):
 
     @property
     def resource(self) -> str:
-        """As RBAC and kubectl spell it."""
+        """The resource name as RBAC and kubectl spell it."""
         return f"{self.plural}.{self.group}".removesuffix(".")
 
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
@@ -44,7 +44,7 @@ class ServerFailed(Unreachable):
 
 
 class Refused(ClusterError):
-    """The cluster understood, and said no: a permission, an admission rule or a validation."""
+    """The API server rejected the request, by RBAC, an admission rule or validation."""
 
 
 class Forbidden(Refused):

@@ -9,7 +9,7 @@ QUOTAS = Kind("v1", "ResourceQuota", "resourcequotas")
 NODES = Kind("v1", "Node", "nodes")
 PRIORITY_CLASSES = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses")
 DISRUPTION_BUDGETS = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
-# Advice does without these, and names those that it could not check.
+# Advice is given even if these kinds can't be listed, and then names the ones that it could not check.
 OPTIONAL = {
     QUOTAS: "ResourceQuotas",
     NODES: "nodes",
@@ -19,9 +19,9 @@ OPTIONAL = {
 HPAS = Kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
 VPAS = Kind("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", "verticalpodautoscalers")
 CHECKPOINTS = Kind("autoscaling.k8s.io/v1", "VerticalPodAutoscalerCheckpoint", "verticalpodautoscalercheckpoints")
-# For any other kind, a 404 comes from something in between, and does not mean that there are none.
+# For any other kind, a 404 comes from a proxy in between, and does not mean that there are no objects.
 MAY_BE_ABSENT = (VPAS, CHECKPOINTS, HPAS)
-# In any other list, an object that can't be read is left out.
+# One unreadable object fails a list of these kinds. In any other list, it is skipped.
 NEEDED_WHOLE = (NAMESPACES, VPAS, HPAS, LIMIT_RANGES, QUOTAS)
 
 DEPLOYMENTS = Kind("apps/v1", "Deployment", "deployments")

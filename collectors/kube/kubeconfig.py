@@ -23,7 +23,7 @@ class KubeconfigError(Unreachable):
 
 
 class NoCluster(KubeconfigError):
-    """Nothing names a cluster, as opposed to something being wrong with the one that is named."""
+    """No cluster is configured at all, as opposed to a configured cluster being faulty."""
 
 
 def choose_sources(kubeconfig: str | None, contexts: Sequence[str]) -> tuple[Source, ...]:
@@ -57,7 +57,7 @@ def url_safe(name: str) -> str:
 
 
 def find_context(kubeconfig: str | None, name: str) -> tuple[Cluster, User]:
-    """As the files are now. Raises InvalidValue where kubectl would refuse them."""
+    """Rereads the files and returns the context's cluster and user. Raises InvalidValue where kubectl would fail."""
     files = _read(kubeconfig)
     context = _first((entry for file in files for entry in file.contexts), "context", name).context
     cluster = _first((entry for file in files for entry in file.clusters), "cluster", context.cluster).cluster
@@ -70,7 +70,7 @@ def find_context(kubeconfig: str | None, name: str) -> tuple[Cluster, User]:
 
 
 def _first(entries: Iterable[_Entry], kind: str, name: str) -> _Entry:
-    """The first file that has the name decides, and a later one adds no field to it."""
+    """The first file that has the name wins. Entries of that name in later files are not merged into it."""
     for entry in entries:
         if entry.name == name:
             return entry

@@ -62,7 +62,7 @@ class Cluster(msgspec.Struct, rename="kebab"):
 
     @property
     def url(self) -> str:
-        """With the path that a gateway such as Rancher puts before the API's."""
+        """The server's URL, including any path prefix of a gateway such as Rancher."""
         address = parse_url(self.server if "://" in self.server else f"http://{self.server}")
         return address._replace(query=None, fragment=None).url.rstrip("/")
 
@@ -94,7 +94,7 @@ class User(msgspec.Struct, rename="kebab"):
     as_uid: str = ""
     as_groups: list[str] = []
     as_user_extra: dict[str, list[str]] = {}
-    # Where it was read, since a refreshed token is saved there.
+    # The file and the entry's name, since a refreshed token is saved there.
     origin: tuple[str, str] = ("", "")
 
     def check(self) -> None:

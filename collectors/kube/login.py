@@ -50,7 +50,7 @@ class Session:
         if not self._lock.acquire(timeout=patience):
             raise Unreachable(f"The login to {self._source.name} hangs. Check that kubectl works without a prompt.")
         try:
-            # Those who waited for an attempt share its failure, or each would wait for a plugin in turn.
+            # Threads that waited for a login share its failure, or each would run the plugin in turn.
             if self._failed_at > asked_at:
                 raise KubeconfigError(self._failure)
             login = self._login
@@ -79,18 +79,18 @@ def _in_cluster() -> tuple[Cluster, User]:
     from kubernetes import client, config
     from kubernetes.config import incluster_config
 
-    found = client.Configuration()
+    configuration = client.Configuration()
     try:
-        config.load_incluster_config(found)
+        config.load_incluster_config(configuration)
     except (config.ConfigException, OSError) as error:
         raise InvalidValue(f"the pod's service account can't be used ({str(error).rstrip('.')})") from None
-    cluster = Cluster(server=found.host, certificate_authority=found.ssl_ca_cert)
+    cluster = Cluster(server=configuration.host, certificate_authority=configuration.ssl_ca_cert)
     return cluster, User(token_file=incluster_config.SERVICE_TOKEN_FILENAME)
 
 
 def _log_in(cluster: Cluster, user: User) -> Login:
     proxy, trusted = transport.proxy_for(cluster.url, cluster.proxy_url), transport.authority(cluster)
-    # Like kubectl, it sends no credential without TLS.
+    # Like kubectl, Justright sends no credential without TLS.
     credentials = _credentials(cluster, user) if cluster.url.startswith("https:") else _Credentials()
     tls = transport.tls_context(
         trusted, certificate_and_key=credentials.certificate_and_key, verify=not cluster.insecure_skip_tls_verify
@@ -106,7 +106,7 @@ def _log_in(cluster: Cluster, user: User) -> Login:
 
 
 def _credentials(cluster: Cluster, user: User) -> _Credentials:
-    """In kubectl's order. A certificate goes with any of them but a plugin, which it makes needless."""
+    """Picks credentials in kubectl's order. A client certificate is sent with any of them, and replaces a plugin."""
     pair = transport.pem("client-certificate", user.client_certificate, user.client_certificate_data)
     if pair:
         pair += b"\n" + transport.pem("client-key", user.client_key, user.client_key_data)
@@ -130,7 +130,7 @@ def _credentials(cluster: Cluster, user: User) -> _Credentials:
 
 
 def _token_in_file(user: User) -> str:
-    """A `token` beside it stands in while the file gives none."""
+    """Reads tokenFile, and falls back to the user's `token` if the file is empty or unreadable."""
     try:
         token, fault = Path(user.token_file).read_text("utf-8-sig").strip(), "is empty"
     except OSError as error:

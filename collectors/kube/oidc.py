@@ -45,7 +45,7 @@ class _Tokens(msgspec.Struct):
 
 
 def id_token(user: User) -> tuple[str, float]:
-    """A valid one, and the time at which it expires."""
+    """Returns a valid ID token and its expiry time, refreshing the token if needed."""
     config = _config(user)
     if _has_expired(config):
         path, name = user.origin
@@ -100,8 +100,8 @@ def _refresh(config: dict[str, str]) -> dict[str, str]:
     client, secret = config["client-id"], config.get("client-secret", "")
     form = {"grant_type": "refresh_token", "refresh_token": config["refresh-token"]}
     try:
-        found = ask("GET", config["idp-issuer-url"].rstrip("/") + "/.well-known/openid-configuration")
-        url = msgspec.json.decode(found.data, type=_Discovery).token_endpoint
+        discovery = ask("GET", config["idp-issuer-url"].rstrip("/") + "/.well-known/openid-configuration")
+        url = msgspec.json.decode(discovery.data, type=_Discovery).token_endpoint
         # Providers take the client in a header or in the form, and kubectl tries them in this order.
         header = {"Authorization": transport.basic(quote_plus(client), quote_plus(secret))}
         answer = ask("POST", url, fields=form, headers=header, encode_multipart=False)
@@ -145,7 +145,7 @@ def _fields(node: yaml.Node) -> dict[str, Any]:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    """In one step, so that a full disk or a crash can't leave half a kubeconfig."""
+    """Replaces the file atomically, so that a full disk or a crash can't leave half a kubeconfig."""
     # Renaming would also replace a file that its owner has made read-only.
     path.open("r+b").close()
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:

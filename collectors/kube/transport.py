@@ -1,4 +1,4 @@
-"""Connections that trust the certificates, and take the proxy, that kubectl would."""
+"""Connections that trust the same certificates, and use the same proxy, as kubectl."""
 
 import base64
 import ipaddress
@@ -18,7 +18,7 @@ from sizing.values import InvalidValue
 
 
 def pem(field: str, path: str, data: str) -> bytes:
-    """What a kubeconfig gives either in the file that `field` names, or as base64 in `field`-data."""
+    """Reads PEM data from the file that `field` names, or from the base64 in `field`-data."""
     if path and data:
         raise InvalidValue(f"it has both {field} and {field}-data; remove one")
     try:
@@ -34,7 +34,7 @@ def authority(cluster: Cluster) -> bytes:
 
 
 def tls_context(trusted: bytes, *, certificate_and_key: bytes = b"", verify: bool = True) -> ssl.SSLContext:
-    """With nothing in `trusted`, the system's authorities are."""
+    """If `trusted` is empty, the system's certificate authorities are trusted."""
     try:
         context = ssl.create_default_context(cadata=trusted.decode("ascii", "ignore") or None)
     except ssl.SSLError:
@@ -57,7 +57,7 @@ def tls_context(trusted: bytes, *, certificate_and_key: bytes = b"", verify: boo
 
 
 def proxy_for(url: str, proxy_url: str = "") -> Url | None:
-    """A kubeconfig's proxy-url always counts. The environment's yields to NO_PROXY, and is never used for loopback."""
+    """A kubeconfig's proxy-url always applies. A proxy from the environment is skipped for NO_PROXY and loopback."""
     address = parse_url(url)
     variable = f"{address.scheme}_proxy".upper()
     written = proxy_url or ("" if _is_direct(address) else _environment(variable))

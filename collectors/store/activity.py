@@ -24,7 +24,7 @@ class SettingChange(NamedTuple):
 
 
 def values(settings_metadata: SettingsMetadata, ref: Ref | None, fields: Iterable[str] = SETTINGS) -> Json:
-    """What an object's settings are, with the text itself for one that can't be understood."""
+    """Returns an object's settings by field. An invalid setting is given as its raw text."""
     own, texts = (
         read_own(settings_metadata, "workload" if ref else "namespace"),
         settings_metadata.labels | settings_metadata.annotations,
@@ -50,14 +50,16 @@ def entry(cluster: Cluster, namespace: str, ref: Ref | None, before: Json, after
     )
 
 
-def close(made: Activity) -> None:
-    """Once a read from after the action's patch is stored, no read that begins later can take the change for news."""
-    begun = Cluster.objects.values_list("last_read_sequence", flat=True).get(pk=made.cluster_id)
-    Activity.objects.filter(pk=made.pk).update(seen=True, read_sequence=begun)
+def close(action: Activity) -> None:
+    """Marks an action as seen, once a read from after its patch is stored. Later reads can't attribute
+    changes to it.
+    """
+    begun = Cluster.objects.values_list("last_read_sequence", flat=True).get(pk=action.cluster_id)
+    Activity.objects.filter(pk=action.pk).update(seen=True, read_sequence=begun)
 
 
 def seen(cluster: Cluster, setting_changes: Sequence[SettingChange], read_sequence: int = 1 << 62) -> None:
-    """Records the changes that the read with this ticket found, but not those that an action has recorded."""
+    """Logs the changes that the read with this sequence number found, except those that an action has logged."""
     for namespace, ref, old, new in setting_changes:
         before, after = difference(ref, old, new)
         log = Activity.objects.filter(
@@ -71,24 +73,29 @@ def seen(cluster: Cluster, setting_changes: Sequence[SettingChange], read_sequen
                 outcome=Activity.Outcome.APPLIED, reason=None, seen=not _may_be_running(cause)
             )
         bad = read_own(new, "workload" if ref else "namespace").bad
-        news = [field for field, cause in causes.items() if cause is None]
-        for fields in ([field for field in news if field not in bad], [field for field in news if field in bad]):
+        unexplained = [field for field, cause in causes.items() if cause is None]
+        for fields in (
+            [field for field in unexplained if field not in bad],
+            [field for field in unexplained if field in bad],
+        ):
             if fields:
-                found = entry(cluster, namespace, ref, {f: before[f] for f in fields}, {f: after[f] for f in fields})
+                new_entry = entry(
+                    cluster, namespace, ref, {f: before[f] for f in fields}, {f: after[f] for f in fields}
+                )
                 if faults := [bad[field].message for field in fields if field in bad]:
-                    found.outcome, found.reason = Activity.Outcome.INVALID, " ".join(faults)
-                found.seen = True
-                found.save()
+                    new_entry.outcome, new_entry.reason = Activity.Outcome.INVALID, " ".join(faults)
+                new_entry.seen = True
+                new_entry.save()
 
 
 def _cause(recent: Sequence[Activity], field: str, value: object, read_sequence: int) -> Activity | None:
-    """The action that set this value. It need not be the last: overlapping ones reach the cluster in any order."""
-    for later, earlier in enumerate(one for one in recent if field in one.after):
-        if earlier.user is None:
+    """Finds the action that set this value. It need not be the latest: concurrent actions land in any order."""
+    for newer_count, action in enumerate(a for a in recent if field in a.after):
+        if action.user is None:
             break
-        awaited = read_sequence <= earlier.read_sequence if earlier.seen else not later or _may_be_running(earlier)
-        if awaited and encode(earlier.after[field]) == encode(value):
-            return earlier
+        awaited = read_sequence <= action.read_sequence if action.seen else not newer_count or _may_be_running(action)
+        if awaited and encode(action.after[field]) == encode(value):
+            return action
     return None
 
 

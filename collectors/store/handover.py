@@ -9,20 +9,20 @@ from sizing.advice.snapshot import Handover, WorkloadSnapshot
 from sizing.values import Resources
 from sizing.vpas.model import Vpa
 
-# A recommender that runs answers within minutes. If the status is still the same by then, it agrees with it.
+# A recommender that runs answers within minutes. If the status is still the same by then, the new one agrees.
 ANSWER_TIME = timedelta(minutes=10)
 
 
 def handover_of(
     old: WorkloadSnapshot | None, new: WorkloadSnapshot, now: datetime, checkpoints_every: timedelta
 ) -> Handover | None:
-    """It lasts until the stored checkpoints are the new recommender's too."""
+    """Tracks a change of recommender, until the stored checkpoints are the new recommender's too."""
     before, vpa = old.vpa if old else None, new.vpa
     if old is None or before is None or vpa is None or before.uid != vpa.uid:
         return None
     if before.recommender != vpa.recommender:
         previous = old.leftover_from or before.recommender
-        # The previous one may have moved the bounds since the last read. Targets move far less often.
+        # The previous recommender may have moved the bounds since the last read. Targets move far less often.
         return None if previous == vpa.recommender else Handover(previous, now, _targets(before) != _targets(vpa))
     if old.handover is None:
         return None
@@ -34,9 +34,9 @@ def handover_of(
 
 
 def recommenders_of(vpas: Sequence[Vpa]) -> str:
-    """Stored beside each case, so that a sync need load only those cases in which a recommender has changed."""
+    """Stored beside each snapshot, so that a sync loads only the snapshots whose recommender has changed."""
     return ",".join(vpa.recommender for vpa in vpas if not vpa.compares)
 
 
 def _targets(vpa: Vpa) -> dict[str, Resources]:
-    return {name: found.target for name, found in vpa.recommendations.items()}
+    return {name: recommendation.target for name, recommendation in vpa.recommendations.items()}

@@ -10,7 +10,7 @@ from collectors.models import Cluster
 
 
 class OtherCluster(Unreachable):
-    """The context leads to another cluster than it did."""
+    """The context now points to a different cluster."""
 
 
 def register() -> None:
@@ -43,7 +43,7 @@ def identify(name: str, gateway: Gateway) -> Cluster:
 
 
 def confirm(cluster: Cluster, gateway: Gateway) -> None:
-    """Before a write: what was learned about one cluster must not be applied to another."""
+    """Checks before a write that the context still points to this cluster, so that no other cluster is changed."""
     if cluster_uid(gateway) != cluster.uid:
         raise OtherCluster(f"The context of {cluster.name} now leads to another cluster. Wait for the next sync.")
 

@@ -1,7 +1,7 @@
 """Thinning the history with age, once a day.
 
-Only the days and weeks that have crossed a border since the last time are read. Each delete is a short transaction of
-its own, and what is kept does not depend on what is gone, so a run may be cut short, or meet another.
+Only the days and weeks that have aged into a new tier since the last run are read. Each delete is a short transaction,
+and what is kept does not depend on what was deleted, so a run can safely be interrupted or overlap with another.
 """
 
 from collections.abc import Iterable, Iterator
@@ -65,7 +65,7 @@ def prune(cluster: Cluster, now: datetime) -> None:
 
 
 def _start(day: date, span: timedelta) -> datetime:
-    """Of the day, or of its week."""
+    """Returns the start of the day, or of its week if `span` is a week."""
     return datetime.combine(day - timedelta(days=day.weekday() % span.days), time.min, UTC)
 
 
@@ -78,19 +78,22 @@ def _expired(points: QuerySet[HistoryPoint], horizon: datetime) -> QuerySet[Hist
 
 
 def _surplus_points(points: QuerySet[HistoryPoint]) -> Iterator[int]:
-    """All but each container's last, and the last before it with other requests or limits, which an undo offers."""
+    """Yields the points to delete.
+
+    Each container keeps its last point, and the last one with other requests or limits, which an undo offers.
+    """
     kept: dict[tuple[str, str], list[Any]] = {}
     newest_first = points.order_by("-at").values_list("pk", "workload_key", "container", *_SIZES)
     for pk, key, container, *sizes in newest_first.iterator():
-        seen = kept.setdefault((key, container), [])
-        if len(seen) == 2 or sizes in seen:
+        kept_sizes = kept.setdefault((key, container), [])
+        if len(kept_sizes) == 2 or sizes in kept_sizes:
             yield pk
         else:
-            seen.append(sizes)
+            kept_sizes.append(sizes)
 
 
 def _surplus_kills(kills: QuerySet[OomKill], horizon: datetime) -> Iterator[int]:
-    """All but each container's last of a day."""
+    """Yields the kills to delete. Each container keeps its last kill of each day."""
     newest_first = kills.order_by("workload_key", "container", "-at", "-pk")
     kept = None
     for pk, key, container, at in newest_first.values_list("pk", "workload_key", "container", "at").iterator():
@@ -100,6 +103,6 @@ def _surplus_kills(kills: QuerySet[OomKill], horizon: datetime) -> Iterator[int]
 
 
 def _delete(model: type[Model], keys: Iterable[int]) -> None:
-    doomed = sorted(keys)
-    for start in range(0, len(doomed), BATCH):
-        model._default_manager.filter(pk__in=doomed[start : start + BATCH]).delete()
+    ordered = sorted(keys)
+    for start in range(0, len(ordered), BATCH):
+        model._default_manager.filter(pk__in=ordered[start : start + BATCH]).delete()

@@ -15,7 +15,7 @@ MOST_EVENTS = 500  # of kills and of changes; the newest are given
 
 
 class Point(Value, frozen=True):
-    """It holds until the next one. Request and limit are the template's, or an injected container's own."""
+    """A point holds until the next. Request and limit are the template's, or the pod's for an injected container."""
 
     at: datetime
     request: Resources

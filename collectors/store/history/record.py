@@ -1,7 +1,7 @@
 """Adding to the history, from the rows that a sync has stored.
 
-Each namespace has a bookmark, so one query finds those with anything to add. The additions are worked out before the
-transaction opens, and dropped if someone else has moved the bookmark meanwhile: what they missed is added next time.
+Each namespace has a HistoryCursor, so one query finds those with anything to add. The additions are computed before
+the transaction opens, and dropped if another process has moved the cursor meanwhile. The next run adds what is missing.
 """
 
 from collections.abc import Iterator, Sequence
@@ -35,7 +35,7 @@ Figures = Sequence[int | None]
 
 @dataclass
 class _Addition:
-    """For one namespace."""
+    """What to add to one namespace's history. `was` is the cursor as it was read."""
 
     history_cursor: HistoryCursor
     was: tuple[int, date, datetime | None] | None
@@ -98,8 +98,8 @@ def _add_points(cluster: Cluster, additions: dict[int, _Addition], now: datetime
     # One probe of the index for each container, however long its history is.
     series = HistoryPoint.objects.filter(workload_key=OuterRef("workload"), container=OuterRef("container"))
     newest = rows.annotate(point=Subquery(series.order_by("-at").values("pk")[:1])).values("point")
-    found = HistoryPoint.objects.filter(pk__in=newest).values_list("workload_key", "container", "at", *FIGURES)
-    last = {(point[0], point[1]): (point[2], point[3:]) for point in found}
+    last_points = HistoryPoint.objects.filter(pk__in=newest).values_list("workload_key", "container", "at", *FIGURES)
+    last = {(point[0], point[1]): (point[2], point[3:]) for point in last_points}
     for pk, namespace, key, container, *figures in yielding(current):
         addition = additions[namespace]
         addition.history_cursor.last_row = max(addition.history_cursor.last_row, pk)
@@ -119,8 +119,8 @@ def _add_points(cluster: Cluster, additions: dict[int, _Addition], now: datetime
 
 def _add_totals(cluster: Cluster, namespaces: Sequence[Namespace], additions: dict[int, _Addition]) -> None:
     days = {addition.history_cursor.day for addition in additions.values()}
-    found = DailyTotal.objects.filter(cluster=cluster, namespace__in=[row.name for row in namespaces], day__in=days)
-    stored = set(found.values_list("namespace", "day", *TOTALS))
+    existing = DailyTotal.objects.filter(cluster=cluster, namespace__in=[row.name for row in namespaces], day__in=days)
+    stored = set(existing.values_list("namespace", "day", *TOTALS))
     for row in namespaces:
         addition, totals = additions[row.pk], {name: getattr(row, name) for name in TOTALS}
         if (row.name, addition.history_cursor.day, *totals.values()) not in stored:
@@ -133,9 +133,12 @@ def _commit(additions: dict[int, _Addition]) -> None:
     with transaction.atomic():
         locked = Namespace.objects.select_for_update().filter(pk__in=list(additions)).order_by("pk")
         present = list(locked.values_list("pk", flat=True))
-        # Read apart from the lock: in PostgreSQL a join would show them as they were before the wait.
-        marks = {b.pk: (b.revision, b.day, b.due) for b in HistoryCursor.objects.filter(pk__in=present)}
-        valid = [additions[pk] for pk in present if marks.get(pk) == additions[pk].was]
+        # A separate query: in PostgreSQL, a join would return the cursors as they were before the lock was granted.
+        positions = {
+            cursor.pk: (cursor.revision, cursor.day, cursor.due)
+            for cursor in HistoryCursor.objects.filter(pk__in=present)
+        }
+        valid = [additions[pk] for pk in present if positions.get(pk) == additions[pk].was]
         bulk.insert([point for addition in valid for point in addition.points])
         DailyTotal.objects.bulk_create(
             [addition.total for addition in valid if addition.total],
