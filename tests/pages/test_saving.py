@@ -198,13 +198,13 @@ def test_read_only_says_that_something_must_write_the_vpas_and_has_the_command_i
     app.configure(read_only=True)
     app.sync()
     page = visit("/")
-    assert "something must run that writes them" in page.press("Opt in shop").text
+    assert "a controller that writes them is running" in page.press("Opt in shop").text
 
     app.configure(kubeconfig=tmp_path / "missing")
     dialog = page.press("Opt in shop")
 
     assert "There is no preview for shop" in dialog.text
-    assert "something must run that writes them" in dialog.text
+    assert "a controller that writes them is running" in dialog.text
     kube.kubectl(*dialog.one(id="commands").text.split()[1:], kubeconfig=kube.kubeconfig())
     assert kube.get("namespace", "shop")["metadata"]["labels"].items() >= ENABLED.items()
 
