@@ -49,7 +49,7 @@ _BY_NAME = ("namespace_name", "workload_name", "slug", "container")
 
 
 class KeywordsField(forms.MultipleChoiceField):
-    """Repeated, comma-separated or both, in any letter case."""
+    """Accepts keywords that are repeated, comma-separated or both, in any letter case."""
 
     def to_python(self, value: Any) -> list[str]:
         texts = [value] if isinstance(value, str) else value or ()
@@ -65,7 +65,7 @@ class KeywordsField(forms.MultipleChoiceField):
 
 
 class _Choices(BaseChoiceIterator):
-    """Django and django-filter would each copy a list, word by word, for every request."""
+    """Choices that are never copied. Django and django-filter would each deep-copy a list for every request."""
 
     def __init__(self, words: Iterable[str]) -> None:
         self._pairs = [(word, word) for word in words]
@@ -85,7 +85,7 @@ class Keywords(django_filters.MultipleChoiceFilter):  # type: ignore[misc]
 
 
 class _Repeatable(forms.TextInput):
-    """Gives a line for each value."""
+    """Joins the values of a repeated parameter, one on each line."""
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> str:
         return "\n".join(filter(None, data.getlist(name))) if hasattr(data, "getlist") else data.get(name, "")
@@ -139,17 +139,17 @@ class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
     ordering = Keywords(
         [sign + name for name in ORDERINGS for sign in ("", "-")],
         method="sorted_by",
-        help_text="A leading - reverses one. Rows without a value always come last.",
+        help_text="A leading - reverses a key. Rows without a value always come last.",
     )
 
     def __init__(self, data: Any = None, *others: Any, **options: Any) -> None:
-        # Each filter would be copied and get a form field, for every request.
-        self.base_filters = {name: one for name, one in self.base_filters.items() if name in (data or ())}
+        # Keep only the filters in use, since each one is copied and gets a form field on every request.
+        self.base_filters = {name: declared for name, declared in self.base_filters.items() if name in (data or ())}
         super().__init__(data, *others, **options)
 
     def filter_queryset(self, queryset: Rows) -> Rows:
         rows: Rows = super().filter_queryset(queryset)
-        # The cluster's name takes a join.
+        # Sorting by the cluster's name needs a join, so it is skipped if there is only one cluster.
         by_cluster = () if len(settings.JUSTRIGHT.sources) == 1 else ("cluster__name",)
         return rows.order_by(*rows.query.order_by, *by_cluster, *_BY_NAME)
 
@@ -160,7 +160,7 @@ class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
         return rows.filter(Q(*(Q(held_back_by_json__contains=f'"{code}"') for code in codes), _connector=Q.OR))
 
     def matching(self, rows: Rows, name: str, text: str) -> Rows:
-        """A row's label finds it: `namespace / workload · container`, with `cluster /` in front or without."""
+        """Also matches a pasted row label, `namespace / workload · container`, with or without `cluster /`."""
         if text.count("/") == 2:
             cluster, _, text = text.partition("/")
             rows = rows.filter(cluster__name__icontains=cluster.strip())

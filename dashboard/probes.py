@@ -1,4 +1,4 @@
-"""Liveness, readiness and scrapes. They come to a pod's own address in plain HTTP, so they pass before those checks."""
+"""Liveness, readiness and scrapes. They reach a pod's IP over plain HTTP, so they skip the host and TLS checks."""
 
 from collections.abc import Callable
 
@@ -21,7 +21,7 @@ class ProbeMiddleware:
             return metrics(request)
         if path not in ("healthz", "health", "readyz"):
             return self.get_response(request)
-        # Pages serve the last data while a cluster is away, so only the database counts.
+        # Pages serve the last data while a cluster is unreachable, so only the database counts.
         if path == "readyz":
             try:
                 Cluster.objects.exists()

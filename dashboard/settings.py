@@ -108,7 +108,7 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_LOCKOUT_CALLABLE = "dashboard.access.login_views.locked_out"
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = AXES_ENABLE_ADMIN = AXES_VERBOSE = False
-# A login is also when a person's groups are learned.
+# Sessions are short, because a person's groups are refreshed only at login.
 SESSION_COOKIE_AGE = 12 * 3600
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "overview"
@@ -147,7 +147,7 @@ SPECTACULAR_SETTINGS = {
 }
 
 CELERY_BROKER_URL = _choice.redis_url
-# Celery's own default for rediss:// verifies nothing. With options in the URL, redis-py's holds, which verifies.
+# Celery's own default for rediss:// verifies nothing. With options in the URL, redis-py's default verifies.
 CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED} if str(_choice.redis_url).startswith("rediss:") else None
 # A Redis may be shared, also with another Justright, in whose database a job's number means something else.
 JOB_QUEUE = f"justright.{JUSTRIGHT.flags.instance}"

@@ -1,4 +1,4 @@
-// What htmx leaves to do: the dialog, failures and copying. Every page also works without JavaScript.
+// What htmx does not handle: the dialog, failures and copying. Every page also works without JavaScript.
 "use strict";
 
 const $ = (selector) => document.querySelector(selector);
@@ -15,7 +15,7 @@ on("htmx:configRequest", ({ target, detail }) => {
 });
 
 on("htmx:beforeSend", ({ target, detail: { xhr, requestConfig } }) => {
-  // htmx places an answer by way of its sender, which a search or a sync may have taken off the page meanwhile.
+  // htmx swaps a response in only if its sender is still in the document. A search or a poll may have removed it.
   xhr.addEventListener("readystatechange", () => {
     if (xhr.readyState !== xhr.DONE || target.isConnected) return;
     $("#senders").append(target);
@@ -28,12 +28,12 @@ on("htmx:beforeSend", ({ target, detail: { xhr, requestConfig } }) => {
   }
 });
 
-// Answers. One that names its place is meant to be shown, whatever its status.
+// Responses. One that has an HX-Retarget header is shown, whatever its status.
 
 function toast(text) {
-  const made = $("#failure").content.firstElementChild.cloneNode(true);
-  made.querySelector("span").textContent = text;
-  toasts.replaceChildren(made);
+  const element = $("#failure").content.firstElementChild.cloneNode(true);
+  element.querySelector("span").textContent = text;
+  toasts.replaceChildren(element);
 }
 
 function fade() {
@@ -76,7 +76,7 @@ on("htmx:afterSwap", ({ detail }) => {
   }
 });
 
-// The dialog. What it has sent can't be called back, so until the answer it offers no way to cancel.
+// The dialog. A request can't be taken back, so the dialog can't be closed until the response arrives.
 
 function lockDialog(locked, confirmed) {
   dialog.toggleAttribute("data-locked", locked);
@@ -112,7 +112,7 @@ async function copy(button) {
   }, 2000);
 }
 
-// Without loading the page anew, which would drop the ticks.
+// This avoids a page load, which would lose the ticked rows.
 function clearFilters() {
   for (const control of $("#filters").querySelectorAll("input, select")) control.value = "";
   htmx.trigger($("#filters"), "submit");

@@ -21,7 +21,7 @@ function isEdited(control) {
   return control.type === "checkbox" ? control.checked !== control.defaultChecked : control.value !== control.defaultValue;
 }
 
-// A form's hidden fields say what its edits started from, so they must not move on while it has edits or errors.
+// A form's hidden fields say what its edits started from, so they must not be updated while it has edits or errors.
 function isKept(element) {
   if (element.id === "usage-charts") return Boolean(askedWhatIf?.isConnected);
   if (element.id !== "editor") return element.matches("[data-copied]");

@@ -2,7 +2,7 @@
 // text, an open list and scroll positions all stay. Give list items an id or a data-key, or they are matched in order.
 "use strict";
 
-// Inside an element that `isKept` names, only the parts that are marked data-live follow the copy.
+// Inside an element for which `isKept` is true, only the parts marked data-live are updated.
 function morph(old, fresh, isKept = () => false) {
   if (old instanceof CharacterData) {
     morphText(old, fresh.data);
@@ -10,7 +10,7 @@ function morph(old, fresh, isKept = () => false) {
     const parts = Map.groupBy(fresh.querySelectorAll("[data-live]"), keyOf);
     for (const part of old.querySelectorAll("[data-live]")) morph(part, parts.get(keyOf(part))?.[0] ?? part.cloneNode());
   } else if (!old.isEqualNode(fresh)) {
-    // htmx reads an element's address once, so it has to be told of a new one.
+    // htmx reads an element's address once, so it has to process the element again when that changes.
     if (morphAttributes(old, fresh) && old.matches("a, [hx-get], [hx-post]")) htmx.process(old);
     morphChildren(old, fresh, isKept);
   }
@@ -57,8 +57,8 @@ function morphChildren(parent, fresh, isKept) {
 function keyOf(node) {
   if (!(node instanceof Element)) return node.nodeName;
   const names = ["id", "data-key", "data-live", node.matches("option") ? "value" : "name"];
-  const own = names.map((name) => node.getAttribute(name)).find(Boolean);
-  return `${node.nodeName} ${own ?? [...node.classList].find((name) => !name.startsWith("htmx-"))}`;
+  const identifier = names.map((name) => node.getAttribute(name)).find(Boolean);
+  return `${node.nodeName} ${identifier ?? [...node.classList].find((name) => !name.startsWith("htmx-"))}`;
 }
 
 function isInUse(element) {

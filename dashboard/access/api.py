@@ -10,7 +10,7 @@ from dashboard.access import people
 
 
 class Vouched(authentication.BaseAuthentication):
-    """By a token or by the proxy, which IdentityMiddleware has checked. Neither needs a CSRF token."""
+    """Accepts a user whom IdentityMiddleware has identified by a token or the proxy. Neither needs a CSRF token."""
 
     def authenticate(self, request: Request) -> tuple[Any, None] | None:
         return (request._request.user, None) if getattr(request._request, "vouched", False) else None

@@ -17,7 +17,7 @@ class IdentityMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         mode = settings.SITE.auth
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-        # Only the API takes tokens, so that one can't make another. A proxy may pass on a bearer token of its own.
+        # Only the API takes tokens, so that a token can't create another. A proxy may pass on its own bearer token.
         if mode != "none" and is_api(request) and scheme.lower() == "bearer" and secret.strip().startswith("jr_"):
             token = tokens.find(secret.strip())
             if token is None:

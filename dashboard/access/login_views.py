@@ -29,21 +29,21 @@ _with_password = LoginView.as_view(form_class=LoginForm, extra_context=_NO_MESSA
 @login_not_required
 @never_cache
 def login(request: HttpRequest) -> HttpResponseBase:
-    mode, wanted = settings.SITE.auth, _on_this_site(request.GET.get("next", ""))
+    mode, next_url = settings.SITE.auth, _on_this_site(request.GET.get("next", ""))
     if mode == "none" or (request.user.is_authenticated and request.method != "POST"):
-        return HttpResponseRedirect(wanted)
+        return HttpResponseRedirect(next_url)
     if mode == "password":
         return _with_password(request)
     if mode == "proxy":
         return _notice(request, "The proxy did not say who you are. Open Justright through it.", 401)
     # After a logout there is no page to go on to, and the provider would log the person straight back in.
     if "next" not in request.GET or "ask" in request.GET:
-        return _notice(request, "", 200, wanted)
-    request.session["next"] = wanted
+        return _notice(request, "", 200, next_url)
+    request.session["next"] = next_url
     try:
         return oidc.start(request)
     except oidc.LoginFailed as error:
-        return _notice(request, str(error), 503, wanted)
+        return _notice(request, str(error), 503, next_url)
 
 
 @login_not_required
@@ -52,14 +52,14 @@ def login(request: HttpRequest) -> HttpResponseBase:
 def callback(request: HttpRequest) -> HttpResponse:
     if settings.SITE.auth != "oidc":
         raise Http404
-    wanted = _on_this_site(request.session.get("next", ""))
+    next_url = _on_this_site(request.session.get("next", ""))
     try:
         user = oidc.finish(request)
     except oidc.LoginFailed as error:
-        return _notice(request, str(error), 403, wanted)
+        return _notice(request, str(error), 403, next_url)
     auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
     request.session.clear_expired()
-    return HttpResponseRedirect(wanted)
+    return HttpResponseRedirect(next_url)
 
 
 def locked_out(request: HttpRequest, *_: object) -> HttpResponse:
@@ -69,10 +69,14 @@ def locked_out(request: HttpRequest, *_: object) -> HttpResponse:
     return response
 
 
-def _on_this_site(wanted: str) -> str:
-    return wanted if wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None) else reverse("overview")
+def _on_this_site(next_url: str) -> str:
+    return (
+        next_url
+        if next_url.startswith("/") and url_has_allowed_host_and_scheme(next_url, None)
+        else reverse("overview")
+    )
 
 
-def _notice(request: HttpRequest, problem: str, status: int, wanted: str = "") -> TemplateResponse:
-    context = {"problem": problem, "offer": settings.SITE.auth == "oidc", "next": wanted, **_NO_MESSAGES}
+def _notice(request: HttpRequest, problem: str, status: int, next_url: str = "") -> TemplateResponse:
+    context = {"problem": problem, "offer": settings.SITE.auth == "oidc", "next": next_url, **_NO_MESSAGES}
     return TemplateResponse(request, "access/login.html", context, status=status)

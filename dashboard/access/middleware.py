@@ -1,4 +1,4 @@
-"""Who gets in at all."""
+"""Middleware that refuses cross-site requests, and requires a login."""
 
 from collections.abc import Callable
 from typing import Any
@@ -38,7 +38,7 @@ class SameSiteMiddleware:
 
 
 class LoginMiddleware(LoginRequiredMiddleware):
-    """Every page needs a login, if there is one. The API's views opt out, and answer for themselves."""
+    """Every page needs a login, unless --auth is none. The API's views opt out, and check it themselves."""
 
     def process_view(self, request: HttpRequest, *args: Any) -> HttpResponseBase | None:
         return None if settings.SITE.auth == "none" else super().process_view(request, *args)
@@ -46,22 +46,22 @@ class LoginMiddleware(LoginRequiredMiddleware):
     def handle_no_permission(self, request: HttpRequest, view_func: object) -> Any:
         if is_api(request) and "text/html" not in request.headers.get("Accept", ""):
             return unauthorised("Log in, or send a token as `Authorization: Bearer`.")
-        reads = request.method in ("GET", "HEAD")
-        if not reads:
+        is_read = request.method in ("GET", "HEAD")
+        if not is_read:
             messages.warning(request, "Your login had expired, so your last change was not made. Make it again.")
         if "HX-Request" in request.headers:
-            # The whole page moves, or the login form would be swapped into a table. It asks first, because a provider
-            # would otherwise undo a logout in another tab.
+            # Redirect the whole page, or htmx would swap the login form into a table. The login page waits for a
+            # click, because the provider would otherwise undo a logout in another tab.
             query = {"next": _local(request.headers.get("HX-Current-URL", "")), "ask": "1"}
             return HttpResponseClientRedirect(reverse("login", query=query))
-        # A form's own address can't be opened, so the way back leads to the page that it was on.
+        # A form's action URL can't be opened with GET, so the login returns to the page that held the form.
         page = request.POST.get("back") or request.headers.get("Referer", "")
-        wanted = request.get_full_path() if reads else _local(page)
-        return HttpResponseRedirect(reverse("login", query={"next": wanted}))
+        next_url = request.get_full_path() if is_read else _local(page)
+        return HttpResponseRedirect(reverse("login", query={"next": next_url}))
 
 
 def _local(address: str) -> str:
-    """The path and query of a page's address. The login checks it again before it leads there."""
+    """Returns the path and query of a URL. The login view validates them before it redirects."""
     try:
         page = urlsplit(address)
     except ValueError:

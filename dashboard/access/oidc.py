@@ -59,7 +59,7 @@ def finish(request: HttpRequest) -> User:
 
 
 def _userinfo(token: object, missing: list[str]) -> dict[str, Any]:
-    """AD FS refuses its own access tokens here. An outage, though, fails the login, which would lose the groups."""
+    """Tolerates a refusal, which AD FS always sends. An outage fails the login, or the user would lose their groups."""
     if "userinfo_endpoint" not in _client().server_metadata:
         return {}
     try:
@@ -77,14 +77,14 @@ def _failed(message: str, cause: str = "") -> LoginFailed:
 
 
 def _cause(error: Exception) -> str:
-    """Quoted, since anyone can put an error's description into the callback's address."""
+    """Returns the error quoted, since anyone can put an error's description into the callback's address."""
     response = getattr(error, "response", None)
     challenge = "" if response is None else response.headers.get("WWW-Authenticate", "")
     return repr(f"{type(error).__name__}: {error} {challenge}".strip()[:500])
 
 
 def _claim(claims: object, name: str) -> object:
-    """A name with dots may be one claim's, such as a URL, or a path, such as realm_access.roles."""
+    """A name with dots may be a single claim, such as a URL, or a path, such as realm_access.roles."""
     if not isinstance(claims, dict):
         return None
     first, _, rest = name.partition(".")

@@ -13,20 +13,20 @@ from django.utils import timezone
 from dashboard.config.grants import account_name
 from dashboard.models import Identity
 
-# A token is used without the provider being asked, so what the provider said must not hold for ever.
+# A token is used without the provider being asked, so the identity that the provider confirmed has to expire.
 VOUCHED_FOR = timedelta(days=30)
 MOST_GROUPS = 1000
 
 
 def vouch_for(name: object, groups: Iterable[object]) -> User | None:
-    """The user that a provider or a proxy has named, with their groups noted. None if that can't be a user's name."""
+    """Returns the user that a provider or proxy named, and stores their groups. None if invalid or inactive."""
     if not isinstance(name, str) or not name.isprintable() or not 0 < len(name.strip()) <= 150:
         return None
     users = User.objects.select_related("identity")
     user, _ = users.get_or_create(username=account_name(name.strip()), defaults={"password": make_password(None)})
     listed = sorted({group.strip() for group in groups if isinstance(group, str) and group.isprintable()} - {""})
-    known, now = getattr(user, "identity", None), timezone.now()
-    if known is None or known.groups != listed[:MOST_GROUPS] or now - known.seen > timedelta(hours=1):
+    identity, now = getattr(user, "identity", None), timezone.now()
+    if identity is None or identity.groups != listed[:MOST_GROUPS] or now - identity.seen > timedelta(hours=1):
         user.identity, _ = Identity.objects.update_or_create(
             user=user, defaults={"groups": listed[:MOST_GROUPS], "seen": now}
         )
@@ -41,9 +41,9 @@ def spellings(name: str) -> list[str]:
 
 
 def stored_name(name: str) -> str:
-    """The name of the user who is meant, or else the name as it was given."""
-    found = spellings(name)
-    return name.strip() if name.strip() in found or not found else found[0]
+    """Returns the matching user's stored name, or the given name if there is no such user."""
+    matches = spellings(name)
+    return name.strip() if name.strip() in matches or not matches else matches[0]
 
 
 def similar_name(name: str) -> str | None:
@@ -53,15 +53,15 @@ def similar_name(name: str) -> str | None:
 def is_current(user: User) -> bool:
     if settings.SITE.auth == "password":
         return user.is_active and user.has_usable_password()
-    known = getattr(user, "identity", None)
-    return user.is_active and known is not None and timezone.now() - known.seen < VOUCHED_FOR
+    identity = getattr(user, "identity", None)
+    return user.is_active and identity is not None and timezone.now() - identity.seen < VOUCHED_FOR
 
 
 def groups_of(user: User) -> set[str]:
     if settings.SITE.auth == "password":
         return set(user.groups.values_list("name", flat=True))
-    known = getattr(user, "identity", None)
-    return set(known.groups) if known else set()
+    identity = getattr(user, "identity", None)
+    return set(identity.groups) if identity else set()
 
 
 def local_user() -> str:

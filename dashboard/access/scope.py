@@ -21,8 +21,8 @@ from dashboard.config.grants import Grant
 from sizing.recommenders import Recommender
 
 _ALL = Grant("admin")
-# These quote the cluster, which may name any namespace.
-_IN_GENERAL = {
+# The real messages may name any namespace, so people who see only part of a cluster get these instead.
+_GENERIC_MESSAGES = {
     "unreachable": "The cluster could not be read, in whole or in part.",
     "forbidden": "Justright lacks a permission in this cluster, so some data may be missing or old.",
     "standing_by": "Something else manages this cluster's VPAs, so Justright stands by and writes none.",
@@ -40,10 +40,14 @@ class Scope:
 
     def clusters(self) -> QuerySet[Cluster]:
         clusters = Cluster.objects.configured()
-        return clusters if self.sees_all else clusters.filter(pk__in=[pk for _, pks in self._reach for pk in pks])
+        return (
+            clusters
+            if self.sees_all
+            else clusters.filter(pk__in=[pk for _, pks in self._clusters_by_grant for pk in pks])
+        )
 
     def clusters_by_key(self) -> dict[int, Cluster]:
-        """Read once. Later queries then name these keys, which is quicker than a subquery in each."""
+        """Caches the clusters. Later queries then filter by these keys, which is quicker than a subquery in each."""
         if self._listed is None:
             self._listed = {cluster.pk: cluster for cluster in self.clusters()}
         return self._listed
@@ -52,7 +56,7 @@ class Scope:
         return Namespace.objects.filter(self._visible("name")).select_related("cluster")
 
     def recommendations(self) -> QuerySet[Recommendation]:
-        # A pattern may cover most rows. Testing each then leaves the database free to use the indexes for sorting.
+        # A pattern may cover most rows. Testing each row then leaves the database free to use the indexes for sorting.
         if self.sees_all or any("*" in name for grant in self.grants for name in grant.namespaces):
             return Recommendation.objects.filter(self._visible("namespace_name"))
         return Recommendation.objects.filter(namespace__in=Namespace.objects.filter(self._visible("name")))
@@ -64,16 +68,16 @@ class Scope:
         return DailyTotal.objects.filter(self._visible("namespace"))
 
     def recommendations_of(self, namespace: Namespace) -> QuerySet[Recommendation]:
-        """Of a namespace that came from this scope."""
+        """Checks no grant, so the namespace must have come from this scope."""
         return Recommendation.objects.filter(namespace_id=namespace.pk)
 
     def daily_totals_of(self, namespace: Namespace) -> QuerySet[DailyTotal]:
         return DailyTotal.objects.filter(cluster_id=namespace.cluster_id, namespace=namespace.name)
 
     def problems(self, cluster: Cluster) -> list[Problem]:
-        if self._sees_whole(cluster):
+        if self._sees_whole_cluster(cluster):
             return cluster.problems
-        general = {code: Problem(code, text, "Ask whoever runs Justright.") for code, text in _IN_GENERAL.items()}  # type: ignore[arg-type]
+        general = {code: Problem(code, text, "Ask whoever runs Justright.") for code, text in _GENERIC_MESSAGES.items()}  # type: ignore[arg-type]
         return list(dict.fromkeys(general.get(problem.code, problem) for problem in cluster.problems))
 
     def recommenders(self, cluster: Cluster) -> list[Recommender]:
@@ -82,14 +86,14 @@ class Scope:
         return self._recommenders[cluster.pk]
 
     def _visible_recommenders(self, cluster: Cluster) -> list[Recommender]:
-        found = cluster.info.recommenders
-        if self._sees_whole(cluster):
-            return list(found)
-        # A name that only VPAs give is shown to those who see one of them.
-        hidden = {one.name for one in found if one.source == "vpa"} - {"default"}
+        recommenders = cluster.info.recommenders
+        if self._sees_whole_cluster(cluster):
+            return list(recommenders)
+        # A recommender that is known only from VPAs is shown only to people who can see one of those VPAs.
+        hidden = {recommender.name for recommender in recommenders if recommender.source == "vpa"} - {"default"}
         rows = self.recommendations().filter(cluster=cluster, recommender__in=hidden)
         hidden -= set(rows.values_list("recommender", flat=True).distinct())
-        return [replace(one, location=None) for one in found if one.name not in hidden]
+        return [replace(recommender, location=None) for recommender in recommenders if recommender.name not in hidden]
 
     def cluster(self, name: str) -> Cluster:
         return get_object_or_404(self.clusters(), name=name)
@@ -116,7 +120,7 @@ class Scope:
         queue.request(str(cluster.name), "cluster", priority=True)
 
     @cached_property
-    def _reach(self) -> list[tuple[Grant, list[int]]]:
+    def _clusters_by_grant(self) -> list[tuple[Grant, list[int]]]:
         clusters = list(Cluster.objects.configured().values_list("pk", "name"))
         return [(grant, [pk for pk, name in clusters if grant.covers(str(name))]) for grant in self.grants]
 
@@ -124,16 +128,16 @@ class Scope:
         if self.sees_all:
             return Q(cluster__in=self.clusters() if self._listed is None else list(self._listed))
         visible = Q(pk__in=[])
-        for grant, clusters in self._reach:
-            visible |= Q(cluster__in=clusters) & _named(column, grant)
+        for grant, clusters in self._clusters_by_grant:
+            visible |= Q(cluster__in=clusters) & _namespace_filter(column, grant)
         return visible
 
-    def _sees_whole(self, cluster: Cluster) -> bool:
+    def _sees_whole_cluster(self, cluster: Cluster) -> bool:
         return any(grant.covers(str(cluster.name)) and "*" in grant.namespaces for grant in self.grants)
 
 
 class _Like(Lookup):
-    """SQLite would call Python for each row to match a regular expression."""
+    """Matches with LIKE, because SQLite would call Python for each row to match a regular expression."""
 
     prepare_rhs = False
 
@@ -142,7 +146,7 @@ class _Like(Lookup):
         return f"{column} LIKE %s ESCAPE '!'", (*parameters, self.rhs.replace("_", "!_").replace("*", "%"))
 
 
-def _named(column: str, grant: Grant) -> Q:
+def _namespace_filter(column: str, grant: Grant) -> Q:
     if "*" in grant.namespaces:
         return Q()
     patterns = (_Like(F(column), name) for name in grant.namespaces if "*" in name)
@@ -162,7 +166,7 @@ def _scope_of(request: HttpRequest) -> Scope:
         return Scope("anonymous", [])
     groups = people.groups_of(user)
     grants = [grant for grant in site.grants if grant.is_for(user.username, groups)]
-    # A provider or a proxy can hand out any name, that of a local superuser too.
+    # A provider or a proxy can supply any name, including that of a local superuser.
     grants += [_ALL] if user.is_superuser and site.auth == "password" else []
     if (token := getattr(request, "api_token", None)) and not token.can_write:
         grants = [replace(grant, role="viewer") for grant in grants]

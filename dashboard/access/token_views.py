@@ -30,10 +30,10 @@ def account(request: HttpRequest) -> HttpResponse:
     if form.is_valid() and user.tokens.count() >= tokens.MOST_TOKENS:
         form.add_error(None, f"You have {tokens.MOST_TOKENS} tokens, which is the limit. Revoke one first.")
     if form.is_valid():
-        # A redirect, so that a reload makes no second token. The secret goes by cookie, to stay out of the database.
-        made, secret = redirect("account"), tokens.issue(user, **form.cleaned_data)
+        # Redirect, so that a reload makes no second token. The secret goes by cookie, to stay out of the database.
+        response, secret = redirect("account"), tokens.issue(user, **form.cleaned_data)
         secure = settings.SITE.behind_tls
-        made.set_signed_cookie(
+        response.set_signed_cookie(
             _NEW_TOKEN,
             secret,
             str(user.pk),
@@ -43,20 +43,20 @@ def account(request: HttpRequest) -> HttpResponse:
             httponly=True,
             samesite="Strict",
         )
-        return made
-    shown = request.get_signed_cookie(_NEW_TOKEN, None, str(user.pk), max_age=60)
-    context = {"form": form, "secret": shown, "tokens": user.tokens.all(), "grants": scope_of(request).grants}
+        return response
+    new_secret = request.get_signed_cookie(_NEW_TOKEN, None, str(user.pk), max_age=60)
+    context = {"form": form, "secret": new_secret, "tokens": user.tokens.all(), "grants": scope_of(request).grants}
     page = TemplateResponse(request, "access/account.html", context, status=400 if form.errors else 200)
-    if shown:
+    if new_secret:
         page.delete_cookie(_NEW_TOKEN, path=request.path)
     return page
 
 
 @require_POST
 def revoke(request: HttpRequest, token: int) -> HttpResponse:
-    found = get_object_or_404(_owner(request).tokens, pk=token)
-    found.delete()
-    messages.success(request, f"The token {found.name} is revoked.")
+    api_token = get_object_or_404(_owner(request).tokens, pk=token)
+    api_token.delete()
+    messages.success(request, f"The token {api_token.name} is revoked.")
     return redirect("account")
 
 

@@ -15,7 +15,7 @@ MOST_DAYS = 365
 
 
 def issue(user: User, name: str, days: int, *, can_write: bool = False) -> str:
-    """The secret, which is kept nowhere."""
+    """Creates a token and returns its secret. Only the secret's hash is stored."""
     secret = f"jr_{secrets.token_urlsafe(32)}"
     user.tokens.create(name=name, digest=_digest(secret), can_write=can_write, expires=timezone.now() + timedelta(days))
     return secret

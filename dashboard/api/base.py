@@ -59,7 +59,7 @@ class Guarded(APIView):
     permission_classes = [LoggedIn]
 
     def get_authenticators(self) -> list[BaseAuthentication]:
-        """With no login here, credentials are those of a proxy in front, which passes them on."""
+        """With --auth none, any credentials were meant for a proxy in front, and are ignored."""
         return [] if settings.SITE.auth == "none" else super().get_authenticators()
 
 

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def as_json(error: Exception, context: Any) -> JsonResponse:
-    """Not one of the framework's responses, which a view of the schema would render as YAML or HTML."""
+    """Returns a plain JsonResponse, since the schema's views would render a DRF Response as YAML or HTML."""
     match error:
         case Invalid():
             return _invalid({field: [reason] for field, reason in error.errors.items()})

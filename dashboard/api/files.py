@@ -19,9 +19,9 @@ _BODIES = {
 }
 _SELECTION = (
     OpenApiParameter("preset", enum=PRESETS, default="recommended"),
-    OpenApiParameter("resource", enum=RESOURCES, description="Change only this one."),
+    OpenApiParameter("resource", enum=RESOURCES, description="Change only this resource."),
     OpenApiParameter(
-        "min_saving", float, description="Leave out a workload that saves less a month. An increase always counts."
+        "min_saving", float, description="Leave out a workload that saves less a month. Increases are always included."
     ),
     OpenApiParameter(
         "hpa", enum=HPA_CHOICES, default="keep", description="With retarget, a request changes with its HPA's target."
@@ -66,8 +66,8 @@ class Patches(_Export):
 
     @_export("get_patches", ZIP, "A zipped Kustomize component", _WORKLOADS)
     def get(self, request: Request, cluster: str, namespace: str) -> HttpResponse:
-        found = self.scope.namespace(cluster, namespace)
-        return stored.component_file(found, selection_in(request.query_params)).response()
+        row = self.scope.namespace(cluster, namespace)
+        return stored.component_file(row, selection_in(request.query_params)).response()
 
 
 class Report(_Export):
@@ -75,5 +75,5 @@ class Report(_Export):
 
     @_export("get_report", MARKDOWN, "The changes and their evidence, for a pull request", _WORKLOADS)
     def get(self, request: Request, cluster: str, namespace: str) -> HttpResponse:
-        found = self.scope.namespace(cluster, namespace)
-        return stored.report_file(found, selection_in(request.query_params)).response()
+        row = self.scope.namespace(cluster, namespace)
+        return stored.report_file(row, selection_in(request.query_params)).response()

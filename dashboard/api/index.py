@@ -1,4 +1,4 @@
-"""The way in: a list of the routes, the schema's viewer, and the answer to a route that does not exist."""
+"""The API's entry points: a list of the routes, the schema's viewer, and the answer to a route that does not exist."""
 
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponseBase
@@ -23,7 +23,7 @@ class _Viewer(Guarded, SpectacularSwaggerSplitView):
 
 
 viewer = _Viewer.as_view()
-# It is a page, so without a login it leads to the form.
+# The viewer is a page, so an anonymous visitor is redirected to the login form.
 viewer.login_required = True  # type: ignore[attr-defined]
 
 
@@ -37,7 +37,7 @@ class Index(Route):
 @csrf_exempt
 @login_not_required
 def unknown(request: HttpRequest) -> HttpResponseBase:
-    """A missing last slash is no error. A redirect would make curl drop a write in silence."""
+    """Serves a route that lacks its trailing slash directly, since curl would silently drop a write on a redirect."""
     if not request.path_info.endswith("/") and (match := resolve(f"{request.path_info}/")).func is not unknown:
         response: HttpResponseBase = match.func(request, **match.kwargs)
         return response

@@ -18,7 +18,7 @@ from sizing.settings import words
 from sizing.values import InvalidValue, Json, quoted
 
 Read = TypeVar("Read")
-DEEPEST = 20
+MAX_DEPTH = 20
 MOST_FIELDS = 50
 MOST_ROWS = 1000
 _EXAMPLE = 'Send an object of settings, like {"strategy": "Recommend"}.'
@@ -31,25 +31,25 @@ class JsonObjectParser(JSONParser):
         try:
             body = msgspec.json.decode(stream.read().decode("utf-8-sig"), type=Json)
         except RecursionError:
-            raise ParseError(f"The body is nested deeper than the limit of {DEEPEST}.") from None
+            raise ParseError(f"The body is nested deeper than the limit of {MAX_DEPTH}.") from None
         except (msgspec.DecodeError, UnicodeError) as error:
             raise ParseError(f"The body is not a JSON object in UTF-8 ({error}). {_EXAMPLE}") from None
         if len(body) > MOST_FIELDS:
             raise ParseError(f"The body has more than {MOST_FIELDS} fields. {_EXAMPLE}")
-        if faults := {_name(field): fault for field, value in body.items() if (fault := _fault(value, DEEPEST))}:
+        if faults := {_name(field): fault for field, value in body.items() if (fault := _fault(value, MAX_DEPTH))}:
             raise ValidationError(faults)
         return body
 
 
-def _fault(value: object, room: int) -> str | None:
+def _fault(value: object, depth_left: int) -> str | None:
     if isinstance(value, str):
         return "holds a NUL character" if "\0" in value else None
     if not isinstance(value, dict | list):
         return None
-    if not room:
-        return f"is nested deeper than the limit of {DEEPEST}"
+    if not depth_left:
+        return f"is nested deeper than the limit of {MAX_DEPTH}"
     parts = [*value, *value.values()] if isinstance(value, dict) else value
-    return next(filter(None, (_fault(part, room - 1) for part in parts)), None)
+    return next(filter(None, (_fault(part, depth_left - 1) for part in parts)), None)
 
 
 def _name(field: str) -> str:
@@ -63,7 +63,7 @@ def settings_in(request: Request) -> Mapping[str, object]:
 
 
 def precondition_in(request: Request) -> Precondition | None:
-    """From If-Match. A proxy that compresses an answer marks its ETag as weak, and a shell strips the quotes."""
+    """Parses If-Match. A proxy that compresses an answer marks its ETag as weak, and a shell strips the quotes."""
     header = request.headers.get("If-Match")
     if header is None or header.strip() == "*":
         return None
@@ -71,7 +71,7 @@ def precondition_in(request: Request) -> Precondition | None:
 
 
 def check_names(request: Request, known: Collection[str]) -> None:
-    """A write takes no unknown parameter: it may be a slip for dry_run. A read refuses only a near miss."""
+    """A write refuses any unknown parameter, which may be a misspelt dry_run. A read refuses only likely typos."""
     for name in request.query_params.keys() - set(known):
         near = difflib.get_close_matches(name[:100].lower(), known, n=1, cutoff=0.8)
         if near or request.method not in SAFE_METHODS:

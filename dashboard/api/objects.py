@@ -17,7 +17,7 @@ from collectors.models import Namespace, Workload
 from dashboard.access.scope import Scope
 from dashboard.api import inputs
 from dashboard.api.base import Describe, ListRoute, Route, operation
-from dashboard.api.rows import named
+from dashboard.api.rows import with_cluster
 from dashboard.api.serializers import objects as serializers
 from dashboard.api.serializers.common import Serializer
 from dashboard.api.serializers.preview import ChangedNamespace, ChangedWorkload, Preview
@@ -27,13 +27,13 @@ from sizing.settings import words
 from sizing.workloads import Ref, SettingsMetadata
 
 _ETAG = OpenApiParameter(
-    "ETag", location="header", response=[200], description="The version of the settings that stand on the object."
+    "ETag", location="header", response=[200], description="The version of the settings on the object itself."
 )
 _IF_MATCH = OpenApiParameter(
-    "If-Match", location="header", description="An earlier answer's ETag. If the settings have changed since, 412."
+    "If-Match", location="header", description="An earlier response's ETag. Gives 412 if the settings have changed."
 )
 _CONFIRM = OpenApiParameter(
-    "confirm", description="A Preview's confirmation. If the change would now do something else, 412."
+    "confirm", description="A Preview's confirmation. Gives 412 if the change would now do something else."
 )
 
 
@@ -54,7 +54,7 @@ def _change(thing: str, asked: type[Serializer], result: type[Serializer]) -> De
 
 
 def _rows(scope: Scope) -> Any:
-    return Prefetch("rows", named(scope.recommendations()).order_by("pk"))
+    return Prefetch("rows", with_cluster(scope.recommendations()).order_by("pk"))
 
 
 class _Search(django_filters.FilterSet):  # type: ignore[misc]

@@ -20,8 +20,8 @@ from dashboard.filters import Keywords, Names, RecommendationFilter, name_filter
 Row = TypeVar("Row", Recommendation, Activity)
 
 
-def named(rows: QuerySet[Row]) -> QuerySet[Row]:
-    """With each one's cluster, but without that cluster's large columns."""
+def with_cluster(rows: QuerySet[Row]) -> QuerySet[Row]:
+    """Joins each row's cluster, without the cluster's large columns."""
     return rows.select_related("cluster").defer("cluster__info_json", "cluster__problems_json")
 
 
@@ -32,7 +32,7 @@ class Recommendations(ListRoute):
     formats = ("json", "csv")
 
     def get_queryset(self) -> QuerySet[Recommendation]:
-        return named(self.scope.recommendations())
+        return with_cluster(self.scope.recommendations())
 
     @operation(
         "list_recommendations",
@@ -66,7 +66,7 @@ class ActivityLog(ListRoute):
     filterset_class = _ActivityFilter
 
     def get_queryset(self) -> QuerySet[Activity]:
-        return named(self.scope.activity())
+        return with_cluster(self.scope.activity())
 
     @operation(
         "list_activity", "activity", {200: serializers.Activity(many=True)}, summary="Who changed what, newest first"

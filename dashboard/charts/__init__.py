@@ -1,4 +1,4 @@
-"""Charts as SVG. Positions across are in percent and text keeps its size, so one drawing serves every width."""
+"""Charts as SVG. X positions are in percent and text keeps its size, so one drawing serves every width."""
 
 from dashboard.charts.totals import totals_chart
 

@@ -14,7 +14,7 @@ from sizing.values import Resource
 
 NARROWEST = 290
 LANE, PLOT, AXIS = 15, 84, 20  # heights, in pixels
-# The scale is the histogram's own: each bucket is 5% wider than the last, and so all bars are drawn alike.
+# The axis follows the histogram's buckets, each 5% wider than the last, so all bars have the same width.
 _KNEE: dict[Resource, float] = {"cpu": 200, "memory": 2e8}
 _BUCKET = math.log(1.05)
 
@@ -26,7 +26,7 @@ class Mark(NamedTuple):
 
 
 def share_text(share: float) -> str:
-    """Never rounded to none or all, unless it is."""
+    """Formats a share as a percentage, without rounding it to 0% or 100%."""
     if 0 < share < 0.001:
         return "under 0.1%"
     if 0.999 < share < 1 - 1e-9:
@@ -37,7 +37,7 @@ def share_text(share: float) -> str:
 def distribution_chart(
     resource: Resource, buckets: Sequence[Bucket], marks: Sequence[Mark], request: int | None, description: str
 ) -> SafeString:
-    """What lies above the request has another colour."""
+    """Draws the histogram, with usage above the request in another colour."""
 
     def scaled(amount: float) -> float:
         return math.log1p(amount / _KNEE[resource])
@@ -81,7 +81,7 @@ def distribution_chart(
 
 
 def _round_amounts(resource: Resource) -> Iterator[int]:
-    """The roundest first."""
+    """Yields candidates for the axis ticks, the roundest first."""
     yield 0
     if resource == "cpu":
         yield from (int(step * 10**power) for step in (1, 5, 2, 3, 4, 1.5, 7) for power in range(9, 0, -1))

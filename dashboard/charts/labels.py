@@ -18,7 +18,7 @@ class Label(NamedTuple):
     spare: bool = False
 
     def span(self, width: float) -> tuple[float, float]:
-        """In pixels, on a chart of that width."""
+        """Returns the label's start and end in pixels, on a chart of that width."""
         length = len(self.text) * LETTER + (0 if self.anchor == "middle" else GAP / 2)
         start = self.x / 100 * width - {"start": 0, "middle": length / 2, "end": length}[self.anchor]
         return start, start + length
@@ -29,7 +29,7 @@ class Label(NamedTuple):
 
 
 def ticks(candidates: Iterable[tuple[float, str]], narrowest: float) -> list[Label]:
-    """As many as fit, the earlier preferred."""
+    """Chooses as many labels as fit, and prefers earlier candidates."""
     labels, chosen = [Label(round(x, 2), text) for x, text in candidates], list[Label]()
     for width, spare in ((narrowest, False), (narrowest * ROOMY, True)):
         for label in labels:

@@ -37,7 +37,7 @@ class Event(NamedTuple):
 
 
 class Axis(NamedTuple):
-    """The values to cover, and how to write one. Ticks are round in the unit."""
+    """The values to cover, and how to write one. Ticks are round multiples of `unit`."""
 
     low: float
     high: float
@@ -55,7 +55,7 @@ def timeline_chart(
     band: Sequence[Span] = (),
     events: Sequence[Event] = (),
 ) -> SafeString:
-    """A `stepped` value holds until the next, and the last one to the end. What passes the axis is cut off."""
+    """A `stepped` value holds until the next, and the last one to the end. Values off the axis are clipped."""
     (start, end), levels = period, _levels(axis)
     length, top, height = end - start, levels[-1], levels[-1] - levels[0]
 
@@ -111,7 +111,7 @@ def _levels(axis: Axis) -> list[float]:
 
 
 def _moments(start: datetime, end: datetime) -> Iterator[tuple[datetime, str]]:
-    """Evenly spaced, and every other one first, since a narrow chart has room for only those."""
+    """Yields evenly spaced ticks, every other one first, since a narrow chart has room for only those."""
     hours = (end - start) / timedelta(hours=1)
     steps = (1, 2, 3, 6, 12, 24, 48, 72, 96, 7 * 24, 14 * 24, 28 * 24, 56 * 24)
     step = timedelta(hours=next((size for size in steps if hours / size <= 7), hours // (7 * 24) * 24))

@@ -21,7 +21,7 @@ _MEMORY: _Series = {"memory_request": ("request", "Requested"), "memory_target":
 
 
 def totals_chart(totals: QuerySet[DailyTotal], currency: str | None) -> SafeString | None:
-    """Savings or, without a currency, cores and GiB. None until two days have figures."""
+    """Charts the savings or, without a currency, cores and GiB. Returns None until two days have figures."""
     panels = (
         [("Saving a month", _SAVINGS, 1)]
         if currency
@@ -48,13 +48,15 @@ def totals_chart(totals: QuerySet[DailyTotal], currency: str | None) -> SafeStri
             values = (known.get(day.date(), {}).get(column) for day in days)
             lines.append(Line(kind, name, [(day, v and v / unit) for day, v in zip(days, values, strict=True)]))
         amounts = {line.name: [value for _, value in line.points if value is not None] for line in lines}
-        if every := [value for values in amounts.values() for value in values]:
-            places = 1 if not currency else 0 if max(map(abs, every)) >= 100 else 2
-            course = "; ".join(
-                f"{name} from {text(found[0], places)} to {text(found[-1], places)}"
-                for name, found in amounts.items()
-                if found
+        if all_values := [value for values in amounts.values() for value in values]:
+            places = 1 if not currency else 0 if max(map(abs, all_values)) >= 100 else 2
+            trend = "; ".join(
+                f"{name} from {text(figures[0], places)} to {text(figures[-1], places)}"
+                for name, figures in amounts.items()
+                if figures
             )
-            about = f"{title}, since {first.day} {first:%B}. {course}."
-            charts.append((title, timeline_chart(lines, (first, days[-1]), Axis(min(every), max(every), text), about)))
+            about = f"{title}, since {first.day} {first:%B}. {trend}."
+            charts.append(
+                (title, timeline_chart(lines, (first, days[-1]), Axis(min(all_values), max(all_values), text), about))
+            )
     return macro("charts.figures", charts)

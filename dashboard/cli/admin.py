@@ -9,7 +9,7 @@ from django.core.management import execute_from_command_line
 from dashboard.cli.startup import start
 from dashboard.config import choice
 
-# These may be the first thing that is run on a new database. The others must see the database as it is.
+# These may run first on a new database, so they migrate it. Other commands must see the database unchanged.
 _USER_COMMANDS = ("createsuperuser", "changepassword", "add_user", "remove_user", "ensure_admin")
 
 

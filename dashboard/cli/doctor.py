@@ -38,7 +38,7 @@ def _lines(report: Report) -> Iterator[str]:
 
 
 def _plain(text: str) -> str:
-    """Names and messages come from the cluster, and must not steer the terminal."""
+    """Names and messages come from the cluster, so their control characters must not reach the terminal."""
     return "".join(character if character.isprintable() else " " for character in text)
 
 

@@ -20,16 +20,16 @@ from dashboard.config.choice import Choice
 def serve(or_demo: bool, **flags: Any) -> None:
     """Sync and serve, in one process."""
     try:
-        made = chosen(flags)
+        config = chosen(flags)
     except NoCluster:
         if not or_demo:
             raise
         click.echo("No current kubeconfig context was found.")
         _demo(flags)
         return
-    listener = running.listen(made.site)
-    start(made)
-    _announce(made)
+    listener = running.listen(config.site)
+    start(config)
+    _announce(config)
     running.serve_pages(listener)
     _control()
 
@@ -43,9 +43,9 @@ def demo(**flags: Any) -> None:
 @command("dashboard")
 def dashboard(**flags: Any) -> None:
     """Serve the pages and the API."""
-    made = chosen(flags)
-    listener = running.listen(made.site)
-    start(_with_valid_broker(made), with_broker=True)
+    config = chosen(flags)
+    listener = running.listen(config.site)
+    start(_with_valid_broker(config), with_broker=True)
     running.serve_pages(listener)
     running.until_signalled(threading.Event.wait)
 
@@ -53,21 +53,21 @@ def dashboard(**flags: Any) -> None:
 @command("controller")
 def controller(**flags: Any) -> None:
     """Schedule the syncs; without REDIS_URL, run them too."""
-    made = chosen(flags)
-    start(_with_valid_broker(made), with_broker=True)
-    _announce(made)
+    config = chosen(flags)
+    start(_with_valid_broker(config), with_broker=True)
+    _announce(config)
     _control()
 
 
 @command("worker")
 def worker(**flags: Any) -> None:
     """Run the tasks from REDIS_URL."""
-    made = chosen(flags)
-    if not made.redis_url:
+    config = chosen(flags)
+    if not config.redis_url:
         raise click.ClickException(
             "A worker needs REDIS_URL. Without Redis, `justright controller` runs the tasks itself."
         )
-    start(_with_valid_broker(made), with_broker=True)
+    start(_with_valid_broker(config), with_broker=True)
     from dashboard.cli.worker import work
 
     work()
@@ -75,10 +75,10 @@ def worker(**flags: Any) -> None:
 
 def _demo(flags: dict[str, Any]) -> None:
     # With a context of its own, a command that is pasted from the demo can't reach the user's current cluster.
-    made = choice.from_flags(flags, (Source("demo", "justright-demo", sample=True),))
-    listener = running.listen(made.site)
+    config = choice.from_flags(flags, (Source("demo", "justright-demo", sample=True),))
+    listener = running.listen(config.site)
     with tempfile.TemporaryDirectory(prefix="justright-demo-", ignore_cleanup_errors=True) as folder:
-        start(replace(made, data_dir=Path(folder), database_url=None))
+        start(replace(config, data_dir=Path(folder), database_url=None))
         from collectors.demo.setup import prepare
 
         click.echo("This is the demo: a sample cluster in memory. Nothing that you do here reaches a real one.")
@@ -93,17 +93,17 @@ def _control() -> None:
     running.until_signalled(controller.run)
 
 
-def _announce(made: Choice) -> None:
-    click.echo(f"The data is kept in {'DATABASE_URL' if made.database_url else made.data_dir}.")
-    for source in made.options.sources:
+def _announce(config: Choice) -> None:
+    click.echo(f"The data is kept in {'DATABASE_URL' if config.database_url else config.data_dir}.")
+    for source in config.options.sources:
         where = f"the kubeconfig context {source.context}" if source.context else "the cluster that this pod runs in"
-        click.echo(f"Syncing {where}{', read-only' if made.options.read_only else ''}.")
+        click.echo(f"Syncing {where}{', read-only' if config.options.read_only else ''}.")
 
 
-def _with_valid_broker(made: Choice) -> Choice:
-    if made.redis_url:
-        broker.check(made.redis_url)
-    return made
+def _with_valid_broker(config: Choice) -> Choice:
+    if config.redis_url:
+        broker.check(config.redis_url)
+    return config
 
 
 COMMANDS = [serve, demo, dashboard, controller, worker]

@@ -23,12 +23,12 @@ from dashboard.config import choice
 from dashboard.config.site import Site
 
 LARGEST_BODY = 1024 * 1024
-# Until a request reaches Django, it waits so long for a busy thread at each step. Python's default is 5 ms.
+# A request waits this long for the GIL at each step before it reaches Django. Python's default is 5 ms.
 SWITCH_SECONDS = 0.001
 
 
 def listen(site: Site) -> socket.socket:
-    """Comes before all else, so that a port in use stops the command before it has touched a cluster."""
+    """Binds the port first, so that a port in use stops the command before it has touched a cluster."""
     if fault := site.fault():
         raise click.UsageError(fault)
     try:
@@ -86,7 +86,7 @@ def _how_to_make_a_user() -> str:
 
 
 def _sent(response: HttpResponse, priority: ExitStack) -> Iterator[bytes]:
-    """A page keeps its priority until it is sent. A download may take as long as its reader likes, so it does not."""
+    """Keeps a page's priority until it is sent. A streamed download does not, since its reader may be slow."""
     with priority, closing(response):
         yield from response
 

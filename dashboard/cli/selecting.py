@@ -17,14 +17,16 @@ OPTIONS = (
         type=types.Parsed("names", selection.read_workloads),
         multiple=True,
         callback=types.flattened,
-        help="Only these, each as name or kind/name.",
+        help="Only these workloads, each as name or kind/name.",
     ),
-    click.Option(["--resource"], type=types.Parsed("cpu|memory", selection.read_resource), help="Change only this."),
+    click.Option(
+        ["--resource"], type=types.Parsed("cpu|memory", selection.read_resource), help="Change only this resource."
+    ),
     click.Option(
         ["--min-saving"],
         type=types.Parsed("amount", selection.read_min_saving),
         default="0",
-        help="Leave out a workload that saves less a month. An increase always counts.",
+        help="Leave out a workload that saves less a month. Increases are always included.",
     ),
     click.Option(
         ["--hpa"],
@@ -36,14 +38,14 @@ OPTIONS = (
 
 
 def take_selection(flags: dict[str, Any]) -> Selection:
-    """Removes its values from `flags`."""
+    """Builds the selection, and removes its values from `flags`."""
     return Selection(**{str(option.name): flags.pop(str(option.name)) for option in OPTIONS})
 
 
-def check_workloads(chosen: Selection, snapshots: Iterable[OfflineRead]) -> None:
+def check_workloads(chosen: Selection, reads: Iterable[OfflineRead]) -> None:
     try:
         chosen.check_workloads(
-            [snapshot.workload.ref for read in snapshots for own in read.snapshots.values() for snapshot in own]
+            [snapshot.workload.ref for read in reads for group in read.snapshots.values() for snapshot in group]
         )
     except InvalidValue as error:
         raise click.BadParameter(f"{error}.", param_hint="--workload") from None

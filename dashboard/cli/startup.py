@@ -21,19 +21,19 @@ from dashboard.config.flags import FLAGS
 _MIGRATION_LOCK = 0x6A757374
 
 
-def command(name: str, *own: click.Parameter) -> Callable[[Callable[..., None]], click.Command]:
+def command(name: str, *parameters: click.Parameter) -> Callable[[Callable[..., None]], click.Command]:
     """A command that takes the common flags, after its own."""
-    return lambda function: click.Command(name, callback=function, params=[*own, *FLAGS], help=function.__doc__)
+    return lambda function: click.Command(name, callback=function, params=[*parameters, *FLAGS], help=function.__doc__)
 
 
 def chosen(flags: Mapping[str, Any]) -> Choice:
     return choice.from_flags(flags, choose_sources(flags["kubeconfig"], flags["context"]))
 
 
-def start(made: Choice, *, with_broker: bool = False) -> None:
-    choice.make(made if with_broker else replace(made, redis_url=None))
+def start(config: Choice, *, with_broker: bool = False) -> None:
+    choice.make(config if with_broker else replace(config, redis_url=None))
     django.setup()
-    # A sync makes many objects and hardly a cycle. At Python's default, looking for cycles takes a seventh of its time.
+    # A sync allocates many objects but few cycles. At the default threshold, the GC takes a seventh of its time.
     gc.set_threshold(50_000, 10, 10)
     try:
         migrate()
@@ -45,17 +45,17 @@ def start(made: Choice, *, with_broker: bool = False) -> None:
 
 
 def migrate() -> None:
-    """Every role does this, one at a time, so that they may start in any order."""
+    """Every role migrates, one at a time, so that they may start in any order."""
     from django.db.migrations.executor import MigrationExecutor
 
-    with _alone():
+    with _migration_lock():
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False)
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
+def _migration_lock() -> Iterator[None]:
     if connection.vendor == "sqlite":
         with FileLock(settings.DATA_DIR / "lock"):
             yield

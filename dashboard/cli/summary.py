@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from collectors.models import Recommendation
 
 _FILES = ("markdown", "kustomize")  # the formats that hold one namespace's changes
-_OWN = (
+_OPTIONS = (
     click.Option(["--namespace", "-n"], type=types.Parsed("name", types.namespace), help="By default all."),
     click.Option(
         ["--output-file", "-f"],
@@ -47,49 +47,49 @@ _OWN = (
 )
 
 
-@command("summary", *_OWN, *selecting.OPTIONS)
+@command("summary", *_OPTIONS, *selecting.OPTIONS)
 def summary(namespace: str | None, output_file: IO[bytes], form: str, **flags: Any) -> None:
     """Print the recommendations, straight from the cluster."""
     selection = selecting.take_selection(flags)
-    made = chosen(flags)
-    _check_format(form, made, namespace, selection, output_file)
+    config = chosen(flags)
+    _check_format(form, config, namespace, selection, output_file)
     # Goldilocks' JSON holds nothing that a checkpoint or a past kill would change.
-    load_stored_state = _remembered_kills if form != "json" and _start_django(made) else None
-    found = {
+    load_stored_state = _load_stored_kills if form != "json" and _start_django(config) else None
+    reads = {
         source.name: read_offline(
-            made.options, source, namespace, confidence=form != "json", load_stored_state=load_stored_state
+            config.options, source, namespace, confidence=form != "json", load_stored_state=load_stored_state
         )
-        for source in made.options.sources
+        for source in config.options.sources
     }
-    for name, read in found.items():
+    for name, read in reads.items():
         for gap in read.gaps:
             click.echo(f"Warning: {name}: {gap}", err=True)
-    selecting.check_workloads(selection, found.values())
+    selecting.check_workloads(selection, reads.values())
     if form == "json":
-        content = _json(made, found, selection).encode()
+        content = _json(config, reads, selection).encode()
     elif namespace and form in _FILES:
-        content = _changes(made, found, namespace, form, selection)
+        content = _changes(config, reads, namespace, form, selection)
     else:
-        content = _tabulated(made, found, form, selection).encode()
+        content = _tabulated(config, reads, form, selection).encode()
     output_file.write(content)
 
 
-def _check_format(form: str, made: Choice, namespace: str | None, selection: Selection, output: IO[bytes]) -> None:
-    several = len(made.options.sources) > 1
+def _check_format(form: str, config: Choice, namespace: str | None, selection: Selection, output: IO[bytes]) -> None:
+    several = len(config.options.sources) > 1
     if form == "json" and several:
         raise click.UsageError("Goldilocks' JSON holds one cluster. Give one --context, or use --format csv.")
     if form == "json" and replace(selection, workloads=()) != ALL:
         raise click.UsageError("Goldilocks' JSON has no patch for --resource, --min-saving or --hpa. Give a --format.")
     if form in _FILES and (several or not namespace):
         raise click.UsageError(f"--format {form} holds one namespace. Give --namespace, and at most one --context.")
-    # A file that is named is opened only once all is read, so it is not asked whether it is a terminal.
+    # A named file is opened lazily, once all is read, and calling isatty() would open it now.
     if form == "kustomize" and output.name in ("-", "<stdout>") and output.isatty():
         raise click.UsageError("A terminal would garble the zip file. Name one with --output-file.")
 
 
-def _start_django(made: Choice) -> bool:
-    """The rows are those of the API, never saved. True if there is a database, which is then only read."""
-    database = storage.database(made)
+def _start_django(config: Choice) -> bool:
+    """Sets up Django, to build the API's rows without saving them. Returns whether there is a database to read."""
+    database = storage.database(config)
     exists = "sqlite" not in database["ENGINE"] or Path(database["NAME"]).is_file()
     # The site's own settings would make a data folder.
     if not settings.configured:
@@ -98,8 +98,8 @@ def _start_django(made: Choice) -> bool:
     return exists
 
 
-def _remembered_kills(uid: str, states: Sequence[NamespaceState], stored_states: Mapping[str, StoredState]) -> None:
-    """A pod shows only its last OOM kill, and takes that along when it goes."""
+def _load_stored_kills(uid: str, states: Sequence[NamespaceState], stored_states: Mapping[str, StoredState]) -> None:
+    """Adds the stored OOM kills and evictions. A pod's status shows only its last kill, and goes with the pod."""
     from collectors.models import Cluster, Eviction, OomKill, workload_key
     from collectors.store.stored_state import remembered
 
@@ -118,22 +118,24 @@ def _remembered_kills(uid: str, states: Sequence[NamespaceState], stored_states:
         )
 
 
-def _json(made: Choice, found: Mapping[str, OfflineRead], selection: Selection) -> str:
-    [read] = found.values()
+def _json(config: Choice, reads: Mapping[str, OfflineRead], selection: Selection) -> str:
+    [read] = reads.values()
     snapshots = {
-        name: [snapshot for snapshot in own if selection.includes(snapshot.workload.ref)]
-        for name, own in read.snapshots.items()
+        name: [snapshot for snapshot in in_namespace if selection.includes(snapshot.workload.ref)]
+        for name, in_namespace in read.snapshots.items()
     }
-    return json.dumps(goldilocks.summary(snapshots, show_all=made.site.show_all), separators=(",", ":")) + "\n"
+    return json.dumps(goldilocks.summary(snapshots, show_all=config.site.show_all), separators=(",", ":")) + "\n"
 
 
-def _changes(made: Choice, found: Mapping[str, OfflineRead], namespace: str, form: str, selection: Selection) -> bytes:
-    [(cluster, read)] = found.items()
+def _changes(
+    config: Choice, reads: Mapping[str, OfflineRead], namespace: str, form: str, selection: Selection
+) -> bytes:
+    [(cluster, read)] = reads.items()
     state = read.states[namespace]
     planned = plans(read.snapshots[namespace], selection, state.quotas)
     if form == "markdown":
         origin = Origin(cluster, namespace, datetime.now(UTC))
-        return report(planned, origin, selection, money=made.site.enable_cost).encode()
+        return report(planned, origin, selection, money=config.site.enable_cost).encode()
     if state.unknown.kinds or state.unknown.objects:
         raise click.ClickException(
             f"Some of {namespace} could not be read, so a component could take an earlier one's changes back. "
@@ -145,20 +147,20 @@ def _changes(made: Choice, found: Mapping[str, OfflineRead], namespace: str, for
         raise click.ClickException(str(refusal)) from None
 
 
-def _tabulated(made: Choice, found: Mapping[str, OfflineRead], form: str, selection: Selection) -> str:
+def _tabulated(config: Choice, reads: Mapping[str, OfflineRead], form: str, selection: Selection) -> str:
     from dashboard.exports import spreadsheet, terminal
 
     if form == "csv":
-        return "".join(spreadsheet.pieces(_rows(found, selection)))
-    currency = made.options.prices.currency if made.site.enable_cost else None
-    return terminal.table(_rows(found, selection), with_cluster=len(found) > 1, currency=currency)
+        return "".join(spreadsheet.pieces(_rows(reads, selection)))
+    currency = config.options.prices.currency if config.site.enable_cost else None
+    return terminal.table(_rows(reads, selection), with_cluster=len(reads) > 1, currency=currency)
 
 
-def _rows(found: Mapping[str, OfflineRead], selection: Selection) -> Iterator["Recommendation"]:
+def _rows(reads: Mapping[str, OfflineRead], selection: Selection) -> Iterator["Recommendation"]:
     from collectors.models import Cluster, Namespace
     from collectors.store.rows import recommendation_rows
 
-    for name, read in sorted(found.items()):
+    for name, read in sorted(reads.items()):
         cluster = Cluster(name=name)
         for namespace, snapshots in sorted(read.snapshots.items()):
             planned = (plan for plan in plans(snapshots, selection, read.states[namespace].quotas) if plan.is_worth_it)

@@ -16,9 +16,11 @@ _NAMESPACE = click.Option(["--namespace", "-n"], required=True, type=types.Parse
 @command("sync")
 def sync(**flags: Any) -> None:
     """Sync every cluster once. Exits with 1 if one of them failed."""
-    made = chosen(flags)
-    start(replace(made, site=replace(made.site, verbosity=made.site.verbosity if made.site.verbosity >= 4 else 0)))
-    results = [_sync(source) for source in made.options.sources]
+    config = chosen(flags)
+    start(
+        replace(config, site=replace(config.site, verbosity=config.site.verbosity if config.site.verbosity >= 4 else 0))
+    )
+    results = [_sync(source) for source in config.options.sources]
     if not all(results):
         raise SystemExit(1)
 
@@ -68,11 +70,11 @@ def _sync(source: Source) -> bool:
 
 
 def _switch(name: str, flags: dict[str, Any], *, enabled: bool) -> None:
-    made = chosen(flags)
-    if len(made.options.sources) > 1:
+    config = chosen(flags)
+    if len(config.options.sources) > 1:
         raise click.UsageError("This changes one cluster. Give one --context.")
-    _announce(made.options.sources[0])
-    start(made)
+    _announce(config.options.sources[0])
+    start(config)
     from collectors.actions import settings
     from collectors.sync.cluster import sync_cluster
     from collectors.sync.namespace import sync_namespace
@@ -80,13 +82,15 @@ def _switch(name: str, flags: dict[str, Any], *, enabled: bool) -> None:
     from dashboard.access.people import local_user
 
     # Only the whole cluster shows whether Goldilocks runs, but no other namespace may be touched.
-    cluster = sync_cluster(made.options.sources[0].name, write=False)
+    cluster = sync_cluster(config.options.sources[0].name, write=False)
     namespace = cluster.namespaces.filter(name=name).first()
     if namespace is None:
         raise click.ClickException(f"{cluster.name} has no namespace {name}. `kubectl get namespaces` lists them.")
-    if made.options.dry_run:
+    if config.options.dry_run:
         changes = settings.preview(namespace, None, {"enabled": enabled}).changes
-        click.echo("\n".join(f"{name}: would {describe(one)}" for one in changes) or f"{name}: no VPA would change.")
+        click.echo(
+            "\n".join(f"{name}: would {describe(change)}" for change in changes) or f"{name}: no VPA would change."
+        )
         return
     result = settings.change(namespace, None, {"enabled": enabled}, settings.Actor(local_user()))
     sync_namespace(cluster, name, retry=True)
@@ -97,7 +101,7 @@ def _switch(name: str, flags: dict[str, Any], *, enabled: bool) -> None:
     if result.context.why_no_writes:
         click.echo(result.context.why_no_writes)
     faults = [problem.message for problem in cluster.problems if problem.code == "vpa_crd_missing" and enabled]
-    faults += [f"{found.target}: {found.reason}" for found in namespace.refusals.rejected.values()]
+    faults += [f"{refusal.target}: {refusal.reason}" for refusal in namespace.refusals.rejected.values()]
     if faults:
         raise click.ClickException("\n".join(faults))
 

@@ -24,7 +24,7 @@ class WebThreads(ThreadedTaskDispatcher):
         super().__init__()
         self.set_thread_count(PAGE_THREADS)
         self._base_path = base_path
-        # This one never waits, not even for the database.
+        # Requests in this pool never wait, not even for the database.
         self._at_once = _pool(1)
         self._probes = {"healthz": self._at_once, "health": self._at_once, "readyz": _pool(1)}
         self._changes = {name: _pool(CHANGE_THREADS) for name in clusters}

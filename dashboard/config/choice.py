@@ -1,4 +1,4 @@
-"""What the flags and the environment come to, for Django's settings to read."""
+"""The configuration that results from the flags and the environment, for Django's settings to read."""
 
 import os
 from collections.abc import Mapping
@@ -28,12 +28,12 @@ class Choice(Value, frozen=True):
     redis_url: str | None
 
 
-_made: list[Choice] = []
+_current: list[Choice] = []
 
 
 def from_flags(flags: Mapping[str, Any], sources: tuple[Source, ...]) -> Choice:
-    def picked(shape: type[Value]) -> dict[str, Any]:
-        return {name: flags[name] for name in shape.__struct_fields__ if name in flags}
+    def picked(struct: type[Value]) -> dict[str, Any]:
+        return {name: flags[name] for name in struct.__struct_fields__ if name in flags}
 
     # A public address means that a proxy brings other people to this port.
     loopback = is_loopback(flags["host"]) and not flags["public_url"]
@@ -57,13 +57,13 @@ def from_flags(flags: Mapping[str, Any], sources: tuple[Source, ...]) -> Choice:
 
 def make(choice: Choice) -> None:
     """The command line calls this before Django starts."""
-    _made[:] = [choice]
+    _current[:] = [choice]
 
 
 def current() -> Choice:
     """Under `manage.py`, `celery` or another WSGI server, the environment alone decides, and a cluster is optional."""
-    if _made:
-        return _made[0]
+    if _current:
+        return _current[0]
     flags = click.Command("justright", params=list(FLAGS)).make_context("justright", []).params
     sources: tuple[Source, ...] = ()
     with suppress(NoCluster):

@@ -28,7 +28,7 @@ def switch(name: str, help: str, *, default: bool = False) -> click.Option:
 
 
 def names(*flags: str, help: str, read: Callable[[str], object] = str) -> click.Option:
-    """Comma-separated, repeatable, or both."""
+    """Declares a flag whose values are comma-separated, repeated, or both."""
     kind = Parsed("names", lambda text: tuple(map(read, words.names(text))))
     return flag(*flags, help=help, type=kind, multiple=True, callback=types.flattened)
 
@@ -60,15 +60,20 @@ FLAGS = [
     flag("--grants", type=Parsed("file", read_grants), help="A YAML file that says who has which role, and where."),
     flag("--oidc-issuer", type=Parsed("url", types.url), help="The OpenID Connect provider."),
     flag("--oidc-client-id", help="Justright's name at that provider."),
-    flag("--oidc-client-secret", help="Its secret, best given in the environment."),
+    flag("--oidc-client-secret", help="The client's secret, best given in the environment."),
     flag("--oidc-user-claim", default="email", help="The claim with the user's name."),
-    flag("--oidc-groups-claim", default="groups", help="The claim with their groups."),
+    flag("--oidc-groups-claim", default="groups", help="The claim with the user's groups."),
     names("--oidc-scopes", help="The scopes to ask for beside openid.  [default: email,profile]"),
-    names("--trusted-proxies", read=types.network, help="Addresses or networks whose user headers are believed."),
+    names("--trusted-proxies", read=types.network, help="Addresses or networks whose user headers are trusted."),
     flag("--proxy-user-header", default="X-Forwarded-User", help="The header with the user's name."),
-    flag("--proxy-groups-header", default="X-Forwarded-Groups", help="The header with their groups, between commas."),
+    flag("--proxy-groups-header", default="X-Forwarded-Groups", help="The header with the groups, comma-separated."),
     flag("--metrics-token", help="The bearer token for /metrics, which needs one whenever there is a login."),
-    flag("--metrics-detail", type=_one_of("container", "namespace"), default="container", help="What a series is for."),
+    flag(
+        "--metrics-detail",
+        type=_one_of("container", "namespace"),
+        default="container",
+        help="Whether /metrics has series for each container, or only for each namespace.",
+    ),
     switch("--read-only", "Write nothing to any cluster."),
     switch("--dry-run", "Log the VPA writes instead of making them."),
     flag("--instance", type=Parsed("name", types.label_value), default=LOCAL, help="This installation's name."),
@@ -87,16 +92,24 @@ FLAGS = [
     ),
     names("--known-recommenders", read=words.recommender, help="Recommenders that run outside the cluster."),
     flag(
-        "--oom-bump-up-ratio", type=Parsed("ratio", types.ratio), default="1.2", help="For the built-in recommenders."
+        "--oom-bump-up-ratio",
+        type=Parsed("ratio", types.ratio),
+        default="1.2",
+        help="The factor by which the built-in recommenders raise memory after an OOM kill.",
     ),
     flag(
-        "--oom-min-bump-up", type=Parsed("size", types.memory), default="100Mi", help="For the built-in recommenders."
+        "--oom-min-bump-up",
+        type=Parsed("size", types.memory),
+        default="100Mi",
+        help="The least that the built-in recommenders add after an OOM kill.",
     ),
     switch("--show-all", "Put every VPA into Goldilocks' JSON, not only those with its labels."),
     switch("--enable-cost", "Show money on the pages.", default=True),
-    flag("--cpu-price", type=Parsed("price", types.price), default=Prices().cpu, help="For a core and an hour."),
-    flag("--memory-price", type=Parsed("price", types.price), default=Prices().memory, help="For a GiB and an hour."),
-    flag("--currency", type=Parsed("code", types.currency), default=Prices().currency, help="Of those prices."),
+    flag("--cpu-price", type=Parsed("price", types.price), default=Prices().cpu, help="The price of a core-hour."),
+    flag("--memory-price", type=Parsed("price", types.price), default=Prices().memory, help="The price of a GiB-hour."),
+    flag(
+        "--currency", type=Parsed("code", types.currency), default=Prices().currency, help="The currency of the prices."
+    ),
     flag("--log-format", type=_one_of("plain", "json"), default="plain", help="How log lines are written."),
     flag("--verbosity", "-v", type=click.IntRange(0), default=2, help="0 logs only faults, and 4 or more everything."),
 ]

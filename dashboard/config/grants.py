@@ -30,7 +30,7 @@ class Grant(Value, frozen=True):
         return "*" in self.users or account_name(user) in self.users or not groups.isdisjoint(self.groups)
 
     def covers(self, cluster: str, namespace: str | None = None) -> bool:
-        """With no namespace: whether it covers any."""
+        """Without a namespace, tells whether the grant covers any namespace of the cluster."""
         return _matches(self.clusters, cluster) and (namespace is None or _matches(self.namespaces, namespace))
 
 
@@ -43,7 +43,7 @@ class _Written(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def account_name(name: str) -> str:
-    """The case of an e-mail address means nothing."""
+    """Lower-cases an e-mail address. Other names are case-sensitive."""
     return name.lower() if "@" in name and name.isascii() else name
 
 
@@ -79,7 +79,7 @@ def _grant(written: _Written) -> Grant:
 
 
 def _people(value: _Names) -> tuple[str, ...]:
-    """Only a list's items may hold commas, as a directory's group names do."""
+    """Splits a string at commas. A list's items are kept whole, since LDAP group names contain commas."""
     names = tuple(filter(None, map(str.strip, value.split(",") if isinstance(value, str) else value or ())))
     if curly := next((name for name in names if unicodedata.category(name[0]) in ("Pi", "Pf")), None):
         raise InvalidValue(f'{quoted(curly)} is in curly quotes; type straight ones, as in "name"')

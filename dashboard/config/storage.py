@@ -12,23 +12,23 @@ from dashboard.config.choice import Choice
 
 
 def database(choice: Choice) -> dict[str, Any]:
-    found: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": choice.data_dir / "justright.sqlite3"}
+    config: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": choice.data_dir / "justright.sqlite3"}
     if choice.database_url:
         try:
-            found = dict(dj_database_url.parse(choice.database_url))
+            config = dict(dj_database_url.parse(choice.database_url))
         except ValueError:
-            found = {}
-    if found.get("ENGINE") == "django.db.backends.sqlite3":
-        # A transaction that starts by reading can't wait for the write lock later, so each takes it at once.
+            config = {}
+    if config.get("ENGINE") == "django.db.backends.sqlite3":
+        # A transaction that starts by reading can't wait for the write lock later, so each takes it up front.
         pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL"
         options = {"transaction_mode": "IMMEDIATE", "timeout": 60, "init_command": pragmas}
-    elif found.get("ENGINE") == "django.db.backends.postgresql":
+    elif config.get("ENGINE") == "django.db.backends.postgresql":
         options = {"connect_timeout": 5}
     else:
         raise ImproperlyConfigured(
             "DATABASE_URL must be like postgres://user:password@host:5432/name, with symbols percent-encoded."
         )
-    return found | {"OPTIONS": options | found.get("OPTIONS", {}), "CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
+    return config | {"OPTIONS": options | config.get("OPTIONS", {}), "CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
 
 
 def secret_key(choice: Choice) -> str:

@@ -54,7 +54,7 @@ def port(text: str) -> int | None:
 
 
 def base_path(text: str) -> str:
-    """With a slash at each end."""
+    """Returns the path with a slash at each end."""
     parts = [part for part in text.strip().split("/") if part]
     if not all(re.fullmatch(r"[\w~-][\w.~-]*", part, re.ASCII) for part in parts):
         raise InvalidValue(f"{quoted(text)} is not a path like /tools/sizing")

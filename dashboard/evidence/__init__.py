@@ -7,10 +7,10 @@ from sizing.values import Json
 
 
 def sections(workload: Workload) -> Json:
-    """The context for templates/evidence/sections.html. It has one key, so that it merges into any page's."""
+    """The context for templates/evidence/sections.html. It has one key, so that it merges into any context."""
     snapshot = workload.snapshot
-    everyone = container_states(snapshot)
-    shown = [subject for subject in everyone if subject.name not in snapshot.settings.exclude_containers]
+    states = container_states(snapshot)
+    shown = [state for state in states if state.name not in snapshot.settings.exclude_containers]
     return {
         "evidence": {
             "offers": offers.of(workload),

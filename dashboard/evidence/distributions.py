@@ -48,7 +48,7 @@ class Section:
     form: WhatIfForm
     url: str
     recommender: str
-    flags: str  # those that would make a recommender answer as the what-if does
+    flags: str  # the recommender flags that would give the what-if's targets
 
     @property
     def charted(self) -> bool:
@@ -59,18 +59,22 @@ def of(
     workload: Workload, snapshot: WorkloadSnapshot, containers: Sequence[ContainerState], query: QueryDict | None = None
 ) -> Section:
     checkpoints, form = usage.checkpoints(workload, snapshot), WhatIfForm(snapshot.recommender, query or None)
-    asked, blocks = form.parameters, []
-    for subject in containers:
-        checkpoint = checkpoints.get(subject.name)
-        found = usage.of_container(workload, snapshot, subject, checkpoint)
-        if checkpoint and subject.role != "stale":
-            panels = [_panel(snapshot, subject, checkpoint, r, found[r], asked) for r in RESOURCES]
-            blocks.append(Block(subject.name, _basis(checkpoint), panels=panels))
-        elif subject.state == "ready":
-            blocks.append(Block(subject.name, note=found["cpu"].note))
+    parameters, blocks = form.parameters, []
+    for container in containers:
+        checkpoint = checkpoints.get(container.name)
+        measured = usage.of_container(workload, snapshot, container, checkpoint)
+        if checkpoint and container.role != "stale":
+            panels = [_panel(snapshot, container, checkpoint, r, measured[r], parameters) for r in RESOURCES]
+            blocks.append(Block(container.name, _basis(checkpoint), panels=panels))
+        elif container.state == "ready":
+            blocks.append(Block(container.name, note=measured["cpu"].note))
     place = (workload.namespace.cluster.name, workload.namespace.name, workload.slug, workload.name)
     return Section(
-        blocks, form, reverse("what-if", args=place), snapshot.recommender.name, _flags(asked) if asked else ""
+        blocks,
+        form,
+        reverse("what-if", args=place),
+        snapshot.recommender.name,
+        _flags(parameters) if parameters else "",
     )
 
 
@@ -89,36 +93,38 @@ def _basis(checkpoint: Checkpoint) -> str:
 
 def _panel(
     snapshot: WorkloadSnapshot,
-    subject: ContainerState,
+    state: ContainerState,
     checkpoint: Checkpoint,
     resource: Resource,
-    found: usage.ResourceUsage,
-    asked: Parameters | None,
+    measured: usage.ResourceUsage,
+    parameters: Parameters | None,
 ) -> Panel:
-    if not found.buckets:
-        return Panel(TITLES[resource], found.note)
-    if found.above_request is None:
+    if not measured.buckets:
+        return Panel(TITLES[resource], measured.note)
+    if measured.above_request is None:
         summary = "has no request"
-    elif found.above_request:
-        summary = f"exceeds the request {_how_often(resource, found.above_request)}"
+    elif measured.above_request:
+        summary = f"exceeds the request {_how_often(resource, measured.above_request)}"
     else:
         summary = "stays under the request"
-    tried, outcome = _what_if(snapshot, subject, checkpoint, resource, asked) if asked else (None, "")
-    same = found.request == found.limit
+    tried, outcome = _what_if(snapshot, state, checkpoint, resource, parameters) if parameters else (None, "")
+    same = measured.request == measured.limit
     amounts = (
-        ("request", "Request = limit" if same else "Request", found.request),
-        ("cap", "Limit", None if same else found.limit),
-        ("aim", "Target", found.target),
+        ("request", "Request = limit" if same else "Request", measured.request),
+        ("cap", "Limit", None if same else measured.limit),
+        ("aim", "Target", measured.target),
         ("tried", "What if", tried),
     )
     # What a recommender gives is rounded up, like everywhere on the page.
-    marks = [Mark(kind, name, tidy(resource, n) if n in (found.target, tried) else n) for kind, name, n in amounts if n]
+    marks = [
+        Mark(kind, name, tidy(resource, n) if n in (measured.target, tried) else n) for kind, name, n in amounts if n
+    ]
     description = (
-        f"{TITLES[resource]} of {subject.name} {summary}. Median {shown(resource, found.p50 or 0)}, "
-        f"99th percentile {shown(resource, found.p99 or 0)}. "
+        f"{TITLES[resource]} of {state.name} {summary}. Median {shown(resource, measured.p50 or 0)}, "
+        f"99th percentile {shown(resource, measured.p99 or 0)}. "
     ) + " ".join(f"{mark.name} {shown(resource, mark.amount)}." for mark in marks)
-    chart = distribution_chart(resource, found.buckets, marks, found.request, description)
-    return Panel(TITLES[resource], found.note, summary, chart, outcome)
+    chart = distribution_chart(resource, measured.buckets, marks, measured.request, description)
+    return Panel(TITLES[resource], measured.note, summary, chart, outcome)
 
 
 def _how_often(resource: Resource, share: float) -> str:
@@ -126,32 +132,36 @@ def _how_often(resource: Resource, share: float) -> str:
 
 
 def _what_if(
-    snapshot: WorkloadSnapshot, subject: ContainerState, checkpoint: Checkpoint, resource: Resource, asked: Parameters
+    snapshot: WorkloadSnapshot,
+    state: ContainerState,
+    checkpoint: Checkpoint,
+    resource: Resource,
+    parameters: Parameters,
 ) -> tuple[int | None, str]:
     if snapshot.vpa is None:
         return None, ""
     count = len(snapshot.vpa.recommendations)
-    found = estimate(checkpoint, asked, count, snapshot.vpa.policy(subject.name))
-    target = found.target[resource]
+    estimated = estimate(checkpoint, parameters, count, snapshot.vpa.policy(state.name))
+    target = estimated.target[resource]
     if target is None:
         return None, ""
     text = shown_advice(resource, target)
-    if target != found.uncapped[resource]:
+    if target != estimated.uncapped[resource]:
         text += " (held there by the resource policy)"
-    elif target == asked.rounded(resource, asked.floor(resource, count)):
+    elif target == parameters.rounded(resource, parameters.floor(resource, count)):
         text += " (the recommender's minimum)"
     share = checkpoint.histogram(resource).share_above(resource, target)
     text += f", exceeded {_how_often(resource, share)}" if share else ", never exceeded"
     if settings.SITE.enable_cost and snapshot.workload.replicas and not snapshot.workload.ref.is_batch:
-        saving = snapshot.prices.saving(subject.in_force, Resources(**{resource: target}), snapshot.workload.replicas)
+        saving = snapshot.prices.saving(state.in_force, Resources(**{resource: target}), snapshot.workload.replicas)
         amount = money(abs(saving), snapshot.prices.currency)
         text += f"; {amount} a month {'less' if saving >= 0 else 'more'} than the request"
     return target, text
 
 
-def _flags(asked: Parameters) -> str:
+def _flags(parameters: Parameters) -> str:
     return (
-        f"--target-cpu-percentile={asked.target_cpu_percentile:g} "
-        f"--target-memory-percentile={asked.target_memory_percentile:g} "
-        f"--recommendation-margin-fraction={asked.margin:g}"
+        f"--target-cpu-percentile={parameters.target_cpu_percentile:g} "
+        f"--target-memory-percentile={parameters.target_memory_percentile:g} "
+        f"--recommendation-margin-fraction={parameters.margin:g}"
     )

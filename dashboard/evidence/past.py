@@ -55,7 +55,7 @@ def of(workload: Workload, snapshot: WorkloadSnapshot) -> Section:
         old = container.previous
         previous = resources_block(Proposal(container.name, "main", old.requests, old.limits)) if old else None
         if charts:
-            # A line from a point that is minutes old has no length to be seen.
+            # A line that starts only minutes ago would be too short to see.
             young = not kills and now - container.points[0].at < timedelta(minutes=10)
             former = container.name not in present
             blocks.append(Block(container.name, former, [] if young else charts, previous, old.until if old else None))

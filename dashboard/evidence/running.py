@@ -1,4 +1,4 @@
-"""What really runs: the template, the pods and the next pod apart, and what the updater would do about it."""
+"""What really runs: the template, the running pods and the next pod, and what the updater would do."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -53,13 +53,13 @@ class Section:
 
 
 def of(snapshot: WorkloadSnapshot, containers: Sequence[ContainerState]) -> Section:
-    coming = {_NEXT: next_pod(snapshot)}
+    next_pods = {_NEXT: next_pod(snapshot)}
     if snapshot.vpa and snapshot.vpa.mode == "Off" and (under_auto := next_pod(snapshot, under_auto=True)).resized:
-        coming["Next pod under Auto"] = under_auto
+        next_pods["Next pod under Auto"] = under_auto
     warnings = [
         f"{name}: the namespace's LimitRange refuses its {' and '.join(RESOURCE_NAMES[r] for r in pod.refused)}, "
         f"so it would not start. Change the {'resource policy' if pod.resized else 'template'} or the LimitRange."
-        for name, pod in coming.items()
+        for name, pod in next_pods.items()
         if pod.refused
     ]
     outcome = forecast(snapshot)
@@ -69,7 +69,7 @@ def of(snapshot: WorkloadSnapshot, containers: Sequence[ContainerState]) -> Sect
         for hazard in outcome.hazards
         if hazard.blocks_pods and hazard.code != "limit_range"
     ]
-    blocks = [_block(snapshot, subject, coming) for subject in containers if subject.role != "stale"]
+    blocks = [_block(snapshot, state, next_pods) for state in containers if state.role != "stale"]
     tone, word = _OUTCOMES[outcome.action]
     if outcome.restarted_containers:
         tone, word = "warning", "Resize and restart"
@@ -82,63 +82,63 @@ def of(snapshot: WorkloadSnapshot, containers: Sequence[ContainerState]) -> Sect
     return Section(outcome, tone, word, blocks, warnings)
 
 
-def _block(snapshot: WorkloadSnapshot, subject: ContainerState, coming: dict[str, NextPod]) -> Block:
+def _block(snapshot: WorkloadSnapshot, state: ContainerState, next_pods: dict[str, NextPod]) -> Block:
     variants: Counter[tuple[Resources, Resources]] = Counter()
     for pods in snapshot.workload.running:
-        if found := pods.container(subject.name):
-            variants[found.requests, found.limits] += pods.count
-    named = [("Template", subject.template)] if subject.written else []
+        if in_pod := pods.container(state.name):
+            variants[in_pod.requests, in_pod.limits] += pods.count
+    named = [("Template", state.template)] if state.written else []
     named += [
-        (f"Running ×{count:,}", Container(subject.name, *values))
+        (f"Running ×{count:,}", Container(state.name, *values))
         for values, count in list(variants.items())[:MOST_VARIANTS]
     ]
     named += [
-        (name, found)
-        for name, pod in coming.items()
-        if named and (name == _NEXT or subject.name in pod.resized) and (found := pod.container(subject.name))
+        (name, in_pod)
+        for name, pod in next_pods.items()
+        if named and (name == _NEXT or state.name in pod.resized) and (in_pod := pod.container(state.name))
     ]
     advised = [
-        found for pod in coming.values() if subject.name in pod.resized and (found := pod.container(subject.name))
+        in_pod for pod in next_pods.values() if state.name in pod.resized and (in_pod := pod.container(state.name))
     ]
-    advised.append(Container(subject.name, subject.advice.target, subject.advice.target))
+    advised.append(Container(state.name, state.advice.target, state.advice.target))
     lines = [
-        Line(name, _cells(container, named[0][1], subject.written if name == "Template" else None, advised))
+        Line(name, _cells(container, named[0][1], state.written if name == "Template" else None, advised))
         for name, container in named
     ]
-    notes = [_observation(snapshot, subject)] if subject.role == "injected" else []
+    notes = [_observation(snapshot, state)] if state.role == "injected" else []
     if others := sum(list(variants.values())[MOST_VARIANTS:]):
         notes.append(f"Older pods with yet other values: {others:,}.")
-    if boost := coming[_NEXT].boosts.get(subject.name):
+    if boost := next_pods[_NEXT].boosts.get(state.name):
         notes.append(f"A startup boost raises the next pod's CPU request to {shown('cpu', boost)} until it is ready.")
-    return Block(subject.name, _ROLES.get(subject.role), lines, notes)
+    return Block(state.name, _ROLES.get(state.role), lines, notes)
 
 
 def _cells(
     container: Container, first: Container, written: Container | None, advised: Sequence[Container]
 ) -> list[Cell]:
-    """What comes from the VPA is rounded as its advice is everywhere."""
+    """Values that come from the VPA are rounded in the same way as advice elsewhere on the pages."""
     cells = []
     for resource in RESOURCES:
         for side in ("requests", "limits"):
             value = getattr(container, side)[resource]
             defaulted = written is not None and getattr(written, side)[resource] != value
-            is_advice = any(getattr(one, side)[resource] == value for one in advised)
+            is_advice = any(getattr(advice, side)[resource] == value for advice in advised)
             text = "none" if value is None else (shown_advice if is_advice else shown)(resource, value)
             cells.append(Cell(text, value != getattr(first, side)[resource], defaulted))
     return cells
 
 
-def _observation(snapshot: WorkloadSnapshot, subject: ContainerState) -> str:
+def _observation(snapshot: WorkloadSnapshot, state: ContainerState) -> str:
     start = "A webhook adds it to the pods, so no patch includes it."
-    observed = next((pods.observed for pods in snapshot.workload.pods or () if pods.container(subject.name)), None)
-    if snapshot.vpa and snapshot.vpa.policy(subject.name).off:
+    observed = next((pods.observed for pods in snapshot.workload.pods or () if pods.container(state.name)), None)
+    if snapshot.vpa and snapshot.vpa.policy(state.name).off:
         return f"{start} The resource policy switches it off, so the updater ignores it."
     if observed is None:
         return (
             f"{start} These pods have no vpaObservedContainers annotation, so the updater counts it like any other. "
             "An active VPA sets it only if it is injected before the VPA's webhook runs."
         )
-    if subject.name in observed:
+    if state.name in observed:
         return f"{start} It is in vpaObservedContainers, so the VPA sets it and the updater observes it."
     return (
         f"{start} It is not in vpaObservedContainers, so the VPA's webhook misses it and it never causes an eviction."

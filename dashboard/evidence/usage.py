@@ -23,10 +23,10 @@ class ResourceUsage(Value, frozen=True, omit_defaults=False):
     """In millicores or bytes. CPU's shares are of samples, and memory's of daily peaks; recent ones weigh more."""
 
     checkpoint: Agreement
-    note: str | None  # why it lags or is missing
+    note: str | None  # why the checkpoint lags or is missing
     request: int | None  # in force
     limit: int | None
-    target: int | None  # from the VPA's status, which is the truth
+    target: int | None  # from the VPA's status, which the advice is based on
     checkpoint_target: int | None = None  # what the checkpoint alone gives, before any cap
     above_request: float | None = None
     p50: int | None = None
@@ -50,17 +50,15 @@ class ContainerUsage(Value, frozen=True, omit_defaults=False):
 
 
 def of(workload: Workload) -> list[ContainerUsage]:
-    """One for each container that is shown."""
+    """Returns the usage of each container that is not excluded."""
     snapshot = workload.snapshot
-    found = checkpoints(workload, snapshot)
-    shown_ones = (
-        subject for subject in container_states(snapshot) if subject.name not in snapshot.settings.exclude_containers
-    )
-    return [of_container(workload, snapshot, subject, found.get(subject.name)) for subject in shown_ones]
+    by_container = checkpoints(workload, snapshot)
+    visible = (state for state in container_states(snapshot) if state.name not in snapshot.settings.exclude_containers)
+    return [of_container(workload, snapshot, state, by_container.get(state.name)) for state in visible]
 
 
 def checkpoints(workload: Workload, snapshot: WorkloadSnapshot) -> Mapping[str, Checkpoint]:
-    """By container."""
+    """Returns the checkpoints by container name."""
     if snapshot.vpa is None:
         return {}
     rows = Usage.objects.filter(
@@ -74,40 +72,41 @@ def checkpoints(workload: Workload, snapshot: WorkloadSnapshot) -> Mapping[str, 
 
 
 def of_container(
-    workload: Workload, snapshot: WorkloadSnapshot, subject: ContainerState, checkpoint: Checkpoint | None
+    workload: Workload, snapshot: WorkloadSnapshot, state: ContainerState, checkpoint: Checkpoint | None
 ) -> ContainerUsage:
     if checkpoint is None:
-        why = _why_missing(workload, snapshot, subject)
-        cpu, memory = (_bare(subject, resource, "missing", why) for resource in RESOURCES)
-        return ContainerUsage(subject.name, None, None, None, None, cpu, memory)
-    cpu, memory = (_resource(snapshot, subject, checkpoint, resource) for resource in RESOURCES)
+        why = _why_missing(workload, snapshot, state)
+        cpu, memory = (_bare(state, resource, "missing", why) for resource in RESOURCES)
+        return ContainerUsage(state.name, None, None, None, None, cpu, memory)
+    cpu, memory = (_resource(snapshot, state, checkpoint, resource) for resource in RESOURCES)
     first, last = checkpoint.first_sample_start, checkpoint.last_sample_start
-    return ContainerUsage(subject.name, checkpoint.days, checkpoint.total_samples_count, first, last, cpu, memory)
+    return ContainerUsage(state.name, checkpoint.days, checkpoint.total_samples_count, first, last, cpu, memory)
 
 
-def _bare(subject: ContainerState, resource: Resource, agreement: Agreement, note: str | None) -> ResourceUsage:
-    limit = (subject.running or subject.template).limits[resource]
-    return ResourceUsage(agreement, note, subject.in_force[resource], limit, subject.advice.target[resource])
+def _bare(state: ContainerState, resource: Resource, agreement: Agreement, note: str | None) -> ResourceUsage:
+    limit = (state.running or state.template).limits[resource]
+    return ResourceUsage(agreement, note, state.in_force[resource], limit, state.advice.target[resource])
 
 
 def _resource(
-    snapshot: WorkloadSnapshot, subject: ContainerState, checkpoint: Checkpoint, resource: Resource
+    snapshot: WorkloadSnapshot, state: ContainerState, checkpoint: Checkpoint, resource: Resource
 ) -> ResourceUsage:
-    histogram, request = checkpoint.histogram(resource), subject.in_force[resource]
+    histogram, request = checkpoint.histogram(resource), state.in_force[resource]
     if not histogram:
         why = "The checkpoint has no memory peak yet: the recommender saves each one when its day is over."
         if resource == "cpu" or not checkpoint.total_samples_count:
             why = "The checkpoint has no samples. If that lasts, check that metrics-server reports these pods."
-        return _bare(subject, resource, "missing", why)
+        return _bare(state, resource, "missing", why)
     # A built-in recommender has a rule of its own, and writes its status from these very samples.
-    own = None
+    estimated = None
     if snapshot.vpa and snapshot.recommender.source != "built_in":
-        own = estimate(checkpoint, snapshot.recommender.parameters, len(snapshot.vpa.recommendations)).target[resource]
-    note = _lag(snapshot, resource, own, subject.advice.uncapped[resource] or subject.advice.target[resource])
+        container_count = len(snapshot.vpa.recommendations)
+        estimated = estimate(checkpoint, snapshot.recommender.parameters, container_count).target[resource]
+    note = _lag(snapshot, resource, estimated, state.advice.uncapped[resource] or state.advice.target[resource])
     p50, p90, p95, p99 = (histogram.percentile(resource, fraction) for fraction in (0.5, 0.9, 0.95, 0.99))
     return msgspec.structs.replace(
-        _bare(subject, resource, "lagging" if note else "current", note),
-        checkpoint_target=own,
+        _bare(state, resource, "lagging" if note else "current", note),
+        checkpoint_target=estimated,
         above_request=histogram.share_above(resource, request) if request else None,
         p50=p50,
         p90=p90,
@@ -117,25 +116,25 @@ def _resource(
     )
 
 
-def _lag(snapshot: WorkloadSnapshot, resource: Resource, own: int | None, status: int | None) -> str | None:
+def _lag(snapshot: WorkloadSnapshot, resource: Resource, estimated: int | None, status: int | None) -> str | None:
     # --humanize-memory rounds the status to two decimals of its unit.
-    if not own or not status or abs(own - status) * 200 <= status:
+    if not estimated or not status or abs(estimated - status) * 200 <= status:
         return None
     if snapshot.recommender.source != "deployment":
         cause = "It is older, or the recommender, whose flags can't be seen, does not use the defaults"
-    elif resource == "memory" and status > own:
+    elif resource == "memory" and status > estimated:
         cause = "It leaves out the present day's peak, OOM kills included"
     else:
         cause = "It is older than the status"
     return (
-        f"The checkpoint lags behind the VPA's status: it gives a target of {shown_advice(resource, own)}, "
+        f"The checkpoint lags behind the VPA's status: it gives a target of {shown_advice(resource, estimated)}, "
         f"and the status {shown_advice(resource, status)}. {cause}. The status is what counts."
     )
 
 
-def _why_missing(workload: Workload, snapshot: WorkloadSnapshot, subject: ContainerState) -> str:
-    if subject.state != "ready":
-        return subject.reason
+def _why_missing(workload: Workload, snapshot: WorkloadSnapshot, container: ContainerState) -> str:
+    if container.state != "ready":
+        return container.reason
     if snapshot.recommender.source == "built_in":
         return "The recommender has stored no samples yet."
     counts = "The advice comes from the VPA's status, and holds without one."

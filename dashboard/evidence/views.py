@@ -15,9 +15,7 @@ from sizing.advice.containers import container_states
 def what_if(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
     workload = scope_of(request).workload(cluster, namespace, kind, name)
     snapshot = workload.snapshot
-    shown = [
-        subject for subject in container_states(snapshot) if subject.name not in snapshot.settings.exclude_containers
-    ]
+    shown = [state for state in container_states(snapshot) if state.name not in snapshot.settings.exclude_containers]
     usage = distributions.of(workload, snapshot, shown, request.GET)
     status = 400 if usage.form.errors else 200
     if by_htmx(request):

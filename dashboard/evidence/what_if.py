@@ -28,10 +28,10 @@ class WhatIfForm(forms.Form):
 
     def __init__(self, recommender: Recommender, data: Any = None) -> None:
         self.other_rule = recommender.source == "built_in"
-        own = self._own = Parameters() if self.other_rule else recommender.parameters
-        alike = own.target_cpu_percentile == own.target_memory_percentile
-        percentile = f"{own.target_cpu_percentile * 100:g}" if alike else None
-        initial = {"percentile": percentile, "margin": f"{own.margin * 100:g}"}
+        defaults = self._own = Parameters() if self.other_rule else recommender.parameters
+        alike = defaults.target_cpu_percentile == defaults.target_memory_percentile
+        percentile = f"{defaults.target_cpu_percentile * 100:g}" if alike else None
+        initial = {"percentile": percentile, "margin": f"{defaults.margin * 100:g}"}
         super().__init__(data, initial={} if self.other_rule else initial, auto_id="what-if-%s", label_suffix="")
         for name, value in initial.items():
             self.fields[name].widget.attrs["placeholder"] = value or ""

@@ -1,11 +1,11 @@
-"""Keeping text from a cluster as text in Markdown."""
+"""Escaping text from a cluster, so that Markdown shows it literally."""
 
 import re
 from collections.abc import Iterable, Sequence
 
 from sizing.patches.yaml_text import one_line
 
-# Backslashes would not stop a Git host from making a link or a mention of a word, where a code span does.
+# A code span stops a Git host from turning a word into a link or a mention. Backslashes would not.
 _HARMLESS = re.compile(r"(?!.*(?:://|www\.))(?:[^\W_]|[-.,;:%'\"/()=]|(?<=[^\W_])_(?=[^\W_]))+", re.IGNORECASE)
 
 

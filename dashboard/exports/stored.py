@@ -71,7 +71,7 @@ def workload_plan(workload: Workload, chosen: Selection) -> Plan:
     _check(chosen, [workload.ref])
     if chosen.scope == EVERYTHING or not workload.snapshot.quotas:
         return plan_of(workload.snapshot, chosen)
-    # The stored shares of the quota are those of the whole patch.
+    # The stored quota shares assume the whole patch, so a partial selection needs them recomputed.
     others = [other.snapshot for other in workload.namespace.workload_set.exclude(pk=workload.pk)]
     alone = replace(chosen, workloads=(str(workload.ref).lower(),))
     return plans([workload.snapshot, *others], alone, workload.namespace.quotas)[0]

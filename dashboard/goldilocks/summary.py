@@ -22,8 +22,8 @@ def summary(
     namespaces: Mapping[str, Iterable[WorkloadSnapshot]], *, show_all: bool, prices: Prices | None = None
 ) -> Json:
     """A namespace without a VPA is left out, unless it is the one that was asked for."""
-    found = {name: _workloads(snapshots, show_all, prices) for name, snapshots in sorted(namespaces.items())}
-    listed = {name: workloads for name, workloads in found.items() if workloads or len(namespaces) == 1}
+    by_namespace = {name: _workloads(snapshots, show_all, prices) for name, snapshots in sorted(namespaces.items())}
+    listed = {name: workloads for name, workloads in by_namespace.items() if workloads or len(namespaces) == 1}
     return {
         "Namespaces": {
             name: {"namespace": name, "workloads": workloads, **_BASE_PATH, "IsOnlyNamespace": len(listed) == 1}
@@ -55,25 +55,27 @@ def _workloads(snapshots: Iterable[WorkloadSnapshot], show_all: bool, prices: Pr
     return workloads
 
 
-def _container(subject: ContainerState, prices: Prices | None) -> Json:
-    advice = subject.advice
+def _container(state: ContainerState, prices: Prices | None) -> Json:
+    advice = state.advice
     amounts = {
         "lowerBound": advice.lower,
-        # Scripts expect a number here, and the VPA's status has this one.
+        # Scripts expect a number here, so an unbounded value becomes the ceiling that the VPA's status has.
         "upperBound": Resources.each(lambda r: advice.upper[r] or (CEILING if advice.target[r] else None)),
         "target": advice.target,
         "uncappedTarget": advice.uncapped,
-        "limits": subject.template.limits,
-        "requests": subject.template.requests,
+        "limits": state.template.limits,
+        "requests": state.template.requests,
     }
     amounts = {
-        key: Resources(found.cpu, found.memory and tidy("memory", found.memory)) for key, found in amounts.items()
+        key: Resources(resources.cpu, resources.memory and tidy("memory", resources.memory))
+        for key, resources in amounts.items()
     }
     costs = dict(zip(_COSTS, _costs(amounts, prices) if prices else (0, 0, 0), strict=True))
     return {
-        "containerName": subject.name,
+        "containerName": state.name,
         **{
-            key: {r: _spelled(r, n) for r in RESOURCES if (n := found[r]) is not None} for key, found in amounts.items()
+            key: {r: _spelled(r, n) for r in RESOURCES if (n := resources[r]) is not None}
+            for key, resources in amounts.items()
         },
         **_BASE_PATH,
         **{name: abs(cost) for name, cost in costs.items()},
@@ -91,8 +93,8 @@ def _costs(amounts: Mapping[str, Resources], prices: Prices) -> tuple[float, flo
     """A resource that the VPA does not control costs what it does now."""
 
     def mean(resource: Resource, *keys: str) -> float:
-        found = [value for key in keys if (value := amounts[key][resource])]
-        return sum(found) / len(found) if found else 0
+        values = [value for key in keys if (value := amounts[key][resource])]
+        return sum(values) / len(values) if values else 0
 
     def hourly(*keys: str) -> float:
         cpu, memory = (mean(r, *keys) or mean(r, "requests", "limits") for r in RESOURCES)

@@ -1,4 +1,4 @@
-"""Goldilocks' addresses. They name no cluster, so with several it is the one that has the namespace, or ?cluster=."""
+"""Goldilocks' addresses. They name no cluster, so the one that has the namespace is used, or ?cluster= chooses."""
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -26,8 +26,8 @@ _PRICES = ("costPerCPU", "costPerGB")
 
 @require_safe
 def namespace_page(request: HttpRequest, namespace: str) -> HttpResponse:
-    found = scope_of(request).namespaces().filter(name=namespace.lower())
-    clusters = list(found.values_list("cluster__name", flat=True))
+    matches = scope_of(request).namespaces().filter(name=namespace.lower())
+    clusters = list(matches.values_list("cluster__name", flat=True))
     if len(clusters) == 1:
         return redirect("namespace", clusters[0], namespace.lower())
     return redirect(reverse("overview", query={"search": namespace}))
@@ -38,8 +38,8 @@ class NamespaceSummary(Route):
 
     @extend_schema(exclude=True)
     def get(self, request: Request, namespace: str) -> Response:
-        prices, found = self._prices(), self._namespace(namespace)
-        snapshots = [workload.snapshot for workload in found.workload_set.all()] if found else []
+        prices, row = self._prices(), self._namespace(namespace)
+        snapshots = [workload.snapshot for workload in row.workload_set.all()] if row else []
         return Response(summary({namespace: snapshots}, show_all=settings.SITE.show_all, prices=prices))
 
     def _prices(self) -> Prices | None:
@@ -51,15 +51,15 @@ class NamespaceSummary(Route):
         return None
 
     def _namespace(self, name: str) -> Namespace | None:
-        """Goldilocks shows an unknown namespace as empty. That must not be said of a cluster that was never read."""
+        """Goldilocks shows an unknown namespace as empty. A cluster that was never synced gives 503 instead."""
         clusters = self._clusters()
-        found = list(self.scope.namespaces().filter(name=name, cluster__in=clusters).order_by("cluster__name"))
-        if len(found) > 1:
-            names = ", ".join(str(namespace.cluster.name) for namespace in found)
+        matches = list(self.scope.namespaces().filter(name=name, cluster__in=clusters).order_by("cluster__name"))
+        if len(matches) > 1:
+            names = ", ".join(str(namespace.cluster.name) for namespace in matches)
             raise ValidationError({"cluster": f"several have the namespace {name}; choose one of {names}"})
-        if not found and (unread := clusters.filter(last_sync=None).first()):
+        if not matches and (unread := clusters.filter(last_sync=None).first()):
             raise Unavailable(f"{unread.name} has not been synced yet. Try again shortly.")
-        return found[0] if found else None
+        return matches[0] if matches else None
 
     def _clusters(self) -> QuerySet[Cluster]:
         def known(text: str) -> str:

@@ -17,7 +17,7 @@ _UNDER = Q(cpu_verdict="under") | Q(memory_verdict="under")
 
 
 class Kills(NamedTuple):
-    """Those of one container."""
+    """The recent OOM kills of one container."""
 
     cluster: int
     namespace: str
@@ -38,7 +38,7 @@ def recent_kills(clusters: Sequence[Cluster], now: datetime) -> list[Kills]:
 def of_containers(clusters: Sequence[Cluster], kills: Sequence[Kills]) -> list[Metric]:
     """The rows are read once, so that a sync in the middle of a scrape can't make two metrics disagree."""
     names = {cluster.pk: str(cluster.name) for cluster in clusters}
-    killed = {(found.workload, found.container): found for found in kills}
+    killed = {(record.workload, record.container): record for record in kills}
     columns = (
         *("cluster_id", "namespace_name", "slug", "workload_name", "workload_id", "container", "replicas"),
         *("cpu_in_force", "cpu_target", "cpu_verdict", "memory_in_force", "memory_target", "memory_verdict"),
@@ -67,12 +67,12 @@ def of_containers(clusters: Sequence[Cluster], kills: Sequence[Kills]) -> list[M
         return int("under" in verdicts) if any(verdicts) else None
 
     def kill_count(row: Any) -> int | None:
-        found = killed.get((row.workload_id, row.container))
-        return found.number if found else None if row.replicas is None else 0
+        record = killed.get((row.workload_id, row.container))
+        return record.number if record else None if row.replicas is None else 0
 
     def last_kill(row: Any) -> float | None:
-        found = killed.get((row.workload_id, row.container))
-        return found.last.timestamp() if found else None
+        record = killed.get((row.workload_id, row.container))
+        return record.last.timestamp() if record else None
 
     metrics = [
         Metric("replicas", "Running pods.", each(lambda row: row.replicas)),
@@ -80,8 +80,10 @@ def of_containers(clusters: Sequence[Cluster], kills: Sequence[Kills]) -> list[M
         Metric("cpu_target_cores", "The recommended CPU.", each(lambda row: _cores(row.cpu_target))),
         Metric("memory_request_bytes", "The memory request in force.", each(lambda row: row.memory_in_force)),
         Metric("memory_target_bytes", "The recommended memory.", each(lambda row: row.memory_target)),
-        Metric("monthly_saving", "At the target, for all replicas.", priced(lambda row: row.monthly_saving)),
-        Metric("safe_saving", "A month, with the recommended patch.", priced(lambda row: row.safe_saving)),
+        Metric(
+            "monthly_saving", "Monthly saving at the target, for all replicas.", priced(lambda row: row.monthly_saving)
+        ),
+        Metric("safe_saving", "Monthly saving of the recommended patch.", priced(lambda row: row.safe_saving)),
         Metric("under_provisioned", "1 if the verdict on CPU or memory is under.", each(under)),
         Metric("recent_oom_kills", _KILLS, each(kill_count)),
         Metric("last_oom_kill_timestamp_seconds", _LAST_KILL, each(last_kill)),
@@ -106,9 +108,9 @@ def of_namespaces(clusters: Sequence[Cluster], kills: Sequence[Kills], currency:
     observed = {pk for pk, _, _, pods_known in counts if pods_known}
     killed = Counter[tuple[int, str]]()
     last: dict[tuple[int, str], float] = {}
-    for found in sorted(kills, key=lambda found: found.last):
-        killed[found.cluster, found.namespace] += found.number
-        last[found.cluster, found.namespace] = found.last.timestamp()
+    for record in sorted(kills, key=lambda record: record.last):
+        killed[record.cluster, record.namespace] += record.number
+        last[record.cluster, record.namespace] = record.last.timestamp()
 
     def each(value: Callable[[Namespace], float | None], *more: str) -> list[Sample]:
         return [(",".join([series, *more]), value(row)) for series, row in rows.items()]
@@ -122,8 +124,8 @@ def of_namespaces(clusters: Sequence[Cluster], kills: Sequence[Kills], currency:
         Metric("cpu_target_cores", f"Recommended CPU {summed}", each(lambda row: _cores(row.cpu_target))),
         Metric("memory_request_bytes", f"Memory requests {summed}", each(lambda row: row.memory_request)),
         Metric("memory_target_bytes", f"Recommended memory {summed}", each(lambda row: row.memory_target)),
-        Metric("monthly_saving", "At the targets.", each(lambda row: row.monthly_saving, money)),
-        Metric("safe_saving", "A month, with the recommended patches.", each(lambda row: row.safe_saving, money)),
+        Metric("monthly_saving", "Monthly saving at the targets.", each(lambda row: row.monthly_saving, money)),
+        Metric("safe_saving", "Monthly saving of the recommended patches.", each(lambda row: row.safe_saving, money)),
         Metric("under_provisioned", "Containers that are short of CPU or memory.", each(lambda row: under.get(row.pk))),
         Metric("recent_oom_kills", _KILLS, each(kill_count)),
         Metric("last_oom_kill_timestamp_seconds", _LAST_KILL, each(lambda row: last.get((row.cluster_id, row.name)))),

@@ -1,4 +1,4 @@
-"""Prometheus' text format, streamed. Its client library would hold every sample, and takes seconds for as many."""
+"""Prometheus' text format, streamed. The client library would hold every sample in memory, and take seconds."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _LINES_AT_ONCE = 2000
-# Its labels, as `labels` writes them, and its value.
+# A sample's labels, as `labels` writes them, and its value.
 Sample = tuple[str, float | None]
 
 

@@ -23,10 +23,10 @@ def metrics(request: HttpRequest) -> HttpResponseBase:
         return refusal
     clusters, now = list(Cluster.objects.configured()), timezone.now()
     kills = advice.recent_kills(clusters, now)
-    found = of_syncs(clusters, now) + advice.of_namespaces(clusters, kills, settings.JUSTRIGHT.prices.currency)
+    collected = of_syncs(clusters, now) + advice.of_namespaces(clusters, kills, settings.JUSTRIGHT.prices.currency)
     if settings.SITE.metrics_detail == "container":
-        found += advice.of_containers(clusters, kills)
-    return StreamingHttpResponse(exposition.text(found), content_type=exposition.CONTENT_TYPE)
+        collected += advice.of_containers(clusters, kills)
+    return StreamingHttpResponse(exposition.text(collected), content_type=exposition.CONTENT_TYPE)
 
 
 def _refusal(request: HttpRequest) -> HttpResponse | None:

@@ -25,13 +25,13 @@ def everywhere(request: HttpRequest) -> HttpResponse:
 @live_with_activity
 def in_namespace(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
     scope = scope_of(request)
-    found = namespace_of(request, cluster, namespace)
-    context = {"frame": "advice/namespace_frame.html", "namespace": found, "switch": switch_of(scope, found)}
-    return _log(request, scope.activity().filter(cluster=found.cluster, namespace=namespace), context)
+    row = namespace_of(request, cluster, namespace)
+    context = {"frame": "advice/namespace_frame.html", "namespace": row, "switch": switch_of(scope, row)}
+    return _log(request, scope.activity().filter(cluster=row.cluster, namespace=namespace), context)
 
 
 def _log(request: HttpRequest, entries: QuerySet[Activity], context: Json) -> HttpResponse:
-    # A row's own label, `prod / shop / web`, finds it too.
+    # A pasted row label, such as `prod / shop / web`, also matches.
     for word in request.GET.get("search", "")[:600].replace("\0", "?").replace("/", " ").split()[:10]:
         named = Q(namespace__icontains=word) | Q(workload__icontains=word) | Q(user__icontains=word)
         entries = entries.filter(named | Q(cluster__name__iexact=word))

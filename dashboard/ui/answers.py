@@ -20,14 +20,14 @@ def wants_table(request: HttpRequest) -> bool:
 
 
 def way_back(request: HttpRequest) -> str:
-    """The page that a form was on. A preview hands it on."""
+    """Returns the URL of the page that a form was on. A preview passes it on in the field `back`."""
     address = request.POST.get("back") or request.headers.get("Referer", "")
     safe = url_has_allowed_host_and_scheme(address, {request.get_host()})
     return address if safe else reverse("overview")
 
 
 def overlay(request: HttpRequest, template: str, context: Json, status: int = 200) -> HttpResponse:
-    """In the dialog, or as a page of its own. The context has its `title`."""
+    """Renders the template in the dialog or, without htmx, as a page of its own. The context must have a `title`."""
     context = {"back": way_back(request), **context}
     if not by_htmx(request):
         return TemplateResponse(request, "parts/overlay_page.html", context | {"inner": template}, status=status)
@@ -42,7 +42,7 @@ def done(request: HttpRequest, message: str) -> HttpResponse:
 
 
 def render_now(request: HttpRequest, response: TemplateResponse, defaults: Json) -> None:
-    """Django's own way leaves the rows in a reference cycle, and collecting many pages' stalls the process."""
+    """Renders without the reference cycle that Django's render() leaves, whose collection stalls the process."""
     context = RequestContext(request)
     with context.push(defaults | (response.context_data or {})):
         response.content = Engine.get_default().get_template(str(response.template_name)).render(context)

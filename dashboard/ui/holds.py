@@ -45,10 +45,10 @@ def hold_name(code: str) -> str:
 
 
 def held_back_in(namespaces: Iterable[Mapping[str, Resources]]) -> list[HeldBack]:
-    """The largest first."""
+    """Sums the held-back savings by reason, the largest first."""
     sums: dict[str, Counter[str]] = defaultdict(Counter)
     for by_code in namespaces:
         for code, amounts in by_code.items():
             sums[code].update({resource: amounts[resource] or 0 for resource in RESOURCES})
-    found = (HeldBack(code, Resources(total["cpu"], total["memory"])) for code, total in sums.items())
-    return sorted(found, key=lambda held: (-held.monthly, held.code))
+    reasons = (HeldBack(code, Resources(total["cpu"], total["memory"])) for code, total in sums.items())
+    return sorted(reasons, key=lambda held: (-held.monthly, held.code))

@@ -18,6 +18,6 @@ _jinja.filters |= register.filters
 
 
 def macro(name: str, *arguments: object, **named: object) -> SafeString:
-    """`name` is the file's and the macro's, as in `containers.rows`."""
+    """Calls a macro. `name` is the file and the macro, as in `containers.rows`."""
     file, _, function = name.partition(".")
     return SafeString(getattr(_jinja.get_template(f"{file}.jinja").module, function)(*arguments, **named))

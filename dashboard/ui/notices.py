@@ -23,12 +23,15 @@ class Notice(Value, frozen=True):
 
 
 def notices(scope: Scope, clusters: Sequence[Cluster]) -> list[Notice]:
-    """What holds for several clusters is said once."""
+    """A notice that applies to several clusters is shown once, with all their names."""
     names: dict[Notice, list[str]] = {}
     for cluster in clusters:
         for notice in _of_cluster(scope, cluster):
             names.setdefault(replace(notice, cluster=None), []).append(str(cluster.name))
-    return [*_of_installation(scope, clusters), *(replace(one, cluster=", ".join(names[one])) for one in names)]
+    return [
+        *_of_installation(scope, clusters),
+        *(replace(merged, cluster=", ".join(names[merged])) for merged in names),
+    ]
 
 
 def _of_installation(scope: Scope, clusters: Sequence[Cluster]) -> Iterator[Notice]:

@@ -1,6 +1,6 @@
 """Keeping an open page up to date.
 
-A page asks for its own address again and again, with the token of what it shows. The token comes from a few small
+A page polls its own URL, with a token that identifies the data that it shows. The token comes from a few small
 queries, so while nothing changes the answer is 204, and the view never runs.
 """
 
@@ -29,7 +29,7 @@ View = Callable[..., HttpResponse]
 
 @dataclass(frozen=True)
 class PageStatus:
-    """How things stand with the clusters that a page is about."""
+    """The sync status of the clusters that a page is about."""
 
     clusters: list[Cluster]
     several: bool
@@ -47,7 +47,7 @@ class PageStatus:
 
     @property
     def no_role(self) -> bool:
-        """Whether an empty table is down to the person's roles, so that waiting for a sync won't fill it."""
+        """Whether an empty table is due to the person's roles, so that waiting for a sync won't fill it."""
         return not self.sees_all and all(cluster.last_sync for cluster in self.clusters)
 
     @property
@@ -56,35 +56,37 @@ class PageStatus:
 
 
 def namespace_of(request: HttpRequest, cluster: str, namespace: str) -> Namespace:
-    """As the page's token has it. A request that changes the namespace reads it anew from the scope."""
+    """Returns the namespace, cached for the request. A view that changes it must read it again from the scope."""
     if "_namespace" not in vars(request):
         vars(request)["_namespace"] = scope_of(request).namespace(cluster, namespace)
-    found: Namespace = vars(request)["_namespace"]
-    return found
+    row: Namespace = vars(request)["_namespace"]
+    return row
 
 
 def page_status_of(
     request: HttpRequest, cluster: str | None, namespace: str | None, shows_activity: bool
 ) -> PageStatus:
     scope = scope_of(request)
-    everyone = list(scope.clusters_by_key().values())
-    clusters = [found for found in everyone if cluster in (None, found.name)]
+    all_clusters = list(scope.clusters_by_key().values())
+    clusters = [candidate for candidate in all_clusters if cluster in (None, candidate.name)]
     if cluster and namespace:
         row = namespace_of(request, cluster, namespace)
         revisions = [row.pk, row.revision]
     else:
         revisions = list(scope.namespaces().aggregate(Sum("revision"), Count("pk"), Max("pk")).values())
-    starting = (not clusters and scope.sees_all) or any(found.status == Cluster.Status.SYNCING for found in clusters)
-    busy = starting or queue.is_busy([str(found.name) for found in clusters])
-    last_sync = min((found.last_sync for found in clusters if found.last_sync), default=None)
-    said, problems = notices(scope, clusters), [scope.problems(found) for found in everyone]
+    starting = (not clusters and scope.sees_all) or any(
+        candidate.status == Cluster.Status.SYNCING for candidate in clusters
+    )
+    busy = starting or queue.is_busy([str(candidate.name) for candidate in clusters])
+    last_sync = min((candidate.last_sync for candidate in clusters if candidate.last_sync), default=None)
+    page_notices, problems = notices(scope, clusters), [scope.problems(candidate) for candidate in all_clusters]
     latest = shows_activity and scope.activity().order_by("-pk").values_list("pk", "outcome").first()
-    surveys = [(found.info_json, found.last_deep_sync) for found in clusters]
-    token = digest((revisions, latest, busy, last_sync and ago(last_sync), said, problems, surveys), 8)
+    cluster_infos = [(candidate.info_json, candidate.last_deep_sync) for candidate in clusters]
+    token = digest((revisions, latest, busy, last_sync and ago(last_sync), page_notices, problems, cluster_infos), 8)
     return PageStatus(
         clusters,
-        len(everyone) > 1,
-        said,
+        len(all_clusters) > 1,
+        page_notices,
         sum(map(len, problems)),
         busy,
         last_sync,
@@ -95,7 +97,7 @@ def page_status_of(
 
 
 def live(view: View, *, shows_activity: bool = False) -> View:
-    """For a view that answers with a TemplateResponse. Its template gets `page_status`."""
+    """Adds polling to a view that returns a TemplateResponse. The template gets `page_status`."""
 
     @wraps(view)
     def answer(request: HttpRequest, **route: Any) -> HttpResponse:

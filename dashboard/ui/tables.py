@@ -25,13 +25,13 @@ def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:
         first = list(rows[: PAGE_SIZE + 1])
         return Page(first[:PAGE_SIZE], 1, paginator if len(first) > PAGE_SIZE else Paginator(first, PAGE_SIZE))
     page = paginator.get_page(number)
-    # The rows before the page are sorted too, which is quicker with their keys alone.
+    # The database also sorts the rows that the offset skips, which is quicker if it selects only their keys.
     page.object_list = rows.filter(pk__in=rows.values("pk")[max(page.start_index() - 1, 0) : page.end_index()])
     return page
 
 
 def heading(request: HttpRequest, ordering: str, first: str) -> Heading:
-    """`first` is the ordering that one click gives, and a second click turns it round."""
+    """`first` is the ordering that one click gives, and a second click reverses it."""
     name = first.removeprefix("-")
     state = {name: "ascending", f"-{name}": "descending"}.get(ordering)
     query = request.GET.copy()

@@ -64,7 +64,7 @@ def advised(resource: Resource, value: int | None) -> str:
 
 
 def cpu_and_memory(amounts: Resources) -> str:
-    """A sum over several pods, without the resource of which there is nothing."""
+    """Formats a sum over several pods, and leaves out a resource whose amount is zero."""
     parts = [(amounts.cpu or 0) / 1000, (amounts.memory or 0) / GI]
     figures = (f"{n:,.{2 if abs(n) < 1 else 1}f} {unit}" for n, unit in zip(parts, ("cores", "GiB"), strict=True) if n)
     return " and ".join(figures).replace("-", "−")
@@ -75,7 +75,7 @@ def tool_name(tool: str) -> str:
 
 
 def total(resource: Resource, value: float | None) -> str:
-    """In cores or GiB, without the unit."""
+    """Formats a total in cores or GiB, without the unit."""
     return "–" if value is None else f"{value / (1000 if resource == 'cpu' else GI):z,.1f}".replace("-", "−")
 
 

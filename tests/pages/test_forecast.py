@@ -94,7 +94,9 @@ def test_adopting_a_recommender_is_judged_on_its_comparison(app, kube, visit, we
 def test_recommender_that_has_answered_a_comparison_is_not_said_to_give_no_advice(app, kube, visit, web):
     def hints():
         text = visit(f"{web}settings/").press("Save", recommender="frugal").text
-        return [words in text for words in ("No advice comes", "To see its recommendations first", "frugal has answered")]
+        return [
+            words in text for words in ("No advice comes", "To see its recommendations first", "frugal has answered")
+        ]
 
     app.change("shop", compare_with="frugal")
     assert hints() == [True, True, False]
@@ -104,7 +106,10 @@ def test_recommender_that_has_answered_a_comparison_is_not_said_to_give_no_advic
 
 def test_mode_initial_is_not_said_to_restart_pods(visit, web):
     question = visit(f"{web}settings/").press("Save", AUTO | {"update_mode": "Initial"})
-    assert ("In mode Initial it restarts none" in question.text, "Any workload can restart later" in question.text) == (True, False)
+    assert ("In mode Initial it restarts none" in question.text, "Any workload can restart later" in question.text) == (
+        True,
+        False,
+    )
     assert "from 1,024Mi to 534Mi" in question.one(id="cautions").text
 
 

@@ -39,7 +39,7 @@ class Recommender(Serializer):
     source = one_of(recommenders.Source, help_text="Where it was found.")  # type: ignore[assignment]
     location = text(help_text="The namespace and name of its Deployment.")
     version = text()
-    description = text(help_text="What a built-in one trades.")
+    description = text(help_text="The trade-off that a built-in recommender makes.")
     running = s.BooleanField(allow_null=True)
     parameters = Parameters()
 

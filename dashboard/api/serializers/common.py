@@ -34,7 +34,7 @@ def names(**more: Any) -> s.ListField:
 class Error(Serializer):
     detail = s.CharField()
     commands = names(required=False, help_text="Under --read-only, the kubectl commands that make the change.")
-    values = text(required=False, help_text="Where no file can be right, the values to set by hand, as YAML.")
+    values = text(required=False, help_text="If no file can be produced, the values to set by hand, as YAML.")
 
 
 class Finding(Serializer):
@@ -55,8 +55,8 @@ class Forecast(Serializer):
 
     action = one_of(Action)
     reason = s.CharField()
-    pods = s.IntegerField(help_text="How many it would evict or resize.")
-    restarted_containers = names(help_text="Those that a resize restarts, by their resizePolicy.")
+    pods = s.IntegerField(help_text="How many pods it would evict or resize.")
+    restarted_containers = names(help_text="The containers whose resizePolicy makes a resize restart them.")
     held_by_budget = s.BooleanField(help_text="It would evict, but a PodDisruptionBudget does not allow that.")
     hazards = Hazard(many=True)
 
@@ -85,7 +85,7 @@ class Totals(Serializer):
     safe_saving = s.FloatField(allow_null=True)
     cpu_millicores = amount(source="cpu_safe_saving", help_text="The safe saving in CPU.")
     memory_bytes = amount(source="memory_safe_saving", help_text="The safe saving in memory.")
-    held_back = s.DictField(child=Amounts(), help_text="By reason, the saving that the patches leave.")
+    held_back = s.DictField(child=Amounts(), help_text="The saving that the patches hold back, by reason.")
     currency = s.SerializerMethodField()
 
     def get_currency(self, totals: object) -> str:

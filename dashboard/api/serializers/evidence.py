@@ -28,7 +28,7 @@ class PointFigures(Serializer):
 
 
 class Point(Serializer):
-    """It holds until the next one."""
+    """A container's values, which hold until the next point."""
 
     at = s.DateTimeField()
     cpu_millicores = PointFigures(resource="cpu")
@@ -81,8 +81,8 @@ class Bucket(Serializer):
 class Distribution(Serializer):
     """CPU's shares are of samples, and memory's of daily peaks. Recent ones weigh more."""
 
-    checkpoint = one_of(Agreement, help_text="How the checkpoint stands to the VPA's status.")
-    note = text(help_text="Why it lags or is missing.")
+    checkpoint = one_of(Agreement, help_text="Whether the checkpoint agrees with the VPA's status.")
+    note = text(help_text="Why the checkpoint lags or is missing.")
     request = amount(help_text="The request in force.")
     limit = amount()
     target = amount(help_text="From the VPA's status.")

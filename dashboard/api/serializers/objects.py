@@ -36,7 +36,7 @@ class Placed(Serializer):
 
 
 class Namespace(Placed, NamespaceSettings):
-    """The settings at its top are those that stand on the namespace itself."""
+    """The top-level settings are those set on the namespace itself."""
 
     terminating = s.BooleanField()
     effective = Effective()
@@ -44,11 +44,11 @@ class Namespace(Placed, NamespaceSettings):
     findings = Finding(many=True)
 
     def to_representation(self, row: models.Namespace) -> Json:
-        own = row.own
+        own_settings = row.own
         return super().to_representation(
-            asdict(own)
+            asdict(own_settings)
             | {name: getattr(row, name) for name in ("name", "cluster", "terminating", "effective")}
-            | {"totals": row, "findings": own.bad.values()}
+            | {"totals": row, "findings": own_settings.bad.values()}
         )
 
 
@@ -64,11 +64,11 @@ class Answer(Serializer):
 
 class Vpa(Serializer):
     name = s.CharField()
-    managed = s.BooleanField(help_text="False for someone else's.")
+    managed = s.BooleanField(help_text="False for a VPA that Justright does not manage.")
     update_mode = s.CharField()
     recommender = s.CharField()
     spec = s.DictField()
-    conditions = s.DictField(child=s.CharField(), help_text="Those that are true, with their messages.")
+    conditions = s.DictField(child=s.CharField(), help_text="The true conditions, with their messages.")
     recommendations = Answer(many=True)
 
 
@@ -92,7 +92,7 @@ class WorkloadFinding(Finding):
 
 
 class Workload(Placed, WorkloadSettings):
-    """The settings at its top are those that stand on the workload itself."""
+    """The top-level settings are those set on the workload itself."""
 
     namespace = s.CharField()
     group = s.CharField()
@@ -137,13 +137,15 @@ def _findings(snapshot: WorkloadSnapshot) -> list[Json]:
 
 def _vpa(snapshot: WorkloadSnapshot, vpa: model.Vpa) -> Json:
     hidden = snapshot.settings.exclude_containers
-    answers = [asdict(said) | {"container": name} for name, said in vpa.recommendations.items() if name not in hidden]
+    answers = [
+        asdict(answer) | {"container": name} for name, answer in vpa.recommendations.items() if name not in hidden
+    ]
     derived = {"managed": vpa.name in snapshot.managed, "update_mode": vpa.mode, "recommender": vpa.recommender}
     return asdict(vpa) | derived | {"recommendations": answers}
 
 
 def _totals(rows: Sequence[models.Recommendation]) -> Json:
-    """By the rules of a namespace's totals, so that its workloads add up to them."""
+    """Sums in the same way as a namespace's totals, so that the workloads add up to their namespace."""
     totals: Json = {
         "containers": sum(row.role != "stale" for row in rows),
         **{code: sum(f",{code}," in row.finding_codes for row in rows) for code in TROUBLES},

@@ -1,4 +1,4 @@
-"""What a change of settings would do, and what came of one."""
+"""What a change of settings would do, and the result of a change that was made."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,7 +23,7 @@ class VpaChange(Serializer):
     update_mode = s.CharField(source="vpa.mode")
     recommender = s.CharField(source="vpa.recommender")
     spec = s.DictField(source="vpa.spec")
-    spec_before = s.DictField(source="before.spec", allow_null=True, help_text="Of a VPA that would be changed.")
+    spec_before = s.DictField(source="before.spec", allow_null=True, help_text="The spec before a change.")
     disruptive = s.BooleanField()
     loses_history = s.BooleanField()
 
@@ -78,11 +78,11 @@ class Preview(Serializer):
     loses_history = s.BooleanField()
     restarts = s.IntegerField(help_text="How many workloads the updater would evict or resize straight away.")
     restarting = Restart(many=True)
-    unforeseeable = Target(many=True, help_text="Workloads that may follow: without advice yet, or with young pods.")
+    unforeseeable = Target(many=True, help_text="Workloads that may restart later: no advice yet, or young pods.")
     held_by_budget = Restart(many=True, help_text="Workloads whose eviction a PodDisruptionBudget refuses just now.")
     cautions = WorkloadHazard(many=True, help_text="Memory limits that would fall, and HPAs on the same resource.")
     unchecked = names(help_text="The kinds that could not be listed, and that the forecast leaves out.")
-    warnings = names(help_text="Of a recommender that is unknown or not running, or a setting that a chart also sets.")
+    warnings = names(help_text="A recommender is unknown or not running, or a chart also sets this setting.")
     commands = names(help_text="The same change with kubectl.")
     note = text(help_text="Why this installation would not write the VPAs itself.")
 
@@ -101,19 +101,19 @@ class Preview(Serializer):
 
 
 def _outlook(forecasts: Sequence[WorkloadForecast]) -> Json:
-    outcomes = [asdict(one.ref) | asdict(one.forecast) for one in forecasts]
+    outcomes = [asdict(entry.ref) | asdict(entry.forecast) for entry in forecasts]
     restarting = [outcome for outcome in outcomes if outcome["action"] != "none"]
     hazards = [
-        asdict(one.ref) | asdict(hazard) | {"blocks_pods": hazard.blocks_pods}
-        for one in forecasts
-        for hazard in one.forecast.hazards
+        asdict(entry.ref) | asdict(hazard) | {"blocks_pods": hazard.blocks_pods}
+        for entry in forecasts
+        for hazard in entry.forecast.hazards
     ]
     return {
         "restarts": len(restarting),
         "restarting": restarting,
-        "unforeseeable": [one.ref for one in forecasts if one.too_early],
+        "unforeseeable": [entry.ref for entry in forecasts if entry.too_early],
         "held_by_budget": [outcome for outcome in outcomes if outcome["held_by_budget"]],
         "blockers": [hazard for hazard in hazards if hazard["blocks_pods"]],
         "cautions": [hazard for hazard in hazards if not hazard["blocks_pods"]],
-        "unchecked": sorted({kind for one in forecasts for kind in one.unchecked}),
+        "unchecked": sorted({kind for entry in forecasts for kind in entry.unchecked}),
     }

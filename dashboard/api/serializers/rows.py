@@ -25,12 +25,12 @@ class Figures(Serializer):
     upper = amount(help_text="Null while there is too little history.")
     uncapped = amount()
     suggested = amount(help_text="The request after the recommended patch.")
-    suggested_limit = amount(help_text="The limit after it.")
+    suggested_limit = amount(help_text="The limit after the recommended patch.")
     verdict = one_of(Verdict, allow_null=True)
     origin = s.ChoiceField(
         ["template", "limit", "limit_range", "pod"],
         allow_null=True,
-        help_text="Of the request. With pod, it is a share of a pod-level one.",
+        help_text="Where the request comes from. With pod, it is a share of the pod-level request.",
     )
 
     def __init__(self, resource: Resource = "cpu", **more: Any) -> None:
@@ -57,7 +57,7 @@ class Hold(Serializer):
     code = one_of(HoldCode)
     resource = one_of(Resource)
     message = s.CharField()
-    release = s.CharField(help_text="What would end it.")
+    release = s.CharField(help_text="What would release the value.")
 
 
 class Recommendation(Serializer):

@@ -1,4 +1,4 @@
-"""Settings: as they stand on one object, and as they are in effect."""
+"""Settings: as they are set on one object, and as they are in effect."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from sizing.values import Json
 
 
 class WorkloadSettings(Serializer):
-    """Null is a setting that is not made here, and in a PATCH clears it."""
+    """Null means that the setting is not set on this object. In a PATCH, null clears the setting."""
 
     recommender = text()
     strategy = one_of(Strategy, allow_null=True)
@@ -30,7 +30,7 @@ class WorkloadSettings(Serializer):
 
 
 class NamespaceSettings(WorkloadSettings):
-    """Null is a setting that is not made here, and in a PATCH clears it."""
+    """Null means that the setting is not set on this object. In a PATCH, null clears the setting."""
 
     enabled = s.BooleanField(allow_null=True)
 

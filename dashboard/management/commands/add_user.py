@@ -17,7 +17,7 @@ from dashboard.access import people
 class Command(BaseCommand):
     help = (
         "Adds a user, with the password from JUSTRIGHT_PASSWORD or a prompt. "
-        "Of a user who exists, it changes only what is given: that password, the groups, or both."
+        "For an existing user, it changes only what is given: that password, the groups, or both."
     )
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -48,8 +48,8 @@ class Command(BaseCommand):
             if changes_password:
                 _set_password(user, str(password))
             if group is not None:
-                names = {part.strip() for one in group for part in one.split(",")} - {""}
-                user.groups.set([Group.objects.get_or_create(name=one)[0] for one in names])
+                names = {part.strip() for entry in group for part in entry.split(",")} - {""}
+                user.groups.set([Group.objects.get_or_create(name=entry)[0] for entry in names])
         after = _groups(user)
         done = "is added" if is_new else "has a new password" if changes_password else "keeps their password"
         left = f" They are no longer in {', '.join(sorted(before - after))}." if before - after else ""

@@ -1,4 +1,4 @@
-"""For someone who has left. The activity log keeps their name."""
+"""Removes a user who has left. The activity log keeps their name."""
 
 from typing import Any
 

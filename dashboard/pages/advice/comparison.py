@@ -14,7 +14,7 @@ from sizing.vpas.model import Vpa
 @dataclass(frozen=True)
 class Column:
     recommender: str
-    silence: str | None  # why it has no answer
+    why_no_answer: str | None
 
 
 @dataclass(frozen=True)
@@ -42,22 +42,27 @@ def comparison_of(snapshot: WorkloadSnapshot) -> Comparison | None:
         *snapshot.comparisons,
     ]
     shown = [
-        s
-        for s in container_states(snapshot)
-        if s.role != "stale" and s.name not in snapshot.settings.exclude_containers
+        state
+        for state in container_states(snapshot)
+        if state.role != "stale" and state.name not in snapshot.settings.exclude_containers
     ]
     return Comparison(
-        [Column(vpa.recommender, _silence(snapshot, vpa)) for vpa in vpas],
+        [Column(vpa.recommender, _why_no_answer(snapshot, vpa)) for vpa in vpas],
         [
-            Answers(s.name, RESOURCE_NAMES[r], amount(r, s.in_force[r], s.advice.target[r]), _targets(vpas, s.name, r))
-            for s in shown
-            if any(s.name in vpa.recommendations for vpa in vpas)
+            Answers(
+                state.name,
+                RESOURCE_NAMES[r],
+                amount(r, state.in_force[r], state.advice.target[r]),
+                _targets(vpas, state.name, r),
+            )
+            for state in shown
+            if any(state.name in vpa.recommendations for vpa in vpas)
             for r in RESOURCES
         ],
     )
 
 
-def _silence(snapshot: WorkloadSnapshot, vpa: Vpa) -> str | None:
+def _why_no_answer(snapshot: WorkloadSnapshot, vpa: Vpa) -> str | None:
     recommender = snapshot.recommenders.get(vpa.recommender)
     if recommender and recommender.running is False:
         return "Not running"

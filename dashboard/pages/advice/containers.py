@@ -40,11 +40,11 @@ def everywhere(request: HttpRequest) -> HttpResponse:
 @live
 def in_namespace(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
     scope = scope_of(request)
-    found = namespace_of(request, cluster, namespace)
-    context: Json = {"namespace": found, "switch": switch_of(scope, found), "adoptable": found.adoptable_vpas}
+    row = namespace_of(request, cluster, namespace)
+    context: Json = {"namespace": row, "switch": switch_of(scope, row), "adoptable": row.adoptable_vpas}
     if not wants_table(request):
-        context |= {"chart": trend(scope.daily_totals_of(found)), "held_back": held_back_in([found.held_back])}
-    rows = scope.recommendations_of(found)
+        context |= {"chart": trend(scope.daily_totals_of(row)), "held_back": held_back_in([row.held_back])}
+    rows = scope.recommendations_of(row)
     return _table(request, scope, "advice/namespace.html", rows, {"cluster": cluster, "namespace": namespace}, context)
 
 
@@ -55,10 +55,10 @@ def _table(
     query.pop("page", None)
     ordering = query.get("ordering") or "urgency"
     query["ordering"] = BY_URGENCY if ordering == "urgency" else ordering
-    chosen = RecommendationFilter(query, rows)
-    shown = page_of(request, chosen.qs if chosen.is_valid() else rows.none())
+    filterset = RecommendationFilter(query, rows)
+    shown = page_of(request, filterset.qs if filterset.is_valid() else rows.none())
     clusters = {pk: str(cluster.name) for pk, cluster in scope.clusters_by_key().items()}
-    filtered = [name for name in chosen.filters if name != "ordering" and any(query.getlist(name))]
+    filtered = [name for name in filterset.filters if name != "ordering" and any(query.getlist(name))]
     for name, value in (fixed | {"format": "csv"}).items():
         query[name] = value
     lines = [line_of(row, clusters[row.cluster_id]) for row in shown]
@@ -66,47 +66,47 @@ def _table(
         "page": shown,
         "lines": lines,
         "ordering": ordering,
-        "errors": chosen.errors,
+        "errors": filterset.errors,
         "uncounted": shown.paginator.count - context["namespace"].containers if fixed and not filtered else 0,
         "filtered": filtered,
         # Filters that a link set, and that the form has no control for.
-        "carried": [(name, _carried(chosen, name)) for name in filtered if name not in _WITH_CONTROL],
+        "carried": [(name, _filter_value(filterset, name)) for name in filtered if name not in _WITH_CONTROL],
         "csv": f"{reverse('api:recommendations')}?{query.urlencode()}",
-        "verdicts": _options(_VERDICTS, chosen.form.cleaned_data.get("verdict", [])),
-        "findings": _options(_FINDINGS, chosen.form.cleaned_data.get("finding", [])),
-        "holds": _options(_HOLDS, chosen.form.cleaned_data.get("held_back_by", [])),
-        # Within a namespace, most rows have the same one.
+        "verdicts": _options(_VERDICTS, filterset.form.cleaned_data.get("verdict", [])),
+        "findings": _options(_FINDINGS, filterset.form.cleaned_data.get("finding", [])),
+        "holds": _options(_HOLDS, filterset.form.cleaned_data.get("held_back_by", [])),
+        # Within a namespace, all rows often have the same owner, which is then shown only once.
         "common_owner": lines[0].owner if fixed and len({line.owner for line in lines}) == 1 else "",
     }
     if not wants_table(request):
-        context |= _owner_options(rows, chosen)
+        context |= _owner_options(rows, filterset)
     template = "advice/table.html" if wants_table(request) else page
-    return TemplateResponse(request, template, context, status=400 if chosen.errors else 200)
+    return TemplateResponse(request, template, context, status=400 if filterset.errors else 200)
 
 
-def _owner_options(rows: QuerySet[Recommendation], chosen: RecommendationFilter) -> Json:
-    """The teams and tools that these rows have, if they differ in them, and those that the address asks for."""
-    found = list(rows.order_by().values_list("team", "manager_tool").distinct())
+def _owner_options(rows: QuerySet[Recommendation], filterset: RecommendationFilter) -> Json:
+    """Returns the options of the team and tool filters. A filter is offered if the rows differ or the URL uses it."""
+    owners = list(rows.order_by().values_list("team", "manager_tool").distinct())
 
     def offered(values: set[str | None], asked: list[str]) -> list[str]:
         return sorted(filter(None, {*values, *asked})) if asked or len(values) > 1 else []
 
-    cleaned = chosen.form.cleaned_data
+    cleaned = filterset.form.cleaned_data
     teams, tools = cleaned.get("team", "").splitlines(), cleaned.get("managed_by", [])
     return {
-        "teams": _options({name: name for name in offered({one for one, _ in found}, teams)}, teams),
-        "tools": _options({name: tool_name(name) for name in offered({one for _, one in found}, tools)}, tools),
+        "teams": _options({name: name for name in offered({team for team, _ in owners}, teams)}, teams),
+        "tools": _options({name: tool_name(name) for name in offered({tool for _, tool in owners}, tools)}, tools),
     }
 
 
 def _options(names: dict[str, str], asked: list[str]) -> list[tuple[str, str, bool]]:
-    """Each with its value, its label and whether it is chosen. Several words in the address make one more."""
+    """Returns each option's value, label and selected state. Several values in the URL add a combined option."""
     value = ",".join(asked)
     if len(asked) > 1:
         names = {value: " or ".join(names[word] for word in asked)} | names
     return [(word, label, word == value) for word, label in names.items()]
 
 
-def _carried(chosen: RecommendationFilter, name: str) -> str:
-    value = chosen.form.cleaned_data.get(name, chosen.data[name])
+def _filter_value(filterset: RecommendationFilter, name: str) -> str:
+    value = filterset.form.cleaned_data.get(name, filterset.data[name])
     return ",".join(value) if isinstance(value, list) else str(value)

@@ -73,7 +73,7 @@ def export_panel(request: HttpRequest, workload: Workload, plan: Plan) -> Json:
 
 
 def _obstacle(plan: Plan) -> NoPatch | None:
-    """What stands in the way of both exports."""
+    """Returns the reason why there can be neither a patch nor Helm values, if there is one."""
     try:
         check_advice(plan)
     except NoPatch as refusal:
@@ -82,7 +82,7 @@ def _obstacle(plan: Plan) -> NoPatch | None:
 
 
 def _exports(workload: Workload, plan: Plan, query: dict[str, str]) -> list[Export]:
-    """The one that fits the workload's manager comes first."""
+    """Returns the patch and the Helm values. The export that suits the workload's manager comes first."""
     route = (workload.namespace.cluster.name, workload.namespace.name, workload.slug, workload.name)
     patch = _filled(
         Export("patch-text", "Patch", None, reverse("api:workload-patch", args=route) + _query(query, path="")),
@@ -112,20 +112,20 @@ def _query(query: dict[str, str], **changes: str) -> str:
 
 @require_safe
 def download(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
-    """The API's file. Where there is none, a page with the reason and the form, instead of JSON."""
-    found = scope_of(request).namespace(cluster, namespace)
+    """Serves the same file as the API. On failure it shows a page with the reason and the form, instead of JSON."""
+    row = scope_of(request).namespace(cluster, namespace)
     make = {"component": stored.component_file, "report": stored.report_file}.get(request.GET.get("file", ""))
     problem, status = "", 200
     try:
         if make:
-            return make(found, stored.selection_in(request.GET)).response()
+            return make(row, stored.selection_in(request.GET)).response()
     except BadParameter as error:
         field = {"min_saving": "least saving"}.get(error.name, error.name)
         problem, status = f"Correct the {field}: {error.reason}.", 400
     except NoPatch as refusal:
         problem, status = str(refusal), 409
     context = {
-        "namespace": found,
+        "namespace": row,
         "problem": problem,
         "chosen": request.GET,
         "ticked": list(dict.fromkeys(filter(None, request.GET.getlist("workload")))),

@@ -57,7 +57,7 @@ def figures_of(row: Recommendation, resource: Resource) -> Figures:
     request, written, written_limit, running, running_limit, lower, target, upper, verdict, source = _COLUMNS[resource](
         row
     )
-    # The limit comes from where the request does: the newest pod, or else the template.
+    # The limit has the same source as the request: the newest pod, or else the template.
     limit = written_limit if running is None else running_limit
     origin = _ORIGINS.get(source)
     if (request, limit) != (written, written_limit) and row.role != "injected":

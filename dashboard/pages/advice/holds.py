@@ -17,7 +17,7 @@ _BECAUSE = ", because "
 
 @dataclass(frozen=True)
 class Hold:
-    """One reason, for one container."""
+    """One reason why the patch holds back a container's values."""
 
     held: HeldBack  # without amounts if it holds back an increase, or a stronger reason holds the same value
     why: str
@@ -36,14 +36,18 @@ def holds_of(notes: Sequence[Note], amounts: Mapping[Resource, float | None]) ->
     by_code: dict[str, list[Note]] = {}
     for note in notes:
         by_code.setdefault(str(note.code), []).append(note)
-    found = []
-    for code, own in by_code.items():
+    holds = []
+    for code, its_notes in by_code.items():
         held = Resources(*(round(amounts[r] or 0) or None if strongest.get(r) == code else None for r in RESOURCES))
-        why = _joined(own) if code in strongest.values() else f"Another reason stands behind that: {_cause(own[0])}"
-        found.append(Hold(HeldBack(code, held), why, " ".join(dict.fromkeys(note.release for note in own))))
+        why = (
+            _joined(its_notes)
+            if code in strongest.values()
+            else f"Another reason stands behind that: {_cause(its_notes[0])}"
+        )
+        holds.append(Hold(HeldBack(code, held), why, " ".join(dict.fromkeys(note.release for note in its_notes))))
     # Nothing releases a placeholder, so its other reasons don't matter.
-    return [hold for hold in found if hold.held.code == "placeholder"] or sorted(
-        found, key=lambda hold: hold.held.code not in strongest.values()
+    return [hold for hold in holds if hold.held.code == "placeholder"] or sorted(
+        holds, key=lambda hold: hold.held.code not in strongest.values()
     )
 
 

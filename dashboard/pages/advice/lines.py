@@ -98,7 +98,7 @@ def _may_change(row: Recommendation) -> bool:
 
 
 def _held_label(code: str, findings: Collection[str]) -> str:
-    """It names the reason, unless a finding or the confidence beside it does."""
+    """The label names the reason, unless a finding or the confidence in the same row already does."""
     is_named = _FINDING_OF_HOLD.get(code, code) in findings or code.endswith("_confidence")
     return "held" if is_named else f"held: {hold_name(code)}"
 

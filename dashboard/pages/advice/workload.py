@@ -15,7 +15,7 @@ from dashboard.pages.advice.export import ABOUT, export_panel
 from dashboard.pages.advice.figures import Figures
 from dashboard.pages.advice.holds import Hold, gain_if_burstable, holds_of
 from dashboard.pages.advice.lines import Line, line_of
-from dashboard.pages.changes.editor import frame_of
+from dashboard.pages.changes.editor import page_context
 from dashboard.pages.changes.in_force import in_force
 from dashboard.pages.changes.targets import Target
 from dashboard.ui.answers import overlay
@@ -32,7 +32,7 @@ from sizing.values import RESOURCES, Finding
 
 @dataclass(frozen=True)
 class Advice:
-    """For one container."""
+    """What the page shows for one container."""
 
     line: Line
     assessed: Row  # under the chosen preset, whereas the line is as stored
@@ -45,17 +45,17 @@ class Advice:
 @require_safe
 @live
 def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
-    found = scope_of(request).workload(cluster, namespace, kind, name)
-    target, snapshot = Target(found.namespace, found), found.snapshot
+    stored_workload = scope_of(request).workload(cluster, namespace, kind, name)
+    target, snapshot = Target(stored_workload.namespace, stored_workload), stored_workload.snapshot
     preset = next((preset for preset in PRESETS if preset == request.GET.get("preset")), PRESETS[0])
     resource = next((resource for resource in RESOURCES if resource == request.GET.get("resource")), None)
     retarget = request.GET.get("hpa") == "retarget"
     selection = Selection(resource=resource, hpa="retarget" if retarget else "keep", preset=preset)
     # The figures and the patch below them come from one plan.
-    plan, stored = workload_plan(found, selection), {row.container: row for row in found.rows.all()}
+    plan, stored = workload_plan(stored_workload, selection), {row.container: row for row in stored_workload.rows.all()}
     assessment = plan.assessment
     assert assessment is not None
-    context = frame_of(scope_of(request), target) | {
+    context = page_context(scope_of(request), target) | {
         "preset": preset,
         "findings": assessment.findings,
         "containers": [
@@ -67,43 +67,46 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
         "comparison": comparison_of(snapshot),
         "in_force": in_force(target).values(),
     }
-    context |= export_panel(request, found, plan)
-    return TemplateResponse(request, "advice/workload.html", context | evidence.sections(found))
+    context |= export_panel(request, stored_workload, plan)
+    return TemplateResponse(request, "advice/workload.html", context | evidence.sections(stored_workload))
 
 
 @require_safe
 def resources(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
     """One container's `resources` block in each preset."""
-    found, container = scope_of(request).workload(cluster, namespace, kind, name), request.GET.get("container")
-    snapshot = found.snapshot
-    everyone = container_states(snapshot)
-    if not any(subject.name == container for subject in everyone):
+    stored_workload, container = (
+        scope_of(request).workload(cluster, namespace, kind, name),
+        request.GET.get("container"),
+    )
+    snapshot = stored_workload.snapshot
+    states = container_states(snapshot)
+    if not any(state.name == container for state in states):
         raise Http404
     blocks = [
         (preset, ABOUT[preset], resources_block(proposal))
         for preset in PRESETS
-        for proposal in proposals(snapshot, everyone, preset)
+        for proposal in proposals(snapshot, states, preset)
         if proposal.container == container
     ]
-    url = reverse("workload", args=(cluster, namespace, found.slug, name))
+    url = reverse("workload", args=(cluster, namespace, stored_workload.slug, name))
     return overlay(request, "advice/resources.html", {"title": f"{name} · {container}", "blocks": blocks, "url": url})
 
 
 def _advice(row: Row, line: Line) -> Advice:
-    proposal, subject = row.proposal, row.subject
+    proposal, container = row.proposal, row.subject
     patched = [
-        (amount(r, proposal.request_after(subject, r)), amount(r, proposal.limit_after(subject, r)))
+        (amount(r, proposal.request_after(container, r)), amount(r, proposal.limit_after(container, r)))
         if proposal
         else ("–", "–")
         for r in RESOURCES
     ]
     notes = [("In the patch", note.message) for note in (proposal.notes if proposal else ()) if not note.code]
     cpu, memory = (
-        None if subject.share[r] else figures.origin for r, figures in zip(RESOURCES, line.figures, strict=True)
+        None if container.share[r] else figures.origin for r, figures in zip(RESOURCES, line.figures, strict=True)
     )
     origins = {"Requests": cpu} if cpu == memory else {"CPU request": cpu, "Memory request": memory}
     notes += [(label, origin.meaning) for label, origin in origins.items() if origin]
-    if subject.state == "ready" and row.reason:
-        notes.append(("Pod-level" if subject.share else "Note", row.reason))
+    if container.state == "ready" and row.reason:
+        notes.append(("Pod-level" if container.share else "Note", row.reason))
     holds = holds_of(row.holds, {resource: row.held_back(resource)[1] for resource in RESOURCES})
     return Advice(line, row, list(zip(line.figures, patched, strict=True)), row.findings, holds, notes)

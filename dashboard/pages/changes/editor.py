@@ -1,4 +1,4 @@
-"""What the settings form and the policy form share: their frame, and how they answer."""
+"""What the settings form and the policy form share: the page around them, and their responses."""
 
 from collections.abc import Iterable
 
@@ -16,7 +16,7 @@ from dashboard.ui.answers import by_htmx, into
 from sizing.values import Json
 
 
-def frame_of(scope: Scope, target: Target) -> Json:
+def page_context(scope: Scope, target: Target) -> Json:
     context = {
         "namespace": target.namespace,
         "level": target.level,
@@ -32,8 +32,8 @@ def frame_of(scope: Scope, target: Target) -> Json:
 
 
 def editor(request: HttpRequest, target: Target, template: str, context: Json, status: int = 200) -> HttpResponse:
-    """The form's page or, after a post by htmx, only the form with its errors."""
-    context = frame_of(scope_of(request), target) | context
+    """Renders the form's page or, after a post by htmx, only the form with its errors."""
+    context = page_context(scope_of(request), target) | context
     if by_htmx(request) and request.method == "POST":
         return into("#editor", TemplateResponse(request, template, context, status=status))
     return TemplateResponse(request, "changes/editor.html", context | {"inner": template}, status=status)

@@ -1,7 +1,7 @@
-"""From a posted form to a change of settings, by way of a preview wherever one is due.
+"""Turns a posted form into a change of settings, and shows a preview first where one is needed.
 
-A preview posts the same fields to the same address, with a token for what it warned of. If the cluster has moved on
-meanwhile and the warnings or the forecast differ, the token no longer fits, and the person is asked again.
+A preview posts the same fields to the same address, with a token for what it warned of. If the cluster has changed
+meanwhile and the warnings or the forecast differ, the token no longer matches, and the person is asked again.
 """
 
 from collections.abc import Sequence
@@ -21,13 +21,13 @@ from dashboard.ui.answers import overlay
 from sizing.builtin.profiles import PROFILES
 from sizing.values import Finding, Json, digest
 
-_OWN_FIELDS = ("csrfmiddlewaretoken", "confirmed", "preview", "back")
+_CONTROL_FIELDS = ("csrfmiddlewaretoken", "confirmed", "preview", "back")
 PATCH_FIELDS = ("hold", "allow_burstable", "max_step", "exclude_containers")  # these change no VPA
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Either a question for the person, or what came of the change."""
+    """Either a preview for the person to confirm, or the result of the change."""
 
     question: HttpResponse | None
     changed: list[Target]
@@ -50,26 +50,30 @@ def carry_out(
     for target in targets:
         actor = scope.actor(target.namespace)
         try:
-            found = actions.preview(target.namespace, target.ref, asked, actor, precondition, to_confirm=not read_only)
-            previews.append((target, found))
+            planned = actions.preview(
+                target.namespace, target.ref, asked, actor, precondition, to_confirm=not read_only
+            )
+            previews.append((target, planned))
         except ActionError as error:
             failed.append((target, error))
 
     summaries = [summary_of(str(target), preview) for target, preview in previews]
     token = digest([(str(target), preview.confirmation) for target, preview in previews])
-    due = ask or "preview" in request.POST or any(summary.risks or summary.warnings for summary in summaries)
+    needs_confirmation = (
+        ask or "preview" in request.POST or any(summary.risks or summary.warnings for summary in summaries)
+    )
     if read_only and (previews or any(error.commands for _, error in failed)):
         return Outcome(_question(request, title, summaries, failed, token), [], [])
-    if previews and due and request.POST.get("confirmed") != token:
+    if previews and needs_confirmation and request.POST.get("confirmed") != token:
         return Outcome(_question(request, title, summaries, failed, token), [], [])
 
-    # The change is not tried after a failed preview, since it might then go through with nobody asked.
+    # The change is not tried after a failed preview, since it might then succeed without confirmation.
     for target, refusal in failed if "preview" not in request.POST else ():
         actions.record_refusal(target.namespace, target.ref, asked, scope.actor(target.namespace), refusal)
     changed = []
-    for target, found in previews:
+    for target, planned in previews:
         try:
-            confirmed = found.confirmation if due else None
+            confirmed = planned.confirmation if needs_confirmation else None
             actions.change(target.namespace, target.ref, asked, scope.actor(target.namespace), precondition, confirmed)
             changed.append(target)
         except ActionError as error:
@@ -89,7 +93,7 @@ def _question(
         "token": token,
         "chosen": PROFILES.get(request.POST.get("recommender", "")),
         "fields": [
-            (name, value) for name, values in request.POST.lists() if name not in _OWN_FIELDS for value in values
+            (name, value) for name, values in request.POST.lists() if name not in _CONTROL_FIELDS for value in values
         ],
         "disruptive": any(summary.disruptive for summary in summaries),
         "updates_pods": any(summary.updates_pods for summary in summaries),

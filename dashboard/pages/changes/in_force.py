@@ -31,46 +31,46 @@ class InForce:
 def in_force(target: Target, refused: Sequence[WorkloadSnapshot] = ()) -> dict[str, InForce]:
     """For a namespace, `refused` are its workloads whose VPAs the cluster keeps from following the settings."""
     snapshot, effective = target.snapshot, target.effective
-    otherwise = _otherwise(snapshot) if snapshot else {}
-    behind = [] if snapshot else [(one, _otherwise(one)) for one in refused]
-    found = {}
+    differences = _vpa_differences(snapshot) if snapshot else {}
+    lagging = [] if snapshot else [(other, _vpa_differences(other)) for other in refused]
+    by_field = {}
     for field, name in SETTING_NAMES.items():
         value, source = _worded(field, getattr(effective, field)), effective.origin(field)
         origin = "set here" if source == target.level else _ORIGINS[source]
-        if snapshot and snapshot.vpa and field in otherwise:
+        if snapshot and snapshot.vpa and field in differences:
             holder = "on the VPA" if snapshot.vpa.name in snapshot.managed else "on the external VPA"
             origin = holder if source == "default" else f"{holder}; the setting is {value}"
-            value = setting(otherwise[field])
+            value = setting(differences[field])
         if exceptions := [
-            f"{one.workload.ref.name}: {setting(has[field])}"
-            for one, has in behind
-            if field in has and one.settings.origin(field) == source
+            f"{other.workload.ref.name}: {setting(on_vpa[field])}"
+            for other, on_vpa in lagging
+            if field in on_vpa and other.settings.origin(field) == source
         ]:
             origin += f", but on the VPA of {exceptions[0]}{', and on others' if exceptions[1:] else ''}"
-        found[field] = InForce(name, value, origin, effective.bad[field].message if field in effective.bad else None)
-    return found
+        by_field[field] = InForce(name, value, origin, effective.bad[field].message if field in effective.bad else None)
+    return by_field
 
 
-def _otherwise(snapshot: WorkloadSnapshot) -> Json:
-    """What the workload's VPA has, of the settings in which it differs."""
+def _vpa_differences(snapshot: WorkloadSnapshot) -> Json:
+    """Returns the VPA's values for the settings in which it differs from what is configured."""
     vpa, settings = snapshot.vpa, snapshot.settings
     if vpa is None:
         return {}
-    has: Json = {
+    on_vpa: Json = {
         "recommender": vpa.recommender,
         "update_mode": vpa.mode,
         "min_replicas": vpa.update_policy.get("minReplicas"),
         "resource_policy": vpa.spec.get("resourcePolicy"),
     }
-    otherwise = {field: value for field, value in has.items() if value != getattr(settings, field)}
+    differences = {field: value for field, value in on_vpa.items() if value != getattr(settings, field)}
     wanted = main_vpa(vpa, snapshot.workload, settings, Support(), LOCAL).vpa
-    if settings.resource_policy and wanted.spec.get("resourcePolicy") == has["resource_policy"]:
+    if settings.resource_policy and wanted.spec.get("resourcePolicy") == on_vpa["resource_policy"]:
         # The two differ at most in how they spell their amounts.
-        otherwise.pop("resource_policy", None)
+        differences.pop("resource_policy", None)
     strategy = "Recommend" if vpa.mode == "Off" else "Auto"
-    if "update_mode" in otherwise and strategy != settings.strategy:
-        otherwise["strategy"] = strategy
-    return otherwise
+    if "update_mode" in differences and strategy != settings.strategy:
+        differences["strategy"] = strategy
+    return differences
 
 
 def _worded(field: str, value: object) -> str:

@@ -30,7 +30,7 @@ from sizing.vpas.model import mapping, policy_entries
 def policy(request: HttpRequest, **route: str) -> HttpResponse:
     target, posted = target_of(scope_of(request), **route), request.method == "POST"
     containers, outcome, status = _containers(target), None, 400 if posted else 200
-    form = PolicyForm(_start(target), containers, request.POST if posted else None)
+    form = PolicyForm(_current_policy(target), containers, request.POST if posted else None)
     if clearing := "clear" in request.POST:
         title = f"Remove the resource policy of {target}?"
         outcome = carry_out(request, [target], {"resource_policy": None}, title, ask=True)
@@ -38,7 +38,7 @@ def policy(request: HttpRequest, **route: str) -> HttpResponse:
         if wanted == form.found:
             return reloaded(request, "Nothing was changed, so there is nothing to save.")
         try:
-            outcome = _save(request, target, merged(form.found, wanted, _start(target)))
+            outcome = _save(request, target, merged(form.found, wanted, _current_policy(target)))
         except Clash as clash:
             status = 409
             form.error = (
@@ -56,15 +56,15 @@ def policy(request: HttpRequest, **route: str) -> HttpResponse:
 
 
 def _save(request: HttpRequest, target: Target, wanted: Json) -> Outcome:
-    # Without a policy of its own a workload would get the one that has just been emptied out of the form.
-    shadows = target.workload and (target.namespace.effective.resource_policy or _by_hand(target))
+    # A workload keeps an empty policy, or it would fall back to the one that was just removed in the form.
+    shadows = target.workload and (target.namespace.effective.resource_policy or _manual_policy(target))
     asked = {"resource_policy": wanted if policy_entries(wanted) or shadows else None}
     title = f"Change the resource policy of {target}?"
     return carry_out(request, [target], asked, title, precondition=target.unchanged(list(asked)))
 
 
-def _by_hand(target: Target) -> Json | None:
-    """The VPA's policy, unless it is that of a setting which has just been removed."""
+def _manual_policy(target: Target) -> Json | None:
+    """Returns a policy that was set directly on the VPA, but not one left over from a setting just removed."""
     vpa, effective = target.snapshot.vpa if target.snapshot else None, target.effective
     if vpa is None or effective.resource_policy is not None:
         return None
@@ -72,12 +72,12 @@ def _by_hand(target: Target) -> Json | None:
     return None if leaving else mapping(vpa.spec.get("resourcePolicy")) or None
 
 
-def _start(target: Target) -> Json | None:
-    return target.effective.resource_policy or _by_hand(target)
+def _current_policy(target: Target) -> Json | None:
+    return target.effective.resource_policy or _manual_policy(target)
 
 
 def _containers(target: Target) -> list[str]:
-    """Those that a VPA covers. An excluded one has no row."""
+    """Returns the containers that a VPA covers. Excluded containers have no row, so they are added by name."""
     rows = target.workload.rows if target.workload else target.namespace.rows
     names = rows.filter(role__in=("main", "injected")).values_list("container", flat=True).distinct()
     return sorted({*names, *target.effective.exclude_containers})
@@ -88,7 +88,7 @@ def _context(target: Target, form: PolicyForm) -> Json:
     recommender = target.snapshot.recommender if target.snapshot else info.recommender(target.effective.recommender)
     names = [str(entry["name"].value() or "") for entry in form.entries]
     built_in, default = recommender.source == "built_in", oom.bump_by(recommender, None, "*")
-    inherited = oom.bump_by(recommender, _start(target), "*") if built_in else default
+    inherited = oom.bump_by(recommender, _current_policy(target), "*") if built_in else default
     for entry, name in zip(form.entries, names, strict=True):
         bump = default if name == "*" else inherited
         for field, text, is_default in (
@@ -109,21 +109,24 @@ def _context(target: Target, form: PolicyForm) -> Json:
         "in_force": in_force(target, refused)["resource_policy"],
         "refusals": refusals_in(refused),
         "origin": target.effective.origin("resource_policy"),
-        "by_hand": _by_hand(target),
+        "by_hand": _manual_policy(target),
         "built_in": built_in,
         "unsupported": info.support.finding("oomBumpUpRatio").message if unsupported else None,
     }
 
 
 def _next_kills(target: Target, entry: str, recommender: Recommender) -> Iterator[str]:
-    """By the saved policy. The recommender bumps the larger of the request and the peak, so this is the least."""
-    start, snapshot, info = _start(target), target.snapshot, target.namespace.cluster.info
+    """Describes what the next OOM kill would record under the saved policy.
+
+    The recommender bumps the larger of the request and the peak, so each figure is a minimum.
+    """
+    current, snapshot, info = _current_policy(target), target.snapshot, target.namespace.cluster.info
     if snapshot is None:
         closed = tuple(gate for _, gates in target.namespace.refusals.gates for gate in gates)
-        carried = recommender.source == "built_in" or replace(info.support, closed_gates=closed).allows(
+        supported = recommender.source == "built_in" or replace(info.support, closed_gates=closed).allows(
             "oomBumpUpRatio"
         )
-        bump = oom.bump_by(recommender, start if carried else None, entry)
+        bump = oom.bump_by(recommender, current if supported else None, entry)
         for used in (256 * MI, GI) if entry else ():
             yield f"at {amount('memory', used)} in use: {amount('memory', bump.after(used))}"
         return
@@ -132,12 +135,10 @@ def _next_kills(target: Target, entry: str, recommender: Recommender) -> Iterato
     follows = (
         writes and snapshot.vpa is not None and snapshot.vpa.name in snapshot.managed and not findings_of(snapshot)
     )
-    named = {found.get("containerName") for found in policy_entries(start)}
-    for subject in container_states(snapshot):
-        if subject.role in ("main", "injected") and entry == (subject.name if subject.name in named else "*"):
-            bump = (
-                oom.bump_by(recommender, start, subject.name) if follows else oom.recorded_bump(snapshot, subject.name)
-            )
-            request = subject.in_force.memory
+    named = {item.get("containerName") for item in policy_entries(current)}
+    for state in container_states(snapshot):
+        if state.role in ("main", "injected") and entry == (state.name if state.name in named else "*"):
+            bump = oom.bump_by(recommender, current, state.name) if follows else oom.recorded_bump(snapshot, state.name)
+            request = state.in_force.memory
             basis = f"its request of {amount('memory', request)}" if request else "no request"
-            yield f"{subject.name}: at least {amount('memory', bump.after(request or 0))}, from {basis}"
+            yield f"{state.name}: at least {amount('memory', bump.after(request or 0))}, from {basis}"

@@ -12,8 +12,8 @@ from sizing.settings.words import MOST_CONTAINERS
 from sizing.values import RESOURCES, InvalidValue, Json
 from sizing.vpas.model import mapping, policy_entries
 
-# Where each field's value stands in an entry.
-_PLACES: dict[str, tuple[str, ...]] = {
+# The path of each form field's value within a policy entry.
+_PATHS: dict[str, tuple[str, ...]] = {
     "name": ("containerName",),
     "mode": ("mode",),
     "resources": ("controlledResources",),
@@ -22,7 +22,7 @@ _PLACES: dict[str, tuple[str, ...]] = {
     "oom_ratio": ("oomBumpUpRatio",),
     "oom_min": ("oomMinBumpUp",),
 }
-# From so many cores on, a number without a unit is more likely meant as millicores.
+# From this many cores on, a number without a unit is more likely meant as millicores.
 _MANY_CORES = {"min_cpu": 10, "max_cpu": 100}
 
 
@@ -53,7 +53,7 @@ class EntryForm(forms.Form):
     oom_ratio = _text("OOM bump ratio")
     oom_min = _text("Minimum OOM bump")
     remove = forms.BooleanField(required=False)
-    anyway = forms.BooleanField(required=False)  # although no container has the name
+    anyway = forms.BooleanField(required=False)  # keep the name although no container has it
     # The entry as the form found it, so that what the form has no field for is kept.
     found = forms.JSONField(required=False, widget=forms.HiddenInput)
     unknown_name = False
@@ -64,16 +64,16 @@ class EntryForm(forms.Form):
 
     @property
     def kept(self) -> list[str]:
-        """The entry's other fields."""
+        """The entry's fields that the form has no control for."""
         paths = [(key, *(inner,)[: bool(inner)]) for key, value in self.original.items() for inner in _keys(key, value)]
-        return [".".join(path) for path in paths if path not in _PLACES.values()]
+        return [".".join(path) for path in paths if path not in _PATHS.values()]
 
     def entry(self) -> Json | None:
-        """None for one that is removed, or that was not there and is left empty."""
+        """Returns the edited entry, or None if it is removed, or is new and left empty."""
         typed, entry, before = self.cleaned_data, dict(self.original), _initial(self.original)
-        if typed["remove"] or not (entry or any(typed[field] for field in _PLACES if typed[field] != "*")):
+        if typed["remove"] or not (entry or any(typed[field] for field in _PATHS if typed[field] != "*")):
             return None
-        for field, (key, *inner) in _PLACES.items():
+        for field, (key, *inner) in _PATHS.items():
             if typed[field] == before[field]:
                 continue
             value = [] if (field, typed[field]) == ("resources", "none") else typed[field] or None
@@ -82,10 +82,10 @@ class EntryForm(forms.Form):
             entry[key] = value
         return {key: value for key, value in entry.items() if value is not None}
 
-    def slips(self, name: str, containers: Collection[str]) -> Iterator[tuple[str, str]]:
-        """What is valid, and almost surely not meant. Only what was typed now is judged: a policy may stay as it is."""
+    def likely_mistakes(self, name: str, containers: Collection[str]) -> Iterator[tuple[str, str]]:
+        """Yields values that are valid but almost surely not meant. Only the fields that were changed are checked."""
         before = _initial(self.original)
-        typed = {field: self.cleaned_data[field] for field in _PLACES if self.cleaned_data[field] != before[field]}
+        typed = {field: self.cleaned_data[field] for field in _PATHS if self.cleaned_data[field] != before[field]}
         if "name" in typed and containers and name not in ("*", *containers) and not self.cleaned_data["anyway"]:
             hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, containers, n=1))
             yield "name", f"There is no container called {name} here.{hint}"
@@ -105,7 +105,7 @@ def _keys(key: str, value: object) -> list[str]:
 
 def _initial(entry: Json) -> Json:
     initial: Json = {"found": entry or None}
-    for field, (key, *inner) in _PLACES.items():
+    for field, (key, *inner) in _PATHS.items():
         value = mapping(entry.get(key)).get(inner[0]) if inner else entry.get(key)
         if isinstance(value, list):
             value = ",".join(sorted(map(str, value))) or "none"
@@ -130,7 +130,7 @@ class PolicyForm:
         return self.formset.forms
 
     def policy(self) -> Json | None:
-        """What the fields come to. If that is no valid policy, None, with the reason beside the field at fault."""
+        """Returns the policy that the fields describe. If it is invalid, adds the errors to them and returns None."""
         if not self.formset.is_valid():
             self.error = "The form is incomplete or damaged. Reload the page, and try again."
             return None
@@ -141,10 +141,10 @@ class PolicyForm:
                 name = read_policy({"containerPolicies": [entry]})["containerPolicies"][0]["containerName"]
             except InvalidValue as error:
                 path, reason = (error.path[2:], error.reason) if isinstance(error, InvalidPolicy) else ((), str(error))
-                field = next((field for field, place in _PLACES.items() if place == path), None)
+                field = next((field for field, place in _PATHS.items() if place == path), None)
                 form.add_error(field, reason if field else f"{'.'.join(map(str, path))}: {reason}")
                 continue
-            faults = dict(form.slips(name, self._containers))
+            faults = dict(form.likely_mistakes(name, self._containers))
             form.unknown_name = "name" in faults
             if name in names and not form.original:
                 faults["name"] = f"{name} has an entry already, and the VPA reads only one. Edit that one."

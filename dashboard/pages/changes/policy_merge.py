@@ -10,9 +10,9 @@ class Clash(Exception):
     """Both changed the entry of one container, which is the argument."""
 
 
-def merged(found: Json, mine: Json, theirs: Json | None) -> Json:
-    """Entry by entry: two edits of one entry can each be sound and make nonsense together."""
-    was, edited, saved = map(_by_name, (found, mine, theirs))
+def merged(original: Json, mine: Json, theirs: Json | None) -> Json:
+    """Merges whole entries, since two edits of one entry can each be valid and make no sense together."""
+    was, edited, saved = map(_by_name, (original, mine, theirs))
     entries = []
     for key in edited | saved | was:
         if edited.get(key) == was.get(key):

@@ -46,8 +46,8 @@ class Summary:
 
     @property
     def outcomes(self) -> list[WorkloadForecast]:
-        """Those in which the updater would act, or try to."""
-        return [one for one in self.forecasts if one.forecast.action != "none" or one.forecast.held_by_budget]
+        """The forecasts in which the updater would act, or try to."""
+        return [entry for entry in self.forecasts if entry.forecast.action != "none" or entry.forecast.held_by_budget]
 
 
 @dataclass(frozen=True)
@@ -64,19 +64,19 @@ class Outlook:
 
 def outlook_of(summaries: Sequence[Summary]) -> Outlook:
     named = [
-        (f"{one.ref.kind} {one.ref.name}{f' in {summary.name}' if len(summaries) > 1 else ''}", one)
+        (f"{entry.ref.kind} {entry.ref.name}{f' in {summary.name}' if len(summaries) > 1 else ''}", entry)
         for summary in summaries
-        for one in summary.forecasts
+        for entry in summary.forecasts
     ]
-    hazards = [(name, hazard) for name, one in named for hazard in one.forecast.hazards]
+    hazards = [(name, hazard) for name, entry in named for hazard in entry.forecast.hazards]
     blockers = [(name, hazard.message) for name, hazard in hazards if hazard.blocks_pods]
     return Outlook(
-        restarts=sum(one.forecast.action != "none" for _, one in named),
-        too_early=sum(one.too_early for _, one in named),
+        restarts=sum(entry.forecast.action != "none" for _, entry in named),
+        too_early=sum(entry.too_early for _, entry in named),
         blocked=len(dict(blockers)),
         blockers=blockers,
         cautions=[(name, hazard.message) for name, hazard in hazards if not hazard.blocks_pods],
-        unchecked=listed(sorted({kind for _, one in named for kind in one.unchecked})),
+        unchecked=listed(sorted({kind for _, entry in named for kind in entry.unchecked})),
     )
 
 

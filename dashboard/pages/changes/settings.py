@@ -26,14 +26,14 @@ _CHOICES: dict[str, dict[str, str]] = {
 }
 _HELP = {
     "strategy": "Recommend only records advice. Auto applies it to the pods. Disabled removes Justright's VPA.",
-    "update_mode": "How Auto applies it; Recreate unless you choose. Initial changes only new pods.",
-    "min_replicas": "The updater evicts no pod of a workload that has fewer.",
-    "recommender": "One of the list, or any name. A switch can lose history.",
+    "update_mode": "How Auto applies the advice; by default Recreate. Initial changes only new pods.",
+    "min_replicas": "The updater evicts no pod of a workload that has fewer replicas than this.",
+    "recommender": "Choose one from the list, or type any name. A switch can lose history.",
     "compare_with": "Up to three other recommenders, with commas between them. Each gets a VPA in mode Off.",
     "hold": "The recommended patch leaves this as it is: CPU, memory, all or none.",
     "allow_burstable": "Lets the requests of a Guaranteed pod go below its limits, which makes it Burstable.",
-    "max_step": "In percent, for one patch. With 0, nothing is lowered.",
-    "exclude_containers": "Names, with commas. They are left out of tables and patches, as are inherited ones.",
+    "max_step": "How far one patch may lower a request, in percent. With 0, nothing is lowered.",
+    "exclude_containers": "Comma-separated containers to leave out of tables and patches. Inherited ones add to these.",
 }
 
 
@@ -43,9 +43,9 @@ class SettingsForm(forms.Form):
     conflicts = False
 
     def __init__(self, target: Target, data: Any = None) -> None:
-        own = activity.values(target.settings_metadata, target.ref, _HELP)
-        # A copy, since a conflict moves on what the form has shown.
-        super().__init__(data and data.copy(), initial={field: _text(value) for field, value in own.items()})
+        own_values = activity.values(target.settings_metadata, target.ref, _HELP)
+        # The data is copied, because a conflict updates its hidden initial values.
+        super().__init__(data and data.copy(), initial={field: _text(value) for field, value in own_values.items()})
         unset = "As in the namespace" if target.workload else "Not set"
         for field, text in _HELP.items():
             widget: forms.Widget = forms.TextInput(
@@ -82,7 +82,7 @@ class SettingsForm(forms.Form):
     def asked(self) -> Json:
         asked = {field: self.cleaned_data[field] for field in self.changed_data}
         strategy, mode = self.cleaned_data["strategy"], self.cleaned_data["update_mode"]
-        # The two are one setting, and sending one alone clears the other. That is right for a mode that is left over.
+        # The two are one setting, and sending one alone clears the other. That suits a leftover mode.
         if "update_mode" in asked:
             asked["strategy"] = strategy
         elif "strategy" in asked and strategy == "Auto" and mode != "Off":

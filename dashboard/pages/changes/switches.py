@@ -36,7 +36,11 @@ class Switch:
 def switch_of(scope: Scope, namespace: Namespace) -> Switch:
     effective, cluster = namespace.effective, namespace.cluster
     known = scope.recommenders(cluster)
-    chosen = [] if any(one.name == effective.recommender for one in known) else [Recommender(effective.recommender)]
+    chosen = (
+        []
+        if any(candidate.name == effective.recommender for candidate in known)
+        else [Recommender(effective.recommender)]
+    )
     return Switch(
         namespace=namespace,
         key=f"{cluster.name}/{namespace.name}",
@@ -75,7 +79,7 @@ def recommender(request: HttpRequest, **route: str) -> HttpResponse:
     # A workload needs the setting to get the default recommender in a namespace that has another.
     clears = name == _CLEAR or (name.lower() == "default" and not target.workload)
     title = f"Clear the recommender of {target}?" if clears else f"Use {name} for {target}?"
-    # An arrow key changes a list's value, so this asks even where there is nothing to lose.
+    # An arrow key is enough to change a <select>, so this asks even where there is nothing to lose.
     outcome = carry_out(request, [target], {"recommender": None if clears else name}, title, ask=True)
     if outcome.failed:
         error = outcome.failed[0][1]

@@ -1,4 +1,4 @@
-"""What settings stand on: a namespace, or a workload in it."""
+"""The object that holds the settings: a namespace, or a workload in it."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Target:
         return refused_snapshots(self.namespace, self.ref)
 
     def unchanged(self, fields: Collection[str]) -> Precondition:
-        """That the cluster has these settings as they are stored."""
+        """Returns the precondition that these settings are the same in the cluster as in the database."""
         return Precondition([version_of(self.settings_metadata, self.ref, fields)], fields)
 
     def __str__(self) -> str:
@@ -51,7 +51,11 @@ class Target:
 
 
 def refusals_in(snapshots: Collection[WorkloadSnapshot]) -> list[tuple[str, Finding]]:
-    return [(f"{c.workload.ref.kind} {c.workload.ref.name}", finding) for c in snapshots for finding in findings_of(c)]
+    return [
+        (f"{snapshot.workload.ref.kind} {snapshot.workload.ref.name}", finding)
+        for snapshot in snapshots
+        for finding in findings_of(snapshot)
+    ]
 
 
 def target_of(scope: Scope, cluster: str, namespace: str, kind: str = "", name: str = "") -> Target:

@@ -71,7 +71,7 @@ def _changes(row: Recommendation, rising: bool) -> Iterator[str]:
     if rising and _trouble(row) == "unhealthy":
         yield next(finding.message for finding in row.findings if finding.code == "unhealthy").partition(". ")[0]
         return
-    # Memory of `300m` is a byte, and that figure would tell nobody what is wrong.
+    # A memory request of `300m` rounds to one byte, and that figure would tell nobody what is wrong.
     if rising and (odd := [finding.message for finding in row.findings if finding.code == "odd_quantity"]):
         yield odd[0]
         return
