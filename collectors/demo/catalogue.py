@@ -2,7 +2,7 @@
 
 import json
 
-from collectors.demo.shapes import App, Box, Event, ForeignVpa, Pool, Scaler, Space
+from collectors.demo.shapes import App, Container, Event, ForeignVpa, Namespace, Pool, Scaler
 from sizing.settings.keys import VALUES_PATH
 from sizing.vpas.model import GOLDILOCKS_LABELS
 
@@ -11,11 +11,11 @@ VPA_VERSION = "1.6.0"
 POOLS = (Pool("general", 10, "15890m 58Gi"), Pool("inference", 2, "3920m 14Gi"))
 PRIORITIES = {"business-critical": 100_000, "headroom": -10}
 ON = {"enabled": "true"}
-MESH = Box("istio-proxy", "100m 128Mi", "2 1Gi", role="injected")
-EARLY_MESH = Box("istio-proxy", "100m 128Mi", "2 1Gi", role="injected", observed=True)
-MIGRATE = Box("migrate", "100m 128Mi", "- 256Mi", role="init")
-SQL_PROXY = Box("sql-proxy", "50m 64Mi", "- 128Mi", role="native_sidecar")
-EXPORTER = Box("exporter", "50m 96Mi", "- 128Mi")
+MESH = Container("istio-proxy", "100m 128Mi", "2 1Gi", role="injected")
+EARLY_MESH = Container("istio-proxy", "100m 128Mi", "2 1Gi", role="injected", observed=True)
+MIGRATE = Container("migrate", "100m 128Mi", "- 256Mi", role="init")
+SQL_PROXY = Container("sql-proxy", "50m 64Mi", "- 128Mi", role="native_sidecar")
+EXPORTER = Container("exporter", "50m 96Mi", "- 128Mi")
 HEAP = (("JAVA_TOOL_OPTIONS", "-Xms512m -Xmx2g"),)
 OOM_POLICY = {"containerPolicies": [{"containerName": "*", "oomBumpUpRatio": "1.5", "oomMinBumpUp": "256Mi"}]}
 CAP_POLICY = {"containerPolicies": [{"containerName": "*", "maxAllowed": {"memory": "6Gi"}}]}
@@ -36,8 +36,8 @@ def _recommender(name: str, *flags: str) -> App:
     common = ("--pod-recommendation-min-cpu-millicores=15", "--pod-recommendation-min-memory-mb=100")
     args = (f"--recommender-name={name}", "--feature-gates=PerVPAConfig=true", *common, *flags)
     image = f"autoscaling/vpa-recommender:{VPA_VERSION}"
-    box = Box("recommender", "100m 500Mi", "- 1000Mi", image=image, args=args)
-    return App(f"vpa-recommender-{name}".removesuffix("-default"), 1, [box])
+    container = Container("recommender", "100m 500Mi", "- 1000Mi", image=image, args=args)
+    return App(f"vpa-recommender-{name}".removesuffix("-default"), 1, [container])
 
 
 def _goldilocks(name: str) -> tuple[ForeignVpa, ...]:
@@ -45,156 +45,162 @@ def _goldilocks(name: str) -> tuple[ForeignVpa, ...]:
 
 
 # fmt: off
-SPACES = [
-    Space("storefront", settings=ON, team="storefront", deployed_by="argocd", apps=[
-        App("web", 8, [Box("app", "1 2Gi", "- 2Gi", needs="340m 720Mi"), MESH],
+NAMESPACES = [
+    Namespace("storefront", settings=ON, team="storefront", deployed_by="argocd", apps=[
+        App("web", 8, [Container("app", "1 2Gi", "- 2Gi", needs="340m 720Mi"), MESH],
             settings={"compare_with": "frugal,performance"}, annotations={VALUES_PATH: "app=web.resources"}),
-        App("api-gateway", 6, [Box("gateway", "1 1Gi", "- 1536Mi", needs="420m 540Mi"), MESH], scaler=Scaler(70)),
-        App("catalog", 4, [Box("app", "400m 768Mi", "- 1Gi", was=(16, "1500m 2Gi", "- 2Gi")), MESH, MIGRATE]),
-        App("cart", 4, [Box("app", "250m 384Mi", "- 512Mi"), EARLY_MESH], settings={"strategy": "Auto"},
+        App("api-gateway", 6, [Container("gateway", "1 1Gi", "- 1536Mi", needs="420m 540Mi"), MESH], scaler=Scaler(70)),
+        App("catalog", 4, [Container("app", "400m 768Mi", "- 1Gi", was=(16, "1500m 2Gi", "- 2Gi")), MESH, MIGRATE]),
+        App("cart", 4, [Container("app", "250m 384Mi", "- 512Mi"), EARLY_MESH], settings={"strategy": "Auto"},
             max_unavailable=1),
-        App("reviews", 2, [Box("app", "200m 320Mi", "- 512Mi"), MESH], settings={"strategy": "Auto"}),
-        App("image-resizer", 3, [Box("resizer", "500m 512Mi", "- 768Mi", needs="300m 940Mi", growth=0.45,
-                                     killed=(3, 29, 77, 260, 410))],
+        App("reviews", 2, [Container("app", "200m 320Mi", "- 512Mi"), MESH], settings={"strategy": "Auto"}),
+        App("image-resizer", 3, [Container("resizer", "500m 512Mi", "- 768Mi", needs="300m 940Mi", growth=0.45,
+                                           killed=(3, 29, 77, 260, 410))],
             settings={"resource_policy": json.dumps(OOM_POLICY)}),
-        App("wishlist", 2, [Box("app", "500m 1Gi", "- 1Gi", needs="120m 300Mi")], days=0.3),
-        App("promotions", 2, [Box("app", "500m 768Mi", "- 1Gi", needs="140m 250Mi", saved="")], days=4),
-        App("session-cache", 3, [Box("redis", "200m 1Gi", "- 1536Mi"), EXPORTER], kind="StatefulSet"),
-        App("sitemap", 0, [Box("generator", "300m 512Mi", "- 1Gi")], kind="CronJob"),
+        App("wishlist", 2, [Container("app", "500m 1Gi", "- 1Gi", needs="120m 300Mi")], days=0.3),
+        App("promotions", 2, [Container("app", "500m 768Mi", "- 1Gi", needs="140m 250Mi", saved="")], days=4),
+        App("session-cache", 3, [Container("redis", "200m 1Gi", "- 1536Mi"), EXPORTER], kind="StatefulSet"),
+        App("sitemap", 0, [Container("generator", "300m 512Mi", "- 1Gi")], kind="CronJob"),
     ]),
-    Space("checkout", settings=ON, team="checkout", deployed_by="argocd", apps=[
-        App("checkout", 6, [Box("app", "1500m 2Gi", "- 3Gi", needs="620m 1100Mi"), MESH], kind="Rollout"),
-        App("orders", 4, [Box("app", "500m 3Gi", "- 3Gi", needs="460m 1100Mi", env=HEAP),
+    Namespace("checkout", settings=ON, team="checkout", deployed_by="argocd", apps=[
+        App("checkout", 6, [Container("app", "1500m 2Gi", "- 3Gi", needs="620m 1100Mi"), MESH], kind="Rollout"),
+        App("orders", 4, [Container("app", "500m 3Gi", "- 3Gi", needs="460m 1100Mi", env=HEAP),
                           SQL_PROXY, MIGRATE]),
-        App("pricing", 3, [Box("app", "200m 512Mi", "- 768Mi", needs="610m 480Mi", saved="610m 400Mi"), MESH]),
-        App("inventory", 3, [Box("app", "300m 512Mi", "- 768Mi", was=(9, "800m 1Gi", "- 1Gi")), SQL_PROXY]),
-        App("shipping", 2, [Box("app", "200m 384Mi", "- 512Mi"), Box("server", needs="180m 350Mi", role="stale")]),
-        App("tax", 2, [Box("app", "150m 256Mi", "- 384Mi"), MESH]),
-        App("order-events", 5, [Box("consumer", "800m 512Mi", "- 768Mi", needs="260m 470Mi")],
+        App("pricing", 3, [Container("app", "200m 512Mi", "- 768Mi", needs="610m 480Mi", saved="610m 400Mi"), MESH]),
+        App("inventory", 3, [Container("app", "300m 512Mi", "- 768Mi", was=(9, "800m 1Gi", "- 1Gi")), SQL_PROXY]),
+        App("shipping", 2, [Container("app", "200m 384Mi", "- 512Mi"),
+                            Container("server", needs="180m 350Mi", role="stale")]),
+        App("tax", 2, [Container("app", "150m 256Mi", "- 384Mi"), MESH]),
+        App("order-events", 5, [Container("consumer", "800m 512Mi", "- 768Mi", needs="260m 470Mi")],
             scaler=Scaler(60, by_keda=True)),
-        App("gift-cards", 2, [Box("app", "200m 256Mi", "- 512Mi")], days=0),
+        App("gift-cards", 2, [Container("app", "200m 256Mi", "- 512Mi")], days=0),
     ]),
-    Space("payments", settings=ON | {"recommender": "performance"}, team="checkout", deployed_by="argocd", apps=[
-        App("payment-api", 4, [Box("app", "2 4Gi", "2 4Gi", needs="520m 1500Mi")],
+    Namespace("payments", settings=ON | {"recommender": "performance"}, team="checkout", deployed_by="argocd", apps=[
+        App("payment-api", 4, [Container("app", "2 4Gi", "2 4Gi", needs="520m 1500Mi")],
             priority_class="business-critical", max_unavailable=1),
-        App("ledger", 3, [Box("app", "1 2Gi", "1 2Gi", needs="640m 1600Mi")], kind="StatefulSet",
+        App("ledger", 3, [Container("app", "1 2Gi", "1 2Gi", needs="640m 1600Mi")], kind="StatefulSet",
             priority_class="business-critical", max_unavailable=0),
-        App("fraud-check", 3, [Box("app", "750m 1536Mi", "- 2Gi", needs="480m 1200Mi", was=(23, "2 3Gi", "- 3Gi"))]),
-        App("refunds", 2, [Box("app", "400m 384Mi", "- 512Mi", needs="125m 290Mi"), SQL_PROXY]),
-        App("refunds-worker", 1, [Box("app", "150m 384Mi", "- 512Mi", needs="100m 290Mi")],
+        App("fraud-check", 3, [Container("app", "750m 1536Mi", "- 2Gi", needs="480m 1200Mi",
+                                         was=(23, "2 3Gi", "- 3Gi"))]),
+        App("refunds", 2, [Container("app", "400m 384Mi", "- 512Mi", needs="125m 290Mi"), SQL_PROXY]),
+        App("refunds-worker", 1, [Container("app", "150m 384Mi", "- 512Mi", needs="100m 290Mi")],
             selector={"app": "refunds", "role": "worker"}),
-        App("webhooks", 2, [Box("app", "150m 256Mi", "- 384Mi", needs="95m 200Mi")]),
-        App("settlement", 0, [Box("job", "1 2Gi", "- 3Gi", needs="650m 1600Mi")], kind="CronJob"),
+        App("webhooks", 2, [Container("app", "150m 256Mi", "- 384Mi", needs="95m 200Mi")]),
+        App("settlement", 0, [Container("job", "1 2Gi", "- 3Gi", needs="650m 1600Mi")], kind="CronJob"),
     ]),
-    Space("search", settings=ON, team="search", deployed_by="flux", apps=[
-        App("opensearch", 3, [Box("opensearch", "4 16Gi", "- 16Gi", needs="1700m 14Gi")], kind="StatefulSet"),
-        App("query", 4, [Box("app", "1 1Gi", "- 2Gi", needs="450m 680Mi", running=("476m 700Mi", "- 1400Mi"))],
+    Namespace("search", settings=ON, team="search", deployed_by="flux", apps=[
+        App("opensearch", 3, [Container("opensearch", "4 16Gi", "- 16Gi", needs="1700m 14Gi")], kind="StatefulSet"),
+        App("query", 4, [Container("app", "1 1Gi", "- 2Gi", needs="450m 680Mi", running=("476m 700Mi", "- 1400Mi"))],
             settings={"strategy": "Auto"}),
-        App("indexer", 2, [Box("app", "1 2Gi", "- 4Gi", needs="380m 1200Mi")],
+        App("indexer", 2, [Container("app", "1 2Gi", "- 4Gi", needs="380m 1200Mi")],
             settings={"strategy": "Auto", "update_mode": "InPlaceOrRecreate"}),
-        App("suggest", 2, [Box("app", "1 1Gi", "- 1536Mi", needs="240m 480Mi"),
-                           Box("build-index", "1 1Gi", "- 1536Mi", role="init")], settings={"compare_with": "frugal"}),
-        App("embeddings", 2, [Box("model", "2 11Gi", "- 16Gi", needs="1900m 14500Mi", growth=0.25)], pool="inference"),
-        App("ranker", 2, [Box("model", "2 6Gi", "- 10Gi", needs="1850m 7800Mi", growth=0.2)],
+        App("suggest", 2, [Container("app", "1 1Gi", "- 1536Mi", needs="240m 480Mi"),
+                           Container("build-index", "1 1Gi", "- 1536Mi", role="init")],
+            settings={"compare_with": "frugal"}),
+        App("embeddings", 2, [Container("model", "2 11Gi", "- 16Gi", needs="1900m 14500Mi", growth=0.25)],
+            pool="inference"),
+        App("ranker", 2, [Container("model", "2 6Gi", "- 10Gi", needs="1850m 7800Mi", growth=0.2)],
             settings={"resource_policy": json.dumps(CAP_POLICY)}),
-        App("synonyms", 2, [Box("app", "100m 192Mi", "- 256Mi")], settings={"update_mode": "InPlace"}),
+        App("synonyms", 2, [Container("app", "100m 192Mi", "- 256Mi")], settings={"update_mode": "InPlace"}),
     ]),
-    Space("data", settings=ON, team="data", deployed_by="helm", apps=[
-        App("postgres", 3, [Box("postgres", "2 8Gi", "- 8Gi"), EXPORTER], kind="StatefulSet",
+    Namespace("data", settings=ON, team="data", deployed_by="helm", apps=[
+        App("postgres", 3, [Container("postgres", "2 8Gi", "- 8Gi"), EXPORTER], kind="StatefulSet",
             vpas=(ForeignVpa("postgres"),)),
-        App("kafka", 3, [Box("broker", "1500m 10Gi", "- 12Gi", needs="1400m 5500Mi")], kind="StatefulSet",
+        App("kafka", 3, [Container("broker", "1500m 10Gi", "- 12Gi", needs="1400m 5500Mi")], kind="StatefulSet",
             settings={"hold": "memory"}, max_unavailable=1),
-        App("kafka-connect", 2, [Box("connect", "500m 2Gi", "- 3Gi")],
+        App("kafka-connect", 2, [Container("connect", "500m 2Gi", "- 3Gi")],
             vpas=(ForeignVpa("kafka-connect"), ForeignVpa("kafka-connect-trial"))),
-        App("schema-registry", 2, [Box("registry", "200m 768Mi", "- 1Gi")]),
-        App("pgbouncer", 2, [Box("pgbouncer", "200m 128Mi", "- 256Mi")]),
-        App("memcached", 3, [Box("memcached", "100m 2Gi", "- 2560Mi")], kind="ReplicaSet"),
-        App("backup", 0, [Box("backup", "500m 512Mi", "- 1Gi")], kind="CronJob"),
+        App("schema-registry", 2, [Container("registry", "200m 768Mi", "- 1Gi")]),
+        App("pgbouncer", 2, [Container("pgbouncer", "200m 128Mi", "- 256Mi")]),
+        App("memcached", 3, [Container("memcached", "100m 2Gi", "- 2560Mi")], kind="ReplicaSet"),
+        App("backup", 0, [Container("backup", "500m 512Mi", "- 1Gi")], kind="CronJob"),
     ]),
-    Space("analytics", settings=ON | {"recommender": "frugal"}, limit_range=LIMIT_RANGE, team="data",
-          deployed_by="flux", apps=[
-        App("event-collector", 4, [Box("app", "400m 640Mi", "- 1Gi", needs="470m 680Mi")]),
-        App("stream-processor", 3, [Box("worker", "3 6Gi", "- 8Gi", needs="1400m 3500Mi")]),
-        App("reports", 2, [Box("app", needs="70m 270Mi")]),
-        App("scheduler", 1, [Box("scheduler", "500m 1Gi", "- 1536Mi", needs="190m 620Mi", crashes=14)]),
-        App("notebooks", 0, [Box("jupyter", "1 4Gi", "- 4Gi")], days=0),
-        App("nightly-rollup", 0, [Box("job", "2 3Gi", "- 4Gi", needs="2400m 4700Mi", killed=(58,))], kind="CronJob"),
-        App("backfill", 1, [Box("job", "1 2Gi", "- 3Gi", needs="1200m 2100Mi")], kind="Job", days=2,
+    Namespace("analytics", settings=ON | {"recommender": "frugal"}, limit_range=LIMIT_RANGE, team="data",
+              deployed_by="flux", apps=[
+        App("event-collector", 4, [Container("app", "400m 640Mi", "- 1Gi", needs="470m 680Mi")]),
+        App("stream-processor", 3, [Container("worker", "3 6Gi", "- 8Gi", needs="1400m 3500Mi")]),
+        App("reports", 2, [Container("app", needs="70m 270Mi")]),
+        App("scheduler", 1, [Container("scheduler", "500m 1Gi", "- 1536Mi", needs="190m 620Mi", crashes=14)]),
+        App("notebooks", 0, [Container("jupyter", "1 4Gi", "- 4Gi")], days=0),
+        App("nightly-rollup", 0, [Container("job", "2 3Gi", "- 4Gi", needs="2400m 4700Mi", killed=(58,))],
+            kind="CronJob"),
+        App("backfill", 1, [Container("job", "1 2Gi", "- 3Gi", needs="1200m 2100Mi")], kind="Job", days=2,
             settings={"strategy": "Recommend"}),
     ]),
-    Space("media", settings=ON, quota="16 16Gi", team="storefront", deployed_by="argocd", apps=[
-        App("transcoder", 4, [Box("ffmpeg", "2 2Gi", "- 4Gi", needs="1900m 3300Mi", growth=0.3)]),
-        App("uploads", 2, [Box("app", "200m 384Mi", "- 512Mi"), MESH]),
-        App("cdn-origin", 2, [Box("nginx", "150m 192Mi", "- 256Mi"), EXPORTER]),
+    Namespace("media", settings=ON, quota="16 16Gi", team="storefront", deployed_by="argocd", apps=[
+        App("transcoder", 4, [Container("ffmpeg", "2 2Gi", "- 4Gi", needs="1900m 3300Mi", growth=0.3)]),
+        App("uploads", 2, [Container("app", "200m 384Mi", "- 512Mi"), MESH]),
+        App("cdn-origin", 2, [Container("nginx", "150m 192Mi", "- 256Mi"), EXPORTER]),
     ]),
-    Space("fulfilment", settings=ON, team="checkout", deployed_by="argocd", apps=[
-        App("warehouse", 3, [Box("app", "400m 768Mi", "- 1Gi"), MESH]),
-        App("picking", 2, [Box("app", "250m 384Mi", "- 512Mi"), MESH]),
-        App("labels", 2, [Box("app", "150m 320Mi", "- 512Mi"), MESH]),
-        App("carriers", 2, [Box("app", "200m 512Mi", "- 768Mi", was=(12, "500m 1Gi", "- 1Gi")), MESH]),
-        App("tracking", 3, [Box("app", "300m 384Mi", "- 512Mi"), MESH]),
-        App("returns", 2, [Box("app", "150m 256Mi", "- 384Mi"), MESH]),
-        App("delivery-slots", 2, [Box("app", "200m 320Mi", "- 512Mi"), MESH]),
-        App("rabbitmq", 3, [Box("rabbitmq", "500m 1Gi", "- 1536Mi"), EXPORTER], kind="StatefulSet"),
-        App("stock-cache", 2, [Box("redis", "100m 512Mi", "- 768Mi"), EXPORTER], kind="StatefulSet"),
+    Namespace("fulfilment", settings=ON, team="checkout", deployed_by="argocd", apps=[
+        App("warehouse", 3, [Container("app", "400m 768Mi", "- 1Gi"), MESH]),
+        App("picking", 2, [Container("app", "250m 384Mi", "- 512Mi"), MESH]),
+        App("labels", 2, [Container("app", "150m 320Mi", "- 512Mi"), MESH]),
+        App("carriers", 2, [Container("app", "200m 512Mi", "- 768Mi", was=(12, "500m 1Gi", "- 1Gi")), MESH]),
+        App("tracking", 3, [Container("app", "300m 384Mi", "- 512Mi"), MESH]),
+        App("returns", 2, [Container("app", "150m 256Mi", "- 384Mi"), MESH]),
+        App("delivery-slots", 2, [Container("app", "200m 320Mi", "- 512Mi"), MESH]),
+        App("rabbitmq", 3, [Container("rabbitmq", "500m 1Gi", "- 1536Mi"), EXPORTER], kind="StatefulSet"),
+        App("stock-cache", 2, [Container("redis", "100m 512Mi", "- 768Mi"), EXPORTER], kind="StatefulSet"),
     ]),
-    Space("identity", settings=ON, team="platform", deployed_by="flux", apps=[
-        App("keycloak", 3, [Box("keycloak", "750m 1536Mi", "- 2Gi")], kind="StatefulSet"),
-        App("accounts", 3, [Box("app", "300m 512Mi", "- 768Mi", was=(30, "600m 1Gi", "- 1Gi")), MESH]),
-        App("oauth2-proxy", 2, [Box("proxy", "20m 100Mi", "- 128Mi", needs="8m 30Mi")]),
-        App("permissions", 2, [Box("app", "200m 256Mi", "- 384Mi"), MESH], settings={"min_replicas": "two"}),
-        App("vault", 3, [Box("vault", "250m 512Mi", "- 1Gi")], kind="StatefulSet"),
+    Namespace("identity", settings=ON, team="platform", deployed_by="flux", apps=[
+        App("keycloak", 3, [Container("keycloak", "750m 1536Mi", "- 2Gi")], kind="StatefulSet"),
+        App("accounts", 3, [Container("app", "300m 512Mi", "- 768Mi", was=(30, "600m 1Gi", "- 1Gi")), MESH]),
+        App("oauth2-proxy", 2, [Container("proxy", "20m 100Mi", "- 128Mi", needs="8m 30Mi")]),
+        App("permissions", 2, [Container("app", "200m 256Mi", "- 384Mi"), MESH], settings={"min_replicas": "two"}),
+        App("vault", 3, [Container("vault", "250m 512Mi", "- 1Gi")], kind="StatefulSet"),
     ]),
-    Space("messaging", settings=ON, team="storefront", apps=[
-        App("email", 2, [Box("app", needs="140m 310Mi")]),
-        App("push", 2, [Box("app", "400m 256Mi", "- 1Gi", needs="180m 430Mi")], evicted=20),
-        App("inbox", 3, [Box("app", needs="260m 420Mi"), Box("cache", needs="40m 180Mi")],
+    Namespace("messaging", settings=ON, team="storefront", apps=[
+        App("email", 2, [Container("app", needs="140m 310Mi")]),
+        App("push", 2, [Container("app", "400m 256Mi", "- 1Gi", needs="180m 430Mi")], evicted=20),
+        App("inbox", 3, [Container("app", needs="260m 420Mi"), Container("cache", needs="40m 180Mi")],
             pod_level=("1 1536Mi", "- 2Gi")),
-        App("sms", 2, [Box("app", "100m 300m", needs="90m 240Mi")]),
-        App("templates", 2, [Box("app", "150m 192Mi", "- 256Mi")], settings={"recommender": "night-shift"}),
-        App("smtp-relay", 2, [Box("postfix", "100m 192Mi", "- 256Mi")], kind="ReplicationController"),
-        App("digest", 0, [Box("job", "250m 384Mi", "- 512Mi")], kind="CronJob"),
+        App("sms", 2, [Container("app", "100m 300m", needs="90m 240Mi")]),
+        App("templates", 2, [Container("app", "150m 192Mi", "- 256Mi")], settings={"recommender": "night-shift"}),
+        App("smtp-relay", 2, [Container("postfix", "100m 192Mi", "- 256Mi")], kind="ReplicationController"),
+        App("digest", 0, [Container("job", "250m 384Mi", "- 512Mi")], kind="CronJob"),
     ]),
-    Space("monitoring", settings=ON, team="platform", deployed_by="helm", apps=[
-        App("metrics", 2, [Box("prometheus", "1 8Gi", "- 12Gi", growth=0.15), Box("config-reloader", "10m 32Mi")],
+    Namespace("monitoring", settings=ON, team="platform", deployed_by="helm", apps=[
+        App("metrics", 2, [Container("prometheus", "1 8Gi", "- 12Gi", growth=0.15),
+                           Container("config-reloader", "10m 32Mi")],
             kind="Prometheus", settings={"resource_policy": json.dumps(OFF_POLICY)}),
-        App("alerts", 3, [Box("alertmanager", "50m 128Mi", "- 256Mi")], kind="Alertmanager",
+        App("alerts", 3, [Container("alertmanager", "50m 128Mi", "- 256Mi")], kind="Alertmanager",
             unsupported="Cannot read targetRef. Reason: its /scale has an empty selector."),
-        App("grafana", 2, [Box("grafana", "500m 1Gi", "- 1Gi", needs="130m 380Mi")], operator="Grafana"),
-        App("node-exporter", 12, [Box("node-exporter", "50m 128Mi", "- 192Mi")], kind="DaemonSet"),
-        App("fluent-bit", 12, [Box("fluent-bit", "250m 256Mi", "- 384Mi", needs="80m 230Mi")], kind="DaemonSet"),
-        App("kube-state-metrics", 1, [Box("kube-state-metrics", "100m 2Gi", "- 2Gi", needs="90m 230Mi")]),
-        App("blackbox", 1, [Box("exporter", "50m 64Mi", "- 128Mi")], settings={"strategy": "Disabled"}),
+        App("grafana", 2, [Container("grafana", "500m 1Gi", "- 1Gi", needs="130m 380Mi")], operator="Grafana"),
+        App("node-exporter", 12, [Container("node-exporter", "50m 128Mi", "- 192Mi")], kind="DaemonSet"),
+        App("fluent-bit", 12, [Container("fluent-bit", "250m 256Mi", "- 384Mi", needs="80m 230Mi")], kind="DaemonSet"),
+        App("kube-state-metrics", 1, [Container("kube-state-metrics", "100m 2Gi", "- 2Gi", needs="90m 230Mi")]),
+        App("blackbox", 1, [Container("exporter", "50m 64Mi", "- 128Mi")], settings={"strategy": "Disabled"}),
     ]),
-    Space("ingress", settings=ON, team="platform", deployed_by="helm", apps=[
-        App("ingress-nginx", 3, [Box("controller", "500m 512Mi", "- 1Gi")], vpas=_goldilocks("ingress-nginx")),
-        App("cert-manager", 1, [Box("controller", "50m 192Mi", "- 256Mi")], vpas=_goldilocks("cert-manager")),
-        App("external-dns", 1, [Box("external-dns", "50m 128Mi", "- 192Mi")], vpas=_goldilocks("external-dns")),
+    Namespace("ingress", settings=ON, team="platform", deployed_by="helm", apps=[
+        App("ingress-nginx", 3, [Container("controller", "500m 512Mi", "- 1Gi")], vpas=_goldilocks("ingress-nginx")),
+        App("cert-manager", 1, [Container("controller", "50m 192Mi", "- 256Mi")], vpas=_goldilocks("cert-manager")),
+        App("external-dns", 1, [Container("external-dns", "50m 128Mi", "- 192Mi")], vpas=_goldilocks("external-dns")),
     ]),
-    Space("autoscaling", settings=ON, team="platform", deployed_by="helm", apps=[
-        App("cluster-autoscaler", 1, [Box("cluster-autoscaler", "100m 600Mi", "- 1Gi")]),
-        App("overprovisioning", 2, [Box("pause", "3 6Gi", needs="1m 1Mi", image="registry.k8s.io/pause:3.10")],
+    Namespace("autoscaling", settings=ON, team="platform", deployed_by="helm", apps=[
+        App("cluster-autoscaler", 1, [Container("cluster-autoscaler", "100m 600Mi", "- 1Gi")]),
+        App("overprovisioning", 2, [Container("pause", "3 6Gi", needs="1m 1Mi", image="registry.k8s.io/pause:3.10")],
             priority_class="headroom"),
     ]),
-    Space("config-management-system", apps=[
+    Namespace("config-management-system", apps=[
         App("root-reconciler", 1,
-            [Box("reconciler", "700m 512Mi", needs="150m 320Mi"), Box("git-sync", "50m 96Mi")],
+            [Container("reconciler", "700m 512Mi", needs="150m 320Mi"), Container("git-sync", "50m 96Mi")],
             labels={f"configsync.gke.io/sync-{part}": value for part, value in ROOT_SYNC.items()}),
-        App("reconciler-manager", 1, [Box("manager", "50m 128Mi")]),
+        App("reconciler-manager", 1, [Container("manager", "50m 128Mi")]),
     ]),
-    Space("staging", apps=[
-        App("web", 2, [Box("app", "1 2Gi", "- 2Gi", needs="60m 410Mi"), MESH]),
-        App("api-gateway", 2, [Box("gateway", "1 1Gi", "- 1536Mi", needs="90m 260Mi")]),
-        App("checkout", 2, [Box("app", "1500m 2Gi", "- 3Gi", needs="110m 640Mi")]),
-        App("postgres", 1, [Box("postgres", "500m 2Gi", "- 2Gi")], kind="StatefulSet"),
-        App("load-generator", 1, [Box("k6", "250m 256Mi", needs="900m 420Mi")]),
+    Namespace("staging", apps=[
+        App("web", 2, [Container("app", "1 2Gi", "- 2Gi", needs="60m 410Mi"), MESH]),
+        App("api-gateway", 2, [Container("gateway", "1 1Gi", "- 1536Mi", needs="90m 260Mi")]),
+        App("checkout", 2, [Container("app", "1500m 2Gi", "- 3Gi", needs="110m 640Mi")]),
+        App("postgres", 1, [Container("postgres", "500m 2Gi", "- 2Gi")], kind="StatefulSet"),
+        App("load-generator", 1, [Container("k6", "250m 256Mi", needs="900m 420Mi")]),
     ]),
-    Space("kube-system", settings={"enabled": "false"}, apps=[
-        App("coredns", 2, [Box("coredns", "100m 128Mi", "- 170Mi")]),
-        App("kube-proxy", 12, [Box("kube-proxy", "100m -", needs="30m 110Mi")], kind="DaemonSet"),
-        App("metrics-server", 2, [Box("metrics-server", "100m 200Mi")]),
-        App("vpa-updater", 1, [Box("updater", "50m 256Mi", "- 512Mi")]),
-        App("vpa-admission-controller", 2, [Box("admission-controller", "50m 200Mi", "- 500Mi")]),
+    Namespace("kube-system", settings={"enabled": "false"}, apps=[
+        App("coredns", 2, [Container("coredns", "100m 128Mi", "- 170Mi")]),
+        App("kube-proxy", 12, [Container("kube-proxy", "100m -", needs="30m 110Mi")], kind="DaemonSet"),
+        App("metrics-server", 2, [Container("metrics-server", "100m 200Mi")]),
+        App("vpa-updater", 1, [Container("updater", "50m 256Mi", "- 512Mi")]),
+        App("vpa-admission-controller", 2, [Container("admission-controller", "50m 200Mi", "- 500Mi")]),
         _recommender("default"),
         _recommender("frugal", "--target-cpu-percentile=0.8", "--recommendation-margin-fraction=0.05"),
         _recommender("performance", "--target-cpu-percentile=0.95", "--target-memory-percentile=0.95",
@@ -220,4 +226,4 @@ EVENTS = [
 ]
 # fmt: on
 
-APPS = {(space.name, app.name): app for space in SPACES for app in space.apps}
+APPS = {(namespace.name, app.name): app for namespace in NAMESPACES for app in namespace.apps}

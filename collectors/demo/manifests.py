@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from collectors.demo import served
-from collectors.demo.catalogue import POOLS, PRIORITIES, ROOT_SYNC, SPACES
-from collectors.demo.shapes import App, Box, Space, amounts, written
+from collectors.demo.catalogue import NAMESPACES, POOLS, PRIORITIES, ROOT_SYNC
+from collectors.demo.shapes import App, Container, Namespace, amounts, written
 from sizing import quantities
 from sizing.settings.keys import CONFIG_SYNC_STRATEGY, SETTINGS
 from sizing.values import Json, Resource, Resources, digest
@@ -25,20 +25,20 @@ def everything(now: datetime) -> Iterator[Json]:
     yield from _nodes()
     for name, value in PRIORITIES.items():
         yield manifest("PriorityClass", "", name, value=value)
-    for space in SPACES:
+    for namespace in NAMESPACES:
         yield manifest(
             "Namespace",
             "",
-            space.name,
-            _settings_metadata(space.settings, {"team": space.team} if space.team else {}, {}),
+            namespace.name,
+            _settings_metadata(namespace.settings, {"team": namespace.team} if namespace.team else {}, {}),
         )
-        if space.quota:
-            yield _quota(space, space.quota)
-        if space.limit_range:
-            yield manifest("LimitRange", space.name, "defaults", spec={"limits": [space.limit_range]})
-        for app in space.apps:
-            yield from _workload(space, app, now)
-            yield from _autoscalers(space, app)
+        if namespace.quota:
+            yield _quota(namespace, namespace.quota)
+        if namespace.limit_range:
+            yield manifest("LimitRange", namespace.name, "defaults", spec={"limits": [namespace.limit_range]})
+        for app in namespace.apps:
+            yield from _workload(namespace, app, now)
+            yield from _autoscalers(namespace, app)
     strategy = {"annotations": {CONFIG_SYNC_STRATEGY: "Recommend"}}
     override = {"resources": [{"containerName": "reconciler", "cpuRequest": "700m", "memoryRequest": "512Mi"}]}
     yield manifest(ROOT_SYNC["kind"], ROOT_SYNC["namespace"], ROOT_SYNC["name"], strategy, spec={"override": override})
@@ -95,26 +95,28 @@ def _nodes() -> Iterator[Json]:
             yield manifest("Node", "", f"{pool.name}-{number}", labels, status=status)
 
 
-def _quota(space: Space, hard: str) -> Json:
+def _quota(namespace: Namespace, hard: str) -> Json:
     def used(resource: Resource) -> int:
-        specs = (_pod_spec(space, app, in_pod=True) for app in space.apps for _ in range(app.replicas))
-        requests = (container["resources"]["requests"] for spec in specs for container in spec["containers"])
+        specs = (_pod_spec(namespace, app, in_pod=True) for app in namespace.apps for _ in range(app.replicas))
+        requests = (c["resources"]["requests"] for spec in specs for c in spec["containers"])
         return sum(quantities.resources(request)[resource] or 0 for request in requests)
 
     def keyed(values: Resources) -> Json:
         return {f"requests.{resource}": text for resource, text in quantities.texts(values).items()}
 
     status = {"used": keyed(Resources.each(used))}
-    return manifest("ResourceQuota", space.name, "compute", spec={"hard": keyed(amounts(hard))}, status=status)
+    return manifest("ResourceQuota", namespace.name, "compute", spec={"hard": keyed(amounts(hard))}, status=status)
 
 
-def _deployer_metadata(space: Space, app: App) -> tuple[dict[str, str], dict[str, str]]:
+def _deployer_metadata(namespace: Namespace, app: App) -> tuple[dict[str, str], dict[str, str]]:
     """The labels and annotations that the namespace's deployment tool leaves on a workload."""
-    match None if app.operator else space.deployed_by:
+    match None if app.operator else namespace.deployed_by:
         case "argocd":
-            return {}, {"argocd.argoproj.io/tracking-id": f"{space.name}:apps/{app.kind}:{space.name}/{app.name}"}
+            return {}, {
+                "argocd.argoproj.io/tracking-id": f"{namespace.name}:apps/{app.kind}:{namespace.name}/{app.name}"
+            }
         case "flux":
-            return {"kustomize.toolkit.fluxcd.io/name": space.name}, {}
+            return {"kustomize.toolkit.fluxcd.io/name": namespace.name}, {}
         case "helm":
             return {"app.kubernetes.io/managed-by": "Helm"}, {"meta.helm.sh/release-name": app.name}
     return {}, {}
@@ -124,13 +126,13 @@ def _pod_labels(app: App) -> dict[str, str]:
     return app.selector or {"app": app.name}
 
 
-def _workload(space: Space, app: App, now: datetime) -> Iterator[Json]:
-    labels, annotations = _deployer_metadata(space, app)
+def _workload(namespace: Namespace, app: App, now: datetime) -> Iterator[Json]:
+    labels, annotations = _deployer_metadata(namespace, app)
     metadata = _settings_metadata(app.settings, labels | app.labels, annotations | app.annotations)
     metadata |= _owned_by(app.operator, app.name) if app.operator else {}
     selector = {"matchLabels": _pod_labels(app)}
     template: Json = {
-        "template": {"metadata": {"labels": _pod_labels(app)}, "spec": _pod_spec(space, app, in_pod=False)}
+        "template": {"metadata": {"labels": _pod_labels(app)}, "spec": _pod_spec(namespace, app, in_pod=False)}
     }
     if app.kind != "CronJob":
         template["selector"] = _pod_labels(app) if app.kind == "ReplicationController" else selector
@@ -139,16 +141,16 @@ def _workload(space: Space, app: App, now: datetime) -> Iterator[Json]:
     size = {} if app.kind in ("CronJob", "Job", "DaemonSet") else {"replicas": app.replicas}
     child = _CHILD.get(app.kind)
     own_spec = {"jobTemplate": {"spec": template}} if child == "Job" else {} if child == "StatefulSet" else template
-    yield manifest(app.kind, space.name, app.name, metadata, spec=size | own_spec)
+    yield manifest(app.kind, namespace.name, app.name, metadata, spec=size | own_spec)
     if child:
-        yield manifest(child, space.name, _holder_name(app), _owned_by(app.kind, app.name), spec=size | template)
+        yield manifest(child, namespace.name, _holder_name(app), _owned_by(app.kind, app.name), spec=size | template)
     for index in range(app.replicas):
-        yield _pod(space, app, index, now)
+        yield _pod(namespace, app, index, now)
     if app.evicted:
-        yield _evicted(_pod(space, app, app.replicas, now), now - timedelta(hours=app.evicted))
+        yield _evicted(_pod(namespace, app, app.replicas, now), now - timedelta(hours=app.evicted))
     if app.max_unavailable is not None:
         budget = {"selector": selector, "maxUnavailable": app.max_unavailable}
-        yield manifest("PodDisruptionBudget", space.name, app.name, spec=budget)
+        yield manifest("PodDisruptionBudget", namespace.name, app.name, spec=budget)
 
 
 def _evicted(pod: Json, at: datetime) -> Json:
@@ -161,20 +163,30 @@ def _evicted(pod: Json, at: datetime) -> Json:
     return pod | {"status": status}
 
 
-def _pod(space: Space, app: App, index: int, now: datetime) -> Json:
+def _pod(namespace: Namespace, app: App, index: int, now: datetime) -> Json:
     started = now - timedelta(days=min(app.days, 5), minutes=index)
     metadata = _owned_by(_CHILD.get(app.kind, app.kind), _holder_name(app)) | {"creationTimestamp": started}
     metadata["labels"] = _pod_labels(app)
-    if app.settings.get("strategy") == "Auto" or any(box.observed for box in app.boxes):
-        observed = ", ".join(box.name for box in app.boxes if box.role == "main" or box.observed)
+    if app.settings.get("strategy") == "Auto" or any(container.observed for container in app.containers):
+        observed = ", ".join(
+            container.name for container in app.containers if container.role == "main" or container.observed
+        )
         metadata["annotations"] = {"vpaObservedContainers": observed}
-    ends = {box.name: now - timedelta(hours=box.killed[0]) for box in app.boxes if box.killed and index == 0}
+    ends = {
+        container.name: now - timedelta(hours=container.killed[0])
+        for container in app.containers
+        if container.killed and index == 0
+    }
     statuses: list[Json] = [
         {"name": name, "lastState": {"terminated": {"reason": "OOMKilled", "startedAt": started, "finishedAt": end}}}
         for name, end in ends.items()
     ]
     looping = {"waiting": {"reason": "CrashLoopBackOff"}}
-    statuses += [{"name": box.name, "restartCount": box.crashes, "state": looping} for box in app.boxes if box.crashes]
+    statuses += [
+        {"name": container.name, "restartCount": container.crashes, "state": looping}
+        for container in app.containers
+        if container.crashes
+    ]
     nodes = [
         f"{pool.name}-{n + 1}"
         for pool in POOLS
@@ -184,29 +196,31 @@ def _pod(space: Space, app: App, index: int, now: datetime) -> Json:
     admitted = {"nodeName": nodes[index % len(nodes)], "priority": PRIORITIES.get(app.priority_class or "", 0)}
     return manifest(
         "Pod",
-        space.name,
+        namespace.name,
         pod_name(app, index),
         metadata,
-        spec=_pod_spec(space, app, in_pod=True) | admitted,
+        spec=_pod_spec(namespace, app, in_pod=True) | admitted,
         status={"phase": "Running", "startTime": started, "containerStatuses": statuses},
     )
 
 
-def _pod_spec(space: Space, app: App, *, in_pod: bool) -> Json:
-    defaults = (space.limit_range or {}) if in_pod else {}
+def _pod_spec(namespace: Namespace, app: App, *, in_pod: bool) -> Json:
+    defaults = (namespace.limit_range or {}) if in_pod else {}
 
-    def container(box: Box) -> Json:
-        requests, limits = map(written, box.running if in_pod and box.running else (box.requests, box.limits))
+    def container_spec(container: Container) -> Json:
+        requests, limits = map(
+            written, container.running if in_pod and container.running else (container.requests, container.limits)
+        )
         return {
-            "name": box.name,
-            "image": box.image or f"{space.name}/{app.name}",
-            "args": list(box.args),
-            "env": [{"name": name, "value": value} for name, value in box.env],
+            "name": container.name,
+            "image": container.image or f"{namespace.name}/{app.name}",
+            "args": list(container.args),
+            "env": [{"name": name, "value": value} for name, value in container.env],
             "resources": {
                 "requests": defaults.get("defaultRequest", {}) | requests,
                 "limits": defaults.get("default", {}) | limits,
             },
-            "restartPolicy": "Always" if box.role == "native_sidecar" else None,
+            "restartPolicy": "Always" if container.role == "native_sidecar" else None,
         }
 
     running = ("main", "injected") if in_pod else ("main",)
@@ -214,21 +228,23 @@ def _pod_spec(space: Space, app: App, *, in_pod: bool) -> Json:
         "nodeSelector": None if app.kind == "DaemonSet" else {"pool": app.pool},
         "priorityClassName": app.priority_class,
         "resources": app.pod_level and {"requests": written(app.pod_level[0]), "limits": written(app.pod_level[1])},
-        "containers": [container(box) for box in app.boxes if box.role in running],
-        "initContainers": [container(box) for box in app.boxes if box.role in ("init", "native_sidecar")],
+        "containers": [container_spec(container) for container in app.containers if container.role in running],
+        "initContainers": [
+            container_spec(container) for container in app.containers if container.role in ("init", "native_sidecar")
+        ],
     }
 
 
-def _autoscalers(space: Space, app: App) -> Iterator[Json]:
+def _autoscalers(namespace: Namespace, app: App) -> Iterator[Json]:
     target = _reference(app.kind, app.name)
     for vpa in app.vpas:
         spec = {"targetRef": target, "updatePolicy": {"updateMode": "Off"}}
-        yield manifest("VerticalPodAutoscaler", space.name, vpa.name, {"labels": dict(vpa.labels)}, spec=spec)
+        yield manifest("VerticalPodAutoscaler", namespace.name, vpa.name, {"labels": dict(vpa.labels)}, spec=spec)
     if scaler := app.scaler:
         metric = {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": scaler.percent}}
         yield manifest(
             "HorizontalPodAutoscaler",
-            space.name,
+            namespace.name,
             f"keda-hpa-{app.name}" if scaler.by_keda else app.name,
             _owned_by("ScaledObject", app.name) if scaler.by_keda else {},
             spec={"scaleTargetRef": target, "metrics": [{"type": "Resource", "resource": metric}]},

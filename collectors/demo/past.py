@@ -10,7 +10,7 @@ from django.db import transaction
 
 from collectors.demo import manifests
 from collectors.demo.catalogue import APPS, EVENTS
-from collectors.demo.shapes import App, Box, amounts
+from collectors.demo.shapes import App, Container, amounts
 from collectors.models import Activity, Cluster, DailyTotal, HistoryPoint, Namespace, OomKill, Recommendation, Workload
 from collectors.store import activity
 from collectors.store.history.record import TOTALS, moved
@@ -50,15 +50,20 @@ class ContainerPast:
     def __init__(self, row: Recommendation) -> None:
         self.row = row
         self.app: App = APPS[row.namespace_name, row.workload_name]
-        self.box: Box = next(box for box in self.app.boxes if box.name == row.container)
+        self.container: Container = next(
+            container for container in self.app.containers if container.name == row.container
+        )
         rng = Random(f"{row.namespace_name}/{row.workload_name}/{row.container}")
         self._swing, self._phase = rng.uniform(0.04, 0.12), rng.uniform(0, 2 * math.pi)
 
     def figures(self, ago: float) -> Json:
         """Returns the fields of a history point, `ago` days ago."""
-        row, was, age = self.row, self.box.was, self.app.days - ago
+        row, was, age = self.row, self.container.was, self.app.days - ago
         wave = math.sin(2 * math.pi * ago / 7 + self._phase) - math.sin(self._phase)
-        scales = {"cpu": 1 + self._swing * wave, "memory": 1 + self._swing * wave / 4 - self.box.growth * ago / DAYS}
+        scales = {
+            "cpu": 1 + self._swing * wave,
+            "memory": 1 + self._swing * wave / 4 - self.container.growth * ago / DAYS,
+        }
         # As the VPA's does, the upper bound comes down while samples add up.
         widening = (1 + 1 / max(age, STEP)) / (1 + 1 / max(self.app.days, STEP))
         fields: Json = {}
@@ -85,7 +90,7 @@ class ContainerPast:
                 yield HistoryPoint(**self._identity(), at=now - timedelta(days=step * STEP), **fields)
 
     def kills(self, now: datetime) -> Iterator[OomKill]:
-        for number, hours in enumerate(self.box.killed):
+        for number, hours in enumerate(self.container.killed):
             yield OomKill(
                 **self._identity(),
                 namespace=self.row.namespace_name,
@@ -105,7 +110,7 @@ class ContainerPast:
         verdicts = {r: verdict(r, request[r], target[r], at_floor=floored) for r in RESOURCES}
         share: dict[str, float] = {
             str(worst(verdicts.values())): 1,
-            "oom_killed": any(0 <= hours / 24 - ago < 7 for hours in self.box.killed),
+            "oom_killed": any(0 <= hours / 24 - ago < 7 for hours in self.container.killed),
         }
         if row.monthly_saving is not None and row.replicas:
             share["monthly_saving"] = prices.saving(request, target, row.replicas) or 0

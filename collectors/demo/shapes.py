@@ -8,8 +8,8 @@ from sizing.workloads import Role, Tool
 
 
 @dataclass(frozen=True)
-class Box:
-    """A container."""
+class Container:
+    """A container of the sample cluster."""
 
     name: str
     requests: str = "- -"
@@ -48,7 +48,7 @@ class App:
 
     name: str
     replicas: int
-    boxes: list[Box]
+    containers: list[Container]
     kind: str = "Deployment"
     days: float = 42  # of samples
     settings: dict[str, str] = field(default_factory=dict)  # by the API's name for each
@@ -67,8 +67,8 @@ class App:
 
 
 @dataclass(frozen=True)
-class Space:
-    """A namespace."""
+class Namespace:
+    """A namespace of the sample cluster."""
 
     name: str
     apps: list[App]

@@ -7,7 +7,7 @@ from itertools import pairwise
 from random import Random
 from statistics import NormalDist
 
-from collectors.demo.shapes import App, Box, amounts
+from collectors.demo.shapes import App, Container, amounts
 from sizing.recommenders import Parameters
 from sizing.usage.checkpoint import VERSION, Checkpoint
 from sizing.usage.histogram import EDGES, Histogram
@@ -18,22 +18,22 @@ _SPREADS: dict[Resource, tuple[float, float]] = {"cpu": (0.35, 0.5), "memory": (
 _DEFAULTS = Parameters()
 
 
-def checkpoint(app: App, box: Box, now: datetime) -> Checkpoint:
+def checkpoint(app: App, container: Container, now: datetime) -> Checkpoint:
     return Checkpoint(
         version=VERSION,
         first_sample_start=now - timedelta(days=app.days),
         last_sample_start=now,
         total_samples_count=round(app.days * 1440 * max(app.replicas, 1)),
-        cpu_histogram=_histogram(app.name, box, "cpu"),
-        memory_histogram=_histogram(app.name, box, "memory"),
+        cpu_histogram=_histogram(app.name, container, "cpu"),
+        memory_histogram=_histogram(app.name, container, "memory"),
     )
 
 
 @cache
-def _histogram(workload: str, box: Box, resource: Resource) -> Histogram:
+def _histogram(workload: str, container: Container, resource: Resource) -> Histogram:
     """A noisy log-normal histogram, placed so that the default recommender answers with the container's `needs`."""
-    rng, edges = Random(f"{workload}/{box.name}/{resource}"), EDGES[resource]
-    need = amounts(box.needs)[resource] or (amounts(box.requests)[resource] or 0) * rng.uniform(0.87, 0.99)
+    rng, edges = Random(f"{workload}/{container.name}/{resource}"), EDGES[resource]
+    need = amounts(container.needs)[resource] or (amounts(container.requests)[resource] or 0) * rng.uniform(0.87, 0.99)
     # The recommender answers with a bucket's upper edge, so the percentile belongs in the middle of that bucket.
     index = min(range(1, len(edges)), key=lambda index: abs(edges[index] * (1 + _DEFAULTS.margin) - need))
     spread = rng.uniform(*_SPREADS[resource])
