@@ -10,11 +10,11 @@ from yaml.reader import Reader, ReaderError
 
 from sizing.values import InvalidValue, quoted
 
-DEEPEST = 50
+MAX_DEPTH = 50
 _TAG = "tag:yaml.org,2002:"
 # What a web page or a word processor leaves behind: it looks like a space or like nothing, and YAML takes it for text.
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u2060\u3000\ufeff]")
-_TOO_DEEP = f"it is nested deeper than the limit of {DEEPEST} levels"
+_TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
 _HAS_ODD_SPACE = "it has a non-breaking or invisible space; type an ordinary one instead"
 
 
@@ -105,7 +105,7 @@ def _check(text: str, largest: int) -> None:
                 size += 1
             if size > largest:
                 raise InvalidValue(f"with its aliases written out, the file is above the limit of {largest:,} bytes")
-            if len(inside) > DEEPEST:
+            if len(inside) > MAX_DEPTH:
                 raise InvalidValue(_TOO_DEEP)
         except InvalidValue as error:
             raise InvalidValue(f"line {line}: {error}") from None

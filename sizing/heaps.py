@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from sizing.quantities import GI, LARGEST, MI
 from sizing.values import Value
 
-LEAST_OVERHEAD = 64 * MI
+MIN_OVERHEAD = 64 * MI
 
 
 class Heap(Value, frozen=True):
@@ -26,7 +26,7 @@ class Heap(Value, frozen=True):
 
     def needs(self, limit: int | None) -> int:
         size = self.size or int((limit or 0) * self.percent_of_limit / 100)
-        return size + max(int(size * self.overhead), LEAST_OVERHEAD) if size and self.overhead else size
+        return size + max(int(size * self.overhead), MIN_OVERHEAD) if size and self.overhead else size
 
 
 class _Declaration(NamedTuple):

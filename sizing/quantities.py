@@ -10,7 +10,7 @@ from sizing.values import NOTHING, RESOURCES, InvalidValue, Json, Resource, Reso
 MI = 2**20
 GI = 2**30
 LARGEST = 2**63 - 1
-MOST_TYPED: dict[Resource, int] = {"cpu": 4096 * 1000, "memory": 1024 * 1024 * GI}
+MAX_TYPED: dict[Resource, int] = {"cpu": 4096 * 1000, "memory": 1024 * 1024 * GI}
 
 _NUMBER = r"[+-]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})"
 _QUANTITY = re.compile(rf"({_NUMBER})(?:[eE]([+-]?[0-9]{{1,3}})|([KMGTPE]i|[numkMGTPE]))?")
@@ -64,7 +64,7 @@ def oddity(resource: Resource, text: object) -> str | None:
     if resource == "cpu":
         if written.endswith(("M", "Mi")):
             return f"{written} is over a million cores; {written.rstrip('Mi')}m was probably meant"
-        return f"{written} is more cores than any node has" if value > MOST_TYPED["cpu"] else None
+        return f"{written} is more cores than any node has" if value > MAX_TYPED["cpu"] else None
     if value >= MI // 16:
         return None
     size = f"{float(parse(written) or 0):g} bytes"
@@ -91,8 +91,8 @@ def typed(resource: Resource, value: object) -> str:
     if odd := oddity(resource, text):
         raise InvalidValue(odd)
     whole = amount(resource, text) or 0
-    if whole > MOST_TYPED[resource]:
-        raise InvalidValue(f"{text} is above the limit of {exact_text(resource, MOST_TYPED[resource])}")
+    if whole > MAX_TYPED[resource]:
+        raise InvalidValue(f"{text} is above the limit of {exact_text(resource, MAX_TYPED[resource])}")
     if whole != (exact * 1000 if resource == "cpu" else exact):
         unit = "millicores" if resource == "cpu" else "bytes"
         raise InvalidValue(

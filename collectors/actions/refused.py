@@ -20,7 +20,7 @@ from sizing.vpas.refusals import Refusals
 from sizing.workloads import Ref
 
 MOST_TRIED = 5  # workloads
-MOST_LISTED = 20
+MAX_LISTED = 20
 _CODES = ("vpa_rejected", "field_unsupported")
 
 
@@ -59,4 +59,4 @@ def refused_snapshots(namespace: Namespace, ref: Ref | None) -> list[WorkloadSna
     else:
         has_finding = Q(*(("finding_codes__contains", f",{code},") for code in _CODES), _connector=Q.OR)
         workloads = workloads.filter(key__in=namespace.rows.filter(has_finding).values("workload"))
-    return [snapshot for row in workloads[:MOST_LISTED] if findings_of(snapshot := row.snapshot)]
+    return [snapshot for row in workloads[:MAX_LISTED] if findings_of(snapshot := row.snapshot)]

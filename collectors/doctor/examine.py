@@ -114,7 +114,7 @@ def _writes_vpas(need: Need) -> bool:
 def _permissions(
     report: Report, gateway: Gateway, options: Options, needs: list[Need], opted_in: list[str]
 ) -> list[Need]:
-    missing, why_tried = None, "With --read-only no question is posted"
+    missing, why_tried = None, "With --read-only no SelfSubjectAccessReview is created"
     if not options.read_only:
         try:
             missing = _missing_by_review(gateway, needs, opted_in)
@@ -166,7 +166,7 @@ def _recommenders(info: ClusterInfo) -> Iterator[Result]:
     for recommender in info.recommenders:
         name, version = recommender.name, f", version {recommender.version}" if recommender.version else ""
         if recommender.source == "flag":
-            yield Result("ok", f"The recommender {name} is taken to run, as --known-recommenders says.")
+            yield Result("ok", f"The recommender {name} is assumed to run, as --known-recommenders says.")
         elif recommender.running:
             yield Result(
                 "ok", f"The recommender {name} runs as {recommender.location or 'part of Justright'}{version}."

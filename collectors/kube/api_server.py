@@ -40,7 +40,7 @@ _DRY_RUN = _WRITE | {"dryRun": "All"}
 # Writes are safe to repeat too: each has a fixed name or a precondition.
 _RETRY = urllib3.Retry(total=1, redirect=False, allowed_methods=None, respect_retry_after_header=False)
 # If the server asks for a longer wait, the caller is told, and comes back later.
-_LONGEST_WAIT = 3
+_MAX_WAIT_SECONDS = 3
 # Only the message tells a refusal by RBAC from one by an admission rule.
 _NO_PERMISSION = re.compile(r"cannot \w+ resource")
 
@@ -126,7 +126,7 @@ class ApiServer:
         for tries_left in (2, 1, 0):
             response = self._request(method, target, headers, payload, streams="watch" in (query or {}))
             wait = (_retry_after(response) or 1) if response.status == 429 else 0
-            if response.status not in (401, 429) or wait > _LONGEST_WAIT or not tries_left:
+            if response.status not in (401, 429) or wait > _MAX_WAIT_SECONDS or not tries_left:
                 break
             time.sleep(wait * random.uniform(1, 1.2))
         if response.status >= 300:

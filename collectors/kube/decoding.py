@@ -7,7 +7,7 @@ import msgspec
 
 Shape = TypeVar("Shape")
 
-DEEPEST = 64  # far deeper than any field that Justright reads
+MAX_DEPTH = 64  # far deeper than any field that Justright reads
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
 
 
@@ -25,10 +25,10 @@ def _truncated(body: bytes) -> bytes:
     for token in _STRING_OR_BRACKET.finditer(body):
         if token[0] in (b"{", b"["):
             depth += 1
-            if depth == DEEPEST:
+            if depth == MAX_DEPTH:
                 pieces += [body[start : token.start()], b"null"]
         elif token[0] in (b"}", b"]"):
-            if depth == DEEPEST:
+            if depth == MAX_DEPTH:
                 start = token.end()
             depth -= 1
     return b"".join([*pieces, body[start:]])

@@ -12,7 +12,7 @@ from sizing.values import RESOURCES, Resource, Resources
 from sizing.workloads import Container
 
 # A change that was partly held back is not worth a rollout if it is below these fractions of the present value.
-LEAST_INCREASE, LEAST_DECREASE = 0.05, 0.1
+MIN_INCREASE, MIN_DECREASE = 0.05, 0.1
 
 Amounts = tuple[int, int | None]  # a request, 0 if there is none, and a limit
 
@@ -57,9 +57,9 @@ def _partly(resource: Resource, old: int, new: int, fraction: float) -> int:
     exact = old + int((new - old) * fraction)
     if new > old:
         amount = round_down(resource, exact)
-        return amount if amount > old * (1 + LEAST_INCREASE) else old
+        return amount if amount > old * (1 + MIN_INCREASE) else old
     amount = round_up(resource, exact)
-    return amount if amount < old * (1 - LEAST_DECREASE) else old
+    return amount if amount < old * (1 - MIN_DECREASE) else old
 
 
 def pod_with(present: Pod, drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions]) -> Pod:

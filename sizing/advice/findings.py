@@ -44,7 +44,9 @@ def _multiple_vpas(snapshot: WorkloadSnapshot) -> Iterator[Finding]:
             "can evict pods again and again" if sum(other.active for other in competing) > 1 else "are hard to follow"
         )
         kept_off = (
-            " Justright keeps its own Off meanwhile." if snapshot.managed and vpa.name not in snapshot.managed else ""
+            " Until then, Justright keeps its own VPA in mode Off."
+            if snapshot.managed and vpa.name not in snapshot.managed
+            else ""
         )
         message = f"Keep one VPA of {names}: several on one workload {harm}. {vpa.name} is shown.{kept_off}"
         yield Finding("multiple_vpas", message)
@@ -66,7 +68,7 @@ def _evicted(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[
         yield Finding(
             "evicted",
             f"Evicted for its node's lack of memory {_how_often(evictions)}. "
-            "Pods that use more than they request go first, so raise the request if it was above it.",
+            "Pods that use more than they request go first, so raise the request if usage was above it.",
         )
 
 

@@ -73,7 +73,7 @@ def _update(snapshot: WorkloadSnapshot, known_hazards: Sequence[Hazard]) -> Fore
     if vpa.mode != "Off" and vpa.mode not in _ACTIONS:
         return Forecast("none", f"The updater does not know the mode {vpa.mode}, and leaves the pods alone.")
     if snapshot.workload.pods is None:
-        return Forecast("none", "Nothing can be foreseen, because Justright may not list pods.")
+        return Forecast("none", "There is no forecast, because Justright may not list pods.")
     start = "Under Auto, the updater would" if vpa.mode == "Off" else "The updater would"
     if obstacle := _obstacle(snapshot.workload, vpa):
         return Forecast("none", f"{start} do nothing: {obstacle}.")

@@ -50,7 +50,7 @@ def _limit_range(limit_range: LimitRange) -> Iterator[PodRule]:
 
     for resource in RESOURCES if limit_range != NO_LIMIT_RANGE else ():
         because = f"the namespace's LimitRange would refuse the pod's {RESOURCE_NAMES[resource]}"
-        reason = Reason("limit_range", because, "Bring the LimitRange and the template into line to release it.")
+        reason = Reason("limit_range", because, "Change the LimitRange or the template to release it.")
         yield PodRule("ceiling", resource, partial(is_small_enough, resource), reason)
         yield PodRule("floor", resource, partial(requests_enough, resource), reason)
         yield PodRule("check", resource, partial(is_admitted, resource), reason)

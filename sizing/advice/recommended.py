@@ -9,7 +9,7 @@ from functools import partial
 
 from sizing.advice import hpa, presets
 from sizing.advice.containers import ContainerState, present_pod
-from sizing.advice.drafts import LEAST_DECREASE, Draft, Fractions, pod_with, to_write
+from sizing.advice.drafts import MIN_DECREASE, Draft, Fractions, pod_with, to_write
 from sizing.advice.pod_rules import PodRule, pod_rules
 from sizing.advice.presets import Note, Preset, Proposal
 from sizing.advice.rules import RULES, Ceiling, Floor, Hold, Request, needed_limit
@@ -137,7 +137,7 @@ def _above_floors(request: Request, floors: Sequence[Floor]) -> int:
     if not floors:
         return request.wanted
     highest = floors[0]
-    is_slight = request.present * (1 - LEAST_DECREASE) < highest.amount < request.present
+    is_slight = request.present * (1 - MIN_DECREASE) < highest.amount < request.present
     return request.present if is_slight and highest.reason.code != "max_step" else highest.amount
 
 

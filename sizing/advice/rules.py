@@ -116,7 +116,7 @@ def evicted(request: Request) -> Floor | None:
 def unhealthy(request: Request) -> Floor | None:
     if not request.snapshot.workload.troubles:
         return None
-    because = "the workload is unhealthy, and so uses less than it would at work"
+    because = "the workload is unhealthy, and so uses less than it normally would"
     return _no_decrease(request, Reason("unhealthy", because, "It is released once the pods run and are ready."))
 
 

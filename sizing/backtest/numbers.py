@@ -15,7 +15,7 @@ _FORMS = {
     )
     for mark, other in (".,", ",.")
 }
-_LONGEST = 40
+_MAX_LENGTH = 40
 # A number with an exponent and fewer digits than this was rounded by a spreadsheet to fit its column.
 _EXACT_DIGITS = 7
 
@@ -29,7 +29,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def number(cell: str, mark: str | None) -> float:
-    if cell.isascii() and cell.isdigit() and len(cell) <= _LONGEST:
+    if cell.isascii() and cell.isdigit() and len(cell) <= _MAX_LENGTH:
         return float(cell)
     candidates = {parsed for tried in mark or _FORMS if (parsed := _read(cell, tried)) is not None}
     if len(candidates) > 1:
@@ -48,7 +48,7 @@ def number(cell: str, mark: str | None) -> float:
 
 
 def _read(cell: str, mark: str) -> Decimal | None:
-    match = _FORMS[mark].fullmatch(cell) if len(cell) <= _LONGEST else None
+    match = _FORMS[mark].fullmatch(cell) if len(cell) <= _MAX_LENGTH else None
     if not match or not (match["whole"] or match["part"]):
         return None
     return Decimal(f"{re.sub('[^0-9]', '', match['whole']) or 0}.{match['part'] or ''}{match['power'] or ''}")

@@ -12,17 +12,17 @@ from sizing.values import InvalidValue, quoted
 
 MINUTES_A_DAY = 1440
 COLUMNS = ("job", "minute", "cpu_millicores", "memory_bytes")
-_MOST = {"minute": 10**9, "cpu_millicores": 10**7, "memory_bytes": 10**13}
+_MAXIMUMS = {"minute": 10**9, "cpu_millicores": 10**7, "memory_bytes": 10**13}
 _HEADER_WITHIN = 50
-MOST_LINES, MOST_JOBS, MOST_COLUMNS = 3_000_000, 20_000, 1000
+MAX_LINES, MAX_JOBS, MAX_COLUMNS = 3_000_000, 20_000, 1000
 
 Point = tuple[float, float, float]  # minute, millicores, bytes
 
 
 def read_trace(text: str) -> dict[str, list[Point]]:
     """Returns each job's points, in order of time."""
-    if max(text.count("\n"), text.count("\r")) > MOST_LINES:
-        raise InvalidValue(f"it has more than the limit of {MOST_LINES:,} lines; split it by job")
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise InvalidValue(f"it has more than the limit of {MAX_LINES:,} lines; split it by job")
     delimiter, header_line, header = _header(text)
     mark = decimal_mark(cell for _, cells in _rows(text, delimiter, header_line, header) for cell in cells[1:])
     # In a comma-separated file, a point is the decimal mark unless a cell shows otherwise.
@@ -34,7 +34,7 @@ def read_trace(text: str) -> dict[str, list[Point]]:
         if job not in jobs and re.search(r"[\x00-\x1f]", job):
             raise InvalidValue(f"line {line}: the job {quoted(job)} holds a control character; remove it")
         values = []
-        for (column, most), cell in zip(_MOST.items(), cells, strict=True):
+        for (column, most), cell in zip(_MAXIMUMS.items(), cells, strict=True):
             try:
                 values.append(number(cell, mark if "," in cell else usual))
                 if values[-1] > most:
@@ -83,8 +83,8 @@ def _rows(text: str, delimiter: str, header_line: int, header: list[str]) -> Ite
     try:
         for row in reader:
             line, start = start, header_line + reader.line_num + 1
-            if len(row) > MOST_COLUMNS:
-                raise InvalidValue(f"line {line}: it has more than the limit of {MOST_COLUMNS:,} columns")
+            if len(row) > MAX_COLUMNS:
+                raise InvalidValue(f"line {line}: it has more than the limit of {MAX_COLUMNS:,} columns")
             if "".join(row[len(header) :]).strip():
                 raise InvalidValue(
                     f"line {line}: it has {len(row)} cells and the header {len(header)}; "
@@ -94,9 +94,9 @@ def _rows(text: str, delimiter: str, header_line: int, header: list[str]) -> Ite
             # Files that were joined repeat their header.
             if any(cells) and (cells[1].isdigit() or tuple(map(_name, cells)) != COLUMNS):
                 jobs.add(cells[0])
-                if len(jobs) > MOST_JOBS:
+                if len(jobs) > MAX_JOBS:
                     raise InvalidValue(
-                        f"line {line}: it has more than the limit of {MOST_JOBS:,} jobs; "
+                        f"line {line}: it has more than the limit of {MAX_JOBS:,} jobs; "
                         "give a job the same name on all its rows, or split the file"
                     )
                 yield line, cells

@@ -17,9 +17,9 @@ from sizing.workloads import Kill
 
 DAY = 86_400
 DAYS_KEPT = 8  # so that a weekly peak is still there when it comes round again
-LONGEST_SAMPLE = 900
-FIRST_SAMPLE = 60
-MOST_STEPS = 3
+MAX_SAMPLE_SECONDS = 900
+FIRST_SAMPLE_SECONDS = 60
+MAX_STEPS = 3
 
 Sample = tuple[float, float, float]  # time, millicores, bytes
 
@@ -81,7 +81,7 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
             before = self.pods.get(pod)
             if before is not None and at <= before:
                 continue
-            share = (FIRST_SAMPLE if before is None else min(at - before, LONGEST_SAMPLE)) / len(samples)
+            share = (FIRST_SAMPLE_SECONDS if before is None else min(at - before, MAX_SAMPLE_SECONDS)) / len(samples)
             bucket = bucket_of("cpu", cpu)
             self.cpu[bucket] = self.cpu.get(bucket, 0.0) + share * self.growth
             self.pods[pod] = at
@@ -100,11 +100,11 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
         day.byte_seconds += fullest * seconds
         self._age(seconds)
         if len(self.pods) > len(samples):
-            self.pods = {pod: at for pod, at in self.pods.items() if pod in samples or at > newest - LONGEST_SAMPLE}
+            self.pods = {pod: at for pod, at in self.pods.items() if pod in samples or at > newest - MAX_SAMPLE_SECONDS}
         return True
 
     def add_kill(self, kill: Kill, bump: Bump) -> None:
-        """Each kill adds one bump, up to MOST_STEPS bumps above what the container requested or used."""
+        """Each kill adds one bump, up to MAX_STEPS bumps above what the container requested or used."""
         at = kill.at.timestamp()
         # Peaks from days later may already include the memory that was added after this kill.
         peak = max([day.peak for day in self.days if day.number <= at // DAY + 1], default=0.0)
@@ -112,10 +112,12 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
         if not used:
             return
         most = used
-        for _ in range(MOST_STEPS):
+        for _ in range(MAX_STEPS):
             most = bump.after(most)
         # Replicas that die together show one shortage, not several.
-        together = self.last_kill and self.last_kill[0] != kill.pod and abs(at - self.last_kill[1]) < FIRST_SAMPLE
+        together = (
+            self.last_kill and self.last_kill[0] != kill.pod and abs(at - self.last_kill[1]) < FIRST_SAMPLE_SECONDS
+        )
         needed = min(bump.after(used if together else max(used, self.after_kill)), most)
         day = self.day(at)
         day.after_kill, self.last_kill = max(day.after_kill, needed), (kill.pod, at)

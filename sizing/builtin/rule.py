@@ -13,7 +13,7 @@ from sizing.vpas.model import NO_POLICY, ContainerPolicy, Recommendation
 
 CPU_SWING = 0.15
 # A target stays while the need is within this band. The memory band is below the least headroom, so the peak fits.
-CPU_BAND, CPU_LEAST_STEP, MEMORY_BAND = 0.02, 5, 0.03
+CPU_BAND, CPU_MIN_STEP, MEMORY_BAND = 0.02, 5, 0.03
 _LOWER: dict[Resource, float] = {"cpu": 0.7, "memory": 0.9}
 # The upper bound's factor, by days of samples. None is below the VPA's 1 + 1 / days, from which clients infer age.
 _UPPER = ((4, 1.25), (2, 1.5), (1, 2.0), (0, 10.0))
@@ -38,7 +38,7 @@ def settle(aggregate: UsageAggregate, profiles: Iterable[Profile] = _ALL) -> Non
         cpu, memory = aggregate.held.get(profile.name, (0, 0))
         if aggregate.cpu_seconds:
             need = busy * (1 + profile.cpu_margin)
-            if not cpu or _is_outside_band(need, cpu, max(cpu * CPU_BAND, CPU_LEAST_STEP), young_cpu):
+            if not cpu or _is_outside_band(need, cpu, max(cpu * CPU_BAND, CPU_MIN_STEP), young_cpu):
                 cpu = max(math.ceil(need), FLOOR["cpu"])
         if aggregate.memory_seconds:
             need = peak * (1 + min(profile.least_headroom + swing, profile.most_headroom))

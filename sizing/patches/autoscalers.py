@@ -39,7 +39,7 @@ def described(offer: Offer) -> str:
 def caution(offer: Offer) -> str:
     if offer.percent <= 100:
         return ""
-    return "Above 100%, pods use more than they request before the HPA adds one, and a full node may not have it."
+    return "Above 100%, pods use more than they request before the HPA scales up, which a full node may not allow."
 
 
 def by_hand(offer: Offer) -> str:

@@ -15,8 +15,8 @@ from sizing.values import InvalidValue, listed, quoted
 from sizing.workloads import POD_LEVEL, Workload
 
 Path = tuple[str, ...]
-LONGEST = 4096
-DEEPEST = 20
+MAX_LENGTH = 4096
+MAX_DEPTH = 20
 _KEY = r"(?:[\w/-]|\\\.)+"
 _EXAMPLE = "write one path, like server.resources, or one for each container, like app=resources, proxy=proxy.resources"
 GUESS = "The path is a guess. If the chart takes the values elsewhere, they change nothing, or another workload."
@@ -98,8 +98,8 @@ def _siblings(workload: Workload, others: Iterable[Workload]) -> str:
 
 def read_paths(text: str, containers: Sequence[str], main: str) -> dict[str, Path]:
     """Returns the paths by container. A path without a container name belongs to `main`."""
-    if len(text) > LONGEST:
-        raise InvalidValue(f"it is longer than the limit of {LONGEST} characters")
+    if len(text) > MAX_LENGTH:
+        raise InvalidValue(f"it is longer than the limit of {MAX_LENGTH} characters")
     paths: dict[str, Path] = {}
     for entry in filter(None, map(str.strip, re.split(r"[,;\n]", text))):
         named, _, written = entry.rpartition("=")
@@ -125,8 +125,8 @@ def _path(text: str, entry: str) -> Path:
     if not re.fullmatch(rf"{_KEY}(?:\.{_KEY})*", text):
         raise InvalidValue(f"{quoted(entry)} is not a path; {_EXAMPLE}")
     path = tuple(key.replace("\\.", ".") for key in re.findall(_KEY, text))
-    if len(path) > DEEPEST:
-        raise InvalidValue(f"{quoted(entry)} is deeper than the limit of {DEEPEST} keys")
+    if len(path) > MAX_DEPTH:
+        raise InvalidValue(f"{quoted(entry)} is deeper than the limit of {MAX_DEPTH} keys")
     return path
 
 

@@ -29,8 +29,8 @@ def read_policy(value: object) -> Json:
     """Parses a policy from JSON text or a decoded value, and returns it in the spelling that the CRD accepts."""
     try:
         text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
-        if len(text) > words.MOST_TEXT:
-            raise InvalidValue(f"the policy is longer than the limit of {words.MOST_TEXT} characters")
+        if len(text) > words.MAX_TEXT:
+            raise InvalidValue(f"the policy is longer than the limit of {words.MAX_TEXT} characters")
         decoded = msgspec.json.decode(text)
     except (msgspec.MsgspecError, RecursionError, UnicodeError):
         raise InvalidValue(

@@ -9,9 +9,9 @@ from sizing.values import InvalidValue, quoted
 Word = TypeVar("Word", bound=str)
 
 MOST_CONTAINERS = 100
-MOST_COMPARED = 3
+MAX_COMPARED = 3
 MOST_INT32 = 2**31 - 1
-MOST_TEXT = 32 * 1024
+MAX_TEXT = 32 * 1024
 
 CONTAINER_NAME = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
 LABEL_VALUE = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
@@ -42,8 +42,8 @@ def names(value: object) -> tuple[str, ...]:
     if not all(isinstance(part, str) for part in parts):
         raise InvalidValue(f"{quoted(value)} is not a list of names; write it like app, proxy")
     text = ",".join(map(str, parts))
-    if len(text) > MOST_TEXT:
-        raise InvalidValue(f"the list is longer than the limit of {MOST_TEXT} characters")
+    if len(text) > MAX_TEXT:
+        raise InvalidValue(f"the list is longer than the limit of {MAX_TEXT} characters")
     return tuple(dict.fromkeys(re.findall(r"[^\s,;]+", text)))
 
 
@@ -83,6 +83,6 @@ def recommender(value: object) -> str:
 
 def compared_recommenders(value: object) -> tuple[str, ...]:
     parsed = names(value)
-    if len(parsed) > MOST_COMPARED:
-        raise InvalidValue(f"{len(parsed)} recommenders are more than the limit of {MOST_COMPARED}")
+    if len(parsed) > MAX_COMPARED:
+        raise InvalidValue(f"{len(parsed)} recommenders are more than the limit of {MAX_COMPARED}")
     return tuple(map(recommender, parsed))

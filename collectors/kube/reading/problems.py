@@ -79,7 +79,7 @@ def of_cluster(gateway: Gateway, snapshot: ClusterSnapshot, info: ClusterInfo) -
 def _failed_lists(snapshot: ClusterSnapshot) -> Iterator[Problem]:
     for kind in sorted(snapshot.failed.keys() - kinds.OPTIONAL.keys(), key=lambda kind: kind.resource):
         error = snapshot.failed[kind]
-        effect = "What is shown of them may be old, and nothing of theirs is deleted."
+        effect = "Their data may be old, and none of it is deleted."
         if isinstance(error, Forbidden):
             yield Problem(
                 "forbidden", f"Justright may not list {kind.resource}. {effect}", "Grant get, list and watch on them."

@@ -16,7 +16,7 @@ from sizing.selectors import Selector, matches
 from sizing.values import NOTHING
 from sizing.workloads import DisruptionBudget, Hpa, Manager, Overlap, Ref, TemplateSource, Trouble, Workload
 
-MOST_OVERLAPS = 5
+MAX_OVERLAPS = 5
 
 
 class Neighbours:
@@ -51,7 +51,7 @@ class Neighbours:
             is_known = pod.owner is None or self._tree.top_of(pod) or not owner.built_in
             if owner != ref and shared and is_known and matches(selector, pod.labels):
                 by_owner[owner] |= shared
-                if len(by_owner) == MOST_OVERLAPS:
+                if len(by_owner) == MAX_OVERLAPS:
                     break
         return tuple(
             Overlap(f"the {other.kind} {other.name}", tuple(sorted(by_owner[other]))) for other in sorted(by_owner)

@@ -11,7 +11,7 @@ from collectors.models import Activity, HistoryPoint, OomKill, Recommendation, W
 from sizing.values import Json, Resources, Value
 from sizing.workloads import Kill
 
-MOST_EVENTS = 500  # of kills and of changes; the newest are given
+MAX_EVENTS = 500  # of kills and of changes; the newest are given
 
 
 class Point(Value, frozen=True):
@@ -61,7 +61,7 @@ def of(workload: Workload) -> History:
         parts = (_amounts(stored, part) for part in ("request", "limit", "target", "lower", "upper"))
         points[stored.container].append(Point(stored.at, *parts))
     kills: dict[str, list[Kill]] = defaultdict(list)
-    for kill in reversed(OomKill.objects.filter(workload_key=workload.key).order_by("-at", "-pk")[:MOST_EVENTS]):
+    for kill in reversed(OomKill.objects.filter(workload_key=workload.key).order_by("-at", "-pk")[:MAX_EVENTS]):
         kills[kill.container].append(Kill(kill.container, kill.pod, kill.at, kill.request, kill.limit))
     rows = {row.container: row for row in workload.rows.order_by("pk")}
     former = {*points, *kills} - rows.keys() - set(workload.snapshot.settings.exclude_containers)
@@ -97,5 +97,5 @@ def _changes(workload: Workload) -> tuple[SettingsChange, ...]:
     )
     return tuple(
         SettingsChange(entry.at, entry.user, "workload" if entry.workload else "namespace", entry.before, entry.after)
-        for entry in reversed(entries[:MOST_EVENTS])
+        for entry in reversed(entries[:MAX_EVENTS])
     )

@@ -17,8 +17,8 @@ from collectors.models.history import HistoryCursor
 from collectors.priority import yielding
 from sizing.values import RESOURCES
 
-LEAST_GAP = timedelta(hours=1)
-LEAST_PERCENT = 5
+MIN_GAP = timedelta(hours=1)
+MIN_PERCENT = 5
 BATCH = 1000  # containers in one transaction, unless one namespace has more
 FIGURES = tuple(f"{r}_{part}" for r in RESOURCES for part in ("request", "limit", "target", "lower", "upper"))
 TOTALS = tuple(field.name for field in Totals._meta.fields)
@@ -61,7 +61,7 @@ def record(cluster: Cluster, now: datetime, namespaces: Sequence[str] | None = N
 
 def moved(before: Figures, after: Figures) -> bool:
     return any(
-        old != new and (old is None or new is None or abs(new - old) * 100 >= old * LEAST_PERCENT)
+        old != new and (old is None or new is None or abs(new - old) * 100 >= old * MIN_PERCENT)
         for old, new in zip(before, after, strict=True)
     )
 
@@ -106,7 +106,7 @@ def _add_points(cluster: Cluster, additions: dict[int, _Addition], now: datetime
         if known := last.get((key, container)):
             if not moved(known[1], figures):
                 continue
-            if (due := known[0] + LEAST_GAP) > now:
+            if (due := known[0] + MIN_GAP) > now:
                 addition.history_cursor.due = min(due, addition.history_cursor.due or due)
                 continue
         elif all(figures[index] is None for index in _TARGETS):
