@@ -2,15 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from datetime import datetime
 
 from msgspec.structs import replace
 
-from collectors.models import Recommendation
+from collectors import models
+from collectors.models import Namespace, Recommendation, WorkloadChange
 from collectors.models.changes import Aspect, ContainerSummary
+from collectors.models.encoded import encode
 from sizing.values import Json, Resources
 from sizing.workloads import POD_LEVEL, Workload
 
 Summary = Mapping[str, ContainerSummary]
+_EDITS = frozenset[Aspect](("added", "removed", "resized"))
 _COLUMNS = ("workload_id", "container", "cpu_suggested", "memory_suggested", "verdict", "finding_codes")
 
 
@@ -39,7 +43,38 @@ def summary(workload: Workload, rows: Iterable[Json]) -> Summary:
     return found
 
 
-def aspects(before: Summary | None, after: Summary | None) -> Iterator[Aspect]:
+def between(
+    before: Summary | None, after: Summary | None, namespace: Namespace, key: str, at: datetime
+) -> Iterator[WorkloadChange]:
+    """Yields the entry for the record, unless nothing has changed."""
+    if aspects := list(_aspects(before, after)):
+        yield WorkloadChange(
+            cluster_id=namespace.cluster_id,
+            namespace=namespace.name,
+            workload_key=key,
+            at=at,
+            aspects_json=encode(aspects),
+            before_json=encode(before or {}),
+            after_json=encode(after or {}),
+        )
+
+
+def removals(namespace: Namespace, at: datetime) -> Iterator[WorkloadChange]:
+    """The entries for the workloads of a namespace that is gone."""
+    rows = by_workload(Recommendation.objects.filter(namespace=namespace).values(*_COLUMNS))
+    for stored in models.Workload.objects.filter(namespace=namespace).only("snapshot_json"):
+        yield from between(summary(stored.snapshot.workload, rows[stored.key]), None, namespace, stored.key, at)
+
+
+def repeating(new: Iterable[WorkloadChange], since: datetime) -> set[str]:
+    """The namespaces in which a workload is resized, added or removed for the second time since then."""
+    edits = {change.workload_key: change for change in new if _EDITS.intersection(change.aspects)}
+    clusters = {change.cluster_id for change in edits.values()}
+    earlier = WorkloadChange.objects.filter(cluster__in=clusters, at__gt=since, workload_key__in=edits)
+    return {change.namespace for change in earlier if _EDITS.intersection(change.aspects)}
+
+
+def _aspects(before: Summary | None, after: Summary | None) -> Iterator[Aspect]:
     """A suggestion that merely moves is no change. It would fill the record."""
     if before is None or after is None:
         yield "added" if before is None else "removed"

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from django.db import transaction
+from django.utils import timezone
 
-from collectors.models import Cluster, Namespace
+from collectors.models import Cluster, Namespace, bulk
 from collectors.models.clusters import Tombstone
+from collectors.store import changes
 
 
 def rows_for(cluster: Cluster, names: Sequence[str], read_sequence: int) -> dict[str, Namespace]:
@@ -33,6 +35,7 @@ def forget(cluster: Cluster, names: Iterable[str], read_sequence: int) -> None:
                 [Tombstone(cluster=cluster, name=name, read_sequence=read_sequence)], ignore_conflicts=True
             )
             for namespace in cluster.namespaces.select_for_update().filter(name=name, read_sequence__lte=read_sequence):
+                bulk.insert(list(changes.removals(namespace, timezone.now())))
                 namespace.delete()
 
 

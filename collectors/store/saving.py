@@ -5,12 +5,13 @@ revision shows that someone else stored it meanwhile, its batch is worked out ag
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 
 from django.db import transaction
 
 from collectors.jobs import queue
 from collectors.models import Cluster, Eviction, Namespace, OomKill, Recommendation, Workload, bulk
-from collectors.store import activity, presence, totals
+from collectors.store import activity, changes, presence, totals
 from collectors.store.snapshots import PlannedNamespace, SyncContext
 from collectors.store.updates import OWN_FIELDS, Read, Update, prepare
 
@@ -33,20 +34,23 @@ def store(cluster: Cluster, found: Iterable[PlannedNamespace], context: SyncCont
 
 
 def store_from_cache(
-    cluster: Cluster, found: Iterable[PlannedNamespace], context: SyncContext, sequence: int
+    cluster: Cluster, found: Iterable[PlannedNamespace], context: SyncContext, sequence: int, *, listed_at: datetime
 ) -> set[str]:
-    """Gives the namespaces that it left out because their settings differ from the stored ones.
+    """Gives the namespaces that it left out, which need a fresh read.
 
-    The cache may lag behind the cluster, and would then put a change that nobody made into the activity log.
+    The cache may lag behind what such a read has stored, and would then record a change that nobody made. So it is not
+    trusted with a change of settings, nor with a workload's second resize, addition or removal since `listed_at`.
     """
     read, left_out = Read(sequence, from_cache=True), set[str]()
     for batch in _batches(found):
         rows = cluster.namespaces.filter(name__in=[planned.state.name for planned in batch])
         while True:
             updates = prepare(cluster, batch, {row.name: row for row in rows.all()}, context, read)
-            if commit(cluster, [update for update in updates if not update.setting_changes], read):
+            doubted = {update.namespace.name for update in updates if update.setting_changes}
+            doubted |= changes.repeating([change for update in updates for change in update.changes], listed_at)
+            if commit(cluster, [update for update in updates if update.namespace.name not in doubted], read):
                 break
-        left_out |= {update.namespace.name for update in updates if update.setting_changes}
+        left_out |= doubted
     return left_out
 
 

@@ -73,9 +73,8 @@ class StoredState:
     kills: dict[Ref, set[Kill]] = field(default_factory=dict)
     evictions: dict[Ref, set[Kill]] = field(default_factory=dict)
     sampled: dict[tuple[str, bool], SampleHistory] = field(default_factory=dict)  # by VPA, and whether it is built in
-    snapshots: dict[Ref, WorkloadSnapshot] = field(
-        default_factory=dict
-    )  # stored ones, after a partial read or a new recommender
+    # These are loaded only after a partial read or a change of recommender.
+    snapshots: dict[Ref, WorkloadSnapshot] = field(default_factory=dict)
 
 
 def snapshots(planned: PlannedNamespace, context: SyncContext, stored_state: StoredState) -> list[WorkloadSnapshot]:

@@ -82,7 +82,7 @@ def prepare(
     stored_states = load_stored_state(
         cluster, [planned.state for planned in batch], {key: ref for (_, ref), key in keys.items()}, context
     )
-    # After a partial read or a change of recommender, the new case rests on the old one too.
+    # After a partial read or a change of recommender, the new snapshot rests on the old one too.
     needed = {
         key: name
         for planned in batch
@@ -100,14 +100,16 @@ def prepare(
         for snapshot in yielding(snapshots(planned, context, stored_states[name])):
             key = keys[name, snapshot.workload.ref]
             old = left.pop(key, None)
-            if old is None or old.read_sequence <= read.sequence:
+            # A later read from the cache may have removed a missing row. If not, the refresh that follows adds it.
+            if (old.read_sequence if old else update.namespace.cache_sequence) <= read.sequence:
                 update.put(key, snapshot, old.digest if old else None, context)
             _add_kills(update, key, snapshot.workload.ref, state, stored_states[name], context, is_new=old is None)
         update.gone = [
             key for key, old in left.items() if old.ref not in state.unknown and old.read_sequence <= read.sequence
         ]
         updates.append(update)
-    _compare_with_stored([update for update in updates if update.namespace.revision], context)
+    # What a cluster's first sync finds is no change.
+    _compare_with_stored([update for update in updates if update.namespace.revision or cluster.last_sync], context)
     return updates
 
 
@@ -185,15 +187,4 @@ def _compare_with_stored(updates: Sequence[Update], context: SyncContext) -> Non
             )
         before = changes.summary(old, old_rows[key]) if old else None
         after = changes.summary(new, new_rows[key]) if new else None
-        if aspects := list(changes.aspects(before, after)):
-            update.changes.append(
-                WorkloadChange(
-                    cluster_id=namespace.cluster_id,
-                    namespace=namespace.name,
-                    workload_key=key,
-                    at=context.now,
-                    aspects_json=encode(aspects),
-                    before_json=encode(before or {}),
-                    after_json=encode(after or {}),
-                )
-            )
+        update.changes += changes.between(before, after, namespace, key, context.now)

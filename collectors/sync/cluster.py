@@ -19,7 +19,7 @@ from collectors.store.history.prune import prune
 from collectors.store.history.record import record
 from collectors.store.snapshots import PlannedNamespace
 from collectors.sync import status
-from collectors.sync.info import store_cluster_info
+from collectors.sync.info import check_standby, store_cluster_info
 from collectors.sync.namespace import context_of, log_skipped, sync_namespace
 from collectors.usage import checkpoints, rounds
 from sizing.vpas.refusals import Refusals
@@ -108,7 +108,9 @@ def _store_namespaces(
 def _write(cluster: Cluster, namespaces: Sequence[str], progress: Progress, *, retry: bool) -> None:
     for count, namespace in enumerate(namespaces, 1):
         progress(f"writing the VPAs of {namespace} ({count} of {len(namespaces)})")
-        cluster.refresh_from_db(fields=["info_json"])
+        cluster.refresh_from_db(fields=["info_json", "standby_checked_at"])
+        if cluster.standby_checked_at is None:
+            check_standby(cluster)
         sync_namespace(cluster, namespace, retry=retry)
 
 

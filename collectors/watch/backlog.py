@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
@@ -43,13 +43,17 @@ class Backlog:
         with self.adding(namespace, pace, delay) as touched:
             touched.everything = True
 
+    def put_back(self, namespaces: Iterable[str], pace: Pace, delay: float) -> None:
+        """For a batch that could not be stored. The other changes of that pace would fail too, so they wait as well."""
+        with self._changed:
+            self._waiting[pace].update((name, Touched(everything=True)) for name in namespaces)
+            self._due[pace] = time.monotonic() + delay
+
     def batches(self) -> Iterator[tuple[Pace, dict[str, Touched]]]:
-        """Waits for each until it is due. A long list of slow changes lets prompt ones in between its batches."""
+        """Yields each batch when it is due. Prompt changes get in between the batches of a long list of slow ones."""
         while True:
             with self._changed:
-                while not self._closed and not (
-                    ready := [p for p, due in self._due.items() if due <= time.monotonic()]
-                ):
+                while not self._closed and not (ready := self._ready()):
                     self._changed.wait(min(self._due.values()) - time.monotonic() if self._due else None)
                 if self._closed:
                     return
@@ -60,6 +64,9 @@ class Backlog:
         with self._changed:
             self._closed = True
             self._changed.notify()
+
+    def _ready(self) -> list[Pace]:
+        return [pace for pace, due in self._due.items() if due <= time.monotonic()]
 
     def _take(self, pace: Pace) -> dict[str, Touched]:
         waiting, taken, size = self._waiting[pace], {}, 0

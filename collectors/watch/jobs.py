@@ -7,7 +7,6 @@ from django.utils import timezone
 from collectors import options
 from collectors.jobs import queue
 from collectors.jobs.registry import Group, JobKind, Run, register
-from collectors.kube import kinds
 from collectors.kube.connect import gateway_to
 from collectors.kube.reading import problems
 from collectors.models import Cluster, Recommendation
@@ -81,13 +80,10 @@ def _session(run: Run) -> Session | None:
 
 
 def _needs_full_sync(cluster: Cluster, session: Session) -> bool:
-    age, snapshot = time.monotonic() - session.started, session.snapshot
+    age = time.monotonic() - session.started
     if session.is_closed or age > RELIST_SECONDS:
         return True
-    # An informer notices when its kind can be listed again. A kind whose discovery failed has none.
-    if snapshot.failed.keys() - snapshot.versions.keys() - kinds.OPTIONAL.keys() and is_deep_due(
-        cluster, timezone.now()
-    ):
+    if session.has_unwatched_kinds and is_deep_due(cluster, timezone.now()):
         return True
     return age > CONNECT_SECONDS and not session.was_live_within(options.current().sync_interval)
 
@@ -96,7 +92,11 @@ def _check(cluster: Cluster, session: Session) -> None:
     now = timezone.now()
     asked, session.needs_review = session.needs_review, False
     if session.unreadable_objects_changed() or asked or is_deep_due(cluster, now) or _may_be_mended(cluster):
-        review_cluster(cluster, session.snapshot, session.refresh_everything)
+        try:
+            review_cluster(cluster, session.snapshot, session.refresh_everything)
+        except BaseException:
+            session.needs_review = True
+            raise
     else:
         record(cluster, now)
         noticed = [problem for problem in cluster.problems if problem.source != "jobs"]

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from collectors.kube import kinds
 from collectors.kube.connect import gateway_to
+from collectors.kube.gateway import ClusterError
+from collectors.kube.reading.cache import Objects
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster
 from collectors.store import identity, saving
@@ -27,13 +29,21 @@ def refresh(cluster: Cluster, snapshot: ClusterSnapshot, touched: Mapping[str, T
         objects = snapshot.cache.namespace(row.name)
         # With a kind missing, it can't be told what belongs together.
         objects, part = (objects, None) if context.is_partial else narrow(objects, touched[row.name])
-        if kinds.NAMESPACES not in objects or snapshot.lacks_owners_of(objects):
+        if kinds.NAMESPACES not in objects or _lacks_owners(snapshot, objects):
             continue
         state = replace(snapshot.state(row.name, objects, context.now), part=part)
         planned = context.plan(state, Refusals() if context.options.dry_run else row.refusals)
         log_skipped(context, row.name, planned.plan.changes)
         if not state.unknown.objects and (context.why_no_writes or not planned.refusals.open(planned.plan)):
             ready[row.name] = planned
-    changed_settings = saving.store_from_cache(cluster, ready.values(), context, sequence)
+    left_out = saving.store_from_cache(cluster, ready.values(), context, sequence, listed_at=snapshot.now)
     record(cluster, context.now, list(ready))
-    return (touched.keys() - ready.keys()) | changed_settings
+    return (touched.keys() - ready.keys()) | left_out
+
+
+def _lacks_owners(snapshot: ClusterSnapshot, objects: Objects) -> bool:
+    try:
+        return snapshot.lacks_owners_of(objects)
+    except ClusterError:
+        # One group's discovery is failing, which must not hold up the other namespaces.
+        return True

@@ -9,9 +9,10 @@ from typing import Any
 
 from django.db import connection
 
+from collectors import options
 from collectors.jobs.lease import OUTAGES
 from collectors.kube import kinds
-from collectors.kube.gateway import ClusterError, Kind
+from collectors.kube.gateway import ClusterError, Forbidden, Kind, NotFound
 from collectors.kube.reading.cache import Entry
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster
@@ -33,10 +34,11 @@ class Session:
     def __init__(self, cluster: str, gateway: Watchable, snapshot: ClusterSnapshot, requests: Requests) -> None:
         self.snapshot, self.started = snapshot, time.monotonic()
         self.needs_review = False  # something has changed for the cluster as a whole
+        self.standby_in_doubt = False  # something else may have begun to manage VPAs
         self.is_closed = False
         self._cluster, self._requests = cluster, requests
         self._backlog = Backlog(snapshot.cache.count)
-        self._instances = {vpa.instance for vpa in snapshot.vpas}
+        self._instances = {None, options.current().flags.instance, *(vpa.instance for vpa in snapshot.vpas)}
         self._unreadable = snapshot.cache.unreadable()
         self._last_live: float | None = None
         self._informers = {
@@ -48,7 +50,10 @@ class Session:
                 partial(requests.add, "cluster"),
             )
             for kind in snapshot.versions
+            if isinstance(snapshot.failed.get(kind), Forbidden | NotFound | None)
         }
+        # Only another full list shows whether such a kind has recovered.
+        self.has_unwatched_kinds = bool(snapshot.failed.keys() - self._informers.keys() - kinds.OPTIONAL.keys())
         self.namespace_informer = self._informers[kinds.NAMESPACES]
         for kind, informer in self._informers.items():
             threading.Thread(target=informer.run, name=f"watch-{kind.plural}", daemon=True).start()
@@ -86,7 +91,7 @@ class Session:
         namespace, new, cache = entry.namespace, entry.value, self.snapshot.cache
         if events.concerns_cluster(old, new) or (isinstance(new, Vpa) and new.instance not in self._instances):
             self._instances |= {new.instance} if isinstance(new, Vpa) else set()
-            self.needs_review = True
+            self.needs_review = self.standby_in_doubt = True
             self._requests.add("periodic")
         if (pace := events.pace_of(kind, old, new)) is None:
             return
@@ -110,8 +115,7 @@ class Session:
             except (ClusterError, *OUTAGES) as error:
                 log.debug("Changes in %s are stored later: %s", self._cluster, error)
                 connection.close()
-                for name in touched:
-                    self._backlog.add_whole(name, pace, RETRY_SECONDS)
+                self._backlog.put_back(touched, pace, RETRY_SECONDS)
             except Exception:
                 # A namespace's own sync isolates the fault, and is tried again with growing pauses.
                 log.exception("Storing changes in %s failed", self._cluster)
@@ -125,8 +129,7 @@ class Session:
                 needs_read = refresh(Cluster.objects.get(name=self._cluster), self.snapshot, touched)
         elif pace == Pace.BATCHED:
             needs_read = set()
-            for name in touched:
-                self._backlog.add_whole(name, pace)
+            self._backlog.put_back(touched, pace, pace.seconds)
         else:
             needs_read = set(touched)
         for name in needs_read:

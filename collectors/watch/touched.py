@@ -36,6 +36,8 @@ class Touched:
         elif kind == kinds.HPAS:
             self.refs.add(value[0])
         elif kind == kinds.DISRUPTION_BUDGETS:
+            # A selector that needs no label also covers the workloads that have no pod.
+            self.everything |= matches(value.selector, {})
             self.selectors.add(value.selector)
         elif owns_pods(kind):
             self.refs.update(_relatives(value))

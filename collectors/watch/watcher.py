@@ -40,9 +40,13 @@ class Watcher:
 
     def report(self) -> None:
         """Tells other processes that every change is being seen, a start of Goldilocks among them."""
-        if (session := self.session) and session.live and not session.needs_review:
-            now = timezone.now()
-            Cluster.objects.filter(name=self._cluster).update(watched_until=now + WATCHED_FOR, standby_checked_at=now)
+        session, row, now = self.session, Cluster.objects.filter(name=self._cluster), timezone.now()
+        if session and session.standby_in_doubt:
+            # The review may be waiting behind a long sync, so the next writer has to look for itself.
+            row.update(standby_checked_at=None)
+            session.standby_in_doubt = False
+        elif session and session.live and not session.needs_review:
+            row.update(watched_until=now + WATCHED_FOR, standby_checked_at=now)
 
     def close(self) -> None:
         del RUNNING[self._cluster]

@@ -49,3 +49,12 @@ def test_quota_ties_all_workloads_together(read, kube):
     kube.quota("shop", {"requests.cpu": "10"})
     snapshot = read()
     assert len(workloads_after_change(snapshot, kinds.VPAS, snapshot.vpas[0])) == 5
+
+
+def test_budget_for_all_pods_also_touches_a_workload_that_has_none(read, kube):
+    kube.deployment("shop", "paused", replicas=0)
+    metadata, spec = {"namespace": "shop", "name": "all"}, {"selector": {}, "maxUnavailable": 1}
+    kube.create({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata, "spec": spec})
+    snapshot = read()
+    [budget] = snapshot.cache.values(kinds.DISRUPTION_BUDGETS)
+    assert "paused" in workloads_after_change(snapshot, kinds.DISRUPTION_BUDGETS, budget)

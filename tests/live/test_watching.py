@@ -7,7 +7,7 @@ from django.db import connection
 
 from collectors.jobs import queue
 from collectors.kube import api_server
-from collectors.models import Recommendation, WorkloadChange
+from collectors.models import Cluster, Recommendation, WorkloadChange
 from collectors.options import Options
 from collectors.watch import jobs
 from tests.fixtures import ENABLED
@@ -200,3 +200,77 @@ def test_slow_read_of_a_namespace_does_not_undo_what_the_watch_has_stored_since(
     running.settle()
     resized = [change for change in WorkloadChange.objects.all() if "resized" in change.aspects]
     assert (app.row("shop", "web").cpu_request, len(resized)) == (700, 1)
+
+
+def edits():
+    found = WorkloadChange.objects.order_by("pk")
+    return [aspect for change in found for aspect in change.aspects if aspect in ("added", "removed", "resized")]
+
+
+def test_lagging_cache_does_not_undo_what_a_fresh_read_has_stored(app, kube, proxy, running, shop):
+    proxy.rewrite = lambda path, body: b"" if path.startswith(f"{DEPLOYMENTS}?watch") else body
+    resize(kube, shop["web"], "700m")
+    queue.request("test", "namespace", "shop")
+    shows(app, cpu_request=700)
+    kube.delete(kube.pods(shop["web"])[0])
+    shows(app, replicas=1)
+    assert (app.row("shop", "web").cpu_request, edits()) == (700, ["resized"])
+
+
+def test_slow_read_of_a_namespace_does_not_bring_back_a_deleted_workload(app, kube, proxy, running, shop):
+    def delete_after_the_list(method, path):
+        if method == "GET" and "/namespaces/plain/limitranges" in path:
+            proxy.fault = lambda method, path: None
+            kube.delete(mail)
+            with closing(connection):
+                wait_for(lambda: not app.rows("plain", "mail"))
+
+    mail = kube.statefulset(kube.namespace("plain"), "mail", pods=0)
+    shows(app, "mail")
+    running.stop()
+    running.start()
+    proxy.fault = delete_after_the_list
+    queue.request("test", "namespace", "plain")
+    wait_for(lambda: "removed" in edits())
+    running.settle()
+    assert (app.rows("plain", "mail"), edits()) == ([], ["added", "removed"])
+
+
+def test_goldilocks_stops_the_writes_of_a_long_sync(app, kube, proxy, running):
+    def start_during_the_first_namespace(method, path):
+        if method == "POST" and "verticalpodautoscalers" in path:
+            proxy.fault = lambda method, path: None
+            start_goldilocks(kube)
+            with closing(connection):
+                wait_for(Cluster.objects.filter(standby_checked_at=None).exists)
+
+    for name in ("first", "second"):
+        kube.deployment(kube.namespace(name, labels=ENABLED), "web")
+    proxy.fault = start_during_the_first_namespace
+    running.start()
+    wait_for(lambda: "standing_by" in app.problems)
+    assert (len(kube.vpas("first")), len(kube.vpas("second"))) == (1, 0)
+
+
+def test_failing_discovery_of_one_owner_holds_up_no_other_namespace(app, kube, proxy, running, shop):
+    app.configure(sync_interval=3600.0)
+    kube.custom_kind("example.test", "Database")
+    database = kube.custom("Database", kube.namespace("data"), "orders")
+    wait_for(app.cluster.namespaces.filter(name="data", revision__gt=0).exists)
+    proxy.fault = lambda method, path: (503, {}) if path.startswith("/apis/example.test") else None
+    kube.statefulset("data", "orders-db", owner=database)
+    wait_for(lambda: any(path.startswith("/apis/example.test") for path in proxy.seen))
+    resize(kube, shop["web"], "700m")
+    shows(app, cpu_request=700)
+
+
+def test_kind_whose_whole_list_fails_does_not_cause_one_full_sync_after_another(app, kube, proxy, running, monkeypatch):
+    monkeypatch.setattr(Options, "slow_interval", 3600)
+    kube.custom_kind("example.test", "Database")
+    kube.statefulset(kube.namespace("shop"), "orders-db", owner=kube.custom("Database", "shop", "orders"))
+    # Its metadata can be listed, and the whole objects can't.
+    proxy.rewrite = lambda path, body: b"{" if "/databases" in path and b"DatabaseList" in body else body
+    running.start()
+    running.lists()
+    running.await_intervals(3)
+    assert PODS not in running.lists()

@@ -51,3 +51,12 @@ def test_record_is_kept_for_a_week(app, kube, web):
     for days, left in ((6, 1), (8, 0)):
         prune(app.cluster, timezone.now() + timedelta(days=days))
         assert WorkloadChange.objects.count() == left
+
+
+def test_workloads_come_and_go_with_their_namespace(app, kube, web):
+    app.sync()
+    kube.deployment(kube.namespace("preview"), "web")
+    assert aspects(app) == [["added"]]
+    kube.delete_namespace("preview")
+    [change] = recorded(app)
+    assert (change.aspects, change.before["app"].requests.cpu) == (["removed"], 500)
