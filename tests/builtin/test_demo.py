@@ -19,7 +19,8 @@ def demo(db, settings, monkeypatch):
 def test_both_can_be_chosen_and_answer_from_the_samples_history(demo):
     demo.sync()
     demo.change("storefront", "web", recommender="justright-balanced", compare_with=["justright-safe"])
-    demo.work()
+    demo.work()  # the recommenders' round
+    demo.work()  # the sync that it asks for, to read its answers
 
     snapshot, row = demo.workload("storefront", "web").snapshot, demo.row("storefront", "web")
     targets = {vpa.recommender: vpa.recommendations["app"].target for vpa in snapshot.vpas}

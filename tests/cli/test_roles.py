@@ -23,10 +23,10 @@ def test_roles_apart_do_the_main_job_behind_a_login(spawn, kube, postgres, redis
     dashboard.ready()
     assert call(dashboard, "GET", "/api/v1/clusters/").status == 401
     assert call(dashboard, "GET", "/").headers["Location"].startswith("/login/")
-    assert api(dashboard, "clusters/test/", **LOGIN)["status"] == "syncing"
+    # The controller lists the cluster itself, since its watches go on from those lists.
+    wait_for(lambda: api(dashboard, SHOP, **LOGIN))
 
     workers = [spawn("worker", **common) for _ in range(2)]
-    wait_for(lambda: api(dashboard, SHOP, **LOGIN))
     assert call(dashboard, "PATCH", f"/api/v1/{SHOP}", {"enabled": True}, **LOGIN).status == 200
     wait_for(lambda: kube.vpas("shop"))
     kube.recommend("shop", "goldilocks-web", {"app": ("100m", "300Mi")})

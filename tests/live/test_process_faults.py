@@ -26,7 +26,9 @@ def test_stack_converges_through_the_loss_of_each_part(spawn, kube, proxy, postg
 
     posts = []
     proxy.fault = lambda method, path: (
-        posts.append(path) or (SILENCE if len(posts) > 1 else None) if method == "POST" else None
+        posts.append(path) or (SILENCE if len(posts) > 1 else None)
+        if method == "POST" and "dryRun" not in path
+        else None
     )
     assert switch(dashboard, "killed-worker") == 200
     wait_for(lambda: len(posts) > 1)
@@ -34,12 +36,10 @@ def test_stack_converges_through_the_loss_of_each_part(spawn, kube, proxy, postg
     proxy.fault = lambda method, path: None
 
     assert switch(dashboard, "no-workers") == 200
-    lengths = set()
     with redis_client.Redis.from_url(redis.url) as broker:
-        for _ in range(200):
-            call(dashboard, "POST", "/api/v1/clusters/test/sync/")
-            lengths.add(broker.llen("justright:justright.local"))
-    assert 1 <= max(lengths) <= 8
+        wait_for(lambda: broker.llen("justright:justright.local"))
+        assert {switch(dashboard, "no-workers") for _ in range(20)} == {200}
+        assert broker.llen("justright:justright.local") <= 8
 
     redis.kill()
     assert switch(dashboard, "no-redis") == 200

@@ -67,7 +67,8 @@ def test_figures_are_those_of_the_advice_and_missing_ones_are_absent(app, kube, 
         "memory_request_bytes": 512 * MI,
         "memory_target_bytes": 267 * MI,
         "monthly_saving": 29.91,
-        "safe_saving": 29.91,
+        # At medium confidence the patch stops at the upper bound: 3 × 300m, at $23.08 a core.
+        "safe_saving": 20.77,
         "under_provisioned": 0,
         "recent_oom_kills": 0,
     }
@@ -86,7 +87,7 @@ def test_figures_are_those_of_the_advice_and_missing_ones_are_absent(app, kube, 
         "memory_request_bytes": (3 * 512 + 2 * 256) * MI,
         "memory_target_bytes": (3 * 267 + 2 * 1024) * MI,
         "monthly_saving": round(29.91 + cart["monthly_saving"], 2),
-        "safe_saving": round(29.91 + cart["safe_saving"], 2),
+        "safe_saving": round(20.77 + cart["safe_saving"], 2),
     }
     assert scrape(client, "namespace", namespace="shop") == totals | kills
     assert scrape(client, "namespace", namespace="lab") == {"recent_oom_kills": 0}
