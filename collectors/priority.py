@@ -15,11 +15,11 @@ from typing import TypeVar
 Item = TypeVar("Item")
 # Background threads pause at most three seconds per second worked, so constant requests can't starve them.
 PAUSE_PER_WORK = 3.0
-LONGEST_PAUSE = 1.0
+MAX_PAUSE = 1.0
 
 
 class _PauseBudget(threading.local):
-    left = LONGEST_PAUSE
+    left = MAX_PAUSE
     working_since = 0.0
 
 
@@ -49,7 +49,7 @@ def yielding(items: Iterable[Item]) -> Iterator[Item]:
     for item in items:
         if _foreground_count and not _is_foreground.get():
             paused = time.monotonic()
-            allowed = min(_budget.left + (paused - _budget.working_since) * PAUSE_PER_WORK, LONGEST_PAUSE)
+            allowed = min(_budget.left + (paused - _budget.working_since) * PAUSE_PER_WORK, MAX_PAUSE)
             wait_for_idle(allowed)
             _budget.working_since = time.monotonic()
             _budget.left = allowed - (_budget.working_since - paused)

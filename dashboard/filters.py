@@ -20,8 +20,8 @@ from sizing.values import RESOURCES, FindingCode, quoted
 from sizing.workloads import Role, Tool
 
 Rows = QuerySet[Recommendation]
-LONGEST_NAME = 320  # a kind with its group
-LONGEST_LIST = 4096
+MAX_NAME_LENGTH = 320  # a kind with its group
+MAX_LIST_LENGTH = 4096
 AT_RISK = Q(urgency__lte=2)  # in trouble, unset or under
 BY_URGENCY = "urgency,-impact"
 
@@ -95,7 +95,7 @@ class Names(django_filters.CharFilter):  # type: ignore[misc]
     """Whole names, repeated or separated by commas. A row matches by any of the columns."""
 
     def __init__(self, *columns: str, any_case: bool = False, help_text: str = "One or more names, as a,b.") -> None:
-        super().__init__(max_length=LONGEST_LIST, widget=_Repeatable, help_text=help_text)
+        super().__init__(max_length=MAX_LIST_LENGTH, widget=_Repeatable, help_text=help_text)
         self.columns, self.any_case = columns, any_case
 
     def filter(self, rows: QuerySet[Any], text: str) -> QuerySet[Any]:
@@ -113,7 +113,7 @@ class Names(django_filters.CharFilter):  # type: ignore[misc]
 
 
 def name_filter(column: str | None = None, **options: Any) -> django_filters.CharFilter:
-    return django_filters.CharFilter(column, **{"max_length": LONGEST_NAME} | options)
+    return django_filters.CharFilter(column, **{"max_length": MAX_NAME_LENGTH} | options)
 
 
 class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]

@@ -12,14 +12,14 @@ from collectors.kube.gateway import Gateway
 from collectors.models import Namespace
 from collectors.store.snapshots import SyncContext
 from collectors.sync import reconcile
-from collectors.sync.namespace import MOST_ROUNDS
+from collectors.sync.namespace import MAX_ROUNDS
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.values import Finding
 from sizing.vpas.namespaces import NamespaceState
 from sizing.vpas.refusals import Refusals
 from sizing.workloads import Ref
 
-MOST_TRIED = 5  # workloads
+MAX_TRIED = 5  # workloads
 MAX_LISTED = 20
 _CODES = ("vpa_rejected", "field_unsupported")
 
@@ -34,10 +34,10 @@ def try_writes(
         (change for change in context.plan(state, Refusals()).plan.changes if ref in (None, change.vpa.target)),
         key=lambda change: not (change.before or change.vpa).active,
     )
-    targets = set(islice(dict.fromkeys(change.vpa.target for change in pending), MOST_TRIED))
+    targets = set(islice(dict.fromkeys(change.vpa.target for change in pending), MAX_TRIED))
     refusals = known.without(targets)
     accepted: set[str] = set()
-    for _ in range(MOST_ROUNDS if targets else 0):
+    for _ in range(MAX_ROUNDS if targets else 0):
         left = refusals.open(context.plan(state, refusals).plan)
         changes = [change for change in left if change.vpa.target in targets and change.identity not in accepted]
         before = refusals

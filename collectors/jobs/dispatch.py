@@ -35,7 +35,7 @@ def places() -> int:
 
 
 def dispatch_in_thread() -> None:
-    """For a request that must not wait for the broker."""
+    """Dispatches in the background, since a web request must not wait for the broker."""
     _in_thread(dispatch)
 
 

@@ -71,7 +71,7 @@ def _run(job_id: int) -> None:
 
 
 def release_all() -> None:
-    """On the way out, so that the next process need not wait for the leases to end."""
+    """Called at exit, so that the next process need not wait for the leases to end."""
     Job.objects.filter(holder__in=list(_held)).update(leased_until=None, holder="", due=timezone.now())
 
 

@@ -30,7 +30,7 @@ def request(cluster: str, kind: str, key: str = "", *, delay: float = 0, priorit
 
 
 def ensure(cluster: str, kind: str, *, delay: float) -> None:
-    """For recurring work: the job's row goes when it is done, so the next run is `delay` after that."""
+    """Schedules recurring work. A job's row goes when it is done, so the next run comes `delay` after that."""
     if not Job.objects.filter(cluster=cluster, kind=kind).exists():
         job = Job(cluster=cluster, kind=kind, due=timezone.now() + timedelta(seconds=delay))
         Job.objects.bulk_create([job], ignore_conflicts=True)

@@ -12,11 +12,11 @@ from collectors.store import changes
 
 
 def rows_for(cluster: Cluster, names: Sequence[str], read_sequence: int) -> dict[str, Namespace]:
-    """By name, without those that a later read found gone."""
+    """Returns the rows by name, and adds the missing ones unless a later read found their namespace gone."""
     found = {namespace.name: namespace for namespace in cluster.namespaces.filter(name__in=names)}
     if not (missing := [name for name in names if name not in found]):
         return found
-    with _alone(cluster):
+    with _locked(cluster):
         gone = set(
             cluster.tombstones.filter(name__in=missing, read_sequence__gt=read_sequence).values_list("name", flat=True)
         )
@@ -30,7 +30,7 @@ def rows_for(cluster: Cluster, names: Sequence[str], read_sequence: int) -> dict
 def forget(cluster: Cluster, names: Iterable[str], read_sequence: int) -> None:
     """Removes namespaces that a complete read did not find. Their history stays."""
     for name in names:
-        with _alone(cluster):
+        with _locked(cluster):
             Tombstone.objects.bulk_create(
                 [Tombstone(cluster=cluster, name=name, read_sequence=read_sequence)], ignore_conflicts=True
             )
@@ -40,7 +40,7 @@ def forget(cluster: Cluster, names: Iterable[str], read_sequence: int) -> None:
 
 
 @contextmanager
-def _alone(cluster: Cluster) -> Iterator[None]:
+def _locked(cluster: Cluster) -> Iterator[None]:
     with transaction.atomic():
         # A stronger lock would deadlock with a transaction that holds a namespace, and adds a row of this cluster.
         Cluster.objects.select_for_update(no_key=True).only("pk").get(pk=cluster.pk)

@@ -45,7 +45,7 @@ def recommendation_values(
     ref, vpa, assessment = snapshot.workload.ref, snapshot.vpa, assessment or assess(snapshot)
     manager, rows = snapshot.workload.manager, []
     for row in assessment.rows:
-        subject, findings = row.subject, assessment.findings + row.findings
+        container, findings = row.container, assessment.findings + row.findings
         rank = VERDICTS.index(row.verdict) if row.verdict else len(VERDICTS)
         rows.append(
             {
@@ -57,9 +57,9 @@ def recommendation_values(
                 "kind": ref.kind,
                 "slug": ref.slug,
                 "workload_name": ref.name,
-                "container": subject.name,
-                "role": subject.role,
-                "replicas": subject.replicas,
+                "container": container.name,
+                "role": container.role,
+                "replicas": container.replicas,
                 "team": snapshot.workload.team,
                 "manager_tool": manager and manager.tool,
                 "manager_name": manager and manager.name,
@@ -67,11 +67,11 @@ def recommendation_values(
                 "vpa_managed": vpa.name in snapshot.managed if vpa else None,
                 "update_mode": vpa.mode if vpa else None,
                 "recommender": vpa.recommender if vpa else None,
-                "state": subject.state,
+                "state": container.state,
                 "reason": row.reason or None,
                 "verdict": row.verdict,
                 "urgency": 0 if any(finding.code in TROUBLES for finding in findings) else rank + 1,
-                "confidence": subject.confidence,
+                "confidence": container.confidence,
                 "monthly_saving": row.monthly_saving,
                 "safe_saving": row.safe_saving,
                 "currency": snapshot.prices.currency,
@@ -87,27 +87,27 @@ def recommendation_values(
 
 
 def _figures(row: Row, resource: Resource) -> Json:
-    subject, advice, proposal = row.subject, row.subject.advice, row.proposal
+    container, advice, proposal = row.container, row.container.advice, row.proposal
     held_back_by, held_back = row.held_back(resource)
     # An injected container is in no template, so only its pod knows its limit.
-    limited = subject.template if subject.written else subject.running or subject.template
+    limited = container.template if container.written else container.running or container.template
     return {
-        f"{resource}_request": subject.present[resource],
+        f"{resource}_request": container.present[resource],
         f"{resource}_limit": limited.limits[resource],
-        f"{resource}_running_request": subject.running and subject.running.requests[resource],
-        f"{resource}_in_force": subject.in_force[resource],
+        f"{resource}_running_request": container.running and container.running.requests[resource],
+        f"{resource}_in_force": container.in_force[resource],
         f"{resource}_target": advice.target[resource],
         f"{resource}_lower": advice.lower[resource],
         f"{resource}_upper": advice.upper[resource],
         f"{resource}_uncapped": advice.uncapped[resource],
-        f"{resource}_suggested": proposal and advice.target[resource] and proposal.request_after(subject, resource),
-        f"{resource}_suggested_limit": proposal and proposal.limit_after(subject, resource),
-        f"{resource}_running_limit": subject.running and subject.running.limits[resource],
+        f"{resource}_suggested": proposal and advice.target[resource] and proposal.request_after(container, resource),
+        f"{resource}_suggested_limit": proposal and proposal.limit_after(container, resource),
+        f"{resource}_running_limit": container.running and container.running.limits[resource],
         f"{resource}_safe_saving": _as_float(row.safe_amounts[resource]),
         f"{resource}_held_back": _as_float(held_back),
         f"{resource}_held_back_by": held_back_by,
         f"{resource}_verdict": row.verdicts[resource],
-        f"{resource}_origin": _origin(subject, resource),
+        f"{resource}_origin": _origin(container, resource),
     }
 
 
@@ -116,11 +116,11 @@ def _as_float(total: int | None) -> float | None:
     return None if total is None else float(total)
 
 
-def _origin(subject: ContainerState, resource: Resource) -> str | None:
-    if subject.share[resource] is not None:
+def _origin(container: ContainerState, resource: Resource) -> str | None:
+    if container.share[resource] is not None:
         return "pod"
-    if subject.written is None or subject.template.requests[resource] is None:
+    if container.written is None or container.template.requests[resource] is None:
         return None
-    if subject.written.requests[resource] is not None:
+    if container.written.requests[resource] is not None:
         return "template"
-    return "limit_range" if subject.written.limits[resource] is None else "limit"
+    return "limit_range" if container.written.limits[resource] is None else "limit"

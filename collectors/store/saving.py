@@ -36,7 +36,7 @@ def store(cluster: Cluster, found: Iterable[PlannedNamespace], context: SyncCont
 def store_from_cache(
     cluster: Cluster, found: Iterable[PlannedNamespace], context: SyncContext, sequence: int, *, listed_at: datetime
 ) -> set[str]:
-    """Gives the namespaces that it left out, which need a fresh read.
+    """Returns the namespaces that it left out, which need a fresh read.
 
     The cache may lag behind what such a read has stored, and would then record a change that nobody made. So it is not
     trusted with a change of settings, nor with a workload's second resize, addition or removal since `listed_at`.

@@ -19,7 +19,7 @@ NOT_READ_YET = Capacity(unread=(kinds.OPTIONAL[kinds.NODES], kinds.OPTIONAL[kind
 def load_stored_state(
     cluster: Cluster, states: Sequence[NamespaceState], refs: Mapping[str, Ref], context: SyncContext
 ) -> dict[str, StoredState]:
-    """By namespace. `refs` holds the workloads of interest, by key."""
+    """Returns a state for each namespace. `refs` holds the workloads of interest, by key."""
     nodes, names = node_sizes(cluster), [state.name for state in states]
     stored_states = {name: StoredState(nodes) for name in names}
     for namespace, ref, kill in remembered(OomKill, cluster, names, refs, context.now):
@@ -44,7 +44,7 @@ def load_stored_state(
 def remembered(
     model: type[OomKill | Eviction], cluster: Cluster, names: Sequence[str], refs: Mapping[str, Ref], now: datetime
 ) -> Iterator[tuple[str, Ref, Kill]]:
-    """The recent ones, each with its namespace and workload."""
+    """Yields the recent OOM kills or evictions, each with its namespace and workload."""
     rows = model._default_manager.filter(cluster=cluster, namespace__in=names, at__gt=now - OOM_WINDOW)
     for namespace, key, *kill in rows.values_list("namespace", "workload_key", *Kill.__struct_fields__):
         if key in refs:
@@ -52,7 +52,7 @@ def remembered(
 
 
 def node_sizes(cluster: Cluster) -> NodeSizes:
-    """As of the last sync that read the nodes."""
+    """Returns the sizes as of the last sync that read the nodes."""
     stored = ClusterCapacity.objects.filter(cluster=cluster).values_list("digest", flat=True).first()
     return _node_sizes(cluster.pk, stored) if stored else NodeSizes(NOT_READ_YET)
 

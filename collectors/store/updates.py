@@ -49,7 +49,7 @@ class Update:
     changed: bool = False  # one of the namespace's own fields
 
     def put(self, key: str, snapshot: WorkloadSnapshot, stored_digest: str | None, context: SyncContext) -> None:
-        """Adds the workload, unless it is stored just so."""
+        """Adds the workload, unless the stored one is the same."""
         if (snapshot_digest := digest((_RULES, snapshot))) != stored_digest:
             self.workloads.append(
                 rows.workload_row(key, self.namespace, snapshot, snapshot_digest, context.options.flags)
@@ -116,7 +116,7 @@ def prepare(
 def _stored_workloads(
     batch: Sequence[PlannedNamespace], namespaces: Mapping[str, Namespace], keys: Mapping[tuple[str, Ref], str]
 ) -> Mapping[str, dict[str, _Stored]]:
-    """By namespace and key."""
+    """Returns them by namespace and key."""
     names = {namespace.pk: name for name, namespace in namespaces.items()}
     whole = [namespaces[planned.state.name].pk for planned in batch if planned.state.part is None]
     parts = [keys[planned.state.name, ref] for planned in batch for ref in planned.state.part or ()]

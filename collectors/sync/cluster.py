@@ -57,7 +57,7 @@ def sync_cluster(
 
 
 def review_cluster(cluster: Cluster, snapshot: ClusterSnapshot, refresh_everything: Callable[[], None]) -> None:
-    """All that a full sync does for the cluster as a whole, from a read that watches have kept current."""
+    """Does what a full sync does for the cluster as a whole, from a snapshot that the watches have kept current."""
     now, sequence = timezone.now(), cluster.next_read_sequence()
     deep = is_deep_due(cluster, now)
     changed = store_cluster_info(cluster, snapshot, sequence, now)
@@ -76,7 +76,7 @@ def is_deep_due(cluster: Cluster, now: datetime) -> bool:
 
 
 def _check(cluster: Cluster, snapshot: ClusterSnapshot, *, deep: bool) -> list[Problem]:
-    """Copies the checkpoints too, in a deep sync."""
+    """Returns the cluster's problems. A deep sync also copies the checkpoints."""
     gateway = gateway_to(str(cluster.name))
     found = problems.of_cluster(gateway, snapshot, cluster.info)
     if deep and kinds.VPAS not in snapshot.absent:
@@ -87,7 +87,7 @@ def _check(cluster: Cluster, snapshot: ClusterSnapshot, *, deep: bool) -> list[P
 def _store_namespaces(
     cluster: Cluster, snapshot: ClusterSnapshot, sequence: int, progress: Progress, *, retry: bool
 ) -> list[str]:
-    """Gives those whose VPAs need a write."""
+    """Returns the namespaces whose VPAs need a write."""
     context, to_write = context_of(snapshot, cluster.info), []
     refused = {} if context.options.dry_run else cluster.refusals()
 

@@ -17,7 +17,7 @@ PROCESS_START = timezone.now()
 
 
 def store_cluster_info(cluster: Cluster, snapshot: ClusterSnapshot, sequence: int, read_at: datetime) -> bool:
-    """Gives whether it has changed. Afterwards `cluster` has the latest, which may be that of a later read."""
+    """Returns whether it has changed. Afterwards `cluster` has the latest, which may be that of a later read."""
     gateway, before = gateway_to(str(cluster.name)), cluster.info_json
     capacity = read_capacity(gateway, snapshot)
     values = {"digest": digest(capacity), "capacity_json": encode(capacity)}

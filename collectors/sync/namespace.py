@@ -27,7 +27,7 @@ from sizing.vpas.refusals import Refusals
 
 log = logging.getLogger(__name__)
 # Enough for a conflict, a refusal for each feature gate, and the write that holds.
-MOST_ROUNDS = 8
+MAX_ROUNDS = 8
 
 
 def context_of(snapshot: ClusterSnapshot, info: ClusterInfo, now: datetime | None = None) -> SyncContext:
@@ -58,7 +58,7 @@ def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
     stored = cluster.namespaces.filter(name=name).first()
     refusals = stored.refusals.lasting() if stored and not retry else Refusals()
     made: set[str] = set()
-    rounds_left = MOST_ROUNDS
+    rounds_left = MAX_ROUNDS
     while True:
         read_sequence = cluster.next_read_sequence()
         is_outdated = _outdating(cluster, name, read_sequence)
@@ -82,7 +82,7 @@ def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
 
 
 def _outdating(cluster: Cluster, name: str, read_sequence: int) -> Callable[[], bool]:
-    """Gives a check of whether a later read has been stored, or the namespace's settings have changed, from now on."""
+    """Returns a check for a later read having been stored, or the namespace's settings having changed since."""
     later = cluster.namespaces.filter(name=name, read_sequence__gt=read_sequence)
     asked = Job.objects.filter(cluster=cluster.name, kind="namespace", key=name, priority=True)
     if waiting := asked.first():

@@ -1,4 +1,4 @@
-"""Writing planned changes to a cluster's VPAs. Each write stands alone, and none lands on a changed object."""
+"""Writing planned changes to a cluster's VPAs. A write fails if its VPA has changed since it was read."""
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
@@ -31,7 +31,7 @@ def apply(
 def try_out(
     gateway: Gateway, namespace: str, changes: Sequence[Change], refusals: Refusals, accepted: set[str]
 ) -> Refusals:
-    """The same as server-side dry runs, which pass through authorisation and admission, and store nothing."""
+    """Sends the changes as server-side dry runs, which pass through authorisation and admission, and store nothing."""
     return _each(partial(_send, gateway, namespace, dry_run=True), namespace, changes, refusals, accepted)
 
 

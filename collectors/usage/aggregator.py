@@ -1,4 +1,4 @@
-"""Folding a round's samples, new OOM kills and the VPA's checkpoints into what is stored of each workload.
+"""Adding a round's samples, new OOM kills and the VPA's checkpoints to each workload's stored usage.
 
 What has been counted is noted inside the state itself, which is replaced whole. So two rounds at once count nothing
 twice, and a round that is cut short leaves every workload either before it or after it.
@@ -76,9 +76,9 @@ class Aggregator:
             if (today, state := msgspec.msgpack.encode(learned[key])) != stored.get(key):
                 states.append(Learning(workload_key=key, cluster_id=self._cluster.pk, served=today, state=state))
             containers = learned[key].current(snapshots[key].workload)
-            for one in served[key]:
-                usage += self._usage(one, containers)
-                results.append((one, snapshots[key], containers))
+            for entry in served[key]:
+                usage += self._usage(entry, containers)
+                results.append((entry, snapshots[key], containers))
         _save(states, usage)
         return results
 
@@ -95,7 +95,7 @@ class Aggregator:
         snapshots: Mapping[str, WorkloadSnapshot],
         served: Mapping[str, Sequence[ServedVpa]],
     ) -> None:
-        """From the longest checkpoint among all the workload's VPAs, since a comparison has none of its own."""
+        """Starts from the longest checkpoint among the workload's VPAs, since a comparison has none of its own."""
         wanted: dict[int, tuple[Learned, str]] = {}
         for key, snapshot in snapshots.items():
             found = (
@@ -116,7 +116,7 @@ class Aggregator:
         snapshots: Mapping[str, WorkloadSnapshot],
         served: Mapping[str, Sequence[ServedVpa]],
     ) -> None:
-        """By number and not by time, since a kill can be noticed after a later one."""
+        """New kills are found by their row's id and not by time, since a kill can be noticed after a later one."""
         counted, default = {key: found.kills_until for key, found in learned.items()}, options.current().oom_bump
         kills = OomKill.objects.filter(workload_key__in=snapshots, at__gt=self._now - OOM_WINDOW).order_by("at", "pk")
         for pk, key, name, pod, at, request, limit in kills.values_list(

@@ -24,7 +24,7 @@ from sizing.workloads import Ref
 
 POD_METRICS = Kind("metrics.k8s.io/v1beta1", "PodMetrics", "pods")
 # No node has this much. A counter that wraps gives such a sample, which would set the peak for a week.
-_MOST_CPU, _MOST_MEMORY = 10**7, 10**14
+_MAX_CPU, _MAX_MEMORY = 10**7, 10**14
 
 Scope = str | None  # a namespace, or all of them
 Samples = dict[str, dict[str, Sample]]  # by container and pod
@@ -105,7 +105,7 @@ def _read_scope(lister: Lister, measured: Measured) -> None:
         for container in pod.containers or ():
             used = quantities.resources(container.usage)
             # A container that has only just started, or has just ended, reports no memory.
-            if at > 0 and used.cpu is not None and used.cpu < _MOST_CPU and 0 < (used.memory or 0) < _MOST_MEMORY:
+            if at > 0 and used.cpu is not None and used.cpu < _MAX_CPU and 0 < (used.memory or 0) < _MAX_MEMORY:
                 samples[container.name][name] = at, float(used.cpu), float(used.memory or 0)
 
 

@@ -26,7 +26,7 @@ from sizing.values import Value
 
 log = logging.getLogger(__name__)
 # Writes end this long into a round, so that the next one starts on time.
-WRITES_UNTIL, LEAST_FOR_WRITES = 57.0, 10.0
+WRITES_UNTIL, MIN_SECONDS_FOR_WRITES = 57.0, 10.0
 FEW_NAMESPACES = 20
 
 
@@ -37,18 +37,18 @@ class Outcome(Value, frozen=True):
 
 
 def is_wanted(cluster: Cluster) -> bool:
-    """From the database alone."""
+    """Whether any VPA names a built-in recommender. It asks only the database."""
     return bool(_namespaces(cluster))
 
 
 def problems(cluster: Cluster) -> list[Problem]:
-    """Those of the latest round, for a sync to show beside its own."""
+    """Returns the problems of the latest round, which a sync shows beside its own."""
     latest = Round.objects.filter(cluster=cluster).first()
     return latest.problems if latest and latest.problems and is_wanted(cluster) else []
 
 
 def forget_old(cluster: Cluster, now: datetime) -> None:
-    """Removes what no VPA has asked for in a long time."""
+    """Removes the usage of workloads whose VPAs have not named a built-in recommender for a long time."""
     Learning.objects.filter(cluster=cluster, served__lt=now.date() - timedelta(days=KEPT_DAYS)).delete()
     if not is_wanted(cluster):
         Usage.objects.filter(cluster=cluster, built_in=True).delete()
@@ -62,21 +62,21 @@ def run(cluster: Cluster) -> Outcome:
     gateway = gateway_to(str(cluster.name))
     identity.confirm(cluster, gateway)
     served: dict[str, list[ServedVpa]] = defaultdict(list)
-    for one in read_served(gateway, _scopes(cluster, names), options.current().flags):
-        served[workload_key(cluster, one.namespace, one.vpa.target)].append(one)
+    for entry in read_served(gateway, _scopes(cluster, names), options.current().flags):
+        served[workload_key(cluster, entry.namespace, entry.vpa.target)].append(entry)
     _fetch_checkpoints(cluster, gateway, served)
     names = frozenset(found[0].namespace for found in served.values())
     measured = read_samples(gateway, _scopes(cluster, names))
     unmeasured = {name for name in names if name in measured.failed or None in measured.failed}
 
     containers, writes = _work_out(cluster, served, measured, unmeasured)
-    written = write(gateway, writes, max(WRITES_UNTIL - (time.monotonic() - started), LEAST_FOR_WRITES))
+    written = write(gateway, writes, max(WRITES_UNTIL - (time.monotonic() - started), MIN_SECONDS_FOR_WRITES))
     _note(cluster, [*_unmeasured(measured), *_unwritten(written)], unmeasured)
     return Outcome(containers, len(written.done), len(writes) - len(written.done))
 
 
 def _namespaces(cluster: Cluster) -> frozenset[str]:
-    """Those with a VPA that names a built-in recommender; none while this installation may not write."""
+    """Returns the namespaces with a VPA that names a built-in recommender, or none while writes are forbidden."""
     if SyncContext(options.current(), cluster.info, timezone.now()).why_no_writes:
         return frozenset()
     found = Workload.objects.filter(namespace__cluster=cluster, uses_built_in=True)
@@ -102,15 +102,15 @@ def _work_out(
 ) -> tuple[int, list[Write]]:
     now, instance = timezone.now(), options.current().flags.instance
     count, writes = 0, []
-    for one, snapshot, containers in Aggregator(cluster, measured, now).aggregate(served):
+    for entry, snapshot, containers in Aggregator(cluster, measured, now).aggregate(served):
         count += len(containers)
-        if not containers and one.vpa.signature:
+        if not containers and entry.vpa.signature:
             continue  # the database is new, and the advice from before stands until there is a sample
         found = report(
-            containers, snapshot, one.vpa, instance, now if one.namespace in unmeasured else now - STALE_AFTER
+            containers, snapshot, entry.vpa, instance, now if entry.namespace in unmeasured else now - STALE_AFTER
         )
-        if patch := status_patch(found, one.status, one.generation, now):
-            writes.append(Write(one, found, patch))
+        if patch := status_patch(found, entry.status, entry.generation, now):
+            writes.append(Write(entry, found, patch))
     return count, writes
 
 
@@ -137,8 +137,8 @@ def _unmeasured(measured: Measured) -> Iterator[Problem]:
 
 def _unwritten(written: Written) -> Iterator[Problem]:
     if written.failed:
-        one, error = min(written.failed, key=lambda pair: (pair[0].namespace, pair[0].vpa.name))
-        message = f"{one.vpa.recommender} can't write its advice into {one.namespace}/{one.vpa.name}: {error}"
+        entry, error = min(written.failed, key=lambda pair: (pair[0].namespace, pair[0].vpa.name))
+        message = f"{entry.vpa.recommender} can't write its advice into {entry.namespace}/{entry.vpa.name}: {error}"
         if isinstance(error, Unreachable):
             yield Problem("unreachable", message)
         else:

@@ -1,4 +1,4 @@
-"""Writing statuses: the most pressing first, and only for so long. The next round works the rest out afresh."""
+"""Writing VPA statuses until a deadline, the most urgent first. The next round works out the rest again."""
 
 import time
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from sizing.builtin.status import Report
 from sizing.values import Json, Value
 
 WRITERS = 4
-MOST_FAILURES = 20
+MAX_FAILURES = 20
 
 
 class Write(Value, frozen=True):
@@ -21,8 +21,8 @@ class Write(Value, frozen=True):
     patch: Json
 
     @property
-    def turn(self) -> int:
-        """More memory, as after an OOM kill; then a first answer; then all else."""
+    def rank(self) -> int:
+        """An increase of memory, as after an OOM kill, is written first, and a VPA's first answer second."""
         vpa, wanted = self.served.vpa, self.report.containers
         if vpa.signature is None:
             return 1
@@ -41,31 +41,31 @@ def write(gateway: Gateway, writes: Sequence[Write], seconds: float) -> Written:
     denied: set[str] = set()
     unanswered: list[Write] = []
 
-    def attempt(one: Write) -> None:
-        if time.monotonic() > deadline or len(unanswered) >= MOST_FAILURES or one.served.namespace in denied:
+    def attempt(pending: Write) -> None:
+        if time.monotonic() > deadline or len(unanswered) >= MAX_FAILURES or pending.served.namespace in denied:
             return
         try:
-            _send(gateway, one)
-            written.done.append(one.served)
+            _send(gateway, pending)
+            written.done.append(pending.served)
         except (Conflict, NotFound):
             return  # it has changed since it was read, perhaps to another recommender
         except ClusterError as error:
-            written.failed.append((one.served, error))
+            written.failed.append((pending.served, error))
             if isinstance(error, NotPermitted):
-                denied.add(one.served.namespace)
+                denied.add(pending.served.namespace)
             elif isinstance(error, Unreachable):
-                unanswered.append(one)
+                unanswered.append(pending)
 
-    waiting = iter(sorted(writes, key=lambda one: one.turn))
+    waiting = iter(sorted(writes, key=lambda pending: pending.rank))
     for writer in [in_thread(lambda: list(map(attempt, waiting))) for _ in range(WRITERS)]:
         writer.result()
     return written
 
 
-def _send(gateway: Gateway, one: Write) -> None:
-    vpa = one.served.vpa
-    path = kinds.VPAS.path(one.served.namespace, vpa.name)
-    patch = {"metadata": {"uid": vpa.uid, "resourceVersion": vpa.version}, "status": one.patch}
+def _send(gateway: Gateway, pending: Write) -> None:
+    vpa = pending.served.vpa
+    path = kinds.VPAS.path(pending.served.namespace, vpa.name)
+    patch = {"metadata": {"uid": vpa.uid, "resourceVersion": vpa.version}, "status": pending.patch}
     try:
         gateway.patch(f"{path}/status", patch)
     except NotFound:

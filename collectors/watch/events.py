@@ -13,7 +13,7 @@ from sizing.vpas.model import Vpa
 
 
 def pace_of(kind: Kind, old: Any, new: Any) -> Pace | None:
-    """None for a change that can wait for the next review of the whole cluster."""
+    """Returns None for a change that can wait for the next review of the whole cluster."""
     if kind == kinds.VPAS and old and new and _without_amounts(old) == _without_amounts(new):
         return Pace.BATCHED if _amounts_matter(old, new) else None
     if kind == kinds.QUOTAS and old and new and _without_usage(old) == _without_usage(new):
@@ -35,7 +35,7 @@ def _without_amounts(vpa: Vpa) -> object:
 
 
 def _amounts_matter(old: Vpa, new: Vpa) -> bool:
-    """A new target does, and so do bounds that move by as much as the history would record."""
+    """A new target matters, and so do bounds that move by as much as the history would record."""
     return any(
         before.target != after.target
         or moved((*astuple(before.lower), *astuple(before.upper)), (*astuple(after.lower), *astuple(after.upper)))

@@ -20,7 +20,7 @@ from collectors.kube.reading.snapshot import ClusterSnapshot, list_entries
 from collectors.priority import yielding
 
 log = logging.getLogger(__name__)
-LONGEST_PAUSE = 30.0
+MAX_PAUSE = 30.0
 
 
 @runtime_checkable
@@ -75,7 +75,7 @@ class Informer:
                 asked_to_wait = (error.retry_after if isinstance(error, Unreachable) else None) or 0
             # A watch that is ended at once, even without an error, must not be opened again in a tight loop.
             failures = 0 if time.monotonic() - started > 10 and self.live else failures + 1
-            pause = min(0.25 * 2 ** min(failures, 10), LONGEST_PAUSE) * random.uniform(0.5, 1) if failures else 0
+            pause = min(0.25 * 2 ** min(failures, 10), MAX_PAUSE) * random.uniform(0.5, 1) if failures else 0
             self.stop.wait(max(pause, min(asked_to_wait, 600)))
 
     def detach(self) -> None:
@@ -93,7 +93,7 @@ class Informer:
         self.stop.set()
 
     def _watch(self) -> None:
-        """One connection, from start to end."""
+        """Handles the events of one connection until it ends."""
         reader = reader_of(self._kind, self._team_label)
         version = self._version or self._list(reader)
         events = self._gateway.watch(self._kind.path(), version, metadata_only=reader.metadata_only)
@@ -104,7 +104,7 @@ class Informer:
             self._handle(decode(line, _Event), reader)
 
     def _list(self, reader: Reader) -> str:
-        """Whatever differs from the cache was missed."""
+        """Lists the kind again, and treats each difference from the cache as a missed event."""
         lister = Lister(self._gateway)
         entries = list_entries(lister, self._kind, reader)
         gone = self._cache.keys(self._kind) - {(entry.namespace, entry.name) for entry in entries}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from collectors.kube import kinds
@@ -14,7 +15,7 @@ from sizing.selectors import Selector, matches
 from sizing.workloads import Ref
 
 # Beyond so many objects, searching for their relatives takes longer than working out the whole namespace.
-MOST_REFS = 200
+MAX_REFS = 200
 
 
 @dataclass
@@ -43,12 +44,12 @@ class Touched:
             self.refs.update(_relatives(value))
         else:
             self.everything = True
-        if self.everything or len(self.refs) + len(self.pod_labels) + len(self.selectors) > MOST_REFS:
+        if self.everything or len(self.refs) + len(self.pod_labels) + len(self.selectors) > MAX_REFS:
             self.everything, self.refs, self.pod_labels, self.selectors = True, set(), [], set()
 
 
 def narrow(objects: Objects, touched: Touched) -> tuple[Objects, frozenset[Ref] | None]:
-    """Gives the touched workloads' objects with their refs, or all objects with None.
+    """Returns the touched workloads' objects with their refs, or all objects with None.
 
     A workload's advice rests on its owners, on what it owns, and on the pods that its selector matches. The part is
     closed under all three, so it gives the same advice as the whole.
@@ -64,20 +65,18 @@ def narrow(objects: Objects, touched: Touched) -> tuple[Objects, frozenset[Ref] 
     known_labels, known_selectors, size = list(labels), set(selectors), -1
     while size != len(refs) or labels or selectors:
         size = len(refs)
-        if size > MOST_REFS:
+        if size > MAX_REFS:
             return objects, None
         refs.update(pod.shape.owner for selector in selectors for pod in _selected(pods, selector))
-        refs.update(pod_owner.ref for one in labels for pod_owner in _selecting(pod_owners, one))
+        refs.update(owner.ref for label_set in labels for owner in _selecting(pod_owners, label_set))
         family = [
-            pod_owner
-            for pod_owner in pod_owners
-            if pod_owner.ref in refs or pod_owner.owner in refs or pod_owner.template_from in refs
+            owner for owner in pod_owners if owner.ref in refs or owner.owner in refs or owner.template_from in refs
         ]
         refs.update(ref for pod_owner in family for ref in _relatives(pod_owner))
         selectors = {pod_owner.selector for pod_owner in family if pod_owner.selector} - known_selectors
         labels = [pod.labels for pod in pods if pod.shape.owner in refs and pod.labels not in known_labels]
-        labels = [one for index, one in enumerate(labels) if not index or one != labels[index - 1]]
-        if len(known_labels := known_labels + labels) > MOST_REFS:
+        labels = [label_set for label_set, _ in groupby(labels)]
+        if len(known_labels := known_labels + labels) > MAX_REFS:
             return objects, None
         known_selectors |= selectors
     part = dict(objects)
@@ -96,8 +95,8 @@ def _relatives(pod_owner: PodOwner) -> list[Ref]:
 
 
 def _selected(pods: list[PodSummary], selector: Selector) -> list[PodSummary]:
-    for one in selector:
-        pods = [pod for pod in pods if one.is_met_by(pod.labels.get(one.key))]
+    for requirement in selector:
+        pods = [pod for pod in pods if requirement.is_met_by(pod.labels.get(requirement.key))]
     return pods
 
 

@@ -15,7 +15,7 @@ from dashboard.models import Identity
 
 # A token is used without the provider being asked, so the identity that the provider confirmed has to expire.
 VOUCHED_FOR = timedelta(days=30)
-MOST_GROUPS = 1000
+MAX_GROUPS = 1000
 
 
 def vouch_for(name: object, groups: Iterable[object]) -> User | None:
@@ -26,9 +26,9 @@ def vouch_for(name: object, groups: Iterable[object]) -> User | None:
     user, _ = users.get_or_create(username=account_name(name.strip()), defaults={"password": make_password(None)})
     listed = sorted({group.strip() for group in groups if isinstance(group, str) and group.isprintable()} - {""})
     identity, now = getattr(user, "identity", None), timezone.now()
-    if identity is None or identity.groups != listed[:MOST_GROUPS] or now - identity.seen > timedelta(hours=1):
+    if identity is None or identity.groups != listed[:MAX_GROUPS] or now - identity.seen > timedelta(hours=1):
         user.identity, _ = Identity.objects.update_or_create(
-            user=user, defaults={"groups": listed[:MOST_GROUPS], "seen": now}
+            user=user, defaults={"groups": listed[:MAX_GROUPS], "seen": now}
         )
     return user if user.is_active else None
 

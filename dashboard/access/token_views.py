@@ -18,7 +18,7 @@ _NEW_TOKEN = "justright_new_token"
 
 class TokenForm(forms.Form):
     name = forms.CharField(max_length=100, label="What it is for")
-    days = forms.IntegerField(min_value=1, max_value=tokens.MOST_DAYS, initial=30, label="Days until it expires")
+    days = forms.IntegerField(min_value=1, max_value=tokens.MAX_DAYS, initial=30, label="Days until it expires")
     can_write = forms.BooleanField(required=False, label="It may change settings, as far as you may")
 
 
@@ -27,8 +27,8 @@ class TokenForm(forms.Form):
 def account(request: HttpRequest) -> HttpResponse:
     user = _owner(request)
     form = TokenForm(request.POST if request.method == "POST" else None, label_suffix="")
-    if form.is_valid() and user.tokens.count() >= tokens.MOST_TOKENS:
-        form.add_error(None, f"You have {tokens.MOST_TOKENS} tokens, which is the limit. Revoke one first.")
+    if form.is_valid() and user.tokens.count() >= tokens.MAX_TOKENS:
+        form.add_error(None, f"You have {tokens.MAX_TOKENS} tokens, which is the limit. Revoke one first.")
     if form.is_valid():
         # Redirect, so that a reload makes no second token. The secret goes by cookie, to stay out of the database.
         response, secret = redirect("account"), tokens.issue(user, **form.cleaned_data)

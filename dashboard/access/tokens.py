@@ -10,8 +10,8 @@ from django.utils import timezone
 from dashboard.access import people
 from dashboard.models import ApiToken
 
-MOST_TOKENS = 50
-MOST_DAYS = 365
+MAX_TOKENS = 50
+MAX_DAYS = 365
 
 
 def issue(user: User, name: str, days: int, *, can_write: bool = False) -> str:

@@ -19,8 +19,8 @@ from sizing.values import InvalidValue, Json, quoted
 
 Read = TypeVar("Read")
 MAX_DEPTH = 20
-MOST_FIELDS = 50
-MOST_ROWS = 1000
+MAX_FIELDS = 50
+MAX_ROWS = 1000
 _EXAMPLE = 'Send an object of settings, like {"strategy": "Recommend"}.'
 
 
@@ -34,8 +34,8 @@ class JsonObjectParser(JSONParser):
             raise ParseError(f"The body is nested deeper than the limit of {MAX_DEPTH}.") from None
         except (msgspec.DecodeError, UnicodeError) as error:
             raise ParseError(f"The body is not a JSON object in UTF-8 ({error}). {_EXAMPLE}") from None
-        if len(body) > MOST_FIELDS:
-            raise ParseError(f"The body has more than {MOST_FIELDS} fields. {_EXAMPLE}")
+        if len(body) > MAX_FIELDS:
+            raise ParseError(f"The body has more than {MAX_FIELDS} fields. {_EXAMPLE}")
         if faults := {_name(field): fault for field, value in body.items() if (fault := _fault(value, MAX_DEPTH))}:
             raise ValidationError(faults)
         return body
@@ -91,7 +91,7 @@ def parameter(request: Request, name: str, read: Callable[[str], Read], default:
 
 class Pages(LimitOffsetPagination):
     default_limit = 100
-    limit_query_description = f"From 1 to {MOST_ROWS}; by default {default_limit}."
+    limit_query_description = f"From 1 to {MAX_ROWS}; by default {default_limit}."
 
     def get_limit(self, request: Request) -> int:
         return parameter(request, "limit", _limit, self.default_limit)
@@ -101,13 +101,13 @@ class Pages(LimitOffsetPagination):
 
     def get_schema_operation_parameters(self, view: Any) -> list[Json]:
         limit, offset = super().get_schema_operation_parameters(view)
-        limit["schema"] |= {"minimum": 1, "maximum": MOST_ROWS}
-        offset["schema"] |= {"minimum": 0, "maximum": words.MOST_INT32}
+        limit["schema"] |= {"minimum": 1, "maximum": MAX_ROWS}
+        offset["schema"] |= {"minimum": 0, "maximum": words.MAX_INT32}
         return [limit, offset]
 
 
 def _limit(text: str) -> int:
     with suppress(InvalidValue):
-        if (limit := words.whole(text)) <= MOST_ROWS:
+        if (limit := words.whole(text)) <= MAX_ROWS:
             return limit
-    raise InvalidValue(f"{quoted(text)} is not a whole number from 1 to {MOST_ROWS}")
+    raise InvalidValue(f"{quoted(text)} is not a whole number from 1 to {MAX_ROWS}")

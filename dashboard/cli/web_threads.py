@@ -15,8 +15,8 @@ from waitress.task import ThreadedTaskDispatcher
 from waitress.utilities import Error
 
 PAGE_THREADS, CHANGE_THREADS = 8, 4
-MOST_WAITING_CHANGES = 64
-LONGEST_WAIT_SECONDS = 30
+MAX_WAITING_CHANGES = 64
+MAX_WAIT_SECONDS = 30
 
 
 class WebThreads(ThreadedTaskDispatcher):
@@ -38,7 +38,7 @@ class WebThreads(ThreadedTaskDispatcher):
             probe.add_task(channel)
         elif request.command in ("GET", "HEAD", "OPTIONS"):
             super().add_task(channel)
-        elif len((pool := self._pool_for_change(request)).queue) < MOST_WAITING_CHANGES:
+        elif len((pool := self._pool_for_change(request)).queue) < MAX_WAITING_CHANGES:
             pool.add_task(_QueuedChange(channel))  # type: ignore[arg-type]
         else:
             request.error = _BUSY
@@ -63,14 +63,14 @@ class _QueuedChange:
         self.cancel = channel.cancel
 
     def service(self) -> None:
-        if time.monotonic() - self._since > LONGEST_WAIT_SECONDS:
+        if time.monotonic() - self._since > MAX_WAIT_SECONDS:
             self._channel.requests[0].error = _BUSY
         self._channel.service()
 
 
 class _Busy(Error):
     def to_response(self, ident: str | None = None) -> Any:
-        headers = [("Content-Type", "application/json"), ("Retry-After", str(LONGEST_WAIT_SECONDS))]
+        headers = [("Content-Type", "application/json"), ("Retry-After", str(MAX_WAIT_SECONDS))]
         return "503 Service Unavailable", headers, json.dumps({"detail": self.body}).encode()
 
 

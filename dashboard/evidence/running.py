@@ -12,7 +12,7 @@ from sizing.quantities import shown, shown_advice
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resources
 from sizing.workloads import Container
 
-MOST_VARIANTS = 4
+MAX_VARIANTS = 4
 _NEXT = "Next pod"
 _ROLES = {"injected": "injected", "native_sidecar": "native sidecar", "init": "init"}
 _OUTCOMES = {"none": ("plain", "No action"), "evict": ("warning", "Evict"), "resize": ("info", "Resize")}
@@ -90,7 +90,7 @@ def _block(snapshot: WorkloadSnapshot, state: ContainerState, next_pods: dict[st
     named = [("Template", state.template)] if state.written else []
     named += [
         (f"Running ×{count:,}", Container(state.name, *values))
-        for values, count in list(variants.items())[:MOST_VARIANTS]
+        for values, count in list(variants.items())[:MAX_VARIANTS]
     ]
     named += [
         (name, in_pod)
@@ -106,7 +106,7 @@ def _block(snapshot: WorkloadSnapshot, state: ContainerState, next_pods: dict[st
         for name, container in named
     ]
     notes = [_observation(snapshot, state)] if state.role == "injected" else []
-    if others := sum(list(variants.values())[MOST_VARIANTS:]):
+    if others := sum(list(variants.values())[MAX_VARIANTS:]):
         notes.append(f"Older pods with yet other values: {others:,}.")
     if boost := next_pods[_NEXT].boosts.get(state.name):
         notes.append(f"A startup boost raises the next pod's CPU request to {shown('cpu', boost)} until it is ready.")

@@ -67,7 +67,7 @@ def report(plans: Sequence[Plan], origin: Origin, selection: Selection, *, money
 
 def _changes(plan: Plan, assessment: Assessment) -> Iterator[_Change]:
     ref, before, after = plan.snapshot.workload.ref, assessment.changes.before, assessment.changes.after
-    savings = {row.subject.name: row.safe_saving for row in assessment.rows}
+    savings = {row.container.name: row.safe_saving for row in assessment.rows}
     for old, new in zip(before.containers, after.containers, strict=True):
         if old != new:
             yield _Change(ref, old.name, old, new, savings.pop(old.name, None))
@@ -146,9 +146,9 @@ def _evidence(plan: Plan, assessment: Assessment, namespace: str) -> Iterator[st
         yield f"- The recommender has had no sample since {text(snapshot.stale_since)}."
     yield from (f"- {code(finding.code)}: {text(finding.message)}" for finding in assessment.findings)
     for row, proposal in ((row, row.proposal) for row in assessment.rows if row.proposal):
-        confidence = row.subject.confidence or "low"
+        confidence = row.container.confidence or "low"
         yield f"- {code(proposal.container)}: {confidence} confidence ({_SAMPLES[confidence]})"
-        yield from (f"  - {_measured(row, r)}" for r in RESOURCES if row.subject.advice.target[r])
+        yield from (f"  - {_measured(row, r)}" for r in RESOURCES if row.container.advice.target[r])
         for note in proposal.notes:
             held = f"**Held back** ({code(note.code)}): " if note.code else ""
             yield f"  - {held}{text(f'{note.message} {note.release}')}"
@@ -156,12 +156,12 @@ def _evidence(plan: Plan, assessment: Assessment, namespace: str) -> Iterator[st
 
 
 def _measured(row: Row, resource: Resource) -> str:
-    advice = row.subject.advice
+    advice = row.container.advice
     target, lower, upper = (
         shown_advice(resource, part[resource] or 0) for part in (advice.target, advice.lower, advice.upper)
     )
     bounds = f"between {lower} and {upper}" if advice.upper[resource] else "with too little history for an upper bound"
-    in_force, verdict = _amount(resource, row.subject.in_force[resource]), row.verdicts[resource]
+    in_force, verdict = _amount(resource, row.container.in_force[resource]), row.verdicts[resource]
     return f"{_title(resource)}: target {target}, {bounds}. The request in force, {in_force}, is **{verdict}**."
 
 

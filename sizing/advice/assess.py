@@ -15,7 +15,7 @@ UNCHECKED = "This advice was not checked against"
 
 
 class Row(Value, frozen=True):
-    subject: ContainerState
+    container: ContainerState
     verdicts: dict[Resource, Verdict | None]
     proposal: Proposal | None
     monthly_saving: float | None
@@ -116,7 +116,7 @@ def _row(
         r: verdict(r, in_force[r], target[r], at_floor=r in container.floored) if judged else None for r in RESOURCES
     }
     return Row(
-        subject=container,
+        container=container,
         verdicts=verdicts,
         proposal=proposal,
         monthly_saving=monthly_saving,

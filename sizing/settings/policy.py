@@ -66,8 +66,8 @@ def _fields(readers: Mapping[str, Reader], value: object) -> Json:
 
 
 def _entries(value: object) -> list[object]:
-    if not isinstance(value, list) or len(value) > words.MOST_CONTAINERS:
-        raise InvalidValue(f"must be a list of at most {words.MOST_CONTAINERS} entries, like {EXAMPLE}")
+    if not isinstance(value, list) or len(value) > words.MAX_CONTAINERS:
+        raise InvalidValue(f"must be a list of at most {words.MAX_CONTAINERS} entries, like {EXAMPLE}")
     return [_at(index, _entry, item) for index, item in enumerate(value)]
 
 

@@ -8,9 +8,9 @@ from sizing.values import InvalidValue, quoted
 
 Word = TypeVar("Word", bound=str)
 
-MOST_CONTAINERS = 100
+MAX_CONTAINERS = 100
 MAX_COMPARED = 3
-MOST_INT32 = 2**31 - 1
+MAX_INT32 = 2**31 - 1
 MAX_TEXT = 32 * 1024
 
 CONTAINER_NAME = re.compile(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?")
@@ -31,8 +31,8 @@ def switch(value: object) -> bool:
 
 def whole(value: object, least: int = 1) -> int:
     text = str(value).strip()
-    if not re.fullmatch(r"\+?[0-9]{1,10}", text) or not least <= int(text) <= MOST_INT32:
-        raise InvalidValue(f"{quoted(value)} is not a whole number from {least} to {MOST_INT32}; write it like 2")
+    if not re.fullmatch(r"\+?[0-9]{1,10}", text) or not least <= int(text) <= MAX_INT32:
+        raise InvalidValue(f"{quoted(value)} is not a whole number from {least} to {MAX_INT32}; write it like 2")
     return int(text)
 
 
@@ -58,8 +58,8 @@ def container_name(value: object) -> str:
 
 def container_names(value: object) -> tuple[str, ...]:
     parsed = names(value)
-    if len(parsed) > MOST_CONTAINERS:
-        raise InvalidValue(f"{len(parsed)} names are more than the limit of {MOST_CONTAINERS}")
+    if len(parsed) > MAX_CONTAINERS:
+        raise InvalidValue(f"{len(parsed)} names are more than the limit of {MAX_CONTAINERS}")
     return tuple(dict.fromkeys(map(container_name, parsed)))
 
 

@@ -17,7 +17,7 @@ from sizing.vpas.support import Support
 from sizing.workloads import Ref, Workload
 
 # A checkpoint is named <VPA>-<container>, which must fit into 253 characters.
-LONGEST_NAME = 189
+MAX_NAME_LENGTH = 189
 _SPEC_FIELDS = {"recommender": "recommenders", "min_replicas": "minReplicas", "resource_policy": "resourcePolicy"}
 _QUANTITY_KEYS = {"minAllowed", "maxAllowed", "oomBumpUpRatio", "oomMinBumpUp", "quantity"}
 
@@ -29,8 +29,8 @@ class Wanted(Value, frozen=True):
 
 def free_name(base: str, identity: object, taken: Names[str]) -> str:
     name, attempt = base, 0
-    while len(name) > LONGEST_NAME or name in taken:
-        name = f"{base[: LONGEST_NAME - 9].rstrip('.-')}-{digest((identity, attempt), 4)}"
+    while len(name) > MAX_NAME_LENGTH or name in taken:
+        name = f"{base[: MAX_NAME_LENGTH - 9].rstrip('.-')}-{digest((identity, attempt), 4)}"
         attempt += 1
     return name
 

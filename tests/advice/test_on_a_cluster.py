@@ -52,7 +52,7 @@ def test_defaults_are_those_that_a_real_pod_gets(app, kube):
     found = [(r.cpu_request, r.cpu_origin, r.memory_request, r.memory_origin) for r in app.rows("shop")]
     assert found == [(200, "limit_range", 256 * MI, "limit_range"), (200, "limit_range", 1024 * MI, "limit")]
     assert all(
-        subject.template == subject.running for subject in container_states(app.workload("shop", "web").snapshot)
+        container.template == container.running for container in container_states(app.workload("shop", "web").snapshot)
     )
 
 

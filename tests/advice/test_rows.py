@@ -16,7 +16,7 @@ from tests.advice.build import NONE, advice, box, killed, pods, snapshot, vpa
 
 
 def row(*args, name="app", **fields):
-    return next(found for found in assess(snapshot(*args, **fields)).rows if found.subject.name == name)
+    return next(found for found in assess(snapshot(*args, **fields)).rows if found.container.name == name)
 
 
 def findings(*args, **fields):
@@ -82,7 +82,7 @@ def test_confidence_counts_days():
     ],
 )
 def test_without_a_checkpoint_only_free_bounds_prove_days(advised, policy, expected):
-    assert row(None, vpa(advised, policy=policy), sampled={}).subject.confidence == expected
+    assert row(None, vpa(advised, policy=policy), sampled={}).container.confidence == expected
 
 
 def test_savings_are_by_replica_and_hour():
@@ -106,18 +106,20 @@ def test_each_role_gets_its_state():
     template = [box(), box("setup", role="init"), box("logs", role="native_sidecar"), box("hidden")]
     advised = vpa({name: advice() for name in ("app", "istio-proxy", "old", "hidden")})
     rows = assess(snapshot(template, advised, pods(*template, box("istio-proxy")), exclude=["hidden"])).rows
-    assert [(r.subject.name, r.subject.role, r.subject.state, bool(r.proposal), r.monthly_saving) for r in rows] == [
+    assert [
+        (r.container.name, r.container.role, r.container.state, bool(r.proposal), r.monthly_saving) for r in rows
+    ] == [
         ("app", "main", "ready", True, 29.61),
         ("setup", "init", "off", False, None),
         ("logs", "native_sidecar", "off", False, None),
         ("istio-proxy", "injected", "ready", False, 29.61),
         ("old", "stale", "off", False, None),
     ]
-    assert all(r.subject.reason for r in rows if r.subject.state == "off")
+    assert all(r.container.reason for r in rows if r.container.state == "off")
 
 
 def test_old_name_in_old_pods_is_stale_and_not_injected():
-    assert row(None, vpa({"app": advice(), "old": advice()}), pods(box("old")), name="old").subject.role == "stale"
+    assert row(None, vpa({"app": advice(), "old": advice()}), pods(box("old")), name="old").container.role == "stale"
 
 
 @pytest.mark.parametrize(
@@ -132,11 +134,11 @@ def test_old_name_in_old_pods_is_stale_and_not_injected():
     ],
 )
 def test_state_follows_the_vpa(vpas, expected):
-    assert row(None, vpas).subject.state == expected
+    assert row(None, vpas).container.state == expected
 
 
 def test_no_pods_is_said_only_while_none_runs():
-    assert row(None, vpa({}, conditions={"NoPodsMatched": ""}), running=[]).subject.state == "no_pods"
+    assert row(None, vpa({}, conditions={"NoPodsMatched": ""}), running=[]).container.state == "no_pods"
 
 
 def test_findings_name_the_values_and_the_fix():

@@ -280,7 +280,7 @@ def test_writes_that_miss_their_round_are_made_in_the_next(shop, monkeypatch):
     shop.sample()
     with monkeypatch.context() as hurried:
         hurried.setattr(rounds, "WRITES_UNTIL", -1)
-        hurried.setattr(rounds, "LEAST_FOR_WRITES", -1)
+        hurried.setattr(rounds, "MIN_SECONDS_FOR_WRITES", -1)
         assert shop.run() == rounds.Outcome(containers=1, left=1)
     assert shop.run() == rounds.Outcome(containers=1, written=1)
 

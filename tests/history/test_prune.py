@@ -72,7 +72,7 @@ def test_kills_stay_whole_for_a_week_and_one_a_day_for_a_year():
 
 
 def test_totals_and_activity_are_bounded_in_each_cluster_alone(monkeypatch):
-    monkeypatch.setattr(pruning, "MOST_ACTIVITY", 3)
+    monkeypatch.setattr(pruning, "MAX_ACTIVITY", 3)
     for name, ages in (("busy", (1, 2, 3, 4, 5)), ("old", (366, 367)), ("other", (500,))):
         for days in ages:
             Activity.objects.create(cluster=cluster(name), at=NOON - days * DAY)

@@ -7,12 +7,12 @@ from urllib.parse import urlencode
 
 import urllib3
 
-from dashboard.cli.web_threads import CHANGE_THREADS, MOST_WAITING_CHANGES
+from dashboard.cli.web_threads import CHANGE_THREADS, MAX_WAITING_CHANGES
 from tests.live.processes import switch
 from tests.support.http import call
 from tests.support.waiting import wait_for
 
-IMPATIENT = "from dashboard.cli import main, web_threads; web_threads.LONGEST_WAIT_SECONDS = 0.5; main()"
+IMPATIENT = "from dashboard.cli import main, web_threads; web_threads.MAX_WAIT_SECONDS = 0.5; main()"
 
 
 def test_probes_and_pages_answer_while_changes_wait_and_those_that_waited_long_are_not_made(spawn, kube, proxy):
@@ -35,7 +35,7 @@ def test_probes_and_pages_answer_while_changes_wait_and_those_that_waited_long_a
         try:
             running = [pool.submit(switch, web, "shop") for _ in range(CHANGE_THREADS)]
             wait_for(lambda: held)
-            waiting = [pool.submit(switch, web, "shop") for _ in range(MOST_WAITING_CHANGES + 1)]
+            waiting = [pool.submit(switch, web, "shop") for _ in range(MAX_WAITING_CHANGES + 1)]
             wait_for(lambda: any(change.done() for change in running + waiting))
 
             for path in ("/healthz", "/readyz", "/", "/api/v1/clusters/", "/clusters/test/namespaces/shop/"):
@@ -48,4 +48,4 @@ def test_probes_and_pages_answer_while_changes_wait_and_those_that_waited_long_a
         finally:
             thaw.set()
     statuses = [change.result() for change in running + waiting]
-    assert (statuses.count(503), 200 in statuses) == (MOST_WAITING_CHANGES + 1, True)
+    assert (statuses.count(503), 200 in statuses) == (MAX_WAITING_CHANGES + 1, True)

@@ -10,7 +10,7 @@ from collectors.priority import foreground, in_thread, wait_for_idle, yielding
 
 @pytest.fixture
 def patient(monkeypatch):
-    monkeypatch.setattr(priority, "LONGEST_PAUSE", 600)
+    monkeypatch.setattr(priority, "MAX_PAUSE", 600)
 
 
 def in_background(work):
@@ -56,6 +56,6 @@ def test_chore_waits_for_requests_to_end_but_not_for_long():
 
 
 def test_request_that_never_ends_does_not_stop_the_background(monkeypatch):
-    monkeypatch.setattr(priority, "LONGEST_PAUSE", 0.05)
+    monkeypatch.setattr(priority, "MAX_PAUSE", 0.05)
     with foreground():
         assert ends(in_background(lambda: list(yielding(range(1000)))))

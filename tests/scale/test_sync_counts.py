@@ -14,7 +14,7 @@ from collectors.sync.namespace import sync_namespace
 from tests.fixtures import ENABLED
 
 pytestmark = pytest.mark.storage
-MOST_QUERIES = {"changed": 38, "same": 20}
+MAX_QUERIES = {"changed": 38, "same": 20}
 LISTED = (
     *("verticalpodautoscalers", "pods", "horizontalpodautoscalers", "limitranges", "deployments", "statefulsets"),
     *("daemonsets", "cronjobs", "replicationcontrollers", "replicasets", "jobs"),
@@ -77,7 +77,7 @@ def test_more_workloads_and_namespaces_cost_no_more_requests_or_queries(shops):
         (*LISTED, "namespaces", "nodes", "priorityclasses", "mutatingwebhookconfigurations"), 1
     )
     assert lists_in(few["namespace", "same"][0]) == dict.fromkeys(LISTED, 1)
-    assert {key: queries for key, (_, queries) in few.items() if queries > MOST_QUERIES[key[1]]} == {}
+    assert {key: queries for key, (_, queries) in few.items() if queries > MAX_QUERIES[key[1]]} == {}
 
 
 def test_small_pages_and_batches_lose_nothing_and_ask_for_each_page_once(shops, app, monkeypatch):
@@ -94,7 +94,7 @@ def test_small_pages_and_batches_lose_nothing_and_ask_for_each_page_once(shops, 
 
 
 def test_switching_on_costs_one_request_for_each_vpa(app, kube, monkeypatch):
-    monkeypatch.setattr(refused, "MOST_TRIED", 1)
+    monkeypatch.setattr(refused, "MAX_TRIED", 1)
     extra = []
     for namespace, size in (("small", 1), ("large", 5)):
         kube.namespace(namespace)

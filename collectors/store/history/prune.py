@@ -28,7 +28,7 @@ DAY, WEEK = timedelta(days=1), timedelta(weeks=1)
 # From each age on, a container keeps one point for each such span.
 TIERS = ((timedelta(days=7), DAY), (timedelta(days=90), WEEK))
 KEPT = timedelta(days=366)
-MOST_ACTIVITY = 100_000
+MAX_ACTIVITY = 100_000
 BATCH = 2000
 _SIZES = ("cpu_request", "cpu_limit", "memory_request", "memory_limit")
 
@@ -58,7 +58,7 @@ def prune(cluster: Cluster, now: datetime) -> None:
     _delete(DailyTotal, totals.values_list("pk", flat=True))
     activity = Activity.objects.filter(cluster=cluster).values_list("pk", flat=True)
     _delete(Activity, activity.filter(at__lt=horizon))
-    _delete(Activity, activity[MOST_ACTIVITY:])
+    _delete(Activity, activity[MAX_ACTIVITY:])
     cluster.tombstones.filter(at__lt=now - DAY).delete()
     done = Pruned(cluster=cluster, day=today)
     Pruned.objects.bulk_create([done], update_conflicts=True, unique_fields=["cluster"], update_fields=["day"])

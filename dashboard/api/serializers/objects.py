@@ -131,7 +131,7 @@ class Workload(Placed, WorkloadSettings):
 
 def _findings(snapshot: WorkloadSnapshot) -> list[Json]:
     assessment = assess(snapshot)
-    holders = [(None, assessment.findings), *((row.subject.name, row.findings) for row in assessment.rows)]
+    holders = [(None, assessment.findings), *((row.container.name, row.findings) for row in assessment.rows)]
     return [asdict(finding) | {"container": name} for name, findings in holders for finding in findings]
 
 

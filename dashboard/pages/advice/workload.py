@@ -59,9 +59,9 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
         "preset": preset,
         "findings": assessment.findings,
         "containers": [
-            _advice(row, line_of(stored[row.subject.name], cluster))
+            _advice(row, line_of(stored[row.container.name], cluster))
             for row in assessment.rows
-            if row.subject.name in stored
+            if row.container.name in stored
         ],
         "burstable_gain": gain_if_burstable(plan.snapshot, selection.scope, assessment),
         "comparison": comparison_of(snapshot),
@@ -93,7 +93,7 @@ def resources(request: HttpRequest, cluster: str, namespace: str, kind: str, nam
 
 
 def _advice(row: Row, line: Line) -> Advice:
-    proposal, container = row.proposal, row.subject
+    proposal, container = row.proposal, row.container
     patched = [
         (amount(r, proposal.request_after(container, r)), amount(r, proposal.limit_after(container, r)))
         if proposal

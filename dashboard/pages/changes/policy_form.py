@@ -8,7 +8,7 @@ from django import forms
 
 from sizing import quantities
 from sizing.settings.policy import InvalidPolicy, read_policy
-from sizing.settings.words import MOST_CONTAINERS
+from sizing.settings.words import MAX_CONTAINERS
 from sizing.values import RESOURCES, InvalidValue, Json
 from sizing.vpas.model import mapping, policy_entries
 
@@ -113,7 +113,7 @@ def _initial(entry: Json) -> Json:
     return initial
 
 
-_Entries = forms.formset_factory(EntryForm, extra=0, max_num=MOST_CONTAINERS + 2, absolute_max=MOST_CONTAINERS + 2)
+_Entries = forms.formset_factory(EntryForm, extra=0, max_num=MAX_CONTAINERS + 2, absolute_max=MAX_CONTAINERS + 2)
 
 
 class PolicyForm:

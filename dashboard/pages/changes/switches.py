@@ -16,7 +16,7 @@ from dashboard.ui.answers import done, overlay
 from dashboard.ui.wording import counted
 from sizing.recommenders import Recommender
 
-MOST_AT_ONCE = 100
+MAX_AT_ONCE = 100
 _CLEAR = "-"  # in the list of recommenders; none can have this name
 
 
@@ -57,8 +57,8 @@ def switch_of(scope: Scope, namespace: Namespace) -> Switch:
 @require_POST
 def toggle(request: HttpRequest) -> HttpResponse:
     keys, state = set(request.POST.getlist("namespace")), request.POST.get("enabled")
-    if state not in ("true", "false") or not 0 < len(keys) <= MOST_AT_ONCE:
-        return _refuse(request, f"Tick from 1 to {MOST_AT_ONCE} namespaces, then choose Switch on or Switch off.", 400)
+    if state not in ("true", "false") or not 0 < len(keys) <= MAX_AT_ONCE:
+        return _refuse(request, f"Tick from 1 to {MAX_AT_ONCE} namespaces, then choose Switch on or Switch off.", 400)
     wanted = Q()
     for cluster, _, name in (key.replace("\0", "?").rpartition("/") for key in keys):
         wanted |= Q(cluster__name=cluster, name=name)
