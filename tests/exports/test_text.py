@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from tests.exports.snapshots import box, snapshot
 
-from collectors.store import saving
+from collectors.store import updates
 from dashboard.exports import report as reporting
 from sizing.advice.snapshot import RecentKills
 from sizing.patches import helm, kustomize, manifests
@@ -165,9 +165,9 @@ def test_a_command_names_its_context_or_asks_for_one():
 
 
 def test_a_change_to_the_exports_does_not_work_all_advice_out_again():
-    folders = {path.parent.name for path in saving._RULE_FILES}
+    folders = {path.parent.name for path in updates._RULE_FILES}
     assert ("advice" in folders, "patches" in folders) == (True, False)
-    assert [path.name for path in saving._RULE_FILES if "sizing.patches" in path.read_text()] == []
+    assert [path.name for path in updates._RULE_FILES if "sizing.patches" in path.read_text()] == []
 
 
 def test_a_placeholder_gets_no_patch():

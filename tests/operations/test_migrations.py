@@ -16,8 +16,8 @@ FIRST = ("collectors", "0001_initial")
 def test_rows_of_the_first_schema_are_kept():
     try:
         old = MigrationExecutor(connection).migrate([FIRST]).apps
-        cluster = old.get_model("collectors", "Cluster").objects.create(name="prod", uid="u", last_read_sequence=7)
-        cluster.namespaces.create(name="shop", read_sequence=7, workloads=3)
+        cluster = old.get_model("collectors", "Cluster").objects.create(name="prod", uid="u", tickets=7)
+        cluster.namespaces.create(name="shop", ticket=7, workloads=3)
         totals = old.get_model("collectors", "DailyTotal").objects
         totals.create(cluster=cluster, namespace="shop", day="2030-06-12", safe_saving=1.5)
         for outcome in ("applied", "unconfirmed"):
