@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from benchmarks import ceiling, intervals, live, pages, release, syncs
-from benchmarks.cluster import Cluster, Shape, loaded
+from benchmarks.cluster import Shape
 from benchmarks.figures import Figure, table
 from benchmarks.run import Run
 from tests.support.programs import MissingProgram
@@ -44,18 +44,13 @@ def main(measures: tuple[str, ...], namespaces: int, database: str | None, keep:
     with ExitStack() as servers:
 
         @cache
-        def cluster_of(shape: Shape) -> Cluster:
-            click.echo(f"Starting a cluster of {shape.namespaces:,} × {shape.each:,} workloads", err=True)
-            return servers.enter_context(loaded(shape, keep))
-
-        @cache
         def release_folder() -> Path:
             return release.checkout(commit, keep or Path(servers.enter_context(tempfile.TemporaryDirectory())))
 
         for name in [database] if database else DATABASES:
             figures = columns[DATABASES[name]] = []
             postgres = servers.enter_context(Postgres()) if name == "postgres" else None
-            with Run(Shape(namespaces, 20), cluster_of, release_folder, postgres) as run:
+            with Run(Shape(namespaces, 20), keep, release_folder, postgres) as run:
                 for measure in (MEASURES[key] for key in MEASURES if key in measures or not measures):
                     for figure in measure(run):
                         click.echo(f"{name}: {figure.measure}: {figure} (load {os.getloadavg()[0]:.1f})", err=True)

@@ -12,16 +12,18 @@ from benchmarks.step import peak_megabytes
 
 
 def ceiling(run: Run) -> Iterator[Figure]:
+    """It needs the whole machine, so it stops the other clusters, and no measure can follow it."""
     shape = run.large.cluster.shape
+    run.large.age()
+    run.stop_clusters()
     huge, size = run.install(Shape(5 * shape.namespaces, shape.each)), f"{5 * shape.size:,} workloads"
     floor = download(huge.cluster)
     yield Figure(f"{size}: the floor", f"{duration(floor.seconds)} for {floor.size / 1e6:,.0f} MB")
     yield compared(f"{size}: first sync", huge.first.seconds, floor.seconds, 1.5, "the floor")
     huge.age()
-    run.large.age()
     with huge.serving() as server:
-        with run.large.serving() as smaller:
-            times, basis = pages.idle_in_turns((huge, server), (run.large, smaller))
+        with run.large.running("dashboard") as smaller:
+            times, basis = pages.idle_in_turns((huge, server), (run.large, smaller.ready()))
         for name in times:
             yield compared(f"{size}: {name}, p95", pages.p95(times[name]), pages.p95(basis[name]), 3, "a fifth's")
         switch = partial(live.switch_by_api, server)

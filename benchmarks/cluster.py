@@ -5,6 +5,7 @@ same length, which takes a small part of the time that the API would.
 """
 
 import hashlib
+import os
 import re
 import shutil
 import uuid
@@ -49,6 +50,8 @@ class Shape:
 
 
 class Cluster(Kube):
+    patience = 900
+
     def __init__(self, server: ApiServer, shape: Shape) -> None:
         # Kube would list every object, to put the cluster back after a test.
         Client.__init__(self, server)
@@ -110,7 +113,7 @@ class Cluster(Kube):
             if found:
                 marked = self.annotate({"kind": kind, "metadata": found[0]["metadata"]}, {"settled": uuid.uuid4().hex})
                 query = {"resourceVersion": marked["metadata"]["resourceVersion"], "labelSelector": "nothing"}
-                wait_for(lambda r=resource, q=query: self.status_of("GET", r.path(), **q) == 200, 300, f"{kind}s")
+                wait_for(lambda r=resource, q=query: self.status_of("GET", r.path(), **q) == 200, self.patience, kind)
 
     def _rewrite(self, prefix: bytes, edit: Callable[[Json], None]) -> None:
         self._etcd.write((key, _edited(value, edit)) for key, value in self._etcd.read(prefix))
@@ -120,7 +123,9 @@ class Cluster(Kube):
 def loaded(shape: Shape, keep: Path | None = None) -> Iterator[Cluster]:
     """With `keep`, etcd's data is saved in that folder, and later runs start from a copy of it."""
     server = ApiServer()
-
+    # Go lets a heap grow to twice what is in use, which for the largest cluster is more than most machines have.
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    server.variables, server.patience = {"GOMEMLIMIT": int(0.6 * memory)}, Cluster.patience
     data, recipe = server.etcd.folder / "data", hashlib.sha256(Path(manifests.__file__).read_bytes()).hexdigest()[:8]
     kept = keep and keep / f"{shape}-{recipe}"
     try:

@@ -37,7 +37,7 @@ class Installation:
         self._code, self._programs = release or ROOT, release / ".venv/bin" if release else Path(sys.executable).parent
         # The audit log tells the two versions apart by their users.
         self.user = "alice" if release else "bob"
-        self._kubeconfig = cluster.restricted(user=self.user, context=CLUSTER)
+        self._kubeconfig = cluster.restricted(user=self.user, context=CLUSTER).read_text()
 
     @cached_property
     def floor(self) -> Download:
@@ -98,9 +98,7 @@ class Installation:
     ) -> Iterator[Justright]:
         """With `port`, it reaches the API server through that one."""
         kubeconfig, server = self._folder / "kubeconfig", self.cluster.server
-        kubeconfig.write_text(
-            self._kubeconfig.read_text().replace(server.url, f"https://127.0.0.1:{port or server.port}")
-        )
+        kubeconfig.write_text(self._kubeconfig.replace(server.url, f"https://127.0.0.1:{port or server.port}"))
         settings = {"DATABASE_URL": self._database_url, "JUSTRIGHT_SYNC_INTERVAL": 3600} | variables
         process = Justright(
             tempfile.mkdtemp(dir=self._folder),

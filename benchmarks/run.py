@@ -6,7 +6,9 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from benchmarks.cluster import Cluster, Shape
+import click
+
+from benchmarks.cluster import Cluster, Shape, loaded
 from benchmarks.installation import Installation
 from tests.support.servers import Postgres
 
@@ -15,13 +17,15 @@ class Run(ExitStack):
     def __init__(
         self,
         shape: Shape,
-        cluster_of: Callable[[Shape], Cluster],
+        keep: Path | None,
         release_folder: Callable[[], Path],
         postgres: Postgres | None,
     ) -> None:
         super().__init__()
-        self._shape, self._cluster_of, self._postgres = shape, cluster_of, postgres
+        self._shape, self._keep, self._postgres = shape, keep, postgres
         self._release_folder = release_folder
+        self._clusters: dict[Shape, Cluster] = {}
+        self._servers = self.enter_context(ExitStack())
 
     @cached_property
     def large(self) -> Installation:
@@ -40,3 +44,14 @@ class Run(ExitStack):
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="justright-bench-")))
         database_url = self._postgres and self._postgres.create_database()
         return Installation(self._cluster_of(shape), folder, database_url, self._release_folder() if release else None)
+
+    def stop_clusters(self) -> None:
+        """Frees their memory. The installations on them can then only serve pages."""
+        self._servers.close()
+        self._clusters.clear()
+
+    def _cluster_of(self, shape: Shape) -> Cluster:
+        if shape not in self._clusters:
+            click.echo(f"Starting a cluster of {shape.namespaces:,} × {shape.each:,} workloads", err=True)
+            self._clusters[shape] = self._servers.enter_context(loaded(shape, self._keep))
+        return self._clusters[shape]

@@ -65,6 +65,8 @@ class Client:
     A `target` is an object, or `kind, namespace, name`, or `kind, name` for what has no namespace.
     """
 
+    patience = 30
+
     def __init__(self, server):
         self.server = server
         self._pool = server.connect()
@@ -80,7 +82,7 @@ class Client:
             response = self._pool.request(method, url, body=content, headers=headers)
             return response.status != 429 and response
 
-        response = wait_for(attempt, what=f"{method} {url}")
+        response = wait_for(attempt, self.patience, what=f"{method} {url}")
         if response.status >= 300:
             raise ApiError(response.status, f"{method} {url}: {response.data.decode()}")
         return response.json()

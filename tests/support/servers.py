@@ -42,6 +42,7 @@ class Server:
 
     def __init__(self, path=None):
         self.path = path or find(self.program)
+        self.variables, self.patience = {}, 120
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix=f"justright-{self.program}-"))
         self.process = None
@@ -75,7 +76,7 @@ class Server:
         if not self.running:
             self.process = self._launch(self.path, *self.arguments())
         self.resume()
-        wait_for(lambda: not self.running or self.is_ready(), timeout=120, what=f"{self.program} to start")
+        wait_for(lambda: not self.running or self.is_ready(), timeout=self.patience, what=f"{self.program} to start")
         if not self.running:
             raise RuntimeError(f"{self.program} ended as it started:\n{self.log[-3000:]}")
         return self
@@ -99,7 +100,7 @@ class Server:
 
     def _launch(self, *command):
         with (self.folder / "log").open("ab") as log:
-            environment = clean_environment(self.folder)
+            environment = clean_environment(self.folder, **self.variables)
             return subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder, env=environment, **self.run_as)
 
     def _end(self, number):
