@@ -5,10 +5,10 @@ from django.db import OperationalError
 from django.test import Client
 from django.urls import reverse
 from msgspec.structs import replace
-from tests.exports.snapshots import snapshot
 
 from dashboard.access.scope import Scope
 from tests.api.support import SHOP, WEB, schema, stored
+from tests.exports.snapshots import snapshot
 
 pytestmark = pytest.mark.storage
 

@@ -4,7 +4,6 @@ import csv
 import io
 
 import pytest
-from tests.exports.snapshots import box, snapshot
 
 from collectors.models import Recommendation
 from dashboard.exports import spreadsheet
@@ -12,6 +11,7 @@ from dashboard.filters import ORDERINGS
 from sizing.quantities import MI
 from sizing.workloads import Hpa, Manager
 from tests.api.support import stored
+from tests.exports.snapshots import box, snapshot
 
 pytestmark = pytest.mark.storage
 

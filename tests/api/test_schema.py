@@ -3,11 +3,11 @@
 import pytest
 from django.core.management import call_command
 from msgspec.structs import replace
-from tests.exports.snapshots import box, snapshot
 
 from collectors.models import Cluster
 from collectors.store import activity
 from tests.api.support import SHOP, WEB, stored
+from tests.exports.snapshots import box, snapshot
 from tests.fixtures import ENABLED
 
 

@@ -1,6 +1,6 @@
 import pytest
-from tests.exports.snapshots import ADVICE
 
+from tests.exports.snapshots import ADVICE
 from tests.fixtures import ENABLED
 
 

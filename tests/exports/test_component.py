@@ -6,7 +6,6 @@ import subprocess
 import pytest
 import yaml
 from msgspec.structs import replace
-from tests.exports.snapshots import TARGET, box, snapshot
 
 from sizing.patches import kustomize
 from sizing.patches.blocks import NoPatch
@@ -14,6 +13,7 @@ from sizing.patches.selection import ALL, Selection, plans
 from sizing.quantities import GI, MI
 from sizing.values import Resources
 from sizing.workloads import Container, Hpa, Manager, SettingsMetadata
+from tests.exports.snapshots import TARGET, box, snapshot
 from tests.support.programs import find
 
 OLD = {"requests": {"cpu": "500m", "memory": "512Mi"}}

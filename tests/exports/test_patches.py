@@ -7,9 +7,9 @@ import zipfile
 
 import pytest
 import yaml
-from tests.exports.snapshots import ADVICE
 
 from tests.api.support import SHOP
+from tests.exports.snapshots import ADVICE
 from tests.support.workloads import container, pod_template
 
 REQUESTS = {"cpu": "100m", "memory": "256Mi"}

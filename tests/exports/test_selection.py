@@ -5,7 +5,6 @@ import zipfile
 
 import pytest
 import yaml
-from tests.exports.snapshots import box, snapshot
 
 from sizing.advice.quota_shares import with_quota_shares
 from sizing.patches.selection import Selection, plans
@@ -14,6 +13,7 @@ from sizing.quotas import Quota
 from sizing.values import Resources
 from sizing.workloads import Hpa, Manager
 from tests.api.support import SHOP, WEB, stored
+from tests.exports.snapshots import box, snapshot
 from tests.pages.browsing import Document
 
 EVERYTHING = "cronjob_web deployment_cart deployment_short deployment_web"

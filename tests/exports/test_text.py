@@ -9,7 +9,6 @@ import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from tests.exports.snapshots import box, snapshot
 
 from collectors.store import updates
 from dashboard.exports import report as reporting
@@ -19,6 +18,7 @@ from sizing.patches.selection import ALL, Selection, plan_of, plans
 from sizing.quantities import GI, MI
 from sizing.values import Finding, Resources
 from sizing.workloads import Hpa, Kill, Manager, Ref, SyncObject
+from tests.exports.snapshots import box, snapshot
 
 ORIGIN = reporting.Origin("prod", "shop", datetime(2020, 1, 2, 3, 4, tzinfo=UTC), stale=True)
 PIECES = [*"\n\r\x85\u2028\t\x1b#:|`*_[]()<>!@&\\\"' {}é😀", "<b>", "http://a.b", "www.a.b", "---", "a", "1", "null"]

@@ -2,7 +2,6 @@
 
 import pytest
 import yaml
-from tests.exports.snapshots import box, snapshot
 
 from sizing.patches import helm
 from sizing.patches.blocks import NoPatch
@@ -10,6 +9,7 @@ from sizing.patches.selection import ALL, Selection, plan_of
 from sizing.quantities import GI
 from sizing.values import Resources
 from sizing.workloads import Container, Hpa, Manager, SettingsMetadata
+from tests.exports.snapshots import box, snapshot
 
 BLOCK = {"requests": {"cpu": "100m", "memory": "256Mi"}}
 

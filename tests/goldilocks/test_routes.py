@@ -3,12 +3,12 @@
 import pytest
 from django.urls import reverse
 from msgspec.structs import replace
-from tests.exports.snapshots import box, snapshot
 
 from collectors.models import Cluster
 from sizing.quantities import GI, MI
 from sizing.values import Resources
 from tests.api.support import stored
+from tests.exports.snapshots import box, snapshot
 
 pytestmark = pytest.mark.django_db
 COSTS = ("ContainerCost", "GuaranteedCost", "BurstableCost")
