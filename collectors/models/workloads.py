@@ -122,4 +122,6 @@ class Recommendation(models.Model):
             models.Index(fields=["safe_saving"], name="rows_by_safe_saving"),
             # For the recommenders that a person with a grant may see.
             models.Index(fields=["recommender"], name="rows_by_recommender"),
+            # For the choices of the table's team and tool filters, with the columns that a grant is matched against.
+            models.Index(fields=["team", "manager_tool", "cluster", "namespace_name"], name="rows_by_owner"),
         ]

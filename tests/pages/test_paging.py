@@ -48,8 +48,26 @@ def test_charts_read_only_their_own_daily_totals(app, visit, shop):
                 in visit(url).one("svg", **{"class": "chart"}).attrs["aria-label"]
             )
         [sql] = [query["sql"] for query in made if "dailytotal" in query["sql"]]
-        with connection.cursor() as cursor:
-            return str(cursor.execute(f"EXPLAIN QUERY PLAN {sql}").fetchall())
+        return query_plan(sql)
 
     assert "COVERING INDEX totals_by_day (cluster_id=? AND day>?)" in plan("/")
     assert "(cluster_id=? AND namespace=? AND day>?)" in plan(shop)
+
+
+def test_owner_filters_find_their_choices_without_reading_every_row(visit, shop):
+    if connection.vendor != "sqlite":
+        pytest.skip("PostgreSQL chooses by statistics, and these tables are small.")
+
+    def plan(url):
+        with CaptureQueriesContext(connection) as made:
+            visit(url)
+        [sql] = [query["sql"] for query in made if "DISTINCT" in query["sql"] and "manager_tool" in query["sql"]]
+        return query_plan(sql)
+
+    assert "COVERING INDEX rows_by_owner" in plan("/containers/")
+    assert "(namespace_id=?)" in plan(shop)
+
+
+def query_plan(sql):
+    with connection.cursor() as cursor:
+        return str(cursor.execute(f"EXPLAIN QUERY PLAN {sql}").fetchall())
