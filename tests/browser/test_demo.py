@@ -69,6 +69,13 @@ def test_pages_and_dialogs_are_accessible_in_light_dark_and_on_a_phone(site, pag
     assert not found, "\n".join(found)
 
 
+def test_the_last_column_of_a_table_is_in_view_on_a_laptop(site, page):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    for path in ("containers/", *(f"clusters/demo/namespaces/{name}/" for name in ("checkout", "monitoring"))):
+        page.goto(site + path)
+        assert page.locator("#table .scroll").evaluate("table => table.scrollWidth - table.clientWidth") == 0, path
+
+
 def test_every_address_has_the_base_path_and_nothing_is_inline(site):
     with urlopen(site.rstrip("/")) as answer:
         assert answer.url == site
