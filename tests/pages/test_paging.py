@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
@@ -66,6 +66,19 @@ def test_owner_filters_find_their_choices_without_reading_every_row(visit, shop)
 
     assert "COVERING INDEX rows_by_owner" in plan("/containers/")
     assert "(namespace_id=?)" in plan(shop)
+
+
+def test_largest_safe_savings_come_in_order_from_their_index(visit, shop):
+    with CaptureQueriesContext(connection) as made:
+        visit("/")
+    [sql] = [query["sql"] for query in made if '"safe_saving" > ' in query["sql"]]
+    if connection.vendor == "sqlite":
+        assert "USE TEMP B-TREE FOR ORDER BY" not in query_plan(sql)
+        return
+    with transaction.atomic(), connection.cursor() as cursor:
+        # So that it chooses as it would for a large table.
+        cursor.execute("SET LOCAL enable_sort = off")
+        assert "Index Scan Backward using rows_by_safe_saving" in str(cursor.execute(f"EXPLAIN {sql}").fetchall())
 
 
 def query_plan(sql):

@@ -24,15 +24,16 @@ class Highlight:
 
 
 def at_risk(rows: QuerySet[Recommendation]) -> QuerySet[Recommendation]:
-    return _as_in_the_table(rows.filter(AT_RISK), BY_URGENCY)
+    return _as_in_the_table(rows.filter(AT_RISK), ordering=BY_URGENCY)
 
 
 def safe_savings(rows: QuerySet[Recommendation]) -> QuerySet[Recommendation]:
-    return _as_in_the_table(rows.filter(safe_saving__gt=0).exclude(urgency=0), "-safe_saving")
+    # The table's own ordering puts nulls last, and for that PostgreSQL can't read the index backwards.
+    return _as_in_the_table(rows.filter(safe_saving__gt=0).exclude(urgency=0).order_by("-safe_saving"))
 
 
-def _as_in_the_table(rows: QuerySet[Recommendation], ordering: str) -> QuerySet[Recommendation]:
-    ordered: QuerySet[Recommendation] = RecommendationFilter({"ordering": ordering}, rows).qs
+def _as_in_the_table(rows: QuerySet[Recommendation], **query: str) -> QuerySet[Recommendation]:
+    ordered: QuerySet[Recommendation] = RecommendationFilter(query, rows).qs
     return ordered
 
 
