@@ -21,7 +21,7 @@ MAX_SAMPLE_SECONDS = 900
 FIRST_SAMPLE_SECONDS = 60
 MAX_STEPS = 3
 
-Sample = tuple[float, float, float]  # time, millicores, bytes
+Sample = tuple[float, float | None, float | None]  # time, millicores, bytes; None where that was not measured
 
 
 class Day(msgspec.Struct, array_like=True, gc=False):
@@ -49,6 +49,7 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
     pods: dict[str, float] = {}  # the time of each pod's latest sample
     last_kill: tuple[str, float] | None = None  # pod and time
     held: dict[str, tuple[int, int]] = {}  # each recommender's current CPU and memory targets, or 0
+    days_kept: int = DAYS_KEPT
 
     def is_young(self, resource: Resource) -> bool:
         return (self.cpu_seconds if resource == "cpu" else self.memory_seconds) < DAY
@@ -67,7 +68,7 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
             if day.number == number:
                 return day
         insort(self.days, day := Day(number), key=attrgetter("number"))
-        del self.days[:-DAYS_KEPT]
+        del self.days[: -self.days_kept]
         return day
 
     def add_samples(self, samples: Mapping[str, Sample], now: float) -> bool:
@@ -76,29 +77,34 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
         A sample stands for the time since its pod's last one, and replicas share that time, so that neither their
         number nor the rate of sampling changes the result.
         """
-        newest = fullest = seconds = 0.0
+        newest = fullest = cpu_seconds = memory_seconds = 0.0
         for pod, (at, cpu, memory) in samples.items():
             before = self.pods.get(pod)
             if before is not None and at <= before:
                 continue
             share = (FIRST_SAMPLE_SECONDS if before is None else min(at - before, MAX_SAMPLE_SECONDS)) / len(samples)
-            bucket = bucket_of("cpu", cpu)
-            self.cpu[bucket] = self.cpu.get(bucket, 0.0) + share * self.growth
+            if cpu is not None:
+                bucket = bucket_of("cpu", cpu)
+                self.cpu[bucket] = self.cpu.get(bucket, 0.0) + share * self.growth
+                cpu_seconds += share
+            if memory is not None:
+                fullest, memory_seconds = max(fullest, memory), memory_seconds + share
             self.pods[pod] = at
             self.samples += 1
-            newest, fullest, seconds = max(newest, at), max(fullest, memory), seconds + share
-        if not seconds:
+            newest = max(newest, at)
+        if not (cpu_seconds or memory_seconds):
             return False
         # A node whose clock runs ahead must not start a new day early.
         newest = max(min(newest, now), self.last)
         self.first, self.last = self.first or newest, newest
-        self.cpu_seconds += seconds
-        self.memory_seconds += seconds
-        day = self.day(newest)
-        day.peak = max(day.peak, fullest)
-        day.seconds += seconds
-        day.byte_seconds += fullest * seconds
-        self._age(seconds)
+        self.cpu_seconds += cpu_seconds
+        self.memory_seconds += memory_seconds
+        if memory_seconds:
+            day = self.day(newest)
+            day.peak = max(day.peak, fullest)
+            day.seconds += memory_seconds
+            day.byte_seconds += fullest * memory_seconds
+        self._age(cpu_seconds)
         if len(self.pods) > len(samples):
             self.pods = {pod: at for pod, at in self.pods.items() if pod in samples or at > newest - MAX_SAMPLE_SECONDS}
         return True

@@ -216,3 +216,16 @@ def test_bounds_hold_the_target_and_the_target_holds_the_peak(samples):
             found = advise(seen, name)
             assert found.target.memory > seen.peak >= used
             assert all(0 < found.lower[r] <= found.target[r] < found.upper[r] for r in RESOURCES)
+
+
+def test_resource_that_was_not_measured_gets_no_target_and_is_not_taken_for_idle():
+    seen = UsageAggregate()
+    for step in range(600):
+        learn(seen, {"a": (T0 + step * 300, None, 500 * MI)}, T0 + step * 300)
+    assert (advise(seen, SAFE.name).target.cpu, memory(seen) > 500) == (None, True)
+
+    busy = fed(2)
+    before = advise(busy, SAFE.name).target
+    for step in range(9 * 288):
+        learn(busy, {"a": (at := T0 + 2 * DAY + step * 300, 200, None)}, at)
+    assert advise(busy, SAFE.name).target.memory == before.memory
