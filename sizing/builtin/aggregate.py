@@ -4,22 +4,23 @@ An aggregate is mutable, since it takes a sample every minute. It decays with th
 outage, or the time between two runs of a CronJob, erases nothing. Times are seconds since 1970.
 """
 
-from bisect import insort
+from bisect import bisect_right, insort
 from collections.abc import Mapping
 from operator import attrgetter
 
 import msgspec
 
 from sizing.advice.oom import Bump
-from sizing.usage.histogram import bucket_of
+from sizing.usage.histogram import EDGES
 from sizing.values import Resource
 from sizing.workloads import Kill
 
-DAY = 86_400
-DAYS_KEPT = 8  # so that a weekly peak is still there when it comes round again
+HOUR, DAY = 3600, 86_400
+DAYS_KEPT = 8  # whole days besides today, so that a weekly peak is still there when it comes round again
 MAX_SAMPLE_SECONDS = 900
 FIRST_SAMPLE_SECONDS = 60
 MAX_STEPS = 3
+_CPU_ENDS = tuple(map(float, EDGES["cpu"][1:]))
 
 Sample = tuple[float, float | None, float | None]  # time, millicores, bytes; None where that was not measured
 
@@ -50,6 +51,7 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
     last_kill: tuple[str, float] | None = None  # pod and time
     held: dict[str, tuple[int, int]] = {}  # each recommender's current CPU and memory targets, or 0
     days_kept: int = DAYS_KEPT
+    settled_until: float = 0.0  # `held` is up to date for samples before this time
 
     def is_young(self, resource: Resource) -> bool:
         return (self.cpu_seconds if resource == "cpu" else self.memory_seconds) < DAY
@@ -68,7 +70,7 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
             if day.number == number:
                 return day
         insort(self.days, day := Day(number), key=attrgetter("number"))
-        del self.days[: -self.days_kept]
+        del self.days[: -self.days_kept - 1]
         return day
 
     def add_samples(self, samples: Mapping[str, Sample], now: float) -> bool:
@@ -77,36 +79,47 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
         A sample stands for the time since its pod's last one, and replicas share that time, so that neither their
         number nor the rate of sampling changes the result.
         """
+        # Comparisons stand in for min() and max(), which would double the time that a replay of history takes.
         newest = fullest = cpu_seconds = memory_seconds = 0.0
+        pods, weights, replicas = self.pods, self.cpu, len(samples)
         for pod, (at, cpu, memory) in samples.items():
-            before = self.pods.get(pod)
-            if before is not None and at <= before:
+            seconds = at - pods[pod] if pod in pods else FIRST_SAMPLE_SECONDS
+            if seconds <= 0:
                 continue
-            share = (FIRST_SAMPLE_SECONDS if before is None else min(at - before, MAX_SAMPLE_SECONDS)) / len(samples)
+            share = (seconds if seconds < MAX_SAMPLE_SECONDS else MAX_SAMPLE_SECONDS) / replicas
             if cpu is not None:
-                bucket = bucket_of("cpu", cpu)
-                self.cpu[bucket] = self.cpu.get(bucket, 0.0) + share * self.growth
+                bucket = bisect_right(_CPU_ENDS, cpu)
+                weights[bucket] = weights.get(bucket, 0.0) + share * self.growth
                 cpu_seconds += share
             if memory is not None:
-                fullest, memory_seconds = max(fullest, memory), memory_seconds + share
-            self.pods[pod] = at
+                memory_seconds += share
+                if memory > fullest:
+                    fullest = memory
+            pods[pod] = at
             self.samples += 1
-            newest = max(newest, at)
+            if at > newest:
+                newest = at
         if not (cpu_seconds or memory_seconds):
             return False
         # A node whose clock runs ahead must not start a new day early.
-        newest = max(min(newest, now), self.last)
+        if newest > now:
+            newest = now
+        if newest < self.last:
+            newest = self.last
         self.first, self.last = self.first or newest, newest
         self.cpu_seconds += cpu_seconds
         self.memory_seconds += memory_seconds
         if memory_seconds:
-            day = self.day(newest)
-            day.peak = max(day.peak, fullest)
+            day = self.days[-1] if self.days and self.days[-1].number == newest // DAY else self.day(newest)
+            if fullest > day.peak:
+                if fullest > self.peak:
+                    self.settled_until = 0.0
+                day.peak = fullest
             day.seconds += memory_seconds
             day.byte_seconds += fullest * memory_seconds
         self._age(cpu_seconds)
-        if len(self.pods) > len(samples):
-            self.pods = {pod: at for pod, at in self.pods.items() if pod in samples or at > newest - MAX_SAMPLE_SECONDS}
+        if len(pods) > replicas:
+            self.pods = {pod: at for pod, at in pods.items() if pod in samples or at > newest - MAX_SAMPLE_SECONDS}
         return True
 
     def add_kill(self, kill: Kill, bump: Bump) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 
-from sizing.builtin.aggregate import DAY, Sample, UsageAggregate
+from sizing.builtin.aggregate import DAY, HOUR, Sample, UsageAggregate
 from sizing.builtin.profiles import CPU_PERCENTILE, FLOOR, PROFILES, Profile
 from sizing.quantities import tidy
 from sizing.usage.estimator import capped
@@ -23,10 +23,20 @@ _ALL = tuple(PROFILES.values())
 def learn(
     aggregate: UsageAggregate, samples: Mapping[str, Sample], now: float, profiles: Iterable[Profile] = _ALL
 ) -> bool:
-    """Runs one round for one container. Returns False if no sample was new."""
-    if fresh := aggregate.add_samples(samples, now):
+    """Runs one round for one container. Returns False if no sample was new.
+
+    Targets are worked out on the hour, at a new memory peak, and at each sample of a resource's first hour.
+    """
+    if not aggregate.add_samples(samples, now):
+        return False
+    if (
+        aggregate.last >= aggregate.settled_until
+        or 0 < aggregate.cpu_seconds < HOUR
+        or 0 < aggregate.memory_seconds < HOUR
+    ):
         settle(aggregate, profiles)
-    return fresh
+        aggregate.settled_until = (aggregate.last // HOUR + 1) * HOUR
+    return True
 
 
 def settle(aggregate: UsageAggregate, profiles: Iterable[Profile] = _ALL) -> None:

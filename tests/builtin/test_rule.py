@@ -62,9 +62,9 @@ def test_headroom_follows_the_swing_of_memory():
 
 
 def test_weekly_peak_is_kept_and_an_older_one_is_forgotten():
-    seen = fed(7.9, lambda minute: (200, 1000 if minute == 600 else 400))
+    seen = fed(9, lambda minute: (200, 1000 if minute == 1425 else 400))
     assert memory(seen) > 1000
-    assert memory(fed(1, lambda minute: (200, 400), seen=seen, start=8)) < 450
+    assert memory(fed(1, lambda minute: (200, 400), seen=seen, start=9)) < 450
 
 
 def test_first_day_gives_wide_bounds_and_no_decrease():
@@ -148,7 +148,7 @@ def test_kill_raises_target_and_lower_bound_over_what_was_used(request_mi, peak,
     seen.add_kill(kill(2880, request_mi), BUMP)
     found = advise(seen, BALANCED.name)
     assert (found.target.memory, found.lower.memory) == (wanted * MI, wanted * MI)
-    assert memory(fed(8.1, lambda minute: (200, peak), seen=seen, start=2)) < peak * 1.1
+    assert memory(fed(9.1, lambda minute: (200, peak), seen=seen, start=2)) < peak * 1.1
 
 
 def test_repeated_kills_climb_but_a_crash_loop_does_not_run_away():
