@@ -12,6 +12,7 @@ from tests.support.controllers import Controllers
 from tests.support.environment import ON_POSTGRES
 from tests.support.kube import Kube
 from tests.support.programs import MissingProgram, find
+from tests.support.prometheus import Prometheus, VictoriaMetrics
 from tests.support.servers import Postgres, Redis
 from tests.support.spawning import Justright
 
@@ -86,6 +87,20 @@ def postgres():
 def redis():
     """A Redis for this test alone."""
     with Redis() as server:
+        yield server
+
+
+@pytest.fixture
+def prometheus():
+    """An empty Prometheus for this test alone."""
+    with Prometheus() as server:
+        yield server
+
+
+@pytest.fixture
+def victoria_metrics():
+    """An empty VictoriaMetrics for this test alone."""
+    with VictoriaMetrics() as server:
         yield server
 
 

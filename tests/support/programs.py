@@ -31,7 +31,10 @@ _PACKAGES = {
 }
 _ADVICE = {
     "chromium": "Install Chromium (apt-get install chromium), or name a Chrome in JUSTRIGHT_TEST_CHROMIUM.",
+    # conda-forge's Prometheus is too old to take samples out of order.
+    "prometheus": "Install Prometheus 2.39 or newer (apt-get install prometheus, or brew install prometheus).",
     "promtool": "It comes with Prometheus (apt-get install prometheus, or brew install prometheus).",
+    "victoria-metrics": "Install VictoriaMetrics (apt-get install victoria-metrics, or brew install victoriametrics).",
 }
 
 
