@@ -10,6 +10,7 @@ import urllib3
 import yaml
 
 from tests.support.servers import Etcd, Server
+from tests.support.tunnels import PodNetwork
 
 # The rig acts under a name of its own, so that its requests can be told from the product's.
 RIG = "rig"
@@ -22,6 +23,17 @@ _AUDIT_POLICY = {
     # A request is logged before it is served, so whoever has the answer finds it in the log.
     "omitStages": ["ResponseStarted", "ResponseComplete"],
     "rules": [{"level": "None", "users": ["system:apiserver", "system:aggregator"]}, {"level": "Metadata"}],
+}
+# With this, the server dials no pod, Service or node itself. Over TCP it would insist on TLS.
+_EGRESS = {
+    "apiVersion": "apiserver.k8s.io/v1beta1",
+    "kind": "EgressSelectorConfiguration",
+    "egressSelections": [
+        {
+            "name": "cluster",
+            "connection": {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": "network"}}},
+        }
+    ],
 }
 
 
@@ -54,11 +66,13 @@ class ApiServer(Server):
         super().__init__()
         self.flags = flags
         self.etcd = Etcd()
+        self.network = PodNetwork(self.folder / "network")
         self.url = f"https://127.0.0.1:{self.port}"
         self.certificate = self.folder / "apiserver.crt"
         self.tokens = {user: secrets.token_hex(16) for user in ADMINISTRATORS + UNPRIVILEGED}
         self._audit_log = self.folder / "audit.log"
         (self.folder / "audit.json").write_text(json.dumps(_AUDIT_POLICY))
+        (self.folder / "egress.json").write_text(json.dumps(_EGRESS))
         (self.folder / "tokens.csv").write_text(
             "".join(
                 f"{token},{user},{user},{'system:masters' if user in ADMINISTRATORS else 'users'}\n"
@@ -73,6 +87,7 @@ class ApiServer(Server):
     def close(self):
         super().close()
         self.etcd.close()
+        self.network.close()
 
     def arguments(self):
         return [
@@ -83,6 +98,7 @@ class ApiServer(Server):
             f"--secure-port={self.port}",
             "--endpoint-reconciler-type=none",
             "--service-cluster-ip-range=10.0.0.0/24",
+            "--egress-selector-config-file=egress.json",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
             "--disable-admission-plugins=ServiceAccount",

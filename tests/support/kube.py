@@ -11,6 +11,7 @@ from tests.support.crds import VPA_GROUP
 from tests.support.environment import clean_environment
 from tests.support.extensions import Extensions
 from tests.support.programs import find
+from tests.support.services import Services
 from tests.support.workloads import Workloads
 
 _NAMESPACES = "namespaces."
@@ -30,7 +31,7 @@ class Requests(list):
         return [r for r in self if verb in (None, r.verb) and resource in (None, r.resource)]
 
 
-class Kube(Workloads, Autoscaling, Capacity, Extensions, Access):
+class Kube(Workloads, Autoscaling, Capacity, Extensions, Services, Access):
     """A running API server with the new VPA definitions."""
 
     def __init__(self, server):
@@ -72,6 +73,7 @@ class Kube(Workloads, Autoscaling, Capacity, Extensions, Access):
     def reset(self):
         """Remove whatever anyone has made since the last reset, and put the VPA definitions back."""
         self.server.start()
+        self.server.network.ports.clear()
         writes = self._writes()
         names = {f"{request.resource}.{request.group}" for request in writes}
         if _POLICIES in names:

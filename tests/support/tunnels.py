@@ -1,4 +1,4 @@
-"""A forward proxy on loopback that speaks HTTP CONNECT and SOCKS5. Whatever is asked for, it leads to one port."""
+"""Forward proxies that lead to loopback, whatever they are asked for."""
 
 import base64
 import select
@@ -9,7 +9,10 @@ from contextlib import suppress
 
 
 class Tunnel(socketserver.ThreadingTCPServer):
-    """`asked` lists the hosts that it let clients through to. With `login`, it wants that user and password."""
+    """Speaks HTTP CONNECT and SOCKS5, and leads to one port.
+
+    `asked` lists the hosts that it let clients through to. With `login`, it wants that user and password.
+    """
 
     daemon_threads = True
 
@@ -31,14 +34,12 @@ class Tunnel(socketserver.ThreadingTCPServer):
                     _relay(client, server)
 
     def _connect(self, client):
-        head = b""
-        while not head.endswith(b"\r\n\r\n") and (more := client.recv(1)):
-            head += more
+        head = _head(client)
         if self.login and b"Basic " + base64.b64encode(":".join(self.login).encode()) not in head:
             client.sendall(b"HTTP/1.1 407 Proxy Authentication Required\r\n\r\n")
             return None
         client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-        return head.split()[1].decode().rpartition(":")[0]
+        return _host(head)
 
     def _socks(self, client):
         def counted():
@@ -57,6 +58,39 @@ class Tunnel(socketserver.ThreadingTCPServer):
         client.recv(2)
         client.sendall(b"\5\0\0\1" + bytes(6))
         return host
+
+
+class PodNetwork(socketserver.ThreadingUnixStreamServer):
+    """Speaks HTTP CONNECT, and leads each pod's address to its port in `ports`, and any other address nowhere."""
+
+    daemon_threads = True
+
+    def __init__(self, path):
+        super().__init__(str(path), None)
+        self.ports = {}
+        threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+    def finish_request(self, client, _):
+        with suppress(OSError, LookupError):
+            port = self.ports[_host(_head(client))]
+            with socket.create_connection(("127.0.0.1", port)) as server:
+                client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                _relay(client, server)
+
+
+def _head(client):
+    head = b""
+    while not head.endswith(b"\r\n\r\n") and (more := client.recv(1)):
+        head += more
+    return head
+
+
+def _host(head):
+    return head.split()[1].decode().rpartition(":")[0]
 
 
 def _relay(one, other):
