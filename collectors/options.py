@@ -1,9 +1,12 @@
 """This installation's options. The command line sets them, and Django's settings hold them."""
 
+from datetime import timedelta
+
 from django.conf import settings
 
 from sizing.advice.cost import Prices
 from sizing.advice.oom import Bump
+from sizing.builtin.status import STALE_AFTER
 from sizing.quantities import MI
 from sizing.settings.effective import Flags
 from sizing.values import Value
@@ -19,6 +22,20 @@ class Source(Value, frozen=True):
     sample: bool = False
 
 
+class Prometheus(Value, frozen=True):
+    """Where one cluster's usage history is."""
+
+    url: str  # `auto`, service://… or http(s)://…, without a password
+    headers: tuple[tuple[str, str], ...] = ()
+    token_file: str | None = None
+    ca_file: str | None = None
+    selector: tuple[tuple[str, str, str], ...] = ()  # label, operator and value
+
+    @property
+    def is_proxied(self) -> bool:
+        return not self.url.startswith("http")
+
+
 class Options(Value, frozen=True):
     sources: tuple[Source, ...] = ()
     kubeconfig: str | None = None
@@ -30,6 +47,7 @@ class Options(Value, frozen=True):
     read_only: bool = False
     dry_run: bool = False
     team_label: str = DEFAULT_TEAM_LABEL
+    prometheus: dict[str, Prometheus] = {}  # by cluster
 
     def source(self, name: str) -> Source | None:
         return next((source for source in self.sources if source.name == name), None)
@@ -38,6 +56,11 @@ class Options(Value, frozen=True):
     def slow_interval(self) -> float:
         """The interval for slow or costly work: reading checkpoints, and retrying refused writes."""
         return self.sync_interval * 10
+
+    @property
+    def stale_after(self) -> timedelta:
+        """How old the last sample may be. Prometheus is read less often than metrics-server."""
+        return STALE_AFTER + timedelta(seconds=self.slow_interval if self.prometheus else 0)
 
 
 def current() -> Options:

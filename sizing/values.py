@@ -29,6 +29,7 @@ FindingCode = Literal[
     "exceeds_quota",
     "exceeds_node",
     "selector_overlap",
+    "throttled",
 ]
 TROUBLES: tuple[FindingCode, ...] = ("oom_killed", "evicted", "unhealthy")
 

@@ -100,6 +100,10 @@ class ApiServer:
         finally:
             response.close()
 
+    def proxy(self, target: str, headers: dict[str, str], seconds: float) -> urllib3.BaseHTTPResponse:
+        """A GET through the proxy to a Service. The response is unread, whatever its status."""
+        return self._request("GET", target, headers | {"User-Agent": _USER_AGENT}, None, streams=True, seconds=seconds)
+
     def create(self, path: str, body: Json, *, dry_run: bool = False) -> bytes:
         return self._send("POST", path, _DRY_RUN if dry_run else _WRITE, body).data
 
@@ -134,7 +138,14 @@ class ApiServer:
         return response
 
     def _request(
-        self, method: str, target: str, headers: dict[str, str], body: bytes | None, *, streams: bool
+        self,
+        method: str,
+        target: str,
+        headers: dict[str, str],
+        body: bytes | None,
+        *,
+        streams: bool,
+        seconds: float = 0,
     ) -> urllib3.BaseHTTPResponse:
         login = self._session.login(patience=READ_SECONDS)
         # The server ends a watch in time, so one that is silent for longer has lost its connection.
@@ -145,7 +156,7 @@ class ApiServer:
                 login.cluster.url + target,
                 body,
                 headers=login.headers | headers,
-                timeout=urllib3.Timeout(connect=5, read=read_timeout),
+                timeout=urllib3.Timeout(connect=5, read=seconds or read_timeout),
                 retries=_RETRY,
                 preload_content=not streams,
             )

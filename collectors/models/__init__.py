@@ -4,6 +4,7 @@ from collectors.models.clusters import Cluster, ClusterCapacity, Namespace
 from collectors.models.history import DailyTotal, Eviction, HistoryPoint, OomKill, Usage
 from collectors.models.jobs import Job
 from collectors.models.learning import Learning, Round
+from collectors.models.prometheus import PrometheusStatus, UsageHistory
 from collectors.models.workloads import Recommendation, Workload, workload_key
 
 __all__ = [
@@ -17,9 +18,11 @@ __all__ = [
     "Learning",
     "Namespace",
     "OomKill",
+    "PrometheusStatus",
     "Recommendation",
     "Round",
     "Usage",
+    "UsageHistory",
     "Workload",
     "WorkloadChange",
     "workload_key",

@@ -28,6 +28,7 @@ class Workload(models.Model):
     snapshot_digest = models.TextField(db_column="case_digest")
     recommenders = models.TextField(db_default="", default="")  # of its VPAs; empty while one has just been changed
     uses_built_in = models.BooleanField(db_default=False, default=False)  # one of its VPAs names a built-in recommender
+    uses_prometheus = models.BooleanField(db_default=False, default=False)
     read_sequence = models.BigIntegerField(db_default=0, default=0)
 
     snapshot = Decoded("snapshot_json", WorkloadSnapshot)
@@ -64,6 +65,7 @@ class Recommendation(models.Model):
     vpa_managed = models.BooleanField(null=True)
     update_mode = models.TextField(null=True)
     recommender = models.TextField(null=True)
+    source = models.TextField(null=True)  # of the advice: vpa or prometheus
     state = models.TextField()
     reason = models.TextField(null=True)
     verdict = models.TextField(null=True)
@@ -85,6 +87,7 @@ class Recommendation(models.Model):
     cpu_lower = models.BigIntegerField(null=True)
     cpu_upper = models.BigIntegerField(null=True)
     cpu_uncapped = models.BigIntegerField(null=True)
+    cpu_peak = models.BigIntegerField(null=True)
     cpu_suggested = models.BigIntegerField(null=True)
     cpu_suggested_limit = models.BigIntegerField(null=True)
     cpu_running_limit = models.BigIntegerField(null=True)
@@ -102,6 +105,7 @@ class Recommendation(models.Model):
     memory_lower = models.BigIntegerField(null=True)
     memory_upper = models.BigIntegerField(null=True)
     memory_uncapped = models.BigIntegerField(null=True)
+    memory_peak = models.BigIntegerField(null=True)
     memory_suggested = models.BigIntegerField(null=True)
     memory_suggested_limit = models.BigIntegerField(null=True)
     memory_running_limit = models.BigIntegerField(null=True)

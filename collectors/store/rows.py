@@ -29,6 +29,7 @@ def workload_row(
         snapshot_digest=snapshot_digest,
         recommenders="" if snapshot.handover else recommenders_of(snapshot.vpas),
         uses_built_in=any(recommender.source == "built_in" for recommender in snapshot.recommenders.values()),
+        uses_prometheus=snapshot.prometheus is not None,
     )
 
 
@@ -47,6 +48,11 @@ def recommendation_values(
     for row in assessment.rows:
         container, findings = row.container, assessment.findings + row.findings
         rank = VERDICTS.index(row.verdict) if row.verdict else len(VERDICTS)
+        if any(finding.code == "throttled" for finding in findings):
+            rank = min(rank, VERDICTS.index("under"))
+        recommender = vpa and vpa.recommender
+        if container.source == "prometheus" and snapshot.prometheus:
+            recommender = snapshot.prometheus.recommender.name
         rows.append(
             {
                 "workload_id": key,
@@ -66,7 +72,8 @@ def recommendation_values(
                 "vpa": vpa.name if vpa else None,
                 "vpa_managed": vpa.name in snapshot.managed if vpa else None,
                 "update_mode": vpa.mode if vpa else None,
-                "recommender": vpa.recommender if vpa else None,
+                "recommender": recommender,
+                "source": container.source,
                 "state": container.state,
                 "reason": row.reason or None,
                 "verdict": row.verdict,
@@ -100,6 +107,7 @@ def _figures(row: Row, resource: Resource) -> Json:
         f"{resource}_lower": advice.lower[resource],
         f"{resource}_upper": advice.upper[resource],
         f"{resource}_uncapped": advice.uncapped[resource],
+        f"{resource}_peak": container.peak[resource],
         f"{resource}_suggested": proposal and advice.target[resource] and proposal.request_after(container, resource),
         f"{resource}_suggested_limit": proposal and proposal.limit_after(container, resource),
         f"{resource}_running_limit": container.running and container.running.limits[resource],

@@ -18,7 +18,7 @@ from collectors.store.updates import OWN_FIELDS, Read, Update, prepare
 BATCH = 400  # workloads in one transaction, unless one namespace has more
 _SNAPSHOT_FIELDS = (
     *("managed_vpas", "adoptable_vpas", "snapshot_json", "snapshot_digest"),
-    *("recommenders", "uses_built_in", "read_sequence"),
+    *("recommenders", "uses_built_in", "uses_prometheus", "read_sequence"),
 )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -12,7 +13,9 @@ from collectors.kube.reading.cluster_info import ClusterInfo
 from collectors.options import Options
 from collectors.store.handover import handover_of
 from sizing.advice.quota_shares import with_quota_shares
-from sizing.advice.snapshot import OOM_WINDOW, Confidence, RecentKills, WorkloadSnapshot
+from sizing.advice.snapshot import OOM_WINDOW, Confidence, FromPrometheus, RecentKills, WorkloadSnapshot
+from sizing.builtin.history import Summary
+from sizing.builtin.profiles import BALANCED, PROFILES
 from sizing.nodes import NodeSizes
 from sizing.vpas import plan as planning
 from sizing.vpas.model import Vpa
@@ -20,6 +23,17 @@ from sizing.vpas.namespaces import NamespaceState
 from sizing.vpas.plan import Intent, Plan
 from sizing.vpas.refusals import Refusals
 from sizing.workloads import Kill, Ref
+
+_NO_SAMPLES = (
+    "Prometheus has no samples of this container. If its pods are not new, check that their nodes are scraped."
+)
+
+
+@dataclass(frozen=True)
+class Scanning:
+    """The advice is to come from Prometheus alone."""
+
+    recommender: str
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,7 @@ class SyncContext:
     now: datetime
     failed: Set[Kind] = frozenset()
     vpa_installed: bool = True
+    scanning: Scanning | None = None
 
     @property
     def why_no_writes(self) -> str | None:
@@ -65,6 +80,14 @@ class SampleHistory:
     stale_since: str | None = None
 
 
+@dataclass(frozen=True)
+class Recorded:
+    """What Prometheus has on one workload."""
+
+    summary: Summary
+    last_sample: datetime | None
+
+
 @dataclass
 class StoredState:
     """What the database adds to a read of one namespace."""
@@ -73,6 +96,8 @@ class StoredState:
     kills: dict[Ref, set[Kill]] = field(default_factory=dict)
     evictions: dict[Ref, set[Kill]] = field(default_factory=dict)
     sampled: dict[tuple[str, bool], SampleHistory] = field(default_factory=dict)  # by VPA, and whether it is built in
+    recorded: dict[Ref, Recorded] = field(default_factory=dict)
+    prometheus: Literal["none", "answering", "failing"] = "none"
     # These are loaded only after a partial read or a change of recommender.
     snapshots: dict[Ref, WorkloadSnapshot] = field(default_factory=dict)
 
@@ -103,9 +128,8 @@ def _snapshots(
         if old := stored_state.snapshots.get(ref):
             snapshot = _with_last_known(snapshot, old, context.failed)
             vpas = old.vpas if kinds.VPAS in context.failed else vpas
-        yield with_vpas(
-            with_capacity(snapshot, state.name, stored_state.nodes, context.failed), vpas, context, stored_state, old
-        )
+        snapshot = with_capacity(snapshot, state.name, stored_state.nodes, context.failed)
+        yield _with_prometheus(with_vpas(snapshot, vpas, context, stored_state, old), context, stored_state)
 
 
 def with_capacity(snapshot: WorkloadSnapshot, namespace: str, nodes: NodeSizes, failed: Set[Kind]) -> WorkloadSnapshot:
@@ -148,6 +172,30 @@ def with_vpas(
         sampled=seen.confidence if seen else {},
         stale_since=seen.stale_since if seen else None,
     )
+
+
+def _with_prometheus(snapshot: WorkloadSnapshot, context: SyncContext, stored_state: StoredState) -> WorkloadSnapshot:
+    if not context.scanning and stored_state.prometheus == "none":
+        return snapshot
+    uses_built_in = any(vpa.recommender in PROFILES for vpa in snapshot.vpas)
+    if snapshot.settings.wish != "yes" and not uses_built_in:
+        return snapshot
+    chosen = context.scanning.recommender if context.scanning else snapshot.recommender.name
+    recommender = PROFILES.get(chosen, BALANCED).recommender(context.options.oom_bump)
+    found = FromPrometheus(replace(recommender, description=""), replaces_vpa=context.scanning is not None)
+    workload, is_failing = snapshot.workload, stored_state.prometheus == "failing"
+    if (recorded := stored_state.recorded.get(workload.ref)) is None:
+        why = "Its usage can't be read from Prometheus." if is_failing else "Its usage is being read from Prometheus."
+        return replace(snapshot, prometheus=replace(found, why_missing=why))
+    last, is_expected = recorded.last_sample, workload.running and not workload.ref.is_batch
+    is_old = last and (is_failing or (is_expected and context.now - last > context.options.stale_after))
+    found = replace(
+        found,
+        containers=recorded.summary.get(recommender.name, {}),
+        why_missing=_NO_SAMPLES,
+        stale_since=last.isoformat(timespec="minutes") if last and is_old else None,
+    )
+    return replace(snapshot, prometheus=found)
 
 
 def _with_last_known(snapshot: WorkloadSnapshot, old: WorkloadSnapshot, failed: Set[Kind]) -> WorkloadSnapshot:

@@ -4,16 +4,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 
+import msgspec
+
+from collectors import options
 from collectors.kube import kinds
-from collectors.models import Cluster, ClusterCapacity, Eviction, OomKill, Round, Usage
-from collectors.store.snapshots import SampleHistory, StoredState, SyncContext
+from collectors.models import Cluster, ClusterCapacity, Eviction, OomKill, PrometheusStatus, Round, Usage, UsageHistory
+from collectors.store.snapshots import Recorded, SampleHistory, StoredState, SyncContext
 from sizing.advice.snapshot import OOM_WINDOW, confidence_of
-from sizing.builtin.status import STALE_AFTER
+from sizing.builtin.history import Summary
 from sizing.nodes import Capacity, NodeSizes
 from sizing.vpas.namespaces import NamespaceState
 from sizing.workloads import Kill, Ref
 
 NOT_READ_YET = Capacity(unread=(kinds.OPTIONAL[kinds.NODES], kinds.OPTIONAL[kinds.PRIORITY_CLASSES]))
+_SUMMARY = msgspec.json.Decoder(Summary)
 
 
 def load_stored_state(
@@ -38,7 +42,22 @@ def load_stored_state(
         if built_in and last:
             latest[namespace, vpa] = max(last, latest.get((namespace, vpa), last))
     _mark_old(cluster, stored_states, latest, context.now)
+    if cluster.name in context.options.prometheus:
+        _add_recorded(cluster, stored_states, refs, is_part=all(state.part is not None for state in states))
     return stored_states
+
+
+def _add_recorded(
+    cluster: Cluster, stored_states: Mapping[str, StoredState], refs: Mapping[str, Ref], *, is_part: bool
+) -> None:
+    status = PrometheusStatus.objects.filter(cluster=cluster).first()
+    for stored_state in stored_states.values():
+        stored_state.prometheus = "failing" if status and status.problems and not status.read_at else "answering"
+    rows = UsageHistory.objects.filter(cluster=cluster, namespace__in=list(stored_states))
+    rows = rows.filter(workload_key__in=list(refs)) if is_part else rows
+    for namespace, key, summary, last in rows.values_list("namespace", "workload_key", "summary_json", "last_sample"):
+        if key in refs:
+            stored_states[namespace].recorded[refs[key]] = Recorded(_SUMMARY.decode(summary), last)
 
 
 def remembered(
@@ -72,5 +91,5 @@ def _mark_old(
     last_round = Round.objects.filter(cluster=cluster).first() if latest else None
     unmeasured = last_round.unmeasured if last_round else frozenset()
     for (namespace, vpa), last in latest.items():
-        if namespace in unmeasured or now - last > STALE_AFTER:
+        if namespace in unmeasured or now - last > options.current().stale_after:
             stored_states[namespace].sampled[vpa, True].stale_since = last.isoformat(timespec="minutes")

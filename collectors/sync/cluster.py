@@ -22,6 +22,7 @@ from collectors.sync import status
 from collectors.sync.info import check_standby, store_cluster_info
 from collectors.sync.namespace import context_of, log_skipped, sync_namespace
 from collectors.usage import checkpoints, rounds
+from collectors.usage.prometheus import stored as prometheus
 from sizing.vpas.refusals import Refusals
 
 
@@ -78,7 +79,7 @@ def is_deep_due(cluster: Cluster, now: datetime) -> bool:
 def _check(cluster: Cluster, snapshot: ClusterSnapshot, *, deep: bool) -> list[Problem]:
     """Returns the cluster's problems. A deep sync also copies the checkpoints."""
     gateway = gateway_to(str(cluster.name))
-    found = problems.of_cluster(gateway, snapshot, cluster.info)
+    found = problems.of_cluster(gateway, snapshot, cluster.info, has_prometheus=bool(prometheus.server_of(cluster)))
     if deep and kinds.VPAS not in snapshot.absent:
         return found + checkpoints.refresh(cluster, gateway)
     return found + [problem for problem in cluster.problems if problem.source == "checkpoints"]
@@ -119,3 +120,4 @@ def _tidy(cluster: Cluster, now: datetime, *, deep: bool) -> None:
     if deep:
         prune(cluster, now)
         rounds.forget_old(cluster, now)
+        prometheus.forget_old(cluster, now)

@@ -1,8 +1,10 @@
-"""The jobs that write to a cluster: a namespace's sync, and a round of the built-in recommenders."""
+"""The jobs that need no cache: a namespace's sync, a round of the built-in recommenders, and reading Prometheus."""
 
 import time
+from collections.abc import Collection
 from contextlib import nullcontext
 
+from collectors import options
 from collectors.jobs import queue
 from collectors.jobs.registry import Group, JobKind, Run, register
 from collectors.kube.gateway import ClusterError, Unreachable
@@ -12,9 +14,11 @@ from collectors.sync.info import check_standby
 from collectors.sync.namespace import sync_namespace
 from collectors.sync.status import noting_failure
 from collectors.usage import rounds
+from collectors.usage.prometheus import stored as prometheus
 
 ROUND_SECONDS = 60
 QUICK_RETRIES = 3
+EVERYTHING = "everything"
 
 
 def sync_namespace_if_safe(cluster_name: str, name: str, *, for_person: bool = False) -> None:
@@ -30,8 +34,17 @@ def sync_namespace_if_safe(cluster_name: str, name: str, *, for_person: bool = F
 
 
 def schedule_rounds(name: str, *, at_once: bool) -> None:
-    if rounds.is_wanted(_synced(name)):
+    cluster = _synced(name)
+    if rounds.is_wanted(cluster):
         (queue.request if at_once else queue.ensure)(name, "recommend", delay=0)
+    schedule_prometheus(cluster)
+
+
+def schedule_prometheus(cluster: Cluster, *, everything: bool = False) -> None:
+    if everything and prometheus.server_of(cluster):
+        queue.request(str(cluster.name), "prometheus", EVERYTHING)
+    elif prometheus.is_due(cluster):
+        queue.request(str(cluster.name), "prometheus")
 
 
 def _namespace_job(run: Run) -> None:
@@ -43,6 +56,8 @@ def _namespace_job(run: Run) -> None:
         raise Unreachable(fault)
     if run.priority:
         schedule_rounds(run.cluster, at_once=True)
+    elif run.cluster in options.current().prometheus:
+        schedule_prometheus(_synced(run.cluster))
 
 
 def _recommend_job(run: Run) -> None:
@@ -57,6 +72,22 @@ def _recommend_job(run: Run) -> None:
         queue.request(run.cluster, "recommend", delay=max(ROUND_SECONDS - (time.monotonic() - started), 1))
 
 
+def _prometheus_job(run: Run) -> None:
+    cluster, changed = _synced(run.cluster), set[str]()
+
+    def store_advice(namespaces: Collection[str]) -> None:
+        changed.update(namespaces)
+        for name in namespaces:
+            queue.request(run.cluster, "refresh", name)
+
+    with noting_failure(run.cluster, unless=ClusterError):
+        if prometheus.refresh(cluster, store_advice, everything=run.key == EVERYTHING):
+            # That job stores the cluster's problems.
+            queue.request(run.cluster, "periodic")
+    if changed and rounds.is_wanted(cluster):
+        queue.request(run.cluster, "recommend")
+
+
 def _synced(name: str) -> Cluster:
     """Only a read of the whole cluster shows whether something else manages it."""
     cluster = Cluster.objects.filter(name=name).first()
@@ -68,4 +99,5 @@ def _synced(name: str) -> Cluster:
 register(
     JobKind("namespace", _namespace_job, Group("namespaces", 2), priority_group=Group("people", 4)),
     JobKind("recommend", _recommend_job, Group("recommenders", 1)),
+    JobKind("prometheus", _prometheus_job, Group("prometheus", 1)),
 )

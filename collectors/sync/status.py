@@ -14,6 +14,7 @@ from collectors.kube.reading.problems import Problem
 from collectors.models import Cluster
 from collectors.models.encoded import encode
 from collectors.usage import rounds
+from collectors.usage.prometheus import stored as prometheus
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ def note_success(
     """Adds the problems that other jobs have met. It stores nothing if a later read of the cluster has been stored."""
     no_metrics = {problem.code for problem in noticed} & {"metrics_unavailable"}
     others = [problem for problem in rounds.problems(cluster) if problem.code not in no_metrics]
+    others += prometheus.problems(cluster)
     found, known = (
         [*noticed, *(replace(one, source="jobs") for one in others + _denied_writes(cluster))],
         cluster.problems,

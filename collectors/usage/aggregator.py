@@ -1,4 +1,4 @@
-"""Adding a round's samples, new OOM kills and the VPA's checkpoints to each workload's stored usage.
+"""Adding a round's samples, new OOM kills, Prometheus' history and the VPA's checkpoints to each workload's usage.
 
 What has been counted is noted inside the state itself, which is replaced whole. So two rounds at once count nothing
 twice, and a round that is cut short leaves every workload either before it or after it.
@@ -12,7 +12,7 @@ import msgspec
 from django.db import transaction
 
 from collectors import options
-from collectors.models import Cluster, Learning, OomKill, Usage, Workload
+from collectors.models import Cluster, Learning, OomKill, Usage, UsageHistory, Workload
 from collectors.models.bulk import insert
 from collectors.priority import yielding
 from collectors.usage.metrics import Measured, Samples, ServedVpa
@@ -20,6 +20,7 @@ from sizing.advice.oom import bump_of
 from sizing.advice.snapshot import OOM_WINDOW, WorkloadSnapshot
 from sizing.builtin.aggregate import DAY, UsageAggregate
 from sizing.builtin.checkpoints import checkpoint_of, inherit, knows_more
+from sizing.builtin.history import merged
 from sizing.builtin.rule import learn
 from sizing.builtin.workload import Learned
 from sizing.usage.checkpoint import Checkpoint
@@ -62,6 +63,8 @@ class Aggregator:
         stored = {key: (day, bytes(state)) for key, day, state in rows}
         learned = {key: _STATE.decode(stored[key][1]) if key in stored else Learned() for key in snapshots}
 
+        if self._cluster.name in options.current().prometheus:
+            _merge_histories(learned)
         self._inherit(learned, snapshots, served)
         now = self._now.timestamp()
         for key, snapshot in yielding(snapshots.items()):
@@ -147,6 +150,17 @@ class Aggregator:
                     last_sample=checkpoint.last_sample_start,
                     checkpoint_json=msgspec.json.encode(checkpoint).decode(),
                 )
+
+
+def _merge_histories(learned: Mapping[str, Learned]) -> None:
+    """Takes in what Prometheus has recorded, whenever that has grown."""
+    ends = UsageHistory.objects.filter(workload_key__in=learned).values_list("workload_key", "last_sample")
+    grown = [key for key, last in ends if last and last.timestamp() > learned[key].history_until]
+    for row in yielding(list(UsageHistory.objects.filter(workload_key__in=grown))):
+        own, history = learned[row.workload_key], row.history
+        for name, recorded in history.containers.items():
+            own.containers[name] = merged(own.containers.get(name) or UsageAggregate(), recorded.aggregate)
+        own.history_until = history.last
 
 
 def _save(states: Sequence[Learning], usage: Sequence[Usage]) -> None:

@@ -1,10 +1,10 @@
 """What a round reads: the VPAs that it serves, and the latest samples of the pods beside them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
@@ -22,9 +22,13 @@ from sizing.vpas.model import Vpa, mapping
 from sizing.vpas.plan import is_ours
 from sizing.workloads import Ref
 
+if TYPE_CHECKING:
+    from collectors.models import Cluster
+
 POD_METRICS = Kind("metrics.k8s.io/v1beta1", "PodMetrics", "pods")
 # No node has this much. A counter that wraps gives such a sample, which would set the peak for a week.
 _MAX_CPU, _MAX_MEMORY = 10**7, 10**14
+FEW_NAMESPACES = 20
 
 Scope = str | None  # a namespace, or all of them
 Samples = dict[str, dict[str, Sample]]  # by container and pod
@@ -57,6 +61,12 @@ class _PodMetrics(ApiObject):
     metadata: _Name
     timestamp: Annotated[datetime, Meta(tz=True)] | None = None
     containers: list[_Container] | None = None
+
+
+def scopes_for(cluster: "Cluster", names: Collection[str]) -> Sequence[Scope]:
+    """One list of everything is cheaper than a list each for most of many namespaces."""
+    most = len(names) > FEW_NAMESPACES and 2 * len(names) > cluster.namespaces.filter(workloads__gt=0).count()
+    return [None] if most else sorted(names)
 
 
 def read_served(gateway: Gateway, scopes: Sequence[Scope], flags: Flags) -> list[ServedVpa]:

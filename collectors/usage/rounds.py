@@ -18,16 +18,15 @@ from collectors.store import identity
 from collectors.store.snapshots import SyncContext
 from collectors.usage import checkpoints
 from collectors.usage.aggregator import Aggregator
-from collectors.usage.metrics import Measured, Scope, ServedVpa, read_samples, read_served
+from collectors.usage.metrics import Measured, ServedVpa, read_samples, read_served, scopes_for
 from collectors.usage.statuses import Write, Written, write
-from sizing.builtin.status import STALE_AFTER, status_patch
+from sizing.builtin.status import status_patch
 from sizing.builtin.workload import KEPT_DAYS, report
 from sizing.values import Value
 
 log = logging.getLogger(__name__)
 # Writes end this long into a round, so that the next one starts on time.
 WRITES_UNTIL, MIN_SECONDS_FOR_WRITES = 57.0, 10.0
-FEW_NAMESPACES = 20
 
 
 class Outcome(Value, frozen=True):
@@ -62,11 +61,14 @@ def run(cluster: Cluster) -> Outcome:
     gateway = gateway_to(str(cluster.name))
     identity.confirm(cluster, gateway)
     served: dict[str, list[ServedVpa]] = defaultdict(list)
-    for entry in read_served(gateway, _scopes(cluster, names), options.current().flags):
+    for entry in read_served(gateway, scopes_for(cluster, names), options.current().flags):
         served[workload_key(cluster, entry.namespace, entry.vpa.target)].append(entry)
     _fetch_checkpoints(cluster, gateway, served)
     names = frozenset(found[0].namespace for found in served.values())
-    measured = read_samples(gateway, _scopes(cluster, names))
+    measured = read_samples(gateway, scopes_for(cluster, names))
+    if cluster.name in options.current().prometheus:
+        # Prometheus' samples take the place of those that are missing.
+        measured.failed.clear()
     unmeasured = {name for name in names if name in measured.failed or None in measured.failed}
 
     containers, writes = _work_out(cluster, served, measured, unmeasured)
@@ -83,17 +85,11 @@ def _namespaces(cluster: Cluster) -> frozenset[str]:
     return frozenset(found.values_list("namespace__name", flat=True).distinct())
 
 
-def _scopes(cluster: Cluster, names: Collection[str]) -> Sequence[Scope]:
-    """One list of everything is cheaper than a list each for most of many namespaces."""
-    most = len(names) > FEW_NAMESPACES and 2 * len(names) > cluster.namespaces.filter(workloads__gt=0).count()
-    return [None] if most else sorted(names)
-
-
 def _fetch_checkpoints(cluster: Cluster, gateway: Gateway, served: Mapping[str, Sequence[ServedVpa]]) -> None:
     """A workload's first round needs them now, while the sync copies them only every so often."""
     known = set(Workload.objects.filter(namespace__cluster=cluster).values_list("key", flat=True))
     known -= set(Learning.objects.filter(cluster=cluster).values_list("workload_key", flat=True))
-    for scope in _scopes(cluster, {served[key][0].namespace for key in known & served.keys()}):
+    for scope in scopes_for(cluster, {served[key][0].namespace for key in known & served.keys()}):
         checkpoints.refresh(cluster, gateway, scope)
 
 
@@ -106,9 +102,8 @@ def _work_out(
         count += len(containers)
         if not containers and entry.vpa.signature:
             continue  # the database is new, and the advice from before stands until there is a sample
-        found = report(
-            containers, snapshot, entry.vpa, instance, now if entry.namespace in unmeasured else now - STALE_AFTER
-        )
+        stale_before = now if entry.namespace in unmeasured else now - options.current().stale_after
+        found = report(containers, snapshot, entry.vpa, instance, stale_before)
         if patch := status_patch(found, entry.status, entry.generation, now):
             writes.append(Write(entry, found, patch))
     return count, writes

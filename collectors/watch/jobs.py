@@ -14,7 +14,7 @@ from collectors.store import identity
 from collectors.store.history.record import record
 from collectors.sync import status
 from collectors.sync.cluster import is_deep_due, review_cluster, sync_cluster
-from collectors.sync.jobs import schedule_rounds
+from collectors.sync.jobs import schedule_prometheus, schedule_rounds
 from collectors.watch.session import Session
 from collectors.watch.watcher import RUNNING
 from sizing.builtin.profiles import PROFILES
@@ -34,13 +34,17 @@ def schedule() -> None:
 def _full_sync(run: Run) -> None:
     if watcher := RUNNING.get(run.cluster):
         try:
-            sync_cluster(run.cluster, deep=run.priority, before_lists=watcher.pause, after_lists=watcher.follow)
+            cluster = sync_cluster(
+                run.cluster, deep=run.priority, before_lists=watcher.pause, after_lists=watcher.follow
+            )
         except BaseException:
             # The cache may hold what was never stored, and no event would report that.
             watcher.pause()
             raise
     else:
-        sync_cluster(run.cluster, deep=run.priority)
+        cluster = sync_cluster(run.cluster, deep=run.priority)
+    if run.priority:
+        schedule_prometheus(cluster, everything=True)
     schedule_rounds(run.cluster, at_once=run.priority)
 
 

@@ -9,12 +9,13 @@ from django.db import InterfaceError, OperationalError
 
 from collectors.actions.errors import ActionError
 from collectors.kube.gateway import ClusterError
-from dashboard.cli import admin, backtest, doctor, roles, summary, syncing
+from dashboard.cli import admin, backtest, doctor, roles, scan, summary, syncing
 from dashboard.config.flags import FLAGS
 
 justright = click.Group(
     "justright",
     commands=[
+        *scan.COMMANDS,
         *roles.COMMANDS,
         *syncing.COMMANDS,
         *summary.COMMANDS,

@@ -1,20 +1,18 @@
 """The command that prints a cluster's recommendations. It needs no database, and writes nothing but its output."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import click
-import django
-from django.conf import settings
 from django.db import DatabaseError
 from msgspec.structs import replace
 
 from collectors.store.snapshots import StoredState
 from collectors.sync.offline import OfflineRead, read_offline
-from dashboard.cli import selecting
+from dashboard.cli import selecting, unsaved
 from dashboard.cli.startup import chosen, command
 from dashboard.config import storage, types
 from dashboard.config.choice import Choice
@@ -24,9 +22,6 @@ from sizing.patches import kustomize
 from sizing.patches.blocks import NoPatch
 from sizing.patches.selection import ALL, Selection, plans
 from sizing.vpas.namespaces import NamespaceState
-
-if TYPE_CHECKING:
-    from collectors.models import Recommendation
 
 _FILES = ("markdown", "kustomize")  # the formats that hold one namespace's changes
 _OPTIONS = (
@@ -91,10 +86,7 @@ def _start_django(config: Choice) -> bool:
     """Sets up Django, to build the API's rows without saving them. Returns whether there is a database to read."""
     database = storage.database(config)
     exists = "sqlite" not in database["ENGINE"] or Path(database["NAME"]).is_file()
-    # The site's own settings would make a data folder.
-    if not settings.configured:
-        settings.configure(INSTALLED_APPS=["collectors"], DATABASES={"default": database} if exists else {})
-        django.setup()
+    unsaved.start_django(database if exists else None)
     return exists
 
 
@@ -151,27 +143,9 @@ def _tabulated(config: Choice, reads: Mapping[str, OfflineRead], form: str, sele
     from dashboard.exports import spreadsheet, terminal
 
     if form == "csv":
-        return "".join(spreadsheet.pieces(_rows(reads, selection)))
+        return "".join(spreadsheet.pieces(unsaved.rows(reads, selection)))
     currency = config.options.prices.currency if config.site.enable_cost else None
-    return terminal.table(_rows(reads, selection), with_cluster=len(reads) > 1, currency=currency)
-
-
-def _rows(reads: Mapping[str, OfflineRead], selection: Selection) -> Iterator["Recommendation"]:
-    from collectors.models import Cluster, Namespace
-    from collectors.store.rows import recommendation_rows
-
-    for name, read in sorted(reads.items()):
-        cluster = Cluster(name=name)
-        for namespace, snapshots in sorted(read.snapshots.items()):
-            planned = (plan for plan in plans(snapshots, selection, read.states[namespace].quotas) if plan.is_worth_it)
-            rows = [
-                row
-                for p in planned
-                for row in recommendation_rows("", Namespace(name=namespace), p.snapshot, p.assessment)
-            ]
-            for row in sorted(rows, key=lambda row: (row.workload_name, row.slug, row.container)):
-                row.cluster = cluster
-                yield row
+    return terminal.table(unsaved.rows(reads, selection), with_cluster=len(reads) > 1, currency=currency)
 
 
 COMMANDS = [summary]

@@ -48,12 +48,15 @@ def _sync(source: Source) -> bool:
     from collectors.kube.reading.problems import of_error
     from collectors.sync.cluster import sync_cluster
     from collectors.usage import rounds
+    from collectors.usage.prometheus import stored as prometheus
 
     _announce(source)
     name = source.name
     try:
         cluster = sync_cluster(name, deep=True, progress=lambda step: click.echo(f"{name}: {step}"))
-        if rounds.run(cluster).written:
+        changed: set[str] = set()
+        new_problems = prometheus.refresh(cluster, changed.update, everything=True)
+        if rounds.run(cluster).written or changed or new_problems:
             cluster = sync_cluster(name, write=False)
     except ClusterError as error:
         problem = of_error(error)

@@ -11,6 +11,7 @@ import click
 
 from collectors.kube.kubeconfig import NoCluster, choose_sources
 from collectors.options import Options, Source
+from dashboard.config import prometheus
 from dashboard.config.flags import FLAGS
 from dashboard.config.site import Site
 from dashboard.config.types import base_path, is_loopback
@@ -47,7 +48,14 @@ def from_flags(flags: Mapping[str, Any], sources: tuple[Source, ...]) -> Choice:
         "local_only": loopback and not flags["auth"],
     }
     return Choice(
-        options=Options(**picked(Options), sources=sources, flags=Flags(**picked(Flags)), prices=prices, oom_bump=bump),
+        options=Options(
+            **picked(Options),
+            sources=sources,
+            flags=Flags(**picked(Flags)),
+            prices=prices,
+            oom_bump=bump,
+            prometheus=prometheus.servers(flags, sources),
+        ),
         site=Site(**picked(Site) | derived),
         data_dir=Path(flags["data_dir"]).expanduser(),
         database_url=os.environ.get("DATABASE_URL") or None,

@@ -8,9 +8,9 @@ import click
 from platformdirs import user_data_dir
 
 from collectors.options import DEFAULT_TEAM_LABEL
-from dashboard.config import types
+from dashboard.config import prometheus, types
 from dashboard.config.grants import read_grants
-from dashboard.config.types import Parsed
+from dashboard.config.types import Parsed, ParsedLines
 from sizing.advice.cost import Prices
 from sizing.settings import words
 from sizing.settings.effective import LOCAL
@@ -43,6 +43,7 @@ def _one_of(*choices: str) -> click.Choice[str]:
     return click.Choice(choices, case_sensitive=False)
 
 
+_FILE = click.Path(exists=True, dir_okay=False)
 FLAGS = [
     flag("--kubeconfig", metavar="FILE", help="The kubeconfig; by default the one that kubectl uses."),
     flag("--context", type=Parsed("[name=]context", str.strip), multiple=True, help="A cluster to sync; repeatable."),
@@ -91,6 +92,26 @@ FLAGS = [
         help="The label or annotation that names the team, on a workload or else on its namespace.",
     ),
     names("--known-recommenders", read=words.recommender, help="Recommenders that run outside the cluster."),
+    flag(
+        "--prometheus-url",
+        type=Parsed("[cluster=]url", prometheus.read_url),
+        multiple=True,
+        help="A Prometheus to read usage from: a URL, service://namespace/name:port, or auto; repeatable.",
+    ),
+    flag(
+        "--prometheus-header",
+        type=ParsedLines("header", prometheus.read_header),
+        multiple=True,
+        help="A header to send to Prometheus, as 'Name: value'; repeatable.",
+    ),
+    flag("--prometheus-token-file", type=_FILE, help="A file with a bearer token for Prometheus."),
+    flag("--prometheus-ca", type=_FILE, help="The certificate authority of Prometheus' URL, in PEM."),
+    flag(
+        "--prometheus-selector",
+        type=ParsedLines("[cluster=]labels", prometheus.read_selector),
+        multiple=True,
+        help='The labels that pick this cluster in a shared store, like cluster="prod"; repeatable.',
+    ),
     flag(
         "--oom-bump-up-ratio",
         type=Parsed("ratio", types.ratio),

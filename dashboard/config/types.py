@@ -28,6 +28,13 @@ class Parsed(click.ParamType[Any]):
             self.fail(f"{error}.", param, ctx)
 
 
+class ParsedLines(Parsed):
+    """For values that may hold commas. In the environment, each has a line."""
+
+    def split_envvar_value(self, rv: str) -> Sequence[str]:
+        return [line for line in rv.splitlines() if line.strip()]
+
+
 def flattened(ctx: click.Context, param: click.Parameter, lists: Sequence[Sequence[str]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for names in lists for name in names))
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dashboard.exports.markdown import code, table, text
 from sizing.advice.assess import Assessment, Row, unchecked_remark
+from sizing.advice.containers import why_old
 from sizing.patches import autoscalers, managers, manifests
 from sizing.patches.blocks import NO_RULES, NoPatch
 from sizing.patches.selection import Plan, Selection
@@ -15,6 +16,7 @@ from sizing.values import RESOURCE_NAMES, RESOURCES, Resource, listed
 from sizing.workloads import POD_LEVEL, Container, Ref
 
 _SAMPLES = {"low": "no full day of samples", "medium": "a day or more of samples", "high": "a week or more of samples"}
+_SOURCES = {"vpa": "the VerticalPodAutoscalers' recommendations", "prometheus": "the usage in Prometheus"}
 
 
 class Origin(NamedTuple):
@@ -54,7 +56,7 @@ def report(plans: Sequence[Plan], origin: Origin, selection: Selection, *, money
             evidence.append("\n".join(_evidence(plan, plan.assessment, namespace)))
         elif any(proposal.changes for proposal in plan.advice):
             small.append(name)
-    parts = [f"# Resources for {code(namespace)} on {code(origin.cluster)}", _source(origin, selection)]
+    parts = [f"# Resources for {code(namespace)} on {code(origin.cluster)}", _source(origin, selection, plans)]
     parts += _summary(changes, plans[0].snapshot.prices.currency, money) if changes else ["There is nothing to change."]
     parts += [f"Left out for saving less than was asked for: {listed(small)}."] if small else []
     if retargets := [(plan.snapshot.workload.ref, offer) for plan in plans for offer in plan.retargets]:
@@ -84,10 +86,12 @@ def _obstacle(plan: Plan, namespace: str) -> str:
     return ""
 
 
-def _source(origin: Origin, selection: Selection) -> str:
+def _source(origin: Origin, selection: Selection, plans: Sequence[Plan]) -> str:
     preset = selection.preset
     when = f", as read on {origin.read_at:%Y-%m-%d at %H:%M} UTC" if origin.read_at else ""
-    source = f"Justright's {preset} values, from the VerticalPodAutoscalers' recommendations{when}."
+    used = {row.container.source for plan in plans if plan.assessment for row in plan.assessment.rows}
+    names = [name for key, name in _SOURCES.items() if key in used]
+    source = f"Justright's {preset} values{f', from {listed(names)}' if names else ''}{when}."
     if preset != "recommended":
         source += f" {NO_RULES}"
     if selection.resource:
@@ -126,9 +130,13 @@ def _step(resource: Resource, before: int | None, after: int | None) -> str:
 def _evidence(plan: Plan, assessment: Assessment, namespace: str) -> Iterator[str]:
     snapshot, workload = plan.snapshot, plan.snapshot.workload
     yield f"### {code(str(workload.ref))}\n"
-    if vpa := snapshot.vpa:
-        pods = "" if workload.replicas is None else f" Running pods: {workload.replicas:,}."
-        yield f"From the VPA {code(vpa.name)} ({text(vpa.mode)}), by the recommender {code(vpa.recommender)}.{pods}\n"
+    used, origins = {row.container.source for row in assessment.rows}, []
+    if (vpa := snapshot.vpa) and "vpa" in used:
+        origins.append(f"the VPA {code(vpa.name)} ({text(vpa.mode)}), by the recommender {code(vpa.recommender)}")
+    if snapshot.prometheus and "prometheus" in used:
+        origins.append(f"Prometheus, by the rule of {code(snapshot.prometheus.recommender.name)}")
+    pods = "" if workload.replicas is None else f" Running pods: {workload.replicas:,}."
+    yield f"From {', and from '.join(origins)}.{pods}\n"
     if not plan.proposals:
         yield f"- {text(plan.why_unchanged)}"
     elif obstacle := _obstacle(plan, namespace):
@@ -142,8 +150,8 @@ def _evidence(plan: Plan, assessment: Assessment, namespace: str) -> Iterator[st
         yield f"- It belongs to the team {code(workload.team)}."
     if snapshot.unchecked:
         yield f"- {text(unchecked_remark(snapshot))}"
-    if snapshot.stale_since:
-        yield f"- The recommender has had no sample since {text(snapshot.stale_since)}."
+    if old := why_old(row.container for row in assessment.rows):
+        yield f"- {text(old)}"
     yield from (f"- {code(finding.code)}: {text(finding.message)}" for finding in assessment.findings)
     for row, proposal in ((row, row.proposal) for row in assessment.rows if row.proposal):
         confidence = row.container.confidence or "low"
@@ -162,7 +170,8 @@ def _measured(row: Row, resource: Resource) -> str:
     )
     bounds = f"between {lower} and {upper}" if advice.upper[resource] else "with too little history for an upper bound"
     in_force, verdict = _amount(resource, row.container.in_force[resource]), row.verdicts[resource]
-    return f"{_title(resource)}: target {target}, {bounds}. The request in force, {in_force}, is **{verdict}**."
+    peak = "" if (most := row.container.peak[resource]) is None else f" It peaked at {shown_advice(resource, most)}."
+    return f"{_title(resource)}: target {target}, {bounds}.{peak} The request in force, {in_force}, is **{verdict}**."
 
 
 def _title(resource: Resource) -> str:

@@ -43,6 +43,9 @@ COLUMNS: dict[str, Callable[[Recommendation], object]] = {
     "team": attrgetter("team"),
     "managed_by": attrgetter("manager_tool"),
     "managed_by_name": attrgetter("manager_name"),
+    "source": attrgetter("source"),
+    "cpu_peak_millicores": attrgetter("cpu_peak"),
+    "memory_peak_bytes": attrgetter("memory_peak"),
 }
 
 

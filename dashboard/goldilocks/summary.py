@@ -43,7 +43,8 @@ def _workloads(snapshots: Iterable[WorkloadSnapshot], show_all: bool, prices: Pr
         ),
     ):
         labelled = tuple(vpa for vpa in snapshot.vpas if show_all or GOLDILOCKS_LABELS.items() <= vpa.labels.items())
-        snapshot, ref = replace(snapshot, vpas=labelled), snapshot.workload.ref
+        # This format has no place to say that figures are not the VPA's.
+        snapshot, ref = replace(snapshot, vpas=labelled, prometheus=None), snapshot.workload.ref
         if snapshot.vpa:
             containers = {s.name: _container(s, prices) for s in patchable(snapshot, container_states(snapshot))}
             workloads[str(ref) if ref.name in workloads else ref.name] = {

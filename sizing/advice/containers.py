@@ -1,18 +1,20 @@
 """A workload's containers, from its template, its pods and its VPA, each with the recommendation that holds for it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
-from sizing.advice.snapshot import Confidence, WorkloadSnapshot, confidence_of
+from sizing.advice.snapshot import Confidence, FromPrometheus, Observed, WorkloadSnapshot, confidence_of
 from sizing.limit_ranges import NO_LIMIT_RANGE
 from sizing.pods import Pod, aggregate
+from sizing.usage.estimator import capped
 from sizing.values import NOTHING, RESOURCES, Resource, Resources, Value
-from sizing.vpas.model import Recommendation, Vpa
+from sizing.vpas.model import ContainerPolicy, Recommendation, Vpa
 from sizing.workloads import Container, PodSet, Role, Workload
 
 State = Literal["ready", "waiting", "no_pods", "unsupported", "no_vpa", "off"]
+Source = Literal["vpa", "prometheus"]
 OLD_ADVICE = "This advice is old"
 NO_RECOMMENDATION = Recommendation(NOTHING)
 
@@ -20,6 +22,8 @@ _UNLABELLED = (
     "The VPA finds a CronJob's pods by the labels of its pod template, and this one has none. "
     "Add a label there, or choose a built-in recommender."
 )
+_SWITCHED_OFF = "The VPA's resource policy switches this container off."
+_NO_PODS = "No pod runs, so there is nothing to measure yet."
 _ROLE_REASONS: dict[Role, str] = {
     "init": "The VPA does not measure init containers.",
     "native_sidecar": "The VPA's recommender does not measure native sidecars: init containers that keep running.",
@@ -44,10 +48,16 @@ class ContainerState(Value, frozen=True):
     share: Resources = NOTHING  # its part of a pod-level request
     shares_with_unmeasured: tuple[str, ...] = ()  # containers that draw on that request by an unknown amount
     shortfall: Resources = NOTHING  # how far that request falls short for the containers that are not patched
+    source: Source | None = None  # of the advice
+    observed: Observed | None = None
 
     @property
     def is_known(self) -> bool:
         return bool(self.written or self.running)
+
+    @property
+    def peak(self) -> Resources:
+        return self.observed.peak if self.observed else NOTHING
 
     @property
     def present(self) -> Resources:
@@ -66,6 +76,11 @@ def _first(preferred: Resources, fallback: Resources) -> Resources:
         fallback.cpu if preferred.cpu is None else preferred.cpu,
         fallback.memory if preferred.memory is None else preferred.memory,
     )
+
+
+def why_old(states: Iterable[ContainerState]) -> str:
+    """A sentence if any container's advice rests on samples that have stopped coming."""
+    return next((state.reason for state in states if state.reason.startswith(OLD_ADVICE)), "")
 
 
 def present_pod(snapshot: WorkloadSnapshot) -> Pod:
@@ -121,9 +136,54 @@ def container_states(snapshot: WorkloadSnapshot) -> list[ContainerState]:
             confidence = snapshot.sampled.get(name) or confidence_of(
                 _inferred_days(advice, floored, vpa.policy(name).max)
             )
-            container_state = replace(container_state, floored=floored, confidence=confidence)
+            container_state = replace(container_state, floored=floored, confidence=confidence, source="vpa")
+        if snapshot.prometheus and role != "stale":
+            container_state = _with_prometheus(snapshot, snapshot.prometheus, container_state)
         states.append(container_state)
     return _with_shares(snapshot, states) if snapshot.workload.pod_level else states
+
+
+def _with_prometheus(snapshot: WorkloadSnapshot, prometheus: FromPrometheus, state: ContainerState) -> ContainerState:
+    """Prometheus advises where the VPA has no answer, or has under a day of samples while Prometheus has more."""
+
+    def without_advice(new: State, reason: str) -> ContainerState:
+        return replace(
+            state, state=new, reason=reason, advice=NO_RECOMMENDATION, floored=(), confidence=None, source=None
+        )
+
+    if state.role == "init":
+        return without_advice("off", "Init containers get no advice: most end before they can be measured.")
+    observed, policy = prometheus.containers.get(state.name), snapshot.policy(state.name)
+    state = replace(state, observed=observed)
+    if policy.off or not policy.controlled:
+        return without_advice("off", _SWITCHED_OFF)
+    advice = _under_policy(observed.advice, policy) if observed else NO_RECOMMENDATION
+    if not (observed and advice.target):
+        if snapshot.vpa and not prometheus.replaces_vpa:
+            return state
+        is_idle = snapshot.workload.pods == ()
+        return without_advice("no_pods", _NO_PODS) if is_idle else without_advice("waiting", prometheus.why_missing)
+    knows_more = state.confidence == "low" and observed.confidence != "low"
+    if state.state == "ready" and not (knows_more or prometheus.replaces_vpa):
+        return state
+    since = prometheus.stale_since
+    return replace(
+        state,
+        state="ready",
+        reason=f"{OLD_ADVICE}: Prometheus has given no sample since {since}." if since else "",
+        advice=advice,
+        floored=tuple(r for r in RESOURCES if prometheus.recommender.is_floor(r, advice.target[r], 1)),
+        confidence=observed.confidence,
+        source="prometheus",
+    )
+
+
+def _under_policy(advice: Recommendation, policy: ContainerPolicy) -> Recommendation:
+    def within(amounts: Resources) -> Resources:
+        return Resources.each(lambda r: capped(policy, r, amount) if (amount := amounts[r]) else None)
+
+    bounded = Recommendation(within(advice.target), within(advice.lower), within(advice.upper), advice.uncapped)
+    return _only_controlled(bounded, policy.controlled)
 
 
 def _with_shares(snapshot: WorkloadSnapshot, states: Sequence[ContainerState]) -> list[ContainerState]:
@@ -181,7 +241,7 @@ def _state(snapshot: WorkloadSnapshot, vpa: Vpa | None, name: str, role: Role) -
     if role in _ROLE_REASONS and not measured:
         return "off", _ROLE_REASONS[role], NO_RECOMMENDATION
     if policy.off or not policy.controlled:
-        return "off", "The VPA's resource policy switches this container off.", NO_RECOMMENDATION
+        return "off", _SWITCHED_OFF, NO_RECOMMENDATION
     # Such a VPA matches no pods, so whatever numbers it still holds are left over.
     if "ConfigUnsupported" in vpa.conditions:
         return "unsupported", f"The VPA can't use this target: {vpa.conditions['ConfigUnsupported']}", NO_RECOMMENDATION
@@ -200,7 +260,7 @@ def _state(snapshot: WorkloadSnapshot, vpa: Vpa | None, name: str, role: Role) -
         )
         return "waiting", reason, NO_RECOMMENDATION
     if "NoPodsMatched" in vpa.conditions or (snapshot.workload.desired == 0 and not snapshot.workload.pods):
-        return "no_pods", "No pod runs, so there is nothing to measure yet.", NO_RECOMMENDATION
+        return "no_pods", _NO_PODS, NO_RECOMMENDATION
     needs = ", given metrics and permission to write VPAs" if snapshot.recommender.source == "built_in" else ""
     reason = f"Waiting for the recommender {vpa.recommender}, which usually answers within minutes{needs}."
     return "waiting", reason, NO_RECOMMENDATION

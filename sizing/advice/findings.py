@@ -19,7 +19,8 @@ def _settings(snapshot: WorkloadSnapshot) -> Iterator[Finding]:
 
 def _unknown_recommender(snapshot: WorkloadSnapshot) -> Iterator[Finding]:
     """Checks only the main recommender. One that is just compared changes no advice, and has its own status."""
-    if snapshot.vpa and snapshot.recommender.running is False:
+    is_used = not (snapshot.prometheus and snapshot.prometheus.replaces_vpa)
+    if snapshot.vpa and is_used and snapshot.recommender.running is False:
         yield Finding(
             "unknown_recommender",
             f"No recommender called {snapshot.recommender.name} is running, so its advice is missing or frozen. "
@@ -90,8 +91,19 @@ def _unhealthy(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterato
         )
 
 
+def _throttled(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[Finding]:
+    if throttling := container.observed and container.observed.throttling:
+        limit, last = (container.running or container.template).limits.cpu, throttling.last
+        fix = f"Raise the limit of {shown('cpu', limit)}, or remove it." if limit else "It has no limit of its own now."
+        yield Finding(
+            "throttled",
+            f"A CPU limit held it back in up to {throttling.percent}% of an hour's scheduling periods, "
+            f"last on {last.day} {last:%b}, so its usage understates its need. {fix}",
+        )
+
+
 def _selector_overlap(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[Finding]:
-    if overlap := snapshot.overlap(container.name):
+    if container.source != "prometheus" and (overlap := snapshot.overlap(container.name)):
         yield Finding(
             "selector_overlap",
             f"The selector also matches pods of {overlap.owner} that have a container of this name, so the VPA's "
@@ -101,12 +113,13 @@ def _selector_overlap(snapshot: WorkloadSnapshot, container: ContainerState) -> 
 
 def _hpa_conflict(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[Finding]:
     vpa = snapshot.vpa
-    if vpa is None or container.state in ("off", "unsupported"):
+    if not (vpa or container.source) or container.state in ("off", "unsupported"):
         return
-    for resource in vpa.policy(container.name).controlled:
+    for resource in snapshot.policy(container.name).controlled:
         if scaler := hpa.conflict(snapshot.workload, container.name, resource):
             name = RESOURCE_NAMES[resource]
-            fix = f"Take {name} out of the active VPA's controlled resources" if vpa.active else "Change both together"
+            is_active = vpa and vpa.active
+            fix = f"Take {name} out of the active VPA's controlled resources" if is_active else "Change both together"
             yield Finding(
                 "hpa_conflict",
                 f"The {name} request decides when {hpa.owner_name(scaler)} scales, at {scaler.percent}% of it. {fix}.",
@@ -170,6 +183,7 @@ _OF_CONTAINER = (
     _oom_killed,
     _evicted,
     _unhealthy,
+    _throttled,
     _odd_quantity,
     _selector_overlap,
     _hpa_conflict,

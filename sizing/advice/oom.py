@@ -33,7 +33,9 @@ def asked_bump(snapshot: WorkloadSnapshot, container: str) -> Bump:
     """The bump that the settings ask for, whether or not this cluster's VPA CRD has the fields for it."""
     vpa = snapshot.vpa
     policy = snapshot.settings.resource_policy or (vpa.spec.get("resourcePolicy") if vpa else None)
-    return bump_by(snapshot.recommender, policy, container)
+    prometheus = snapshot.prometheus
+    recommender = prometheus.recommender if prometheus and (prometheus.replaces_vpa or not vpa) else None
+    return bump_by(recommender or snapshot.recommender, policy, container)
 
 
 def recorded_bump(snapshot: WorkloadSnapshot, container: str) -> Bump:

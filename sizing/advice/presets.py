@@ -32,6 +32,7 @@ HoldCode = Literal[
     "medium_confidence",
     "max_step",
     "selector_overlap",
+    "throttled",
 ]
 
 

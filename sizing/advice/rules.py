@@ -120,6 +120,15 @@ def unhealthy(request: Request) -> Floor | None:
     return _no_decrease(request, Reason("unhealthy", because, "It is released once the pods run and are ready."))
 
 
+def throttled(request: Request) -> Floor | None:
+    observed = request.container.observed
+    if request.resource != "cpu" or not (observed and observed.throttling):
+        return None
+    because = "its CPU limit throttles it, so it uses less than it needs"
+    release = "Raise the limit, or remove it. It is released three days after the throttling ends."
+    return _no_decrease(request, Reason("throttled", because, release))
+
+
 def unread(request: Request) -> Floor | None:
     if not request.snapshot.unread:
         return None
@@ -143,7 +152,7 @@ def unmeasured_neighbour(request: Request) -> Floor | None:
 
 def selector_overlap(request: Request) -> Floor | None:
     overlap = request.snapshot.overlap(request.container.name)
-    if overlap is None:
+    if overlap is None or request.container.source == "prometheus":
         return None
     because = f"the target blends in the usage of {overlap.owner}"
     release = "Choose a built-in recommender, or make the selectors distinct."
@@ -254,6 +263,7 @@ RULES: tuple[Callable[[Request], Floor | Ceiling | Hold | None], ...] = (
     oom_killed,
     evicted,
     unhealthy,
+    throttled,
     unread,
     low_confidence,
     unmeasured_neighbour,

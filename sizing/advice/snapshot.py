@@ -1,6 +1,6 @@
 """The inputs of one workload's advice. Equal snapshots give equal advice, so an unchanged workload is skipped."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Literal
 
 from sizing.advice.cost import Prices
@@ -10,7 +10,7 @@ from sizing.quotas import QuotaRoom
 from sizing.recommenders import Recommender
 from sizing.settings.effective import Effective
 from sizing.values import Finding, Resources, Value
-from sizing.vpas.model import Vpa
+from sizing.vpas.model import ContainerPolicy, Recommendation, Vpa, policy_for
 from sizing.workloads import Kill, Overlap, Workload
 
 Confidence = Literal["low", "medium", "high"]
@@ -30,6 +30,28 @@ class Handover(Value, frozen=True):
     previous: str
     at: datetime
     answered: bool  # False while the status is still the previous recommender's
+
+
+class Throttling(Value, frozen=True):
+    percent: int  # of its CFS periods, in the worst hour
+    last: date
+
+
+class Observed(Value, frozen=True):
+    """What Prometheus' history says of one container."""
+
+    advice: Recommendation  # before the resource policy
+    confidence: Confidence
+    peak: Resources
+    throttling: Throttling | None = None
+
+
+class FromPrometheus(Value, frozen=True):
+    recommender: Recommender
+    containers: dict[str, Observed] = {}
+    why_missing: str = ""  # why a container may have no entry
+    stale_since: str | None = None  # the time of the last sample, once newer ones are overdue
+    replaces_vpa: bool = False  # the VPA's figures are not used, even if they are sound
 
 
 class WorkloadSnapshot(Value, frozen=True):
@@ -52,6 +74,7 @@ class WorkloadSnapshot(Value, frozen=True):
     resizing: Resizing = "full"
     unchecked: tuple[str, ...] = ()  # the kinds that could not be listed, so the advice ignores them
     handover: Handover | None = None
+    prometheus: FromPrometheus | None = None  # None unless there is a Prometheus, and the workload has opted in
 
     @property
     def vpa(self) -> Vpa | None:
@@ -66,6 +89,10 @@ class WorkloadSnapshot(Value, frozen=True):
         """Whether new pods get the VPA's values instead of the template's."""
         vpa = self.vpa
         return vpa is not None and vpa.mode != "Off"
+
+    def policy(self, container: str) -> ContainerPolicy:
+        vpa = self.vpa
+        return vpa.policy(container) if vpa else policy_for(self.settings.resource_policy, container)
 
     def overlap(self, container: str) -> Overlap | None:
         """A VPA recommender picks pods by the selector alone, and a built-in one by their owner."""

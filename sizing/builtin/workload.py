@@ -19,6 +19,7 @@ KEPT_DAYS = 35  # a little more than the time between two runs of a monthly job
 class Learned(msgspec.Struct, array_like=True, gc=False):
     containers: dict[str, UsageAggregate] = {}
     kills_until: int = 0  # the number of the last OOM kill that was counted
+    history_until: float = 0.0  # the last sample of the Prometheus history that was merged in
 
     @property
     def last(self) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sizing.advice.assess import unchecked_remark
-from sizing.advice.containers import container_states
+from sizing.advice.containers import container_states, why_old
 from sizing.advice.presets import Note, Proposal
 from sizing.patches.selection import Plan
 from sizing.patches.yaml_text import comment, fields, under
@@ -72,10 +72,7 @@ def heading(plan: Plan, namespace: str) -> str:
     preset, snapshot = plan.selection.preset, plan.snapshot
     title = f"The {preset} resources for {snapshot.workload.ref} in {namespace}, from Justright."
     caution = unchecked_remark(snapshot) if preset == "recommended" else NO_RULES
-    old = (
-        snapshot.stale_since and f"This advice is old: its recommender has had no sample since {snapshot.stale_since}."
-    )
-    return comment(title, *filter(None, [caution, old]))
+    return comment(title, *filter(None, [caution, why_old(container_states(snapshot))]))
 
 
 def remarks(plan: Plan) -> str:

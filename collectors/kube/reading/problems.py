@@ -24,6 +24,7 @@ ProblemCode = Literal[
     "standing_by",
     "unreadable_object",
     "sync_failed",
+    "prometheus_unavailable",
 ]
 WEBHOOKS = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
 
@@ -57,9 +58,13 @@ def of_error(error: Exception) -> Problem:
     return Problem("unreachable", str(error))
 
 
-def of_cluster(gateway: Gateway, snapshot: ClusterSnapshot, info: ClusterInfo) -> list[Problem]:
+def of_cluster(
+    gateway: Gateway, snapshot: ClusterSnapshot, info: ClusterInfo, *, has_prometheus: bool = False
+) -> list[Problem]:
+    """With a Prometheus to advise, the VPA's parts are needed only by VPAs that set pods."""
     problems = [*_failed_lists(snapshot), *_failed_optional_lists(snapshot), *_unreadable_objects(snapshot)]
-    if kinds.VPAS in snapshot.absent:
+    needs_vpa = not has_prometheus or any(vpa.active and vpa.recommender not in PROFILES for vpa in snapshot.vpas)
+    if kinds.VPAS in snapshot.absent and needs_vpa:
         # Every other problem would only be a consequence of the missing CRD.
         message = "The VerticalPodAutoscaler is not installed, so workloads are listed without advice."
         return [
@@ -73,7 +78,9 @@ def of_cluster(gateway: Gateway, snapshot: ClusterSnapshot, info: ClusterInfo) -
             else "Use that installation or, if it is gone, start this one with an --instance name and --adopt."
         )
         problems.append(Problem("standing_by", info.standby.reason, fix))
-    return [*problems, *of_metrics(gateway), *_recommender(snapshot, info), *_webhook(gateway, snapshot)]
+    if needs_vpa:
+        problems += [*of_metrics(gateway), *_recommender(snapshot, info)]
+    return [*problems, *_webhook(gateway, snapshot)]
 
 
 def _failed_lists(snapshot: ClusterSnapshot) -> Iterator[Problem]:

@@ -39,7 +39,9 @@ class ClusterSnapshot:
         known_kinds: Iterable[Kind] = (),
         progress: Progress | None = None,
         team_label: str = DEFAULT_TEAM_LABEL,
+        namespace_optional: bool = False,
     ) -> None:
+        """With `namespace_optional`, a namespace that may not be read is recorded in `failed`."""
         self._gateway, self._progress = gateway, progress
         self.now, self.namespace, self.team_label = now, namespace, team_label
         self.cache = ObjectCache()
@@ -62,7 +64,12 @@ class ClusterSnapshot:
         self.sync_kinds = tuple(sorted(_sync_kinds(self.pod_owners)))
         for name in self.sync_kinds:
             self._list(kinds.SYNC_OBJECTS[name], everywhere=True, tolerate=ClusterError)
-        self._list_namespaces()
+        try:
+            self._list_namespaces()
+        except Forbidden as error:
+            if not (namespace_optional and (namespace or kinds.PODS in self.failed)):
+                raise
+            self.failed[kinds.NAMESPACES] = error
 
     @property
     def namespaces(self) -> list[str]:

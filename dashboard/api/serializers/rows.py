@@ -6,7 +6,7 @@ from rest_framework import serializers as s
 
 from collectors import models
 from dashboard.api.serializers.common import Finding, Serializer, amount, one_of, text
-from sizing.advice.containers import State
+from sizing.advice.containers import Source, State
 from sizing.advice.presets import HoldCode
 from sizing.advice.snapshot import Confidence
 from sizing.advice.verdicts import Verdict
@@ -24,6 +24,7 @@ class Figures(Serializer):
     lower = amount()
     upper = amount(help_text="Null while there is too little history.")
     uncapped = amount()
+    peak = amount(help_text="The highest usage of any pod that Prometheus has shown; for CPU, over five minutes.")
     suggested = amount(help_text="The request after the recommended patch.")
     suggested_limit = amount(help_text="The limit after the recommended patch.")
     verdict = one_of(Verdict, allow_null=True)
@@ -75,6 +76,7 @@ class Recommendation(Serializer):
     vpa_managed = s.BooleanField(allow_null=True)
     update_mode = text()
     recommender = text()
+    source = one_of(Source, allow_null=True, help_text="Where the advice comes from.")  # type: ignore[assignment]
     state = one_of(State)
     reason = text(help_text="Why the state is not ready, or what to keep in mind about the advice.")
     verdict = one_of(Verdict, allow_null=True)

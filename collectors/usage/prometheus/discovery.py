@@ -1,0 +1,96 @@
+"""Finding the cluster's Prometheus among its Services, for `--prometheus-url auto`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from collectors.kube.gateway import Forbidden, Gateway, Kind
+from collectors.kube.reading.lists import Lister
+from collectors.kube.reading.objects import ApiObject, Named
+from collectors.options import Prometheus
+from collectors.usage.prometheus.client import Client, Unavailable
+from collectors.usage.prometheus.queries import MEMORY_METRIC, Queries, Scope
+
+AUTO = "auto"
+SERVICES = Kind("v1", "Service", "services")
+# Tried first, and listed one by one if Services can't be listed across the cluster.
+USUAL_NAMESPACES = (
+    *("monitoring", "prometheus", "observability", "kube-prometheus-stack", "cattle-monitoring-system"),
+    *("openshift-monitoring", "victoria-metrics", "thanos", "mimir"),
+)
+MAX_TRIES = 8
+# The best first: a pattern for a Service's name or labels, its usual ports, and the path of its API.
+# A Prometheus of the cluster's own comes before the stores that may hold other clusters too.
+_KNOWN = (
+    (r"(^|-)prometheus(-server|-k8s|-operated)?$", (9090, 80), ""),
+    (r"^vmsingle(-|$)|victoria-metrics-single", (8428, 8429), ""),
+    (r"thanos-quer(y|ier)(-frontend)?$", (9090, 10902), ""),
+    (r"(^|-)vmselect(-|$)", (8481,), "/select/0/prometheus"),
+    (r"mimir-query-frontend$", (8080,), "/prometheus"),
+)
+_NAMING_LABELS = ("app", "app.kubernetes.io/name")
+_PORT_NAMES = ("http", "web", "http-web", "http-metrics")
+_GIVE_IT = "Give its address with --prometheus-url, as a URL or as service://namespace/name:port."
+
+
+class _Port(ApiObject):
+    port: int
+    name: str = ""
+
+
+class _Spec(ApiObject):
+    ports: list[_Port] = []
+
+
+class _Service(Named):
+    spec: _Spec | None = None
+
+
+def connect(server: Prometheus, gateway: Gateway, now: datetime, namespaces: Sequence[str] = ()) -> Client:
+    """`namespaces` are further places to look, for someone who may not list all Services."""
+    if server.url != AUTO:
+        return Client(server, gateway)
+    failures = []
+    for address in _candidates(gateway, namespaces)[:MAX_TRIES]:
+        client = Client(replace(server, url=address), gateway)
+        try:
+            if Queries(client, server).has_containers(Scope(()), int(now.timestamp())):
+                return client
+            matching = " that matches the selector" if server.selector else ""
+            failures.append(f"{address} has no recent {MEMORY_METRIC}{matching}.")
+        except Unavailable as error:
+            failures.append(error.problem.message)
+    if failures:
+        raise Unavailable(f"No usable Prometheus was found. {' '.join(failures[:3])}", _GIVE_IT)
+    raise Unavailable("No Service in the cluster looks like a Prometheus.", _GIVE_IT)
+
+
+def _candidates(gateway: Gateway, namespaces: Sequence[str]) -> list[str]:
+    try:
+        services = Lister(gateway).all(SERVICES, _Service, lambda service: service)
+    except Forbidden:
+        listers = [Lister(gateway, name) for name in dict.fromkeys((*USUAL_NAMESPACES, *namespaces))]
+        services = [one for lister in listers for one in lister.attempt(SERVICES, _Service, lambda service: service)]
+        if not any(any(_addresses(service)) for service in services):
+            message = "Justright may not list Services across the cluster, so it can't look for a Prometheus."
+            raise Unavailable(message, _GIVE_IT) from None
+    ranked = sorted(
+        (service.metadata.namespace not in USUAL_NAMESPACES, rank, address)
+        for service in services
+        for rank, address in _addresses(service)
+    )
+    return list(dict.fromkeys(address for _, _, address in ranked))
+
+
+def _addresses(service: _Service) -> Iterator[tuple[int, str]]:
+    meta, ports = service.metadata, service.spec.ports if service.spec else []
+    names = [meta.name, *(meta.labels.get(key, "") for key in _NAMING_LABELS)]
+    for rank, (pattern, usual, path) in enumerate(_KNOWN):
+        # A chart may put its label on its exporters too, so a label counts only together with a usual port.
+        by_name = re.search(pattern, meta.name)
+        fitting = [port for port in ports if port.port in usual or (by_name and port.name in _PORT_NAMES)]
+        if fitting and any(re.search(pattern, name) for name in names):
+            port = min(fitting, key=lambda port: port.port not in usual)
+            yield rank, f"service://{meta.namespace}/{meta.name}:{port.port}{path}"

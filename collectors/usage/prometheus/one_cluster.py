@@ -1,0 +1,76 @@
+"""Refusing a store that would blend in another cluster's usage. Two clusters often run workloads of the same names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
+
+from collectors.usage.prometheus.client import Labels, Unavailable
+from sizing.values import quoted
+
+CLUSTER_LABELS = (
+    *("cluster", "cluster_id", "cluster_name", "clusterName"),
+    *("k8s_cluster", "k8s_cluster_name", "kube_cluster", "kube_cluster_name", "kubernetes_cluster"),
+)
+# These differ between the pods or the nodes of one cluster.
+_WITHIN_A_CLUSTER = re.compile(
+    r"(namespace|container|id|name|image|instance|uid|app|workload|host|hostname|.*zone)$"
+    r"|.*(pod|node|hash|version|_io_|_sh_|_com_)|label_"
+)
+_JUST_REPLACED = "If pods were replaced just now, try again in three minutes."
+
+
+class ClusterLabels:
+    """The values that the usual cluster labels have had, in all the answers of one read."""
+
+    def __init__(self, address: str, selected: Collection[str] = ()) -> None:
+        """A label in `selected` is in the selector, which may name a cluster's old and new name."""
+        self.address, self._values = address, defaultdict[str, set[str]](set)
+        self._labels = [label for label in CLUSTER_LABELS if label not in selected]
+
+    def note(self, labels: Labels) -> None:
+        for label in self._labels:
+            if value := labels.get(label):
+                self._values[label].add(value)
+                if len(values := sorted(self._values[label])) > 1:
+                    raise _several(self.address, label, values)
+
+
+def check_running(
+    address: str, running: Sequence[Labels], pods: Container[tuple[str, str]], is_expected: Callable[[str, str], bool]
+) -> None:
+    """Compares the containers that Prometheus sees running with the cluster's pods, by namespace and name.
+
+    `is_expected` tells whether a pod's name is that of a workload that has running pods.
+    """
+    named = ClusterLabels(address)
+    for labels in running:
+        named.note(labels)
+    ours = [labels for labels in running if _pod(labels) in pods]
+    others = [labels for labels in running if _pod(labels) not in pods]
+    if not ours and (stranger := next((_pod(one) for one in others if is_expected(*_pod(one))), None)):
+        raise Unavailable(
+            f"Prometheus at {address} seems to hold another cluster: it has none of this one's pods, "
+            f"but others such as {quoted('/'.join(stranger))}.",
+            f"Check --prometheus-url and --prometheus-selector. {_JUST_REPLACED}",
+        )
+    # Whatever the label is called, it has one value on this cluster's pods, and another on pods that it doesn't have.
+    for label in sorted({label for labels in running for label in labels if not _WITHIN_A_CLUSTER.match(label)}):
+        own = _values(ours, label)
+        if len(own) == 1 and (foreign := _values(others, label) - own):
+            raise _several(address, label, [*own, *sorted(foreign)], _JUST_REPLACED)
+
+
+def _pod(labels: Labels) -> tuple[str, str]:
+    return labels.get("namespace", ""), labels.get("pod", "")
+
+
+def _values(series: Iterable[Labels], label: str) -> set[str]:
+    return {labels.get(label, "") for labels in series}
+
+
+def _several(address: str, label: str, values: Sequence[str], more: str = "") -> Unavailable:
+    return Unavailable(
+        f"Prometheus at {address} holds several clusters: the label {quoted(label)} is "
+        f"{quoted(values[0])} on some containers and {quoted(values[1])} on others.",
+        f"Pick this cluster with --prometheus-selector, as in {label}={quoted(values[0])}. {more}".strip(),
+    )

@@ -1,0 +1,58 @@
+"""Which workload each pod in a series belonged to: by the cluster's pods, then kube-state-metrics, then its name."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from collectors.kube import kinds
+from collectors.kube.gateway import Gateway
+from collectors.kube.reading.lists import Lister
+from collectors.kube.reading.objects import Named
+from collectors.usage.prometheus.client import Labels
+from collectors.usage.prometheus.queries import Queries, Scope
+from sizing.pod_names import Owner, PodNames
+from sizing.workloads import Ref, Workload
+
+Pods = Mapping[tuple[str, str], Owner]  # the cluster's pods by namespace and name, each with its controller
+NO_OWNER: Owner = ("", "")
+_PARENTS = {"ReplicaSet": ("kube_replicaset_owner", "replicaset"), "Job": ("kube_job_owner", "job_name")}
+
+
+def list_pods(gateway: Gateway, scopes: Iterable[str | None]) -> Pods:
+    def entry(pod: Named) -> tuple[tuple[str, str], Owner]:
+        meta, owner = pod.metadata, pod.metadata.controller
+        return (meta.namespace, meta.name), (owner.kind, owner.ref.name) if owner else NO_OWNER
+
+    return dict(
+        pod for scope in scopes for pod in Lister(gateway, scope).attempt(kinds.PODS, Named, entry, metadata_only=True)
+    )
+
+
+class Owners:
+    def __init__(self, workloads: Mapping[str, Sequence[Workload]], pods: Pods) -> None:
+        self._names = {namespace: PodNames(in_namespace) for namespace, in_namespace in workloads.items()}
+        self._pods = pods
+        self._recorded: dict[tuple[str, str], Owner] = {}
+        self._parents: dict[str, dict[Owner, Owner]] = defaultdict(dict)
+
+    def read(self, queries: Queries, start: int, end: int) -> None:
+        """Asks who owned a ReplicaSet or Job only where its name does not say, since there are many of them."""
+        unclear: dict[str, set[str]] = defaultdict(set)
+        for labels in queries.owners("kube_pod_owner", Scope(tuple(self._names)), start, end):
+            namespace, pod, owner = labels.get("namespace", ""), labels.get("pod", ""), _owner(labels)
+            self._recorded[namespace, pod] = owner
+            if owner[0] in _PARENTS and namespace in self._names and not self.workload(namespace, pod):
+                unclear[owner[0]].add(namespace)
+        for kind, namespaces in unclear.items():
+            metric, name = _PARENTS[kind]
+            for labels in queries.owners(metric, Scope(tuple(sorted(namespaces))), start, end):
+                self._parents[labels.get("namespace", "")][kind, labels.get(name, "")] = _owner(labels)
+
+    def workload(self, namespace: str, pod: str) -> Ref | None:
+        if (names := self._names.get(namespace)) is None:
+            return None
+        owner = self._pods.get((namespace, pod)) or self._recorded.get((namespace, pod))
+        return names.by_owner(owner, self._parents[namespace]) if owner else names.by_name(pod)
+
+
+def _owner(labels: Labels) -> Owner:
+    return labels.get("owner_kind", ""), labels.get("owner_name", "")

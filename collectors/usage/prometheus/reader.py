@@ -1,0 +1,172 @@
+"""Bringing workloads' histories up to date: a few namespaces at a time, and a slice of time after another.
+
+Each query covers all pods of those namespaces, and only two slices are in memory at once.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+
+from collectors.options import Prometheus
+from collectors.priority import in_thread, yielding
+from collectors.usage.prometheus import queries as promql
+from collectors.usage.prometheus.client import Client, Unavailable
+from collectors.usage.prometheus.kills import PastKill, read_kills
+from collectors.usage.prometheus.one_cluster import check_running
+from collectors.usage.prometheus.owners import Owners, Pods
+from collectors.usage.prometheus.queries import Key, Matrix, Queries, Scope
+from sizing.builtin.aggregate import DAY
+from sizing.builtin.history import HOUR, STEP, THROTTLING_WINDOW, History
+from sizing.pod_names import name_prefixes
+from sizing.workloads import Ref, Workload
+
+BATCH_SERIES, BATCH_NAME_CHARACTERS = 600, 1000
+QUERY_POINTS = 150_000
+# A step is counted once its samples have had this long to arrive. Memory peaks are read again for a while longer.
+LAG, OVERLAP = 60, 3 * STEP
+FEW_WORKLOADS = 50
+
+
+@dataclass
+class Tracked:
+    """A workload whose history is wanted."""
+
+    namespace: str
+    workload: Workload
+    history: History
+    kills: list[PastKill] = field(default_factory=list)
+
+
+def batches(sizes: Mapping[str, int]) -> Iterator[list[str]]:
+    """Groups namespaces, given how many containers run in each."""
+    batch: list[str] = []
+    for name in sorted(sizes):
+        is_large = sum(sizes[one] for one in batch) + sizes[name] > BATCH_SERIES
+        if batch and (is_large or len("|".join(batch)) > BATCH_NAME_CHARACTERS):
+            yield batch
+            batch = []
+        batch.append(name)
+    if batch:
+        yield batch
+
+
+def series_count(workload: Workload) -> int:
+    return sum(pods.count * len(pods.containers) for pods in workload.pods or ()) or 1
+
+
+def no_samples(address: str, server: Prometheus) -> Unavailable:
+    selector = ", and --prometheus-selector" if server.selector else ""
+    return Unavailable(
+        f"Prometheus at {address} has no samples of the containers that run here.",
+        f"Check that it scrapes the kubelets' cAdvisor for {promql.MEMORY_METRIC}{selector}.",
+    )
+
+
+class Reader:
+    def __init__(self, client: Client, server: Prometheus, pods: Pods, now: datetime) -> None:
+        self.address, self._queries, self._pods = client.address, Queries(client, server), pods
+        self._now = int(now.timestamp())
+        self._end = (self._now - LAG) // STEP * STEP
+        self._ahead = -(-self._now // STEP) * STEP  # the end of the step that is under way
+
+    def read(
+        self,
+        tracked: Sequence[Tracked],
+        workloads: Mapping[str, Sequence[Workload]],
+        progress: Callable[[float], object] = lambda share: None,
+    ) -> None:
+        """`workloads` holds all of those namespaces' workloads. After Unavailable, the histories must be discarded."""
+        owners = Owners(workloads, self._pods)
+        running = {(namespace, one.ref) for namespace in workloads for one in workloads[namespace] if one.running}
+        check_running(
+            self.address,
+            self._queries.running(Scope(tuple(workloads)), self._now),
+            self._pods,
+            lambda namespace, pod: (namespace, owners.workload(namespace, pod)) in running,
+        )
+        owners.read(self._queries, min(map(self._after, tracked)) - OVERLAP, self._now)
+        is_whole = len(tracked) == sum(map(len, workloads.values()))
+        behind = [one for one in tracked if self._after(one) < self._end - DAY]
+        recent = [one for one in tracked if self._after(one) >= self._end - DAY]
+        for group in filter(None, (behind, recent)):
+            scope = Scope(tuple(sorted({one.namespace for one in group})))
+            if len(group) <= FEW_WORKLOADS and not (is_whole and len(group) == len(tracked)):
+                scope = Scope(scope.namespaces, _prefixes(group))
+            self._read_group({(one.namespace, one.workload.ref): one for one in group}, scope, owners, progress)
+        # Samples may still arrive for a time in which there is none at all, so that time is asked for again.
+        newest = int(max(one.history.last for one in tracked))
+        for one in tracked:
+            one.history.until = max(one.history.until, newest)
+            one.history.forget_old()
+
+    def _after(self, one: Tracked) -> int:
+        return min(max(one.history.until, self._end - one.history.days * DAY), self._end)
+
+    def _read_group(
+        self,
+        group: Mapping[tuple[str, Ref], Tracked],
+        scope: Scope,
+        owners: Owners,
+        progress: Callable[[float], object],
+    ) -> None:
+        def owner_of(key: Key) -> Tracked | None:
+            return group.get((key[0], ref)) if (ref := owners.workload(key[0], key[1])) else None
+
+        after = min(map(self._after, group.values()))
+        start = after + STEP - (OVERLAP if any(one.history.until for one in group.values()) else 0)
+        span = max(QUERY_POINTS // sum(series_count(one.workload) for one in group.values()), 12) * STEP
+        slices = [(first, min(first + span - STEP, self._ahead)) for first in range(start, self._ahead + 1, span)]
+        jobs = _prefixes([one for one in group.values() if one.workload.ref.is_batch])
+        asked = self._ask(scope, jobs, *slices[0])
+        for number in range(1, len(slices) + 1):
+            cpu, memory = (answer.result() for answer in asked)
+            if number < len(slices):
+                asked = self._ask(scope, jobs, *slices[number])
+            self._add(cpu, memory, owner_of)
+            progress(number / len(slices))
+        self._add_throttling(list(group.values()), scope, after, owner_of)
+        # While Justright runs, it sees each kill on the pod itself.
+        for key, kill in read_kills(self._queries, scope, self._ahead) if self._end - after > HOUR else ():
+            if one := owner_of(key):
+                one.kills.append(kill)
+
+    def _ask(self, scope: Scope, jobs: tuple[str, ...], start: int, end: int) -> list[Future[Matrix]]:
+        def cpu() -> Matrix:
+            matrix = self._queries.range(promql.CPU, scope, start, end)
+            if jobs:
+                exact = self._queries.range(promql.CPU_WHILE_RUNNING, Scope(scope.namespaces, jobs), start, end)
+                for key, series in exact.series.items():
+                    matrix.series[key] += series
+            return matrix
+
+        return [in_thread(cpu), in_thread(partial(self._queries.range, promql.MEMORY, scope, start, end))]
+
+    def _add(self, cpu: Matrix, memory: Matrix, owner_of: Callable[[Key], Tracked | None]) -> None:
+        containers: dict[tuple[str, Ref, str], list[Key]] = defaultdict(list)
+        for key in cpu.series.keys() | memory.series.keys():
+            if one := owner_of(key):
+                containers[key[0], one.workload.ref, key[2]].append(key)
+        for keys in yielding(containers.values()):
+            if one := owner_of(keys[0]):
+                by_pod = [{key[1]: matrix.points(key) for key in keys} for matrix in (cpu, memory)]
+                one.history.container(keys[0][2]).add(by_pod[0], by_pod[1], self._after(one), self._end)
+
+    def _add_throttling(
+        self, group: Sequence[Tracked], scope: Scope, after: int, owner_of: Callable[[Key], Tracked | None]
+    ) -> None:
+        """The hour that is under way is read too, and is replaced by the next read."""
+        start, end = (-(-at // HOUR) * HOUR for at in (max(after, self._end - THROTTLING_WINDOW), self._now))
+        for container in (container for one in group for container in one.history.containers.values()):
+            container.throttled = {hour: share for hour, share in container.throttled.items() if hour < start}
+        matrix = self._queries.range(promql.THROTTLED, scope, start, end, HOUR)
+        for key in matrix.series:
+            if (one := owner_of(key)) and (found := one.history.containers.get(key[2])):
+                for hour, share in matrix.points(key).items():
+                    found.throttled[int(hour)] = max(found.throttled.get(int(hour), 0), min(share, 1))
+
+
+def _prefixes(group: Sequence[Tracked]) -> tuple[str, ...]:
+    return tuple(sorted({prefix for one in group for prefix in name_prefixes(one.workload)}))

@@ -1,0 +1,185 @@
+"""Keeping the stored histories current. A row is replaced whole, so a read may be repeated or cut short."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Protocol
+
+import msgspec
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from collectors import options
+from collectors.kube.connect import gateway_to
+from collectors.kube.reading.problems import Problem
+from collectors.models import Cluster, OomKill, PrometheusStatus, UsageHistory, Workload, bulk
+from collectors.models.encoded import encode
+from collectors.options import Prometheus
+from collectors.store import identity
+from collectors.usage.metrics import scopes_for
+from collectors.usage.prometheus import discovery, kills
+from collectors.usage.prometheus.client import TooLarge, Unavailable
+from collectors.usage.prometheus.owners import list_pods
+from collectors.usage.prometheus.reader import BATCH_SERIES, Reader, Tracked, batches, no_samples
+from sizing import workloads as values
+from sizing.advice.snapshot import WorkloadSnapshot
+from sizing.builtin.history import History
+from sizing.builtin.workload import KEPT_DAYS
+from sizing.values import digest
+from sizing.workloads import Kill
+
+log = logging.getLogger(__name__)
+
+
+class Source(Protocol):
+    address: str
+
+    def read(self, tracked: Sequence[Tracked], workloads: Mapping[str, Sequence[values.Workload]]) -> None: ...
+
+
+# In-memory sources by cluster. The demo puts its own here.
+IN_MEMORY: dict[str, Callable[[datetime], Source]] = {}
+
+
+def server_of(cluster: Cluster) -> Prometheus | None:
+    return options.current().prometheus.get(str(cluster.name))
+
+
+def problems(cluster: Cluster) -> list[Problem]:
+    status = PrometheusStatus.objects.filter(cluster=cluster).first() if server_of(cluster) else None
+    return status.problems if status else []
+
+
+def is_due(cluster: Cluster) -> bool:
+    return server_of(cluster) is not None and _wanted(cluster, everything=_is_all_due(cluster)).exists()
+
+
+def forget_old(cluster: Cluster, now: datetime) -> None:
+    UsageHistory.objects.filter(cluster=cluster, read_on__lt=now.date() - timedelta(days=KEPT_DAYS)).delete()
+
+
+def refresh(cluster: Cluster, on_change: Callable[[Collection[str]], object], *, everything: bool = False) -> bool:
+    """Reads what is due, and reports the namespaces whose advice it changes. Returns whether the problems changed.
+
+    A failure of Prometheus is kept for `problems`. One of the cluster raises ClusterError.
+    """
+    if (server := server_of(cluster)) is None:
+        return False
+    now, everything = timezone.now(), everything or _is_all_due(cluster)
+    status = PrometheusStatus.objects.filter(cluster=cluster).first() or PrometheusStatus(cluster=cluster)
+    wanted: dict[str, set[str]] = defaultdict(set)
+    for namespace, key in _wanted(cluster, everything=everything).values_list("namespace__name", "key"):
+        wanted[namespace].add(key)
+    if not wanted:
+        return False
+    before, found = status.problems, []
+    try:
+        source = _source(cluster, server, wanted, now)
+        status.address = source.address
+        found = _read_all(cluster, source, wanted, on_change, now)
+        status.read_at = now if everything else status.read_at
+        if everything and not found and _has_nothing(cluster):
+            raise no_samples(source.address, server)
+    except Unavailable as error:
+        found, status.read_at = [error.problem], None
+    if found or everything:
+        status.problems_json = encode(found)
+    status.save()
+    if changed := status.problems != before:
+        log.warning("%s: %s", cluster.name, f"{found[0].message} {found[0].fix}" if found else "Prometheus answers.")
+        on_change(set(_wanted(cluster, everything=True).values_list("namespace__name", flat=True).distinct()))
+    return changed
+
+
+def _is_all_due(cluster: Cluster) -> bool:
+    since = timezone.now() - timedelta(seconds=options.current().slow_interval)
+    return not PrometheusStatus.objects.filter(cluster=cluster, read_at__gt=since).exists()
+
+
+def _wanted(cluster: Cluster, *, everything: bool) -> QuerySet[Workload]:
+    """Between two reads of everything, only workloads that have just opted in are read."""
+    wanted = Workload.objects.filter(namespace__cluster=cluster, uses_prometheus=True)
+    return wanted if everything else wanted.exclude(key__in=UsageHistory.objects.values("workload_key"))
+
+
+def _has_nothing(cluster: Cluster) -> bool:
+    """Whether there is no sample although pods run."""
+    is_running = _wanted(cluster, everything=True).filter(rows__replicas__gt=0).exists()
+    return is_running and not UsageHistory.objects.filter(cluster=cluster).exclude(last_sample=None).exists()
+
+
+def _source(cluster: Cluster, server: Prometheus, namespaces: Collection[str], now: datetime) -> Source:
+    if in_memory := IN_MEMORY.get(str(cluster.name)):
+        return in_memory(now)
+    gateway = gateway_to(str(cluster.name))
+    identity.confirm(cluster, gateway)
+    client = discovery.connect(server, gateway, now)
+    return Reader(client, server, list_pods(gateway, scopes_for(cluster, namespaces)), now)
+
+
+def _read_all(
+    cluster: Cluster,
+    source: Source,
+    wanted: Mapping[str, set[str]],
+    on_change: Callable[[Collection[str]], object],
+    now: datetime,
+) -> list[Problem]:
+    too_large = []
+    # Pods are not counted without decoding each workload, so this assumes three containers for each.
+    for names in batches({name: min(3 * len(keys), BATCH_SERIES) for name, keys in wanted.items()}):
+        try:
+            on_change(_read_batch(cluster, source, {name: wanted[name] for name in names}, now))
+        except TooLarge as error:
+            too_large.append(error.problem)
+    return too_large[:1]
+
+
+def _read_batch(cluster: Cluster, source: Source, wanted: Mapping[str, set[str]], now: datetime) -> set[str]:
+    server = options.current().prometheus[str(cluster.name)]
+    origin = digest((server.url, server.selector))
+    stored = {row.pk: row for row in UsageHistory.objects.filter(cluster=cluster, namespace__in=list(wanted))}
+    rows = Workload.objects.filter(namespace__cluster=cluster, namespace__name__in=list(wanted))
+    workloads: dict[str, list[values.Workload]] = defaultdict(list)
+    tracked: dict[str, tuple[Tracked, WorkloadSnapshot]] = {}
+    for namespace, key, text in rows.values_list("namespace__name", "key", "snapshot_json"):
+        snapshot = Workload(snapshot_json=text).snapshot
+        workloads[namespace].append(snapshot.workload)
+        if key in wanted[namespace]:
+            # What came from another address or selector may be another cluster's.
+            history = stored[key].history if key in stored and stored[key].origin == origin else History()
+            tracked[key] = Tracked(namespace, snapshot.workload, history), snapshot
+    if not tracked:
+        return set()
+    source.read([one for one, _ in tracked.values()], workloads)
+
+    known: dict[str, list[Kill]] = defaultdict(list)
+    in_namespaces = OomKill.objects.filter(cluster=cluster, namespace__in=list(wanted))
+    for key, *fields in in_namespaces.values_list("workload_key", *Kill.__struct_fields__):
+        known[key].append(Kill(*fields))
+    histories, new_kills, changed = [], [], set()
+    for key, (one, snapshot) in tracked.items():
+        place = {"cluster_id": cluster.pk, "namespace": one.namespace, "workload_key": key}
+        found = kills.unknown(one.kills, known[key], now)
+        new_kills += [OomKill(**place, **msgspec.structs.asdict(kill)) for kill in found]
+        summary = encode(one.history.summary(snapshot, [*known[key], *found], options.current().oom_bump, now))
+        last = datetime.fromtimestamp(one.history.last, UTC) if one.history.last else None
+        state = msgspec.msgpack.encode(one.history)
+        histories.append(
+            UsageHistory(
+                **place, origin=origin, read_on=now.date(), last_sample=last, summary_json=summary, state=state
+            )
+        )
+        if found or key not in stored or stored[key].summary_json != summary or _was_stale(snapshot):
+            changed.add(one.namespace)
+    with transaction.atomic():
+        OomKill.objects.bulk_create(new_kills, ignore_conflicts=True)
+        bulk.insert(
+            histories, key=["workload_key"], update=["origin", "read_on", "last_sample", "summary_json", "state"]
+        )
+    return changed
+
+
+def _was_stale(snapshot: WorkloadSnapshot) -> bool:
+    return bool(snapshot.prometheus and snapshot.prometheus.stale_since)

@@ -1,0 +1,127 @@
+"""The overview for a terminal: what is at risk, the largest safe savings, and the totals."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import click
+
+from collectors.models import Recommendation
+from dashboard.ui.holds import hold_name
+from dashboard.ui.wording import advised, amount, counted, cpu_and_memory, finding_name, money, total
+from sizing.advice.assess import UNCHECKED
+from sizing.advice.cost import Prices
+from sizing.patches.yaml_text import one_line
+from sizing.values import RESOURCES, TROUBLES, Resource, Resources
+
+MOST = 10
+_MIN_NAME = 24
+_RISKS = (*TROUBLES, "throttled")
+_VERDICTS = {"unset": "No request", "under": "Under"}
+
+
+def text(rows: Sequence[Recommendation], prices: Prices | None, width: int) -> str:
+    """Without `prices`, no money is shown."""
+    if not rows:
+        return "No workloads were found.\n"
+    several = len({row.cluster.name for row in rows}) > 1
+    at_risk = sorted(filter(_risk, rows), key=lambda row: (row.urgency, row.monthly_saving or 0))
+    savings = sorted((row for row in rows if (row.safe_saving or 0) > 0), key=lambda row: -(row.safe_saving or 0))
+    lines = [
+        *_section("At risk", at_risk, "RISK", [_risk(row) for row in at_risk[:MOST]], width, several),
+        *_section(
+            "Largest safe savings",
+            savings,
+            "A MONTH" if prices else "",
+            [money(row.safe_saving, row.currency) if prices else "" for row in savings[:MOST]],
+            width,
+            several,
+        ),
+        click.style("Totals", bold=True),
+        *_columns(list(_totals(rows, prices)), width),
+        "",
+        *(line for remark in _remarks(rows) for line in textwrap.wrap(one_line(remark), min(width, 120))),
+    ]
+    return "\n".join(["", *lines]) + "\n"
+
+
+def _risk(row: Recommendation) -> str:
+    if code := next((code for code in _RISKS if f",{code}," in row.finding_codes), None):
+        return finding_name(code)
+    return _VERDICTS.get(row.verdict or "", "")
+
+
+def _section(
+    title: str, rows: Sequence[Recommendation], head: str, cells: Sequence[str], width: int, several: bool
+) -> Iterator[str]:
+    count = f"{MOST} of {len(rows):,}" if len(rows) > MOST else str(len(rows) or "none")
+    yield click.style(f"{title}: {count}", bold=True)
+    if rows:
+        table = [["CONTAINER", "CPU", "PEAK", "MEMORY", "PEAK", head]]
+        for row, last in zip(rows, cells, strict=False):
+            figures = (cell for r in RESOURCES for cell in (_change(row, r), advised(r, getattr(row, f"{r}_peak"))))
+            table.append([_name(row, several), *figures, last])
+        yield from _columns(table, width)
+    yield ""
+
+
+def _name(row: Recommendation, several: bool) -> str:
+    parts = [*([str(row.cluster.name)] if several else []), row.namespace_name, row.workload_name]
+    return one_line("/".join(parts) + ("" if row.container == row.workload_name else f" {row.container}"))
+
+
+def _change(row: Recommendation, resource: Resource) -> str:
+    """The request, and what the recommended patch makes of it."""
+    old, new = getattr(row, f"{resource}_in_force"), getattr(row, f"{resource}_suggested")
+    before = amount(resource, old) if old else "none"
+    return before if new in (None, old) else f"{before} → {amount(resource, new)}"
+
+
+def _totals(rows: Sequence[Recommendation], prices: Prices | None) -> Iterator[list[str]]:
+    """As on the pages, these count the running pods of the containers that have a target."""
+
+    def line(name: str, amounts: Resources, monthly: float) -> list[str]:
+        cost = money(monthly, prices.currency) if prices else ""
+        return [name, total("cpu", amounts.cpu), total("memory", amounts.memory), cost]
+
+    def over_pods(column: str, resource: Resource) -> int:
+        counting = (row for row in rows if row.monthly_saving is not None and getattr(row, f"{resource}_target"))
+        return sum((getattr(row, f"{resource}_{column}") or 0) * (row.replicas or 0) for row in counting)
+
+    yield ["", "CORES", "GiB", "A MONTH" if prices else ""]
+    for name, column in (("Requested", "in_force"), ("Target", "target")):
+        cpu, memory = (over_pods(column, resource) for resource in RESOURCES)
+        yield line(name, Resources(cpu, memory), prices.monthly(cpu, memory) if prices else 0)
+    safe = Resources.each(lambda r: round(sum(getattr(row, f"{r}_safe_saving") or 0 for row in rows)))
+    yield line("Safe saving", safe, sum(row.safe_saving or 0 for row in rows))
+
+
+def _remarks(rows: Sequence[Recommendation]) -> Iterator[str]:
+    confidence = Counter(row.confidence for row in rows if row.state == "ready")
+    levels = ", ".join(f"{n:,} {level}" for level in ("high", "medium", "low") if (n := confidence[level]))
+    measurable = [row for row in rows if row.role not in ("init", "stale")]
+    yield f"{confidence.total():,} of {counted(len(measurable), 'container')} have advice." + (
+        f" Confidence: {levels}." if levels else ""
+    )
+    for reason, count in Counter(row.reason for row in measurable if row.state != "ready").most_common(3):
+        yield f"{count:,} without: {reason}"
+    held: dict[str, Counter[str]] = {}
+    for row, resource in ((row, resource) for row in rows for resource in RESOURCES):
+        if code := getattr(row, f"{resource}_held_back_by"):
+            held.setdefault(code, Counter())[resource] += round(getattr(row, f"{resource}_held_back"))
+    if reasons := [f"{cpu_and_memory(Resources(n['cpu'], n['memory']))} ({hold_name(c)})" for c, n in held.items()]:
+        yield f"Safety rules hold back {'; '.join(reasons)}."
+    if unchecked := next((row.reason for row in rows if UNCHECKED in (row.reason or "")), None):
+        yield unchecked[unchecked.index(UNCHECKED) :]
+    yield "--format markdown gives every change with its evidence, and json or csv every container."
+
+
+def _columns(table: Sequence[Sequence[str]], width: int) -> Iterator[str]:
+    """A name that does not fit the terminal gets a line of its own."""
+    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+    first = min(first, max(width - 2 - sum(size + 2 for size in widths), _MIN_NAME))
+    for index, (name, *cells) in enumerate(table):
+        if len(name) > first:
+            yield f"  {name}"
+        line = "  ".join(["", name.ljust(first) if len(name) <= first else " " * first, *map(str.rjust, cells, widths)])
+        yield click.style(line.rstrip(), dim=True) if not index else line.rstrip()

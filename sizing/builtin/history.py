@@ -1,0 +1,154 @@
+"""A workload's usage as Prometheus recorded it: five-minute samples, fed to the built-in rule in order of time."""
+
+import copy
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from sizing.advice.oom import Bump, bump_of
+from sizing.advice.snapshot import OOM_WINDOW, Observed, Throttling, WorkloadSnapshot, confidence_of
+from sizing.builtin.aggregate import DAY, MAX_SAMPLE_SECONDS, Sample, UsageAggregate
+from sizing.builtin.profiles import PROFILES
+from sizing.builtin.rule import advise, learn, settle
+from sizing.values import Resources
+from sizing.workloads import Kill
+
+STEP, HOUR = 300, 3600
+HISTORY_DAYS = 8
+# Long enough to span a weekend. A single hour does not count, since many programs are throttled as they start.
+THROTTLING_WINDOW, MIN_THROTTLED_HOURS = 3 * DAY, 2
+
+Points = Mapping[float, float]  # by the end of each step
+Summary = dict[str, dict[str, Observed]]  # by built-in recommender and container
+
+
+class Hour(msgspec.Struct, array_like=True, gc=False):
+    """CPU in millicores and memory in bytes. A peak is that of the busiest pod, and None if it was not measured."""
+
+    cpu_peak: int | None = None
+    memory_peak: int | None = None
+    cpu_sum: int = 0
+    cpu_samples: int = 0
+
+    @property
+    def cpu_mean(self) -> int | None:
+        return round(self.cpu_sum / self.cpu_samples) if self.cpu_samples else None
+
+
+class ContainerHistory(msgspec.Struct, array_like=True, gc=False):
+    """Stored by position, so a new field goes last, with a default."""
+
+    aggregate: UsageAggregate = msgspec.field(default_factory=UsageAggregate)
+    hours: dict[int, Hour] = {}  # by the hour's start
+    throttled: dict[int, float] = {}  # by the hour's end: the share of CFS periods, if it was high
+
+    def add(self, cpu: Mapping[str, Points], memory: Mapping[str, Points], after: float, until: float) -> None:
+        """Counts the steps in (after, until], by pod. Other steps only raise memory peaks, which is safe to repeat."""
+        steps: dict[float, dict[str, Sample]] = defaultdict(dict)
+        for pod in sorted(cpu.keys() | memory.keys()):
+            used, held = cpu.get(pod, {}), memory.get(pod, {})
+            for at in used.keys() | held.keys():
+                steps[at][pod] = at, used.get(at), held.get(at)
+        hours: dict[int, list[Sample]] = defaultdict(list)
+        for at in sorted(steps):
+            if after < at <= until:
+                learn(self.aggregate, steps[at], at)
+                hours[int(at - 1) // HOUR * HOUR] += steps[at].values()
+            else:
+                self._raise_peak(min(at, until), max(held or 0 for _, _, held in steps[at].values()))
+        for start, samples in hours.items():
+            self._add_hour(start, samples)
+
+    def _add_hour(self, start: int, samples: list[Sample]) -> None:
+        hour = self.hours.setdefault(start, Hour())
+        if cpu := [used for _, used, _ in samples if used is not None]:
+            hour.cpu_peak = max(hour.cpu_peak or 0, math.ceil(round(max(cpu), 3)))
+            hour.cpu_sum, hour.cpu_samples = hour.cpu_sum + round(sum(cpu)), hour.cpu_samples + len(cpu)
+        if memory := [held for _, _, held in samples if held is not None]:
+            hour.memory_peak = max(hour.memory_peak or 0, int(max(memory)))
+
+    def _raise_peak(self, at: float, memory: float) -> None:
+        if memory and self.aggregate.memory_seconds:
+            self._add_hour(int(at - 1) // HOUR * HOUR, [(at, None, memory)])
+            if memory > (day := self.aggregate.day(at)).peak:
+                day.peak = memory
+                settle(self.aggregate)
+
+    def throttling(self, now: float) -> Throttling | None:
+        recent = {end: share for end, share in self.throttled.items() if end > now - THROTTLING_WINDOW}
+        if len(recent) < MIN_THROTTLED_HOURS:
+            return None
+        return Throttling(round(100 * max(recent.values())), datetime.fromtimestamp(max(recent) - HOUR, UTC).date())
+
+
+class History(msgspec.Struct, array_like=True, gc=False):
+    containers: dict[str, ContainerHistory] = {}
+    until: int = 0  # the last step that has been counted
+    days: int = HISTORY_DAYS
+
+    @property
+    def last(self) -> float:
+        return max([container.aggregate.last for container in self.containers.values()], default=0.0)
+
+    def container(self, name: str) -> ContainerHistory:
+        if name not in self.containers:
+            # The period starts within a day, so it touches one calendar day more than it is long.
+            aggregate = UsageAggregate()
+            aggregate.days_kept = max(aggregate.days_kept, self.days + 1)
+            self.containers[name] = ContainerHistory(aggregate)
+        return self.containers[name]
+
+    def forget_old(self) -> None:
+        """Counts back from the last sample, so that a workload keeps its advice while it has no pods."""
+        since = self.last - self.days * DAY - HOUR
+        self.containers = {name: one for name, one in self.containers.items() if one.aggregate.last > max(since, 0)}
+        for container in self.containers.values():
+            container.hours = {start: hour for start, hour in container.hours.items() if start >= since}
+            container.throttled = {end: share for end, share in container.throttled.items() if end >= since}
+
+    def summary(self, snapshot: WorkloadSnapshot, kills: Iterable[Kill], bump: Bump, now: datetime) -> Summary:
+        """Takes all OOM kills each time, and adds the recent ones to a copy, so that none is counted twice."""
+        policy = snapshot.settings.resource_policy or (snapshot.vpa and snapshot.vpa.spec.get("resourcePolicy"))
+        summary: Summary = {name: {} for name in PROFILES}
+        kills = sorted((kill for kill in kills if now - kill.at < OOM_WINDOW), key=lambda kill: (kill.at, kill.pod))
+        for name in sorted({*self.containers, *(kill.container for kill in kills)}):
+            container = self.containers.get(name) or ContainerHistory()
+            own_kills = [kill for kill in kills if kill.container == name]
+            aggregate = copy.deepcopy(container.aggregate) if own_kills else container.aggregate
+            for kill in own_kills:
+                aggregate.add_kill(replace(kill, at=min(kill.at, now)), bump_of(policy, name, bump))
+            seconds = min(filter(None, (aggregate.cpu_seconds, aggregate.memory_seconds)), default=0)
+            cpu_peaks = [hour.cpu_peak for hour in container.hours.values() if hour.cpu_peak is not None]
+            peak = Resources(max(cpu_peaks, default=None), int(aggregate.peak) or None)
+            for recommender in PROFILES:
+                if advice := advise(aggregate, recommender):
+                    confidence = confidence_of(seconds / DAY)
+                    summary[recommender][name] = Observed(
+                        advice, confidence, peak, container.throttling(now.timestamp())
+                    )
+        return summary
+
+
+def merged(own: UsageAggregate, recorded: UsageAggregate) -> UsageAggregate:
+    """Combines a built-in recommender's aggregate with Prometheus'. It may change and return either.
+
+    Both cover the same time, so one replaces the other and they are never added up. Only daily peaks are combined.
+    """
+    is_longer = recorded.cpu_seconds > own.cpu_seconds + MAX_SAMPLE_SECONDS
+    is_newer = recorded.last > own.last and recorded.cpu_seconds >= min(own.cpu_seconds, 2 * DAY)
+    kept, other = (recorded, own) if is_longer or is_newer else (own, recorded)
+    days = {day.number: day for day in kept.days}
+    for day in other.days:
+        twin = days.get(day.number, day)
+        days[day.number] = fuller = max(twin, day, key=lambda one: one.seconds)
+        fuller.peak, fuller.after_kill = max(day.peak, twin.peak), max(day.after_kill, twin.after_kill)
+    kept.days = [days[number] for number in sorted(days)][-kept.days_kept :]
+    kept.cpu_seconds = max(own.cpu_seconds, recorded.cpu_seconds)
+    kept.memory_seconds = max(own.memory_seconds, recorded.memory_seconds)
+    kept.first, kept.last_kill = min(filter(None, (own.first, recorded.first)), default=0.0), own.last_kill
+    settle(kept)
+    return kept
