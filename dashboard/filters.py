@@ -12,7 +12,7 @@ from django.db.models.functions import Lower
 from django.utils.choices import BaseChoiceIterator
 
 from collectors.models import Recommendation
-from sizing.advice.containers import State
+from sizing.advice.containers import Source, State
 from sizing.advice.presets import HoldCode
 from sizing.advice.snapshot import Confidence
 from sizing.advice.verdicts import VERDICTS
@@ -22,7 +22,7 @@ from sizing.workloads import Role, Tool
 Rows = QuerySet[Recommendation]
 MAX_NAME_LENGTH = 320  # a kind with its group
 MAX_LIST_LENGTH = 4096
-AT_RISK = Q(urgency__lte=2)  # in trouble, unset or under
+AT_RISK = Q(urgency__lte=2)  # in trouble, unset, under or throttled
 BY_URGENCY = "urgency,-impact"
 
 
@@ -131,6 +131,7 @@ class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
     managed_by = Keywords(get_args(Tool), field_name="manager_tool")
     verdict = Keywords(VERDICTS)
     state = Keywords(get_args(State))
+    source = Keywords(get_args(Source))
     confidence = Keywords(get_args(Confidence))
     role = Keywords(get_args(Role))
     finding = Keywords(get_args(FindingCode), method="with_finding")

@@ -15,7 +15,7 @@ from collectors.actions.errors import NotAllowed
 from collectors.actions.settings import Actor
 from collectors.jobs import queue
 from collectors.kube.reading.problems import Problem
-from collectors.models import Activity, Cluster, DailyTotal, Namespace, Recommendation, Workload
+from collectors.models import Activity, Cluster, DailyTotal, Namespace, PrometheusStatus, Recommendation, Workload
 from dashboard.access import people
 from dashboard.config.grants import Grant
 from sizing.recommenders import Recommender
@@ -80,6 +80,10 @@ class Scope:
             return cluster.problems
         general = {code: Problem(code, text, "Ask whoever runs Justright.") for code, text in _GENERIC_MESSAGES.items()}  # type: ignore[arg-type]
         return list(dict.fromkeys(general.get(problem.code, problem) for problem in cluster.problems))
+
+    def prometheus(self, cluster: Cluster) -> PrometheusStatus | None:
+        is_shown = cluster.name in settings.JUSTRIGHT.prometheus and self._sees_whole_cluster(cluster)
+        return PrometheusStatus.objects.filter(cluster=cluster).first() if is_shown else None
 
     def recommenders(self, cluster: Cluster) -> list[Recommender]:
         if cluster.pk not in self._recommenders:

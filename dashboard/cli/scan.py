@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from collectors.kube.gateway import ClusterError
 from collectors.sync import scan as scanning
 from collectors.sync.offline import OfflineRead
 from collectors.usage.prometheus.client import Unavailable
@@ -85,7 +86,7 @@ def scan(namespaces: tuple[str, ...], recommender: str, days: int, form: str, **
         try:
             with _progress(source.name) as progress:
                 reads[source.name] = scanning.scan(config.options, source, namespaces, recommender, days, progress)
-        except Unavailable as error:
+        except (ClusterError, Unavailable) as error:
             raise click.ClickException(f"{source.name}: {error}") from None
         for gap in reads[source.name].gaps:
             click.echo(one_line(f"Warning: {source.name}: {gap}"), err=True)

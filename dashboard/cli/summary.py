@@ -74,7 +74,9 @@ def _check_format(form: str, config: Choice, namespace: str | None, selection: S
     if form == "json" and several:
         raise click.UsageError("Goldilocks' JSON holds one cluster. Give one --context, or use --format csv.")
     if form == "json" and replace(selection, workloads=()) != ALL:
-        raise click.UsageError("Goldilocks' JSON has no patch for --resource, --min-saving or --hpa. Give a --format.")
+        raise click.UsageError(
+            "Goldilocks' JSON has no patch for --resource, --min-saving, --hpa or --sidecars. Give a --format."
+        )
     if form in _FILES and (several or not namespace):
         raise click.UsageError(f"--format {form} holds one namespace. Give --namespace, and at most one --context.")
     # A named file is opened lazily, once all is read, and calling isatty() would open it now.

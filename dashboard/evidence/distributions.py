@@ -1,7 +1,8 @@
-"""The usage section: each container's distributions, and what another percentile or margin would give."""
+"""The usage section: each container's usage over time, its distributions, and what another percentile would give."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from django.conf import settings
 from django.http import QueryDict
@@ -9,12 +10,14 @@ from django.urls import reverse
 from django.utils.safestring import SafeString
 
 from collectors.models import Workload
+from collectors.store.history import read
 from dashboard.charts.distribution import Mark, distribution_chart, share_text
-from dashboard.evidence import usage
+from dashboard.evidence import recorded, usage
 from dashboard.evidence.what_if import WhatIfForm
 from dashboard.ui.wording import ago, counted, money
 from sizing.advice.containers import ContainerState
 from sizing.advice.snapshot import WorkloadSnapshot
+from sizing.builtin.history import Hour
 from sizing.quantities import shown, shown_advice, tidy
 from sizing.recommenders import Parameters
 from sizing.usage.checkpoint import Checkpoint
@@ -40,6 +43,7 @@ class Block:
     basis: str = ""
     note: str | None = None  # why it has no chart at all
     panels: Sequence[Panel] = ()
+    over_time: Sequence[Panel] = ()
 
 
 @dataclass(frozen=True)
@@ -54,18 +58,39 @@ class Section:
     def charted(self) -> bool:
         return any(panel.chart for block in self.blocks for panel in block.panels)
 
+    @property
+    def has_history(self) -> bool:
+        return any(block.over_time for block in self.blocks)
+
 
 def of(
-    workload: Workload, snapshot: WorkloadSnapshot, containers: Sequence[ContainerState], query: QueryDict | None = None
+    workload: Workload,
+    snapshot: WorkloadSnapshot,
+    containers: Sequence[ContainerState],
+    past: read.History,
+    query: QueryDict | None = None,
 ) -> Section:
     checkpoints, form = usage.checkpoints(workload, snapshot), WhatIfForm(snapshot.recommender, query or None)
     parameters, blocks = form.parameters, []
+    histories, points = usage.histories(workload, snapshot), {one.name: one.points for one in past.containers}
     for container in containers:
-        checkpoint = checkpoints.get(container.name)
+        checkpoint = checkpoints.get(container.name) if container.source != "prometheus" else None
+        history = histories.get(container.name) if container.observed else None
+        over_time = _over_time(container, history.hours, points.get(container.name, ())) if history else []
         measured = usage.of_container(workload, snapshot, container, checkpoint)
         if checkpoint and container.role != "stale":
             panels = [_panel(snapshot, container, checkpoint, r, measured[r], parameters) for r in RESOURCES]
-            blocks.append(Block(container.name, _basis(checkpoint), panels=panels))
+            blocks.append(
+                Block(
+                    container.name,
+                    _basis(checkpoint.days, checkpoint.last_sample_start),
+                    panels=panels,
+                    over_time=over_time,
+                )
+            )
+        elif history and over_time:
+            basis = _basis(history.days, datetime.fromtimestamp(history.aggregate.last, UTC))
+            blocks.append(Block(container.name, basis, over_time=over_time))
         elif container.state == "ready":
             blocks.append(Block(container.name, note=measured["cpu"].note))
     place = (workload.namespace.cluster.name, workload.namespace.name, workload.slug, workload.name)
@@ -78,8 +103,12 @@ def of(
     )
 
 
-def _basis(checkpoint: Checkpoint) -> str:
-    days, last = checkpoint.days, checkpoint.last_sample_start
+def _over_time(state: ContainerState, hours: Mapping[int, Hour], past: Sequence[read.Point]) -> list[Panel]:
+    drawn = ((resource, recorded.chart(state, hours, past, resource)) for resource in RESOURCES)
+    return [Panel(TITLES[resource], None, *found) for resource, found in drawn if found]
+
+
+def _basis(days: float, last: datetime | None) -> str:
     # Rounded down, so that it never reads as a day, or a week, while the confidence says otherwise.
     span = (
         counted(int(days), "day")

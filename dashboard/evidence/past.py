@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 from django.utils.safestring import SafeString
 
-from collectors.models import Workload
 from collectors.store.history import read
 from dashboard.charts.timeline import Axis, Event, Line, Span, timeline_chart
 from dashboard.evidence.distributions import TITLES
@@ -38,8 +37,8 @@ class Section:
     unlisted: int
 
 
-def of(workload: Workload, snapshot: WorkloadSnapshot) -> Section:
-    history, now = read.of(workload), timezone.now()
+def of(history: read.History, snapshot: WorkloadSnapshot) -> Section:
+    now = timezone.now()
     changes = [_change(change) for change in history.changes]
     present = {container.name for container in snapshot.workload.containers}
     present |= {container.name for pods in snapshot.workload.pods or () for container in pods.containers}

@@ -1,20 +1,22 @@
-"""A workload's usage, from the checkpoints behind its VPA, set against the VPA's status."""
+"""A workload's usage: the checkpoints behind its VPA, set against the VPA's status, and Prometheus' history."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
 
 from collectors.kube import kinds
-from collectors.models import Usage, Workload
+from collectors.models import Usage, UsageHistory, Workload
 from sizing.advice.containers import ContainerState, container_states
 from sizing.advice.snapshot import WorkloadSnapshot
+from sizing.builtin.checkpoints import checkpoint_of
+from sizing.builtin.history import ContainerHistory
 from sizing.quantities import shown_advice
 from sizing.usage.checkpoint import Checkpoint
 from sizing.usage.estimator import estimate
 from sizing.usage.histogram import Bucket
-from sizing.values import RESOURCES, Resource, Value
+from sizing.values import RESOURCE_NAMES, RESOURCES, Resource, Value
 
 Agreement = Literal["current", "lagging", "missing"]
 
@@ -36,6 +38,13 @@ class ResourceUsage(Value, frozen=True, omit_defaults=False):
     buckets: tuple[Bucket, ...] = ()
 
 
+class HourOfUsage(Value, frozen=True):
+    start: datetime
+    cpu_mean_millicores: int | None
+    cpu_peak_millicores: int | None
+    memory_peak_bytes: int | None
+
+
 class ContainerUsage(Value, frozen=True, omit_defaults=False):
     container: str
     days: float | None
@@ -44,6 +53,7 @@ class ContainerUsage(Value, frozen=True, omit_defaults=False):
     last_sample: datetime | None
     cpu_millicores: ResourceUsage
     memory_bytes: ResourceUsage
+    hours: tuple[HourOfUsage, ...] = ()
 
     def __getitem__(self, resource: Resource) -> ResourceUsage:
         return self.cpu_millicores if resource == "cpu" else self.memory_bytes
@@ -52,9 +62,24 @@ class ContainerUsage(Value, frozen=True, omit_defaults=False):
 def of(workload: Workload) -> list[ContainerUsage]:
     """Returns the usage of each container that is not excluded."""
     snapshot = workload.snapshot
-    by_container = checkpoints(workload, snapshot)
-    visible = (state for state in container_states(snapshot) if state.name not in snapshot.settings.exclude_containers)
-    return [of_container(workload, snapshot, state, by_container.get(state.name)) for state in visible]
+    by_container, recorded, found = checkpoints(workload, snapshot), histories(workload, snapshot), []
+    for state in container_states(snapshot):
+        if state.name not in snapshot.settings.exclude_containers:
+            history, checkpoint = recorded.get(state.name), by_container.get(state.name)
+            if state.source == "prometheus":
+                checkpoint = checkpoint_of(history.aggregate) if history else None
+            hours = tuple(
+                HourOfUsage(datetime.fromtimestamp(start, UTC), hour.cpu_mean, hour.cpu_peak, hour.memory_peak)
+                for start, hour in (sorted(history.hours.items()) if history else ())
+            )
+            found.append(msgspec.structs.replace(of_container(workload, snapshot, state, checkpoint), hours=hours))
+    return found
+
+
+def histories(workload: Workload, snapshot: WorkloadSnapshot) -> Mapping[str, ContainerHistory]:
+    """Returns what is stored of Prometheus' history, by container name."""
+    row = UsageHistory.objects.filter(workload_key=workload.key).only("state").first() if snapshot.prometheus else None
+    return row.history.containers if row else {}
 
 
 def checkpoints(workload: Workload, snapshot: WorkloadSnapshot) -> Mapping[str, Checkpoint]:
@@ -96,10 +121,12 @@ def _resource(
         why = "The checkpoint has no memory peak yet: the recommender saves each one when its day is over."
         if resource == "cpu" or not checkpoint.total_samples_count:
             why = "The checkpoint has no samples. If that lasts, check that metrics-server reports these pods."
+        if state.source == "prometheus":
+            why = f"Prometheus has no samples of its {RESOURCE_NAMES[resource]}."
         return _bare(state, resource, "missing", why)
     # A built-in recommender has a rule of its own, and writes its status from these very samples.
     estimated = None
-    if snapshot.vpa and snapshot.recommender.source != "built_in":
+    if snapshot.vpa and snapshot.recommender.source != "built_in" and state.source != "prometheus":
         container_count = len(snapshot.vpa.recommendations)
         estimated = estimate(checkpoint, snapshot.recommender.parameters, container_count).target[resource]
     note = _lag(snapshot, resource, estimated, state.advice.uncapped[resource] or state.advice.target[resource])
@@ -135,6 +162,8 @@ def _lag(snapshot: WorkloadSnapshot, resource: Resource, estimated: int | None, 
 def _why_missing(workload: Workload, snapshot: WorkloadSnapshot, container: ContainerState) -> str:
     if container.state != "ready":
         return container.reason
+    if container.source == "prometheus":
+        return "Prometheus has no samples of it, so the advice rests on its OOM kills alone."
     if snapshot.recommender.source == "built_in":
         return "The recommender has stored no samples yet."
     counts = "The advice comes from the VPA's status, and holds without one."

@@ -5,6 +5,7 @@ from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
+from collectors.store.history import read
 from dashboard.access.scope import scope_of
 from dashboard.evidence import distributions
 from dashboard.ui.answers import by_htmx, into
@@ -16,7 +17,7 @@ def what_if(request: HttpRequest, cluster: str, namespace: str, kind: str, name:
     workload = scope_of(request).workload(cluster, namespace, kind, name)
     snapshot = workload.snapshot
     shown = [state for state in container_states(snapshot) if state.name not in snapshot.settings.exclude_containers]
-    usage = distributions.of(workload, snapshot, shown, request.GET)
+    usage = distributions.of(workload, snapshot, shown, read.of(workload), request.GET)
     status = 400 if usage.form.errors else 200
     if by_htmx(request):
         charts = TemplateResponse(request, "evidence/usage_charts.html", {"usage": usage}, status=status)

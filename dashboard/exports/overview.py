@@ -113,6 +113,7 @@ def _remarks(rows: Sequence[Recommendation]) -> Iterator[str]:
         yield f"Safety rules hold back {'; '.join(reasons)}."
     if unchecked := next((row.reason for row in rows if UNCHECKED in (row.reason or "")), None):
         yield unchecked[unchecked.index(UNCHECKED) :]
+    yield "A request with an arrow is one that the recommended patch changes."
     yield "--format markdown gives every change with its evidence, and json or csv every container."
 
 

@@ -14,7 +14,7 @@ from dashboard.ui.polling import live
 @live
 def health(request: HttpRequest) -> HttpResponse:
     scope = scope_of(request)
-    clusters = [(cluster, scope.problems(cluster), scope.recommenders(cluster)) for cluster in scope.clusters()]
+    clusters = [(c, scope.problems(c), scope.recommenders(c), scope.prometheus(c)) for c in scope.clusters()]
     return TemplateResponse(request, "health.html", {"clusters": clusters, "options": settings.JUSTRIGHT})
 
 

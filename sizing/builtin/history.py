@@ -46,6 +46,11 @@ class ContainerHistory(msgspec.Struct, array_like=True, gc=False):
     hours: dict[int, Hour] = {}  # by the hour's start
     throttled: dict[int, float] = {}  # by the hour's end: the share of CFS periods, if it was high
 
+    @property
+    def days(self) -> float:
+        """The days of samples, of whichever measured resource has fewer."""
+        return min(filter(None, (self.aggregate.cpu_seconds, self.aggregate.memory_seconds)), default=0) / DAY
+
     def add(self, cpu: Mapping[str, Points], memory: Mapping[str, Points], after: float, until: float) -> None:
         """Counts the steps in (after, until], by pod. Other steps only raise memory peaks, which is safe to repeat."""
         steps: dict[float, dict[str, Sample]] = defaultdict(dict)
@@ -121,12 +126,11 @@ class History(msgspec.Struct, array_like=True, gc=False):
             aggregate = copy.deepcopy(container.aggregate) if own_kills else container.aggregate
             for kill in own_kills:
                 aggregate.add_kill(replace(kill, at=min(kill.at, now)), bump_of(policy, name, bump))
-            seconds = min(filter(None, (aggregate.cpu_seconds, aggregate.memory_seconds)), default=0)
             cpu_peaks = [hour.cpu_peak for hour in container.hours.values() if hour.cpu_peak is not None]
             peak = Resources(max(cpu_peaks, default=None), int(aggregate.peak) or None)
             for recommender in PROFILES:
                 if advice := advise(aggregate, recommender):
-                    confidence = confidence_of(seconds / DAY)
+                    confidence = confidence_of(container.days)
                     summary[recommender][name] = Observed(
                         advice, confidence, peak, container.throttling(now.timestamp())
                     )

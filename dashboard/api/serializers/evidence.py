@@ -95,6 +95,15 @@ class Distribution(Serializer):
     buckets = Bucket(many=True)
 
 
+class HourOfUsage(Serializer):
+    """The mean is over all pods. A peak is that of the busiest pod, and for CPU over five minutes."""
+
+    start = s.DateTimeField()
+    cpu_mean_millicores = amount()
+    cpu_peak_millicores = amount()
+    memory_peak_bytes = amount()
+
+
 class ContainerUsage(Serializer):
     container = s.CharField()
     days = s.FloatField(allow_null=True)
@@ -103,6 +112,7 @@ class ContainerUsage(Serializer):
     last_sample = s.DateTimeField(allow_null=True)
     cpu_millicores = Distribution()
     memory_bytes = Distribution()
+    hours = HourOfUsage(many=True, help_text="From Prometheus, oldest first. Hours without samples are left out.")
 
 
 class Usage(Serializer):

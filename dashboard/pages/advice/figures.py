@@ -20,6 +20,7 @@ _PARTS = (
     "upper",
     "verdict",
     "origin",
+    "peak",
 )
 _COLUMNS = {resource: attrgetter(*(f"{resource}_{part}" for part in _PARTS)) for resource in RESOURCES}
 _ORIGINS = {
@@ -48,15 +49,15 @@ class Figures(Value, frozen=True):
     request: str
     limit: str
     target: str
+    peak: str | None
     verdict: str
     origin: Tag | None
     bar: Bar | None
 
 
 def figures_of(row: Recommendation, resource: Resource) -> Figures:
-    request, written, written_limit, running, running_limit, lower, target, upper, verdict, source = _COLUMNS[resource](
-        row
-    )
+    columns = _COLUMNS[resource](row)
+    request, written, written_limit, running, running_limit, lower, target, upper, verdict, source, peak = columns
     # The limit has the same source as the request: the newest pod, or else the template.
     limit = written_limit if running is None else running_limit
     origin = _ORIGINS.get(source)
@@ -68,6 +69,7 @@ def figures_of(row: Recommendation, resource: Resource) -> Figures:
         request=amount(resource, request, target),
         limit=amount(resource, limit, target),
         target=advised(resource, target),
+        peak=None if peak is None else advised(resource, peak),
         verdict=verdict or "plain",
         origin=Tag(*origin) if origin else None,
         bar=_bar(resource, verdict or "plain", request, lower, target, upper) if target else None,

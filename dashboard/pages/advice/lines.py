@@ -63,6 +63,8 @@ def line_of(row: Recommendation, cluster: str) -> Line:
         tags.append(Tag("Not fully checked", row.reason, "badge warning"))
     elif row.state == "ready" and row.reason and "pod" not in (row.cpu_origin, row.memory_origin):
         tags.append(Tag("Note", row.reason, "badge plain"))
+    if row.source == "prometheus":
+        tags.append(Tag("Prometheus", f"This advice is from Prometheus' history, by the rule of {row.recommender}."))
     if row.vpa_managed is False:
         tags.append(Tag("external VPA", f"Justright shows the VPA {row.vpa}, and never changes it."))
     if row.update_mode not in (None, "Off"):

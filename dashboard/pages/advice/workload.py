@@ -22,7 +22,7 @@ from dashboard.ui.answers import overlay
 from dashboard.ui.polling import live
 from dashboard.ui.wording import amount
 from sizing.advice.assess import Row
-from sizing.advice.containers import container_states
+from sizing.advice.containers import container_states, why_old
 from sizing.advice.presets import PRESETS
 from sizing.advice.recommended import proposals
 from sizing.patches.blocks import resources_block
@@ -58,6 +58,8 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
     context = page_context(scope_of(request), target) | {
         "preset": preset,
         "findings": assessment.findings,
+        "why_old": why_old(row.container for row in assessment.rows).partition(": ")[2],
+        "has_peaks": any(row.container.peak for row in assessment.rows),
         "containers": [
             _advice(row, line_of(stored[row.container.name], cluster))
             for row in assessment.rows

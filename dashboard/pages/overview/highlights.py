@@ -51,7 +51,7 @@ def highlights(rows: QuerySet[Recommendation], clusters: dict[int, str], *, risi
 
 
 def _trouble(row: Recommendation) -> str | None:
-    return next((code for code in TROUBLES if f",{code}," in row.finding_codes), None)
+    return next((code for code in (*TROUBLES, "throttled") if f",{code}," in row.finding_codes), None)
 
 
 def _changes(row: Recommendation, rising: bool) -> Iterator[str]:
@@ -68,6 +68,9 @@ def _changes(row: Recommendation, rising: bool) -> Iterator[str]:
             if row.memory_in_force
             else "with no memory request"
         )
+        return
+    if rising and _trouble(row) == "throttled":
+        yield f"with a CPU limit of {amount('cpu', row.cpu_limit)}" if row.cpu_limit else "by an earlier CPU limit"
         return
     if rising and _trouble(row) == "unhealthy":
         yield next(finding.message for finding in row.findings if finding.code == "unhealthy").partition(". ")[0]

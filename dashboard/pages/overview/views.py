@@ -1,6 +1,7 @@
 """The overview: what needs doing across all clusters, and the table of namespaces."""
 
 import msgspec
+from django.conf import settings
 from django.db.models import Expression, F, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
@@ -68,8 +69,12 @@ def _summary(scope: Scope) -> Json:
     risky, saving = at_risk(scope.recommendations()), safe_savings(scope.recommendations())
     risk_count = risky.count()
     held = scope.namespaces().exclude(held_back_json="{}").values_list("held_back_json", flat=True)
+    has_prometheus = bool(settings.JUSTRIGHT.prometheus)
+    opted_in = scope.namespaces().filter(enabled=True, workloads__gt=0)
     return {
         "totals": totals,
+        "has_prometheus": has_prometheus,
+        "awaits_prometheus": has_prometheus and not totals["covered"] and opted_in.exists(),
         "adoptable": totals["adoptable_vpas"],
         "risk_count": risk_count,
         "risk_parts": counts_of(totals, risk_count, ("unset", "under")),

@@ -1,0 +1,215 @@
+"""Series as real clusters have them."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.prometheus.shop import DAY, HOUR, Shop, codes, peaks
+from tests.support import series
+from tests.support.prometheus import Prometheus, VictoriaMetrics
+from tests.support.series import MI
+from tests.support.workloads import container
+
+
+def targets(row):
+    return row["cpu_millicores"]["target"], row["memory_bytes"]["target"]
+
+
+@pytest.mark.parametrize("with_state_metrics", [True, False])
+def test_earlier_pods_belong_to_their_own_workload(shop, kube, with_state_metrics):
+    for name in ("api", "api-worker"):
+        shop.deploy(name, days=2)
+    kube.cronjob("shop", "report", replicas=0)
+    kube.statefulset("shop", "db", pods=0)
+    earlier = [
+        ("api-7d9f8c6b5-x7k2p", 300, "ReplicaSet", "api-7d9f8c6b5"),
+        ("api-worker-5c6d7b8f9-q8z4m", 900, "ReplicaSet", "api-worker-5c6d7b8f9"),
+        ("report-29384750-m2v9t", 400, "Job", "report-29384750"),
+        ("db-3", 500, "StatefulSet", "db"),
+        # These belong to nothing that is left.
+        ("api-migrate-k5n7w", 5000, "Job", "api-migrate"),
+        ("api-gateway-6b7c8d9f5-w4r5t", 5000, "ReplicaSet", "api-gateway-6b7c8d9f5"),
+        ("api-debug", 5000, None, None),
+    ]
+    for pod, mebibytes, kind, owner in earlier:
+        shop.store.write(shop.used(pod, memory=mebibytes * MI, until=2))
+        if with_state_metrics:
+            shop.store.write(series.pod_owner("shop", pod, kind, owner, shop.ago(8), shop.ago(2), scrape=120))
+    rows = shop.scan()
+    assert {name: peaks(row)[1] for name, row in rows.items()} == {
+        "api": 300,
+        "api-worker": 900,
+        "report": 400,
+        "db": 500,
+    }
+    assert rows["api"]["confidence"] == "high"
+
+
+def test_recorded_owner_goes_before_the_name(shop, kube):
+    shop.deploy("api")
+    kube.cronjob("shop", "report", replicas=0)
+    period = shop.ago(3), shop.ago(2)
+    shop.store.write(
+        shop.used("api-7d9f8c6b5-x7k2p", memory=5000 * MI, days=3, until=2),
+        series.pod_owner("shop", "api-7d9f8c6b5-x7k2p", "Job", "api-7d9f8c6b5", *period),
+        shop.used("by-hand-x7k2p", memory=700 * MI, days=3, until=2),
+        series.pod_owner("shop", "by-hand-x7k2p", "Job", "by-hand", *period),
+        series.job_owner("shop", "by-hand", "CronJob", "report", *period),
+    )
+    assert {name: peaks(row)[1] for name, row in shop.scan().items()} == {"api": 200, "report": 700}
+
+
+def test_resets_duplicates_pod_level_series_and_gaps_change_nothing(shop, kube):
+    shop.deploy("clean", cpu=400)
+    restarts = [shop.ago(days / 7) for days in range(1, 50)]
+    shop.deploy("reset", cpu=400, restarts_at=restarts)
+    shop.deploy("restarted", cpu=400, restarts_at=restarts[:5], new_ids=True)
+    pod = shop.deploy("doubled", cpu=400, prometheus_replica="a")
+    shop.store.write(
+        shop.used(pod, 400, prometheus_replica="b", scrape=60),
+        shop.used(pod, 400, job="cadvisor", image=None, id=None, name=None, prometheus_replica="a"),
+        series.pod_level("shop", pod, shop.ago(8), shop.now, 4000, 4000 * MI, scrape=120, prometheus_replica="a"),
+    )
+
+    def with_gaps(level):
+        return lambda at: None if at % DAY < HOUR or at % 4000 < 100 else level
+
+    shop.deploy("gaps", cpu=with_gaps(400), memory=with_gaps(200 * MI))
+    rows = shop.scan()
+    assert set(rows) == {"clean", "reset", "restarted", "doubled", "gaps"}
+    for row in rows.values():
+        assert targets(row) == pytest.approx(targets(rows["clean"]), rel=0.01), row["workload"]
+        assert (peaks(row), row["confidence"]) == ((400, 200), "high")
+
+
+def test_short_retention_lowers_the_confidence_and_missing_series_give_no_number(shop, kube):
+    shop.deploy("days", days=3)
+    shop.deploy("hours", days=0.4)
+    shop.deploy("no-cpu", cpu=None)
+    kube.deployment("shop", "unscraped")
+    rows = shop.scan()
+    assert [rows[name]["confidence"] for name in ("days", "hours")] == ["medium", "low"]
+    assert (rows["days"]["held_back_by"], rows["hours"]["held_back_by"]) == (["medium_confidence"], ["low_confidence"])
+    assert (rows["hours"]["safe_saving"], targets(rows["no-cpu"])[0], peaks(rows["no-cpu"])) == (0, None, (None, 200))
+    assert (rows["unscraped"]["state"], targets(rows["unscraped"])) == ("waiting", (None, None))
+    assert "Prometheus has no samples of this container" in rows["unscraped"]["reason"]
+
+
+def test_short_runs_of_a_job_are_not_averaged_with_the_time_between(shop, kube):
+    kube.cronjob("shop", "report", replicas=0)
+    for hour in range(1, 30):
+        start = shop.now - hour * HOUR + hour * 7
+        pod = f"report-{29384750 + hour}-m2v9t"
+        shop.store.write(series.container_usage("shop", pod, "app", start, start + 100, 1000, scrape=15))
+    assert 1000 <= targets(shop.scan()["report"])[0] < 1300
+
+
+def test_injected_and_native_sidecars_get_advice(shop, kube):
+    native, init = container("sql-proxy", "1", "1Gi", restartPolicy="Always"), container("migrate")
+    made = kube.deployment(
+        "shop", "web", init_containers=[native, init], injected=[container("istio-proxy", "1", "1Gi")]
+    )
+    for name in ("app", "sql-proxy", "istio-proxy", "migrate", "removed"):
+        shop.store.write(shop.used(*shop.pods(made), container=name))
+    rows = shop.scan()
+    assert {name: (row["role"], row["verdict"]) for name, row in rows.items()} == {
+        "web": ("main", "over"),
+        "web/istio-proxy": ("injected", "over"),
+        "web/migrate": ("init", None),
+        "web/sql-proxy": ("native_sidecar", "over"),
+    }
+    assert rows["web/sql-proxy"]["cpu_millicores"]["suggested"] < 200
+
+
+def test_throttled_container_keeps_its_cpu_and_a_throttled_start_does_not_count(shop):
+    limited = [container("app", "500m", "1Gi", cpu_limit="600m")]
+    shop.deploy("held", limited, throttled=lambda at: 0.4 if 2 * DAY < shop.now - at < 2.2 * DAY else 0)
+    shop.deploy("starting", limited, throttled=lambda at: 1 if at % DAY < 240 else 0.05)
+    shop.deploy("mended", limited, throttled=lambda at: 0.9 if at < shop.ago(4) else 0)
+    rows = shop.scan()
+    assert {name: codes(row) for name, row in rows.items()} == {"held": ["throttled"], "starting": [], "mended": []}
+    held = rows["held"]
+    assert "40%" in held["findings"][0]["message"]
+    assert (held["cpu_millicores"]["suggested"], held["held_back_by"][0]) == (500, "throttled")
+    assert held["memory_bytes"]["suggested"] < 512 * MI
+    assert "Throttled" in shop.run().stdout
+
+
+@pytest.mark.parametrize("timestamps", [True, False])
+def test_past_oom_kills_count_once_and_only_for_seven_days(shop, kube, timestamps):
+    limited = [container("app", "500m", "512Mi", memory_limit="512Mi")]
+
+    def ended(pod, days=8.1, until=0, oom=(), errors=()):
+        period = "shop", pod, "app", shop.ago(days), shop.ago(until)
+        times = [shop.ago(ago) for ago in oom], [shop.ago(ago) for ago in errors]
+        shop.store.write(
+            series.container_restarts(*period, *times, timestamps=timestamps, scrape=60),
+            series.container_resources(*period, memory=512 * MI, memory_limit=512 * MI, scrape=60),
+        )
+
+    shop.deploy("gone", limited)
+    ended("gone-7d9f8c6b5-x7k2p", until=1, oom=[5, 3], errors=[2])
+    ended(shop.deploy("long-ago", limited), oom=[20])
+    ended(shop.deploy("crashed", limited), errors=[2])
+    pod = shop.deploy("shown", limited)
+    ended(pod, oom=[0.5])
+    kube.oom_kill(kube.get("Pod", "shop", pod), at=datetime.fromtimestamp(shop.ago(0.5), UTC))
+    kube.cronjob("shop", "report", limited, replicas=0)
+    shop.store.write(series.container_terminated("shop", "report-29384750-m2v9t", "app", shop.ago(2), shop.ago(1)))
+
+    rows = shop.scan()
+    said = {
+        name: " ".join(f["message"] for f in row["findings"] if f["code"] == "oom_killed") for name, row in rows.items()
+    }
+    assert (said["long-ago"], said["crashed"]) == ("", "")
+    assert ["2 times" in said["gone"], "once" in said["shown"], "once" in said["report"]] == [True] * 3
+    memory = rows["gone"]["memory_bytes"]
+    assert (memory["suggested"] > 600 * MI, memory["suggested_limit"] > 600 * MI) == (True, True)
+    assert rows["gone"]["cpu_millicores"]["suggested"] == 500
+
+
+@pytest.mark.parametrize(("label", "ours"), [("cluster", "prod"), ("site", "prod"), ("cluster", None)])
+def test_store_with_several_clusters_is_refused_until_a_selector_picks_one(shop, label, ours):
+    shop.deploy(**{label: ours})
+    shop.store.write(shop.used("web-7d9f8c6b5-x7k2p", 4000, 4000 * MI, **{label: "staging"}))
+    said = shop.refusal()
+    assert ("holds several clusters" in said, f"--prometheus-selector, as in {label}=" in said) == (True, True)
+    assert peaks(shop.scan("--prometheus-selector", f'{label}="{ours or ""}"')["web"]) == (100, 200)
+    assert "seems to hold another cluster" in shop.refusal("--prometheus-selector", f"test={label}=staging")
+    assert "has no samples" in shop.refusal("--prometheus-selector", f"{label}=prdo")
+
+
+def test_cluster_that_has_left_the_store_is_not_blended_in(shop):
+    shop.deploy(cluster="prod")
+    shop.store.write(shop.used("web-7d9f8c6b5-x7k2p", 4000, 4000 * MI, until=3, cluster="retired"))
+    assert "holds several clusters" in shop.refusal()
+
+
+@pytest.mark.parametrize(
+    ("server", "flag"),
+    [
+        (Prometheus, "--query.max-samples=2000"),
+        (VictoriaMetrics, "-search.maxSamplesPerQuery=5000"),
+        (VictoriaMetrics, "-search.maxUniqueTimeseries=2"),
+    ],
+)
+def test_query_that_is_too_large_is_split(app, kube, server, flag):
+    with server(flag) as store:
+        shop = Shop(app, kube, store)
+        for number, name in enumerate(("shop", "bank", "media"), 1):
+            kube.namespace(name)
+            shop.deploy(name, days=1.5, namespace=name, cpu=100 * number, memory=100 * number * MI)
+        rows = shop.scan("--days", "8" if server is Prometheus else "2")
+        assert {name: peaks(row) for name, row in rows.items()} == {
+            "shop": (100, 100),
+            "bank": (200, 200),
+            "media": (300, 300),
+        }
+        assert {row["confidence"] for row in rows.values()} == {"medium"}
+
+
+def test_server_that_refuses_even_the_smallest_query_says_so(app, kube):
+    with Prometheus("--query.max-samples=1") as store:
+        shop = Shop(app, kube, store)
+        shop.deploy(days=1)
+        assert "too many samples" in shop.refusal()
