@@ -1,7 +1,9 @@
 """A pod's resources, added up as the scheduler, the quotas and the kubelet do it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
+
+from msgspec.structs import replace
 
 from sizing.values import NOTHING, RESOURCES, Resource, Resources, Value
 from sizing.workloads import Container
@@ -17,6 +19,14 @@ class Pod(Value, frozen=True):
 
     def container(self, name: str) -> Container | None:
         return next((container for container in self.containers if container.name == name), None)
+
+    def with_containers(self, containers: Iterable[Container]) -> "Pod":
+        """Replaces the containers. A mesh's init container changes with its proxy."""
+        by_name = {container.name: container for container in containers}
+        for name, container in by_name.items():
+            if container.copy_of and (proxy := by_name.get(container.copy_of)):
+                by_name[name] = replace(container, requests=proxy.requests, limits=proxy.limits)
+        return replace(self, containers=tuple(by_name.values()))
 
     def shared_request(self, resource: Resource) -> int | None:
         """Returns the pod-level request. It defaults to the pod-level limit, unless a container has a request."""
@@ -42,7 +52,7 @@ class Pod(Value, frozen=True):
         """No request is above its limit, and the pod's own resources cover those of its containers."""
         most, request = self.pod_level.limits[resource] if self.pod_level else None, self.amount("requests", resource)
         pairs = [(container.requests[resource], container.limits[resource]) for container in self.containers]
-        pairs += [(container.limits[resource], most) for container in self.containers if container.role == "main"]
+        pairs += [(c.limits[resource], most) for c in self.containers if c.role in ("main", "injected")]
         pairs += [(aggregate(self.containers, "requests", resource), request), (request, most)]
         return all(upper is None or (lower or 0) <= upper for lower, upper in pairs)
 

@@ -84,6 +84,10 @@ class Container(Value, frozen=True):
     oddities: tuple[str, ...] = ()
     heaps: tuple[Heap, ...] = ()
     restarts_on: tuple[Resource, ...] = ()  # the resources whose resizePolicy is RestartContainer
+    other_resources: tuple[str, ...] = ()  # of a mesh's proxy: what it requests or limits beside CPU and memory
+    threads: int = 0  # of Linkerd's proxy: its minimum of worker threads
+    by_annotations: bool = False  # a mesh's proxy that stands in the template for its annotations
+    copy_of: str = ""  # of a mesh's init container: the proxy whose resources it gets
 
 
 class PodSet(Value, frozen=True):
@@ -195,6 +199,8 @@ class Workload(Value, frozen=True):
     oom_restarts: dict[str, int] = {}  # by container: the most restarts in one pod that last ended in an OOM kill
     overlaps: tuple[Overlap, ...] = ()
     unlabelled: bool = False  # a CronJob whose pod template has no labels
+    proxy_annotations: dict[str, str] = {}  # those of the pod template that set the resources of a mesh's proxy
+    template_lacks: tuple[str, ...] = ()  # which of `metadata` and its `annotations` a custom resource's template lacks
 
     @property
     def is_placeholder(self) -> bool:

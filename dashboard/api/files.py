@@ -9,7 +9,7 @@ from dashboard.api.base import Describe, Route, operation
 from dashboard.exports import stored
 from dashboard.exports.stored import MARKDOWN, YAML, ZIP, selection_in
 from sizing.advice.presets import PRESETS
-from sizing.patches.selection import HPA_CHOICES
+from sizing.patches.selection import HPA_CHOICES, SIDECAR_CHOICES
 from sizing.values import RESOURCES
 
 _BODIES = {
@@ -25,6 +25,12 @@ _SELECTION = (
     ),
     OpenApiParameter(
         "hpa", enum=HPA_CHOICES, default="keep", description="With retarget, a request changes with its HPA's target."
+    ),
+    OpenApiParameter(
+        "sidecars",
+        enum=SIDECAR_CHOICES,
+        default="keep",
+        description="With annotate, Istio's and Linkerd's injected proxies change too, through the pod's annotations.",
     ),
 )
 _WORKLOADS = OpenApiParameter("workload", many=True, description="Each as name or kind/name. By default all.")

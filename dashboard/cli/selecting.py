@@ -34,6 +34,12 @@ OPTIONS = (
         default="keep",
         help="With retarget, a request changes together with its HPA's target.",
     ),
+    click.Option(
+        ["--sidecars"],
+        type=types.Parsed("keep|annotate", selection.read_sidecars),
+        default="keep",
+        help="With annotate, Istio's and Linkerd's injected proxies change too, through the pod's annotations.",
+    ),
 )
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sizing.advice import mesh
 from sizing.advice.admission import NextPod, next_pod
 from sizing.advice.containers import ContainerState
 from sizing.advice.forecast import Forecast, forecast, updating_vpa
@@ -130,6 +131,8 @@ def _cells(
 
 def _observation(snapshot: WorkloadSnapshot, state: ContainerState) -> str:
     start = "A webhook adds it to the pods, so no patch includes it."
+    if state.name in mesh.injected(snapshot.workload):
+        start = "Its mesh adds it to the pods, so a patch can set it only through their annotations."
     observed = next((pods.observed for pods in snapshot.workload.pods or () if pods.container(state.name)), None)
     if snapshot.vpa and snapshot.vpa.policy(state.name).off:
         return f"{start} The resource policy switches it off, so the updater ignores it."

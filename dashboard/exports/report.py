@@ -60,9 +60,20 @@ def report(plans: Sequence[Plan], origin: Origin, selection: Selection, *, money
     if retargets := [(plan.snapshot.workload.ref, offer) for plan in plans for offer in plan.retargets]:
         lines = (f"- {code(str(ref))}: {text(autoscalers.described(offer))}" for ref, offer in retargets)
         parts += ["## HPA targets", "Apply these together with the requests.", "\n".join(lines)]
+    parts += _annotations(plans)
     parts += ["## Evidence", *evidence] if evidence else []
     parts += ["## Without advice", "\n".join(without)] if without else []
     return "\n\n".join(parts) + "\n"
+
+
+def _annotations(plans: Sequence[Plan]) -> list[str]:
+    rows = [
+        [code(str(plan.snapshot.workload.ref)), code(key), code(value)]
+        for plan in plans
+        for key, value in plan.annotations.items()
+    ]
+    about = "A mesh's proxy gets its values from these annotations on the pod template. Set a workload's together."
+    return ["## Proxies", about, table(["Workload", "Annotation", "Value"], rows, figures_from=2)] if rows else []
 
 
 def _changes(plan: Plan, assessment: Assessment) -> Iterator[_Change]:

@@ -22,6 +22,7 @@ _READERS: Mapping[str, Callable[[str], Any]] = {
     "resource": selection.read_resource,
     "min_saving": selection.read_min_saving,
     "hpa": selection.read_hpa,
+    "sidecars": selection.read_sidecars,
     "preset": selection.read_preset,
 }
 

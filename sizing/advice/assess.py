@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from sizing.advice import findings, recommended, savings
+from msgspec.structs import replace
+
+from sizing.advice import findings, mesh, recommended, savings
 from sizing.advice.containers import ContainerState, container_states
 from sizing.advice.presets import HoldCode, Note, Preset, Proposal
 from sizing.advice.recommended import EVERYTHING, Changes, Scope
@@ -55,8 +57,13 @@ class Assessment(Value, frozen=True):
 
 
 def assess(snapshot: WorkloadSnapshot, preset: Preset = "recommended", scope: Scope = EVERYTHING) -> Assessment:
+    stored, snapshot = snapshot, mesh.in_template(snapshot) if scope.annotate_sidecars else snapshot
     states = container_states(snapshot)
     changes = recommended.changes(snapshot, states, preset, scope)
+    if scope.annotate_sidecars:
+        changes = replace(
+            changes, proposals=mesh.annotated(stored, states, changes.proposals, "cpu" in scope.resources)
+        )
     proposals = {proposal.container: proposal for proposal in changes.proposals}
     full = {r: savings.to_targets(changes.before, states, r) for r in RESOURCES}
     safe = {r: savings.by_patch(changes, states, r) for r in RESOURCES}
@@ -64,7 +71,7 @@ def assess(snapshot: WorkloadSnapshot, preset: Preset = "recommended", scope: Sc
     rows = (
         _row(snapshot, container, proposals.get(container.name), full, safe, remarks)
         for container in states
-        if container.name not in snapshot.settings.exclude_containers
+        if container.name not in snapshot.settings.exclude_containers and not container.template.copy_of
     )
     return Assessment(tuple(rows), findings.of_workload(snapshot) + changes.findings, changes)
 

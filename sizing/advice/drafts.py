@@ -79,7 +79,7 @@ def pod_with(present: Pod, drafts: Sequence[Draft], fractions: Mapping[Resource,
         elif own_request and request < inputs.present:
             own_request = min(own_request, request)
         containers[old.name] = _with(old, resource, own_request, old.limits[resource] and limit)
-    pod = replace(present, containers=tuple(containers.values()))
+    pod = present.with_containers(containers.values())
     for resource in RESOURCES if present.pod_level else ():
         if resource_changes := [(inputs, new) for inputs, new in changed if inputs.resource == resource]:
             pod = _with_pod_level(present, pod, resource, resource_changes)

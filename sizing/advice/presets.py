@@ -53,11 +53,12 @@ class Proposal(Value, frozen=True):
     limits: Resources
     notes: tuple[Note, ...] = ()
     shares: Resources = NOTHING  # its new share of a pod-level request, which is written for the pod
+    annotations: dict[str, str] = {}  # of a mesh's proxy: what the pod template gets instead of `resources`
 
     @property
     def changes(self) -> bool:
         """Whether there is anything to write."""
-        return bool(self.requests or self.limits)
+        return bool(self.requests or self.limits or self.annotations)
 
     def request_after(self, container: ContainerState, resource: Resource) -> int | None:
         if container.share[resource] is not None:
@@ -92,7 +93,7 @@ def of_goldilocks(
 
     unfiltered = map(guaranteed if preset == "guaranteed" else burstable, chosen)
     proposals = {p.container: replace(p, requests=selected(p.requests), limits=selected(p.limits)) for p in unfiltered}
-    pod = replace(present, containers=tuple(_patched(c, proposals.get(c.name)) for c in present.containers))
+    pod = present.with_containers(_patched(c, proposals.get(c.name)) for c in present.containers)
     why = "The namespace's LimitRange refuses a pod with these values. Use the recommended preset."
     notes = tuple(Note(resource, why) for resource in RESOURCES if not snapshot.limit_range.admits(pod, resource))
     return tuple(replace(proposal, notes=notes) for proposal in proposals.values()), pod

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizing.advice import admission, recommended
+from sizing.advice import admission, mesh, recommended
 from sizing.advice.containers import container_states, present_pod
 from sizing.advice.recommended import EVERYTHING, Changes, Scope
 from sizing.advice.snapshot import WorkloadSnapshot
@@ -36,6 +36,10 @@ def with_quota_shares(
     snapshots = [replace(snapshot, quotas=()) if snapshot.quotas else snapshot for snapshot in snapshots]
     if not quotas:
         return snapshots
+    if scope.annotate_sidecars:
+        with_proxies = [mesh.in_template(snapshot) for snapshot in snapshots]
+        shared = with_quota_shares(with_proxies, quotas, replace(scope, annotate_sidecars=False))
+        return [replace(snapshot, quotas=other.quotas) for snapshot, other in zip(snapshots, shared, strict=True)]
     free = {
         quota: _free(quota, [snapshot for snapshot in snapshots if quota.covers(snapshot.workload)]) for quota in quotas
     }

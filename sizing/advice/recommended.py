@@ -7,7 +7,7 @@ the pod meets the pod rules. If it still breaks one, nothing changes, since any 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
-from sizing.advice import hpa, presets
+from sizing.advice import hpa, mesh, presets
 from sizing.advice.containers import ContainerState, present_pod
 from sizing.advice.drafts import MIN_DECREASE, Draft, Fractions, pod_with, to_write
 from sizing.advice.pod_rules import PodRule, pod_rules
@@ -27,6 +27,7 @@ class Scope(Value, frozen=True):
 
     resources: tuple[Resource, ...] = RESOURCES
     retarget_hpas: bool = False
+    annotate_sidecars: bool = False
 
 
 EVERYTHING = Scope()
@@ -69,7 +70,7 @@ def changes(
         _resolve(_request(snapshot, container, resource, guaranteed=guaranteed, retarget=retarget))
         for container in chosen
         for resource in scope.resources
-        if container.advice.target[resource]
+        if container.advice.target[resource] and not (resource == "cpu" and mesh.would_lose_threads(container))
     ]
     if present.pod_level:
         _hold_shares_together(drafts)

@@ -62,4 +62,4 @@ def _total(pod: Pod, resource: Resource, requests: Mapping[str, int]) -> int:
         replace(c, requests=replace(c.requests, **{resource: requests[c.name]})) if c.name in requests else c
         for c in pod.containers
     ]
-    return aggregate(containers, "requests", resource)
+    return aggregate(pod.with_containers(containers).containers, "requests", resource)

@@ -9,8 +9,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from sizing.advice.mesh import PROXIES
 from sizing.advice.presets import Proposal
 from sizing.patches.blocks import sections
+from sizing.patches.selection import annotations_of
 from sizing.pods import SIDES
 from sizing.settings.keys import APPLIED
 from sizing.values import NOTHING, Resources
@@ -26,7 +28,15 @@ def with_earlier(workload: Workload, proposals: Sequence[Proposal]) -> list[Prop
         return Resources.each(lambda r: kept[r] if wanted[r] is None else wanted[r])
 
     combined = (Proposal(c.name, c.role, merged(c, "requests"), merged(c, "limits")) for c in _containers(workload))
-    return [proposal for proposal in combined if proposal.changes]
+    # Earlier annotations come from the template, so they also stay while no pod runs.
+    annotations = {key: text for key, text in workload.proxy_annotations.items() if key in listed}
+    annotations |= annotations_of(proposals)
+    proxies = (
+        Proposal(name, "injected", NOTHING, NOTHING, annotations=own)
+        for name, mesh in PROXIES.items()
+        if (own := {key: annotations[key] for key in mesh.keys.values() if key in annotations})
+    )
+    return [proposal for proposal in (*combined, *proxies) if proposal.changes]
 
 
 def earlier_targets(workload: Workload) -> dict[Hpa, int]:
@@ -55,7 +65,7 @@ def annotation(workload: Workload, proposals: Sequence[Proposal], hpas: Sequence
             if not (workload.ref.built_in or getattr(base[proposal.container], side)):
                 keys.append(_key(proposal.container, side))
             keys += [_key(proposal.container, side, resource) for resource in values]
-    return {APPLIED: " ".join([*keys, *map(_hpa_key, hpas)])}
+    return {APPLIED: " ".join([*keys, *annotations_of(proposals), *map(_hpa_key, hpas)])}
 
 
 def _listed(workload: Workload) -> set[str]:

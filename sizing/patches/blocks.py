@@ -54,13 +54,17 @@ def sections(proposal: Proposal) -> dict[str, dict[str, str]]:
 
 
 def amounts(proposal: Proposal) -> str:
-    """Returns the YAML that goes under `resources`."""
+    """Returns the YAML that goes under `resources`, or for a mesh's proxy under the pod template's annotations."""
+    if proposal.annotations:
+        return fields(proposal.annotations)
     return "".join(under([name], fields(values)) for name, values in sections(proposal).items())
 
 
 def resources_block(proposal: Proposal) -> str:
     """Returns a `resources` block with its notes as comments, to be shown by itself."""
     notes = comment(*(line for note in proposal.notes for line in _note_lines(note)))
+    if proposal.annotations:
+        return notes + comment("in the pod template's metadata") + under(["annotations"], amounts(proposal))
     return notes + (under(["resources"], amounts(proposal)) if proposal.changes else comment("Nothing to change."))
 
 

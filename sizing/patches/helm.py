@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import permutations
 
+from sizing.advice.mesh import PROXIES
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.patches import autoscalers, managers
 from sizing.patches.blocks import POD, NoPatch, amounts, by_container, check_advice, heading, remarks
@@ -47,12 +48,16 @@ def values(plan: Plan, namespace: str, path: str = "", others: Iterable[Workload
         if p.container in paths
     }
     unplaced = [proposal for proposal in proposals if proposal.container not in paths]
-    example = paths | {p.container: (p.container or POD, "resources") for p in unplaced}
+    example = paths | {
+        p.container: ("podAnnotations",) if p.annotations else (p.container or POD, "resources") for p in unplaced
+    }
     ask = f"Say where the chart takes each container's values, {_HOW}: " + ", ".join(
         f"{name or POD}={_spelled(keys)}" for name, keys in example.items()
     )
-    # A pod's own resources must cover its containers', so neither may change without the other.
-    if not placed or (unplaced and snapshot.workload.pod_level):
+    if any(proposal.annotations for proposal in unplaced):
+        raise NoPatch(f"Justright can't know where the chart takes the pod's annotations. {ask}", proposals)
+    # A pod's own resources must cover its containers', and the room that a proxy gets may be what another one frees.
+    if not placed or (unplaced and (snapshot.workload.pod_level or plan.annotations)):
         raise NoPatch(ask, proposals)
     notes = [
         "Only what changes is here. Merge it into your values, and don't replace an earlier export with it.",
@@ -105,7 +110,7 @@ def read_paths(text: str, containers: Sequence[str], main: str) -> dict[str, Pat
         named, _, written = entry.rpartition("=")
         path, name = _path(written.strip(), entry), named.strip().lower() or main
         name = POD_LEVEL if name == POD and POD not in containers and POD_LEVEL in containers else name
-        if name not in containers:
+        if name not in containers and name not in PROXIES:
             known = ", ".join(container or POD for container in containers)
             raise InvalidValue(f"there is no container {quoted(name)}, only {known}; {_EXAMPLE}")
         if name in paths:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from sizing.advice.presets import Proposal
 from sizing.patches import applied, autoscalers, managers
 from sizing.patches.blocks import NoPatch, check_advice, heading, remarks
-from sizing.patches.manifests import Patch, file_name, identity, patch_of
+from sizing.patches.manifests import Patch, file_name, identity, patch_of, template_metadata
 from sizing.patches.selection import Plan
 from sizing.patches.yaml_text import comment, fields, item, json_patch, literal, scalar, under
 from sizing.settings.keys import APPLIED
@@ -89,7 +89,14 @@ class _Component:
             reason = "A component can't reach what a HelmRelease renders. Put the Helm values under its spec.values."
             raise NoPatch(f"{managers.managed_by(workload.manager)} {reason}", new)
         proposals = applied.with_earlier(workload, new)
-        patch = patch_of(applied.as_in_base(workload), self.namespace, proposals, keep_order=True)
+        # A JSON patch would have to know whether the base has annotations, so these get a merge patch of their own.
+        is_custom = not (workload.source_ref or workload.ref).built_in
+        apart = [proposal for proposal in proposals if proposal.annotations and is_custom]
+        together = [proposal for proposal in proposals if proposal not in apart]
+        try:
+            patch = patch_of(applied.as_in_base(workload), self.namespace, together, keep_order=True)
+        except NoPatch as refusal:
+            raise NoPatch(str(refusal), proposals) if apart else refusal from None
         if (patch.namespace, patch.target) in self.targets:
             raise NoPatch(f"It shares the template of {patch.target}, which has a patch already.")
         self.targets.add((patch.namespace, patch.target))
@@ -102,13 +109,17 @@ class _Component:
             notes.append("It also keeps what an earlier export set.")
         notes += map(autoscalers.described, retargets)
         text = heading(plan, self.namespace) + comment(*notes) + (remarks(plan) if new else "")
-        if patch.type == "json":
+        if apart:
+            merge = identity(workload.api_version, patch.target, patch.namespace)
+            merge += under(["spec", "template"], template_metadata(apart))
+            self._add_file(file_name(workload.ref, "_annotations.yaml"), text + merge, patch.target, patch.namespace)
+        if patch.type != "json":
+            self._add_file(name, text + patch.text, patch.target, patch.namespace)
+            self._add_checks(name, patch)
+        elif together:
             self._add_file(
                 name, text + _container_check(name, patch.containers) + patch.text, patch.target, patch.namespace
             )
-        else:
-            self._add_file(name, text + patch.text, patch.target, patch.namespace)
-            self._add_checks(name, patch)
         percents = applied.earlier_targets(workload) | {offer.hpa: offer.percent for offer in retargets}
         self._add_autoscalers(percents)
         if not workload.sync_object:

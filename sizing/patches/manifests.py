@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sizing.advice.presets import Proposal
 from sizing.patches import autoscalers, managers
 from sizing.patches.blocks import POD, NoPatch, amounts, check_advice, heading, remarks, sections
-from sizing.patches.selection import Plan
+from sizing.patches.selection import Plan, annotations_of
 from sizing.patches.yaml_text import comment, fields, item, json_patch, under
 from sizing.values import Value, digest
 from sizing.workloads import POD_LEVEL, Container, Ref, SyncObject, Workload
@@ -98,6 +98,11 @@ def identity(api_version: str, target: Ref, namespace: str) -> str:
     return fields({"apiVersion": api_version, "kind": target.kind}) + metadata
 
 
+def template_metadata(proposals: Sequence[Proposal]) -> str:
+    annotations = annotations_of(proposals)
+    return under(["metadata", "annotations"], fields(annotations)) if annotations else ""
+
+
 def _lists(workload: Workload) -> dict[str, list[Container]]:
     return {
         "containers": [container for container in workload.containers if container.role == "main"],
@@ -108,15 +113,15 @@ def _lists(workload: Workload) -> dict[str, list[Container]]:
 def _strategic(
     workload: Workload, target: Ref, namespace: str, proposals: Sequence[Proposal], keep_order: bool
 ) -> Patch:
-    blocks = {proposal.container: under(["resources"], amounts(proposal)) for proposal in proposals}
-    path = ["spec", *(["jobTemplate", "spec"] if target.kind == "CronJob" else []), "template", "spec"]
+    blocks = {p.container: under(["resources"], amounts(p)) for p in proposals if not p.annotations}
+    path = ["spec", *(["jobTemplate", "spec"] if target.kind == "CronJob" else []), "template"]
     pod = blocks.get(POD_LEVEL, "")
     places: dict[str, str] = {}
     for key, containers in _lists(workload).items():
         names = [container.name for container in containers]
         last = max((index for index, name in enumerate(names) if name in blocks), default=-1)
         named = {index: name for index, name in enumerate(names[: last + 1]) if keep_order or name in blocks}
-        places |= {"/".join(["", *path, key, str(index)]): name for index, name in named.items()}
+        places |= {"/".join(["", *path, "spec", key, str(index)]): name for index, name in named.items()}
         unchanged = comment("unchanged; named to keep its place")
         entries = "".join(item(fields({"name": name}) + blocks.get(name, unchanged)) for name in named.values())
         pod += under([key], entries) if entries else ""
@@ -125,7 +130,8 @@ def _strategic(
         notes.append(f"Its pod template is that of {target}, so that is what this patches.")
     if target.kind in ("ReplicaSet", "ReplicationController"):
         notes.append(f"A {target.kind} does not replace its pods, so only new ones get these values.")
-    body = identity(f"{target.group}/v1".lstrip("/"), target, namespace) + (under(path, pod) if pod else "")
+    template = template_metadata(proposals) + (under(["spec"], pod) if pod else "")
+    body = identity(f"{target.group}/v1".lstrip("/"), target, namespace) + (under(path, template) if template else "")
     return Patch(target, namespace, "strategic", comment(*notes) + body, places)
 
 
@@ -138,8 +144,8 @@ def _operations(workload: Workload, target: Ref, namespace: str, proposals: Sequ
     }
     if workload.pod_level:
         places[POD_LEVEL] = "/spec/template/spec", replace(workload.pod_level, name=POD_LEVEL)
-    text, tested = "", {}
-    for proposal in proposals:
+    text, tested = _annotation_operations(workload, annotations_of(proposals)), {}
+    for proposal in (proposal for proposal in proposals if not proposal.annotations):
         place, written = places[proposal.container]
         if not (written.requests or written.limits):
             raise NoPatch(
@@ -153,14 +159,28 @@ def _operations(workload: Workload, target: Ref, namespace: str, proposals: Sequ
         for section, values in sections(proposal).items():
             path = f"{place}/resources/{section}"
             if not getattr(written, section):
-                text += item(fields({"op": "test", "path": path}) + "value: null\n")
-                text += item(fields({"op": "add", "path": path}) + "value: {}\n")
+                text += _new_map(path)
             text += json_patch([{"op": "add", "path": f"{path}/{r}", "value": value} for r, value in values.items()])
     notes = comment(
         "A JSON patch, because any other kind would replace a custom resource's containers.",
         "If one of its tests fails, nothing is changed: set the values by hand.",
     )
     return Patch(target, namespace, "json", notes + text if text else "[]\n", tested)
+
+
+def _annotation_operations(workload: Workload, annotations: Mapping[str, str]) -> str:
+    if not annotations:
+        return ""
+    maps = {"metadata": "/spec/template/metadata", "annotations": "/spec/template/metadata/annotations"}
+    paths = {f"{maps['annotations']}/{key.replace('/', '~1')}": value for key, value in annotations.items()}
+    created = "".join(_new_map(maps[name]) for name in workload.template_lacks)
+    return created + json_patch([{"op": "add", "path": path, "value": value} for path, value in paths.items()])
+
+
+def _new_map(path: str) -> str:
+    """Adding a map replaces one that is there, so a test comes first."""
+    test, add = (fields({"op": op, "path": path}) for op in ("test", "add"))
+    return item(test + "value: null\n") + item(add + "value: {}\n")
 
 
 def _override(sync_object: SyncObject, proposals: Sequence[Proposal]) -> Patch:

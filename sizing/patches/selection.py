@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Literal
 
+from sizing.advice import mesh
 from sizing.advice.assess import Assessment, assess
 from sizing.advice.hpa import Offer
 from sizing.advice.presets import PRESETS, Preset, Proposal
@@ -18,6 +19,8 @@ from sizing.workloads import Ref
 
 HpaChoice = Literal["keep", "retarget"]
 HPA_CHOICES: tuple[HpaChoice, ...] = ("keep", "retarget")
+SidecarChoice = Literal["keep", "annotate"]
+SIDECAR_CHOICES: tuple[SidecarChoice, ...] = ("keep", "annotate")
 _SHORT_KINDS = {
     "deploy": "deployment",
     "sts": "statefulset",
@@ -34,10 +37,12 @@ class Selection(Value, frozen=True):
     min_saving: float = 0  # a month, for each workload
     hpa: HpaChoice = "keep"
     preset: Preset = "recommended"
+    sidecars: SidecarChoice = "keep"
 
     @property
     def scope(self) -> Scope:
-        return Scope((self.resource,) if self.resource else RESOURCES, self.hpa == "retarget")
+        resources = (self.resource,) if self.resource else RESOURCES
+        return Scope(resources, self.hpa == "retarget", self.sidecars == "annotate")
 
     def includes(self, ref: Ref) -> bool:
         return not self.workloads or not _spellings(ref).isdisjoint(self.workloads)
@@ -81,6 +86,10 @@ class Plan(Value, frozen=True):
         return tuple(proposal for proposal in self.advice if proposal.changes) if self.is_worth_it else ()
 
     @property
+    def annotations(self) -> dict[str, str]:
+        return annotations_of(self.proposals)
+
+    @property
     def retargets(self) -> tuple[Offer, ...]:
         return self.assessment.changes.retargets if self.assessment and self.proposals else ()
 
@@ -92,8 +101,10 @@ class Plan(Value, frozen=True):
             least = f"{selection.min_saving:,.2f} {self.snapshot.prices.currency}"
             return f"There is nothing to change: its patch would not save the {least} a month that was asked for."
         requests = f"{RESOURCE_NAMES[selection.resource]} requests" if selection.resource else "requests"
-        if any(note.code for proposal in self.advice for note in proposal.notes):
-            return f"There is nothing to change: its {requests} are right or held back."
+        proxies = mesh.injected(self.snapshot.workload)
+        left_out = [n.message for p in self.advice if p.container in proxies for n in p.notes if not n.code]
+        if left_out or any(note.code for proposal in self.advice for note in proposal.notes):
+            return " ".join([f"There is nothing to change: its {requests} are right or held back.", *left_out])
         return f"There is nothing to change: its {requests} are right."
 
 
@@ -112,6 +123,11 @@ def plans(
 def plan_of(snapshot: WorkloadSnapshot, selection: Selection = ALL) -> Plan:
     is_named = selection.includes(snapshot.workload.ref)
     return Plan(snapshot, selection, assess(snapshot, selection.preset, selection.scope) if is_named else None)
+
+
+def annotations_of(proposals: Sequence[Proposal]) -> dict[str, str]:
+    """What the proposals write into the pod template's annotations."""
+    return {key: value for proposal in proposals for key, value in proposal.annotations.items()}
 
 
 def _increases(assessment: Assessment) -> bool:
@@ -150,6 +166,10 @@ def read_min_saving(text: str) -> float:
 
 def read_hpa(text: str) -> HpaChoice:
     return words.keyword(text, HPA_CHOICES)
+
+
+def read_sidecars(text: str) -> SidecarChoice:
+    return words.keyword(text, SIDECAR_CHOICES)
 
 
 def read_preset(text: str) -> Preset:

@@ -1,16 +1,21 @@
 """Random workloads for the property tests. Amounts come from a few sizes, so that they often meet."""
 
+from random import Random
+
 from msgspec.structs import replace
 
-from sizing.advice.containers import container_states
-from sizing.advice.recommended import proposals
+from sizing import quantities
+from sizing.advice.assess import assess
+from sizing.advice.recommended import Scope
 from sizing.heaps import Heap
 from sizing.limit_ranges import NO_LIMIT_RANGE, Bounds, LimitRange
+from sizing.pods import Pod
 from sizing.quantities import MI, texts
 from sizing.values import RESOURCES, Resources
 from sizing.vpas.model import Recommendation
-from sizing.workloads import POD_LEVEL, Container, Hpa, Trouble
+from sizing.workloads import POD_LEVEL, Container, Hpa, SettingsMetadata, Trouble
 from tests.advice.build import killed, pods, snapshot, vpa
+from tests.support.mesh import KEYS, proxy_resources
 
 UNIT = {"cpu": 1, "memory": MI}
 SIZES = (50, 100, 101, 250, 500, 900, 1000, 2000, 4000)
@@ -125,9 +130,49 @@ def _first(*choices):
     return Resources.each(lambda r: next((one[r] for one in choices if one[r] is not None), None))
 
 
+def any_meshed_case(random, limit_range=None):
+    """A case with an injected proxy. A label holds the seed of its mesh's configuration."""
+    case, seed = any_case(random, limit_range), random.randrange(10**6)
+    mesh, _, _ = _mesh(seed)
+    name, other = f"{mesh}-proxy", resources_of(any_container(random, "other"))
+    chance = random.choice((0, 0, 0.5, 1))
+    given = {key: other[side].get(r) for key, (side, r) in KEYS[mesh].items() if random.random() < chance}
+    workload = replace(
+        case.workload,
+        settings_metadata=SettingsMetadata({"mesh": str(seed)}),
+        proxy_annotations={key: text for key, text in given.items() if text},
+    )
+    advised = case.vpa.recommendations | {name: any_recommendation(random)}
+    kills = maybe(random, 0.1, killed(random.choice(SIZES), container=name)) or {}
+    sampled = case.sampled | {name: random.choice(("low", "medium", "high", "high"))}
+    case = rolled_out(replace(case, workload=workload, vpas=(vpa(advised),), kills=case.kills | kills, sampled=sampled))
+    [running] = case.workload.pods
+    is_valid = Pod(running.containers, running.pod_level).is_valid
+    return case if all(map(is_valid, RESOURCES)) else any_meshed_case(random, limit_range)
+
+
+def _mesh(seed):
+    random = Random(seed)
+    defaults = resources_of(any_container(random, "proxy", guaranteed=random.random() < 0.4))
+    return random.choice(list(KEYS)), defaults, random.choice(("main", "native_sidecar"))
+
+
+def injected_by_mesh(workload):
+    if "mesh" not in workload.settings_metadata.labels:
+        return []
+    mesh, defaults, role = _mesh(int(workload.settings_metadata.labels["mesh"]))
+    amounts = list(map(quantities.resources, proxy_resources(mesh, defaults, workload.proxy_annotations).values()))
+    return [Container(f"{mesh}-init", *amounts, "init"), Container(f"{mesh}-proxy", *amounts, role)]
+
+
+def assessed(given):
+    """With sidecars=annotate where there is a mesh."""
+    return assess(given, scope=Scope(annotate_sidecars="mesh" in given.workload.settings_metadata.labels))
+
+
 def applied(given):
     """The case once its patch has been applied and rolled out."""
-    patch = {proposal.container: proposal for proposal in proposals(given, container_states(given))}
+    patch = {proposal.container: proposal for proposal in assessed(given).changes.proposals}
 
     def patched(old):
         if old is None or old.name not in patch:
@@ -136,10 +181,16 @@ def applied(given):
         return replace(old, requests=_first(new.requests, old.requests), limits=_first(new.limits, old.limits))
 
     template, pod_level = tuple(map(patched, given.workload.containers)), patched(given.workload.pod_level)
-    [old] = given.workload.pods
+    annotations = given.workload.proxy_annotations | {k: v for p in patch.values() for k, v in p.annotations.items()}
+    workload = replace(given.workload, containers=template, pod_level=pod_level, proxy_annotations=annotations)
+    return rolled_out(replace(given, workload=workload))
+
+
+def rolled_out(given):
+    workload, [old] = given.workload, given.workload.pods
     injected = [one for one in old.containers if one.name == "proxy"]
-    running = pods(*map(given.limit_range.defaulted, template), *injected, pod_level=pod_level)
-    return replace(given, workload=replace(given.workload, containers=template, pod_level=pod_level, pods=(running,)))
+    made = map(given.limit_range.defaulted, (*injected_by_mesh(workload), *workload.containers))
+    return replace(given, workload=replace(workload, pods=(pods(*made, *injected, pod_level=workload.pod_level),)))
 
 
 def manifest_of(one):

@@ -10,9 +10,11 @@ from sizing.values import RESOURCES
 from tests.advice.generate import (
     any_case,
     any_limit_range,
+    any_meshed_case,
     any_recommendation,
     any_template,
     applied,
+    injected_by_mesh,
     manifest_of,
     resources_of,
 )
@@ -54,6 +56,19 @@ def test_patched_pod_is_admitted_under_any_limit_range(kube):
                 patched, with_pod_level = patched + 1, with_pod_level + (new.pod_level != old.pod_level)
     assert patched > 200
     assert with_pod_level > 15
+
+
+def test_pod_with_an_annotated_proxy_is_admitted_under_any_limit_range(kube):
+    patched = 0
+    for seed in range(20):
+        random, namespace = Random(seed), kube.namespace(f"meshed-{seed}")
+        limit_range = make_limit_range(kube, namespace, any_limit_range(random))
+        for before in (any_meshed_case(random, limit_range) for _ in range(40)):
+            if (new := applied(before).workload).proxy_annotations != before.workload.proxy_annotations:
+                spec = spec_of([*injected_by_mesh(new), *new.containers], new.pod_level)
+                assert kube.refusal_of(namespace, spec) is None, (seed, before.workload, limit_range)
+                patched += 1
+    assert patched > 100
 
 
 def test_all_patches_of_a_namespace_are_admitted_together(app, kube, client):

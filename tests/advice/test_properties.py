@@ -3,17 +3,17 @@
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
-from sizing.advice.assess import assess
 from sizing.advice.containers import present_pod
 from sizing.values import RESOURCES
-from tests.advice.generate import any_case, applied
+from tests.advice.generate import any_case, any_meshed_case, applied, assessed
 
 
-@pytest.fixture(scope="module")
-def steps():
+@pytest.fixture(scope="module", params=[any_case, any_meshed_case], ids=["keep", "annotate"])
+def steps(request):
     """A seed, a case, and that case once its patch has been rolled out."""
-    snapshots = [any_case(Random(seed)) for seed in range(2000)]
+    snapshots = [request.param(Random(seed)) for seed in range(2000)]
     found = [(seed, before, applied(before)) for seed, before in enumerate(snapshots)]
     assert sum(before != after for _, before, after in found) > len(found) / 3
     return found
@@ -32,6 +32,23 @@ def test_no_limit_falls_and_none_is_added(steps):
         for old, new in pairs(before, after):
             for r in RESOURCES:
                 assert new.limits[r] is None if old.limits[r] is None else new.limits[r] >= old.limits[r], seed
+
+
+def test_next_pod_is_the_one_that_the_rules_checked(steps):
+    for seed, before, after in steps:
+        checked, made = assessed(before).changes.after, present_pod(after)
+        assert [(c.requests, c.limits) for c in checked.containers] == [
+            (c.requests, c.limits) for c in made.containers
+        ], seed
+
+
+def test_next_patch_starts_from_the_last_one_before_its_pods_have_come(steps):
+    for seed, before, after in steps:
+        pending = replace(after, workload=replace(after.workload, pods=before.workload.pods))
+        assumed, made = assessed(pending).changes.before, present_pod(after)
+        assert [(c.requests, c.limits) for c in assumed.containers] == [
+            (c.requests, c.limits) for c in made.containers
+        ], seed
 
 
 def test_nothing_falls_while_the_workload_is_in_trouble(steps):
@@ -66,7 +83,7 @@ def test_patched_pod_fits_a_node(steps):
 
 def test_safe_saving_is_what_the_pods_reserve_less(steps):
     for seed, before, after in steps:
-        rows = assess(before).rows
+        rows = assessed(before).rows
         for r in RESOURCES:
             less = 3 * (present_pod(before).requests[r] - present_pod(after).requests[r])
             assert sum(row.safe_amounts[r] or 0 for row in rows) == pytest.approx(less, abs=2), seed
@@ -74,7 +91,7 @@ def test_safe_saving_is_what_the_pods_reserve_less(steps):
 
 def test_request_that_stays_wrong_has_a_reason(steps):
     for seed, _, after in steps:
-        for row in assess(after).rows if applied(after) == after else ():
+        for row in assessed(after).rows if applied(after) == after else ():
             for r in RESOURCES:
                 if row.proposal and row.verdicts[r] not in (None, "right") and not after.workload.pod_level:
                     assert any(note.resource == r for note in row.holds), seed
@@ -93,7 +110,7 @@ def test_patching_again_and_again_soon_changes_nothing(steps):
 def test_one_patch_is_enough_unless_a_step_or_the_pods_size_cuts_it_short(steps):
     for seed, before, after in steps:
         if before.settings.max_step is None and not before.workload.pod_level:
-            held = {code for row in assess(before).rows for code in row.held_back_by}
+            held = {code for row in assessed(before).rows for code in row.held_back_by}
             assert held & {"max_step", "node_size", "limit_range"} or applied(after) == after, seed
 
 

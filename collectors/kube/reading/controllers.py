@@ -9,7 +9,7 @@ from collectors.kube.gateway import Kind
 from collectors.kube.kinds import CONFIG_SYNC_NAMESPACE, ROLLOUTS
 from collectors.kube.reading.managers import manager_of, operator_of, team_of
 from collectors.kube.reading.objects import ContainerSpec, Controller, ControllerSpec, Meta, Unstructured
-from collectors.kube.reading.templates import NO_TEMPLATE, PodTemplate, image_of, label_selector, template_of
+from collectors.kube.reading.templates import NO_TEMPLATE, PodTemplate, image_of, label_selector, owner_template_of
 from collectors.options import DEFAULT_TEAM_LABEL
 from sizing import selectors
 from sizing.recommenders import Recommender, flags_in, parameters_from
@@ -67,7 +67,7 @@ def pod_owner_of(kind: Kind, obj: Controller, team_label: str = DEFAULT_TEAM_LAB
         settings_metadata=settings_metadata_of(meta.labels, meta.annotations),
         deleting=bool(meta.deletion_timestamp),
         whole=True,
-        template=template_of(template.spec) if template else NO_TEMPLATE,
+        template=owner_template_of(ref, template) if template else NO_TEMPLATE,
         selector=_selector(ref, spec, obj),
         operator=operator.ref if operator else None,
         manager=manager_of(meta),
@@ -109,7 +109,7 @@ def custom_pod_owner_of(kind: Kind, obj: Unstructured, team_label: str = DEFAULT
 
 def _selector(ref: Ref, spec: ControllerSpec, obj: Controller) -> Selector:
     if ref.built_in and ref.kind == "CronJob":
-        return selectors.of_labels(obj.template.metadata.labels if obj.template else {})
+        return selectors.of_labels(obj.template.labels if obj.template else {})
     is_label_map = ref.built_in and ref.kind == "ReplicationController"
     return selectors.of_labels(mapping(spec.selector)) if is_label_map else label_selector(spec.selector)
 
@@ -144,7 +144,7 @@ def _is_goldilocks_controller(container: ContainerSpec) -> bool:
 
 def _recommender(obj: Controller, containers: list[ContainerSpec]) -> Recommender | None:
     meta, template = obj.metadata, obj.template
-    labels = meta.labels | (template.metadata.labels if template else {})
+    labels = meta.labels | (template.labels if template else {})
     container = next((container for container in containers if "vpa-recommender" in container.image), None)
     # Applications have components called "recommender" too, so that label alone is not enough.
     labelled = labels.get("app") == "vpa-recommender" or (

@@ -112,11 +112,16 @@ class PodSpec(ApiObject):
 
 class TemplateMeta(ApiObject):
     labels: dict[str, str] = {}
+    annotations: Any = None  # a custom resource may hold anything here
 
 
 class Template(ApiObject):
-    metadata: TemplateMeta = msgspec.field(default_factory=TemplateMeta)
+    metadata: TemplateMeta | None = None
     spec: PodSpec = msgspec.field(default_factory=PodSpec)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.metadata.labels if self.metadata else {}
 
 
 class JobSpec(ApiObject):

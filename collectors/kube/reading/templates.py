@@ -3,14 +3,17 @@
 import re
 from collections.abc import Mapping
 
-from collectors.kube.reading.objects import Amounts, ContainerSpec, EnvVar, PodSpec
+from msgspec.structs import replace
+
+from collectors.kube.reading.objects import Amounts, ContainerSpec, EnvVar, PodSpec, Template
 from sizing import quantities, selectors
+from sizing.advice import mesh
 from sizing.heaps import Heap, heaps_in
 from sizing.placement import ANYWHERE, NODE_NAME, Placement
 from sizing.selectors import Requirement, Selector
 from sizing.values import NOTHING, RESOURCE_NAMES, RESOURCES, Resources, Value
 from sizing.vpas.model import mapping, mappings
-from sizing.workloads import POD_LEVEL, Container, Role
+from sizing.workloads import POD_LEVEL, Container, Ref, Role
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PAUSE_IMAGE = re.compile(r"(?:\w+-)?pause(?:-\w+)?")
@@ -28,6 +31,8 @@ class PodTemplate(Value, frozen=True):
     priority: int | None = None
     does_nothing: bool = False
     scopes: tuple[str, ...] = ()
+    proxy_annotations: tuple[tuple[str, str], ...] = ()
+    lacks: tuple[str, ...] = ()
 
 
 NO_TEMPLATE = PodTemplate()
@@ -47,6 +52,18 @@ def template_of(spec: PodSpec, actual: Mapping[str, Amounts] | None = None) -> P
         priority=spec.priority,
         does_nothing=bool(spec.containers) and all(map(_does_nothing, spec.containers)),
         scopes=_scopes(spec),
+    )
+
+
+def owner_template_of(owner: Ref, template: Template) -> PodTemplate:
+    """Adds what a patch of the template's annotations needs to know."""
+    annotations = template.metadata.annotations if template.metadata else None
+    given = mapping(annotations)
+    lacks = ("metadata",) * (template.metadata is None) + ("annotations",) * (annotations is None)
+    return replace(
+        template_of(template.spec),
+        proxy_annotations=tuple((key, str(given[key])) for key in mesh.KEYS if key in given),
+        lacks=() if owner.built_in else lacks,
     )
 
 
@@ -81,7 +98,17 @@ def _container(spec: ContainerSpec, role: Role, amounts: Amounts | None) -> Cont
         policy.resource_name for policy in spec.resize_policy or () if policy.restart_policy == "RestartContainer"
     }
     restarts_on = tuple(resource for resource in RESOURCES if resource in restarting)
-    return Container(spec.name, requests, limits, role, oddities, _heaps(spec, limits.memory), restarts_on)
+    container = Container(spec.name, requests, limits, role, oddities, _heaps(spec, limits.memory), restarts_on)
+    return _proxy(container, spec, amounts) if spec.name in mesh.PROXIES else container
+
+
+def _proxy(container: Container, spec: ContainerSpec, amounts: Amounts) -> Container:
+    cores = next((variable.value or "" for variable in spec.env or () if variable.name == "LINKERD2_PROXY_CORES"), "")
+    return replace(
+        container,
+        other_resources=tuple(sorted({*amounts.requests, *amounts.limits} - {*RESOURCES})),
+        threads=int(cores) if re.fullmatch(r"[0-9]{1,4}", cores) else 0,
+    )
 
 
 def _heaps(spec: ContainerSpec, limit: int | None) -> tuple[Heap, ...]:

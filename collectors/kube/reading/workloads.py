@@ -105,6 +105,8 @@ def workload_of(target: Target, neighbours: Neighbours, now: datetime) -> Worklo
         oom_restarts=dict(sorted(pair for pod in live for pair in pod.oom_restarts if pair[1] > 1)),
         overlaps=neighbours.overlaps(pod_owner.ref, pod_owner.selector, names),
         unlabelled=pod_owner.ref.is_batch and not pod_owner.ref.is_job and not pod_owner.selector,
+        proxy_annotations=dict(template.proxy_annotations),
+        template_lacks=template.lacks,
     )
 
 

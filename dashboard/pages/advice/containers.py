@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 from collectors.models import Recommendation
 from dashboard.access.scope import Scope, scope_of
 from dashboard.filters import BY_URGENCY, RecommendationFilter
-from dashboard.pages.advice.lines import line_of
+from dashboard.pages.advice.lines import has_advised_proxy, line_of
 from dashboard.pages.changes.switches import switch_of
 from dashboard.pages.trend import trend
 from dashboard.ui.answers import wants_table
@@ -42,9 +42,10 @@ def in_namespace(request: HttpRequest, cluster: str, namespace: str) -> HttpResp
     scope = scope_of(request)
     row = namespace_of(request, cluster, namespace)
     context: Json = {"namespace": row, "switch": switch_of(scope, row), "adoptable": row.adoptable_vpas}
-    if not wants_table(request):
-        context |= {"chart": trend(scope.daily_totals_of(row)), "held_back": held_back_in([row.held_back])}
     rows = scope.recommendations_of(row)
+    if not wants_table(request):
+        context["has_proxies"] = has_advised_proxy(rows)
+        context |= {"chart": trend(scope.daily_totals_of(row)), "held_back": held_back_in([row.held_back])}
     return _table(request, scope, "advice/namespace.html", rows, {"cluster": cluster, "namespace": namespace}, context)
 
 

@@ -15,11 +15,13 @@ from collectors.models import Workload
 from dashboard.access.scope import scope_of
 from dashboard.exports import stored
 from dashboard.exports.stored import BadParameter, File
+from dashboard.pages.advice.lines import has_advised_proxy
+from sizing.advice import mesh
 from sizing.advice.presets import PRESETS, Preset
 from sizing.patches import helm, managers
 from sizing.patches.blocks import NoPatch, check_advice
 from sizing.patches.selection import Plan
-from sizing.values import Json
+from sizing.values import Json, listed
 
 ABOUT: dict[Preset, str] = {
     "recommended": "The target as the request, held back wherever that would not be safe.",
@@ -42,13 +44,17 @@ def export_panel(request: HttpRequest, workload: Workload, plan: Plan) -> Json:
     """The context for templates/advice/export_panel.html."""
     path = request.GET.get("path", "").strip()
     preset, retarget = plan.selection.preset, plan.selection.hpa == "retarget"
-    manager = workload.snapshot.workload.manager
+    manager, annotate = workload.snapshot.workload.manager, plan.selection.sidecars == "annotate"
     query = {
         "preset": preset,
         "resource": plan.selection.resource or "",
         "hpa": "retarget" if retarget else "",
+        "sidecars": "annotate" if annotate else "",
         "path": path,
     }
+    states = [row.container for row in plan.assessment.rows] if plan.assessment else []
+    proxies = [state.name for state in mesh.advised(plan.snapshot, states)]
+    needs_path = path or helm.is_guess(plan.snapshot) or plan.annotations
     obstacle, exports = _obstacle(plan), []
     if obstacle is None:
         exports = _exports(workload, plan, query)
@@ -66,8 +72,11 @@ def export_panel(request: HttpRequest, workload: Workload, plan: Plan) -> Json:
             "exports": exports,
             "retarget": retarget and bool(workload.snapshot.workload.hpas),
             "other_hpa": _query(query, hpa="" if retarget else "retarget"),
+            "proxies": listed(proxies),
+            "annotate": annotate,
+            "other_sidecars": _query(query, sidecars="" if annotate else "annotate"),
             "path": path,
-            "asks_path": not obstacle and not plan.retargets and (path or helm.is_guess(plan.snapshot)),
+            "asks_path": not obstacle and not plan.retargets and needs_path,
         }
     }
 
@@ -128,6 +137,7 @@ def download(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse
         "namespace": row,
         "problem": problem,
         "chosen": request.GET,
+        "has_proxies": has_advised_proxy(scope_of(request).recommendations_of(row)),
         "ticked": list(dict.fromkeys(filter(None, request.GET.getlist("workload")))),
         "show_cost": settings.SITE.enable_cost,
         "currency": settings.JUSTRIGHT.prices.currency,

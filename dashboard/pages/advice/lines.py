@@ -1,10 +1,11 @@
 """A stored recommendation, worded for one line of a table."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
+from django.db.models import QuerySet
 from django.urls import reverse
 
 from collectors.models import Recommendation
@@ -14,6 +15,7 @@ from dashboard.ui.holds import hold_name
 from dashboard.ui.wording import amount, finding_name, finding_tone, tool_name
 from sizing.advice.assess import UNCHECKED
 from sizing.advice.containers import OLD_ADVICE
+from sizing.advice.mesh import PROXIES
 from sizing.values import RESOURCE_NAMES, RESOURCES
 
 STATES = {"waiting": "Waiting", "no_pods": "No pods", "unsupported": "Unsupported", "no_vpa": "No VPA", "off": "Off"}
@@ -23,6 +25,8 @@ _ROLES = {
     "init": ("init", "Runs once, before the other containers."),
     "stale": ("stale", "No longer in the template."),
 }
+_INJECTABLE = ("injected", "native_sidecar")
+_PROXY = "Added to the pod by its mesh. A patch can set it through the pod's annotations, if you choose that."
 
 # These findings name the same cause as a hold.
 _FINDING_OF_HOLD = {"quota": "exceeds_quota", "node_size": "exceeds_node"}
@@ -69,7 +73,10 @@ def line_of(row: Recommendation, cluster: str) -> Line:
         tags.append(Tag(str(row.update_mode), "The VPA applies its values to pods.", "badge info"))
     figures = [figures_of(row, resource) for resource in RESOURCES]
     tags += {figure.origin.text: figure.origin for figure in figures if figure.origin}.values()
-    url, patchable = workload_url(row, cluster), row.state == "ready" and row.role != "injected"
+    url, is_proxy = workload_url(row, cluster), _is_proxy(row)
+    patchable = row.state == "ready" and row.role != "injected" and not is_proxy
+    may_change = row.verdict not in (None, "right") if is_proxy else patchable and _may_change(row)
+    role = Tag(*_ROLES[row.role]) if row.role in _ROLES else None
     holds = holds_of(row.holds, {"cpu": row.cpu_held_back, "memory": row.memory_held_back}) if row.holds else []
     return Line(
         row=row,
@@ -77,14 +84,29 @@ def line_of(row: Recommendation, cluster: str) -> Line:
         url=url,
         word=row.verdict.capitalize() if row.verdict else STATES.get(row.state, "No verdict"),
         figures=figures,
-        role=Tag(*_ROLES[row.role]) if row.role in _ROLES else None,
+        role=Tag(role.text, _PROXY) if role and is_proxy else role,
         tags=tags,
         holds=holds,
         held_label=_held_label(holds[0].held.code, findings) if holds else "",
         blocks_url=f"{url}resources/?container={quote_plus(row.container)}" if patchable else None,
-        is_exportable=patchable and row.manager_tool != "operator" and _may_change(row),
+        is_exportable=may_change and row.manager_tool != "operator",
         owner=" · ".join(filter(None, (row.team and f"Team {row.team}", tool_name(row.manager_tool or "")))),
     )
+
+
+def has_advised_proxy(rows: QuerySet[Recommendation]) -> bool:
+    proxies = rows.filter(container__in=PROXIES, state="ready", role__in=_INJECTABLE).order_by()
+    kinds = proxies.values_list("cpu_origin", "memory_origin").distinct()
+    return any(map(_is_unwritten, kinds))
+
+
+def _is_proxy(row: Recommendation) -> bool:
+    return row.container in PROXIES and row.role in _INJECTABLE and _is_unwritten((row.cpu_origin, row.memory_origin))
+
+
+def _is_unwritten(origins: Iterable[str | None]) -> bool:
+    """A native sidecar has the same role whether or not it is injected, but then no request comes from the template."""
+    return all(origin in (None, "pod") for origin in origins)
 
 
 def _may_change(row: Recommendation) -> bool:

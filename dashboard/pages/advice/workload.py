@@ -26,7 +26,7 @@ from sizing.advice.containers import container_states
 from sizing.advice.presets import PRESETS
 from sizing.advice.recommended import proposals
 from sizing.patches.blocks import resources_block
-from sizing.patches.selection import Selection
+from sizing.patches.selection import SIDECAR_CHOICES, Selection
 from sizing.values import RESOURCES, Finding
 
 
@@ -50,7 +50,8 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
     preset = next((preset for preset in PRESETS if preset == request.GET.get("preset")), PRESETS[0])
     resource = next((resource for resource in RESOURCES if resource == request.GET.get("resource")), None)
     retarget = request.GET.get("hpa") == "retarget"
-    selection = Selection(resource=resource, hpa="retarget" if retarget else "keep", preset=preset)
+    sidecars = next((choice for choice in SIDECAR_CHOICES if choice == request.GET.get("sidecars")), SIDECAR_CHOICES[0])
+    selection = Selection(resource=resource, hpa="retarget" if retarget else "keep", preset=preset, sidecars=sidecars)
     # The figures and the patch below them come from one plan.
     plan, stored = workload_plan(stored_workload, selection), {row.container: row for row in stored_workload.rows.all()}
     assessment = plan.assessment
