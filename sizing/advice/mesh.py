@@ -73,10 +73,14 @@ def why_left_out(snapshot: WorkloadSnapshot, name: str) -> str:
     """Explains why annotations could change more than the intended values. Empty if they are safe to write."""
     workload, mesh, vpa = snapshot.workload, PROXIES[name], snapshot.vpa
     given, pod_sets = _given(mesh, workload), workload.pods or ()
-    start = f"The patch leaves {name} out, because"
+    start = "The patch leaves the proxy out, because"
     for (_, resource), key in mesh.keys.items():
         if key in given and quantities.amount(resource, given[key]) is None:
             return f"{start} the annotation {key} is {quoted(given[key])}, which is not an amount. Correct it first."
+    pod_level = workload.pod_level
+    # Kubernetes defaults that request to the containers' sum before the proxy is injected, and refuses a larger sum.
+    if pod_level and pod_level.limits and any(pod_level.requests[resource] is None for resource in RESOURCES):
+        return f"{start} the pod's own resources lack a request, and its default would not cover the proxy."
     if len(given) == len(mesh.keys) or (given and mesh.drops_defaults):
         return ""
     # The VPA's webhook lists the containers that it saw, and a resize in place reaches the others too.
@@ -97,7 +101,6 @@ def in_template(snapshot: WorkloadSnapshot) -> WorkloadSnapshot:
         if (running := pod.container(name)) is None or why_left_out(snapshot, name):
             continue
         proxy = _next(PROXIES[name], workload, running)
-        added.append(proxy)
         # Older versions of Linkerd give the init container values of its own.
         added += [
             replace(init, requests=proxy.requests, limits=proxy.limits, copy_of=name)
@@ -106,6 +109,7 @@ def in_template(snapshot: WorkloadSnapshot) -> WorkloadSnapshot:
             and init.name not in own
             and (init.requests, init.limits) == (running.requests, running.limits)
         ]
+        added.append(proxy)
     return replace(snapshot, workload=replace(workload, containers=(*workload.containers, *added)))
 
 

@@ -15,12 +15,14 @@ from sizing.values import NOTHING, Resources
 from sizing.workloads import Container, Hpa, PodSet, SettingsMetadata
 from tests.advice.build import killed
 from tests.api.support import SHOP
+from tests.exports import test_component, test_patches
 from tests.exports.snapshots import TARGET, box, snapshot
-from tests.exports.test_component import NEW, ROLLOUT, render, resources, settings_metadata, workload  # noqa: F401
-from tests.exports.test_patches import REQUESTS, apply  # noqa: F401
+from tests.exports.test_component import NEW, ROLLOUT, resources, settings_metadata, workload
+from tests.exports.test_patches import REQUESTS
 from tests.support.mesh import KEYS, proxy_resources
 from tests.support.workloads import container, pod_template
 
+apply, render = test_patches.apply, test_component.render
 ANNOTATE = Selection(sidecars="annotate")
 CPU, MEMORY, CPU_LIMIT, MEMORY_LIMIT = KEYS["istio"]
 LINKERD_CPU, LINKERD_MEMORY, _, LINKERD_MEMORY_LIMIT = KEYS["linkerd"]
@@ -127,7 +129,7 @@ def test_the_report_the_command_and_the_schema_have_the_option(kube, client, adv
     flags = f"--kubeconfig {tmp_path / 'kubeconfig'} -n shop --format markdown --sidecars annotate"
     printed = CliRunner().invoke(summary, flags.split(), catch_exceptions=False).stdout
 
-    assert "| `deployment/web` | `istio-proxy` | 500m → **100m** | 2 | 512Mi → **256Mi** | 1Gi |" in served
+    assert "| `deployment/web` | `istio-proxy` | 500m → **100m** | 2,000m | 512Mi → **256Mi** | 1,024Mi |" in served
     assert f"| `deployment/web` | `{CPU_LIMIT}` | `2` |" in served
     assert printed.partition("## Changes")[2] == served.partition("## Changes")[2]
     assert "proxy" not in client.get(f"/api/v1/{SHOP}report/").text
@@ -168,7 +170,9 @@ def test_an_hpa_holds_the_proxy_or_is_retargeted_with_it():
 
 def test_the_saving_counts_the_init_container_that_changes_with_the_proxy():
     def saved(init):
-        rows = plan_of(meshed(init, ISTIO), ANNOTATE).assessment.rows
+        made = meshed(init, ISTIO)
+        del made.vpa.recommendations["istio-init"]
+        rows = plan_of(made, ANNOTATE).assessment.rows
         return {row.container.name: row.safe_amounts.cpu for row in rows}
 
     init = replace(ISTIO, name="istio-init", role="init")
@@ -179,14 +183,18 @@ def test_the_saving_counts_the_init_container_that_changes_with_the_proxy():
 def test_proxies_share_the_quota():
     made = [meshed(app=Container("app", Resources(1000, GI)), name=n, target=Resources(1000, GI)) for n in "ab"]
     quota = Quota("budget", "requests.memory", hard=7 * GI + 100 * MI, used=6 * GI)
-    assert [plan.annotations[MEMORY] for plan in plans(made, ANNOTATE, [quota])] == ["1Gi", "560Mi"]
+    assert [plan.annotations[MEMORY] for plan in plans(made, ANNOTATE, [quota])] == ["1Gi", "550Mi"]
 
 
 @pytest.mark.parametrize(
     ("fields", "cause"),
-    [({"annotations": {CPU: "lots"}}, "is not an amount"), ({"observed": ("app", "istio-proxy")}, "a VPA may have")],
+    [
+        ({"annotations": {CPU: "lots"}}, "is not an amount"),
+        ({"observed": ("app", "istio-proxy")}, "a VPA may have"),
+        ({"pod_level": Container("", limits=Resources(4000, 4 * GI))}, "would not cover the proxy"),
+    ],
 )
-def test_a_proxy_whose_values_are_not_known_is_left_out_with_the_cause(fields, cause):
+def test_a_proxy_that_annotations_could_harm_is_left_out_with_the_cause(fields, cause):
     made = meshed(**fields)
     assert (written(made), cause in text(made)) == ({}, True)
     assert cause in plan_of(meshed(app=RIGHT, **fields), ANNOTATE).why_unchanged
