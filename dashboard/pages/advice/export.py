@@ -74,6 +74,7 @@ def export_panel(request: HttpRequest, workload: Workload, plan: Plan) -> Json:
             "other_hpa": _query(query, hpa="" if retarget else "retarget"),
             "proxies": listed(proxies),
             "annotate": annotate,
+            "has_annotations": bool(plan.annotations),
             "other_sidecars": _query(query, sidecars="" if annotate else "annotate"),
             "path": path,
             "asks_path": not obstacle and not plan.retargets and needs_path,
