@@ -58,7 +58,8 @@ def checkpoint_of(aggregate: UsageAggregate) -> Checkpoint:
         version=VERSION,
         first_sample_start=datetime.fromtimestamp(aggregate.first, UTC),
         last_sample_start=datetime.fromtimestamp(aggregate.last, UTC),
-        total_samples_count=aggregate.samples,
+        # A checkpoint's age is inferred from this, at one sample a minute. Prometheus' samples stand for five.
+        total_samples_count=max(aggregate.samples, round(aggregate.cpu_seconds / 60)),
         cpu_histogram=Histogram.of_weights(aggregate.cpu),
         memory_histogram=Histogram.of_weights(peaks),
     )

@@ -4,15 +4,15 @@ import re
 from datetime import timedelta
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
-from collectors.models import Job, OomKill, UsageHistory
+from collectors.models import Job, OomKill, Usage, UsageHistory
 from collectors.usage import rounds
 from collectors.usage.prometheus import stored
 from collectors.usage.prometheus.client import Client
 from tests.api.support import SHOP
 from tests.builtin.test_round import BALANCED, CHOICE, VPA
-from tests.pages.browsing import text_of
 from tests.prometheus.shop import DAY, HOUR
 from tests.support import series
 from tests.support.http import api, call
@@ -75,7 +75,7 @@ def test_cluster_without_the_vpa_gets_advice_and_no_complaint(shop, app, kube, c
     page = client.get(f"/{WEB}").text
     assert "From Prometheus, by justright-balanced" in page
     assert re.search(r"The CPU usage of app since \d+ \w+ peaked at 300m. Its request is 500m.", page)
-    assert f"from Prometheus at {shop.store.url}" in text_of(client.get("/health/"))
+    assert f"from Prometheus at <code>{shop.store.url}<" in client.get(reverse("health")).text
     [usage] = client.get(f"/api/v1/{WEB}usage/").json()["containers"]
     assert (usage["days"], len(usage["hours"])) == (pytest.approx(8, abs=0.02), pytest.approx(193, abs=1))
     assert {hour["memory_peak_bytes"] for hour in usage["hours"]} == {200 * MI}
@@ -236,8 +236,7 @@ def test_built_in_recommender_starts_from_the_history_and_counts_each_minute_onc
         {},
     )
     [usage] = client.get(f"/api/v1/{WEB}usage/").json()["containers"]
-    assert usage["samples"] < 3 * 288 + 5
-    assert rounds.Usage.objects.get(built_in=True).days == pytest.approx(3, abs=0.01)
+    assert [usage["days"], Usage.objects.get(built_in=True).days] == pytest.approx([3, 3], abs=0.01)
 
 
 def test_toggle_gives_advice_from_a_running_server_and_a_restart_counts_nothing_twice(shop, kube, spawn, tmp_path):
