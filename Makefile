@@ -5,13 +5,16 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
 
-.PHONY: run demo test bench lint lock
+.PHONY: run demo scan test bench lint lock
 
 run: .venv/.runtime
 	@$(BIN)/justright serve --or-demo $(ARGS)
 
 demo: .venv/.runtime
 	@$(BIN)/justright demo $(ARGS)
+
+scan: .venv/.runtime
+	@$(BIN)/justright scan $(ARGS)
 
 # pytest's exit code 5 means that no test was selected, which ARGS may cause.
 test: .venv/.dev
@@ -39,7 +42,7 @@ $(BIN)/pip:
 	@$(or $(PYTHON),$(error Python 3.11 or newer was not found. Install it, or name it: make PYTHON=/path/to/python)) -m venv .venv
 
 .venv/.runtime: requirements.txt pyproject.toml | $(BIN)/pip
-	@echo "Installing Justright into .venv"
+	@echo "Installing Justright into .venv" >&2
 	@$(INSTALL) --no-deps --requirement requirements.txt --editable .
 	@touch $@
 
