@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import ceiling, intervals, live, pages, release, syncs
+from benchmarks import ceiling, intervals, live, pages, release, scan, syncs
 from benchmarks.cluster import Shape
 from benchmarks.figures import Figure, table
 from benchmarks.run import Run
@@ -22,7 +22,7 @@ MEASURES = {
         *(syncs.sync, syncs.growth, syncs.checkpoints),
         *(pages.pages, pages.apart, pages.grants, pages.csv),
         *(live.toggle, live.watch, intervals.intervals, intervals.churn),
-        *(syncs.recommender, ceiling.ceiling),
+        *(syncs.recommender, scan.scan, ceiling.ceiling),
     )
 }
 DATABASES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
@@ -36,7 +36,14 @@ DATABASES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
 @click.option(
     "--release", "commit", default=release.LAST_RELEASE, show_default=True, help="The commit to compare with."
 )
-def main(measures: tuple[str, ...], namespaces: int, database: str | None, keep: Path | None, commit: str) -> None:
+@click.option(
+    "--krr",
+    type=click.Path(exists=True, dir_okay=False, executable=True, resolve_path=True, path_type=Path),
+    help="KRR's executable, to compare the scan with.",
+)
+def main(
+    measures: tuple[str, ...], namespaces: int, database: str | None, keep: Path | None, commit: str, krr: Path | None
+) -> None:
     """Measure Justright on a real API server, by default in every way. Exits with 1 if a target is missed."""
     if namespaces % 10:
         raise click.BadParameter("give a multiple of 10, since a tenth is measured too.", param_hint="--namespaces")
@@ -50,7 +57,7 @@ def main(measures: tuple[str, ...], namespaces: int, database: str | None, keep:
         for name in [database] if database else DATABASES:
             figures = columns[DATABASES[name]] = []
             postgres = servers.enter_context(Postgres()) if name == "postgres" else None
-            with Run(Shape(namespaces, 20), keep, release_folder, postgres) as run:
+            with Run(Shape(namespaces, 20), keep, release_folder, postgres, krr) as run:
                 for measure in (MEASURES[key] for key in MEASURES if key in measures or not measures):
                     for figure in measure(run):
                         click.echo(f"{name}: {figure.measure}: {figure} (load {os.getloadavg()[0]:.1f})", err=True)

@@ -8,16 +8,17 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from tests.support.servers import Server
 from tests.support.spawning import Justright
 from tests.support.waiting import wait_for
 
 
-def cpu_seconds(process: Justright) -> float:
+def cpu_seconds(process: Justright | Server) -> float:
     # The id of another process's CPU clock, as clock_getcpuclockid(3) makes it on Linux.
     return time.clock_gettime((~process.process.pid << 3) | 2)
 
 
-def await_idle(process: Justright, patience: float) -> None:
+def await_idle(process: Justright | Server, patience: float) -> None:
     def is_idle() -> bool:
         before = cpu_seconds(process)
         time.sleep(4)

@@ -20,9 +20,11 @@ class Run(ExitStack):
         keep: Path | None,
         release_folder: Callable[[], Path],
         postgres: Postgres | None,
+        krr: Path | None,
     ) -> None:
         super().__init__()
-        self._shape, self._keep, self._postgres = shape, keep, postgres
+        self.keep, self.krr = keep, krr
+        self._shape, self._postgres = shape, postgres
         self._release_folder = release_folder
         self._clusters: dict[Shape, Cluster] = {}
         self._servers = self.enter_context(ExitStack())
@@ -53,5 +55,5 @@ class Run(ExitStack):
     def _cluster_of(self, shape: Shape) -> Cluster:
         if shape not in self._clusters:
             click.echo(f"Starting a cluster of {shape.namespaces:,} × {shape.each:,} workloads", err=True)
-            self._clusters[shape] = self._servers.enter_context(loaded(shape, self._keep))
+            self._clusters[shape] = self._servers.enter_context(loaded(shape, self.keep))
         return self._clusters[shape]

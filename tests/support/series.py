@@ -11,6 +11,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from tests.support.client import present
 
@@ -150,11 +151,11 @@ def container_restarts(
         return max((at for at in ends if at <= time), default=None)
 
     prefix = "kube_pod_container_status"
-    made = _gauge(f"{prefix}_restarts_total", labels, times, lambda time: bisect_right(ends, time))
+    made = _gauge(f"{prefix}_restarts_total", labels, times, partial(bisect_right, ends) if ends else 0)
     for reason in sorted(set(reasons.values())):
         shown = [time for time in times if reasons.get(last_end(time)) == reason]
         made += _gauge(f"{prefix}_last_terminated_reason", labels | {"reason": reason}, shown, 1)
-    if timestamps:
+    if timestamps and ends:
         made += _gauge(f"{prefix}_last_terminated_timestamp", labels, times, last_end)
     return made
 
