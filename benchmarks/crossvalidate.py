@@ -1,98 +1,62 @@
-"""Cross-validates the built-in recommenders' margins by job: `python -m benchmarks.crossvalidate TRACE`.
+"""Scores the rules on each half of a trace's jobs: `python -m benchmarks.crossvalidate TRACE...`.
 
-Margins are chosen on some jobs and scored on the others. The shape of the rule is not part of that choice.
+The built-in rule and its margins were chosen on one half. Tune on that half only, or the other proves nothing.
 """
 
-from collections.abc import Mapping, Sequence
-from itertools import cycle, product
+from collections.abc import Iterable, Mapping, Sequence
 from random import Random
-from typing import IO, NamedTuple
+from typing import IO
 
 import click
-from msgspec.structs import replace
 
 from dashboard.cli.backtest import load, table
 from sizing.backtest.replay import Score, combined, replay
 from sizing.backtest.rules import BuiltIn, Krr, Vpa
-from sizing.builtin.profiles import BALANCED, PROFILES, SAFE, Profile
+from sizing.builtin.profiles import BALANCED, PROFILES, SAFE
 from sizing.values import InvalidValue
 
-FOLDS, HALVES = 8, 200
-SPARE_SLACK = 0.005  # kept in hand when margins are chosen
+RESAMPLES = 1000
+MEMORY = ("memory_slack", "memory_overruns")
+GOALS = ((BALANCED.name, "vpa", ("cpu_slack", "cpu_above", *MEMORY)), (SAFE.name, "krr", MEMORY))
 Days = Mapping[str, Mapping[str, Sequence[Score]]]  # by job and rule
 
 
-class Goal(NamedTuple):
-    cpu_slack: float
-    cpu_above: float
-    memory_slack: float
-    overruns_a_day: float
-
-    def met(self, score: Score) -> tuple[bool, ...]:
-        return (
-            score.cpu_slack < self.cpu_slack,
-            score.cpu_above < self.cpu_above,
-            score.memory_slack < self.memory_slack,
-            score.memory_overruns / score.job_days <= self.overruns_a_day,
-        )
-
-
-GOALS = {BALANCED.name: Goal(0.27, 0.0145, 0.255, 8 / 448), SAFE.name: Goal(0.30, 0.007, 0.285, 2 / 448)}
-# CPU and memory don't affect each other, so one candidate tries a value for each.
-CANDIDATES = [
-    Profile(f"candidate-{index}", index / 200, least, most)
-    for index, (least, most) in enumerate(product((0.05, 0.07, 0.09, 0.11), (0.12, 0.16, 0.2, 0.25, 0.3)))
-]
-
-
 @click.command()
-@click.argument("trace", type=click.File("rb"))
-def main(trace: IO[bytes]) -> None:
-    try:
-        jobs = load(trace)
-    except InvalidValue as error:
-        raise click.ClickException(str(error)) from None
-    profiles = [*PROFILES.values(), *CANDIDATES]
-    days = {job: found for job in jobs if (found := replay(jobs[job], [Vpa(), Krr(), BuiltIn(profiles)]))}
-    if len(days) < FOLDS:
-        raise click.ClickException(f"It takes {FOLDS} jobs with over three days each, and there are {len(days)}.")
-    names, chance = sorted(days), Random(0)
-    chance.shuffle(names)
-    scores = {rule: _score(days, names, rule) for rule in ("vpa", "krr", *PROFILES)}
-    scores |= {f"{rule}, held out": _held_out(days, names, goal) for rule, goal in GOALS.items()}
-    click.echo(table(scores))
-
-    click.echo(f"\nShare of {HALVES} random halves of the jobs on which the shipped margins meet each goal:")
-    halves = [chance.sample(names, len(names) // 2) for _ in range(HALVES)]
-    for rule, goal in GOALS.items():
-        met = zip(*(goal.met(_score(days, half, rule)) for half in halves), strict=True)
-        shares = (f"{field} {sum(found) / HALVES:.0%}" for field, found in zip(Goal._fields, met, strict=True))
-        click.echo(f"{rule}: {', '.join(shares)}")
+@click.argument("traces", type=click.File("rb"), nargs=-1, required=True)
+def main(traces: Sequence[IO[bytes]]) -> None:
+    for trace in traces:
+        try:
+            jobs = load(trace)
+        except InvalidValue as error:
+            raise click.ClickException(f"{trace.name}: {error}") from None
+        profiles = tuple(PROFILES.values())
+        days = {job: found for job in jobs if (found := replay(jobs[job], [Vpa(), Krr(), BuiltIn(profiles)]))}
+        if len(days) < 2:
+            raise click.ClickException(f"{trace.name}: it takes two jobs with over three days each.")
+        names = sorted(days)
+        Random(0).shuffle(names)
+        chosen_on, held_out = names[: len(names) // 2], names[len(names) // 2 :]
+        for title, part in (("held out", held_out), ("chosen on", chosen_on), ("all", names)):
+            click.echo(f"\n{trace.name}, {title}: {len(part)} jobs")
+            click.echo(table({rule: _score(days, part, rule) for rule in ("vpa", "krr", *PROFILES)}))
+        click.echo(f"\nShare of {RESAMPLES} resamples of the held-out jobs in which the score is strictly better:")
+        for rule, rival, fields in GOALS:
+            click.echo(f"{rule} against {rival}: {', '.join(_wins(days, held_out, rule, rival, fields))}")
 
 
 def _score(days: Days, jobs: Sequence[str], rule: str) -> Score:
     return combined(day for job in jobs for day in days[job][rule])
 
 
-def _held_out(days: Days, jobs: Sequence[str], goal: Goal) -> Score:
-    """Each fold gets the margins that were safest on the other folds, within the goal's slack."""
-    folds, scored = dict(zip(jobs, cycle(range(FOLDS)))), []
-    for fold in range(FOLDS):
-        tried = {c.name: _score(days, [job for job in jobs if folds[job] != fold], c.name) for c in CANDIDATES}
-        _, _, cpu = min(
-            (max(s.cpu_slack + SPARE_SLACK - goal.cpu_slack, 0), s.cpu_above, name) for name, s in tried.items()
-        )
-        *_, memory = min(
-            (max(s.memory_slack + SPARE_SLACK - goal.memory_slack, 0), s.memory_overruns, -s.memory_slack, name)
-            for name, s in tried.items()
-        )
-        scored += [
-            replace(by_memory, cpu_slack=by_cpu.cpu_slack, cpu_above=by_cpu.cpu_above, evictions=None)
-            for job in jobs
-            if folds[job] == fold
-            for by_cpu, by_memory in zip(days[job][cpu], days[job][memory], strict=True)
+def _wins(days: Days, jobs: Sequence[str], rule: str, rival: str, fields: Sequence[str]) -> Iterable[str]:
+    for field in fields:
+        leads = [
+            sum(getattr(theirs, field) - getattr(ours, field) for ours, theirs in zip(by[rule], by[rival], strict=True))
+            for by in map(days.__getitem__, jobs)
         ]
-    return combined(scored)
+        chance = Random(0)
+        wins = sum(sum(chance.choices(leads, k=len(leads))) > 0 for _ in range(RESAMPLES))
+        yield f"{field} {wins / RESAMPLES:.0%}"
 
 
 if __name__ == "__main__":

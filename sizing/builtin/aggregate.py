@@ -11,7 +11,8 @@ from operator import attrgetter
 import msgspec
 
 from sizing.advice.oom import Bump
-from sizing.usage.histogram import EDGES
+from sizing.builtin.profiles import CPU_PERCENTILE
+from sizing.usage.histogram import EDGES, Histogram
 from sizing.values import Resource
 from sizing.workloads import Kill
 
@@ -20,7 +21,12 @@ DAYS_KEPT = 8  # whole days besides today, so that a weekly peak is still there 
 MAX_SAMPLE_SECONDS = 900
 FIRST_SAMPLE_SECONDS = 60
 MAX_STEPS = 3
-_CPU_ENDS = tuple(map(float, EDGES["cpu"][1:]))
+_VPA_ENDS = tuple(map(float, EDGES["cpu"][1:]))
+# The VPA's buckets are 10m wide at least, which is too coarse for a small container. These start at 0.5m.
+_FINE_EDGES = tuple(10 * (1.05**index - 1) for index in range(300))
+_FINE_ENDS = _FINE_EDGES[1:-1]
+# A histogram that blends all days has to be read higher up to stand for the busiest one.
+_BLENDED_PERCENTILE = 0.95
 
 Sample = tuple[float, float | None, float | None]  # time, millicores, bytes; None where that was not measured
 
@@ -44,7 +50,7 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
     samples: int = 0
     cpu_seconds: float = 0.0
     memory_seconds: float = 0.0
-    cpu: dict[int, float] = {}  # seconds in each of the VPA's buckets, times `growth`
+    cpu: dict[int, float] = {}  # for the chart: seconds in each of the VPA's buckets, times `growth`
     growth: float = 1.0  # doubles daily, which is the same as halving all that came before
     days: list[Day] = []
     pods: dict[str, float] = {}  # the time of each pod's latest sample
@@ -52,6 +58,13 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
     held: dict[str, tuple[int, int]] = {}  # each recommender's current CPU and memory targets, or 0
     days_kept: int = DAYS_KEPT
     settled_until: float = 0.0  # `held` is up to date for samples before this time
+    cpu_today: dict[int, float] = {}  # seconds in each fine bucket
+    cpu_days: list[float] = []  # the busy level of each earlier day, oldest first
+
+    def __post_init__(self) -> None:
+        # An aggregate from an earlier release has only the chart's histogram.
+        if self.cpu and not (self.cpu_today or self.cpu_days):
+            self.add_cpu_history(Histogram.of_weights(self.cpu))
 
     def is_young(self, resource: Resource) -> bool:
         return (self.cpu_seconds if resource == "cpu" else self.memory_seconds) < DAY
@@ -63,6 +76,22 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
     @property
     def after_kill(self) -> int:
         return max([day.after_kill for day in self.days], default=0)
+
+    def busy_today(self, seconds: float) -> float:
+        """The percentile of today's CPU use, in a day of at least `seconds` whose unseen part is idle."""
+        wanted = max(sum(self.cpu_today.values()), seconds) * (1 - CPU_PERCENTILE)
+        for bucket in sorted(self.cpu_today, reverse=True):
+            if (weight := self.cpu_today[bucket]) >= wanted:
+                start, end = _FINE_EDGES[bucket : bucket + 2]
+                return end - (end - start) * wanted / weight
+            wanted -= weight
+        return 0.0
+
+    def add_cpu_history(self, histogram: Histogram) -> None:
+        """Counts a histogram in the VPA's buckets as one day."""
+        end = histogram.percentile("cpu", _BLENDED_PERCENTILE)
+        start = max([edge for edge in EDGES["cpu"] if edge < end], default=0)
+        self._add_cpu_day((start + end) / 2)
 
     def day(self, at: float) -> Day:
         number = int(at // DAY)
@@ -81,15 +110,17 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
         """
         # Comparisons stand in for min() and max(), which would double the time that a replay of history takes.
         newest = fullest = cpu_seconds = memory_seconds = 0.0
-        pods, weights, replicas = self.pods, self.cpu, len(samples)
+        pods, chart, today, replicas = self.pods, self.cpu, self.cpu_today, len(samples)
         for pod, (at, cpu, memory) in samples.items():
             seconds = at - pods[pod] if pod in pods else FIRST_SAMPLE_SECONDS
             if seconds <= 0:
                 continue
             share = (seconds if seconds < MAX_SAMPLE_SECONDS else MAX_SAMPLE_SECONDS) / replicas
             if cpu is not None:
-                bucket = bisect_right(_CPU_ENDS, cpu)
-                weights[bucket] = weights.get(bucket, 0.0) + share * self.growth
+                bucket = bisect_right(_VPA_ENDS, cpu)
+                chart[bucket] = chart.get(bucket, 0.0) + share * self.growth
+                bucket = bisect_right(_FINE_ENDS, cpu)
+                today[bucket] = today.get(bucket, 0.0) + share
                 cpu_seconds += share
             if memory is not None:
                 memory_seconds += share
@@ -106,6 +137,10 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
             newest = now
         if newest < self.last:
             newest = self.last
+        # A few hours say little of a day, so they count towards the next one.
+        if newest // DAY > self.last // DAY and sum(today.values()) >= DAY / 2:
+            self._add_cpu_day(self.busy_today(DAY))
+            self.cpu_today = {}
         self.first, self.last = self.first or newest, newest
         self.cpu_seconds += cpu_seconds
         self.memory_seconds += memory_seconds
@@ -140,6 +175,9 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
         needed = min(bump.after(used if together else max(used, self.after_kill)), most)
         day = self.day(at)
         day.after_kill, self.last_kill = max(day.after_kill, needed), (kill.pod, at)
+
+    def _add_cpu_day(self, busy: float) -> None:
+        self.cpu_days = [*self.cpu_days, busy][-self.days_kept :]
 
     def _age(self, seconds: float) -> None:
         self.growth *= 2 ** (seconds / DAY)

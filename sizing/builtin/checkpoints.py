@@ -33,9 +33,9 @@ def inherit(aggregate: UsageAggregate, checkpoint: Checkpoint, now: float) -> No
         total = DAY / math.log(2) * -math.expm1(-checkpoint.days * math.log(2)) * aggregate.growth
         for bucket, share in _shares(checkpoint.cpu_histogram).items():
             aggregate.cpu[bucket] = aggregate.cpu.get(bucket, 0.0) + share * total
+        aggregate.add_cpu_history(checkpoint.cpu_histogram)
         aggregate.cpu_seconds = max(aggregate.cpu_seconds, seconds)
     if peak := checkpoint.memory_histogram.percentile("memory", _PEAK):
-        # A checkpoint has no averages. Adding seconds but no byte_seconds maximises the swing, and so the headroom.
         day = aggregate.day(end)
         day.peak, day.seconds = max(day.peak, float(peak)), day.seconds + min(seconds, DAY)
         day.inherited = _shares(checkpoint.memory_histogram)

@@ -5,22 +5,21 @@ from sizing.quantities import MI
 from sizing.recommenders import Parameters, Recommender
 from sizing.values import Resource, Value
 
-CPU_PERCENTILE = 0.98
+CPU_PERCENTILE = 0.9
 FLOOR: dict[Resource, int] = {"cpu": 10, "memory": 32 * MI}
 
 
 class Profile(Value, frozen=True):
     name: str
     cpu_margin: float
-    least_headroom: float  # over the memory peak, for a container whose memory never moves
-    most_headroom: float
+    memory_margin: float
     description: str = ""
 
     def recommender(self, bump: Bump) -> Recommender:
         parameters = Parameters(
             target_cpu_percentile=CPU_PERCENTILE,
             target_memory_percentile=1.0,
-            margin=self.least_headroom,
+            margin=self.memory_margin,
             pod_min_cpu_millicores=FLOOR["cpu"],
             pod_min_memory_mb=FLOOR["memory"] / MI,
             round_memory_bytes=MI,
@@ -32,16 +31,14 @@ class Profile(Value, frozen=True):
 
 BALANCED = Profile(
     "justright-balanced",
-    cpu_margin=0.01,
-    least_headroom=0.07,
-    most_headroom=0.12,
-    description="Requests less: 7% to 12% over the week's memory peak, so a spike well beyond any seen can overrun it.",
+    cpu_margin=0.115,
+    memory_margin=0.10,
+    description="Requests less: 10% to 32% over the week's memory peak, so a spike far beyond any seen can overrun it.",
 )
 SAFE = Profile(
     "justright-safe",
-    cpu_margin=0.05,
-    least_headroom=0.09,
-    most_headroom=0.25,
-    description="Pays for fewer overruns: 9% to 25% over the week's memory peak, and 4% more CPU than balanced.",
+    cpu_margin=0.17,
+    memory_margin=0.13,
+    description="Pays for fewer overruns: 13% to 36% over the week's memory peak, and 5% more CPU than balanced.",
 )
 PROFILES = {profile.name: profile for profile in (BALANCED, SAFE)}

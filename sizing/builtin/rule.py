@@ -4,16 +4,18 @@ import math
 from collections.abc import Iterable, Mapping
 
 from sizing.builtin.aggregate import DAY, HOUR, Sample, UsageAggregate
-from sizing.builtin.profiles import CPU_PERCENTILE, FLOOR, PROFILES, Profile
-from sizing.quantities import tidy
+from sizing.builtin.profiles import FLOOR, PROFILES, Profile
+from sizing.quantities import MI, tidy
 from sizing.usage.estimator import capped
-from sizing.usage.histogram import EDGES, LAST
 from sizing.values import NOTHING, RESOURCES, Resource, Resources
 from sizing.vpas.model import NO_POLICY, ContainerPolicy, Recommendation
 
-CPU_SWING = 0.15
-# A target stays while the need is within this band. The memory band is below the least headroom, so the peak fits.
-CPU_BAND, CPU_MIN_STEP, MEMORY_BAND = 0.02, 5, 0.03
+CPU_FADING = 0.985  # what a day's level still counts for, a day later
+CPU_EXTRA = 2  # millicores, since a share of a small amount is no margin
+SWING_SHARE, MOST_OVER_PEAK = 0.7, 1.2
+INHERITED_MEAN = 0.9  # as a share of the peak, since a checkpoint has no means
+# A target stays while the need is within this band. It is below the least memory margin, so the peak fits.
+BAND, CPU_MIN_STEP = 0.02, 2
 _LOWER: dict[Resource, float] = {"cpu": 0.7, "memory": 0.9}
 # The upper bound's factor, by days of samples. None is below the VPA's 1 + 1 / days, from which clients infer age.
 _UPPER = ((4, 1.25), (2, 1.5), (1, 2.0), (0, 10.0))
@@ -41,19 +43,18 @@ def learn(
 
 def settle(aggregate: UsageAggregate, profiles: Iterable[Profile] = _ALL) -> None:
     """Moves each recommender's target to the present need, if the need has left the band around the target."""
-    busy, peak = _busy_cpu(aggregate.cpu), aggregate.peak
-    swing = _memory_swing(aggregate) / peak if peak else 0.0
+    busy, full = _busy_cpu(aggregate), _full_memory(aggregate)
     young_cpu, young_memory = aggregate.is_young("cpu"), aggregate.is_young("memory")
     for profile in profiles:
         cpu, memory = aggregate.held.get(profile.name, (0, 0))
         if aggregate.cpu_seconds:
-            need = busy * (1 + profile.cpu_margin)
-            if not cpu or _is_outside_band(need, cpu, max(cpu * CPU_BAND, CPU_MIN_STEP), young_cpu):
+            need = busy * (1 + profile.cpu_margin) + CPU_EXTRA
+            if not cpu or _is_outside_band(need, cpu, max(cpu * BAND, CPU_MIN_STEP), young_cpu):
                 cpu = max(math.ceil(need), FLOOR["cpu"])
         if aggregate.memory_seconds:
-            need = peak * (1 + min(profile.least_headroom + swing, profile.most_headroom))
-            if not memory or _is_outside_band(need, memory, memory * MEMORY_BAND, young_memory):
-                memory = max(tidy("memory", math.ceil(need)), FLOOR["memory"])
+            need = full * (1 + profile.memory_margin)
+            if not memory or _is_outside_band(need, memory, max(memory * BAND, MI), young_memory):
+                memory = max(tidy("memory", round(need)), FLOOR["memory"])
         aggregate.held[profile.name] = cpu, memory
 
 
@@ -93,27 +94,21 @@ def _is_outside_band(need: float, held: int, band: float, young: bool) -> bool:
     return need > held + band or (need < held - band and not young)
 
 
-def _busy_cpu(weights: Mapping[int, float]) -> float:
-    """The high percentile, plus a share of its distance from the median. It interpolates within a bucket."""
-    edges, total = EDGES["cpu"], sum(weights.values())
-    wanted, above, high = total * (1 - CPU_PERCENTILE), 0.0, None
-    for bucket in sorted(weights, reverse=True):
-        weight = weights[bucket]
-        while above + weight >= wanted:
-            end = edges[min(bucket + 1, LAST)]
-            # The first bucket is all that lies under the floor.
-            amount = end - (end - edges[bucket]) * (wanted - above) / weight if bucket else 0.0
-            if high is not None:
-                return high + CPU_SWING * (high - amount)
-            high, wanted = amount, total / 2
-        above += weight
-    return 0.0
+def _busy_cpu(aggregate: UsageAggregate) -> float:
+    """The level of the busiest day. Earlier days fade as today fills up, so that midnight makes no step."""
+    busiest = aggregate.busy_today(min(aggregate.cpu_seconds, DAY))
+    share = CPU_FADING ** (sum(aggregate.cpu_today.values()) / DAY)
+    for busy in reversed(aggregate.cpu_days):
+        busiest, share = max(busiest, busy * share), share * CPU_FADING
+    return busiest
 
 
-def _memory_swing(aggregate: UsageAggregate) -> float:
-    """How far a day's peak usually lies above its mean."""
-    excess = seconds = 0.0
+def _full_memory(aggregate: UsageAggregate) -> float:
+    """The peak, or more if memory swings widely every day. A single outlier adds little to the daily averages."""
+    peaks = means = seconds = 0.0
     for day in aggregate.days:
-        excess += day.peak * day.seconds - day.byte_seconds
+        peaks += day.peak * day.seconds
+        means += day.peak * day.seconds * INHERITED_MEAN if day.inherited else day.byte_seconds
         seconds += day.seconds
-    return excess / seconds
+    peak, likely = aggregate.peak, (peaks + SWING_SHARE * (peaks - means)) / seconds if seconds else 0.0
+    return min(max(peak, likely), peak * MOST_OVER_PEAK)

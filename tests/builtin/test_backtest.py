@@ -35,7 +35,7 @@ def test_flat_job_is_scored_from_its_fourth_day():
     assert (scores["krr"].cpu_slack, scores["krr"].memory_slack) == pytest.approx((0, 1 - 1 / 1.15))
     # The VPA's bucket for 1000m ends at 1016.28m.
     assert scores["vpa"].cpu_slack == pytest.approx(1 - 1000 / (1016.28 * 1.15), abs=1e-5)
-    assert scores["justright-safe"].memory_slack == pytest.approx(1 - 1 / 1.09, abs=1e-3)
+    assert scores["justright-safe"].memory_slack == pytest.approx(1 - 1 / 1.13, abs=1e-3)
 
 
 def test_no_rule_sees_a_jump_coming_and_the_updater_follows_it():

@@ -97,14 +97,14 @@ def test_first_samples_give_increases_only_and_count_once(shop, kube):
     assert shop.run() == rounds.Outcome(containers=1, written=1)
     assert shop.advice() == {
         "app": {
-            "target": {"cpu": "500m", "memory": "1070Mi"},
+            "target": {"cpu": "500m", "memory": "1100Mi"},
             "lowerBound": {"cpu": "10m", "memory": "32Mi"},
-            "upperBound": {"cpu": "5", "memory": "10700Mi"},
-            "uncappedTarget": {"cpu": "500m", "memory": "1070Mi"},
+            "upperBound": {"cpu": "5", "memory": "11000Mi"},
+            "uncappedTarget": {"cpu": "500m", "memory": "1100Mi"},
         }
     }
     assert shop.conditions() == {"RecommendationProvided", "LowConfidence"}
-    assert (shop.row.memory_target, shop.row.confidence, shop.row.findings) == (1070 * MI, "low", [])
+    assert (shop.row.memory_target, shop.row.confidence, shop.row.findings) == (1100 * MI, "low", [])
 
     before = kube.vpas("shop"), bytes(Learning.objects.get().state)
     assert shop.run() == rounds.Outcome(containers=1)
@@ -124,7 +124,7 @@ def test_switching_keeps_the_checkpoints_history(shop, app, kube, release):
     shop.sample()
     shop.run()
 
-    assert shop.advice()["app"]["target"] == {"cpu": "151m", "memory": "426Mi"}
+    assert shop.advice()["app"]["target"] == {"cpu": "159m", "memory": "412Mi"}
     assert (shop.conditions(), shop.row.confidence, shop.row.verdict) == ({"RecommendationProvided"}, "high", "over")
     assert forecast(shop.snapshot).action == "evict"
     [chart] = usage.of(app.workload("shop", "web"))
@@ -142,7 +142,7 @@ def test_comparison_shares_the_state_and_leaves_the_main_vpa_alone(shop, app, ku
 
     assert kube.vpas("shop")[VPA] == main
     compared = {vpa.compares: vpa.recommendations["app"].target.memory for vpa in shop.snapshot.comparisons}
-    assert (compared, Learning.objects.count()) == ({BALANCED: 382 * MI, SAFE: 426 * MI}, 1)
+    assert (compared, Learning.objects.count()) == ({BALANCED: 401 * MI, SAFE: 412 * MI}, 1)
 
     app.change("shop", compare_with=[SAFE])
     shop.run()
@@ -173,7 +173,7 @@ def test_sidecars_are_covered_under_the_resource_policy(shop, app, kube):
         "logs": {"cpu": "10m", "memory": "32Mi"},
         "proxy": {"cpu": "50m", "memory": "32Mi"},
     }
-    assert shop.advice()["app"]["uncappedTarget"] == {"memory": "1070Mi"}
+    assert shop.advice()["app"]["uncappedTarget"] == {"memory": "1100Mi"}
     assert app.row("shop", "web", "logs").state == "ready"
 
 
@@ -293,7 +293,7 @@ def test_cluster_wide_lists_serve_every_kind_of_workload(shop, app, kube, monkey
     app.sync()
     shop.run()
     targets = {row.kind: row.memory_target and row.memory_target // MI for row in app.rows("shop")}
-    assert targets == {"StatefulSet": 1070, "DaemonSet": 2140, "CronJob": 3210, "Deployment": None}
+    assert targets == {"StatefulSet": 1100, "DaemonSet": 2200, "CronJob": 3300, "Deployment": None}
 
 
 @storage

@@ -12,7 +12,7 @@ from sizing.advice.oom import Bump
 from sizing.builtin.aggregate import DAY, UsageAggregate
 from sizing.builtin.checkpoints import checkpoint_of, inherit, knows_more
 from sizing.builtin.profiles import BALANCED, PROFILES, SAFE
-from sizing.builtin.rule import advise, learn
+from sizing.builtin.rule import advise, learn, settle
 from sizing.builtin.workload import Learned, report
 from sizing.quantities import MI
 from sizing.usage.checkpoint import VERSION, Checkpoint
@@ -40,6 +40,10 @@ def memory(seen, profile=BALANCED):
     return advise(seen, profile.name).target.memory / MI
 
 
+def cpu_target(seen):
+    return advise(seen, BALANCED.name).target.cpu
+
+
 def kill(minute, request, pod="a", limit=None):
     return Kill("app", pod, START + timedelta(minutes=minute), request and request * MI, limit and limit * MI)
 
@@ -57,8 +61,63 @@ def test_idle_container_gets_the_floor():
 def test_headroom_follows_the_swing_of_memory():
     flat = fed(3, lambda minute: (200, 1000))
     spiky = fed(3, lambda minute: (200, 1000 if minute % 1440 == 600 else 500))
-    assert (memory(flat), memory(flat, SAFE)) == pytest.approx((1070, 1090), abs=1)
-    assert (memory(spiky), memory(spiky, SAFE)) == pytest.approx((1120, 1250), rel=0.03)
+    assert (memory(flat), memory(flat, SAFE)) == pytest.approx((1100, 1130), abs=1)
+    assert (memory(spiky), memory(spiky, SAFE)) == pytest.approx((1320, 1356), rel=0.03)
+
+
+def test_single_outlier_gets_only_the_margin():
+    assert memory(fed(5, lambda minute: (200, 1000 if minute == 3000 else 500))) == 1100
+
+
+def test_cpu_follows_the_busiest_day_which_fades_and_is_forgotten():
+    def usage(minute):
+        return 1000 if 2040 <= minute < 2280 else 200, 500
+
+    seen = fed(2, usage)
+    assert cpu_target(seen) == pytest.approx(1115, rel=0.03)
+    assert cpu_target(fed(7, seen=seen, start=2)) == pytest.approx(1115 * 0.985**7, rel=0.03)
+    assert cpu_target(fed(1.1, seen=seen, start=9)) < 235
+
+
+@pytest.mark.parametrize("start", [0, 1440, 2000])
+def test_hour_of_high_cpu_does_not_set_the_target(start):
+    assert cpu_target(fed(2, lambda minute: (2000 if start <= minute < start + 60 else 200, 500))) < 235
+
+
+def test_cpu_of_a_job_that_runs_minutes_a_day_is_not_taken_for_idle():
+    seen = UsageAggregate()
+    for day in range(120):
+        fed(15 / 1440, lambda minute: (1000, 500), seen=seen, start=day, step=1)
+        assert cpu_target(seen) > 1000
+    assert not seen.is_young("cpu")
+
+
+def test_eight_days_give_the_same_target_as_weeks():
+    def usage(minute):
+        chance = Random(minute)
+        return chance.uniform(100, 900 if minute < 10 * 1440 else 300), chance.uniform(400, 500)
+
+    weeks, days = fed(22, usage), fed(8, usage, start=14)
+    assert (cpu_target(days), memory(days)) == pytest.approx((cpu_target(weeks), memory(weeks)), rel=0.03)
+
+
+def test_new_peak_is_covered_at_once_and_settling_again_changes_nothing():
+    seen = fed(2.01, step=1)
+    assert memory(fed(1 / 1440, lambda minute: (200, 900), seen=seen, start=2.01, step=1)) == 990
+    seen.days[0].peak = 2000 * MI
+    settle(seen)
+    before = msgspec.msgpack.encode(seen)
+    settle(seen)
+    assert (memory(seen), msgspec.msgpack.encode(seen)) == (2200, before)
+
+
+@pytest.mark.parametrize(("millicores", "wanted"), [(1, 10), (1000, 1115)])
+def test_aggregate_of_an_earlier_release_keeps_its_cpu_history(millicores, wanted):
+    fields = msgspec.to_builtins(fed(3, lambda minute: (millicores, 500)))[:11]
+    seen = msgspec.msgpack.decode(msgspec.msgpack.encode(fields), type=UsageAggregate)
+    fed(0.2, lambda minute: (1, 500), seen=seen, start=3)
+    assert (cpu_target(seen), memory(seen)) == (pytest.approx(wanted, rel=0.03), 550)
+    assert msgspec.msgpack.decode(msgspec.msgpack.encode(seen), type=UsageAggregate) == seen
 
 
 def test_weekly_peak_is_kept_and_an_older_one_is_forgotten():
@@ -75,7 +134,7 @@ def test_first_day_gives_wide_bounds_and_no_decrease():
     assert (found.lower, found.upper.memory) == (Resources(10, 32 * MI), 20480 * MI)
 
     later = advise(fed(0.2, seen=seen, start=0.9), BALANCED.name, requests)
-    assert (later.target.cpu < 230, later.target.memory < 550 * MI) == (True, True)
+    assert (later.target.cpu < 235, later.target.memory == 550 * MI) == (True, True)
 
 
 def test_boosted_pod_does_not_raise_the_first_days_target():
@@ -148,7 +207,7 @@ def test_kill_raises_target_and_lower_bound_over_what_was_used(request_mi, peak,
     seen.add_kill(kill(2880, request_mi), BUMP)
     found = advise(seen, BALANCED.name)
     assert (found.target.memory, found.lower.memory) == (wanted * MI, wanted * MI)
-    assert memory(fed(9.1, lambda minute: (200, peak), seen=seen, start=2)) < peak * 1.1
+    assert memory(fed(9.1, lambda minute: (200, peak), seen=seen, start=2)) == round(peak * 1.1)
 
 
 def test_repeated_kills_climb_but_a_crash_loop_does_not_run_away():
@@ -177,7 +236,7 @@ def checkpoint(days, memory_weights):
     return Checkpoint(VERSION, START - timedelta(days=days), START, days * 1440, cpu, peaks)
 
 
-def test_checkpoint_is_taken_over_once_with_the_most_headroom():
+def test_checkpoint_is_taken_over_once_with_more_headroom():
     seen = UsageAggregate()
     assert knows_more(seen, 8, START, START)
     inherit(seen, checkpoint(8, {20: 10, 25: 1}), T0)
@@ -186,7 +245,7 @@ def test_checkpoint_is_taken_over_once_with_the_most_headroom():
 
     found = advise(fed(0.1, lambda minute: (130, 300), seen=seen), SAFE.name, Resources(4000, 4096 * MI))
     assert EDGES["cpu"][20] < found.target.cpu < EDGES["cpu"][21] * 1.2
-    assert found.target.memory == pytest.approx(EDGES["memory"][26] * 1.25, abs=MI)
+    assert found.target.memory == pytest.approx(EDGES["memory"][26] * 1.07 * 1.13, abs=MI)
     assert checkpoint_of(seen).days > 8
     assert checkpoint_of(seen).memory_histogram.bucket_weights == {20: 10_000, 25: 1000}
 
