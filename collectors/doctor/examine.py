@@ -4,33 +4,31 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
 
 from msgspec.structs import replace
 
-from collectors.doctor import permissions
+from collectors.doctor import permissions, prometheus
 from collectors.doctor.permissions import Need
+from collectors.doctor.results import Result, result_of
 from collectors.kube import kinds
 from collectors.kube.api_server import ApiServer
 from collectors.kube.gateway import ClusterError, Forbidden, Gateway, NotFound, Refused
 from collectors.kube.reading import discovery, problems
 from collectors.kube.reading.cluster_info import ClusterInfo, read_cluster_info
-from collectors.kube.reading.problems import Problem, ProblemCode
+from collectors.kube.reading.problems import ProblemCode
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.options import Options
 from sizing.builtin.profiles import PROFILES
 from sizing.settings.effective import for_workload
-from sizing.values import Json, Value
+from sizing.values import Json
 from sizing.vpas.support import FEATURES
 
-NOTES: tuple[ProblemCode, ...] = ("standing_by", "webhook_reviews_updates")
-
-
-class Result(Value, frozen=True):
-    level: Literal["ok", "note", "fault"]
-    message: str
-    fix: str = ""
-    code: ProblemCode | None = None
+# The parts that a Prometheus stands in for, each with what to say of it then.
+_REPLACEABLE: dict[ProblemCode, str] = {
+    "vpa_crd_missing": "The VerticalPodAutoscaler is not installed",
+    "no_recommender": "No VPA recommender was found running",
+    "metrics_unavailable": "The metrics API is missing or down",
+}
 
 
 @dataclass
@@ -52,7 +50,7 @@ def examine(options: Options, now: datetime) -> Iterator[Report]:
         try:
             _examine(report, ApiServer(options.kubeconfig, source, read_only=options.read_only), options, now)
         except ClusterError as error:
-            report.results.append(_result(problems.of_error(error)))
+            report.results.append(result_of(problems.of_error(error)))
         if report.uid and (first := names_by_uid.setdefault(report.uid, source.name)) != source.name:
             message, fix = f"This is the same cluster as {first}.", "Remove one of the two from --context."
             report.results.append(Result("fault", message, fix, "unreachable"))
@@ -69,23 +67,57 @@ def _examine(report: Report, gateway: Gateway, options: Options, now: datetime) 
     report.results.append(Result("ok", "The API server answers."))
     info = read_cluster_info(gateway, snapshot, options, ClusterInfo()) if snapshot else ClusterInfo()
     opted_in = _opted_in(snapshot, options) if snapshot else []
-    missing = _permissions(report, gateway, options, _needs(options, snapshot, info), opted_in)
+    needs, of_prometheus = _needs(options, snapshot, info), []
+    if server := options.prometheus.get(report.cluster):
+        states = snapshot.states() if snapshot else ()
+        workloads = {state.name: state.workloads for state in states if state.name in opted_in or not opted_in}
+        of_prometheus = list(prometheus.examine(gateway, server, workloads, now))
+        # Once it answers, the permissions are enough, however narrowly they were granted.
+        needs += [] if of_prometheus[0].level == "ok" else permissions.prometheus_needs(server)
+        if _lacks_vpa_crd(gateway, snapshot):
+            needs = [need for need in needs if need.kind.group != kinds.VPAS.group]
+    missing = _permissions(report, gateway, options, needs, opted_in)
     report.rules = permissions.rules(missing)
     if snapshot is None:
         if refusal and not report.faults:
-            report.results.append(_result(problems.of_error(refusal)))
+            report.results.append(result_of(problems.of_error(refusal)))
         report.results.append(Result("note", "The VPA installation can't be checked until the cluster can be read."))
+        report.results += of_prometheus
         return
     if kinds.VPAS not in snapshot.absent and kinds.VPAS not in snapshot.failed:
         report.results += [*_crd_results(info), *_recommenders(info), _coverage(opted_in)]
+    elif server:
+        report.results.append(_coverage(opted_in))
     for need in missing:
         if need.verb == "list":
             snapshot.failed.pop(need.kind, None)  # named above, with its rule
-    report.results += map(_result, problems.of_cluster(gateway, snapshot, info))
+    report.results += [*_problems(gateway, snapshot, info, has_prometheus=bool(server)), *of_prometheus]
 
 
-def _result(problem: Problem) -> Result:
-    return Result("note" if problem.code in NOTES else "fault", problem.message, problem.fix, problem.code)
+def _problems(
+    gateway: Gateway, snapshot: ClusterSnapshot, info: ClusterInfo, *, has_prometheus: bool
+) -> Iterator[Result]:
+    found = problems.of_cluster(gateway, snapshot, info)
+    lacking = [problem for problem in found if problem.code in _REPLACEABLE]
+    if lacking and has_prometheus:
+        found = problems.of_cluster(gateway, snapshot, info, has_prometheus=True)
+    yield from map(result_of, found)
+    for code in (problem.code for problem in lacking if problem not in found):
+        message = f"{_REPLACEABLE[code]}, so the advice comes from Prometheus."
+        yield Result("note", message, "Nothing needs to be done, unless the VPA is to resize pods.", code)
+    if lacking and not has_prometheus:
+        fix = "Try `justright scan`, or add --prometheus-url auto."
+        yield Result("note", "If the cluster has a Prometheus, Justright can advise from it, without the VPA.", fix)
+
+
+def _lacks_vpa_crd(gateway: Gateway, snapshot: ClusterSnapshot | None) -> bool:
+    """Corrects the snapshot, since the server refuses a list before it looks whether the kind exists."""
+    if kinds.VPAS.group in discovery.served_groups(gateway):
+        return False
+    if snapshot:
+        snapshot.failed.pop(kinds.VPAS, None)
+        snapshot.absent.add(kinds.VPAS)
+    return True
 
 
 def _opted_in(snapshot: ClusterSnapshot, options: Options) -> list[str]:
@@ -150,6 +182,8 @@ def _missing_results(missing: Sequence[Need]) -> Iterator[Result]:
     for (verb, purpose, essential), names in resources.items():
         message = f"Justright may not {verb} {', '.join(names)}, which it needs {purpose}."
         yield Result("fault" if essential else "note", message, code="forbidden")
+    for need in (need for need in missing if need.namespace):
+        yield Result("note", f"The rule for {need.kind.resource} is best put into a Role in {need.namespace}.")
 
 
 def _crd_results(info: ClusterInfo) -> Iterator[Result]:

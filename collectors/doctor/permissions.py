@@ -6,15 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from collectors.kube import kinds
-from collectors.kube.gateway import Forbidden, Gateway, Kind, NotFound, ServerFailed
+from collectors.kube.gateway import ClusterError, Forbidden, Gateway, Kind, NotFound, NotPermitted, ServerFailed
 from collectors.kube.reading.lists import decode
 from collectors.kube.reading.objects import ApiObject
 from collectors.kube.reading.problems import WEBHOOKS
-from collectors.options import Options
+from collectors.options import Options, Prometheus
 from collectors.usage.metrics import POD_METRICS
+from collectors.usage.prometheus.discovery import AUTO, SERVICES
 from sizing.values import Json, Value
 
 REVIEWS = Kind("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
+PROXY = replace(SERVICES, plural=f"{SERVICES.plural}/proxy")
 
 
 class Need(Value, frozen=True):
@@ -22,6 +24,8 @@ class Need(Value, frozen=True):
     kind: Kind
     purpose: str
     essential: bool = True  # advice is missing or wrong without it
+    namespace: str = ""  # these two are set if one object is enough
+    name: str = ""
 
 
 class _Verdict(ApiObject):
@@ -64,6 +68,16 @@ def built_in_needs() -> list[Need]:
     ]
 
 
+def prometheus_needs(server: Prometheus) -> list[Need]:
+    if server.url == AUTO:
+        return [Need("list", SERVICES, "to find Prometheus"), Need("get", PROXY, "to query Prometheus")]
+    if not server.is_proxied:
+        return []
+    # The proxy authorises the name as it is written, with its scheme and port.
+    namespace, name, *_ = server.url.removeprefix("service://").split("/")
+    return [Need("get", PROXY, "to query Prometheus", namespace=namespace, name=name)]
+
+
 def is_granted(gateway: Gateway, need: Need, namespace: str = "") -> bool:
     """Asks with a SelfSubjectAccessReview, which stores nothing. Without a namespace, it asks about all namespaces."""
     resource, _, part = need.kind.plural.partition("/")
@@ -72,18 +86,21 @@ def is_granted(gateway: Gateway, need: Need, namespace: str = "") -> bool:
         "group": need.kind.group,
         "resource": resource,
         "subresource": part,
-        "namespace": namespace,
+        "namespace": namespace or need.namespace,
+        "name": need.name,
     }
     body = {"apiVersion": REVIEWS.api_version, "kind": REVIEWS.kind, "spec": {"resourceAttributes": asked}}
     return decode(gateway.create(REVIEWS.path(), body), _Review).status.allowed
 
 
 def can_be_tried(need: Need) -> bool:
-    return need.verb == "list" or (need.verb, need.kind) == ("get", kinds.NAMESPACES)
+    return need.verb == "list" or (need.verb == "get" and need.kind in (kinds.NAMESPACES, PROXY))
 
 
 def works(gateway: Gateway, need: Need) -> bool:
     """Tries the read. The server authorises first, so an error for an absent or broken kind means it is permitted."""
+    if need.kind == PROXY:
+        return _may_proxy(gateway, need)
     try:
         if need.verb == "list":
             next(gateway.pages(need.kind.path(), metadata_only=True))
@@ -97,15 +114,25 @@ def works(gateway: Gateway, need: Need) -> bool:
     return True
 
 
+def _may_proxy(gateway: Gateway, need: Need) -> bool:
+    """Any answer but RBAC's refusal may be the Service's own. No Service can have the name that stands in for all."""
+    try:
+        gateway.get(f"{SERVICES.path(need.namespace or 'default', need.name or 'any.service')}/proxy/")
+    except ClusterError as error:
+        return not isinstance(error, NotPermitted)
+    return True
+
+
 def rules(missing: Iterable[Need]) -> list[Json]:
     """Returns the ClusterRole rules that grant exactly the missing permissions."""
-    verbs: dict[Kind, list[str]] = defaultdict(list)
+    verbs: dict[tuple[Kind, str], list[str]] = defaultdict(list)
     for need in missing:
-        verbs[need.kind].append(need.verb)
-    resources: dict[tuple[str, tuple[str, ...]], list[str]] = defaultdict(list)
-    for kind, wanted in verbs.items():
-        resources[kind.group, tuple(wanted)].append(kind.plural)
+        verbs[need.kind, need.name].append(need.verb)
+    resources: dict[tuple[str, str, tuple[str, ...]], list[str]] = defaultdict(list)
+    for (kind, name), wanted in verbs.items():
+        resources[kind.group, name, tuple(wanted)].append(kind.plural)
     return [
         {"apiGroups": [group], "resources": plurals, "verbs": list(wanted)}
-        for (group, wanted), plurals in resources.items()
+        | ({"resourceNames": [name]} if name else {})
+        for (group, name, wanted), plurals in resources.items()
     ]
