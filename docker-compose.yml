@@ -12,6 +12,10 @@ x-environment: &environment
   JUSTRIGHT_SECRET_KEY: ${JUSTRIGHT_SECRET_KEY:?make one with openssl rand -hex 32}
   JUSTRIGHT_INSTANCE: compose
   JUSTRIGHT_KUBECONFIG: /etc/justright/kubeconfig
+  # Optional, to read usage from a Prometheus.
+  JUSTRIGHT_PROMETHEUS_URL: ${JUSTRIGHT_PROMETHEUS_URL:-}
+  JUSTRIGHT_PROMETHEUS_HEADER: ${JUSTRIGHT_PROMETHEUS_HEADER:-}
+  JUSTRIGHT_PROMETHEUS_SELECTOR: ${JUSTRIGHT_PROMETHEUS_SELECTOR:-}
 
 x-justright: &justright
   build: .

@@ -21,6 +21,16 @@ groups:
           summary: Justright reports no cluster
           description: The dashboard is down, the scrape is refused, or no controller has ever run. Justright's other alerts can't fire.
 
+      # Long enough for a Prometheus to restart and replay its log.
+      - alert: JustrightPrometheusUnavailable
+        expr: max by (cluster) (justright_cluster_problem{code="prometheus_unavailable"}) == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Justright can't read the usage of {{ $labels.cluster }} from Prometheus
+          description: The advice that comes from there is old or missing. The Health page, or `justright doctor`, says why.
+
       - alert: JustrightUnderProvisioned
         expr: max by (cluster, namespace) (justright_namespace_under_provisioned) > 0
         for: 6h

@@ -29,6 +29,15 @@ clusters:
   # Further clusters: contexts of secrets.kubeconfig, each as `context` or `name=context`.
   contexts: []
 
+# A Prometheus to read usage from. Its login and certificate authority go under `secrets`.
+prometheus:
+  # Each is a URL, service://namespace/name:port or auto, for all clusters or as `cluster=…` for one.
+  # For this cluster, service:// grants GET requests to that port of that Service, and auto to every Service.
+  urls: []
+  # The labels that pick a cluster in a shared store, as in ['cluster="prod"'] or ['home=cluster="prod"'].
+  selectors: []
+  headers: [] # as in ["X-Scope-OrgID: team"]
+
 # The address that people open, as in https://sizing.example.com. By default that of an Ingress with a tlsSecret.
 publicUrl: ""
 basePath: "" # as in /tools/sizing
@@ -63,6 +72,12 @@ secrets:
   databaseUrl: {name: "", key: database-url}
   redisUrl: {name: "", key: redis-url}
   kubeconfig: {name: "", key: kubeconfig}
+  # Added to prometheus.urls, with commas between them, and to prometheus.headers, one on each line.
+  prometheusUrls: {name: "", key: prometheus-urls}
+  prometheusHeaders: {name: "", key: prometheus-headers}
+  # A bearer token, which may change without a restart, and a certificate authority in PEM.
+  prometheusToken: {name: "", key: prometheus-token}
+  prometheusCa: {name: "", key: prometheus-ca}
 
 # With PostgreSQL, no volume is needed. With Redis too, the dashboard, controller and worker run apart.
 postgresql:

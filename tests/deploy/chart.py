@@ -53,7 +53,10 @@ def environment(manifests, pod, container, secret, root):
         [volume] = [volume for volume in pod["volumes"] if volume["name"] == mount["name"]]
         folder = root / mount["mountPath"].lstrip("/")
         folder.mkdir(parents=True, exist_ok=True)
-        files = {item["path"]: secret[item["key"]] for item in volume.get("secret", {}).get("items", ())}
+        sources = volume.get("projected", {}).get("sources", [volume])
+        files = {
+            item["path"]: secret[item["key"]] for one in sources for item in one.get("secret", {}).get("items", ())
+        }
         if "configMap" in volume:
             assert manifests.one("ConfigMap")["metadata"]["name"] == volume["configMap"]["name"]
             files = manifests.one("ConfigMap")["data"]

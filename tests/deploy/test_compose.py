@@ -56,6 +56,13 @@ def test_only_the_dashboard_gets_the_metrics_token(read_compose):
     assert tokens == ["scrape", None, None]
 
 
+def test_every_role_gets_the_prometheus(read_compose):
+    given = {"URL": "http://prometheus:9090", "HEADER": "A: 1\nB: 2", "SELECTOR": 'cluster="prod"'}
+    given = {f"JUSTRIGHT_PROMETHEUS_{name}": value for name, value in given.items()}
+    services = json.loads(read_compose(VARIABLES | given).stdout)["services"]
+    assert all(given.items() <= services[role]["environment"].items() for role in ROLES)
+
+
 def test_only_the_dashboard_is_published_and_only_on_loopback(services):
     published = [(name, port["host_ip"]) for name, service in services.items() for port in service.get("ports", [])]
     assert published == [("dashboard", "127.0.0.1")]

@@ -1,5 +1,6 @@
 """The chart's containers as real processes, with the rendered command lines and the service account's token."""
 
+import time
 from http.cookies import SimpleCookie
 
 import pytest
@@ -8,6 +9,8 @@ import urllib3
 from tests.deploy.chart import containers, environment, secrets
 from tests.fixtures import ENABLED
 from tests.support.http import api, call
+from tests.support.series import container_usage
+from tests.support.servers import free_port
 from tests.support.waiting import wait_for
 
 # The address of a pod's own cluster is in files at fixed paths, so the same token comes in a kubeconfig instead.
@@ -115,10 +118,42 @@ def test_read_only_account_syncs_without_a_refusal(install, kube, app):
     assert "forbidden" not in app.problems
 
 
+@pytest.mark.parametrize(
+    ("url", "values"),
+    [
+        ("service://monitoring/prometheus:9090", {}),
+        ("prod=service://monitoring/http:prometheus:http-web/", {"rbacOnly": True, "clusters": {"name": "prod"}}),
+        ("auto", {"rbacOnly": True, "readOnly": True}),
+    ],
+)
+def test_account_reaches_its_prometheus_and_only_with_auto_any_other_service(
+    kube, prometheus, install, render, start, url, values
+):
+    [pod] = kube.pods(kube.deployment(kube.namespace("shop"), "web", replicas=1))
+    now = int(time.time())
+    prometheus.write(container_usage("shop", pod["metadata"]["name"], "app", now - 3600, now))
+    kube.service(kube.namespace("monitoring"), "prometheus", prometheus)
+    release = install(values | {"prometheus": {"urls": [url]}})
+    own = {"prometheus": {"urls": [url.removeprefix("prod=")]}}
+
+    secret = {"kubeconfig": release.kubeconfig.read_text()}
+    manifests = render(CLUSTERS | secrets("kubeconfig") | own | {"readOnly": values.get("readOnly", False)})
+    doctor = start(manifests, "serve", secret, ["doctor"])
+    assert (doctor.wait(), "Prometheus answers at service://monitoring/" in doctor.stdout) == (0, True), doctor.output
+
+    def is_refused(method, namespace, name):
+        return release.account.status_of(method, f"/api/v1/namespaces/{namespace}/services/{name}/proxy/") == 403
+
+    others = [("monitoring", "grafana:9090"), ("monitoring", "prometheus:8080"), ("shop", "prometheus:9090")]
+    assert {is_refused("GET", *other) for other in others} == {url != "auto"}
+    assert is_refused("POST", "monitoring", "prometheus:9090")
+
+
 def test_roles_apart_are_admitted_migrate_once_and_are_scraped(kube, postgres, redis, install, render, start):
     kube.deployment(kube.namespace("shop", labels=ENABLED), "web")
     values = {
-        **secrets("kubeconfig", "adminPassword", "metricsToken", "secretKey", "databasePassword"),
+        **secrets("kubeconfig", "adminPassword", "metricsToken", "secretKey", "databasePassword", "prometheusToken"),
+        "prometheus": {"urls": [f"http://127.0.0.1:{free_port()}"]},
         "postgresql": {"url": postgres.create_database().replace(f":{postgres.password}", "")},
         "redis": {"url": redis.url},
         "ingress": {"enabled": True, "host": "tools.example.com", "tlsSecret": "tls"},
@@ -137,6 +172,7 @@ def test_roles_apart_are_admitted_migrate_once_and_are_scraped(kube, postgres, r
     assert "https://tools.example.com/sizing" in release.notes
 
     secret = {"kubeconfig": release.kubeconfig.read_text(), "database-password": postgres.password}
+    secret["prometheus-token"] = "token"
     assert start(manifests, "migrate", secret).wait() == 0
     dashboard, *_ = (start(manifests, role, secret) for role in ("dashboard", "controller", "worker"))
     vpa = wait_for(lambda: kube.vpas("shop"), timeout=60)["goldilocks-web"]
@@ -149,3 +185,6 @@ def test_roles_apart_are_admitted_migrate_once_and_are_scraped(kube, postgres, r
 
     dashboard.ready("/readyz")
     wait_for(lambda: 'justright_sync_stale{cluster="test"} 0\n' in scrape())
+    wait_for(
+        lambda: 'justright_cluster_problem{cluster="test",code="prometheus_unavailable"} 1\n' in scrape(), timeout=60
+    )

@@ -7,7 +7,7 @@ from importlib.metadata import version
 import pytest
 import yaml
 
-from collectors.options import Source
+from collectors.options import Prometheus, Source
 from dashboard.cli import justright
 from dashboard.cli.startup import chosen
 from dashboard.config.flags import FLAGS
@@ -22,11 +22,20 @@ SECRET = {
     "oidc-client-secret": "client secret",
     "metrics-token": "scrape",
     "kubeconfig": json.dumps(KUBECONFIG),
+    "prometheus-urls": "prod=https://me:pw@thanos.example.com\n",
+    "prometheus-headers": "X-Api-Key: $(HOME),1\nX-Other: 2\n",
+    "prometheus-token": "token",
+    "prometheus-ca": "authority",
 }
 GRANTS = [{"role": "editor", "groups": ["007", "cn=a,dc=b"], "namespaces": ["*-shop"]}]
 EVERYTHING = {
     **APART,
-    **secrets("secretKey", "oidcClientSecret", "metricsToken", "kubeconfig"),
+    **secrets("secretKey", "oidcClientSecret", "metricsToken", "kubeconfig", "prometheusToken", "prometheusCa"),
+    "prometheus": {
+        "urls": ["service://monitoring/prometheus:9090", "prod=https://mimir.example.com/prometheus?dedup=true"],
+        "selectors": ['cluster="eu",region=~"a|b$"', "prod=cluster=us"],
+        "headers": ["X-Scope-OrgID: a,b", "X-Team: $(HOME)"],
+    },
     "adopt": True,
     "basePath": "/sizing",
     "clusters": {"name": "home", "contexts": ["prod=arn:aws:eks:eu/prod"]},
@@ -68,7 +77,7 @@ def read_flags(tmp_path, monkeypatch):
         [container] = pod["containers"]
         variables = environment(manifests, pod, container, SECRET, tmp_path)
         known = {flag.envvar for flag in FLAGS} | {"JUSTRIGHT_SECRET_KEY", "DATABASE_URL", "REDIS_URL"}
-        assert variables.keys() <= known
+        assert {name.removeprefix("SECRET_") for name in variables} <= known
         with monkeypatch.context() as patched:
             for name, value in (variables | {"KUBERNETES_SERVICE_HOST": "127.0.0.1"}).items():
                 patched.setenv(name, value)
@@ -94,7 +103,7 @@ def test_default_is_one_pod_on_a_volume_behind_a_login_with_no_secret(render, re
     assert helm(tmp_path, "lint", "--strict", CHART).returncode == 0
 
 
-def test_values_reach_the_flags_as_they_were_written(render, read_flags):
+def test_values_reach_the_flags_as_they_were_written(render, read_flags, tmp_path):
     manifests = render(EVERYTHING)
     dashboard, controller, worker = (read_flags(manifests, role) for role in ("dashboard", "controller", "worker"))
     options, site = dashboard.options, dashboard.site
@@ -107,6 +116,15 @@ def test_values_reach_the_flags_as_they_were_written(render, read_flags):
     assert (options.flags.exclude_namespaces, options.flags.include_namespaces) == (("a", "b"), ("c", "d"))
     assert (options.oom_bump.minimum, site.enable_cost, site.verbosity) == (104857600, False, 0)
     assert options.team_label == "example.com/owner"
+    files = [tmp_path / "etc/justright/prometheus" / name for name in ("token", "ca.crt")]
+    shared = (("X-Scope-OrgID", "a,b"), ("X-Team", "$(HOME)")), *map(str, files)
+    assert [file.read_text() for file in files] == ["token", "authority"]
+    assert options.prometheus == {
+        "home": Prometheus(
+            "service://monitoring/prometheus:9090", *shared, (("cluster", "=", "eu"), ("region", "=~", "a|b$"))
+        ),
+        "prod": Prometheus("https://mimir.example.com/prometheus?dedup=true", *shared, (("cluster", "=", "us"),)),
+    }
     assert (site.auth, site.oidc_client_id, site.oidc_client_secret) == ("oidc", "id-$(HOME)", "client secret")
     assert (site.oidc_user_claim, site.oidc_groups_claim, site.oidc_scopes) == ("sub", "roles", ("email", "groups"))
     assert (site.proxy_user_header, site.proxy_groups_header) == ("X-User", "X-Groups")
@@ -125,6 +143,34 @@ def test_values_reach_the_flags_as_they_were_written(render, read_flags):
     left_out = {flag.opts[0] for flag in FLAGS if flag.envvar not in given and flag.opts[0][2:] not in offered}
     assert not left_out, "Offer these under `flags` in values.schema.json."
     assert {f"--{name}" for name in offered} <= {flag.opts[0] for flag in FLAGS}
+
+
+@pytest.mark.parametrize("plain", [{}, {"urls": ["auto"], "headers": ["X-Team: $(HOME)"]}], ids=["alone", "added"])
+def test_prometheus_logins_come_from_secrets_and_never_reach_the_migration(render, read_flags, plain):
+    values = APART | secrets("secretKey", "kubeconfig", "prometheusUrls", "prometheusHeaders")
+    manifests = render(values | {"clusters": EVERYTHING["clusters"], "prometheus": plain})
+    found = read_flags(manifests, "worker").options.prometheus
+
+    assert {name: server.url for name, server in found.items()} == {"prod": "https://thanos.example.com"} | (
+        {"home": "auto"} if plain else {}
+    )
+    from_secrets = ("X-Api-Key", "$(HOME),1"), ("X-Other", "2"), ("Authorization", "Basic bWU6cHc=")
+    assert found["prod"].headers == (*([("X-Team", "$(HOME)")] if plain else []), *from_secrets)
+    assert "prometheus" not in json.dumps(manifests.pods["migrate"]).lower()
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {},
+        {"prometheus": {"urls": ["http://prometheus:9090/?a=auto"]}},
+        {"prometheus": {"urls": ["in-cluster=http://prometheus:9090", "auto"]}},
+        {"prometheus": {"urls": ["prod=service://monitoring/prometheus:9090", "lab=auto"]}},
+    ],
+)
+def test_services_are_out_of_reach_unless_this_clusters_prometheus_needs_the_proxy(render, values):
+    manifests = render(values)
+    assert (manifests.of("Role"), "services" in json.dumps(manifests.one("ClusterRole"))) == ([], False)
 
 
 def test_every_container_is_locked_down_and_sized(render):
@@ -177,6 +223,16 @@ def test_pod_that_syncs_only_other_clusters_has_no_power_in_its_own(render):
         ({"rbac": {"customWorkloads": [{"group": "example.com", "resource": "*"}]}}, "resource"),
         ({"postgresql": {"url": "postgres://me:hunter2@db/x"}}, "secrets.databasePassword"),
         (POSTGRES | {"redis": {"url": "redis://:hunter2@redis/0"}}, "secrets.redisUrl"),
+        ({"prometheus": {"urls": ["prod=https://me:hunter2@thanos"]}}, "secrets.prometheusUrls"),
+        ({"prometheus": {"urls": ["https://thanos?a=b&api_key=hunter2"]}}, "secrets.prometheusUrls"),
+        ({"prometheus": {"urls": ["auto"], "headers": ["authorization: Bearer hunter2"]}}, "secrets.prometheusHeaders"),
+        ({"prometheus": {"urls": ["auto"], "headers": ["A: b\nCookie: hunter2"]}}, "on one line"),
+        ({"prometheus": {"urls": ["prometheus:9090"]}}, "must be auto"),
+        ({"prometheus": {"urls": ["service://monitoring/*"]}}, "must be auto"),
+        ({"prometheus": {"urls": ["auto", "http://prometheus"]}}, "several addresses"),
+        ({"prometheus": {"urls": ["auto"]}} | secrets("prometheusToken"), "http(s) address"),
+        ({"prometheus": {"selectors": ["cluster=prod"]}}, "prometheus.urls"),
+        ({"prometheus": {"urls": ["prod=auto"]}, "rbacOnly": True}, "clusters.name"),
         ({"redis": APART["redis"]}, "postgresql.url"),
         (POSTGRES, "secrets.secretKey"),
         ({"clusters": {"contexts": ["prod"]}}, "secrets.kubeconfig"),

@@ -27,6 +27,24 @@ tests:
               summary: Justright reports no cluster
               description: The dashboard is down, the scrape is refused, or no controller has ever run. Justright's other alerts can't fire.
 
+  - name: a Prometheus that stays unavailable alerts after half an hour, and a restart or another problem never
+    interval: 1m
+    input_series:
+      - {series: 'justright_cluster_problem{cluster="prod",code="prometheus_unavailable",pod="a"}', values: 1x40 stale}
+      - {series: 'justright_cluster_problem{cluster="prod",code="prometheus_unavailable",pod="b"}', values: 1x40 stale}
+      - {series: 'justright_cluster_problem{cluster="lab",code="prometheus_unavailable",pod="a"}', values: 1x15 stale}
+      - {series: 'justright_cluster_problem{cluster="lab",code="standing_by",pod="a"}', values: 1x60}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: JustrightPrometheusUnavailable}
+      - eval_time: 31m
+        alertname: JustrightPrometheusUnavailable
+        exp_alerts:
+          - exp_labels: {cluster: prod, severity: warning}
+            exp_annotations:
+              summary: Justright can't read the usage of prod from Prometheus
+              description: The advice that comes from there is old or missing. The Health page, or `justright doctor`, says why.
+      - {eval_time: 42m, alertname: JustrightPrometheusUnavailable}
+
   - name: under-provisioning alerts once for a namespace, after six hours
     interval: 1m
     input_series:

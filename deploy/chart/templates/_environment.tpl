@@ -51,6 +51,7 @@
   "kubeconfig" (ternary "" "/etc/justright/clusters/kubeconfig" (empty $values.clusters.contexts))
 ) }}
 {{- include "justright.flags" $values.flags }}
+{{- include "justright.prometheusEnv" . }}
 {{- with $values.redis.url }}
 - name: REDIS_URL
   value: {{ quote . }}

@@ -9,7 +9,42 @@
 {{- fail "Only the policy can enforce admissionPolicy.activeVpas=false. Set admissionPolicy.enabled=true." -}}
 {{- end -}}
 
+{{- $prometheus := $values.prometheus -}}
+{{- $named := dict -}}
+{{- $direct := $secrets.prometheusUrls.name -}}
+{{- range $prometheus.urls -}}
+{{- if regexMatch "(?i)@|[?&][^=&]*(auth|key|pass|secret|token)[^=&]*=" . -}}
+{{- fail "prometheus.urls holds a password, which anyone who may read pods would see. Move that address to secrets.prometheusUrls." -}}
+{{- end -}}
+{{- if not (regexMatch `^([^=:/,\s]+=)?(auto|service://[a-z0-9-]+/(https?:)?[a-z0-9-]+(:[a-z0-9-]+)?(/[\w.~:-]*)*|https?://[^,\s]+)$` .) -}}
+{{- fail "Each of prometheus.urls must be auto, service://namespace/name:port or a URL, after an optional cluster=, with no comma or space." -}}
+{{- end -}}
+{{- $prefix := regexFind "^[^=:/]+=" . -}}
+{{- if hasKey $named $prefix -}}
+{{- fail "prometheus.urls gives a cluster several addresses. Write each as cluster=URL." -}}
+{{- end -}}
+{{- $_ := set $named $prefix true -}}
+{{- $direct = or $direct (hasPrefix "http" (trimPrefix $prefix .)) -}}
+{{- end -}}
+{{- range $prometheus.headers -}}
+{{- if not (regexMatch `^[\w-]+: *[!-~][ -~]*$` .) -}}
+{{- fail "Write each of prometheus.headers on one line and in ASCII, like 'X-Scope-OrgID: team'." -}}
+{{- end -}}
+{{- if regexMatch "(?i)^[^:]*(auth|cookie|key|pass|secret|token)" . -}}
+{{- fail "prometheus.headers holds a login, which anyone who may read pods would see. Move that header to secrets.prometheusHeaders." -}}
+{{- end -}}
+{{- end -}}
+{{- if and $values.rbacOnly $prometheus.urls (eq $values.clusters.name "in-cluster") (not (include "justright.ownPrometheus" .)) -}}
+{{- fail "Each of prometheus.urls names a cluster. Say which one this is, in clusters.name." -}}
+{{- end -}}
+
 {{- if not $values.rbacOnly -}}
+{{- if and (or $secrets.prometheusToken.name $secrets.prometheusCa.name) (not $direct) -}}
+{{- fail "secrets.prometheusToken and secrets.prometheusCa need an http(s) address in prometheus.urls. The API server's proxy uses neither." -}}
+{{- end -}}
+{{- if and (or $prometheus.selectors $prometheus.headers $secrets.prometheusHeaders.name) (not (or $prometheus.urls $direct)) -}}
+{{- fail "Selectors and headers have no effect without a Prometheus. Name one in prometheus.urls." -}}
+{{- end -}}
 {{- if regexMatch "://[^/@]*:.*@|[?&]password=" $values.postgresql.url -}}
 {{- fail "postgresql.url holds a password, which anyone who may read pods would see. Move it to secrets.databasePassword, or the whole address to secrets.databaseUrl." -}}
 {{- end -}}

@@ -3,6 +3,7 @@
 {{- $name := include "justright.name" . }}
 {{- $onSqlite := not (include "justright.onPostgres" .) }}
 {{- $idle := and $values.maintenance $onSqlite }}
+{{- $prometheusFiles := include "justright.prometheusFiles" . | trim }}
 {{- range $role := ternary (list "serve") (list "dashboard" "controller" "worker") (empty (include "justright.apart" .)) }}
 {{- $own := get $values $role | default (dict "resources" $values.resources) }}
 {{- $web := eq $role (include "justright.webRole" $) }}
@@ -88,6 +89,9 @@ spec:
             {{- if $values.clusters.contexts }}
             - {name: clusters, mountPath: /etc/justright/clusters, readOnly: true}
             {{- end }}
+            {{- if $prometheusFiles }}
+            - {name: prometheus, mountPath: /etc/justright/prometheus, readOnly: true}
+            {{- end }}
             {{- if $grants }}
             - {name: access, mountPath: /etc/justright/access, readOnly: true}
             {{- end }}
@@ -98,6 +102,12 @@ spec:
           secret:
             secretName: {{ $values.secrets.kubeconfig.name | quote }}
             items: [{key: {{ $values.secrets.kubeconfig.key | quote }}, path: kubeconfig}]
+        {{- end }}
+        {{- with $prometheusFiles }}
+        - name: prometheus
+          projected:
+            sources:
+              {{- nindent 14 . }}
         {{- end }}
         {{- if $grants }}
         - name: access

@@ -1,6 +1,7 @@
 {{- $name := include "justright.name" . }}
 {{- $writes := not .Values.readOnly }}
 {{- $confined := include "justright.confined" . }}
+{{- $prometheus := include "justright.ownPrometheus" . }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -78,6 +79,15 @@ rules:
     resources: [verticalpodautoscalers/status]
     verbs: [patch]
   {{- end }}
+  {{- if eq $prometheus "auto" }}
+  # To find a Prometheus, and to query it.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [services/proxy]
+    verbs: [get]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -93,4 +103,37 @@ subjects:
   - kind: ServiceAccount
     name: {{ $name }}
     namespace: {{ .Release.Namespace | quote }}
+{{- if hasPrefix "service://" $prometheus }}
+{{- $service := trimPrefix "service://" $prometheus | splitList "/" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ include "justright.clusterWideName" . }}
+  namespace: {{ first $service | quote }}
+  labels:
+    {{- include "justright.labels" . | nindent 4 }}
+rules:
+  # The proxy authorises the name as it is written, with its scheme and port.
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: [{{ index $service 1 | quote }}]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ include "justright.clusterWideName" . }}
+  namespace: {{ first $service | quote }}
+  labels:
+    {{- include "justright.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ include "justright.clusterWideName" . }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $name }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
 {{- end }}
