@@ -1,1 +1,1 @@
-"""Checking access to a cluster, its VPA installation and its Prometheus, without a database and without changing anything."""
+"""Checking access to a cluster, its VPA and its Prometheus, without a database and without changing anything."""
