@@ -8,13 +8,15 @@ from sizing.vpas.model import GOLDILOCKS_LABELS
 
 KUBERNETES_MINOR = "34"
 VPA_VERSION = "1.6.0"
+# The sample cluster has no proxy, so no request can reach this address.
+PROMETHEUS_URL = "service://monitoring/prometheus-metrics:9090"
 POOLS = (Pool("general", 10, "15890m 58Gi"), Pool("inference", 2, "3920m 14Gi"))
 PRIORITIES = {"business-critical": 100_000, "headroom": -10}
 ON = {"enabled": "true"}
 MESH = Container("istio-proxy", "100m 128Mi", "2 1Gi", role="injected")
 EARLY_MESH = Container("istio-proxy", "100m 128Mi", "2 1Gi", role="injected", observed=True)
 MIGRATE = Container("migrate", "100m 128Mi", "- 256Mi", role="init")
-SQL_PROXY = Container("sql-proxy", "50m 64Mi", "- 128Mi", role="native_sidecar")
+SQL_PROXY = Container("sql-proxy", "50m 64Mi", "- 128Mi", needs="50m 68Mi", role="native_sidecar")
 EXPORTER = Container("exporter", "50m 96Mi", "- 128Mi")
 HEAP = (("JAVA_TOOL_OPTIONS", "-Xms512m -Xmx2g"),)
 OOM_POLICY = {"containerPolicies": [{"containerName": "*", "oomBumpUpRatio": "1.5", "oomMinBumpUp": "256Mi"}]}
@@ -57,7 +59,7 @@ NAMESPACES = [
         App("image-resizer", 3, [Container("resizer", "500m 512Mi", "- 768Mi", needs="300m 940Mi", growth=0.45,
                                            killed=(3, 29, 77, 260, 410))],
             settings={"resource_policy": json.dumps(OOM_POLICY)}),
-        App("wishlist", 2, [Container("app", "500m 1Gi", "- 1Gi", needs="120m 300Mi")], days=0.3),
+        App("wishlist", 2, [Container("app", "500m 1Gi", "- 1Gi", needs="120m 300Mi")], days=0.3, recorded=42),
         App("promotions", 2, [Container("app", "500m 768Mi", "- 1Gi", needs="140m 250Mi", saved="")], days=4),
         App("session-cache", 3, [Container("redis", "200m 1Gi", "- 1536Mi"), EXPORTER], kind="StatefulSet"),
         App("sitemap", 0, [Container("generator", "300m 512Mi", "- 1Gi")], kind="CronJob"),
@@ -138,7 +140,7 @@ NAMESPACES = [
         App("labels", 2, [Container("app", "150m 320Mi", "- 512Mi"), MESH]),
         App("carriers", 2, [Container("app", "200m 512Mi", "- 768Mi", was=(12, "500m 1Gi", "- 1Gi")), MESH]),
         App("tracking", 3, [Container("app", "300m 384Mi", "- 512Mi"), MESH]),
-        App("returns", 2, [Container("app", "150m 256Mi", "- 384Mi"), MESH]),
+        App("returns", 2, [Container("app", "400m 512Mi", "- 768Mi", needs="140m 240Mi"), MESH], days=0.4),
         App("delivery-slots", 2, [Container("app", "200m 320Mi", "- 512Mi"), MESH]),
         App("rabbitmq", 3, [Container("rabbitmq", "500m 1Gi", "- 1536Mi"), EXPORTER], kind="StatefulSet"),
         App("stock-cache", 2, [Container("redis", "100m 512Mi", "- 768Mi"), EXPORTER], kind="StatefulSet"),
@@ -164,11 +166,12 @@ NAMESPACES = [
         App("metrics", 2, [Container("prometheus", "1 8Gi", "- 12Gi", growth=0.15),
                            Container("config-reloader", "10m 32Mi")],
             kind="Prometheus", settings={"resource_policy": json.dumps(OFF_POLICY)}),
-        App("alerts", 3, [Container("alertmanager", "50m 128Mi", "- 256Mi")], kind="Alertmanager",
+        App("alerts", 3, [Container("alertmanager", "50m 128Mi", "- 256Mi")], kind="Alertmanager", recorded=0,
             unsupported="Cannot read targetRef. Reason: its /scale has an empty selector."),
         App("grafana", 2, [Container("grafana", "500m 1Gi", "- 1Gi", needs="130m 380Mi")], operator="Grafana"),
         App("node-exporter", 12, [Container("node-exporter", "50m 128Mi", "- 192Mi")], kind="DaemonSet"),
-        App("fluent-bit", 12, [Container("fluent-bit", "250m 256Mi", "- 384Mi", needs="80m 230Mi")], kind="DaemonSet"),
+        App("fluent-bit", 12, [Container("fluent-bit", "250m 256Mi", "250m 384Mi", needs="185m 230Mi", throttled=True)],
+            kind="DaemonSet"),
         App("kube-state-metrics", 1, [Container("kube-state-metrics", "100m 2Gi", "- 2Gi", needs="90m 230Mi")]),
         App("blackbox", 1, [Container("exporter", "50m 64Mi", "- 128Mi")], settings={"strategy": "Disabled"}),
     ]),
@@ -191,7 +194,7 @@ NAMESPACES = [
     Namespace("staging", apps=[
         App("web", 2, [Container("app", "1 2Gi", "- 2Gi", needs="60m 410Mi"), MESH]),
         App("api-gateway", 2, [Container("gateway", "1 1Gi", "- 1536Mi", needs="90m 260Mi")]),
-        App("checkout", 2, [Container("app", "1500m 2Gi", "- 3Gi", needs="110m 640Mi")]),
+        App("checkout", 2, [Container("app", "1500m 2Gi", "- 3Gi", needs="110m 640Mi"), SQL_PROXY]),
         App("postgres", 1, [Container("postgres", "500m 2Gi", "- 2Gi")], kind="StatefulSet"),
         App("load-generator", 1, [Container("k6", "250m 256Mi", needs="900m 420Mi")]),
     ]),

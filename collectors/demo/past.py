@@ -1,4 +1,4 @@
-"""Making up the weeks before the demo started, so that they lead to what the first sync found."""
+"""Making up the weeks before the demo started, so that they lead to what the sync found."""
 
 import math
 from collections import defaultdict
@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from random import Random
 
 from django.db import transaction
+from msgspec.structs import asdict
 
 from collectors.demo import manifests
 from collectors.demo.catalogue import APPS, EVENTS
@@ -17,6 +18,7 @@ from collectors.store.history.record import TOTALS, moved
 from sizing.advice.cost import Prices
 from sizing.advice.verdicts import VERDICTS, verdict, worst
 from sizing.values import RESOURCES, Json, Resources
+from sizing.workloads import Kill
 
 DAYS = 42
 STEP = 0.25  # days
@@ -42,6 +44,15 @@ def seed(cluster: Cluster, now: datetime, prices: Prices) -> None:
             for ago in range(1, DAYS)
         )
         Activity.objects.bulk_create(_activity(cluster, now))
+
+
+def kills(app: App, container: Container, now: datetime) -> list[Kill]:
+    request, limit = amounts(container.requests).memory, amounts(container.limits).memory
+    pods = (manifests.pod_name(app, number % max(app.replicas, 1)) for number in range(len(container.killed)))
+    return [
+        Kill(container.name, pod, now - timedelta(hours=hours), request, limit)
+        for pod, hours in zip(pods, container.killed, strict=True)
+    ]
 
 
 class ContainerPast:
@@ -90,15 +101,8 @@ class ContainerPast:
                 yield HistoryPoint(**self._identity(), at=now - timedelta(days=step * STEP), **fields)
 
     def kills(self, now: datetime) -> Iterator[OomKill]:
-        for number, hours in enumerate(self.container.killed):
-            yield OomKill(
-                **self._identity(),
-                namespace=self.row.namespace_name,
-                pod=manifests.pod_name(self.app, number % max(self.app.replicas, 1)),
-                at=now - timedelta(hours=hours),
-                request=self.row.memory_request,
-                limit=self.row.memory_limit,
-            )
+        for kill in kills(self.app, self.container, now):
+            yield OomKill(**self._identity() | asdict(kill), namespace=self.row.namespace_name)
 
     def share(self, ago: float, prices: Prices) -> dict[str, float]:
         """Returns what the container added to its namespace's totals, `ago` days ago."""

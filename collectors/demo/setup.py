@@ -1,11 +1,17 @@
 """Starting the demo."""
 
+from functools import partial
+
 from collectors import options
 from collectors.demo import past
 from collectors.demo.gateway import sample_cluster
+from collectors.demo.prometheus import SamplePrometheus
 from collectors.kube import connect
+from collectors.models import HistoryPoint
+from collectors.models.history import HistoryCursor
 from collectors.sync import reconcile
 from collectors.sync.cluster import sync_cluster
+from collectors.usage.prometheus import stored
 
 
 def prepare(name: str) -> None:
@@ -13,12 +19,15 @@ def prepare(name: str) -> None:
     if not ((source := options.current().source(name)) and source.sample):
         raise TypeError(f"{name} is a real cluster, and must not be given a made-up past.")
     connect.IN_MEMORY[name] = gateway = sample_cluster()
+    stored.IN_MEMORY[name] = partial(SamplePrometheus, gateway.started)
     # The sample refuses one VPA on purpose, which is no reason to greet people with a warning.
     reconcile.log.disabled = True
     try:
         cluster = sync_cluster(name)
     finally:
         reconcile.log.disabled = False
-    past.seed(cluster, gateway.started, options.current().prices)
-    # Advice rests on the earlier OOM kills too.
-    sync_cluster(name)
+    stored.refresh(cluster, lambda namespaces: None, everything=True)
+    # The past must lead to the advice that rests on Prometheus and its OOM kills too, so its end is recorded again.
+    HistoryPoint.objects.filter(cluster=cluster).delete()
+    HistoryCursor.objects.filter(namespace__cluster=cluster).delete()
+    past.seed(sync_cluster(name), gateway.started, options.current().prices)

@@ -26,6 +26,7 @@ class Container:
     args: tuple[str, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
     crashes: int = 0  # its restarts, if it is in CrashLoopBackOff
+    throttled: bool = False  # by its CPU limit, in the busy hours
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class App:
     containers: list[Container]
     kind: str = "Deployment"
     days: float = 42  # of samples
+    recorded: float | None = None  # the days of samples in Prometheus, if they differ
     settings: dict[str, str] = field(default_factory=dict)  # by the API's name for each
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)

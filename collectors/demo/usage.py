@@ -29,17 +29,28 @@ def checkpoint(app: App, container: Container, now: datetime) -> Checkpoint:
     )
 
 
-@cache
-def _histogram(workload: str, container: Container, resource: Resource) -> Histogram:
-    """A noisy log-normal histogram, placed so that the default recommender answers with the container's `needs`."""
-    rng, edges = Random(f"{workload}/{container.name}/{resource}"), EDGES[resource]
+def curve(workload: str, container: Container, resource: Resource) -> NormalDist:
+    return _curve(Random(f"{workload}/{container.name}/{resource}"), container, resource)
+
+
+def _curve(rng: Random, container: Container, resource: Resource) -> NormalDist:
+    """The distribution of log(usage), placed so that the default recommender answers with the container's `needs`."""
+    edges = EDGES[resource]
     need = amounts(container.needs)[resource] or (amounts(container.requests)[resource] or 0) * rng.uniform(0.87, 0.99)
     # The recommender answers with a bucket's upper edge, so the percentile belongs in the middle of that bucket.
     index = min(range(1, len(edges)), key=lambda index: abs(edges[index] * (1 + _DEFAULTS.margin) - need))
     spread = rng.uniform(*_SPREADS[resource])
     offset = spread * NormalDist().inv_cdf(_DEFAULTS.target_cpu_percentile)
-    curve = NormalDist(math.log((edges[index - 1] + edges[index]) / 2) - offset, spread)
-    shares = (after - before for before, after in pairwise([0.0, *(curve.cdf(math.log(edge)) for edge in edges[1:])]))
+    return NormalDist(math.log((edges[index - 1] + edges[index]) / 2) - offset, spread)
+
+
+@cache
+def _histogram(workload: str, container: Container, resource: Resource) -> Histogram:
+    rng = Random(f"{workload}/{container.name}/{resource}")
+    cdf = _curve(rng, container, resource).cdf
+    shares = (
+        after - before for before, after in pairwise([0.0, *(cdf(math.log(edge)) for edge in EDGES[resource][1:])])
+    )
     return Histogram.of_weights(
         {bucket: 100 * share * rng.uniform(0.85, 1.15) for bucket, share in enumerate(shares) if share > 0.001}
     )

@@ -74,8 +74,13 @@ def worker(**flags: Any) -> None:
 
 
 def _demo(flags: dict[str, Any]) -> None:
+    from collectors.demo.catalogue import PROMETHEUS_URL
+
     # With a context of its own, a command that is pasted from the demo can't reach the user's current cluster.
-    config = choice.from_flags(flags, (Source("demo", "justright-demo", sample=True),))
+    source = Source("demo", "justright-demo", sample=True)
+    # Its one Prometheus is in memory too, whatever the flags say.
+    own = {"prometheus_url": [(None, (PROMETHEUS_URL, ()))], "prometheus_header": [], "prometheus_selector": []}
+    config = choice.from_flags(flags | own | {"prometheus_token_file": None, "prometheus_ca": None}, (source,))
     listener = running.listen(config.site)
     with tempfile.TemporaryDirectory(prefix="justright-demo-", ignore_cleanup_errors=True) as folder:
         start(replace(config, data_dir=Path(folder), database_url=None))

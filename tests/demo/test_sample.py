@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from datetime import timedelta
 from itertools import pairwise
+from statistics import mean, quantiles
 from typing import get_args
 
 import msgspec
@@ -12,20 +13,36 @@ import urllib3
 from django.utils import timezone
 
 from collectors.actions.errors import NotAllowed
+from collectors.demo import usage
+from collectors.demo.catalogue import APPS, PROMETHEUS_URL
 from collectors.demo.gateway import sample_cluster
+from collectors.demo.prometheus import SamplePrometheus
 from collectors.demo.setup import prepare
 from collectors.kube import connect, kinds
 from collectors.kube.gateway import Conflict, NotFound
-from collectors.models import Activity, DailyTotal, HistoryPoint, Namespace, OomKill, Recommendation, Usage, Workload
-from collectors.options import Source
+from collectors.models import (
+    Activity,
+    DailyTotal,
+    HistoryPoint,
+    Namespace,
+    OomKill,
+    Recommendation,
+    Usage,
+    UsageHistory,
+    Workload,
+)
+from collectors.options import Prometheus, Source
 from collectors.store.history import read
 from collectors.store.history.record import FIGURES, TOTALS
+from collectors.usage.prometheus import stored
+from collectors.usage.prometheus.reader import Tracked
 from dashboard.evidence.usage import of as usage_of
 from sizing.advice.containers import State
 from sizing.advice.forecast import Action, forecast
 from sizing.advice.presets import HoldCode
 from sizing.advice.snapshot import Confidence
 from sizing.advice.verdicts import VERDICTS
+from sizing.builtin.history import History
 from sizing.usage.checkpoint import Checkpoint
 from sizing.usage.estimator import estimate
 from sizing.values import FindingCode
@@ -39,18 +56,27 @@ def sample(db, settings, monkeypatch):
     app = App(settings, None)
     app.configure(sources=(Source("test", sample=True),))
     monkeypatch.setitem(connect.IN_MEMORY, "test", sample_cluster())
+    monkeypatch.setattr(stored, "IN_MEMORY", {})
     return app
 
 
-def test_demo_is_mostly_healthy_and_has_an_instance_of_everything(sample, caplog):
+@pytest.fixture
+def demo(sample):
+    """As the command prepares it."""
+    sample.configure(prometheus={"test": Prometheus(PROMETHEUS_URL)})
     prepare("test")
+    return sample
+
+
+def test_demo_is_mostly_healthy_and_has_an_instance_of_everything(sample, caplog, request):
+    request.getfixturevalue("demo")  # here, so that caplog has its warnings
     rows, snapshots = list(Recommendation.objects.all()), [workload.snapshot for workload in Workload.objects.all()]
     assert (sample.cluster.status, sample.problems, caplog.text.count("WARNING")) == ("ok", {}, 0)
     assert (Namespace.objects.count(), len(snapshots)) == (16, 97)
 
-    verdicts = Counter(row.verdict for row in rows if row.verdict)
+    verdicts = Counter(row.verdict for row in rows if row.verdict and row.source == "vpa")
     assert verdicts.keys() == set(VERDICTS)
-    assert verdicts["right"] > 0.7 * verdicts.total()
+    assert verdicts["right"] >= 0.7 * verdicts.total()
     assert {row.state for row in rows} == set(get_args(State))
     assert {row.role for row in rows} == set(get_args(Role))
     assert {row.confidence for row in rows} == {None, *get_args(Confidence)}
@@ -80,24 +106,23 @@ def test_demo_is_mostly_healthy_and_has_an_instance_of_everything(sample, caplog
 def test_answers_follow_from_the_checkpoints_but_for_one_lagging_and_one_missing(sample):
     sample.sync()
     differing = {}
-    usage = {(u.namespace, u.vpa, u.container): u.checkpoint_json for u in Usage.objects.all()}
+    saved = {(u.namespace, u.vpa, u.container): u.checkpoint_json for u in Usage.objects.all()}
     for workload in Workload.objects.select_related("namespace"):
         snapshot = workload.snapshot
         for vpa in snapshot.vpas:
             for name, answer in vpa.recommendations.items():
-                text = usage.pop((workload.namespace.name, vpa.name, name), '{"version": "v3"}')
+                text = saved.pop((workload.namespace.name, vpa.name, name), '{"version": "v3"}')
                 checkpoint = msgspec.json.decode(text, type=Checkpoint)
                 parameters = snapshot.recommenders[vpa.recommender].parameters
                 if estimate(checkpoint, parameters, len(vpa.recommendations), vpa.policy(name)) != answer:
                     differing[workload.name] = usage_of(workload)[0].memory_bytes.checkpoint
     assert differing == {"pricing": "lagging", "promotions": "missing"}
-    assert list(usage) == [("monitoring", "goldilocks-metrics", "config-reloader")]  # switched off by its policy
+    assert list(saved) == [("monitoring", "goldilocks-metrics", "config-reloader")]  # switched off by its policy
 
 
 @pytest.mark.storage
-def test_weeks_of_history_end_at_todays_values(sample):
-    prepare("test")
-    for row in Recommendation.objects.filter(state="ready", role="main"):
+def test_weeks_of_history_end_at_todays_values(sample, demo):
+    for row in Recommendation.objects.filter(state="ready", role__in=("main", "native_sidecar")):
         newest = HistoryPoint.objects.filter(workload_key=row.workload_id, container=row.container).latest("at")
         assert [getattr(newest, name) for name in FIGURES] == [getattr(row, name) for name in FIGURES]
     for namespace in Namespace.objects.all():
@@ -118,6 +143,59 @@ def test_weeks_of_history_end_at_todays_values(sample):
         holder = sample.workload(entry.namespace, entry.workload).snapshot.settings if entry.workload else None
         settings = msgspec.to_builtins(holder or sample.namespace(entry.namespace).effective)
         assert entry.after.items() <= ({"enabled": False} | json.loads(json.dumps(settings))).items()
+
+
+def test_prometheus_advises_where_the_vpa_cannot_and_shows_throttling(demo):
+    advised = {(row.workload_name, row.container) for row in Recommendation.objects.filter(source="prometheus")}
+    sidecars = {(name, "sql-proxy") for name in ("orders", "inventory", "refunds")}
+    assert advised >= {("wishlist", "app"), *sidecars}
+    assert (demo.row("storefront", "wishlist").confidence, demo.row("storefront", "web").source) == ("high", "vpa")
+    [throttled] = Recommendation.objects.filter(finding_codes__contains=",throttled,")
+    assert (throttled.workload_name, throttled.held_back_by) == ("fluent-bit", ["throttled"])
+    assert not Recommendation.objects.filter(reason__contains="advice is old").exists()
+
+    demo.change("staging", enabled=True)
+    for _ in ("prometheus", "refresh", "namespace"):
+        demo.work()
+    assert demo.row("staging", "checkout", "sql-proxy").source == "prometheus"
+    assert demo.row("staging", "web").cpu_peak
+
+
+def test_usage_has_a_daily_rhythm_and_agrees_with_checkpoints_limits_and_kills(demo):
+    for workload in Workload.objects.filter(uses_prometheus=True).select_related("namespace"):
+        app = APPS[workload.namespace.name, workload.name]
+        histories = UsageHistory.objects.get(pk=workload.key).history.containers
+        for container in (one for one in app.containers if one.name in histories):
+            hours, row = histories[container.name].hours, demo.row(workload.namespace.name, app.name, container.name)
+            assert row.cpu_peak <= (row.cpu_limit or row.cpu_peak)
+            assert row.memory_peak <= (row.memory_limit or row.memory_peak)
+            assert (row.memory_peak == row.memory_limit) == bool(container.killed)
+            checkpoint = usage.checkpoint(app, container, timezone.now())
+            if len(hours) > 7 * 24 and (busy := checkpoint.cpu_histogram.percentile("cpu", 0.9)) > 50:
+                assert quantiles([hour.cpu_mean for hour in hours.values()], n=10)[-1] == pytest.approx(busy, rel=0.3)
+                assert row.memory_peak == pytest.approx(checkpoint.memory_histogram.percentile("memory", 0.9), rel=0.3)
+                night, day = (mean(h.cpu_mean for at, h in hours.items() if at // 3600 % 24 == n) for n in (3, 15))
+                assert day > 1.5 * night
+    resizer = demo.workload("storefront", "image-resizer")
+    hours = UsageHistory.objects.get(pk=resizer.key).history.containers["resizer"].hours
+    for kill in OomKill.objects.filter(workload_key=resizer.key, at__gt=timezone.now() - timedelta(days=7)):
+        start = int(kill.at.timestamp()) // 3600 * 3600
+        assert kill.limit in (hours[start - 3600].memory_peak, hours[start].memory_peak)
+
+
+def test_usage_keeps_coming_while_the_demo_runs(sample):
+    sample.sync()
+    started, one = (
+        timezone.now(),
+        Tracked("storefront", sample.workload("storefront", "web").snapshot.workload, History()),
+    )
+    counts = []
+    for minutes in (0, 0, 10, 3 * 24 * 60):
+        SamplePrometheus(started, now := started + timedelta(minutes=minutes)).read([one], {})
+        counts.append(one.history.containers["app"].aggregate.samples)
+        assert 0 <= now.timestamp() - one.history.last < 300
+        assert 8 * 24 <= len(one.history.containers["app"].hours) <= 8 * 24 + 2
+    assert counts[1:3] == [counts[0], counts[0] + 2]
 
 
 def test_toggles_and_recommenders_work(sample):
@@ -186,3 +264,12 @@ def test_command_serves_the_sample_without_a_kubeconfig(spawn):
     assert demo.stop() == 0
     assert "WARNING" not in demo.output
     assert not demo.data_dir.exists()
+
+
+def test_command_never_asks_a_real_prometheus(spawn, prometheus, tmp_path):
+    (token := tmp_path / "token").write_text("token")
+    env = {"JUSTRIGHT_PROMETHEUS_URL": f"{prometheus.url},prod=auto", "JUSTRIGHT_PROMETHEUS_SELECTOR": "prod=a=b"}
+    demo = spawn("demo", "--prometheus-token-file", token, "--prometheus-header=Authorization: a", env=env).ready()
+    found = urllib3.request("GET", f"{demo.url}/api/v1/recommendations/?search=wishlist", timeout=30).json()
+    assert [row["source"] for row in found["results"]] == ["prometheus"]
+    assert (demo.stop(), prometheus.queries) == (0, 0)

@@ -1,0 +1,87 @@
+"""The sample cluster's Prometheus: usage with a daily rhythm and noise, spread as each container's checkpoint says.
+
+A sample depends only on its container and its time, so reading in pieces gives what reading at once does.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from random import Random
+
+from collectors.demo import past, usage
+from collectors.demo.catalogue import APPS, PROMETHEUS_URL
+from collectors.demo.shapes import App, Container, amounts
+from collectors.usage.prometheus.kills import PastKill
+from collectors.usage.prometheus.reader import Tracked
+from sizing.builtin.aggregate import DAY, MAX_SAMPLE_SECONDS
+from sizing.builtin.history import HOUR, STEP, ContainerHistory
+from sizing.workloads import Kill, Workload
+
+_BUSIEST, _JOBS_START, _JOB_SECONDS, _LEAK_SECONDS = 15 * HOUR, 2 * HOUR, 2 * HOUR, 5 * HOUR
+_random = Random(0)
+_NOISE = [max(-2.5, min(_random.gauss(0, 1), 2.5)) for _ in range(4999)]
+
+
+class SamplePrometheus:
+    address = PROMETHEUS_URL
+
+    def __init__(self, started: datetime, now: datetime) -> None:
+        self._started, self._end = started, int(now.timestamp()) // STEP * STEP
+
+    def read(self, tracked: Sequence[Tracked], workloads: Mapping[str, Sequence[Workload]]) -> None:
+        for one in tracked:
+            app, history = APPS[one.namespace, one.workload.ref.name], one.history
+            if not (days := app.days if app.recorded is None else app.recorded):
+                continue
+            after = max(history.until, self._end - history.days * DAY, int(self._started.timestamp() - days * DAY))
+            # All but the last hour is sampled coarsely, so that the demo starts quickly.
+            steps = range(after // STEP * STEP + STEP, self._end + 1, STEP)
+            times = [at for at in steps if at % MAX_SAMPLE_SECONDS == 0 or at > self._end - HOUR]
+            for container in (container for container in app.containers if container.role not in ("init", "stale")):
+                kills = past.kills(app, container, self._started)
+                self._add(history.container(container.name), app, container, times, kills)
+                one.kills += [PastKill(kill, is_dated=True) for kill in kills]
+            history.until = max(history.until, self._end)
+            history.forget_old()
+
+    def _add(
+        self, history: ContainerHistory, app: App, container: Container, times: list[int], kills: list[Kill]
+    ) -> None:
+        """One series stands for all replicas."""
+        rng, limits = Random(f"{app.name}/{container.name}"), amounts((container.running or ("", container.limits))[1])
+        offset, busiest = rng.randrange(len(_NOISE)), _BUSIEST + rng.uniform(-2, 2) * HOUR
+        cpu_curve, memory_curve = (usage.curve(app.name, container, resource) for resource in ("cpu", "memory"))
+        cpu_limit, memory_limit = limits.cpu or math.inf, limits.memory or math.inf
+        killed, started = [int(kill.at.timestamp()) for kill in kills], self._started.timestamp()
+        if app.kind == "CronJob":
+            start = killed[0] - _JOB_SECONDS if killed else _JOBS_START
+            times = [at for at in times if (at - start) % DAY <= _JOB_SECONDS]
+        cpu: dict[float, float] = {}
+        memory: dict[float, float] = {}
+        for at in times:
+            rhythm = 0.0 if app.kind == "CronJob" else math.cos(2 * math.pi * (at - busiest) / DAY)
+            of_day, jitter = _drift(offset + at / DAY), _NOISE[(offset + at // STEP) % len(_NOISE)]
+            # These weights give a variance of about one, so the samples spread as the curve does.
+            level = 1.2 * rhythm + 0.25 * of_day + 0.3 * _drift(offset + at / (2 * HOUR)) + 0.35 * jitter
+            wanted = math.exp(cpu_curve.mean + cpu_curve.stdev * level)
+            cpu[at] = min(wanted, cpu_limit * 0.95)
+            # Bursts meet the limit long before a five-minute mean does.
+            if container.throttled and wanted > cpu_limit / 2:
+                hour, share = -(-at // HOUR) * HOUR, min(0.55 * wanted / cpu_limit, 0.9)
+                history.throttled[hour] = max(history.throttled.get(hour, 0), share)
+            # Memory's curve is of daily peaks, which most samples stay under.
+            peak = math.exp(memory_curve.mean + memory_curve.stdev * of_day * 0.7)
+            peak *= 1 - container.growth * max(started - at, 0) / DAY / past.DAYS
+            held = min(peak, memory_limit * 0.92) * (0.96 + 0.05 * rhythm + 0.01 * jitter)
+            for end in killed:
+                if 0 <= end - at < _LEAK_SECONDS:
+                    held += (memory_limit - held) * min((_LEAK_SECONDS - end + at) / (_LEAK_SECONDS - HOUR / 4), 1)
+            memory[at] = held
+        history.add({"": cpu}, {"": memory}, 0, self._end)
+
+
+def _drift(position: float) -> float:
+    """Noise that moves smoothly from one whole position to the next."""
+    whole = int(position)
+    before, after = _NOISE[whole % len(_NOISE)], _NOISE[(whole + 1) % len(_NOISE)]
+    return before + (after - before) * (position - whole)
