@@ -73,7 +73,7 @@ def _series(address: str, queries: Queries, workloads: Workloads, at: int) -> It
         yield Result("note", f"It lacks {listed(missing)}, {effect}.", _KEEP_THEM)
     if not hours_with(_STATE_METRIC):
         effect = "so earlier OOM kills are unknown, and pods that are gone are matched to workloads by name alone"
-        fix = f"Have it scrape kube-state-metrics, and keep {_STATE_METRIC} and its kin."
+        fix = "Have it scrape kube-state-metrics, and keep the series whose names start with kube_pod_."
         yield Result("note", f"It lacks the series of kube-state-metrics, {effect}.", fix)
 
 
