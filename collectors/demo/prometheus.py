@@ -13,8 +13,8 @@ from collectors.demo.catalogue import APPS, PROMETHEUS_URL
 from collectors.demo.shapes import App, Container, amounts
 from collectors.usage.prometheus.kills import PastKill
 from collectors.usage.prometheus.reader import Tracked
-from sizing.builtin.aggregate import DAY, MAX_SAMPLE_SECONDS
-from sizing.builtin.history import HOUR, STEP, ContainerHistory
+from sizing.builtin.aggregate import DAY, HOUR, MAX_SAMPLE_SECONDS
+from sizing.builtin.history import STEP, ContainerHistory
 from sizing.workloads import Kill, Workload
 
 _BUSIEST, _JOBS_START, _JOB_SECONDS, _LEAK_SECONDS = 15 * HOUR, 2 * HOUR, 2 * HOUR, 5 * HOUR

@@ -74,7 +74,7 @@ def _examine(report: Report, gateway: Gateway, options: Options, now: datetime) 
         of_prometheus = list(prometheus.examine(gateway, server, workloads, now))
         # Once it answers, the permissions are enough, however narrowly they were granted.
         needs += [] if of_prometheus[0].level == "ok" else permissions.prometheus_needs(server)
-        if _lacks_vpa_crd(gateway, snapshot):
+        if kinds.VPAS.group not in discovery.served_groups(gateway):
             needs = [need for need in needs if need.kind.group != kinds.VPAS.group]
     missing = _permissions(report, gateway, options, needs, opted_in)
     report.rules = permissions.rules(missing)
@@ -108,16 +108,6 @@ def _problems(
     if lacking and not has_prometheus:
         fix = "Try `justright scan`, or add --prometheus-url auto."
         yield Result("note", "If the cluster has a Prometheus, Justright can advise from it, without the VPA.", fix)
-
-
-def _lacks_vpa_crd(gateway: Gateway, snapshot: ClusterSnapshot | None) -> bool:
-    """Corrects the snapshot, since the server refuses a list before it looks whether the kind exists."""
-    if kinds.VPAS.group in discovery.served_groups(gateway):
-        return False
-    if snapshot:
-        snapshot.failed.pop(kinds.VPAS, None)
-        snapshot.absent.add(kinds.VPAS)
-    return True
 
 
 def _opted_in(snapshot: ClusterSnapshot, options: Options) -> list[str]:

@@ -9,7 +9,8 @@ from collectors.store.history import read
 from dashboard.charts.timeline import Axis, Line, timeline_chart
 from dashboard.ui.wording import advised, amount
 from sizing.advice.containers import ContainerState
-from sizing.builtin.history import HOUR, Hour
+from sizing.builtin.aggregate import HOUR
+from sizing.builtin.history import Hour
 from sizing.quantities import MI, shown
 from sizing.values import RESOURCE_NAMES, Resource
 

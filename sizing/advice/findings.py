@@ -94,7 +94,7 @@ def _unhealthy(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterato
 def _throttled(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[Finding]:
     if throttling := container.observed and container.observed.throttling:
         limit, last = (container.running or container.template).limits.cpu, throttling.last
-        fix = f"Raise the limit of {shown('cpu', limit)}, or remove it." if limit else "It has no limit of its own now."
+        fix = f"Raise or remove its limit of {shown('cpu', limit)} by hand." if limit else "It has no limit now."
         yield Finding(
             "throttled",
             f"A CPU limit held it back in up to {throttling.percent}% of an hour's scheduling periods, "

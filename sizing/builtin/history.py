@@ -11,14 +11,14 @@ from msgspec.structs import replace
 
 from sizing.advice.oom import Bump, bump_of
 from sizing.advice.snapshot import OOM_WINDOW, Observed, Throttling, WorkloadSnapshot, confidence_of
-from sizing.builtin.aggregate import DAY, MAX_SAMPLE_SECONDS, Sample, UsageAggregate
+from sizing.builtin.aggregate import DAY, DAYS_KEPT, HOUR, MAX_SAMPLE_SECONDS, Sample, UsageAggregate
 from sizing.builtin.profiles import PROFILES
 from sizing.builtin.rule import advise, learn, settle
 from sizing.values import Resources
 from sizing.workloads import Kill
 
-STEP, HOUR = 300, 3600
-HISTORY_DAYS = 8
+STEP = 300
+HISTORY_DAYS = DAYS_KEPT
 # Long enough to span a weekend. A single hour does not count, since many programs are throttled as they start.
 THROTTLING_WINDOW, MIN_THROTTLED_HOURS = 3 * DAY, 2
 
@@ -101,15 +101,12 @@ class History(msgspec.Struct, array_like=True, gc=False):
 
     def container(self, name: str) -> ContainerHistory:
         if name not in self.containers:
-            # The period starts within a day, so it touches one calendar day more than it is long.
-            aggregate = UsageAggregate()
-            aggregate.days_kept = max(aggregate.days_kept, self.days + 1)
-            self.containers[name] = ContainerHistory(aggregate)
+            self.containers[name] = ContainerHistory(UsageAggregate(days_kept=self.days))
         return self.containers[name]
 
     def forget_old(self) -> None:
         """Counts back from the last sample, so that a workload keeps its advice while it has no pods."""
-        since = self.last - self.days * DAY - HOUR
+        since = (self.last // DAY - self.days) * DAY - HOUR
         self.containers = {name: one for name, one in self.containers.items() if one.aggregate.last > max(since, 0)}
         for container in self.containers.values():
             container.hours = {start: hour for start, hour in container.hours.items() if start >= since}
@@ -150,7 +147,7 @@ def merged(own: UsageAggregate, recorded: UsageAggregate) -> UsageAggregate:
         twin = days.get(day.number, day)
         days[day.number] = fuller = max(twin, day, key=lambda one: one.seconds)
         fuller.peak, fuller.after_kill = max(day.peak, twin.peak), max(day.after_kill, twin.after_kill)
-    kept.days = [days[number] for number in sorted(days)][-kept.days_kept :]
+    kept.days = [days[number] for number in sorted(days)][-kept.days_kept - 1 :]
     kept.cpu_seconds = max(own.cpu_seconds, recorded.cpu_seconds)
     kept.memory_seconds = max(own.memory_seconds, recorded.memory_seconds)
     kept.first, kept.last_kill = min(filter(None, (own.first, recorded.first)), default=0.0), own.last_kill

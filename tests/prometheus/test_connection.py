@@ -27,6 +27,7 @@ def gateway(shop):
         "bearer": only("authorization", "Bearer s3cret"),
         "basic": only("authorization", "Basic Ym9iOnBAc3MvMQ=="),
         "tenant": only("x_scope_orgid", "a|b"),
+        "echo": 'return 400 "limit of 1000 for $arg_key";',
         "login": "return 200 '<html>Sign in</html>';",
         "moved": f"return 302 {shop.store.url}/;",
         "thanos": answer(warnings=["receive-0: connection refused"]),
@@ -54,6 +55,10 @@ def test_each_kind_of_login_works_and_none_is_ever_printed(shop, gateway, tmp_pa
     said += shop.refusal(*gateway.trusted, url=f"{with_password}/bearer")
     assert said.count("answered 401") == 2
     assert [secret for secret in ("wr0ng", "p@ss", "Ym9i") if secret in said] == []
+    echoed = shop.refusal(
+        *gateway.trusted, "--prometheus-header", "X-Scope-OrgID: 1", url=f"{gateway.url}/echo?key=k3y%2Fs"
+    )
+    assert ("limit of 1000 for …" in echoed, "k3y" in echoed) == (True, False)
     assert "TLS failed" in shop.refusal(url=f"{gateway.url}/bearer")
 
 

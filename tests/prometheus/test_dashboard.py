@@ -82,6 +82,14 @@ def test_cluster_without_the_vpa_gets_advice_and_no_complaint(shop, app, kube, c
     assert usage["cpu_millicores"]["p50"] == pytest.approx(100, rel=0.15)
 
 
+def test_permissions_on_vpas_are_not_missed_where_there_are_none(shop, app, kube):
+    app.configure(kubeconfig=kube.restricted({"vpa": "*", "verticalpodautoscalercheckpoints": "*"}))
+    kube.remove_vpa_crd()
+    shop.deploy()
+    shop.sync()
+    assert (app.problems, app.row("shop", "web").source) == ({}, "prometheus")
+
+
 def test_read_only_gets_advice_and_writes_nothing(shop, app, kube):
     app.configure(read_only=True)
     shop.deploy()

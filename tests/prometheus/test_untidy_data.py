@@ -179,6 +179,17 @@ def test_store_with_several_clusters_is_refused_until_a_selector_picks_one(shop,
     assert "has no samples" in shop.refusal("--prometheus-selector", f"{label}=prdo")
 
 
+@pytest.mark.parametrize("with_deployment", [True, False])
+def test_statefulset_with_the_same_pod_names_in_both_clusters_does_not_hide_the_other(shop, kube, with_deployment):
+    kube.statefulset("shop", "db")
+    shop.store.write(shop.used("db-0", site="eu"), shop.used("db-0", 4000, site="us", node="far-1"))
+    if with_deployment:
+        shop.deploy(site="eu")
+        shop.store.write(shop.used("web-7d9f8c6b5-x7k2p", 4000, site="us", node="far-1"))
+    assert "holds several clusters" in shop.refusal()
+    assert peaks(shop.scan("--prometheus-selector", "site=eu")["db"]) == (100, 200)
+
+
 def test_cluster_that_has_left_the_store_is_not_blended_in(shop):
     shop.deploy(cluster="prod")
     shop.store.write(shop.used("web-7d9f8c6b5-x7k2p", 4000, 4000 * MI, until=3, cluster="retired"))
@@ -199,7 +210,7 @@ def test_query_that_is_too_large_is_split(app, kube, server, flag):
         for number, name in enumerate(("shop", "bank", "media"), 1):
             kube.namespace(name)
             shop.deploy(name, days=1.5, namespace=name, cpu=100 * number, memory=100 * number * MI)
-        rows = shop.scan("--days", "8" if server is Prometheus else "2")
+        rows = shop.scan("--days", "8" if server is Prometheus else "2", "--prometheus-header", "X-Scope-OrgID: many")
         assert {name: peaks(row) for name, row in rows.items()} == {
             "shop": (100, 100),
             "bank": (200, 200),

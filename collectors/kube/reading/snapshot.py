@@ -56,6 +56,12 @@ class ClusterSnapshot:
         # VPAs are listed before workloads, so a VPA whose target is missing from the later lists is really orphaned.
         for kind in (kinds.VPAS, *kinds.WORKLOADS, *POLICIES):
             self._list(kind)
+        # The server refuses a list before it looks whether the kind exists.
+        if isinstance(self.failed.get(kinds.VPAS), Forbidden) and kinds.VPAS.group not in discovery.served_groups(
+            gateway
+        ):
+            del self.failed[kinds.VPAS]
+            self.absent.add(kinds.VPAS)
         for kind in kinds.USUALLY_OWNED:
             self._list_standalone(kind)
         pods.result()

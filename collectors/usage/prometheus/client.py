@@ -1,11 +1,11 @@
 """Prometheus' HTTP API, reached directly or through the API server's proxy. An answer is complete, or it raises."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
 import msgspec
 import urllib3
@@ -30,7 +30,8 @@ _RETRY = urllib3.Retry(total=1, read=False, redirect=False, respect_retry_after_
 # In the words of Prometheus, VictoriaMetrics, Thanos and Mimir, and not in those of the API server's proxy.
 _TOO_LARGE = re.compile(
     r"(?!error trying to reach service).*"
-    r"(too many (samples|points)|exceed|violated|timed out|search\.max|more than \d+ samples|not enough memory)"
+    r"(too many (samples|points)|exceed|violated|timed out|search\.max|more than \d+ samples|not enough memory)",
+    re.DOTALL,
 )
 _CHECK = "Check --prometheus-url, and that server's health."
 
@@ -89,8 +90,8 @@ class Client:
         return self._get("series", {"match[]": selector, "start": start, "end": end}, _Answer[list[Labels]]) or []
 
     def _get(self, endpoint: str, parameters: Mapping[str, object], shape: type[_Answer[Data]]) -> Data | None:
-        query = "&".join(filter(None, [self._server.url.partition("?")[2], urlencode(parameters)]))
-        headers = self._headers()
+        own_query, headers = self._server.url.partition("?")[2], self._headers()
+        query, secrets = "&".join(filter(None, [own_query, urlencode(parameters)])), _secrets(headers, own_query)
         try:
             response = self._send(f"/api/v1/{endpoint}?{query}", {"Accept-Encoding": "gzip"} | headers)
             body = response.read(MAX_ANSWER + 1) if response.status < 300 else response.data
@@ -103,18 +104,18 @@ class Client:
             raise TooLarge(f"Prometheus at {self.address} answered with over {MAX_ANSWER // MI} MiB.")
         response.release_conn()
         if response.status >= 300:
-            raise self._refusal(response.status, _said(body, headers))
+            raise self._refusal(response.status, _said(body), secrets)
         try:
             answer = msgspec.json.decode(body, type=shape)
         except (msgspec.DecodeError, RecursionError):
             fix = "Check --prometheus-url. It must lead to the API, with any path prefix, and not to a login page."
             raise Unavailable(f"{self.address} does not answer as Prometheus does.", fix) from None
         if answer.status != "success":
-            raise self._refusal(response.status, _said(body, headers))
+            raise self._refusal(response.status, _said(body), secrets)
         # Remarks on the query itself arrive as warnings too. Any other means that a part of the store is missing.
         warnings = [warning for warning in answer.warnings or () if not warning.startswith("PromQL ")]
         if warnings or answer.is_partial:
-            cause = f" ({_plain(warnings[0], headers)})" if warnings else ""
+            cause = f" ({_plain(warnings[0], secrets)})" if warnings else ""
             message = f"Prometheus at {self.address} gave a partial answer{cause}, which could pass for low usage."
             raise Unavailable(message, "Repair the part of the store that is missing.")
         return answer.data
@@ -132,8 +133,8 @@ class Client:
                 raise Unavailable(f"{path} can't be read: {cause}.", "Check --prometheus-token-file.") from None
         return headers
 
-    def _refusal(self, status: int, said: str) -> Unavailable:
-        message = f"Prometheus at {self.address} answered {status}{f' ({said})' if said else ''}."
+    def _refusal(self, status: int, said: str, secrets: Sequence[str]) -> Unavailable:
+        message = f"Prometheus at {self.address} answered {status}{f' ({_plain(said, secrets)})' if said else ''}."
         if status in (401, 403) and self._server.is_proxied:
             fix = "This needs get on services/proxy, and a Prometheus that asks for no login. Or give its URL."
             return Unavailable(message, fix)
@@ -166,17 +167,26 @@ def _through(gateway: Gateway, address: str) -> Send:
     return lambda target, headers: gateway.proxy(root + target, headers, READ_SECONDS)
 
 
-def _said(body: bytes, headers: Mapping[str, str]) -> str:
+def _said(body: bytes) -> str:
     try:
         failure = msgspec.json.decode(body, type=_Failure)
-        return _plain(failure.error or failure.message, headers)
+        return (failure.error or failure.message)[:100_000]
     except (msgspec.DecodeError, RecursionError):
-        return "" if b"<" in body else _plain(body[:10_000].decode(errors="replace"), headers)
+        return "" if b"<" in body else body[:100_000].decode(errors="replace").strip()
 
 
-def _plain(text: str, headers: Mapping[str, str]) -> str:
+def _secrets(headers: Mapping[str, str], query: str) -> list[str]:
+    """Any header or parameter may be a credential, unless it is as short as a tenant's number."""
+    values = [
+        *(value.split()[-1] for value in headers.values()),
+        *(part.partition("=")[2] for part in query.split("&")),
+    ]
+    return [spelling for value in values if len(value) > 3 for spelling in (value, unquote(value))]
+
+
+def _plain(text: str, secrets: Sequence[str]) -> str:
     """Shortens a server's words to one line, without the credentials that it may have echoed."""
-    for secret in (word for value in headers.values() for word in value.split()[-1:]):
+    for secret in secrets:
         text = text.replace(secret, "…")
     line = "".join(character for character in " ".join(text.split()) if character.isprintable())
     # VictoriaMetrics quotes the whole query before it gives the cause.

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from collectors.usage.prometheus.queries import Key, Queries, Scope, highest
 from sizing.advice.snapshot import OOM_WINDOW
-from sizing.builtin.history import HOUR, STEP, Points
+from sizing.builtin.aggregate import HOUR
+from sizing.builtin.history import STEP, Points
 from sizing.workloads import Kill
 
 _STATUS, _RESOURCE = "kube_pod_container_status", "kube_pod_container_resource"

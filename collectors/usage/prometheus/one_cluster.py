@@ -53,11 +53,16 @@ def check_running(
             f"but others such as {quoted('/'.join(stranger))}.",
             f"Check --prometheus-url and --prometheus-selector. {_JUST_REPLACED}",
         )
-    # Whatever the label is called, it has one value on this cluster's pods, and another on pods that it doesn't have.
+    by_pod: dict[tuple[str, str], list[Labels]] = defaultdict(list)
+    for labels in ours:
+        by_pod[_pod(labels)].append(labels)
+    # A StatefulSet's pods have the same names in every cluster.
+    has_twins = all(len(_values(series, "node") - {""}) > 1 for series in by_pod.values())
+    # Whatever the label is called, one value is on all of this cluster's pods, and another on pods that it lacks.
     for label in sorted({label for labels in running for label in labels if not _WITHIN_A_CLUSTER.match(label)}):
-        own = _values(ours, label)
-        if len(own) == 1 and (foreign := _values(others, label) - own):
-            raise _several(address, label, [*own, *sorted(foreign)], _JUST_REPLACED)
+        shared = set.intersection(*(_values(series, label) for series in by_pod.values())) if by_pod else set()
+        if shared and ((foreign := _values(others, label) - shared) or (has_twins and len(shared) > 1)):
+            raise _several(address, label, [*sorted(shared), *sorted(foreign)], _JUST_REPLACED)
 
 
 def _pod(labels: Labels) -> tuple[str, str]:

@@ -11,7 +11,8 @@ import msgspec
 from collectors.options import Prometheus
 from collectors.usage.prometheus.client import Client, Labels, Series, TooLarge, Unavailable
 from collectors.usage.prometheus.one_cluster import CLUSTER_LABELS, ClusterLabels
-from sizing.builtin.history import HOUR, STEP
+from sizing.builtin.aggregate import HOUR
+from sizing.builtin.history import STEP
 
 Item = TypeVar("Item")
 Key = tuple[str, str, str]  # namespace, pod and container

@@ -18,8 +18,8 @@ from collectors.usage.prometheus.kills import PastKill, read_kills
 from collectors.usage.prometheus.one_cluster import check_running
 from collectors.usage.prometheus.owners import Owners, Pods
 from collectors.usage.prometheus.queries import Key, Matrix, Queries, Scope
-from sizing.builtin.aggregate import DAY
-from sizing.builtin.history import HOUR, STEP, THROTTLING_WINDOW, History
+from sizing.builtin.aggregate import DAY, HOUR
+from sizing.builtin.history import STEP, THROTTLING_WINDOW, History
 from sizing.pod_names import name_prefixes
 from sizing.workloads import Ref, Workload
 
