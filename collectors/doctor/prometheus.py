@@ -13,7 +13,8 @@ from collectors.usage.prometheus.owners import Owners, list_pods
 from collectors.usage.prometheus.queries import MEMORY_METRIC, Queries, Scope
 from collectors.usage.prometheus.reader import batches, no_samples, series_count
 from sizing.advice.snapshot import confidence_of
-from sizing.builtin.history import HISTORY_DAYS, HOUR
+from sizing.builtin.aggregate import HOUR
+from sizing.builtin.history import HISTORY_DAYS
 from sizing.values import listed
 from sizing.workloads import Workload
 

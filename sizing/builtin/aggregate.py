@@ -27,8 +27,14 @@ _FINE_EDGES = tuple(10 * (1.05**index - 1) for index in range(300))
 _FINE_ENDS = _FINE_EDGES[1:-1]
 # A histogram that blends all days has to be read higher up to stand for the busiest one.
 _BLENDED_PERCENTILE = 0.95
+MOST_SPREAD = 0.1
 
 Sample = tuple[float, float | None, float | None]  # time, millicores, bytes; None where that was not measured
+
+
+def _level(high: float, median: float) -> float:
+    """Use that varies within a day also varies from one day to the next, so it gets more room than flat use."""
+    return high + min(max(high - median, 0), high * MOST_SPREAD)
 
 
 class Day(msgspec.Struct, array_like=True, gc=False):
@@ -78,8 +84,12 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
         return max([day.after_kill for day in self.days], default=0)
 
     def busy_today(self, seconds: float) -> float:
-        """The percentile of today's CPU use, in a day of at least `seconds` whose unseen part is idle."""
-        wanted = max(sum(self.cpu_today.values()), seconds) * (1 - CPU_PERCENTILE)
+        """The level of today's CPU use, in a day of at least `seconds` whose unseen part is idle."""
+        seen = sum(self.cpu_today.values())
+        return _level(self._exceeded_for(max(seen, seconds) * (1 - CPU_PERCENTILE)), self._exceeded_for(seen / 2))
+
+    def _exceeded_for(self, wanted: float) -> float:
+        """The CPU use that was exceeded for that many seconds today."""
         for bucket in sorted(self.cpu_today, reverse=True):
             if (weight := self.cpu_today[bucket]) >= wanted:
                 start, end = _FINE_EDGES[bucket : bucket + 2]
@@ -91,7 +101,7 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
         """Counts a histogram in the VPA's buckets as one day."""
         end = histogram.percentile("cpu", _BLENDED_PERCENTILE)
         start = max([edge for edge in EDGES["cpu"] if edge < end], default=0)
-        self._add_cpu_day((start + end) / 2)
+        self._add_cpu_day(_level((start + end) / 2, median=0))
 
     def day(self, at: float) -> Day:
         number = int(at // DAY)

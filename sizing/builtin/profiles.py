@@ -31,13 +31,13 @@ class Profile(Value, frozen=True):
 
 BALANCED = Profile(
     "justright-balanced",
-    cpu_margin=0.115,
+    cpu_margin=0.03,
     memory_margin=0.10,
     description="Requests less: 10% to 32% over the week's memory peak, so a spike far beyond any seen can overrun it.",
 )
 SAFE = Profile(
     "justright-safe",
-    cpu_margin=0.17,
+    cpu_margin=0.085,
     memory_margin=0.13,
     description="Pays for fewer overruns: 13% to 36% over the week's memory peak, and 5% more CPU than balanced.",
 )

@@ -10,12 +10,13 @@ from sizing.usage.estimator import capped
 from sizing.values import NOTHING, RESOURCES, Resource, Resources
 from sizing.vpas.model import NO_POLICY, ContainerPolicy, Recommendation
 
-CPU_FADING = 0.985  # what a day's level still counts for, a day later
+CPU_FADING = 0.98  # what a day's level still counts for, a day later
 CPU_EXTRA = 2  # millicores, since a share of a small amount is no margin
 SWING_SHARE, MOST_OVER_PEAK = 0.7, 1.2
 INHERITED_MEAN = 0.9  # as a share of the peak, since a checkpoint has no means
 # A target stays while the need is within this band. It is below the least memory margin, so the peak fits.
 BAND, CPU_MIN_STEP = 0.02, 2
+CPU_BAND_BELOW = 0.03  # more than a day's fading, so that steady use keeps its target
 _LOWER: dict[Resource, float] = {"cpu": 0.7, "memory": 0.9}
 # The upper bound's factor, by days of samples. None is below the VPA's 1 + 1 / days, from which clients infer age.
 _UPPER = ((4, 1.25), (2, 1.5), (1, 2.0), (0, 10.0))
@@ -49,7 +50,8 @@ def settle(aggregate: UsageAggregate, profiles: Iterable[Profile] = _ALL) -> Non
         cpu, memory = aggregate.held.get(profile.name, (0, 0))
         if aggregate.cpu_seconds:
             need = busy * (1 + profile.cpu_margin) + CPU_EXTRA
-            if not cpu or _is_outside_band(need, cpu, max(cpu * BAND, CPU_MIN_STEP), young_cpu):
+            band = BAND if need > cpu else CPU_BAND_BELOW
+            if not cpu or _is_outside_band(need, cpu, max(cpu * band, CPU_MIN_STEP), young_cpu):
                 cpu = max(math.ceil(need), FLOOR["cpu"])
         if aggregate.memory_seconds:
             need = full * (1 + profile.memory_margin)

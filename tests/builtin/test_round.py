@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from collectors.models import Learning, Usage
-from collectors.usage import rounds
+from collectors.usage import metrics, rounds
 from dashboard.evidence import usage
 from sizing.advice.forecast import forecast
 from sizing.advice.oom import Bump
@@ -124,7 +124,7 @@ def test_switching_keeps_the_checkpoints_history(shop, app, kube, release):
     shop.sample()
     shop.run()
 
-    assert shop.advice()["app"]["target"] == {"cpu": "159m", "memory": "412Mi"}
+    assert shop.advice()["app"]["target"] == {"cpu": "162m", "memory": "412Mi"}
     assert (shop.conditions(), shop.row.confidence, shop.row.verdict) == ({"RecommendationProvided"}, "high", "over")
     assert forecast(shop.snapshot).action == "evict"
     [chart] = usage.of(app.workload("shop", "web"))
@@ -286,7 +286,7 @@ def test_writes_that_miss_their_round_are_made_in_the_next(shop, monkeypatch):
 
 
 def test_cluster_wide_lists_serve_every_kind_of_workload(shop, app, kube, monkeypatch):
-    monkeypatch.setattr(rounds, "FEW_NAMESPACES", 0)
+    monkeypatch.setattr(metrics, "FEW_NAMESPACES", 0)
     shop.open()
     for size, make in enumerate((kube.statefulset, kube.daemonset, kube.cronjob), 1):
         kube.pod_metrics(kube.pods(make("shop", make.__name__))[0], {"app": ("1m", f"{size}000Mi")})

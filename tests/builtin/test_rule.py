@@ -150,6 +150,12 @@ def test_injected_sidecar_keeps_its_advice_between_runs_and_a_removed_container_
     assert set(learned.current(build.snapshot().workload)) == {"app"}
 
 
+def test_flat_cpu_gets_less_room_than_cpu_that_varies_within_a_day():
+    flat, varying = fed(3, lambda minute: (1000, 500)), fed(3, lambda minute: (1000 if minute % 60 < 15 else 500, 500))
+    targets = [advise(seen, BALANCED.name).target.cpu for seen in (flat, varying)]
+    assert (1030 < targets[0] < 1100, 1130 < targets[1] < 1200) == (True, True)
+
+
 def test_noise_moves_neither_target_nor_bounds():
     chance = Random(1)
 

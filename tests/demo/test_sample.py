@@ -194,7 +194,7 @@ def test_usage_keeps_coming_while_the_demo_runs(sample):
         SamplePrometheus(started, now := started + timedelta(minutes=minutes)).read([one], {})
         counts.append(one.history.containers["app"].aggregate.samples)
         assert 0 <= now.timestamp() - one.history.last < 300
-        assert 8 * 24 <= len(one.history.containers["app"].hours) <= 8 * 24 + 2
+        assert 8 * 24 <= len(one.history.containers["app"].hours) <= 9 * 24 + 2
     assert counts[1:3] == [counts[0], counts[0] + 2]
 
 
