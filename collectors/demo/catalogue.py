@@ -120,7 +120,7 @@ NAMESPACES = [
     Namespace("analytics", settings=ON | {"recommender": "frugal"}, limit_range=LIMIT_RANGE, team="data",
               deployed_by="flux", apps=[
         App("event-collector", 4, [Container("app", "400m 640Mi", "- 1Gi", needs="470m 680Mi")]),
-        App("stream-processor", 3, [Container("worker", "3 6Gi", "- 8Gi", needs="1400m 3500Mi")]),
+        App("stream-processor", 3, [Container("worker", "3 6Gi", "- 8Gi", needs="1400m 3500Mi", spike=(5, 4700))]),
         App("reports", 2, [Container("app", needs="70m 270Mi")]),
         App("scheduler", 1, [Container("scheduler", "500m 1Gi", "- 1536Mi", needs="190m 620Mi", crashes=14)]),
         App("notebooks", 0, [Container("jupyter", "1 4Gi", "- 4Gi")], days=0),

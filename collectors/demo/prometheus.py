@@ -15,6 +15,7 @@ from collectors.usage.prometheus.kills import PastKill
 from collectors.usage.prometheus.reader import Tracked
 from sizing.builtin.aggregate import DAY, HOUR, MAX_SAMPLE_SECONDS
 from sizing.builtin.history import STEP, ContainerHistory
+from sizing.quantities import MI
 from sizing.workloads import Kill, Workload
 
 _BUSIEST, _JOBS_START, _JOB_SECONDS, _LEAK_SECONDS = 15 * HOUR, 2 * HOUR, 2 * HOUR, 5 * HOUR
@@ -76,6 +77,8 @@ class SamplePrometheus:
             for end in killed:
                 if 0 <= end - at < _LEAK_SECONDS:
                     held += (memory_limit - held) * min((_LEAK_SECONDS - end + at) / (_LEAK_SECONDS - HOUR / 4), 1)
+            if container.spike and 0 <= started - container.spike[0] * DAY - at < HOUR:
+                held = container.spike[1] * MI
             memory[at] = held
         history.add({"": cpu}, {"": memory}, 0, self._end)
 

@@ -27,6 +27,7 @@ class Container:
     env: tuple[tuple[str, str], ...] = ()
     crashes: int = 0  # its restarts, if it is in CrashLoopBackOff
     throttled: bool = False  # by its CPU limit, in the busy hours
+    spike: tuple[int, int] | None = None  # so many days ago it used so many Mi for an hour, which its VPA plays down
 
 
 @dataclass(frozen=True)

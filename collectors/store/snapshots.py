@@ -14,7 +14,7 @@ from collectors.options import Options
 from collectors.store.handover import handover_of
 from sizing.advice.quota_shares import with_quota_shares
 from sizing.advice.snapshot import OOM_WINDOW, Confidence, FromPrometheus, RecentKills, WorkloadSnapshot
-from sizing.builtin.history import Summary
+from sizing.builtin.history import Summary, moment_text
 from sizing.builtin.profiles import BALANCED, PROFILES
 from sizing.nodes import NodeSizes
 from sizing.vpas import plan as planning
@@ -193,7 +193,7 @@ def _with_prometheus(snapshot: WorkloadSnapshot, context: SyncContext, stored_st
         found,
         containers=recorded.summary.get(recommender.name, {}),
         why_missing=_NO_SAMPLES,
-        stale_since=last.isoformat(timespec="minutes") if last and is_old else None,
+        stale_since=moment_text(last) if last and is_old else None,
     )
     return replace(snapshot, prometheus=found)
 

@@ -122,7 +122,7 @@ def _output(config: Choice, reads: Mapping[str, OfflineRead], form: str, selecti
         yield from spreadsheet.pieces(unsaved.rows(reads, selection))
     elif form == "json":
         yield _json(reads, selection)
-    elif form == "markdown":
+    elif form == "markdown" and any(read.snapshots for read in reads.values()):
         now, money = datetime.now(UTC), config.site.enable_cost
         yield "\n".join(
             report(

@@ -10,6 +10,7 @@ from collectors.models import Recommendation
 from dashboard.ui.holds import hold_name
 from dashboard.ui.wording import advised, amount, counted, cpu_and_memory, finding_name, money, total
 from sizing.advice.assess import UNCHECKED
+from sizing.advice.containers import OLD_ADVICE
 from sizing.advice.cost import Prices
 from sizing.patches.yaml_text import one_line
 from sizing.values import RESOURCES, TROUBLES, Resource, Resources
@@ -105,6 +106,9 @@ def _remarks(rows: Sequence[Recommendation]) -> Iterator[str]:
     )
     for reason, count in Counter(row.reason for row in measurable if row.state != "ready").most_common(3):
         yield f"{count:,} without: {reason}"
+    if old := [row for row in rows if (row.reason or "").startswith(OLD_ADVICE)]:
+        names = ", ".join(_name(row, several=False) for row in old[:MOST]) + ", and more" * (len(old) > MOST)
+        yield f"Check these first, since their samples have stopped and their advice is old: {names}."
     held: dict[str, Counter[str]] = {}
     for row, resource in ((row, resource) for row in rows for resource in RESOURCES):
         if code := getattr(row, f"{resource}_held_back_by"):

@@ -166,11 +166,11 @@ def _with_prometheus(snapshot: WorkloadSnapshot, prometheus: FromPrometheus, sta
     knows_more = state.confidence == "low" and observed.confidence != "low"
     if state.state == "ready" and not (knows_more or prometheus.replaces_vpa):
         return state
-    since = prometheus.stale_since
+    since = observed.stale_since or prometheus.stale_since
     return replace(
         state,
         state="ready",
-        reason=f"{OLD_ADVICE}: Prometheus has given no sample since {since}." if since else "",
+        reason=f"{OLD_ADVICE}: its samples in Prometheus stopped at {since}." if since else "",
         advice=advice,
         floored=tuple(r for r in RESOURCES if prometheus.recommender.is_floor(r, advice.target[r], 1)),
         confidence=observed.confidence,

@@ -33,6 +33,7 @@ HoldCode = Literal[
     "max_step",
     "selector_overlap",
     "throttled",
+    "observed_usage",
 ]
 
 

@@ -11,7 +11,7 @@ from sizing.advice import hpa, oom
 from sizing.advice.containers import ContainerState
 from sizing.advice.presets import HoldCode
 from sizing.advice.snapshot import OOM_WINDOW, RecentKills, WorkloadSnapshot
-from sizing.quantities import shown, tidy
+from sizing.quantities import shown, shown_advice, tidy
 from sizing.rounding import round_up
 from sizing.settings.keys import SETTINGS
 from sizing.values import RESOURCE_NAMES, Resource, Value
@@ -127,6 +127,23 @@ def throttled(request: Request) -> Floor | None:
     because = "its CPU limit throttles it, so it uses less than it needs"
     release = "Raise the limit, or remove it. It is released three days after the throttling ends."
     return _no_decrease(request, Reason("throttled", because, release))
+
+
+def observed_usage(request: Request) -> Floor | None:
+    """A target can lie far below what Prometheus has seen: a VPA may be younger, and every rule blends the replicas."""
+    container, resource = request.container, request.resource
+    if (observed := container.observed) is None:
+        return None
+    seen = observed.peak.memory if resource == "memory" else observed.busy_cpu
+    what = "it has used" if resource == "memory" else "its busiest pod uses about"
+    because = f"{what} {shown_advice(resource, seen or 0)}"
+    knows_more = container.confidence == "medium" and observed.confidence == "high"
+    if knows_more and (target := observed.advice.target[resource] or 0) > (seen or 0):
+        seen, because = target, f"its longer history in Prometheus calls for {shown_advice(resource, target)}"
+    if not seen or seen <= request.wanted:
+        return None
+    reason = Reason("observed_usage", because, "It is released once Prometheus no longer shows that usage.")
+    return Floor(min(round_up(resource, seen), request.present), reason)
 
 
 def unread(request: Request) -> Floor | None:
@@ -270,6 +287,7 @@ RULES: tuple[Callable[[Request], Floor | Ceiling | Hold | None], ...] = (
     selector_overlap,
     guaranteed,
     declared_heap,
+    observed_usage,
     medium_confidence,
     max_step,
     limit_range_minimum,

@@ -44,6 +44,8 @@ class Observed(Value, frozen=True):
     confidence: Confidence
     peak: Resources
     throttling: Throttling | None = None
+    busy_cpu: int | None = None  # what its busiest pod uses by the hour, if that is far above the target
+    stale_since: str | None = None  # if its CPU or its memory is no longer measured, although the workload is
 
 
 class FromPrometheus(Value, frozen=True):

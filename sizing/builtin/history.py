@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from statistics import median
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from sizing.advice.snapshot import OOM_WINDOW, Observed, Throttling, WorkloadSna
 from sizing.builtin.aggregate import DAY, DAYS_KEPT, HOUR, MAX_SAMPLE_SECONDS, Sample, UsageAggregate
 from sizing.builtin.profiles import PROFILES
 from sizing.builtin.rule import advise, learn, settle
+from sizing.rounding import round_up
 from sizing.values import Resources
 from sizing.workloads import Kill
 
@@ -21,9 +23,14 @@ STEP = 300
 HISTORY_DAYS = DAYS_KEPT
 # Long enough to span a weekend. A single hour does not count, since many programs are throttled as they start.
 THROTTLING_WINDOW, MIN_THROTTLED_HOURS = 3 * DAY, 2
+FAR_ABOVE = 1.5
 
 Points = Mapping[float, float]  # by the end of each step
 Summary = dict[str, dict[str, Observed]]  # by built-in recommender and container
+
+
+def moment_text(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"
 
 
 class Hour(msgspec.Struct, array_like=True, gc=False):
@@ -33,6 +40,8 @@ class Hour(msgspec.Struct, array_like=True, gc=False):
     memory_peak: int | None = None
     cpu_sum: int = 0
     cpu_samples: int = 0
+    busiest_sum: int = 0  # of the highest CPU sample in each step
+    cpu_steps: int = 0
 
     @property
     def cpu_mean(self) -> int | None:
@@ -71,6 +80,9 @@ class ContainerHistory(msgspec.Struct, array_like=True, gc=False):
     def _add_hour(self, start: int, samples: list[Sample]) -> None:
         hour = self.hours.setdefault(start, Hour())
         if cpu := [used for _, used, _ in samples if used is not None]:
+            busiest = dict(sorted((at, used) for at, used, _ in samples if used is not None))
+            hour.busiest_sum += round(sum(busiest.values()))
+            hour.cpu_steps += len(busiest)
             hour.cpu_peak = max(hour.cpu_peak or 0, math.ceil(round(max(cpu), 3)))
             hour.cpu_sum, hour.cpu_samples = hour.cpu_sum + round(sum(cpu)), hour.cpu_samples + len(cpu)
         if memory := [held for _, _, held in samples if held is not None]:
@@ -82,6 +94,20 @@ class ContainerHistory(msgspec.Struct, array_like=True, gc=False):
             if memory > (day := self.aggregate.day(at)).peak:
                 day.peak = memory
                 settle(self.aggregate)
+
+    def busy_cpu(self, target: int | None) -> int | None:
+        """The busiest pod's hourly mean, in the last hour or a usual one of the last day, if far above the target."""
+        hours = [hour for _, hour in sorted(self.hours.items()) if hour.cpu_steps * STEP >= HOUR / 2]
+        means = [hour.busiest_sum / hour.cpu_steps for hour in hours[-24:]]
+        busy = max(means[-1], median(means)) if means else 0
+        return round_up("cpu", round(busy)) if target and busy > FAR_ABOVE * target else None
+
+    def stale_since(self, last: float) -> str | None:
+        """`last` is the workload's latest sample."""
+        cpu = [start for start, hour in self.hours.items() if hour.cpu_peak is not None]
+        memory = [start for start, hour in self.hours.items() if hour.memory_peak is not None]
+        end = min((max(starts) + HOUR for starts in (cpu, memory) if starts), default=last)
+        return moment_text(datetime.fromtimestamp(end, UTC)) if end < last - DAY else None
 
     def throttling(self, now: float) -> Throttling | None:
         recent = {end: share for end, share in self.throttled.items() if end > now - THROTTLING_WINDOW}
@@ -127,9 +153,13 @@ class History(msgspec.Struct, array_like=True, gc=False):
             peak = Resources(max(cpu_peaks, default=None), int(aggregate.peak) or None)
             for recommender in PROFILES:
                 if advice := advise(aggregate, recommender):
-                    confidence = confidence_of(container.days)
                     summary[recommender][name] = Observed(
-                        advice, confidence, peak, container.throttling(now.timestamp())
+                        advice,
+                        confidence_of(container.days),
+                        peak,
+                        container.throttling(now.timestamp()),
+                        container.busy_cpu(advice.target.cpu),
+                        container.stale_since(self.last),
                     )
         return summary
 

@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import select
+import signal
 import subprocess
 import sysconfig
 from contextlib import suppress
@@ -33,6 +34,11 @@ def type_in(line, home, password):
                     answer = {"Username": "admin", "Email": "", "Password": password}[asked[1]]
                     os.write(ours, f"{answer}\n".encode())
         os.close(ours)
+        # A command that waits for an answer which never comes must fail the test, and not hang it.
+        try:
+            shell.wait(60)
+        except subprocess.TimeoutExpired:
+            os.killpg(shell.pid, signal.SIGKILL)
     assert shell.returncode == 0, shown
 
 

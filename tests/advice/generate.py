@@ -1,5 +1,6 @@
 """Random workloads for the property tests. Amounts come from a few sizes, so that they often meet."""
 
+from datetime import date
 from random import Random
 
 from msgspec.structs import replace
@@ -7,10 +8,12 @@ from msgspec.structs import replace
 from sizing import quantities
 from sizing.advice.assess import assess
 from sizing.advice.recommended import Scope
+from sizing.advice.snapshot import FromPrometheus, Observed, Throttling
 from sizing.heaps import Heap
 from sizing.limit_ranges import NO_LIMIT_RANGE, Bounds, LimitRange
 from sizing.pods import Pod
 from sizing.quantities import MI, texts
+from sizing.recommenders import Recommender
 from sizing.values import RESOURCES, Resources
 from sizing.vpas.model import Recommendation
 from sizing.workloads import POD_LEVEL, Container, Hpa, SettingsMetadata, Trouble
@@ -112,7 +115,22 @@ def any_case(random, limit_range=None):
             "hold": maybe(random, 0.1, random.choice(("cpu", "memory", "all"))) or "none",
         },
         workload={"pod_level": pod_level, "troubles": maybe(random, 0.05, (Trouble("It crashes."),)) or ()},
+        prometheus=any_prometheus(random, advised) if random.random() < 0.25 else None,
     )
+
+
+def any_prometheus(random, names):
+    def observed():
+        return Observed(
+            any_recommendation(random),
+            random.choice(("low", "medium", "high")),
+            Resources.each(lambda r: sizes(random, r, 1)[0]),
+            maybe(random, 0.2, Throttling(40, date(2026, 1, 1))),
+            maybe(random, 0.2, sizes(random, "cpu", 1)[0]),
+        )
+
+    containers = {name: observed() for name in names if random.random() < 0.8}
+    return FromPrometheus(Recommender("justright-balanced"), containers, replaces_vpa=random.random() < 0.5)
 
 
 def _combined(items):

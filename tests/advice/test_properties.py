@@ -51,6 +51,17 @@ def test_next_patch_starts_from_the_last_one_before_its_pods_have_come(steps):
         ], seed
 
 
+def test_nothing_falls_below_the_observed_peak_or_while_it_is_throttled(steps):
+    checked = 0
+    for seed, before, after in steps:
+        for old, new in pairs(before, after) if before.prometheus and not before.workload.pod_level else ():
+            if (seen := before.prometheus.containers.get(old.name)) and old.role != "init":
+                checked += 1
+                assert (new.requests.memory or 0) >= min(old.requests.memory or 0, seen.peak.memory), seed
+                assert not seen.throttling or (new.requests.cpu or 0) >= (old.requests.cpu or 0), seed
+    assert checked > 200
+
+
 def test_nothing_falls_while_the_workload_is_in_trouble(steps):
     for seed, before, after in steps:
         if before.kills or before.evictions or before.workload.troubles:

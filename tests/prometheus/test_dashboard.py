@@ -114,6 +114,21 @@ def test_vpa_takes_over_after_its_first_day_and_keeps_the_peak_and_the_throttlin
     assert (row.cpu_suggested, row.held_back_by[0], row.urgency <= 2) == (500, "throttled", True)
 
 
+@pytest.mark.parametrize("days", [1.5, 9])
+def test_vpa_that_missed_the_peak_does_not_take_memory_below_it(shop, app, kube, days):
+    def then(high, low):
+        return lambda at: high if 4 * DAY < shop.now - at < 5 * DAY else low
+
+    shop.deploy("web", [container("app", "4", "8Gi")], cpu=then(1500, 100), memory=then(3500 * MI, 200 * MI))
+    shop.sync()
+    kube.recommend("shop", VPA, {"app": ("120m", "250Mi")})
+    kube.checkpoint("shop", VPA, days=days)
+    app.sync()
+    row = app.row("shop", "web")
+    assert (row.source, row.held_back_by[0], row.cpu_suggested > 1400) == ("vpa", "observed_usage", days < 7)
+    assert 3500 * MI <= row.memory_suggested < 4200 * MI
+
+
 def test_resource_policy_and_chosen_recommender_apply(shop, app, kube):
     kube.remove_vpa_crd()
     shop.deploy()

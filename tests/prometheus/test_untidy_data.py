@@ -1,5 +1,6 @@
 """Series as real clusters have them."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -57,6 +58,42 @@ def test_recorded_owner_goes_before_the_name(shop, kube):
         series.job_owner("shop", "by-hand", "CronJob", "report", *period),
     )
     assert {name: peaks(row)[1] for name, row in shop.scan().items()} == {"api": 200, "report": 700}
+    kube.annotate("Deployment", "shop", "api", {"justright/strategy": "Disabled"})
+    assert {name: peaks(row)[1] for name, row in shop.scan().items()} == {"api": None, "report": 700}
+
+
+def test_cpu_does_not_fall_below_what_a_busy_pod_is_using(shop, kube):
+    large = [container("app", "4", "4Gi")]
+    kube.statefulset("shop", "leader", large, replicas=12)
+    for number in range(12):
+        shop.store.write(shop.used(f"leader-{number}", 50 if number else 1800))
+    shop.deploy("release", large, cpu=lambda at: 1800 if at > shop.now - 2 * HOUR else 100)
+    shop.deploy("nightly", large, cpu=lambda at: 1800 if 5 * HOUR < (shop.now - at) % DAY < 6 * HOUR else 100)
+    rows = shop.scan()
+    found = {
+        name: (row["cpu_millicores"]["suggested"] >= 1800, "observed_usage" in row["held_back_by"])
+        for name, row in rows.items()
+    }
+    assert found == {"leader": (True, True), "release": (True, True), "nightly": (False, False)}
+
+
+def test_samples_that_have_stopped_mark_the_advice_as_old(shop):
+    shop.deploy()
+    shop.deploy("lost", until=5)
+    shop.deploy("no-memory", memory=lambda at: 200 * MI if at < shop.ago(5) else None)
+    assert "their advice is old: shop/lost app, shop/no-memory app." in " ".join(shop.run().stdout.split())
+
+
+def test_past_oom_kill_of_a_native_sidecar_counts(shop, kube):
+    made = kube.deployment("shop", "web", init_containers=[container("side", "1", "1Gi", restartPolicy="Always")])
+    for name in ("app", "side"):
+        shop.store.write(shop.used(*shop.pods(made), container=name))
+    ended = series.container_restarts(
+        "shop", "web-7d9f8c6b5-x7k2p", "side", shop.ago(3), shop.ago(1), [shop.ago(2)], timestamps=False
+    )
+    shop.store.write([replace(one, name=one.name.replace("pod_container", "pod_init_container")) for one in ended])
+    row = shop.scan()["web/side"]
+    assert (codes(row), row["memory_bytes"]["suggested"]) == (["oom_killed"], 1024 * MI)
 
 
 def test_resets_duplicates_pod_level_series_and_gaps_change_nothing(shop, kube):
@@ -190,8 +227,27 @@ def test_statefulset_with_the_same_pod_names_in_both_clusters_does_not_hide_the_
     assert peaks(shop.scan("--prometheus-selector", "site=eu")["db"]) == (100, 200)
 
 
-def test_cluster_that_has_left_the_store_is_not_blended_in(shop):
-    shop.deploy(cluster="prod")
+def test_statefulset_does_not_make_another_clusters_store_pass(shop, kube):
+    kube.statefulset("shop", "db")
+    kube.deployment("shop", "web")
+    shop.store.write(shop.used("db-0"), shop.used("web-7d9f8c6b5-x7k2p"))
+    assert "seems to hold another cluster" in shop.refusal()
+
+
+def test_pods_that_have_just_ended_on_other_nodes_are_no_other_cluster(shop, kube):
+    shop.deploy(agentpool="general", tier="a")
+    kube.cronjob("shop", "report")
+    shop.store.write(
+        shop.used("ci-runner-x7k2p", days=0.1, agentpool="ci", tier="b"),
+        shop.used("report-29384750-m2v9t", days=0.1, agentpool="ci", tier="b"),
+        shop.used("web-7d9f8c6b5-x7k2p", memory=900 * MI, agentpool="ci", tier="a"),
+    )
+    assert peaks(shop.scan()["web"])[1] == 900
+
+
+@pytest.mark.parametrize("ours", ["prod", None])
+def test_cluster_that_has_left_the_store_is_not_blended_in(shop, ours):
+    shop.deploy(cluster=ours)
     shop.store.write(shop.used("web-7d9f8c6b5-x7k2p", 4000, 4000 * MI, until=3, cluster="retired"))
     assert "holds several clusters" in shop.refusal()
 

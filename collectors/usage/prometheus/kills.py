@@ -10,14 +10,15 @@ from sizing.builtin.aggregate import HOUR
 from sizing.builtin.history import STEP, Points
 from sizing.workloads import Kill
 
-_STATUS, _RESOURCE = "kube_pod_container_status", "kube_pod_container_resource"
+# Native sidecars are init containers.
+_FAMILIES = ("kube_pod_container", "kube_pod_init_container")
 # A Job's container stays terminated, and any other is restarted.
-_KILLED = highest(*(f'{_STATUS}_{state}_reason{{reason="OOMKilled",…}}' for state in ("last_terminated", "terminated")))
+_KILLED = tuple(f'status_{state}_reason{{reason="OOMKilled",…}}' for state in ("last_terminated", "terminated"))
 _DETAILS = (
-    f"{_STATUS}_restarts_total{{…}}",
-    f"{_STATUS}_last_terminated_timestamp{{…}}",
-    f'{_RESOURCE}_requests{{resource="memory",…}}',
-    f'{_RESOURCE}_limits{{resource="memory",…}}',
+    "status_restarts_total{…}",
+    "status_last_terminated_timestamp{…}",
+    'resource_requests{resource="memory",…}',
+    'resource_limits{resource="memory",…}',
 )
 _SAME_KILL_SECONDS = 3 * STEP
 
@@ -30,14 +31,18 @@ class PastKill(NamedTuple):
 def read_kills(queries: Queries, scope: Scope, end: int) -> Iterator[tuple[Key, PastKill]]:
     # A kill that shows from the first step on is dated to that step, and so falls outside the window.
     start = end - int(OOM_WINDOW.total_seconds()) - HOUR
-    killed = queries.range(f"{_KILLED} > 0", scope, start, end)
+    killed = queries.range(f"{_highest(*_KILLED)} > 0", scope, start, end)
     if not killed.series:
         return
     concerned = Scope(*(tuple(sorted({key[part] for key in killed.series})) for part in (0, 1)))
-    details = [queries.range(highest(metric), concerned, start, end) for metric in _DETAILS]
+    details = [queries.range(_highest(metric), concerned, start, end) for metric in _DETAILS]
     for key in sorted(killed.series):
         for past in _kills_of(key, killed.points(key), *(matrix.points(key) for matrix in details)):
             yield key, past
+
+
+def _highest(*metrics: str) -> str:
+    return highest(*(f"{family}_{metric}" for family in _FAMILIES for metric in metrics))
 
 
 def _kills_of(

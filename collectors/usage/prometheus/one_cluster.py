@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from collectors.usage.prometheus.client import Labels, Unavailable
+from sizing.pod_names import Owner
 from sizing.values import quoted
 
 CLUSTER_LABELS = (
@@ -14,9 +15,12 @@ CLUSTER_LABELS = (
 # These differ between the pods or the nodes of one cluster.
 _WITHIN_A_CLUSTER = re.compile(
     r"(namespace|container|id|name|image|instance|uid|app|workload|host|hostname|.*zone)$"
-    r"|.*(pod|node|hash|version|_io_|_sh_|_com_)|label_"
+    r"|.*(pod|node|pool|karpenter|instance|hash|version|_io_|_sh_|_com_)|label_"
 )
+_GIVE_RANDOM_NAMES = ("ReplicaSet", "DaemonSet", "Job", "ReplicationController")
+_NUMBERED = re.compile(r"-[0-9]{1,4}$")
 _JUST_REPLACED = "If pods were replaced just now, try again in three minutes."
+_UNLESS_NODES = f"Don't if that label only tells this cluster's nodes apart. {_JUST_REPLACED}"
 
 
 class ClusterLabels:
@@ -27,6 +31,11 @@ class ClusterLabels:
         self.address, self._values = address, defaultdict[str, set[str]](set)
         self._labels = [label for label in CLUSTER_LABELS if label not in selected]
 
+    def expect(self, ours: Sequence[Labels]) -> None:
+        """Takes the series of the cluster's running pods. If they lack a label, a series that has it is foreign."""
+        for label in self._labels if ours else ():
+            self._values[label] |= _values(ours, label) - {""} or {""}
+
     def note(self, labels: Labels) -> None:
         for label in self._labels:
             if value := labels.get(label):
@@ -36,21 +45,27 @@ class ClusterLabels:
 
 
 def check_running(
-    address: str, running: Sequence[Labels], pods: Container[tuple[str, str]], is_expected: Callable[[str, str], bool]
+    address: str,
+    running: Sequence[Labels],
+    pods: Mapping[tuple[str, str], Owner],
+    is_expected: Callable[[str, str], bool],
 ) -> None:
     """Compares the containers that Prometheus sees running with the cluster's pods, by namespace and name.
 
-    `is_expected` tells whether a pod's name is that of a workload that has running pods.
+    `is_expected` tells whether a pod's name is that of a running workload other than a Job.
     """
     named = ClusterLabels(address)
     for labels in running:
         named.note(labels)
     ours = [labels for labels in running if _pod(labels) in pods]
-    others = [labels for labels in running if _pod(labels) not in pods]
-    if not ours and (stranger := next((_pod(one) for one in others if is_expected(*_pod(one))), None)):
+    # A Job's pod that has just been deleted is no sign of anything, and a pod of no known workload is never counted.
+    others = [labels for labels in running if _pod(labels) not in pods and is_expected(*_pod(labels))]
+    is_proven = any(pods[_pod(labels)][0] in _GIVE_RANDOM_NAMES for labels in ours)
+    strangers = (_pod(one) for one in others if not (ours and _NUMBERED.search(_pod(one)[1])))
+    if not is_proven and (stranger := next(strangers, None)):
         raise Unavailable(
-            f"Prometheus at {address} seems to hold another cluster: it has none of this one's pods, "
-            f"but others such as {quoted('/'.join(stranger))}.",
+            f"Prometheus at {address} seems to hold another cluster: it lacks this one's pods, "
+            f"and has others such as {quoted('/'.join(stranger))}.",
             f"Check --prometheus-url and --prometheus-selector. {_JUST_REPLACED}",
         )
     by_pod: dict[tuple[str, str], list[Labels]] = defaultdict(list)
@@ -62,7 +77,7 @@ def check_running(
     for label in sorted({label for labels in running for label in labels if not _WITHIN_A_CLUSTER.match(label)}):
         shared = set.intersection(*(_values(series, label) for series in by_pod.values())) if by_pod else set()
         if shared and ((foreign := _values(others, label) - shared) or (has_twins and len(shared) > 1)):
-            raise _several(address, label, [*sorted(shared), *sorted(foreign)], _JUST_REPLACED)
+            raise _several(address, label, [*sorted(shared), *sorted(foreign)], _UNLESS_NODES)
 
 
 def _pod(labels: Labels) -> tuple[str, str]:

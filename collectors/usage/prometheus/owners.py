@@ -47,6 +47,9 @@ class Owners:
             for labels in queries.owners(metric, Scope(tuple(sorted(namespaces))), start, end):
                 self._parents[labels.get("namespace", "")][kind, labels.get(name, "")] = _owner(labels)
 
+    def recorded_pods(self) -> Iterable[tuple[str, str]]:
+        return self._recorded.keys()
+
     def workload(self, namespace: str, pod: str) -> Ref | None:
         if (names := self._names.get(namespace)) is None:
             return None

@@ -31,7 +31,7 @@ THROTTLED = (
     f" / ({_MAX} (increase(container_cpu_cfs_periods_total{{…}}[1h])) > 0) > 0.25"
 )
 _POINTS = msgspec.json.Decoder(list[tuple[float, float]], strict=False)
-_MAX_MATCHERS = 1500  # characters; proxies refuse a URL of over 8 kB
+_MAX_MATCHERS = 4500  # characters in a query; proxies refuse a URL of over 8 kB
 
 
 def highest(*metrics: str) -> str:
@@ -84,7 +84,7 @@ class Queries:
 
     def _range(self, query: str, scope: Scope, start: int, end: int, step: int) -> Iterator[Series]:
         matchers, parts = self._matchers(scope, containers=True), scope.halves()
-        if len(matchers) <= _MAX_MATCHERS or not parts:
+        if len(matchers) * query.count("…") <= _MAX_MATCHERS or not parts:
             try:
                 yield from self._client.range(query.replace("…", matchers), start, end, step)
                 return

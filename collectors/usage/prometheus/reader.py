@@ -80,10 +80,16 @@ class Reader:
     ) -> None:
         """`workloads` holds all of those namespaces' workloads. After Unavailable, the histories must be discarded."""
         owners = Owners(workloads, self._pods)
-        running = {(namespace, one.ref) for namespace in workloads for one in workloads[namespace] if one.running}
+        running = {
+            (name, one.ref) for name in workloads for one in workloads[name] if one.running and not one.ref.is_batch
+        }
+        sampled = self._queries.running(Scope(tuple(workloads)), self._now)
+        self._queries.cluster_labels.expect(
+            [labels for labels in sampled if (labels.get("namespace", ""), labels.get("pod", "")) in self._pods]
+        )
         check_running(
             self.address,
-            self._queries.running(Scope(tuple(workloads)), self._now),
+            sampled,
             self._pods,
             lambda namespace, pod: (namespace, owners.workload(namespace, pod)) in running,
         )
@@ -94,7 +100,7 @@ class Reader:
         for group in filter(None, (behind, recent)):
             scope = Scope(tuple(sorted({one.namespace for one in group})))
             if len(group) <= FEW_WORKLOADS and not (is_whole and len(group) == len(tracked)):
-                scope = Scope(scope.namespaces, _prefixes(group))
+                scope = Scope(scope.namespaces, _prefixes(group, owners))
             self._read_group({(one.namespace, one.workload.ref): one for one in group}, scope, owners, progress)
         # Samples may still arrive for a time in which there is none at all, so that time is asked for again.
         newest = int(max(one.history.last for one in tracked))
@@ -119,7 +125,7 @@ class Reader:
         start = after + STEP - (OVERLAP if any(one.history.until for one in group.values()) else 0)
         span = max(QUERY_POINTS // sum(series_count(one.workload) for one in group.values()), 12) * STEP
         slices = [(first, min(first + span - STEP, self._ahead)) for first in range(start, self._ahead + 1, span)]
-        jobs = _prefixes([one for one in group.values() if one.workload.ref.is_batch])
+        jobs = _prefixes([one for one in group.values() if one.workload.ref.is_batch], owners)
         asked = self._ask(scope, jobs, *slices[0])
         for number in range(1, len(slices) + 1):
             cpu, memory = (answer.result() for answer in asked)
@@ -168,5 +174,13 @@ class Reader:
                     found.throttled[int(hour)] = max(found.throttled.get(int(hour), 0), min(share, 1))
 
 
-def _prefixes(group: Sequence[Tracked]) -> tuple[str, ...]:
-    return tuple(sorted({prefix for one in group for prefix in name_prefixes(one.workload)}))
+def _prefixes(group: Sequence[Tracked], owners: Owners) -> tuple[str, ...]:
+    """A Job that was started by hand from a CronJob has any name, so such pods are named one by one."""
+    usual = tuple({prefix for one in group for prefix in name_prefixes(one.workload)})
+    wanted = {(one.namespace, one.workload.ref) for one in group}
+    others = {
+        pod
+        for namespace, pod in (owners.recorded_pods() if group else ())
+        if not pod.startswith(usual) and (namespace, owners.workload(namespace, pod)) in wanted
+    }
+    return tuple(sorted({*usual, *others}))
