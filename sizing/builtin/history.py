@@ -1,7 +1,6 @@
 """A workload's usage as Prometheus recorded it: five-minute samples, fed to the built-in rule in order of time."""
 
 import copy
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
@@ -83,7 +82,7 @@ class ContainerHistory(msgspec.Struct, array_like=True, gc=False):
             busiest = dict(sorted((at, used) for at, used, _ in samples if used is not None))
             hour.busiest_sum += round(sum(busiest.values()))
             hour.cpu_steps += len(busiest)
-            hour.cpu_peak = max(hour.cpu_peak or 0, math.ceil(round(max(cpu), 3)))
+            hour.cpu_peak = max(hour.cpu_peak or 0, round(max(cpu)))
             hour.cpu_sum, hour.cpu_samples = hour.cpu_sum + round(sum(cpu)), hour.cpu_samples + len(cpu)
         if memory := [held for _, _, held in samples if held is not None]:
             hour.memory_peak = max(hour.memory_peak or 0, int(max(memory)))

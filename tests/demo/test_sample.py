@@ -43,6 +43,7 @@ from sizing.advice.presets import HoldCode
 from sizing.advice.snapshot import Confidence
 from sizing.advice.verdicts import VERDICTS
 from sizing.builtin.history import History
+from sizing.quantities import MI
 from sizing.usage.checkpoint import Checkpoint
 from sizing.usage.estimator import estimate
 from sizing.values import FindingCode
@@ -173,7 +174,8 @@ def test_usage_has_a_daily_rhythm_and_agrees_with_checkpoints_limits_and_kills(d
             checkpoint = usage.checkpoint(app, container, timezone.now())
             if len(hours) > 7 * 24 and (busy := checkpoint.cpu_histogram.percentile("cpu", 0.9)) > 50:
                 assert quantiles([hour.cpu_mean for hour in hours.values()], n=10)[-1] == pytest.approx(busy, rel=0.3)
-                assert row.memory_peak == pytest.approx(checkpoint.memory_histogram.percentile("memory", 0.9), rel=0.3)
+                usual = pytest.approx(checkpoint.memory_histogram.percentile("memory", 0.9), rel=0.3)
+                assert row.memory_peak == (container.spike[1] * MI if container.spike else usual)
                 night, day = (mean(h.cpu_mean for at, h in hours.items() if at // 3600 % 24 == n) for n in (3, 15))
                 assert day > 1.5 * night
     resizer = demo.workload("storefront", "image-resizer")

@@ -20,10 +20,10 @@ Key = tuple[str, str, str]  # namespace, pod and container
 MEMORY_METRIC = "container_memory_working_set_bytes"
 # In each query, {…} stands for the matchers. `max` merges the series of two scrapers, and of a restarted container.
 _MAX = f"max by (namespace, pod, container, {', '.join(CLUSTER_LABELS)})"
-# No node has 10,000 cores or 100 TB. The comparisons also drop NaN.
-CPU = f"{_MAX} (rate(container_cpu_usage_seconds_total{{…}}[5m])) * 1000 < 1e7"
+# No node has 10,000 cores or 100 TB. The comparisons also drop NaN. Whole millicores halve the answer.
+CPU = f"round({_MAX} (rate(container_cpu_usage_seconds_total{{…}}[5m])) * 1000) < 1e7"
 # `rate` spreads a two-minute run over its five-minute window, and `deriv` does not.
-CPU_WHILE_RUNNING = f"{_MAX} (deriv(container_cpu_usage_seconds_total{{…}}[5m])) * 1000 > 0 < 1e7"
+CPU_WHILE_RUNNING = f"round({_MAX} (deriv(container_cpu_usage_seconds_total{{…}}[5m])) * 1000) > 0 < 1e7"
 MEMORY = f"{_MAX} (max_over_time({MEMORY_METRIC}{{…}}[5m])) > 0 < 1e14"
 # Hours with over a quarter of the periods throttled. In a nearly idle container, a few periods would give such a share.
 THROTTLED = (

@@ -24,7 +24,7 @@ from sizing.pod_names import name_prefixes
 from sizing.workloads import Ref, Workload
 
 BATCH_SERIES, BATCH_NAME_CHARACTERS = 600, 1000
-QUERY_POINTS = 150_000
+QUERY_POINTS = 75_000
 # A step is counted once its samples have had this long to arrive. Memory peaks are read again for a while longer.
 LAG, OVERLAP = 60, 3 * STEP
 FEW_WORKLOADS = 50
