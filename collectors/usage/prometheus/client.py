@@ -76,6 +76,8 @@ class Client:
         """`server` has an address, and not `auto`."""
         self.address, self._server = server.url.partition("?")[0], server
         self._send = _through(gateway, self.address) if server.is_proxied else _direct(server, self.address)
+        # Compressing takes about a third of Prometheus' time, which does not pay within a cluster, where HTTP is plain.
+        self._encoding = {} if self.address.startswith("http://") else {"Accept-Encoding": "gzip"}
 
     def range(self, query: str, start: int, end: int, step: int) -> list[Series]:
         asked = {"query": query, "start": start, "end": end, "step": step, "timeout": f"{QUERY_SECONDS}s"}
@@ -93,7 +95,7 @@ class Client:
         own_query, headers = self._server.url.partition("?")[2], self._headers()
         query, secrets = "&".join(filter(None, [own_query, urlencode(parameters)])), _secrets(headers, own_query)
         try:
-            response = self._send(f"/api/v1/{endpoint}?{query}", {"Accept-Encoding": "gzip"} | headers)
+            response = self._send(f"/api/v1/{endpoint}?{query}", self._encoding | headers)
             body = response.read(MAX_ANSWER + 1) if response.status < 300 else response.data
         except (HTTPError, ValueError) as error:
             raise Unavailable(f"Prometheus at {self.address} can't be reached: {_cause(error)}.") from None
