@@ -15,7 +15,7 @@ _COLOURS = {"ok": "green", "note": "yellow", "fault": "red"}
 
 @command("doctor")
 def doctor(**flags: Any) -> None:
-    """Check access, permissions and the VPA installation. Exits with 1 on a fault."""
+    """Check access, permissions, Prometheus and the VPA. Exits with 1 on a fault."""
     faults = 0
     for report in examine(chosen(flags).options, datetime.now(UTC)):
         click.echo("\n".join(_lines(report)) + "\n")

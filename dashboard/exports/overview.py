@@ -48,7 +48,8 @@ def text(rows: Sequence[Recommendation], prices: Prices | None, width: int) -> s
 
 def _risk(row: Recommendation) -> str:
     if code := next((code for code in _RISKS if f",{code}," in row.finding_codes), None):
-        return finding_name(code)
+        is_raised = row.memory_suggested_limit not in (None, row.memory_limit)
+        return finding_name(code) + (f": limit → {amount('memory', row.memory_suggested_limit)}" if is_raised else "")
     return _VERDICTS.get(row.verdict or "", "")
 
 

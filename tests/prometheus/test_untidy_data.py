@@ -203,6 +203,7 @@ def test_past_oom_kills_count_once_and_only_for_seven_days(shop, kube, timestamp
     memory = rows["gone"]["memory_bytes"]
     assert (memory["suggested"] > 600 * MI, memory["suggested_limit"] > 600 * MI) == (True, True)
     assert rows["gone"]["cpu_millicores"]["suggested"] == 500
+    assert f"OOM killed: limit → {memory['suggested_limit'] // MI}Mi" in shop.run().stdout
 
 
 @pytest.mark.parametrize(("label", "ours"), [("cluster", "prod"), ("site", "prod"), ("cluster", None)])
