@@ -115,7 +115,7 @@ def _trace(seed):
         rhythm = 1 + 0.5 * math.sin(minute / 1440 * 2 * math.pi + seed)
         burst = 3 if chance.random() < 0.02 else 1
         cpu, memory = base * rhythm * burst * chance.uniform(0.8, 1.2), size * (3 + rhythm) * chance.uniform(0.2, 0.25)
-        points.append((minute, cpu, round(memory)))
+        points.append((minute, round(cpu), round(memory)))
     return points
 
 
