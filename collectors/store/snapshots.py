@@ -13,7 +13,7 @@ from collectors.kube.reading.cluster_info import ClusterInfo
 from collectors.options import Options
 from collectors.store.handover import handover_of
 from sizing.advice.quota_shares import with_quota_shares
-from sizing.advice.snapshot import OOM_WINDOW, Confidence, FromPrometheus, RecentKills, WorkloadSnapshot
+from sizing.advice.snapshot import LAPSES_AFTER, OOM_WINDOW, Confidence, FromPrometheus, RecentKills, WorkloadSnapshot
 from sizing.builtin.history import Summary, moment_text
 from sizing.builtin.profiles import BALANCED, PROFILES
 from sizing.nodes import NodeSizes
@@ -23,7 +23,7 @@ from sizing.vpas.model import Vpa
 from sizing.vpas.namespaces import NamespaceState
 from sizing.vpas.plan import Intent, Plan
 from sizing.vpas.refusals import Refusals
-from sizing.workloads import Kill, Ref
+from sizing.workloads import Kill, Ref, Workload
 
 _NO_SAMPLES = (
     "Prometheus has no samples of this container. If its pods are not new, check that their nodes are scraped."
@@ -78,7 +78,7 @@ class SampleHistory:
     """How much one VPA's recommender has seen."""
 
     confidence: dict[str, Confidence] = field(default_factory=dict)
-    stale_since: str | None = None
+    stale_since: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -178,11 +178,13 @@ def with_vpas(
     main, built_in = snapshot.vpa, snapshot.recommender.source == "built_in"
     # After a handover, the checkpoints that are stored may still be those of the previous recommender.
     seen = stored_state.sampled.get((main.name, built_in)) if main and (built_in or not handover) else None
+    since = seen.stale_since if seen else None
     return replace(
         snapshot,
         handover=handover,
         sampled=seen.confidence if seen else {},
-        stale_since=seen.stale_since if seen else None,
+        stale_since=since.isoformat(timespec="minutes") if since else None,
+        has_lapsed=_is_overdue(snapshot.workload, since, context.now - LAPSES_AFTER),
     )
 
 
@@ -199,15 +201,21 @@ def _with_prometheus(snapshot: WorkloadSnapshot, context: SyncContext, stored_st
     if (recorded := stored_state.recorded.get(workload.ref)) is None:
         why = "Its usage can't be read from Prometheus." if is_failing else "Its usage is being read from Prometheus."
         return replace(snapshot, prometheus=replace(found, why_missing=why))
-    last, is_expected = recorded.last_sample, workload.running and not workload.ref.is_batch
-    is_old = last and (is_failing or (is_expected and context.now - last > context.options.stale_after))
+    last = recorded.last_sample
+    is_old = is_failing or _is_overdue(workload, last, context.now - context.options.stale_after)
     found = replace(
         found,
         containers=recorded.summary.get(recommender.name, {}),
         why_missing=_NO_SAMPLES,
         stale_since=moment_text(last) if last and is_old else None,
+        has_lapsed=_is_overdue(workload, last, context.now - LAPSES_AFTER),
     )
     return replace(snapshot, prometheus=found)
+
+
+def _is_overdue(workload: Workload, last_sample: datetime | None, cutoff: datetime) -> bool:
+    """Only a workload that runs all the time is expected to have recent samples."""
+    return bool(last_sample and last_sample < cutoff and workload.running and not workload.ref.is_batch)
 
 
 def _with_last_known(snapshot: WorkloadSnapshot, old: WorkloadSnapshot, failed: Set[Kind]) -> WorkloadSnapshot:

@@ -114,4 +114,4 @@ def _mark_old(
     unmeasured = last_round.unmeasured if last_round else frozenset()
     for (namespace, vpa), last in latest.items():
         if namespace in unmeasured or now - last > options.current().stale_after:
-            stored_states[namespace].sampled[vpa, True].stale_since = last.isoformat(timespec="minutes")
+            stored_states[namespace].sampled[vpa, True].stale_since = last

@@ -179,6 +179,17 @@ def low_confidence(request: Request) -> Floor | None:
     return _no_decrease(request, Reason("low_confidence", because, "It can fall once there is a full day of them."))
 
 
+def samples_stopped(request: Request) -> Floor | None:
+    snapshot, observed = request.snapshot, request.container.observed
+    has_lapsed = snapshot.has_lapsed
+    if request.container.source == "prometheus" and snapshot.prometheus and observed:
+        has_lapsed = snapshot.prometheus.has_lapsed or observed.stale_since is not None
+    if not has_lapsed:
+        return None
+    because = "the container's samples have stopped, and it may use more by now"
+    return _no_decrease(request, Reason("low_confidence", because, "It can fall once it is measured again."))
+
+
 def unmeasured_neighbour(request: Request) -> Floor | None:
     if not (names := request.container.shares_with_unmeasured) or request.container.share[request.resource] is None:
         return None
@@ -310,6 +321,7 @@ RULES: tuple[Callable[[Request], Floor | Ceiling | Hold | None], ...] = (
     watching,
     unread,
     low_confidence,
+    samples_stopped,
     unmeasured_neighbour,
     selector_overlap,
     guaranteed,

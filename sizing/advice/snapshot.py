@@ -15,6 +15,8 @@ from sizing.workloads import Kill, Overlap, Workload
 
 Confidence = Literal["low", "medium", "high"]
 OOM_WINDOW = timedelta(days=7)
+# Long enough that a workload which is scaled to zero over a weekend is not held back when it wakes.
+LAPSES_AFTER = timedelta(days=3)
 
 
 class RecentKills(Value, frozen=True):
@@ -55,6 +57,7 @@ class FromPrometheus(Value, frozen=True):
     why_missing: str = ""  # why a container may have no entry
     stale_since: str | None = None  # the time of the last sample, once newer ones are overdue
     replaces_vpa: bool = False  # the VPA's figures are not used, even if they are sound
+    has_lapsed: bool = False  # pods run, but the last sample is older than LAPSES_AFTER
 
 
 class ResizeHold(Value, frozen=True):
@@ -90,6 +93,7 @@ class WorkloadSnapshot(Value, frozen=True):
     handover: Handover | None = None
     prometheus: FromPrometheus | None = None  # None unless there is a Prometheus, and the workload has opted in
     resize_holds: tuple[ResizeHold, ...] = ()
+    has_lapsed: bool = False  # pods run, but a built-in recommender's last sample is older than LAPSES_AFTER
 
     @property
     def vpa(self) -> Vpa | None:

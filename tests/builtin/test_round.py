@@ -218,6 +218,22 @@ def test_metrics_that_stand_still_make_the_advice_old(shop):
     assert ("Outdated" in shop.conditions(), bool(shop.snapshot.stale_since)) == (True, True)
 
 
+@storage
+def test_nothing_is_lowered_after_three_days_without_a_sample(shop, app):
+    shop.with_history()
+    suggested = []
+    for days in (2.9, 3.1):
+        Usage.objects.update(last_sample=timezone.now() - timedelta(days))
+        app.sync(deep=False)
+        suggested.append(shop.row.cpu_suggested)
+    assert (suggested[0] < 200, suggested[1], shop.row.held_back_by[0]) == (True, 500, "low_confidence")
+
+    shop.sample()
+    shop.run()
+    app.sync(deep=False)
+    assert shop.row.cpu_suggested == suggested[0]
+
+
 def test_vpa_given_to_another_recommender_during_a_round_is_not_written(shop, app, kube, proxy):
     shop.open()
     shop.sample()

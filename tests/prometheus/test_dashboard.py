@@ -211,6 +211,36 @@ def test_outage_is_a_problem_and_the_last_advice_stays(shop, app, kube, client):
     assert (app.problems, app.row("shop", "web").reason) == ({}, None)
 
 
+@storage
+def test_long_outage_keeps_the_target_but_lowers_nothing(shop, app):
+    shop.deploy()
+    shop.sync()
+    before = app.row("shop", "web")
+    shop.store.stop()
+    shop.sync()
+    assert app.row("shop", "web").memory_suggested == before.memory_suggested < before.memory_request
+
+    UsageHistory.objects.update(last_sample=timezone.now() - timedelta(days=3, hours=1))
+    app.sync(deep=False)
+    row = app.row("shop", "web")
+    assert (row.memory_target, row.memory_suggested) == (before.memory_target, before.memory_request)
+    assert row.held_back_by[0] == "low_confidence"
+
+    shop.store.start()
+    shop.sync()
+    assert app.row("shop", "web").memory_suggested == before.memory_suggested
+
+
+def test_sound_vpa_may_lower_although_prometheus_has_lost_the_workload(shop, app, kube):
+    shop.deploy(until=4)
+    shop.sync()
+    kube.recommend("shop", VPA, {"app": ("120m", "250Mi")})
+    kube.checkpoint("shop", VPA, days=9)
+    app.sync()
+    row = app.row("shop", "web")
+    assert (row.source, row.cpu_suggested, row.held_back_by) == ("vpa", 120, [])
+
+
 def test_second_cluster_in_the_store_is_never_blended_in_and_a_new_selector_starts_afresh(shop, app):
     shop.deploy(site="prod")
     shop.connect(selector=(("site", "=", "prdo"),))

@@ -84,6 +84,28 @@ def test_samples_that_have_stopped_mark_the_advice_as_old(shop):
     assert "their advice is old: shop/lost app, shop/no-memory app." in " ".join(shop.run().stdout.split())
 
 
+def test_nothing_is_lowered_once_running_pods_have_long_had_no_samples(shop, kube):
+    shop.deploy("weekend", until=2.5)
+    shop.deploy("lost", until=4)
+    shop.deploy("no-memory", memory=lambda at: 200 * MI if at < shop.ago(2) else None)
+    shop.deploy("lost-and-short", [container("app", "50m", "64Mi")], until=4)
+    kube.cronjob("shop", "weekly", replicas=0)
+    shop.store.write(shop.used("weekly-29384750-m2v9t", until=4))
+
+    def direction(amounts):
+        return (amounts["suggested"] > amounts["request"]) - (amounts["suggested"] < amounts["request"])
+
+    rows = shop.scan()
+    assert {name: (direction(row["cpu_millicores"]), direction(row["memory_bytes"])) for name, row in rows.items()} == {
+        "weekend": (-1, -1),
+        "lost": (0, 0),
+        "no-memory": (0, 0),
+        "lost-and-short": (1, 1),
+        "weekly": (-1, -1),
+    }
+    assert [rows[name]["held_back_by"][0] for name in ("lost", "no-memory")] == ["low_confidence"] * 2
+
+
 def test_past_oom_kill_of_a_native_sidecar_counts(shop, kube):
     made = kube.deployment("shop", "web", init_containers=[container("side", "1", "1Gi", restartPolicy="Always")])
     for name in ("app", "side"):
