@@ -13,6 +13,7 @@ import urllib3
 from urllib3.exceptions import LocationParseError
 from urllib3.util import Url, parse_url
 
+from collectors import deadlines
 from collectors.kube.kubeconfig_entries import Cluster
 from sizing.values import InvalidValue
 
@@ -74,6 +75,11 @@ def proxy_for(url: str, proxy_url: str = "") -> Url | None:
 
 
 def connect(context: ssl.SSLContext, proxy: Url | None, server_name: str = "") -> urllib3.PoolManager:
+    """A request's read timeout is a deadline for its whole answer."""
+    return deadlines.enforce(_pool_manager(context, proxy, server_name))
+
+
+def _pool_manager(context: ssl.SSLContext, proxy: Url | None, server_name: str) -> urllib3.PoolManager:
     options: dict[str, Any] = {"ssl_context": context, "server_hostname": server_name or None, "maxsize": 32}
     if not proxy:
         return urllib3.PoolManager(**options)

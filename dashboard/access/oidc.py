@@ -6,21 +6,41 @@ from typing import Any
 
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.django_client import OAuth
+from authlib.integrations.requests_client import OAuth2Session
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from joserfc.errors import JoseError
 from requests import HTTPError, RequestException
+from requests.adapters import HTTPAdapter
 
+from collectors import deadlines
 from dashboard.access import people
 
 log = logging.getLogger(__name__)
+READ_SECONDS = 10
 _FAULTS = (AuthlibBaseError, JoseError, RequestException)
 
 
 class LoginFailed(Exception):
     pass
+
+
+class _DeadlineAdapter(HTTPAdapter):
+    def init_poolmanager(self, *arguments: Any, **options: Any) -> None:
+        super().init_poolmanager(*arguments, **options)
+        deadlines.enforce(self.poolmanager)
+
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        return deadlines.enforce(super().proxy_manager_for(proxy, **options))
+
+
+def _session(*arguments: Any, **options: Any) -> OAuth2Session:
+    session = OAuth2Session(*arguments, **options)
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, _DeadlineAdapter())
+    return session
 
 
 def start(request: HttpRequest) -> HttpResponse:
@@ -99,10 +119,12 @@ def _client() -> Any:
 @cache
 def _registered(issuer: str, client_id: str, secret: str | None, scopes: tuple[str, ...]) -> Any:
     scope = " ".join(dict.fromkeys(["openid", *(scopes or ("email", "profile"))]))
-    return OAuth().register(
+    client: Any = OAuth().register(
         "provider",
         client_id=client_id,
         client_secret=secret,
         server_metadata_url=f"{issuer.rstrip('/')}/.well-known/openid-configuration",
-        client_kwargs={"scope": scope, "code_challenge_method": "S256", "default_timeout": 10},
+        client_kwargs={"scope": scope, "code_challenge_method": "S256", "default_timeout": READ_SECONDS},
     )
+    client.client_cls = _session
+    return client
