@@ -35,6 +35,7 @@ class Skipped(Value, frozen=True):
     container: str | None  # None for the whole workload
     code: str
     cause: str
+    held_back_by: tuple[str, ...] = ()
 
 
 class Proposal(models.Model):

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 import click
 
 from collectors.models import Recommendation
-from dashboard.ui.holds import hold_name
 from dashboard.ui.wording import advised, amount, counted, cpu_and_memory, finding_name, money, total
 from sizing.advice.assess import UNCHECKED
 from sizing.advice.containers import OLD_ADVICE
 from sizing.advice.cost import Prices
+from sizing.advice.hold_names import hold_name
 from sizing.patches.yaml_text import one_line
 from sizing.values import RESOURCES, TROUBLES, Resource, Resources
 

@@ -1,4 +1,4 @@
-"""How the reasons that hold a saving back are named and summed up."""
+"""The savings that are held back, summed by reason."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -6,24 +6,8 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
+from sizing.advice.hold_names import hold_name
 from sizing.values import RESOURCES, Resources
-
-_NAMES = {
-    "oom_killed": "OOM kill",
-    "evicted": "Eviction",
-    "unhealthy": "Unhealthy pods",
-    "hpa_conflict": "HPA",
-    "guaranteed": "Guaranteed QoS",
-    "limit_range": "LimitRange",
-    "zero_limit": "Limit of 0",
-    "unread": "Missing permission",
-    "hold": "Hold setting",
-    "heap": "Declared heap",
-    "quota": "ResourceQuota",
-    "max_step": "Largest decrease",
-    "watching": "Watched resize",
-    "regressed": "Regression",
-}
 
 
 @dataclass(frozen=True)
@@ -40,10 +24,6 @@ class HeldBack:
     @property
     def monthly(self) -> float:
         return settings.JUSTRIGHT.prices.monthly(self.amounts.cpu or 0, self.amounts.memory or 0)
-
-
-def hold_name(code: str) -> str:
-    return _NAMES.get(code) or code.replace("_", " ").capitalize()
 
 
 def held_back_in(namespaces: Iterable[Mapping[str, Resources]]) -> list[HeldBack]:

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from sizing.advice.hold_names import hold_names
 from sizing.advice.presets import Proposal
 from sizing.patches import applied, autoscalers, managers
 from sizing.patches.blocks import NoPatch, check_advice, heading, remarks
@@ -231,11 +232,27 @@ def _why_empty(plans: Sequence[Plan], builder: _Component) -> str:
     if unchanged and not refused:
         if len(unchanged) == 1:
             return f"{unchanged[0].snapshot.workload.ref}: {unchanged[0].why_unchanged}"
-        small = ["save less than was asked for"] if plans[0].selection.min_saving else []
-        reasons = listed(["are right", "are held back", *small]).replace(" and ", " or ")
-        return f"There is nothing to change in {builder.namespace}: the selected requests {reasons}."
+        return f"There is nothing to change in {builder.namespace}: {_causes(unchanged)}."
     example = next((f" {ref}: {builder.left_out[ref]}" for ref in refused or builder.left_out), "")
     return f"No workload in {builder.namespace} has a patch.{example}"
+
+
+def _causes(unchanged: Sequence[Plan]) -> str:
+    """Groups workloads that get no patch by the reason."""
+    names_by_cause: dict[str, list[str]] = {}
+    for plan in unchanged:
+        if any(proposal.changes for proposal in plan.advice):
+            cause = "would save less than was asked for"
+        elif plan.held_back_by:
+            cause = f"are held back ({hold_names(plan.held_back_by)})"
+        else:
+            cause = "are right"
+        names_by_cause.setdefault(cause, []).append(plan.snapshot.workload.ref.name)
+    return "; ".join(f"the requests of {_some_of(names)} {cause}" for cause, names in names_by_cause.items())
+
+
+def _some_of(names: Sequence[str]) -> str:
+    return listed(names if len(names) <= 4 else [*names[:3], f"{len(names) - 3:,} other workloads"])
 
 
 def _target(ref: Ref, namespace: str) -> str:

@@ -7,14 +7,15 @@ from typing import Literal
 
 from sizing.advice import mesh
 from sizing.advice.assess import Assessment, assess
+from sizing.advice.hold_names import hold_names
 from sizing.advice.hpa import Offer
-from sizing.advice.presets import PRESETS, Preset, Proposal
+from sizing.advice.presets import PRESETS, HoldCode, Preset, Proposal
 from sizing.advice.quota_shares import with_quota_shares
 from sizing.advice.recommended import EVERYTHING, Scope
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.quotas import Quota
 from sizing.settings import words
-from sizing.values import RESOURCE_NAMES, RESOURCES, InvalidValue, Resource, Value, quoted
+from sizing.values import RESOURCE_NAMES, RESOURCES, InvalidValue, Resource, Value, listed, quoted
 from sizing.workloads import Ref
 
 HpaChoice = Literal["keep", "retarget"]
@@ -94,18 +95,36 @@ class Plan(Value, frozen=True):
         return self.assessment.changes.retargets if self.assessment and self.proposals else ()
 
     @property
+    def held_back_by(self) -> tuple[HoldCode, ...]:
+        """The holds on its containers' values, each value's strongest first."""
+        return tuple(dict.fromkeys(note.code for proposal in self.advice for note in proposal.notes if note.code))
+
+    @property
     def why_unchanged(self) -> str:
         """Explains why a workload that has advice gets no patch."""
-        selection = self.selection
         if any(proposal.changes for proposal in self.advice):
-            least = f"{selection.min_saving:,.2f} {self.snapshot.prices.currency}"
+            least = f"{self.selection.min_saving:,.2f} {self.snapshot.prices.currency}"
             return f"There is nothing to change: its patch would not save the {least} a month that was asked for."
-        requests = f"{RESOURCE_NAMES[selection.resource]} requests" if selection.resource else "requests"
         proxies = mesh.injected(self.snapshot.workload)
-        left_out = [n.message for p in self.advice if p.container in proxies for n in p.notes if not n.code]
-        if left_out or any(note.code for proposal in self.advice for note in proposal.notes):
-            return " ".join([f"There is nothing to change: its {requests} are right or held back.", *left_out])
+        proxy_notes = [n.message for p in self.advice if p.container in proxies for n in p.notes if not n.code]
+        if self.held_back_by:
+            return " ".join([f"There is nothing to change: {self._what_is_held()}.", *proxy_notes])
+        if proxy_notes:
+            return " ".join(["There is nothing to change.", *proxy_notes])
+        resource = self.selection.resource
+        requests = f"{RESOURCE_NAMES[resource]} requests" if resource else "requests"
         return f"There is nothing to change: its {requests} are right."
+
+    def _what_is_held(self) -> str:
+        holds = [note for proposal in self.advice for note in proposal.notes if note.code]
+        resources_by_names: dict[str, list[str]] = {}
+        for resource in RESOURCES:
+            if names := hold_names(str(note.code) for note in holds if note.resource == resource):
+                resources_by_names.setdefault(names, []).append(RESOURCE_NAMES[resource])
+        return ", and ".join(
+            f"its {listed(resources)} {'are' if len(resources) > 1 else 'is'} held back ({names})"
+            for names, resources in resources_by_names.items()
+        )
 
 
 def plans(

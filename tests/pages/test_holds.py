@@ -5,6 +5,10 @@ from datetime import timedelta
 
 import pytest
 
+from collectors.gitops.proposing.intents import of_selection
+from collectors.models import Proposal
+from collectors.models.encoded import encode
+from sizing.patches.selection import Selection
 from tests.fixtures import ENABLED
 from tests.pages.test_counts import labels, tile
 from tests.pages.test_workload import figures
@@ -208,3 +212,21 @@ def test_a_row_has_a_tick_box_if_an_export_could_change_it(app, kube, visit, dep
     boxes = {box.attrs["value"] for box in visit(SHOP).all(form="export")}
 
     assert boxes == {"deployment/web", "deployment/scaled", "deployment/shared"}
+
+
+@pytest.mark.parametrize("named", [(), ("web",)])
+def test_a_workload_left_out_of_a_proposal_names_its_hold_and_links_to_it(app, visit, deploy, named):
+    deploy(GUARANTEED)
+    skipped = of_selection(app.namespace("shop"), Selection(named)).skipped
+    proposal = Proposal.objects.create(
+        cluster=app.cluster, namespace="shop", state="empty", skipped_json=encode(skipped)
+    )
+    reason, link = "its CPU and memory are held back (Guaranteed QoS).", "See why, and what ends the hold"
+
+    page = visit(f"/proposals/{proposal.pk}/")
+    assert (reason in page.text, page.link(link)) == (True, f"{WEB}#held-back")
+    page = page.follow(link)
+    assert "because the pod is Guaranteed" in page.one(id="held-back").text
+    assert (reason in page.one(id="patch").text, page.link(link)) == (True, "#held-back")
+    [answer] = visit.client.get(f"/api/v1/proposals/{proposal.pk}/").json()["skipped"]
+    assert (reason in answer["cause"], answer["held_back_by"]) == (True, ["guaranteed"])

@@ -63,8 +63,12 @@ def of_selection(namespace: Namespace, selection: Selection) -> Intents:
             found.wanted.append(_advised(namespace.name, plan, plan.assessment))
             continue
         found.unchanged.append(plan)
-        if selection.workloads:
-            found.skipped.append(Skipped(workload.ref, None, "unchanged", plan.why_unchanged))
+    # A proposal with no change at all owes a reason, even for workloads that nobody named.
+    found.skipped.extend(
+        Skipped(plan.snapshot.workload.ref, None, "unchanged", plan.why_unchanged, plan.held_back_by)
+        for plan in found.unchanged
+        if selection.workloads or (plan.held_back_by and not found.wanted)
+    )
     return found
 
 

@@ -43,6 +43,7 @@ class Skipped(_OfWorkload):
     container = text(help_text="Null for the whole workload.")
     code = s.CharField()
     cause = s.CharField()
+    held_back_by = names(help_text="The holds on an unchanged workload. Its rows in recommendations/ explain them.")
 
 
 class Proposal(Serializer):

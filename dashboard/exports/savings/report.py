@@ -13,7 +13,7 @@ from collectors.models import Account, Resize
 from dashboard.access.scope import Scope
 from dashboard.exports.savings.query import NAMES, SavingsFilter
 from dashboard.ui.dates import DEFAULT_DAYS, days_ago
-from dashboard.ui.holds import hold_name
+from sizing.advice.hold_names import hold_name
 from sizing.outcomes.positions import Cause
 
 CAUSE_NAMES: dict[Cause, str] = {

@@ -17,10 +17,11 @@ from dashboard.pages.proposals.showing import of_namespace
 from dashboard.pages.resizes.listing import regressions
 from dashboard.pages.trend import trend
 from dashboard.ui.answers import wants_table
-from dashboard.ui.holds import held_back_in, hold_name
+from dashboard.ui.holds import held_back_in
 from dashboard.ui.polling import live, namespace_of
 from dashboard.ui.tables import page_of
 from dashboard.ui.wording import finding_name, tool_name
+from sizing.advice.hold_names import hold_name
 from sizing.advice.presets import HoldCode
 from sizing.advice.verdicts import VERDICTS
 from sizing.values import FindingCode, Json

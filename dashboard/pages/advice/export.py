@@ -68,6 +68,7 @@ def export_panel(request: HttpRequest, workload: Workload, plan: Plan) -> Json:
             "resource": query["resource"],
             "about": ABOUT[preset],
             "obstacle": obstacle,
+            "is_held_back": bool(plan.held_back_by) and not plan.proposals,
             "warning": "" if obstacle else managers.warning(manager),
             "exports": exports,
             "retarget": retarget and bool(workload.snapshot.workload.hpas),

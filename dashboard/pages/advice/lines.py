@@ -11,10 +11,10 @@ from django.urls import reverse
 from collectors.models import Recommendation
 from dashboard.pages.advice.figures import Figures, Tag, figures_of
 from dashboard.pages.advice.holds import Hold, holds_of
-from dashboard.ui.holds import hold_name
 from dashboard.ui.wording import amount, finding_name, finding_tone, tool_name
 from sizing.advice.assess import UNCHECKED
 from sizing.advice.containers import OLD_ADVICE
+from sizing.advice.hold_names import hold_name
 from sizing.advice.mesh import PROXIES
 from sizing.values import RESOURCE_NAMES, RESOURCES
 

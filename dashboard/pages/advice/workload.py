@@ -58,16 +58,18 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
     plan, stored = workload_plan(stored_workload, selection), {row.container: row for row in stored_workload.rows.all()}
     assessment = plan.assessment
     assert assessment is not None
+    containers = [
+        _advice(row, line_of(stored[row.container.name], cluster))
+        for row in assessment.rows
+        if row.container.name in stored
+    ]
     context = page_context(scope_of(request), target) | {
         "preset": preset,
         "findings": assessment.findings,
         "why_old": why_old(row.container for row in assessment.rows).partition(": ")[2],
         "has_peaks": any(row.container.peak for row in assessment.rows),
-        "containers": [
-            _advice(row, line_of(stored[row.container.name], cluster))
-            for row in assessment.rows
-            if row.container.name in stored
-        ],
+        "containers": containers,
+        "first_held": next((container for container in containers if container.holds), None),
         "burstable_gain": gain_if_burstable(plan.snapshot, selection.scope, assessment),
         "comparison": comparison_of(snapshot),
         "in_force": in_force(target).values(),
