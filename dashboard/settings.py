@@ -127,10 +127,10 @@ REST_FRAMEWORK = {
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["dashboard.access.api.LoggedIn"],
-    "DEFAULT_PARSER_CLASSES": ["dashboard.api.inputs.JsonObjectParser"],
+    "DEFAULT_PARSER_CLASSES": ["dashboard.rest.inputs.JsonObjectParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "dashboard.api.errors.as_json",
+    "EXCEPTION_HANDLER": "dashboard.rest.errors.as_json",
     "ALLOWED_VERSIONS": ["v1"],
 }
 SPECTACULAR_SETTINGS = {

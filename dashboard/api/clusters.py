@@ -7,8 +7,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from collectors.models import Cluster
-from dashboard.api.base import ListRoute, Route, operation
 from dashboard.api.serializers import clusters as serializers
+from dashboard.rest.base import ListRoute, Route, operation
 
 
 class Clusters(ListRoute):

@@ -4,9 +4,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from collectors.store.history import read
-from dashboard.api.base import Route, operation
 from dashboard.api.serializers import evidence as serializers
 from dashboard.evidence import usage
+from dashboard.rest.base import Route, operation
 
 
 class History(Route):

@@ -1,22 +1,17 @@
 """The routes that give files for Git."""
 
 from django.http import HttpResponse
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 
-from dashboard.api.base import Describe, Route, operation
 from dashboard.exports import stored
-from dashboard.exports.stored import MARKDOWN, YAML, ZIP, selection_in
+from dashboard.formats.files import MARKDOWN, YAML, ZIP
+from dashboard.rest.base import BODIES, Describe, Route, operation
+from dashboard.selections import selection_in
 from sizing.advice.presets import PRESETS
 from sizing.patches.selection import HPA_CHOICES, SIDECAR_CHOICES
 from sizing.values import RESOURCES
 
-BODIES = {
-    YAML: {"oneOf": [{"type": "object"}, {"type": "array", "items": {"type": "object"}}]},
-    ZIP: OpenApiTypes.BINARY,
-    MARKDOWN: OpenApiTypes.STR,
-}
 _SELECTION = (
     OpenApiParameter("preset", enum=PRESETS, default="recommended"),
     OpenApiParameter("resource", enum=RESOURCES, description="Change only this resource."),

@@ -9,8 +9,8 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.api.base import Guarded, Route
-from dashboard.api.errors import failure
+from dashboard.rest.base import Guarded, Route
+from dashboard.rest.errors import failure
 
 
 class Schema(Guarded, SpectacularAPIView):

@@ -15,14 +15,13 @@ from collectors.actions.refused import refused_snapshots
 from collectors.actions.versions import version_of
 from collectors.models import Namespace, Workload
 from dashboard.access.scope import Scope
-from dashboard.api import inputs
-from dashboard.api.base import Describe, ListRoute, Route, operation
-from dashboard.api.rows import with_cluster
 from dashboard.api.serializers import objects as serializers
-from dashboard.api.serializers.common import Serializer
 from dashboard.api.serializers.preview import ChangedNamespace, ChangedWorkload, Preview
 from dashboard.api.serializers.settings import NamespaceSettings, WorkloadSettings
 from dashboard.filters import name_filter
+from dashboard.rest import inputs
+from dashboard.rest.base import Describe, ListRoute, Route, operation, with_cluster
+from dashboard.rest.serializers import Serializer
 from sizing.settings import words
 from sizing.workloads import Ref, SettingsMetadata
 

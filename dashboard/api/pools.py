@@ -4,9 +4,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from collectors.actions.errors import NotAllowed
-from dashboard.api import inputs
-from dashboard.api.base import ListRoute, operation
 from dashboard.api.serializers.pools import NodePool
+from dashboard.rest import inputs
+from dashboard.rest.base import ListRoute, operation
 from sizing.values import Json
 
 

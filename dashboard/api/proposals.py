@@ -9,11 +9,10 @@ from rest_framework.response import Response
 
 from collectors.actions import proposals
 from collectors.models import Proposal
-from dashboard.api.base import ListRoute, Route, operation
-from dashboard.api.rows import with_cluster
 from dashboard.api.serializers import proposals as serializers
-from dashboard.exports.stored import selection_in
 from dashboard.filters import Keywords, Names
+from dashboard.rest.base import ListRoute, Route, operation, with_cluster
+from dashboard.selections import selection_in
 from sizing.patches.selection import Selection
 from sizing.values import Json, quoted
 

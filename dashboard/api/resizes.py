@@ -9,17 +9,16 @@ from rest_framework.response import Response
 
 from collectors.actions import proposals, regressions
 from collectors.models import Resize
-from dashboard.api.base import ListRoute, Route, operation
-from dashboard.api.files import BODIES
 from dashboard.api.proposals import BODY_ERRORS, body_of
-from dashboard.api.rows import csv_response, with_cluster
 from dashboard.api.serializers import resizes as serializers
 from dashboard.api.serializers.proposals import Proposal, RevertRequest
-from dashboard.exports import reverts, spreadsheet
+from dashboard.exports import reverts
 from dashboard.exports.resizes import files
 from dashboard.exports.resizes.query import ResizeFilter
 from dashboard.exports.reverts import SHELL
-from dashboard.exports.stored import YAML
+from dashboard.formats import spreadsheet
+from dashboard.formats.files import YAML, csv_response
+from dashboard.rest.base import BODIES, ListRoute, Route, operation, with_cluster
 from dashboard.ui.resizes import Entry, needing_attention
 
 

@@ -1,34 +1,19 @@
 """The routes that span clusters: recommendations, and the activity log."""
 
-from collections.abc import Iterable
-from typing import TypeVar
-
 import django_filters
 from django.db.models import QuerySet
-from django.http import HttpResponseBase, StreamingHttpResponse
-from django.utils.http import content_disposition_header
+from django.http import HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from collectors.models import Activity, Proposal, Recommendation, Resize
-from dashboard.api.base import ListRoute, operation
+from collectors.models import Activity, Recommendation
 from dashboard.api.serializers import rows as serializers
 from dashboard.exports import spreadsheet
 from dashboard.filters import Keywords, Names, RecommendationFilter, name_filter
-
-Row = TypeVar("Row", Recommendation, Activity, Resize, Proposal)
-
-
-def with_cluster(rows: QuerySet[Row]) -> QuerySet[Row]:
-    """Joins each row's cluster, without the cluster's large columns."""
-    return rows.select_related("cluster").defer("cluster__info_json", "cluster__problems_json")
-
-
-def csv_response(pieces: Iterable[str], name: str) -> StreamingHttpResponse:
-    headers = {"Content-Disposition": content_disposition_header(True, name)}
-    return StreamingHttpResponse(pieces, content_type="text/csv; charset=utf-8", headers=headers)
+from dashboard.formats.files import csv_response
+from dashboard.rest.base import ListRoute, operation, with_cluster
 
 
 class Recommendations(ListRoute):

@@ -7,12 +7,12 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 
 from collectors.models import Account
-from dashboard.api.base import ListRoute, operation
 from dashboard.api.serializers import savings as serializers
 from dashboard.exports.savings.files import csv_file, markdown_file
 from dashboard.exports.savings.query import SavingsFilter
 from dashboard.exports.savings.report import report_of
-from dashboard.exports.stored import MARKDOWN
+from dashboard.formats.files import MARKDOWN
+from dashboard.rest.base import ListRoute, operation
 
 
 class Savings(ListRoute):

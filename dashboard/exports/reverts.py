@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from collectors import options
 from collectors.models import Cluster, Namespace, Resize, Workload
-from dashboard.exports.stored import YAML, File
+from dashboard.formats.files import YAML, File
 from dashboard.ui.resizes import needing_attention
 from sizing.patches import manifests, reverts
 from sizing.patches.blocks import NoPatch

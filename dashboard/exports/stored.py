@@ -1,66 +1,21 @@
 """The exports of stored workloads, which the pages and the API share."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
 
 from django.conf import settings
-from django.http import HttpResponse, QueryDict
-from django.utils.http import content_disposition_header
 from msgspec.structs import replace
 
 from collectors import options
 from collectors.models import Namespace, Workload
 from dashboard.exports.report import Origin, report
 from dashboard.exports.resizes.files import report_section
+from dashboard.formats.files import MARKDOWN, YAML, ZIP, File
+from dashboard.selections import BadParameter
 from sizing import workloads
 from sizing.advice.recommended import EVERYTHING
-from sizing.patches import helm, kustomize, manifests, selection
+from sizing.patches import helm, kustomize, manifests
 from sizing.patches.selection import Plan, Selection, plan_of, plans
 from sizing.values import InvalidValue
-
-YAML, ZIP, MARKDOWN = "application/yaml", "application/zip", "text/markdown"
-_READERS: Mapping[str, Callable[[str], Any]] = {
-    "resource": selection.read_resource,
-    "min_saving": selection.read_min_saving,
-    "hpa": selection.read_hpa,
-    "sidecars": selection.read_sidecars,
-    "preset": selection.read_preset,
-}
-
-
-class BadParameter(ValueError):
-    def __init__(self, name: str, reason: object) -> None:
-        super().__init__(f"{name}: {reason}.")
-        self.name, self.reason = name, str(reason)
-
-
-class File(NamedTuple):
-    name: str
-    media_type: str
-    content: str | bytes
-
-    def response(self) -> HttpResponse:
-        content_type = self.media_type + ("; charset=utf-8" if isinstance(self.content, str) else "")
-        disposition = content_disposition_header(True, self.name)
-        return HttpResponse(self.content, content_type, headers={"Content-Disposition": disposition})
-
-
-def selection_in(query: QueryDict) -> Selection:
-    """An empty value, as a form sends for a field that was left alone, is the same as none."""
-    chosen: dict[str, Any] = {}
-    for name, read in {"workload": selection.read_workloads, **_READERS}.items():
-        texts = [text for text in query.getlist(name) if text.strip()]
-        if texts and name in ("workload", "resource"):
-            texts = [",".join(texts)]
-        try:
-            values = set(map(read, texts))
-        except InvalidValue as error:
-            raise BadParameter(name, error) from None
-        if len(values) > 1:
-            raise BadParameter(name, "is given more than once, with different values")
-        if values:
-            chosen[name] = values.pop()
-    return Selection(chosen.pop("workload", ()), **chosen)
 
 
 def namespace_plans(namespace: Namespace, chosen: Selection) -> list[Plan]:

@@ -14,10 +14,10 @@ from rest_framework.response import Response
 from collectors.actions.errors import Unavailable
 from collectors.models import Cluster, Namespace
 from dashboard.access.scope import scope_of
-from dashboard.api import inputs
-from dashboard.api.base import Route
 from dashboard.config import types
 from dashboard.goldilocks.summary import summary
+from dashboard.rest import inputs
+from dashboard.rest.base import Route
 from sizing.advice.cost import Prices
 from sizing.values import InvalidValue, quoted
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
 from collectors.models import Cluster, Namespace, OomKill, Recommendation
-from dashboard.metrics.exposition import Metric, Sample, labels
+from dashboard.formats.exposition import Metric, Sample, labels
 from sizing.advice.snapshot import OOM_WINDOW
 
 _KILLS = f"OOM kills seen in the last {OOM_WINDOW.days} days."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.db.models import Count, F, Q, Sum
 
 from collectors.models import Account, Cluster, Resize
-from dashboard.metrics.exposition import Metric, labels
+from dashboard.formats.exposition import Metric, labels
 from sizing.advice.cost import Prices
 
 

@@ -3,7 +3,7 @@
 from django.db.models import Count, Q
 
 from collectors.models import Recipient
-from dashboard.metrics.exposition import Metric, labels
+from dashboard.formats.exposition import Metric, labels
 
 
 def of_notifications() -> list[Metric]:

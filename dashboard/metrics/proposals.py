@@ -6,7 +6,7 @@ from django.db.models import Count, Q
 
 from collectors.models import Cluster, Proposal
 from collectors.models.proposals import HAS_OPEN_PULL_REQUEST
-from dashboard.metrics.exposition import Metric, labels
+from dashboard.formats.exposition import Metric, labels
 
 
 def of_proposals(clusters: Sequence[Cluster]) -> list[Metric]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from collectors.models import Cluster
-from dashboard.metrics.exposition import Metric, labels
+from dashboard.formats.exposition import Metric, labels
 
 
 def of_syncs(clusters: Sequence[Cluster], now: datetime) -> list[Metric]:

@@ -10,7 +10,8 @@ from django.views.decorators.gzip import gzip_page
 from django.views.decorators.http import require_safe
 
 from collectors.models import Cluster
-from dashboard.metrics import advice, exposition
+from dashboard.formats import exposition
+from dashboard.metrics import advice
 from dashboard.metrics.ledger import of_ledger
 from dashboard.metrics.notifications import of_notifications
 from dashboard.metrics.proposals import of_proposals

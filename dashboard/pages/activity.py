@@ -13,7 +13,7 @@ from dashboard.pages.changes.switches import switch_of
 from dashboard.ui.answers import wants_table
 from dashboard.ui.polling import live_with_activity, namespace_of
 from dashboard.ui.proposals import asked_in
-from dashboard.ui.resizes import steps
+from dashboard.ui.sizes import steps
 from dashboard.ui.tables import page_of
 from sizing.outcomes.resizes import Size
 from sizing.values import Json

@@ -10,7 +10,7 @@ from collectors.actions.settings import Actor
 from collectors.gitops.repositories import locate
 from collectors.models import Activity, Proposal
 from collectors.models.proposals import ProposedChange
-from dashboard.ui.resizes import Step, freed_and_added, steps
+from dashboard.ui.sizes import Step, freed_and_added, steps
 from sizing.outcomes.positions import total
 from sizing.values import Json
 from sizing.workloads import Ref

@@ -10,23 +10,14 @@ from django.urls import reverse
 from django.utils import timezone
 
 from collectors.models import Resize, Workload
-from dashboard.ui.wording import cpu_and_memory
+from dashboard.ui.sizes import Step, field_name, steps
 from sizing.advice.cost import Prices
 from sizing.outcomes import resizes
-from sizing.outcomes.resizes import FIELDS, REGRESSION_WINDOW, Field, Size
+from sizing.outcomes.resizes import FIELDS, REGRESSION_WINDOW
 from sizing.quantities import shown, shown_advice
-from sizing.values import RESOURCE_NAMES, Resources, listed
+from sizing.values import RESOURCE_NAMES, listed
 
 _TONES = {"watching": "info", "held": "success", "regressed": "error"}
-
-
-@dataclass(frozen=True)
-class Step:
-    """One value's change, like: CPU request, 500m, 200m."""
-
-    name: str
-    before: str
-    after: str
 
 
 @dataclass(frozen=True)
@@ -89,7 +80,7 @@ class Entry:
                     if side == "requests" and target and target != value
                     else ""
                 )
-                parts.append(f"{_name((side, resource))} {shown(resource, value)}{aim}")
+                parts.append(f"{field_name((side, resource))} {shown(resource, value)}{aim}")
         confidence = f", with {advice.confidence} confidence" if advice.confidence else ""
         return f"Advised then: {listed(parts)}{confidence}." if parts else "Justright had no advice on this then."
 
@@ -135,27 +126,6 @@ def noting_deletions(rows: QuerySet[Resize]) -> QuerySet[Resize]:
 
 def needing_attention(rows: QuerySet[Resize]) -> QuerySet[Resize]:
     return rows.filter(needs_attention=True, regressed_at__gt=timezone.now() - REGRESSION_WINDOW)
-
-
-def freed_and_added(saving: Resources) -> tuple[str, str]:
-    """Words the two directions of a saving apart. Either may be empty."""
-    freed = Resources.each(lambda resource: max(saving[resource] or 0, 0))
-    added = Resources.each(lambda resource: max(-(saving[resource] or 0), 0))
-    return cpu_and_memory(freed), cpu_and_memory(added)
-
-
-def steps(before: Size, after: Size) -> list[Step]:
-    return [
-        Step(
-            _name((side, resource)),
-            *("unset" if (n := size[side, resource]) is None else shown(resource, n) for size in (before, after)),
-        )
-        for side, resource in before.differences(after)
-    ]
-
-
-def _name(field: Field) -> str:
-    return f"{RESOURCE_NAMES[field[1]]} {field[0].removesuffix('s')}"
 
 
 def _day(moment: datetime) -> str:

@@ -6,7 +6,6 @@ import io
 import pytest
 
 from collectors.models import Recommendation
-from dashboard.exports import spreadsheet
 from dashboard.filters import ORDERINGS
 from sizing.quantities import MI
 from sizing.workloads import Hpa, Manager
@@ -164,7 +163,7 @@ def test_csv_is_sent_before_all_rows_are_loaded(api, monkeypatch):
     stored("shop", *(snapshot(f"web-{n}", [box(f"c{c}") for c in range(10)]) for n in range(60)))
     loaded, from_db = [], Recommendation.from_db
     monkeypatch.setattr(Recommendation, "from_db", lambda *args: loaded.append(1) or from_db(*args))
-    monkeypatch.setattr(spreadsheet, "_PIECE", 4096)
+    monkeypatch.setattr("dashboard.formats.spreadsheet._PIECE", 4096)
 
     pieces = api.get("recommendations/?format=csv").streaming_content
     first = next(pieces)

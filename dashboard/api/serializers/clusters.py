@@ -5,7 +5,7 @@ from rest_framework import serializers as s
 
 from collectors import models
 from collectors.kube.reading.problems import ProblemCode
-from dashboard.api.serializers.common import Serializer, one_of, text
+from dashboard.rest.serializers import Serializer, one_of, text
 from sizing import recommenders
 
 

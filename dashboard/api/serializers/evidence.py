@@ -5,8 +5,8 @@ from typing import Any
 from rest_framework import serializers as s
 
 from collectors.store.history import read
-from dashboard.api.serializers.common import Amounts, Serializer, amount, one_of, text
 from dashboard.evidence.usage import Agreement
+from dashboard.rest.serializers import Amounts, Serializer, amount, one_of, text
 from sizing.values import Json, Resource
 
 

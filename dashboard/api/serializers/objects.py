@@ -8,9 +8,9 @@ from msgspec.structs import asdict
 from rest_framework import serializers as s
 
 from collectors import models
-from dashboard.api.serializers.common import Amounts, Finding, Forecast, Serializer, Totals, amount, one_of, text
 from dashboard.api.serializers.rows import Recommendation
 from dashboard.api.serializers.settings import Effective, NamespaceSettings, WorkloadSettings
+from dashboard.rest.serializers import Amounts, Finding, Forecast, Serializer, Totals, amount, one_of, text
 from sizing.advice.admission import next_pod
 from sizing.advice.assess import assess
 from sizing.advice.forecast import forecast

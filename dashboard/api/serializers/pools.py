@@ -3,7 +3,7 @@
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
-from dashboard.api.serializers.common import Serializer, names, one_of, text
+from dashboard.rest.serializers import Serializer, names, one_of, text
 from dashboard.ui.pools import notes
 from sizing.pools import Limit, Pool
 

@@ -9,8 +9,8 @@ from rest_framework import serializers as s
 from collectors.actions import settings as actions
 from collectors.actions.forecast import WorkloadForecast
 from collectors.actions.refused import findings_of
-from dashboard.api.serializers.common import Finding, Forecast, Hazard, Serializer, names, text
 from dashboard.api.serializers.objects import Namespace, Workload
+from dashboard.rest.serializers import Finding, Forecast, Hazard, Serializer, names, text
 from sizing.values import Json
 
 

@@ -3,8 +3,7 @@
 from rest_framework import serializers as s
 
 from collectors import models, options
-from dashboard.api.serializers.common import Amounts, Serializer, names, one_of, text
-from dashboard.api.serializers.resizes import Size
+from dashboard.rest.serializers import Amounts, Serializer, Size, names, one_of, text
 from sizing.advice.presets import Preset
 from sizing.patches.selection import HpaChoice, SidecarChoice
 from sizing.values import Resource

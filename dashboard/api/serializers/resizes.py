@@ -2,7 +2,7 @@
 
 from rest_framework import serializers as s
 
-from dashboard.api.serializers.common import Amounts, Serializer, one_of, text
+from dashboard.rest.serializers import Amounts, Serializer, Size, one_of, text
 from dashboard.ui.resizes import Entry
 from sizing.advice.snapshot import Confidence
 from sizing.outcomes.resizes import EvidenceCode, Outcome
@@ -11,11 +11,6 @@ from sizing.values import Json, Resource
 
 def _moment(name: str, help_text: str | None = None) -> s.DateTimeField:
     return s.DateTimeField(source=f"details.{name}", allow_null=True, help_text=help_text)
-
-
-class Size(Serializer):
-    requests = Amounts()
-    limits = Amounts()
 
 
 class Evidence(Serializer):

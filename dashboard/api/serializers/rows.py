@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers as s
 
 from collectors import models
-from dashboard.api.serializers.common import Finding, Serializer, amount, one_of, text
+from dashboard.rest.serializers import Finding, Serializer, amount, one_of, text
 from sizing.advice.containers import Source, State
 from sizing.advice.presets import HoldCode
 from sizing.advice.snapshot import Confidence

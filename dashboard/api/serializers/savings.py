@@ -6,7 +6,7 @@ from rest_framework import serializers as s
 
 from collectors import options
 from collectors.ledger import savings
-from dashboard.api.serializers.common import Serializer
+from dashboard.rest.serializers import Serializer
 
 
 class _Rounded(s.IntegerField):

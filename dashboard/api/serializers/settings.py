@@ -4,7 +4,7 @@ from typing import Any
 
 from rest_framework import serializers as s
 
-from dashboard.api.serializers.common import Serializer, amount, names, one_of, text
+from dashboard.rest.serializers import Serializer, amount, names, one_of, text
 from sizing.settings import effective
 from sizing.settings.keys import SETTINGS, Hold, Schedule, Strategy, UpdateMode
 from sizing.values import Json

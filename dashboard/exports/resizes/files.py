@@ -8,7 +8,8 @@ from operator import attrgetter
 from django.utils import timezone
 
 from collectors.models import Cluster, Resize
-from dashboard.ui.resizes import Entry, freed_and_added
+from dashboard.ui.resizes import Entry
+from dashboard.ui.sizes import freed_and_added
 from dashboard.ui.wording import counted, cpu_and_memory
 from sizing.advice.cost import Prices
 from sizing.outcomes.positions import total

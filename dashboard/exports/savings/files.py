@@ -10,9 +10,9 @@ from django.conf import settings
 
 from collectors.ledger.savings import Amount, Savings
 from collectors.models import Resize
-from dashboard.exports import spreadsheet
 from dashboard.exports.savings.report import KINDS, Report, evidence_of, held_back_of, state_of
-from dashboard.exports.stored import MARKDOWN, File
+from dashboard.formats import spreadsheet
+from dashboard.formats.files import MARKDOWN, File
 from dashboard.ui.dates import days_ago, written
 from dashboard.ui.wording import figure, money
 from sizing.outcomes.resizes import described

@@ -14,8 +14,9 @@ from django.views.decorators.http import require_safe
 from collectors.models import Workload
 from dashboard.access.scope import scope_of
 from dashboard.exports import stored
-from dashboard.exports.stored import BadParameter, File
+from dashboard.formats.files import File
 from dashboard.pages.advice.lines import has_advised_proxy
+from dashboard.selections import BadParameter, selection_in
 from sizing.advice import mesh
 from sizing.advice.presets import PRESETS, Preset
 from sizing.patches import helm, managers
@@ -129,7 +130,7 @@ def download(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse
     problem, status = "", 200
     try:
         if make:
-            return make(row, stored.selection_in(request.GET)).response()
+            return make(row, selection_in(request.GET)).response()
     except BadParameter as error:
         field = {"min_saving": "least saving"}.get(error.name, error.name)
         problem, status = f"Correct the {field}: {error.reason}.", 400

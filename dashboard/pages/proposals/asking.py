@@ -10,7 +10,7 @@ from collectors.actions import proposals
 from collectors.actions.errors import ActionError
 from collectors.models import Proposal
 from dashboard.access.scope import scope_of
-from dashboard.exports.stored import BadParameter, selection_in
+from dashboard.selections import BadParameter, selection_in
 from dashboard.ui.answers import overlay
 from dashboard.ui.resizes import needing_attention
 

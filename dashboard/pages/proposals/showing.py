@@ -12,7 +12,7 @@ from collectors.gitops.proposing.requests import why_no_push
 from collectors.models import Namespace, Proposal
 from collectors.models.proposals import HAS_OPEN_PULL_REQUEST
 from dashboard.access.scope import Scope, scope_of
-from dashboard.exports.stored import File
+from dashboard.formats.files import File
 from dashboard.ui.answers import wants_table
 from dashboard.ui.diffs import files_of
 from dashboard.ui.polling import live

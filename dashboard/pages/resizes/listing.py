@@ -13,7 +13,8 @@ from dashboard.access.scope import Scope, scope_of
 from dashboard.exports.resizes.query import ResizeFilter
 from dashboard.ui.answers import wants_table
 from dashboard.ui.polling import live
-from dashboard.ui.resizes import Entry, freed_and_added, needing_attention, noting_deletions
+from dashboard.ui.resizes import Entry, needing_attention, noting_deletions
+from dashboard.ui.sizes import freed_and_added
 from dashboard.ui.tables import page_of
 from sizing.advice import vpa_effect
 from sizing.advice.snapshot import WorkloadSnapshot

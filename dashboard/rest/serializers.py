@@ -66,6 +66,11 @@ class Amounts(Serializer):
     memory_bytes = amount(source="memory")
 
 
+class Size(Serializer):
+    requests = Amounts()
+    limits = Amounts()
+
+
 class Totals(Serializer):
     """Amounts are summed over the running pods of containers that have a target, and are null if none has."""
 

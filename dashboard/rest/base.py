@@ -5,8 +5,10 @@ from functools import cached_property, partial
 from typing import Any, Protocol, TypeVar
 
 from django.conf import settings
+from django.db.models import Model, QuerySet
 from django.http import Http404
 from django_filters.rest_framework import DjangoFilterBackend
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiResponse, extend_schema
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.generics import GenericAPIView
@@ -18,8 +20,9 @@ from rest_framework.views import APIView
 
 from dashboard.access.api import LoggedIn
 from dashboard.access.scope import Scope, scope_of
-from dashboard.api import inputs
-from dashboard.api.serializers.common import Error
+from dashboard.formats.files import MARKDOWN, YAML, ZIP
+from dashboard.rest import inputs
+from dashboard.rest.serializers import Error
 from sizing.settings import words
 
 _ERRORS = {
@@ -34,6 +37,12 @@ _ERRORS = {
     429: "Too many wrong passwords.",
     503: "The cluster or the database does not answer.",
 }
+BODIES = {
+    YAML: {"oneOf": [{"type": "object"}, {"type": "array", "items": {"type": "object"}}]},
+    ZIP: OpenApiTypes.BINARY,
+    MARKDOWN: OpenApiTypes.STR,
+}
+Row = TypeVar("Row", bound=Model)
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
@@ -46,6 +55,11 @@ def operation(name: str, tag: str, answers: dict[Any, Any], errors: Iterable[int
         status: OpenApiResponse(Error, _ERRORS[status]) for status in sorted({400, 401, 403, 404, 429, 503, *errors})
     }
     return extend_schema(operation_id=name, tags=[tag], responses=answers | failures, **more)
+
+
+def with_cluster(rows: QuerySet[Row]) -> QuerySet[Row]:
+    """Joins each row's cluster, without the cluster's large columns."""
+    return rows.select_related("cluster").defer("cluster__info_json", "cluster__problems_json")
 
 
 class _AnyAccept(DefaultContentNegotiation):

@@ -11,7 +11,7 @@ from rest_framework import exceptions
 from rest_framework.views import exception_handler
 
 from collectors.actions.errors import ActionError, Invalid
-from dashboard.exports.stored import BadParameter
+from dashboard.selections import BadParameter
 from sizing.patches.blocks import NoPatch
 from sizing.values import Json
 

@@ -1,0 +1,1 @@
+"""How every feature writes a download, a CSV file and its metrics."""

@@ -1,0 +1,1 @@
+"""What the API routes of every feature are built from."""
