@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from collectors.gitops.repositories import shown
 from collectors.gitops.values import CannotEdit
+from collectors.scratch import scratch_folder
 from sizing.quantities import MI
 from sizing.values import digest, quoted
 
@@ -83,8 +84,8 @@ def download(remote: Remote, revision: str, into: Path) -> None:
 
 @contextmanager
 def opened(remote: Remote) -> Iterator["Git"]:
-    with tempfile.TemporaryDirectory(prefix="justright-git-") as folder:
-        yield Git(remote, Path(folder))
+    with scratch_folder() as folder:
+        yield Git(remote, folder)
 
 
 class Git:

@@ -1,8 +1,6 @@
 """The commands that keep running."""
 
-import tempfile
 import threading
-from pathlib import Path
 from typing import Any
 
 import click
@@ -11,6 +9,7 @@ from msgspec.structs import replace
 from collectors.kube.kubeconfig import NoCluster
 from collectors.notify import services
 from collectors.options import DEFAULT_DEPLOYER_NAMESPACES, Source
+from collectors.scratch import scratch_folder
 from dashboard.cli import running
 from dashboard.cli.startup import chosen, command, start
 from dashboard.config import broker, choice
@@ -86,11 +85,11 @@ def _demo(flags: dict[str, Any]) -> None:
     unused = {"prometheus_token_file": None, "prometheus_ca": None, "notify": ()}
     config = choice.from_flags(flags | own | unused, (source,))
     listener = running.listen(config.site)
-    with tempfile.TemporaryDirectory(prefix="justright-demo-", ignore_cleanup_errors=True) as folder:
+    with scratch_folder() as folder:
         # Its one repository is in that folder, whatever the flags say.
-        repositories = make_repository(Path(folder))
+        repositories = make_repository(folder)
         options = replace(config.options, repositories=repositories, deployer_namespaces=DEFAULT_DEPLOYER_NAMESPACES)
-        start(replace(config, options=options, data_dir=Path(folder), database_url=None))
+        start(replace(config, options=options, data_dir=folder, database_url=None))
         from collectors.demo.setup import prepare
 
         click.echo("This is the demo: a sample cluster in memory. Nothing that you do here reaches a real one.")

@@ -13,6 +13,7 @@ from django.db import DatabaseError, connection
 from filelock import FileLock
 from msgspec.structs import replace
 
+from collectors import scratch
 from collectors.kube.kubeconfig import choose_sources
 from dashboard.config import choice
 from dashboard.config.choice import Choice
@@ -33,6 +34,7 @@ def chosen(flags: Mapping[str, Any]) -> Choice:
 def start(config: Choice, *, with_broker: bool = False) -> None:
     choice.make(config if with_broker else replace(config, redis_url=None))
     django.setup()
+    scratch.clear_abandoned()
     # A sync allocates many objects but few cycles. At the default threshold, the GC takes a seventh of its time.
     gc.set_threshold(50_000, 10, 10)
     try:

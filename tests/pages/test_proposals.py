@@ -138,9 +138,9 @@ def test_regression_offers_a_revert_pull_request_and_a_resize_links_to_its_propo
     assert visit(web).link("pull request") == f"/proposals/{proposal.pk}/"
 
 
-def test_diff_is_split_by_its_hunks_and_cut_at_a_limit():
-    tricky = "--- /dev/null\n+++ b/new.yaml\n@@ -0,0 +1,2 @@\n+++ b/no-file\r\n+last\n\\ No newline at end of file\n"
-    (new, old), cut = files_of(tricky + DIFF)
+def test_diff_is_split_by_its_files_and_cut_at_a_limit():
+    added = "--- /dev/null\n+++ b/new.yaml\n@@ document 1 @@\n+cpu: 1\n\\ Not shown.\n"
+    (new, old), cut = files_of(added + DIFF)
     assert (new.path, new.is_new, old.path, old.is_new, cut) == ("new.yaml", True, "<i>.yaml", False, 0)
-    assert new.lines[1:3] == [("added", "+++ b/no-file"), ("added", "+last")]
+    assert new.lines == [("hunk", "@@ document 1 @@"), ("added", "+cpu: 1"), ("muted", "Not shown.")]
     assert files_of(DIFF * MOST_LINES)[1] == 5 * MOST_LINES

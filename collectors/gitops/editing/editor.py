@@ -1,7 +1,6 @@
 """Editing a checkout. For each workload, the first way that rendering proves right is taken."""
 
 import difflib
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +20,7 @@ from collectors.gitops.editing.remotes import Remotes
 from collectors.gitops.editing.rendering import Renderer
 from collectors.gitops.editing.tools import Tools
 from collectors.gitops.values import CannotEdit, Change, Edited, Skip, Wanted
+from collectors.scratch import scratch_folder
 from sizing.advice.presets import Proposal
 from sizing.outcomes.resizes import FIELDS, Size
 from sizing.patches import autoscalers
@@ -37,17 +37,18 @@ def edit(
     path: str | None = None,
     values: Sequence[str] = (),
     seconds: float = 600,
+    quote_tools: bool = True,
 ) -> Edited:
     """Writes nothing to the checkout. `path` and `values` are relative to it. Raises CannotEdit."""
     if not any(one.proposals for one in wanted):
         return Edited()
-    with tempfile.TemporaryDirectory(prefix="justright-") as scratch:
+    with scratch_folder() as scratch:
         copy = Checkout(checkout, Path(scratch, "checkout"))
         named = {name: copy.find(".", name) or "" for name in (path or ".", *values)}
         for name in (name for name, found in named.items() if not found):
             raise CannotEdit(f"{name} is not in the checkout.")
         try:
-            environments = Environments(Renderer(copy, Tools(copy.root.parent, seconds), remotes))
+            environments = Environments(Renderer(copy, Tools(copy.root.parent, seconds, quote_tools), remotes))
             finder = Finder(environments, path and named[path], [named[name] for name in values])
             return _Editor(environments).run(finder, [one for one in wanted if one.proposals])
         finally:

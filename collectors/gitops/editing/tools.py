@@ -20,7 +20,9 @@ _NO_NETWORK = dict.fromkeys(("HTTPS_PROXY", "HTTP_PROXY"), "http://127.0.0.1:0")
 
 
 class Tools:
-    def __init__(self, scratch: Path, seconds: float) -> None:
+    def __init__(self, scratch: Path, seconds: float, quote_errors: bool = True) -> None:
+        """The tools' errors quote the files, secrets too, so they are only for someone who has the checkout."""
+        self._quote_errors = quote_errors
         self._scratch, self._seconds, self._deadline = scratch, seconds, time.monotonic() + seconds
 
     def kustomize(self, folder: Path, *, reaches_out: bool = False) -> str:
@@ -66,6 +68,8 @@ class Tools:
             answer = errors if process.returncode else output
             answer.seek(0)
             text = answer.read(MAX_OUTPUT).decode(errors="replace")
+        if process.returncode and not self._quote_errors:
+            raise NotRendered(f"{program} failed. Run justright edit in a checkout to see its message")
         if process.returncode:
             cause = " ".join(text.rpartition("Error: ")[2].partition("\n\n")[0].split())
             raise NotRendered(f"{program} failed: {cause.replace(f'{self._scratch}/checkout/', '')[:400].rstrip('.')}")

@@ -1,13 +1,13 @@
 """Making a proposal's edit, in a fresh checkout of its repository."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+
+from msgspec.structs import replace
 
 from collectors import options
-from collectors.gitops import access
+from collectors.gitops import access, masking
 from collectors.gitops.editing import editor
 from collectors.gitops.git import Git
 from collectors.gitops.proposing import intents, placing
@@ -16,6 +16,7 @@ from collectors.gitops.values import Change, Edited
 from collectors.models import Namespace, Proposal
 from collectors.models.encoded import encode
 from collectors.models.proposals import ProposedChange, Sizes, Skipped
+from collectors.scratch import scratch_folder
 from sizing.patches.selection import Plan
 from sizing.values import Json, digest, quoted
 
@@ -27,7 +28,7 @@ ASKS_AGAIN_AT = 0.2
 class Draft:
     base: str | None  # the branch, and its commit
     parent: str
-    edited: Edited
+    edited: Edited  # its diff is masked
     intents: list[Intent]  # of the workloads that change
     changes: list[ProposedChange]
     skipped: list[Skipped]
@@ -37,11 +38,7 @@ class Draft:
     @property
     def columns(self) -> Json:
         encoded = {f"{name}_json": encode(getattr(self, name)) for name in ("changes", "skipped", "advice")}
-        # PostgreSQL takes neither NUL nor bytes that are not UTF-8.
-        return encoded | {
-            "base": self.base,
-            "diff": self.edited.diff.replace("\0", "?").encode(errors="replace").decode(),
-        }
+        return encoded | {"base": self.base, "diff": self.edited.diff}
 
 
 def branch_of(proposal: Proposal) -> str:
@@ -67,10 +64,11 @@ def draft(proposal: Proposal, namespace: Namespace, git: Git) -> Draft:
     edited, parent, by_ref = Edited(), "", {intent.ref: intent for intent in _without(here, skipped)}
     if base:
         parent = git.fetch(f"refs/heads/{base}")
-        with tempfile.TemporaryDirectory(prefix="justright-checkout-") as folder:
-            git.check_out(parent, Path(folder))
+        with scratch_folder() as folder:
+            git.check_out(parent, folder)
             remotes = access.remotes_of(options.current().repositories)
-            edited = editor.edit(Path(folder), [intent.wanted for intent in by_ref.values()], remotes)
+            edited = editor.edit(folder, [intent.wanted for intent in by_ref.values()], remotes, quote_tools=False)
+            edited = replace(edited, diff=masking.masked_edit(folder, edited.files))
     skipped += [Skipped(skip.workload, skip.container, skip.code, skip.cause) for skip in edited.skipped]
     changes = [_priced(change, by_ref[change.workload]) for change in edited.changes]
     changed = [by_ref[ref] for ref in dict.fromkeys(change.workload for change in changes)]

@@ -11,6 +11,8 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 from django.db import DatabaseError, connection
 
+from collectors.scratch import scratch_folder
+
 
 class Command(BaseCommand):
     help = "Writes a consistent copy of the SQLite database. Justright may be running."
@@ -42,7 +44,7 @@ class Command(BaseCommand):
 def _to_output() -> None:
     if sys.stdout.isatty():
         raise CommandError("A terminal would garble the copy. Redirect the output, and give kubectl exec no -t.")
-    with tempfile.TemporaryDirectory() as folder, _copy_into(folder).open("rb") as copy:
+    with scratch_folder() as folder, _copy_into(folder).open("rb") as copy:
         shutil.copyfileobj(copy, sys.stdout.buffer)
         sys.stdout.buffer.flush()
 
@@ -55,7 +57,7 @@ def _to_file(target: Path) -> None:
         _copy_into(folder).rename(target)
 
 
-def _copy_into(folder: str) -> Path:
+def _copy_into(folder: str | Path) -> Path:
     copy = Path(folder, "copy").resolve()
     # It holds password hashes and sessions.
     copy.touch(mode=0o600)
