@@ -9,7 +9,7 @@ from django.db import connection
 
 from collectors import options
 from collectors.gitops.proposing import jobs as proposals
-from collectors.jobs import leader, lease, queue
+from collectors.jobs import clock, leader, lease, queue
 from collectors.jobs.dispatch import dispatch
 from collectors.models import Cluster, Job
 from collectors.notify import jobs as notify
@@ -21,16 +21,22 @@ from collectors.watch.watcher import RUNNING, Watcher
 
 log = logging.getLogger(__name__)
 POLL_SECONDS, IDLE_SECONDS, HEARTBEAT_SECONDS = 0.25, 0.1, 2.0
+# A worker whose clock stays ahead causes a rewind with each of its jobs, and each rewind starts all jobs.
+AFTER_REWIND_SECONDS = 20.0
 
 
 def run(stop: threading.Event) -> None:
     identity.register()
     recipients.register()
     next_heartbeat, starting, failing = 0.0, True, False
+    next_clock_check = 0.0
     while not stop.is_set():
         was_woken = lease.work_added.is_set()
         lease.work_added.clear()
         try:
+            if time.monotonic() >= next_clock_check:
+                pause = AFTER_REWIND_SECONDS if clock.check() else HEARTBEAT_SECONDS
+                next_clock_check = time.monotonic() + pause
             if time.monotonic() >= next_heartbeat:
                 _heartbeat(take_over=starting)
                 next_heartbeat, starting = time.monotonic() + HEARTBEAT_SECONDS, False

@@ -11,6 +11,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from collectors import options
+from collectors.jobs import clock
 from collectors.jobs.registry import KINDS, Run
 from collectors.kube.gateway import ClusterError, Unreachable
 from collectors.models import Job
@@ -41,16 +42,18 @@ def run(job_id: int) -> None:
 
 def _run(job_id: int) -> None:
     holder = uuid.uuid4().hex
+    started = timezone.now()
     taken = Job.objects.filter(runnable(), pk=job_id, kind__in=list(KINDS)).update(
         due=None,
         sent=None,
         priority=False,
         run_has_priority=Q(priority=True) | Q(run_has_priority=True),
         holder=holder,
-        leased_until=timezone.now() + LEASE,
+        leased_until=started + LEASE,
     )
     if not taken:
         return
+    clock.note(started)
     job, done = Job.objects.get(pk=job_id), threading.Event()
     _held.add(holder)
     threading.Thread(target=_renew, args=(holder, done), daemon=True).start()
@@ -68,6 +71,8 @@ def _run(job_id: int) -> None:
     if connection.errors_occurred:
         connection.close_if_unusable_or_obsolete()
     _finish(holder, failure)
+    # If the clock came back meanwhile, this job may have stored times that the rewind has missed.
+    clock.note(max(started, timezone.now()))
 
 
 def release_all() -> None:

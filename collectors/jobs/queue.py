@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from collectors.jobs import clock
 from collectors.jobs.dispatch import dispatch_in_thread
 from collectors.jobs.lease import work_added
 from collectors.models import Job
@@ -14,7 +15,11 @@ from collectors.models import Job
 
 def request(cluster: str, kind: str, key: str = "", *, delay: float = 0, priority: bool = False) -> None:
     """Has the job run within `delay` seconds, and from the start even if it is running now."""
-    due = timezone.now() + timedelta(seconds=delay)
+    now = timezone.now()
+    due = now + timedelta(seconds=delay)
+    if priority:
+        # A web process may run no job, and its clock would go unnoted.
+        clock.note(now)
     with transaction.atomic():
         job, made = Job.objects.select_for_update().get_or_create(
             cluster=cluster, kind=kind, key=key, defaults={"due": due, "priority": priority}

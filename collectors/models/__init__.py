@@ -1,5 +1,6 @@
 from collectors.models.activity import Activity
 from collectors.models.changes import WorkloadChange
+from collectors.models.clock import ClockReading
 from collectors.models.clusters import Cluster, ClusterCapacity, Namespace
 from collectors.models.history import DailyTotal, Eviction, HistoryPoint, OomKill, Usage
 from collectors.models.jobs import Job
@@ -14,6 +15,7 @@ __all__ = [
     "Account",
     "Activity",
     "Balance",
+    "ClockReading",
     "Cluster",
     "ClusterCapacity",
     "DailyTotal",

@@ -6,7 +6,7 @@ They run in the controller, if there is one, so that no other process has to loa
 from django.utils import timezone
 
 from collectors import options
-from collectors.jobs import queue
+from collectors.jobs import clock, queue
 from collectors.jobs.registry import Group, JobKind, Run, register
 from collectors.notify import digests, outbox, recipients, regressions, stalled
 
@@ -35,11 +35,12 @@ def _digest(run: Run) -> None:
     # In a rolling update, a process with other addresses may have started last, or have taken an `announce` job.
     recipients.register()
     now = timezone.now()
-    outbox.prune(now)
+    outbox.prune(clock.trusted(now))
     for source in options.current().sources:
         regressions.announce(source.name, now)
         stalled.announce(source.name)
-    digests.write_due(now)
+    if clock.is_steady(now):
+        digests.write_due(now)
     outbox.request_sending(_home())
 
 

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from collectors import options
+from collectors.jobs import clock
 from collectors.kube import kinds
 from collectors.kube.connect import gateway_to
 from collectors.kube.reading import problems
@@ -45,6 +46,8 @@ def sync_cluster(
     with status.noting_failure(name):
         started, now, gateway = time.monotonic(), timezone.now(), gateway_to(name)
         cluster = identity.identify(name, gateway)
+        if cluster.last_sync and cluster.last_sync > now and clock.check():
+            cluster.refresh_from_db()
         deep, sequence = deep or is_deep_due(cluster, now), cluster.next_read_sequence()
         before_lists()
         known, team_label = cluster.info.custom_kinds, options.current().team_label
@@ -123,6 +126,7 @@ def _tidy(cluster: Cluster, snapshot: ClusterSnapshot, now: datetime, *, deep: b
     record(cluster, now)
     if deep:
         store_sources(cluster, snapshot)
-        prune(cluster, now)
-        rounds.forget_old(cluster, now)
-        prometheus.forget_old(cluster, now)
+        trusted_time = clock.trusted(now)
+        prune(cluster, trusted_time)
+        rounds.forget_old(cluster, trusted_time)
+        prometheus.forget_old(cluster, trusted_time)
