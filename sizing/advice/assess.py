@@ -24,7 +24,8 @@ class Row(Value, frozen=True):
     safe_saving: float | None  # what the patch saves
     findings: tuple[Finding, ...]
     reason: str = ""  # why there is no advice, or what to keep in mind about it
-    full_amounts: Resources = NOTHING  # the two savings in millicores and bytes, over all running pods
+    # In millicores and bytes, over all running pods: what a patch to the targets would save, and what this patch does.
+    possible_amounts: Resources = NOTHING
     safe_amounts: Resources = NOTHING
 
     @property
@@ -40,9 +41,9 @@ class Row(Value, frozen=True):
         return list(dict.fromkeys(note.code for note in self.holds if note.code))
 
     def held_back(self, resource: Resource) -> tuple[HoldCode | None, int | None]:
-        """Returns the strongest reason why the patch saves less than the full amount, and the difference."""
+        """Returns the strongest reason why the patch saves less than one to the target would, and the difference."""
         code = next((note.code for note in self.holds if note.resource == resource), None)
-        amount = (self.full_amounts[resource] or 0) - max(self.safe_amounts[resource] or 0, 0)
+        amount = (self.possible_amounts[resource] or 0) - max(self.safe_amounts[resource] or 0, 0)
         return (code, amount) if code and amount > 0 else (None, None)
 
 
@@ -66,10 +67,11 @@ def assess(snapshot: WorkloadSnapshot, preset: Preset = "recommended", scope: Sc
         )
     proposals = {proposal.container: proposal for proposal in changes.proposals}
     full = {r: savings.to_targets(changes.before, states, r) for r in RESOURCES}
+    possible = {r: savings.left_to_save(changes.before, states, r) for r in RESOURCES}
     safe = {r: savings.by_patch(changes, states, r) for r in RESOURCES}
     remarks = " ".join(_remarks(snapshot, states, changes))
     rows = (
-        _row(snapshot, container, proposals.get(container.name), full, safe, remarks)
+        _row(snapshot, container, proposals.get(container.name), full, possible, safe, remarks)
         for container in states
         if container.name not in snapshot.settings.exclude_containers and not container.template.copy_of
     )
@@ -104,6 +106,7 @@ def _row(
     container: ContainerState,
     proposal: Proposal | None,
     full: Mapping[Resource, savings.Gaps],
+    possible: Mapping[Resource, savings.Gaps],
     safe: Mapping[Resource, savings.Gaps],
     remarks: str,
 ) -> Row:
@@ -117,7 +120,8 @@ def _row(
         amounts = Resources.each(lambda r: round(gaps[r].get(container.name, 0) * replicas))
         return amounts, round(snapshot.prices.monthly(amounts.cpu or 0, amounts.memory or 0), 2) + 0.0
 
-    full_amounts, monthly_saving = saved(full) if judged else (NOTHING, None)
+    monthly_saving = saved(full)[1] if judged else None
+    possible_amounts = saved(possible)[0] if judged else NOTHING
     safe_amounts, safe_saving = saved(safe) if proposal else (NOTHING, None)
     verdicts = {
         r: verdict(r, in_force[r], target[r], at_floor=r in container.floored) if judged else None for r in RESOURCES
@@ -130,6 +134,6 @@ def _row(
         safe_saving=safe_saving,
         findings=findings.of_container(snapshot, container),
         reason=f"{container.reason} {remarks}".strip() if container.state == "ready" else container.reason,
-        full_amounts=full_amounts,
+        possible_amounts=possible_amounts,
         safe_amounts=safe_amounts,
     )

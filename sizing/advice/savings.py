@@ -13,9 +13,13 @@ Gaps = dict[str, float]  # by container, for one pod
 
 
 def to_targets(pod: Pod, states: Sequence[ContainerState], resource: Resource) -> Gaps:
-    targets = ((container, container.advice.target[resource]) for container in states if container.is_known)
-    gaps = {container.name: (container.in_force[resource] or 0) - target for container, target in targets if target}
-    return _effective(pod, states, resource, gaps)
+    """From the running pods to the targets."""
+    return _gaps_to_targets(pod, states, resource, _in_force(states, resource))
+
+
+def left_to_save(pod: Pod, states: Sequence[ContainerState], resource: Resource) -> Gaps:
+    """As `to_targets`, but without what the template already saves and its rollout has yet to deliver."""
+    return _gaps_to_targets(pod, states, resource, _after_rollout(states, resource))
 
 
 def by_patch(changes: Changes, states: Sequence[ContainerState], resource: Resource) -> Gaps:
@@ -27,7 +31,7 @@ def by_patch(changes: Changes, states: Sequence[ContainerState], resource: Resou
             both = (container.present[resource] or 0) - new, (container.in_force[resource] or 0) - new
             gaps[container.name] = min(both, key=abs) if both[0] * both[1] > 0 else 0
     if (shared := changes.before.shared_request(resource)) is None:
-        return _effective(changes.before, states, resource, gaps)
+        return _effective(changes.before, resource, _after_rollout(states, resource), gaps)
     # Rounding, an init container or the pod's limit can move its request by more or less than the shares.
     rest = shared - changes.after.amount("requests", resource) - sum(gaps.values())
     weights = {name: abs(gap) if any(gaps.values()) else 1 for name, gap in gaps.items()}
@@ -47,12 +51,32 @@ def dominant_init(pod: Pod, states: Sequence[ContainerState], resource: Resource
     return max(inits, key=lambda container: container.requests[resource] or 0).name
 
 
-def _effective(pod: Pod, states: Sequence[ContainerState], resource: Resource, gaps: Mapping[str, int]) -> Gaps:
+def _in_force(states: Sequence[ContainerState], resource: Resource) -> dict[str, int]:
+    return {container.name: container.in_force[resource] or 0 for container in states}
+
+
+def _after_rollout(states: Sequence[ContainerState], resource: Resource) -> dict[str, int]:
+    """The requests in force, or the template's where those are lower."""
+    requests = _in_force(states, resource)
+    for container in states:
+        if container.written:
+            requests[container.name] = min(requests[container.name], container.present[resource] or 0)
+    return requests
+
+
+def _gaps_to_targets(
+    pod: Pod, states: Sequence[ContainerState], resource: Resource, requests: Mapping[str, int]
+) -> Gaps:
+    targets = {container.name: container.advice.target[resource] for container in states if container.is_known}
+    gaps = {name: requests[name] - target for name, target in targets.items() if target}
+    return _effective(pod, resource, requests, gaps)
+
+
+def _effective(pod: Pod, resource: Resource, before: Mapping[str, int], gaps: Mapping[str, int]) -> Gaps:
     """Scales the containers' gaps so that they add up to the pod's."""
     summed = sum(gaps.values())
     if not summed or pod.shared_request(resource) is not None or all(c.role != "init" for c in pod.containers):
         return dict(gaps)
-    before = {container.name: container.in_force[resource] or 0 for container in states}
     after = {name: amount - gaps.get(name, 0) for name, amount in before.items()}
     scale = (_total(pod, resource, before) - _total(pod, resource, after)) / summed
     return {name: gap * scale for name, gap in gaps.items()}
