@@ -2,6 +2,7 @@
 
 from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase
+from django_filters.utils import translate_validation
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
@@ -16,10 +17,9 @@ from dashboard.exports import reverts
 from dashboard.exports.resizes import files
 from dashboard.exports.resizes.query import ResizeFilter
 from dashboard.exports.reverts import SHELL
-from dashboard.formats import spreadsheet
-from dashboard.formats.files import YAML, csv_response
+from dashboard.formats.files import YAML
 from dashboard.rest.base import BODIES, ListRoute, Route, operation, with_cluster
-from dashboard.ui.resizes import Entry, needing_attention
+from dashboard.ui.resizes import needing_attention
 
 
 class Resizes(ListRoute):
@@ -41,8 +41,10 @@ class Resizes(ListRoute):
     def get(self, request: Request) -> HttpResponseBase:
         if self.format == "json":
             return self.list(request)
-        rows = self.filter_queryset(self.get_queryset()).iterator(chunk_size=500)
-        return csv_response(spreadsheet.table(map(Entry.of, rows), files.COLUMNS), "resizes.csv")
+        query = ResizeFilter(request.query_params, self.get_queryset())
+        if not query.is_valid():
+            raise translate_validation(query.errors)
+        return files.csv_download(query.qs.iterator(chunk_size=500), query)
 
 
 class OneResize(Route):

@@ -38,7 +38,11 @@ def test_regressions_appear_are_accessible_and_can_be_reverted_and_dismissed(kub
     assert dialog.evaluate("dialog => dialog.scrollWidth <= dialog.clientWidth")
     page.keyboard.press("Escape")
     expect(page.get_by_role("link", name="Revert all")).to_be_focused()
-    regressions.get_by_role("listitem").filter(has_text=LONG).get_by_role("button", name="Dismiss").click()
+    regressions.get_by_role("listitem").filter(has_text=LONG).get_by_role("link", name="Dismiss").click()
+    expect(dialog).to_contain_text("This can't be undone.")
+    found += faults(page)
+    dialog.get_by_role("button", name="Dismiss").click()
+    expect(dialog).to_be_hidden()
     expect(regressions).to_contain_text("1 resize regressed")
 
     for path in (f"{SHOP}workloads/deployment/web/", "/savings/resizes/"):

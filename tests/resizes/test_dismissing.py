@@ -60,6 +60,7 @@ def test_it_takes_an_editor_and_a_refusal_is_logged(regression, as_user):
 
     assert [as_user(name).post(url).status_code for name in ("outsider", "viewer")] == [404, 403]
     assert "Dismiss" not in as_user("viewer").get("/").text
+    assert "Only an editor" in as_user("viewer").get(f"/savings/resizes/{regression.pk}/dismiss/").text
     assert Resize.objects.get().needs_attention
     assert as_user("editor").post(url).json()["dismissed_by"] == "editor"
     logged = Activity.objects.exclude(user=None).values_list("user", "outcome")

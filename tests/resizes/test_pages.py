@@ -22,10 +22,16 @@ def test_a_regression_comes_first_until_it_is_dismissed(app, kube, visit, regres
         assert "was killed for lack of memory, at a limit of 300Mi. The image changed in the same rollout" in first.text
     assert not visit("/clusters/test/namespaces/blog/").all(id="regressions")
 
-    overview = visit("/").press("Dismiss")
+    question = visit("/").follow("Dismiss…")
+    assert "memory limit 1,024Mi → 300Mi" in question.text
+    assert "This can't be undone." in question.text
+    assert question.follow("Cancel").all(id="regressions")
+
+    overview = question.press("Dismiss")
 
     assert "Dismissed the regression of shop / web." in overview.text
     assert not overview.all(id="regressions")
+    assert "has no regression to dismiss" in visit(question.path).text
     assert "dismissed the regression on" in visit(LIST).rows[0]
     dismissed, resized = visit("/activity/").rows
     assert "shop / web Regression of app: open → dismissed Applied" in dismissed
@@ -86,13 +92,14 @@ def test_what_a_vpa_does_to_the_pods_is_shown_apart_and_is_no_resize(app, kube, 
 
 @pytest.mark.storage
 def test_the_list_filters_says_what_is_wrong_and_outlives_the_workload(app, kube, visit, web):
-    assert "No resizes yet" in visit("/savings/").follow("All resizes").text
+    assert "No resize since" in visit("/savings/").follow("All resizes").text
+    assert "No resizes yet" in visit(LIST).text
     roll_out(app, kube, web, [SMALL])
 
     page = visit(f"{LIST}?namespace=shop&outcome=watching&since=7d")
     assert len(page.rows) == 1
     assert page.follow("shop / web · app").path == WEB
-    assert visit.client.get(page.link("Download CSV")).getvalue().count(b"\n") == 2
+    assert visit.client.get(page.link("Download CSV")).getvalue().count(b"\n") == 3
     assert "No resize matches" in visit(f"{LIST}?outcome=held").text
     wrong = visit(f"{LIST}?since=soon")
     assert (wrong.status, "is not a date like" in wrong.text) == (400, True)

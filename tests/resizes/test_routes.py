@@ -84,6 +84,19 @@ def test_the_csv_has_all_matching_rows_and_no_formula(api, several):
     assert amounts == [str(2 * GI), str(GI), ""]
 
 
+def test_the_pages_csv_names_what_it_covers_and_has_a_total(app, kube, visit, web):
+    roll_out(app, kube, web, [container(cpu="400m", memory="1Gi")])
+    roll_out(app, kube, web, [container(cpu="250m", memory="1Gi")])
+
+    download = visit.client.get(visit("/savings/resizes/?team=retail&namespace=shop").link("Download CSV"))
+
+    *rows, total = csv.DictReader(io.StringIO(download.getvalue().decode()))
+    assert "resizes-shop-retail.csv" in download["Content-Disposition"]
+    assert [row["cpu_saving_millicores"] for row in rows] == ["300", "200"]
+    assert (total["id"], total["team"], total["cpu_saving_millicores"]) == ("Total", "retail", "500")
+    assert float(total["monthly_saving"]) == pytest.approx(sum(float(row["monthly_saving"]) for row in rows))
+
+
 @pytest.mark.storage
 def test_a_person_gets_only_the_resizes_that_their_grants_cover(several, as_user):
     viewer = as_user("viewer")

@@ -41,7 +41,7 @@ def test_it_reports_a_real_rollout_and_keeps_replicas_and_switches_apart(spawn, 
         assert any(printed.startswith(line) for printed in lines), line
     [team] = json.loads(run("savings", "--format=JSON", "--group-by=team", "--team", " retail"))["results"]
     assert (team["name"], team["realised"]["cpu_millicores"]) == ("retail", 1000)
-    [bank] = csv.DictReader(io.StringIO(run("savings", "--format=csv", "-n", "bank", "--since", "2 weeks")))
+    bank, _ = csv.DictReader(io.StringIO(run("savings", "--format=csv", "-n", "bank", "--since", "2 weeks")))
     assert (bank["name"], bank["realised_cpu_millicores"]) == ("bank", "0")
     assert "has no sync of the cluster other" in run("savings", "--context=other=test", code=1)
 

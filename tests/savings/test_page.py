@@ -70,6 +70,17 @@ def test_regressions_link_to_the_workloads_that_still_exist(ledger, visit):
     assert page.follow("web").one("h1").text.startswith("web")
 
 
+def test_all_resizes_keeps_the_filters_and_the_day_and_so_does_the_way_back(ledger, visit):
+    assert len(visit("/savings/?since=365d").follow("All resizes").rows) == 3
+    assert len(visit("/savings/?team=retail").follow("All resizes").rows) == 2
+    assert "No resize matches" in visit("/savings/?team=search").follow("All resizes").text
+
+    resizes = visit("/savings/?team=retail&namespace=shop&since=60d").follow("All resizes")
+    assert (len(resizes.rows), resizes.value("since")) == (1, str(days_ago(60)))
+    back = resizes.one("nav", aria_label="Breadcrumbs").one("a").attrs["href"]
+    assert back == f"/savings/?namespace=shop&team=retail&since={days_ago(60)}"
+
+
 def test_a_viewer_of_one_namespace_gets_what_they_would_if_there_were_no_other(ledger, as_user):
     Account.objects.filter(namespace="bank").update(opened=days_ago(300))
     viewer = as_user("viewer")

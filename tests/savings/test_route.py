@@ -124,10 +124,30 @@ def test_the_csv_has_every_row_and_its_changes_add_up(api):
         ("bank", "220.0", "quota"),
         ("shop", "124.0", "hpa_conflict oom_killed"),
         ("shop", "22.0", ""),
+        ("Total", "366.0", "quota hpa_conflict oom_killed"),
     ]
     for row, unit in ((row, unit) for row in rows for unit in ("cpu_millicores", "memory_bytes")):
         changes = [int(value) for title, value in row.items() if title.startswith("changes_") and unit in title]
         assert int(row[f"requested_at_start_{unit}"]) + sum(changes) == int(row[f"requested_{unit}"])
+
+
+@pytest.mark.parametrize("group_by", ["cluster", "namespace", "team"])
+@pytest.mark.parametrize(
+    ("kind", "name", "realised"), [("team", "retail", 344), ("namespace", "shop", 146), ("cluster", "west", 22)]
+)
+def test_a_file_names_what_it_is_limited_to_and_has_the_total(api, group_by, kind, name, realised):
+    query = f"{kind}={name}&group_by={group_by}"
+
+    *rows, total = records(api, query)
+
+    assert {(row[kind], row["is_total"]) for row in rows} == {(name, "false")}
+    assert (total["name"], total[kind], total["is_total"]) == ("Total", name, "true")
+    assert float(total["realised_monthly"]) == sum(float(row["realised_monthly"]) for row in rows) == realised
+    for form in ("csv", "md"):
+        download = api.get(f"savings/?{query}&format={form}")
+        assert f"savings-{name}-by-{group_by}.{form}" in download["Content-Disposition"]
+    assert f"{kind.capitalize()}: `{name}`." in download.text
+    assert f"| ${realised}.00 |" in download.text.partition("## In all")[2].partition("##")[0]
 
 
 def test_the_markdown_has_the_whole_report(api):

@@ -1,13 +1,19 @@
 """Resizes as the columns of a CSV, and as a section of a namespace's report."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from operator import attrgetter
+from operator import attrgetter, methodcaller
 
+from django.conf import settings
+from django.http import StreamingHttpResponse
 from django.utils import timezone
 
 from collectors.models import Cluster, Resize
+from dashboard.exports.resizes.query import ResizeFilter
+from dashboard.exports.savings.query import NAMES, file_stem
+from dashboard.formats import spreadsheet
+from dashboard.formats.files import csv_response
 from dashboard.ui.resizes import Entry
 from dashboard.ui.sizes import freed_and_added
 from dashboard.ui.wording import counted, cpu_and_memory
@@ -16,6 +22,7 @@ from sizing.outcomes.positions import total
 from sizing.outcomes.resizes import FIELDS, Field
 from sizing.patches.markdown import code, table, text
 from sizing.patches.selection import Selection
+from sizing.values import Json
 
 RECENT = timedelta(days=30)
 MOST_IN_REPORT = 50
@@ -51,6 +58,27 @@ COLUMNS: dict[str, Callable[[Entry], object]] = {
     **{name: attrgetter(f"details.{name}") for name in ("is_revert", "image", "old_image", "dismissed_by")},
     **{name: partial(_time, name) for name in ("running_at", "regressed_at", "reverted_at", "dismissed_at")},
 }
+_SUMMED = ("monthly_saving", "cpu_saving_millicores", "memory_saving_bytes")
+
+
+def csv_download(rows: Iterable[Resize], query: ResizeFilter) -> StreamingHttpResponse:
+    """The query must be valid."""
+    chosen = query.form.cleaned_data
+    filters = {name: chosen[name].split("\n") for name in (*NAMES, "workload") if chosen[name]}
+    records = ({title: read(entry) for title, read in COLUMNS.items()} for entry in map(Entry.of, rows))
+    lines = _with_total(records, filters) if chosen["total"] else records
+    pieces = spreadsheet.table(lines, {title: methodcaller("get", title) for title in COLUMNS})
+    return csv_response(pieces, f"{file_stem('resizes', filters.values())}.csv")
+
+
+def _with_total(records: Iterable[Json], filters: Mapping[str, Sequence[str]]) -> Iterator[Json]:
+    sums = dict.fromkeys(_SUMMED, 0)
+    for record in records:
+        for title in _SUMMED:
+            sums[title] = round(sums[title] + (record[title] or 0), 2)
+        yield record
+    names = {name: ", ".join(values) for name, values in filters.items()}
+    yield {"id": "Total", "currency": settings.JUSTRIGHT.prices.currency, **names, **sums}
 
 
 def report_section(cluster: Cluster, namespace: str, selection: Selection, prices: Prices | None) -> list[str]:

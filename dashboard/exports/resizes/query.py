@@ -6,6 +6,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 
 from collectors.models import Resize
+from dashboard.exports.savings.query import Option
 from dashboard.filters import Keywords, Names, ParsedField, name_filter
 from dashboard.ui.dates import read_moment
 from dashboard.ui.resizes import needing_attention
@@ -32,6 +33,9 @@ class ResizeFilter(django_filters.FilterSet):  # type: ignore[misc]
     )
     needs_attention = extend_schema_field(OpenApiTypes.BOOL)(_Parsed(read=words.switch, method="by_attention"))
     search = name_filter(method="matching", help_text="Words, each a part of one of the names, or of the team.")
+    total = extend_schema_field(OpenApiTypes.BOOL)(
+        Option(read=words.switch, help_text="Whether a CSV ends with a line that has the total saving.")
+    )
 
     def by_attention(self, rows: Rows, name: str, wanted: bool) -> Rows:
         return needing_attention(rows) if wanted else rows.exclude(pk__in=needing_attention(rows).values("pk"))

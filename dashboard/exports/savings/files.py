@@ -1,15 +1,15 @@
 """The savings report as CSV, as Markdown, and for a terminal."""
 
-import csv
-import io
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
+from operator import itemgetter
 from typing import NamedTuple
 
 from django.conf import settings
 
 from collectors.ledger.savings import Amount, Savings
 from collectors.models import Resize
+from dashboard.exports.savings.query import NAMES, file_stem
 from dashboard.exports.savings.report import KINDS, Report, evidence_of, held_back_of, state_of
 from dashboard.formats import spreadsheet
 from dashboard.formats.files import MARKDOWN, File
@@ -31,19 +31,18 @@ class _Table(NamedTuple):
 
 
 def csv_file(report: Report) -> File:
-    buffer = io.StringIO()
-    writer = csv.DictWriter(buffer, list(_record(report, Savings())))
-    writer.writeheader()
-    for row in report.rows:
-        writer.writerow({title: spreadsheet.cell(value) for title, value in _record(report, row).items()})
-    return File(f"savings-by-{report.group_by}.csv", "text/csv", buffer.getvalue())
+    """The last line has the total."""
+    total = _record(report, report.total) | {"name": "Total", "is_total": True}
+    records = [*(_record(report, row) for row in report.rows), total]
+    text = "".join(spreadsheet.table(records, {title: itemgetter(title) for title in total}))
+    return File(f"{_file_stem(report)}.csv", "text/csv", text)
 
 
 def markdown_file(report: Report) -> File:
     parts = [f"# Savings from {_period(report)}", " ".join(_remarks(report, markdown.code))]
     for title, heads, rows, figures_from in _tables(report, markdown.code, markdown.text):
         parts += [f"## {title}", markdown.table(heads, rows, figures_from=figures_from)]
-    return File(f"savings-by-{report.group_by}.md", MARKDOWN, "\n\n".join(parts) + "\n")
+    return File(f"{_file_stem(report)}.md", MARKDOWN, "\n\n".join(parts) + "\n")
 
 
 def terminal_text(report: Report) -> str:
@@ -58,10 +57,16 @@ def terminal_text(report: Report) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _file_stem(report: Report) -> str:
+    return f"{file_stem('savings', report.filters.values())}-by-{report.group_by}"
+
+
 def _record(report: Report, row: Savings) -> dict[str, object]:
+    # A row that sums several clusters, namespaces or teams names those that the report is limited to.
+    names = {kind: getattr(row, kind) or ", ".join(report.filters.get(kind, ())) for kind in NAMES}
     record: dict[str, object] = {
         "name": getattr(row, report.group_by),
-        "cluster": row.cluster,
+        "cluster": names["cluster"],
         "since": report.start,
         "currency": settings.JUSTRIGHT.prices.currency,
         "regressions": row.regressions,
@@ -77,7 +82,7 @@ def _record(report: Report, row: Savings) -> dict[str, object]:
     for name, amount in amounts.items():
         record[f"{name}_cpu_millicores"], record[f"{name}_memory_bytes"] = round(amount.cpu), round(amount.memory)
         record[f"{name}_monthly"] = amount.monthly if settings.SITE.enable_cost else None
-    return record
+    return record | {"namespace": names["namespace"], "team": names["team"], "is_total": False}
 
 
 def _period(report: Report) -> str:

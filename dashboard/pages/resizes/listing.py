@@ -11,6 +11,7 @@ from django.views.decorators.http import require_safe
 from collectors.models import Namespace, Resize, Workload
 from dashboard.access.scope import Scope, scope_of
 from dashboard.exports.resizes.query import ResizeFilter
+from dashboard.exports.savings.query import NAMES
 from dashboard.ui.answers import wants_table
 from dashboard.ui.polling import live
 from dashboard.ui.resizes import Entry, needing_attention, noting_deletions
@@ -37,7 +38,9 @@ def resizes(request: HttpRequest) -> HttpResponse:
     filtered = [name for name in filterset.filters if any(query.getlist(name))]
     chosen, since = filterset.form.cleaned_data.get("outcome", []), filterset.form.cleaned_data.get("since")
     choices = [",".join(chosen)] * (len(chosen) > 1) + list(OUTCOMES)
+    report = {name: query.getlist(name) for name in (*NAMES, "since") if name in filtered}
     query["format"] = "csv"
+    query["total"] = "true"
     context = {
         "page": page,
         "resizes": _with_permissions(scope, page),
@@ -46,6 +49,7 @@ def resizes(request: HttpRequest) -> HttpResponse:
         "carried": [(name, value) for name in filtered if name not in _WITH_CONTROL for value in query.getlist(name)],
         "outcomes": [(word, word.replace(",", " or ").capitalize(), word == ",".join(chosen)) for word in choices],
         "since": since,
+        "savings": reverse("savings", query=report),
         "csv": f"{reverse('api:resizes')}?{query.urlencode()}",
     }
     template = "resizes/table.html" if wants_table(request) else "resizes/list.html"

@@ -3,7 +3,7 @@
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
 from collectors.actions import regressions
 from collectors.actions.errors import ActionError
@@ -14,6 +14,7 @@ from dashboard.access.scope import scope_of
 from dashboard.exports import reverts
 from dashboard.ui.answers import done, overlay
 from dashboard.ui.proposals import may_propose
+from dashboard.ui.resizes import Entry
 from sizing.patches import manifests
 from sizing.patches.blocks import NoPatch, by_container
 from sizing.values import Json
@@ -66,10 +67,19 @@ def _commands(revert: reverts.NamespaceRevert, cluster: Cluster) -> Json:
     }
 
 
-@require_POST
+@require_http_methods(["GET", "HEAD", "POST"])
 def dismiss(request: HttpRequest, id: int) -> HttpResponse:
+    """GET asks for a confirmation, since a dismissal can't be undone."""
     scope = scope_of(request)
     resize = scope.resize(id)
+    if request.method != "POST":
+        entry = Entry.of(resize)
+        context = {
+            "title": f"Dismiss the regression of {resize.namespace} / {resize.workload}?",
+            "entry": entry,
+            "may_edit": scope.actor_for(resize).may_edit,
+        }
+        return overlay(request, "resizes/dismiss.html", context)
     try:
         regressions.dismiss(resize, scope.actor_for(resize))
     except ActionError as error:

@@ -116,6 +116,7 @@ def _summary(report: Report) -> Json:
         "total": report.total,
         "periods": [(name, _query(kept, since=f"{n}d"), days_ago(n) == report.since) for name, n in _PERIODS.items()],
         "download": reverse("api:savings") + _query(kept, since=report.since),
+        "all_resizes": reverse("resizes") + _query(report.filters, since=report.since),
         "containers": reverse("containers") + _query(report.filters, ordering="-safe_saving"),
         "held_back": [
             (held, reverse("containers") + _query(report.filters, held_back_by=held.code, ordering="-monthly_saving"))
