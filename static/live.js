@@ -4,6 +4,7 @@
 const REGIONS = "#navigation, #status, #notices, #heading, #summary, #table, #trend, #patch, #evidence, #details, #editor";
 const poller = $("#poller");
 let timer;
+let isRedirected = false;
 let askedWhatIf; // the What if form, once it has been sent
 
 function poll() {
@@ -21,11 +22,15 @@ function isEdited(control) {
   return control.type === "checkbox" ? control.checked !== control.defaultChecked : control.value !== control.defaultValue;
 }
 
+function hasEdits(editor) {
+  return [...editor.querySelectorAll("input, select")].some(isEdited);
+}
+
 // A form's hidden fields say what its edits started from, so they must not be updated while it has edits or errors.
 function isKept(element) {
   if (element.id === "usage-charts") return Boolean(askedWhatIf?.isConnected);
   if (element.id !== "editor") return element.matches("[data-copied]");
-  return element.matches("[data-answered]") || [...element.querySelectorAll("input, select")].some(isEdited);
+  return element.matches("[data-answered]") || hasEdits(element);
 }
 
 function refresh(html) {
@@ -72,5 +77,11 @@ on("htmx:beforeSend", ({ target, detail: { xhr } }) => {
 
 on("htmx:afterRequest", ({ detail }) => detail.requestConfig.verb === "post" && setTimeout(poll));
 on("visibilitychange", poll);
+
+// Back brings a settings form afresh, since a restored field could undo someone else's change. So leaving asks first.
+on("htmx:beforeOnLoad", ({ detail }) => (isRedirected ||= Boolean(detail.xhr.getResponseHeader("HX-Redirect"))));
+addEventListener("beforeunload", (event) => {
+  if (!isRedirected && $("#editor") && isKept($("#editor"))) event.preventDefault();
+});
 
 schedule();

@@ -1,14 +1,35 @@
 // The ticked namespaces, or the workloads ticked for an export.
-// They are kept here, because searching and paging take their boxes off the page.
+// They are kept here, because searching and paging take their boxes off the page. The browser must not restore the
+// boxes after Back: it would do so by position, and without an event. So the ticks are kept for the tab, by name.
 "use strict";
 
-const ticked = new Set();
+const STORAGE_KEY = `ticks ${location.pathname}`;
+const ticked = new Set(earlierTicks());
 const TICK_BOX = "#table input:is([form=bulk], [form=export])";
 const tickBoxes = () => [...document.querySelectorAll(TICK_BOX)];
 
 function tick(keys, state) {
   for (const key of keys) ticked[state ? "add" : "delete"](key);
   showTicks();
+  keepTicks();
+}
+
+function earlierTicks() {
+  const isNewVisit = performance.getEntriesByType("navigation")[0]?.type === "navigate";
+  try {
+    return isNewVisit ? [] : JSON.parse(sessionStorage.getItem(STORAGE_KEY));
+  } catch {
+    return [];
+  }
+}
+
+function keepTicks() {
+  try {
+    if (ticked.size) sessionStorage.setItem(STORAGE_KEY, JSON.stringify([...ticked]));
+    else sessionStorage.removeItem(STORAGE_KEY);
+  } catch {
+    // A browser may refuse storage. The page then comes back without ticks.
+  }
 }
 
 function showTicks() {
@@ -51,6 +72,9 @@ on("htmx:afterRequest", ({ detail: { xhr, requestConfig } }) => {
   const switched = requestConfig.formData.has("bulk") && xhr.getResponseHeader("HX-Retarget") === "#toasts";
   tick(switched ? requestConfig.formData.getAll("namespace") : [], false);
 });
+
+// A page from the back/forward cache still has its ticks, but a later visit may have stored others.
+addEventListener("pageshow", keepTicks);
 
 // Boxes can be ticked before this file has loaded.
 tick(tickBoxes().filter((box) => box.checked).map((box) => box.value), true);

@@ -14,12 +14,13 @@ from dashboard.access import tokens
 from dashboard.access.scope import scope_of
 
 _NEW_TOKEN = "justright_new_token"
+EDITOR_RIGHTS = "opt in, change settings, open pull requests, dismiss regressions and ask for a sync"
 
 
 class TokenForm(forms.Form):
     name = forms.CharField(max_length=100, label="What it is for")
     days = forms.IntegerField(min_value=1, max_value=tokens.MAX_DAYS, initial=30, label="Days until it expires")
-    can_write = forms.BooleanField(required=False, label="It may change settings, as far as you may")
+    can_write = forms.BooleanField(required=False, label=f"It may also {EDITOR_RIGHTS}, as far as you may")
 
 
 @never_cache
@@ -46,6 +47,7 @@ def account(request: HttpRequest) -> HttpResponse:
         return response
     new_secret = request.get_signed_cookie(_NEW_TOKEN, None, str(user.pk), max_age=60)
     context = {"form": form, "secret": new_secret, "tokens": user.tokens.all(), "grants": scope_of(request).grants}
+    context["editor_rights"] = EDITOR_RIGHTS
     page = TemplateResponse(request, "access/account.html", context, status=400 if form.errors else 200)
     if new_secret:
         page.delete_cookie(_NEW_TOKEN, path=request.path)

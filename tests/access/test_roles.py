@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from collectors.models import Activity
 from dashboard.models import ApiToken
+from tests.pages.browsing import Page
 
 SHOP = "/api/v1/clusters/test/namespaces/shop/"
 
@@ -79,3 +80,11 @@ def test_token_ends_by_expiry_revocation_or_with_its_owner(as_user):
     assert statuses() == [401, 401, 200]
     call_command("remove_user", "editor")
     assert statuses() == [401, 401, 401]
+
+
+def test_the_account_page_says_all_that_an_editor_and_a_writing_token_may_do(as_user):
+    client = as_user("editor")
+    client.post("/account/", {"name": "script", "days": 1, "can_write": "on"})
+    page = Page(client, client.get("/account/"))
+    descriptions = [*page.all("footer"), page.one(name="can_write").within("label")]
+    assert ["open pull requests, dismiss regressions" in element.text for element in descriptions] == [True] * 3

@@ -80,6 +80,18 @@ def test_the_last_column_of_a_table_is_in_view_on_a_laptop(site, page):
         assert page.locator("#table .scroll").evaluate("table => table.scrollWidth - table.clientWidth") == 0, path
 
 
+@pytest.mark.parametrize("width", [375, 800])
+def test_every_tab_and_the_values_after_the_patch_are_on_a_small_screen(site, page, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(site + WEB)
+    expect(page.get_by_role("link", name="Proposals")).to_be_visible()
+    patched = page.get_by_label("Figures of app").locator(".patched")
+    expect(patched).to_have_text(["350m", "–", "750Mi", "2,048Mi"])
+    for element in (*patched.all(), *page.locator(".tabs a").all()):
+        box = element.bounding_box()
+        assert box["x"] + box["width"] <= width, element.inner_text()
+
+
 def test_every_address_has_the_base_path_and_nothing_is_inline(site):
     with urlopen(site.rstrip("/")) as answer:
         assert answer.url == site

@@ -3,7 +3,6 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.spawning import Justright
 from tests.support.waiting import wait_for
 
 expect.set_options(timeout=30_000)
@@ -13,21 +12,12 @@ WEB = f"{STOREFRONT}workloads/deployment/web/"
 CART = f"{STOREFRONT}workloads/deployment/cart/"
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    demo = Justright(tmp_path_factory.mktemp("demo"), "demo")
-    try:
-        yield demo.ready().url + "/"
-    finally:
-        demo.kill()
-
-
 @pytest.fixture
-def elsewhere(site, page):
+def elsewhere(demo_site, page):
     """Someone else changes a setting. The page then polls at once, as when its tab comes to the front."""
 
     def change(path, **settings):
-        answer = page.request.patch(f"{site}api/v1/{path}", data=settings)
+        answer = page.request.patch(f"{demo_site}api/v1/{path}", data=settings)
         assert answer.ok, answer.text()
         page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
@@ -47,8 +37,8 @@ def delay(page, address):
     return release
 
 
-def test_what_if_stays_typed_while_usage_history_and_the_forecast_move_on(site, page, elsewhere):
-    page.goto(site + WEB)
+def test_what_if_stays_typed_while_usage_history_and_the_forecast_move_on(demo_site, page, elsewhere):
+    page.goto(demo_site + WEB)
     percentile = page.get_by_label("Percentile", exact=True)
     page.locator("#events summary").click()
     percentile.fill("50")
@@ -65,8 +55,8 @@ def test_what_if_stays_typed_while_usage_history_and_the_forecast_move_on(site, 
     expect(percentile).to_be_focused()
 
 
-def test_the_table_updates_around_selected_text_and_a_list_closed_with_escape(site, page, elsewhere):
-    page.goto(f"{site}?ordering=enabled")
+def test_the_table_updates_around_selected_text_and_a_list_closed_with_escape(demo_site, page, elsewhere):
+    page.goto(f"{demo_site}?ordering=enabled")
     chooser, switch = page.get_by_label("Recommender of data"), page.get_by_role("switch", name="Opt in kube-system")
     chooser.click()
     page.keyboard.press("Escape")
@@ -83,8 +73,8 @@ def test_the_table_updates_around_selected_text_and_a_list_closed_with_escape(si
     assert page.evaluate("getSelection().toString()") == "kube-system"
 
 
-def test_an_untouched_form_follows_the_cluster_and_an_edited_one_keeps_its_fields(site, page, elsewhere):
-    page.goto(f"{site}{CART}settings/")
+def test_an_untouched_form_follows_the_cluster_and_an_edited_one_keeps_its_fields(demo_site, page, elsewhere):
+    page.goto(f"{demo_site}{CART}settings/")
     replicas, excluded = page.get_by_label("Minimum replicas"), page.get_by_label("Excluded containers")
     in_force = page.locator(".setting").filter(has=replicas).locator(".effective")
     replicas.fill("9")
@@ -105,8 +95,8 @@ def test_an_untouched_form_follows_the_cluster_and_an_edited_one_keeps_its_field
     expect(excluded).to_have_value("proxy")
 
 
-def test_the_next_oom_kill_follows_the_saved_policy_while_the_form_is_edited(site, page, elsewhere):
-    page.goto(f"{site}{CART}policy/")
+def test_the_next_oom_kill_follows_the_saved_policy_while_the_form_is_edited(demo_site, page, elsewhere):
+    page.goto(f"{demo_site}{CART}policy/")
     typed = page.locator("[name$=max_cpu]").first
     typed.fill("3")
 
@@ -116,10 +106,10 @@ def test_the_next_oom_kill_follows_the_saved_policy_while_the_form_is_edited(sit
     expect(typed).to_have_value("3")
 
 
-def test_a_slow_search_does_not_leave_old_rows_in_place_of_news(site, page, elsewhere):
+def test_a_slow_search_does_not_leave_old_rows_in_place_of_news(demo_site, page, elsewhere):
     held = []
     page.route("**/?search=staging", lambda route: held.append((route, route.fetch())), times=1)
-    page.goto(site)
+    page.goto(demo_site)
     switch = page.get_by_role("switch", name="Opt in staging")
     page.get_by_role("searchbox").fill("staging")
     wait_for(lambda: page.evaluate("true") and held)
@@ -135,8 +125,8 @@ def test_a_slow_search_does_not_leave_old_rows_in_place_of_news(site, page, else
 
 
 @pytest.mark.parametrize("search", ["data", "nothing"])
-def test_the_answer_to_a_bulk_switch_shows_after_a_search_and_a_sort(site, page, search):
-    page.goto(site)
+def test_the_answer_to_a_bulk_switch_shows_after_a_search_and_a_sort(demo_site, page, search):
+    page.goto(demo_site)
     release = delay(page, "**/toggle/")
     page.get_by_label("Tick storefront").check()
     page.get_by_role("button", name="Switch off").click()
@@ -150,11 +140,11 @@ def test_the_answer_to_a_bulk_switch_shows_after_a_search_and_a_sort(site, page,
     expect(page.get_by_role("dialog")).to_contain_text("History goes with the VPAs")
 
 
-def test_a_switch_whose_row_has_left_the_page_still_reports_its_failure(site, page):
+def test_a_switch_whose_row_has_left_the_page_still_reports_its_failure(demo_site, page):
     page.expected_errors += ["ERR_", "htmx:sendError", "htmx:afterRequest"]
     held = []
     page.route("**/toggle/", lambda route: held.append(route))
-    page.goto(site)
+    page.goto(demo_site)
     page.get_by_role("switch", name="Opt in storefront").click()
     page.get_by_role("searchbox").fill("data")
     expect(page.locator("tbody tr")).to_have_count(1)
@@ -164,8 +154,8 @@ def test_a_switch_whose_row_has_left_the_page_still_reports_its_failure(site, pa
     expect(page.locator("#toasts")).to_contain_text("Justright does not answer")
 
 
-def test_a_confirmed_change_offers_no_cancel(site, page):
-    page.goto(site)
+def test_a_confirmed_change_offers_no_cancel(demo_site, page):
+    page.goto(demo_site)
     dialog = page.get_by_role("dialog")
     page.get_by_label("Recommender of checkout").select_option("frugal")
     expect(dialog.get_by_role("link", name="Cancel")).to_be_visible()
@@ -182,8 +172,8 @@ def test_a_confirmed_change_offers_no_cancel(site, page):
     expect(page.get_by_label("Recommender of checkout")).to_have_value("frugal")
 
 
-def test_the_recommender_list_clears_the_setting(site, page):
-    page.goto(site)
+def test_the_recommender_list_clears_the_setting(demo_site, page):
+    page.goto(demo_site)
     chooser = page.get_by_label("Recommender of analytics", exact=True)
     chooser.select_option(label="Clear the setting")
     page.get_by_role("dialog").get_by_role("button", name="Confirm").click()
