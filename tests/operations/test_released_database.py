@@ -1,6 +1,7 @@
 """A database that a release wrote opens, whole, in this version.
 
 For each release, `releases` holds the SQLite database that it wrote for a small cluster, and its API's answers.
+That of 049139b has a ledger, Prometheus' histories, notifications, and a proposal in each state.
 """
 
 import json
@@ -10,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
+from django.apps import apps
 from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import connection, models, transaction
@@ -17,7 +19,8 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
 from collectors.ledger import savings
-from collectors.models import Account, Cluster, Job, Resize, Workload, workload_key
+from collectors.models import Account, Cluster, Job, Notification, Proposal, Resize, Workload, workload_key
+from collectors.models.encoded import Decoded
 from dashboard.models import ApiToken
 from tests.fixtures import ENABLED
 from tests.support.workloads import container
@@ -25,8 +28,14 @@ from tests.support.workloads import container
 RELEASES = Path(__file__).with_name("releases")
 # These are worked out from the stored workload on each request, so they follow today's rules.
 RECOMPUTED = {"forecast", "note"}
+# The upgrade masks these, since 049139b stored this password in them.
+MASKED, PASSWORD = {"diff", "cause"}, "hunter2"
 
 pytestmark = [pytest.mark.storage, pytest.mark.django_db(transaction=True)]
+
+
+def release(name):
+    return pytest.mark.parametrize("released", [name], indirect=True)
 
 
 @pytest.fixture(params=sorted(path.stem for path in RELEASES.glob("*.sql")))
@@ -62,10 +71,22 @@ def values_of(model, row):
 def as_released(answer, old):
     """Today's answer without the fields that have been added since."""
     if isinstance(answer, dict) and isinstance(old, dict):
-        return {key: old[key] if key in RECOMPUTED else as_released(answer[key], old[key]) for key in old}
+        return {key: old[key] if key in RECOMPUTED | MASKED else as_released(answer[key], old[key]) for key in old}
     if isinstance(answer, list) and isinstance(old, list) and len(answer) == len(old):
         return list(map(as_released, answer, old))
     return answer
+
+
+def decode_everything():
+    """Returns how many stored JSON values there are. It raises if today's types can't read one."""
+    values = [
+        getattr(row, name)
+        for model in apps.get_app_config("collectors").get_models()
+        for row in model.objects.all()
+        for name, attribute in vars(model).items()
+        if isinstance(attribute, Decoded)
+    ]
+    return len(values)
 
 
 def test_api_gives_all_that_the_release_gave_and_every_page_opens(released, client, monkeypatch):
@@ -76,11 +97,36 @@ def test_api_gives_all_that_the_release_gave_and_every_page_opens(released, clie
         assert as_released(client.get(f"/api/v1/{path}").json(), old) == old, path
 
     workloads = [f"/clusters/test/namespaces/{w.namespace.name}/workloads/{w.ref}/" for w in Workload.objects.all()]
-    pages = ["/", "/containers/", "/activity/", "/clusters/test/namespaces/shop/", "/metrics", *workloads]
-    assert (len(workloads), {client.get(path).status_code for path in pages}) == (7, {200})
+    proposals = [f"/proposals/{proposal.pk}/" for proposal in Proposal.objects.all()]
+    lists = ["/", "/containers/", "/activity/", "/savings/", "/savings/resizes/", "/proposals/", "/metrics"]
+    for path in (*lists, "/clusters/test/namespaces/shop/", *workloads, *proposals):
+        assert client.get(path).status_code == 200, path
+    assert len(workloads) == (4 if proposals else 7)
+    assert decode_everything() > 50
     assert [(token.user.username, token.name) for token in ApiToken.objects.all()] == [("tester", "ci")]
 
 
+@release("049139b")
+def test_every_row_is_kept_but_no_secret(released):
+    text = (RELEASES / "049139b.sql").read_text()
+    tables = "Account Balance DailyTotal HistoryPoint Job Learning Notification OomKill Recipient Usage UsageHistory"
+    for name in tables.split():
+        stored = text.count(f'INSERT INTO "collectors_{name.lower()}" ')
+        assert apps.get_model("collectors", name).objects.count() == stored > 0, name
+    assert Notification.objects.exclude(message_json=None).count() == 1
+    assert Resize.objects.get().proposal.state == "merged"
+
+    assert PASSWORD in text
+    assert PASSWORD not in str(list(Proposal.objects.values()))
+    proposals = {proposal.state: proposal for proposal in Proposal.objects.all()}
+    assert proposals.keys() == {"queued", "ready", "open", "merged", "closed", "empty", "failed"}
+    for state in ("closed", "ready"):  # a block of YAML, and a one-line List
+        changed = [line for line in proposals[state].diff.splitlines() if line.startswith(("- ", "+ "))]
+        assert changed == ["-  cpu: 500m", "-  memory: 512Mi", "+  cpu: 100m", "+  memory: 256Mi"]
+    assert proposals["empty"].skipped[0].cause.endswith("kustomize failed.")
+
+
+@release("ac7a6fc")
 def test_queued_jobs_of_the_release_are_run(released, app, kube):
     kube.deployment(kube.namespace("shop"), "web")
     assert Job.objects.count() == 4
@@ -91,6 +137,7 @@ def test_queued_jobs_of_the_release_are_run(released, app, kube):
     assert [row.name for row in app.namespace("shop").workload_set.all()] == ["web"]
 
 
+@release("ac7a6fc")
 def test_ledger_opens_with_what_the_release_stored_and_finds_a_resize_since(released, app, kube):
     # This test's cluster takes the place of the one that the release saw.
     Cluster.objects.update(uid=kube.get("Namespace", "kube-system")["metadata"]["uid"])
@@ -107,3 +154,18 @@ def test_ledger_opens_with_what_the_release_stored_and_finds_a_resize_since(rele
     assert (resize.before.requests.cpu, resize.after.requests.cpu, resize.saving.cpu) == (1000, 500, 1000)
     [shop] = savings.by_account(Account.objects.filter(namespace="shop"), Resize.objects.none(), timezone.now().date())
     assert (shop.realised.cpu, shop.requested.cpu) == (1000, 1000)
+
+
+@release("049139b")
+def test_queued_jobs_of_every_kind_carry_on_with_the_ledger_and_the_proposals(released, app, kube):
+    Cluster.objects.update(uid=kube.get("Namespace", "kube-system")["metadata"]["uid"])
+    kube.namespace("shop", labels=ENABLED)
+    now = timezone.now()
+    assert Job.objects.update(due=now) == 10
+
+    app.work()
+
+    assert not Job.objects.filter(due=now).exists()
+    assert (app.cluster.status, Job.objects.filter(failures__gt=0).count()) == ("ok", 0)
+    assert "not listed in --repositories" in Proposal.objects.get(user="queued").reason
+    assert Resize.objects.get().outcome == "regressed"
