@@ -239,6 +239,11 @@ class Workload(Value, frozen=True):
     def running(self) -> tuple[PodSet, ...]:
         return tuple(pods for pods in self.pods or () if pods.running)
 
+    @property
+    def runs_steadily(self) -> bool:
+        """Whether it should have samples from just now."""
+        return bool(self.running) and not self.ref.is_batch
+
     def running_with(self, container: str) -> tuple[PodSet, ...]:
         """A custom resource's children may each run other containers."""
         return tuple(pods for pods in self.running if self.source != "child" or pods.container(container))

@@ -107,6 +107,7 @@ class Usage(models.Model):
     built_in = models.BooleanField(default=False)
     days = models.FloatField()
     last_sample = models.DateTimeField(null=True)
+    last_update = models.DateTimeField(null=True)  # when the VPA's recommender last wrote the checkpoint
     checkpoint_json = models.TextField()
 
     class Meta:

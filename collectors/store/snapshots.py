@@ -13,7 +13,16 @@ from collectors.kube.reading.cluster_info import ClusterInfo
 from collectors.options import Options
 from collectors.store.handover import handover_of
 from sizing.advice.quota_shares import with_quota_shares
-from sizing.advice.snapshot import LAPSES_AFTER, OOM_WINDOW, Confidence, FromPrometheus, RecentKills, WorkloadSnapshot
+from sizing.advice.snapshot import (
+    IDLE_LAPSES_AFTER,
+    LAPSES_AFTER,
+    OOM_WINDOW,
+    Confidence,
+    FromPrometheus,
+    RecentKills,
+    WorkloadSnapshot,
+    confidence_of,
+)
 from sizing.builtin.history import Summary, moment_text
 from sizing.builtin.profiles import BALANCED, PROFILES
 from sizing.nodes import NodeSizes
@@ -78,7 +87,15 @@ class SampleHistory:
     """How much one VPA's recommender has seen."""
 
     confidence: dict[str, Confidence] = field(default_factory=dict)
-    stale_since: datetime | None = None
+    last_samples: dict[str, datetime] = field(default_factory=dict)  # by container
+    last_update: datetime | None = None  # of its checkpoints
+    is_interrupted: bool = False  # a built-in recommender gets no samples just now
+
+    def add(self, container: str, days: float, last_sample: datetime | None, last_update: datetime | None) -> None:
+        self.confidence[container] = confidence_of(days)
+        if last_sample:
+            self.last_samples[container] = last_sample
+        self.last_update = max(filter(None, (self.last_update, last_update)), default=None)
 
 
 @dataclass(frozen=True)
@@ -176,15 +193,27 @@ def with_vpas(
     )
     handover = handover_of(old, snapshot, context.now, timedelta(seconds=context.options.slow_interval))
     main, built_in = snapshot.vpa, snapshot.recommender.source == "built_in"
-    # After a handover, the checkpoints that are stored may still be those of the previous recommender.
-    seen = stored_state.sampled.get((main.name, built_in)) if main and (built_in or not handover) else None
-    since = seen.stale_since if seen else None
+    history = stored_state.sampled.get((main.name, built_in)) if main else None
+    snapshot = replace(snapshot, handover=handover)
+    return _with_samples(snapshot, history, context) if history else snapshot
+
+
+def _with_samples(snapshot: WorkloadSnapshot, history: SampleHistory, context: SyncContext) -> WorkloadSnapshot:
+    """Adds how many samples the main VPA rests on, and whether they are recent."""
+    is_built_in = snapshot.recommender.source == "built_in"
+    cutoff = _lapse_cutoff(snapshot.workload, context.now)
+    last = max(history.last_samples.values(), default=history.last_update)
+    has_stopped = history.last_update is not None and history.last_update < context.now - LAPSES_AFTER
+    has_lapsed = has_stopped or (last is not None and last < cutoff)
+    # Checkpoints are copied too seldom to tell a short pause.
+    is_paused = is_built_in and last and (history.is_interrupted or last < context.now - context.options.stale_after)
     return replace(
         snapshot,
-        handover=handover,
-        sampled=seen.confidence if seen else {},
-        stale_since=since.isoformat(timespec="minutes") if since else None,
-        has_lapsed=_is_overdue(snapshot.workload, since, context.now - LAPSES_AFTER),
+        # After a handover, the checkpoints that are stored may still be those of the previous recommender.
+        sampled=history.confidence if is_built_in or not snapshot.handover else {},
+        stale_since=moment_text(last) if last and (has_lapsed or is_paused) else None,
+        has_lapsed=has_lapsed,
+        lapsed_containers={name: moment_text(at) for name, at in sorted(history.last_samples.items()) if at < cutoff},
     )
 
 
@@ -202,20 +231,21 @@ def _with_prometheus(snapshot: WorkloadSnapshot, context: SyncContext, stored_st
         why = "Its usage can't be read from Prometheus." if is_failing else "Its usage is being read from Prometheus."
         return replace(snapshot, prometheus=replace(found, why_missing=why))
     last = recorded.last_sample
-    is_old = is_failing or _is_overdue(workload, last, context.now - context.options.stale_after)
+    has_lapsed = last is not None and last < _lapse_cutoff(workload, context.now)
+    is_overdue = workload.runs_steadily and last is not None and last < context.now - context.options.stale_after
     found = replace(
         found,
         containers=recorded.summary.get(recommender.name, {}),
         why_missing=_NO_SAMPLES,
-        stale_since=moment_text(last) if last and is_old else None,
-        has_lapsed=_is_overdue(workload, last, context.now - LAPSES_AFTER),
+        stale_since=moment_text(last) if last and (is_failing or is_overdue or has_lapsed) else None,
+        has_lapsed=has_lapsed,
     )
     return replace(snapshot, prometheus=found)
 
 
-def _is_overdue(workload: Workload, last_sample: datetime | None, cutoff: datetime) -> bool:
-    """Only a workload that runs all the time is expected to have recent samples."""
-    return bool(last_sample and last_sample < cutoff and workload.running and not workload.ref.is_batch)
+def _lapse_cutoff(workload: Workload, now: datetime) -> datetime:
+    """A sample from before this time lowers nothing."""
+    return now - (LAPSES_AFTER if workload.runs_steadily else IDLE_LAPSES_AFTER)
 
 
 def _with_last_known(snapshot: WorkloadSnapshot, old: WorkloadSnapshot, failed: Set[Kind]) -> WorkloadSnapshot:

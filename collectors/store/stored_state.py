@@ -7,7 +7,6 @@ from functools import lru_cache
 import msgspec
 from django.db.models import Value
 
-from collectors import options
 from collectors.kube import kinds
 from collectors.models import (
     Cluster,
@@ -21,7 +20,7 @@ from collectors.models import (
     UsageHistory,
 )
 from collectors.store.snapshots import Recorded, SampleHistory, StoredState, SyncContext
-from sizing.advice.snapshot import OOM_WINDOW, confidence_of
+from sizing.advice.snapshot import OOM_WINDOW
 from sizing.builtin.history import Summary
 from sizing.nodes import Capacity, NodeSizes
 from sizing.vpas.namespaces import NamespaceState
@@ -41,15 +40,12 @@ def load_stored_state(
     usage = Usage.objects.filter(cluster=cluster, namespace__in=names)
     if all(state.part is not None for state in states):
         usage = usage.filter(vpa__in={vpa.name for state in states for vpa in state.vpas or ()})
-    latest: dict[tuple[str, str], datetime] = {}
-    for namespace, vpa, built_in, container, days, last in usage.values_list(
-        "namespace", "vpa", "built_in", "container", "days", "last_sample"
-    ):
-        sampled = stored_states[namespace].sampled.setdefault((vpa, built_in), SampleHistory())
-        sampled.confidence[container] = confidence_of(days)
-        if built_in and last:
-            latest[namespace, vpa] = max(last, latest.get((namespace, vpa), last))
-    _mark_old(cluster, stored_states, latest, context.now)
+    rows = list(usage.values_list("namespace", "vpa", "built_in", "container", "days", "last_sample", "last_update"))
+    last_round = Round.objects.filter(cluster=cluster).first() if any(row[2] for row in rows) else None
+    for namespace, vpa, built_in, container, days, last_sample, last_update in rows:
+        history = stored_states[namespace].sampled.setdefault((vpa, built_in), SampleHistory())
+        history.add(container, days, last_sample, last_update)
+        history.is_interrupted = last_round is not None and namespace in last_round.unmeasured
     if cluster.name in context.options.prometheus:
         _add_recorded(cluster, stored_states, refs, is_part=all(state.part is not None for state in states))
     return stored_states
@@ -101,17 +97,3 @@ def node_sizes(cluster: Cluster) -> NodeSizes:
 @lru_cache(maxsize=16)
 def _node_sizes(cluster_id: int, digest: str) -> NodeSizes:
     return NodeSizes(ClusterCapacity.objects.get(cluster=cluster_id).capacity)
-
-
-def _mark_old(
-    cluster: Cluster,
-    stored_states: Mapping[str, StoredState],
-    latest: Mapping[tuple[str, str], datetime],
-    now: datetime,
-) -> None:
-    """A built-in recommender's advice is old while metrics can't be read, or if no container has a recent sample."""
-    last_round = Round.objects.filter(cluster=cluster).first() if latest else None
-    unmeasured = last_round.unmeasured if last_round else frozenset()
-    for (namespace, vpa), last in latest.items():
-        if namespace in unmeasured or now - last > options.current().stale_after:
-            stored_states[namespace].sampled[vpa, True].stale_since = last

@@ -16,7 +16,7 @@ from collectors.kube.reading.discovery import cluster_uid
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.options import Options, Source
 from collectors.store.snapshots import SampleHistory, StoredState, SyncContext, snapshots
-from sizing.advice.snapshot import WorkloadSnapshot, confidence_of
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.nodes import NodeSizes
 from sizing.vpas.namespaces import NamespaceState
 from sizing.vpas.refusals import Refusals
@@ -85,4 +85,4 @@ def add_confidence(gateway: Gateway, namespace: str | None, stored_states: Mappi
         for (name, vpa, container), seen in page.items():
             if name in stored_states:
                 history = stored_states[name].sampled.setdefault((vpa, False), SampleHistory())
-                history.confidence[container] = confidence_of(seen.days)
+                history.add(container, seen.days, seen.last_sample_start, seen.last_update_time)

@@ -55,11 +55,12 @@ def _store(cluster: Cluster, stored: QuerySet[Usage], found: dict[Key, Checkpoin
                     container=key[2],
                     days=checkpoint.days,
                     last_sample=checkpoint.last_sample_start,
+                    last_update=checkpoint.last_update_time,
                     checkpoint_json=text,
                 )
             )
     bulk.insert(
         changed,
         key=["cluster", "namespace", "vpa", "container", "built_in"],
-        update=["days", "last_sample", "checkpoint_json"],
+        update=["days", "last_sample", "last_update", "checkpoint_json"],
     )

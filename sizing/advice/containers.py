@@ -10,7 +10,7 @@ from sizing.limit_ranges import NO_LIMIT_RANGE
 from sizing.pods import Pod, aggregate
 from sizing.usage.estimator import capped
 from sizing.values import NOTHING, RESOURCES, Resource, Resources, Value
-from sizing.vpas.model import ContainerPolicy, Recommendation, Vpa
+from sizing.vpas.model import NO_PODS, OUTDATED, PROVIDED, YOUNG, ContainerPolicy, Recommendation, Vpa
 from sizing.workloads import Container, PodSet, Role, Workload
 
 State = Literal["ready", "waiting", "no_pods", "unsupported", "no_vpa", "off"]
@@ -50,6 +50,8 @@ class ContainerState(Value, frozen=True):
     shortfall: Resources = NOTHING  # how far that request falls short for the containers that are not patched
     source: Source | None = None  # of the advice
     observed: Observed | None = None
+    why_old: str = ""  # a clause on what is missing, if the advice does not rest on recent samples
+    is_unmeasured: bool = False  # so much is missing that the advice may lower nothing
 
     @property
     def is_known(self) -> bool:
@@ -80,7 +82,7 @@ def _first(preferred: Resources, fallback: Resources) -> Resources:
 
 def why_old(states: Iterable[ContainerState]) -> str:
     """A sentence if any container's advice rests on samples that have stopped coming."""
-    return next((state.reason for state in states if state.reason.startswith(OLD_ADVICE)), "")
+    return next((state.reason for state in states if state.why_old), "")
 
 
 def present_pod(snapshot: WorkloadSnapshot) -> Pod:
@@ -131,50 +133,108 @@ def container_states(snapshot: WorkloadSnapshot) -> list[ContainerState]:
             advice=advice,
         )
         if vpa and state == "ready":
-            recommender, count = snapshot.recommender, len(vpa.recommendations)
-            floored = tuple(r for r in RESOURCES if recommender.is_floor(r, advice.target[r], count))
-            confidence = snapshot.sampled.get(name) or confidence_of(
-                _inferred_days(advice, floored, vpa.policy(name).max)
-            )
-            container_state = replace(container_state, floored=floored, confidence=confidence, source="vpa")
+            container_state = _with_vpa(snapshot, vpa, container_state)
         if snapshot.prometheus and role != "stale":
             container_state = _with_prometheus(snapshot, snapshot.prometheus, container_state)
         states.append(container_state)
     return _with_shares(snapshot, states) if snapshot.workload.pod_level else states
 
 
+def _with_vpa(snapshot: WorkloadSnapshot, vpa: Vpa, state: ContainerState) -> ContainerState:
+    """Adds how far the VPA's answer can be trusted."""
+    target = state.advice.target
+    floored = tuple(r for r in RESOURCES if snapshot.recommender.is_floor(r, target[r], len(vpa.recommendations)))
+    inferred_days = _inferred_days(state.advice, floored, vpa.policy(state.name).max)
+    why_unmeasured = _why_unmeasured(snapshot, vpa, state.name)
+    why_old = why_unmeasured or _no_sample_since(snapshot.stale_since)
+    return replace(
+        state,
+        reason=f"{OLD_ADVICE}: {why_old}." if why_old else vpa.conditions.get(YOUNG, ""),
+        floored=floored,
+        confidence=snapshot.sampled.get(state.name) or confidence_of(inferred_days),
+        source="vpa",
+        why_old=why_old,
+        is_unmeasured=bool(why_unmeasured),
+    )
+
+
+def _why_unmeasured(snapshot: WorkloadSnapshot, vpa: Vpa, name: str) -> str:
+    """A VPA's status carries no time, so it counts as recent unless its samples or its conditions say otherwise."""
+    if snapshot.has_lapsed:
+        return _no_sample_since(snapshot.stale_since)
+    if name in snapshot.lapsed_containers:
+        return f"its recommender has had no sample of this container since {snapshot.lapsed_containers[name]}"
+    if vpa.is_withdrawn:
+        return f"its recommender no longer stands by these figures ({PROVIDED} is false)"
+    if NO_PODS in vpa.conditions and snapshot.workload.runs_steadily:
+        return f"its recommender measures none of the running pods ({NO_PODS})"
+    # Only the database knows for how long a built-in recommender has had no samples.
+    if OUTDATED in vpa.conditions and not snapshot.sampled:
+        return f"its recommender has no recent samples ({OUTDATED})"
+    return ""
+
+
+def _no_sample_since(time: str | None) -> str:
+    return f"its recommender has had no sample since {time}" if time else ""
+
+
 def _with_prometheus(snapshot: WorkloadSnapshot, prometheus: FromPrometheus, state: ContainerState) -> ContainerState:
-    """Prometheus advises where the VPA has no answer, or has under a day of samples while Prometheus has more."""
-
-    def without_advice(new: State, reason: str) -> ContainerState:
-        return replace(
-            state, state=new, reason=reason, advice=NO_RECOMMENDATION, floored=(), confidence=None, source=None
-        )
-
+    """Prometheus advises where the VPA has no answer, or where that has too few samples or too old ones."""
     if state.role == "init":
-        return without_advice("off", "Init containers get no advice: most end before they can be measured.")
-    observed, policy = prometheus.containers.get(state.name), snapshot.policy(state.name)
+        return _without_advice(state, "off", "Init containers get no advice: most end before they can be measured.")
+    observed = prometheus.containers.get(state.name)
     state = replace(state, observed=observed)
+    policy = snapshot.policy(state.name)
     if policy.off or not policy.controlled:
-        return without_advice("off", _SWITCHED_OFF)
-    advice = _under_policy(observed.advice, policy) if observed else NO_RECOMMENDATION
-    if not (observed and advice.target):
-        if snapshot.vpa and not prometheus.replaces_vpa:
-            return state
-        is_idle = snapshot.workload.pods == ()
-        return without_advice("no_pods", _NO_PODS) if is_idle else without_advice("waiting", prometheus.why_missing)
-    knows_more = state.confidence == "low" and observed.confidence != "low"
-    if state.state == "ready" and not (knows_more or prometheus.replaces_vpa):
+        return _without_advice(state, "off", _SWITCHED_OFF)
+    recorded = _from_prometheus(state, prometheus, observed, policy) if observed else None
+    if recorded and recorded.advice.target:
+        return recorded if prometheus.replaces_vpa or _is_better(recorded, than=state) else state
+    if snapshot.vpa and not prometheus.replaces_vpa:
         return state
+    if snapshot.workload.pods == ():
+        return _without_advice(state, "no_pods", _NO_PODS)
+    return _without_advice(state, "waiting", prometheus.why_missing)
+
+
+def _from_prometheus(
+    state: ContainerState, prometheus: FromPrometheus, observed: Observed, policy: ContainerPolicy
+) -> ContainerState:
+    advice = _under_policy(observed.advice, policy)
     since = observed.stale_since or prometheus.stale_since
+    why_old = f"its samples in Prometheus stopped at {since}" if since else ""
     return replace(
         state,
         state="ready",
-        reason=f"{OLD_ADVICE}: its samples in Prometheus stopped at {since}." if since else "",
+        reason=f"{OLD_ADVICE}: {why_old}." if why_old else "",
         advice=advice,
         floored=tuple(r for r in RESOURCES if prometheus.recommender.is_floor(r, advice.target[r], 1)),
         confidence=observed.confidence,
         source="prometheus",
+        why_old=why_old,
+        is_unmeasured=prometheus.has_lapsed or observed.stale_since is not None,
+    )
+
+
+def _is_better(recorded: ContainerState, than: ContainerState) -> bool:
+    if than.state != "ready":
+        return True
+    if recorded.is_unmeasured or recorded.confidence == "low":
+        return False
+    return than.is_unmeasured or than.confidence == "low"
+
+
+def _without_advice(container: ContainerState, state: State, reason: str) -> ContainerState:
+    return replace(
+        container,
+        state=state,
+        reason=reason,
+        advice=NO_RECOMMENDATION,
+        floored=(),
+        confidence=None,
+        source=None,
+        why_old="",
+        is_unmeasured=False,
     )
 
 
@@ -253,23 +313,17 @@ def _state(snapshot: WorkloadSnapshot, vpa: Vpa | None, name: str, role: Role) -
     if advice and policy.controlled != RESOURCES:
         advice = _only_controlled(advice, policy.controlled)
     if advice and advice.target:
-        return "ready", _caveat(snapshot, vpa), advice
-    if "NoPodsMatched" in vpa.conditions and snapshot.workload.running:
+        return "ready", "", advice
+    if NO_PODS in vpa.conditions and snapshot.workload.running:
         reason = (
             "Its pods run, but the VPA has matched none yet. If that lasts, check its selector against their labels."
         )
         return "waiting", reason, NO_RECOMMENDATION
-    if "NoPodsMatched" in vpa.conditions or (snapshot.workload.desired == 0 and not snapshot.workload.pods):
+    if NO_PODS in vpa.conditions or (snapshot.workload.desired == 0 and not snapshot.workload.pods):
         return "no_pods", _NO_PODS, NO_RECOMMENDATION
     needs = ", given metrics and permission to write VPAs" if snapshot.recommender.source == "built_in" else ""
     reason = f"Waiting for the recommender {vpa.recommender}, which usually answers within minutes{needs}."
     return "waiting", reason, NO_RECOMMENDATION
-
-
-def _caveat(snapshot: WorkloadSnapshot, vpa: Vpa) -> str:
-    if snapshot.stale_since:
-        return f"{OLD_ADVICE}: its recommender has had no sample since {snapshot.stale_since}."
-    return vpa.conditions.get("LowConfidence", "")
 
 
 def _only_controlled(advice: Recommendation, controlled: tuple[Resource, ...]) -> Recommendation:

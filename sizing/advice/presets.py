@@ -36,6 +36,7 @@ HoldCode = Literal[
     "observed_usage",
     "watching",
     "regressed",
+    "unmeasured",
 ]
 
 

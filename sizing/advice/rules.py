@@ -179,15 +179,12 @@ def low_confidence(request: Request) -> Floor | None:
     return _no_decrease(request, Reason("low_confidence", because, "It can fall once there is a full day of them."))
 
 
-def samples_stopped(request: Request) -> Floor | None:
-    snapshot, observed = request.snapshot, request.container.observed
-    has_lapsed = snapshot.has_lapsed
-    if request.container.source == "prometheus" and snapshot.prometheus and observed:
-        has_lapsed = snapshot.prometheus.has_lapsed or observed.stale_since is not None
-    if not has_lapsed:
+def unmeasured(request: Request) -> Floor | None:
+    if not request.container.is_unmeasured:
         return None
-    because = "the container's samples have stopped, and it may use more by now"
-    return _no_decrease(request, Reason("low_confidence", because, "It can fall once it is measured again."))
+    because = f"{request.container.why_old}, and it may use more by now"
+    source = "Prometheus scrapes" if request.container.source == "prometheus" else "its recommender runs and measures"
+    return _no_decrease(request, Reason("unmeasured", because, f"It can fall once {source} it again."))
 
 
 def unmeasured_neighbour(request: Request) -> Floor | None:
@@ -320,8 +317,8 @@ RULES: tuple[Callable[[Request], Floor | Ceiling | Hold | None], ...] = (
     regressed,
     watching,
     unread,
+    unmeasured,
     low_confidence,
-    samples_stopped,
     unmeasured_neighbour,
     selector_overlap,
     guaranteed,

@@ -17,6 +17,8 @@ Confidence = Literal["low", "medium", "high"]
 OOM_WINDOW = timedelta(days=7)
 # Long enough that a workload which is scaled to zero over a weekend is not held back when it wakes.
 LAPSES_AFTER = timedelta(days=3)
+# For a workload that is not expected to run just now. It is a little more than the pause of a monthly job.
+IDLE_LAPSES_AFTER = timedelta(days=35)
 
 
 class RecentKills(Value, frozen=True):
@@ -57,7 +59,7 @@ class FromPrometheus(Value, frozen=True):
     why_missing: str = ""  # why a container may have no entry
     stale_since: str | None = None  # the time of the last sample, once newer ones are overdue
     replaces_vpa: bool = False  # the VPA's figures are not used, even if they are sound
-    has_lapsed: bool = False  # pods run, but the last sample is older than LAPSES_AFTER
+    has_lapsed: bool = False  # the last sample is too old to lower anything
 
 
 class ResizeHold(Value, frozen=True):
@@ -81,7 +83,7 @@ class WorkloadSnapshot(Value, frozen=True):
     limit_range: LimitRange = NO_LIMIT_RANGE
     kills: dict[str, RecentKills] = {}
     sampled: dict[str, Confidence] = {}  # by container, from the days of samples behind the main VPA
-    stale_since: str | None = None  # when a built-in recommender last had a sample, once that is long ago
+    stale_since: str | None = None  # when the main VPA's recommender last had a sample, once that is long ago
     findings: tuple[Finding, ...] = ()  # from planning and writing the VPAs
     unread: tuple[str, ...] = ()  # which of pods, HPAs and LimitRanges the last sync could not list
     prices: Prices = Prices()
@@ -93,7 +95,8 @@ class WorkloadSnapshot(Value, frozen=True):
     handover: Handover | None = None
     prometheus: FromPrometheus | None = None  # None unless there is a Prometheus, and the workload has opted in
     resize_holds: tuple[ResizeHold, ...] = ()
-    has_lapsed: bool = False  # pods run, but a built-in recommender's last sample is older than LAPSES_AFTER
+    has_lapsed: bool = False  # `stale_since` is too long ago to lower anything
+    lapsed_containers: dict[str, str] = {}  # the time of the last sample, of those whose own samples are too old
 
     @property
     def vpa(self) -> Vpa | None:

@@ -5,10 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from sizing.quantities import texts
 from sizing.values import Json, Value
-from sizing.vpas.model import PROVIDED, SIGNED, Recommendation, mapping, mappings
+from sizing.vpas.model import NO_PODS, OUTDATED, PROVIDED, SIGNED, YOUNG, Recommendation, mapping, mappings
 
 STALE_AFTER = timedelta(minutes=15)
-YOUNG, OUTDATED, NO_PODS = "LowConfidence", "Outdated", "NoPodsMatched"
 
 
 class Report(Value, frozen=True):

@@ -13,7 +13,7 @@ _Time = Annotated[datetime, Meta(tz=True)]
 
 
 class Checkpoint(Value, frozen=True, rename="camel"):
-    """In JSON, the status of a VerticalPodAutoscalerCheckpoint. The times and the count are those of CPU samples."""
+    """In JSON, the status of a VerticalPodAutoscalerCheckpoint. The samples that it dates and counts are of CPU."""
 
     version: str
     first_sample_start: _Time | None = None
@@ -21,6 +21,7 @@ class Checkpoint(Value, frozen=True, rename="camel"):
     total_samples_count: Annotated[int, Meta(ge=0, lt=2**62)] = 0
     cpu_histogram: Histogram = Histogram()
     memory_histogram: Histogram = Histogram()  # of daily peaks, without the present day's
+    last_update_time: _Time | None = None  # a running recommender writes it each minute, with samples or without
 
     def histogram(self, resource: Resource) -> Histogram:
         return self.cpu_histogram if resource == "cpu" else self.memory_histogram

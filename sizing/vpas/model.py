@@ -17,7 +17,11 @@ GOLDILOCKS_LABELS = {"creator": "Fairwinds", "source": "goldilocks"}
 LABELS = (MANAGED_BY, INSTANCE, COMPARISON, *GOLDILOCKS_LABELS)
 CEILING = 10**14
 
+# The types of conditions. Only a built-in recommender sets the last.
 PROVIDED = "RecommendationProvided"
+NO_PODS = "NoPodsMatched"
+YOUNG = "LowConfidence"
+OUTDATED = "Outdated"
 SIGNED = "Recommended by {}, in the Justright installation {}."
 _SIGNATURE = re.compile(r"Recommended by (\S+), in the Justright installation (\S+)\.")
 
@@ -54,6 +58,7 @@ class Vpa(Value, frozen=True):
     deleting: bool = False
     recommendations: dict[str, Recommendation] = {}
     conditions: dict[str, str] = {}  # those that are true, with their messages
+    is_withdrawn: bool = False  # RecommendationProvided is false, so any figures are left over
 
     @property
     def instance(self) -> str | None:

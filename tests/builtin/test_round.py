@@ -226,7 +226,7 @@ def test_nothing_is_lowered_after_three_days_without_a_sample(shop, app):
         Usage.objects.update(last_sample=timezone.now() - timedelta(days))
         app.sync(deep=False)
         suggested.append(shop.row.cpu_suggested)
-    assert (suggested[0] < 200, suggested[1], shop.row.held_back_by[0]) == (True, 500, "low_confidence")
+    assert (suggested[0] < 200, suggested[1], shop.row.held_back_by[0]) == (True, 500, "unmeasured")
 
     shop.sample()
     shop.run()

@@ -7,8 +7,7 @@ from tests.ledger.story import LESS_MEMORY, USUAL
 def advised(story):
     """Deploys `web` with advice far below its requests, and returns a function for what its row then says."""
     story.deploy()
-    story.kube.recommend("shop", "goldilocks-web", {"app": ("100m", "300Mi")})
-    story.kube.checkpoint("shop", "goldilocks-web", days=60)
+    story.kube.recommend("shop", "goldilocks-web", {"app": ("100m", "300Mi")}, upper={"app": ("105m", "310Mi")})
     story.look()
 
     def suggested():

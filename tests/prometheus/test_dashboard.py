@@ -18,7 +18,7 @@ from tests.support import series
 from tests.support.http import api, call
 from tests.support.series import MI
 from tests.support.waiting import wait_for
-from tests.support.workloads import container
+from tests.support.workloads import container, timestamp
 
 WEB = f"{SHOP}workloads/deployment/web/"
 storage = pytest.mark.storage
@@ -224,7 +224,7 @@ def test_long_outage_keeps_the_target_but_lowers_nothing(shop, app):
     app.sync(deep=False)
     row = app.row("shop", "web")
     assert (row.memory_target, row.memory_suggested) == (before.memory_target, before.memory_request)
-    assert row.held_back_by[0] == "low_confidence"
+    assert row.held_back_by[0] == "unmeasured"
 
     shop.store.start()
     shop.sync()
@@ -309,3 +309,15 @@ def test_toggle_gives_advice_from_a_running_server_and_a_restart_counts_nothing_
     assert (once.wait(), once.stderr) == (0, "")
     process = spawn("dashboard", "--prometheus-url", "auto", **options).ready()
     assert api(process, f"{WEB}usage/")["containers"][0]["days"] == pytest.approx(3, abs=0.01)
+
+
+def test_prometheus_advises_in_place_of_a_recommender_that_has_stopped(shop, app, kube):
+    shop.deploy(cpu=400)
+    shop.sync()
+    kube.recommend("shop", VPA, {"app": ("100m", "250Mi")})
+    stopped = timestamp(timedelta(days=60))
+    times = {"firstSampleStart": timestamp(timedelta(days=68)), "lastSampleStart": stopped}
+    kube.checkpoint("shop", VPA, status=times | {"lastUpdateTime": stopped})
+    app.sync()
+    row = app.row("shop", "web")
+    assert (row.source, row.cpu_target) == ("prometheus", shop.scan()["web"]["cpu_millicores"]["target"])

@@ -103,7 +103,7 @@ def test_nothing_is_lowered_once_running_pods_have_long_had_no_samples(shop, kub
         "lost-and-short": (1, 1),
         "weekly": (-1, -1),
     }
-    assert [rows[name]["held_back_by"][0] for name in ("lost", "no-memory")] == ["low_confidence"] * 2
+    assert [rows[name]["held_back_by"][0] for name in ("lost", "no-memory")] == ["unmeasured"] * 2
 
 
 def test_past_oom_kill_of_a_native_sidecar_counts(shop, kube):

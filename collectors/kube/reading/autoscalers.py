@@ -2,12 +2,13 @@
 
 from collectors.kube.reading.objects import Unstructured
 from sizing.values import RESOURCES
-from sizing.vpas.model import LABELS, OWNED_FIELDS, Vpa, mapping, mappings, read_recommendations
+from sizing.vpas.model import LABELS, OWNED_FIELDS, PROVIDED, Vpa, mapping, mappings, read_recommendations
 from sizing.workloads import Hpa, Ref
 
 
 def vpa_of(obj: Unstructured) -> Vpa:
     meta, spec, status = obj.metadata, mapping(obj.spec), mapping(obj.status)
+    conditions = mappings(status.get("conditions"))
     return Vpa(
         name=meta.name,
         target=_ref(spec.get("targetRef")),
@@ -21,9 +22,12 @@ def vpa_of(obj: Unstructured) -> Vpa:
         recommendations=read_recommendations(status),
         conditions={
             str(condition.get("type")): str(condition.get("message") or condition.get("reason") or "")[:1000]
-            for condition in mappings(status.get("conditions"))
+            for condition in conditions
             if condition.get("status") == "True"
         },
+        is_withdrawn=any(
+            condition.get("type") == PROVIDED and condition.get("status") == "False" for condition in conditions
+        ),
     )
 
 

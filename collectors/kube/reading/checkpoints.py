@@ -76,5 +76,6 @@ def _decode_page(page: list[msgspec.Raw]) -> dict[Key, Checkpoint]:
 
 def _storable(key: Key, checkpoint: Checkpoint) -> bool:
     """A name or a time that the database rejects would make the insert of the whole page fail."""
-    last = checkpoint.last_sample_start
-    return all(len(name) <= 253 and name.isprintable() for name in key) and (not last or MINYEAR < last.year < MAXYEAR)
+    times = filter(None, (checkpoint.last_sample_start, checkpoint.last_update_time))
+    has_plain_names = all(len(name) <= 253 and name.isprintable() for name in key)
+    return has_plain_names and all(MINYEAR < time.year < MAXYEAR for time in times)
