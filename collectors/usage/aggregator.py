@@ -12,6 +12,7 @@ import msgspec
 from django.db import transaction
 
 from collectors import options
+from collectors.jobs import clock
 from collectors.models import Cluster, Learning, OomKill, Usage, UsageHistory, Workload
 from collectors.models.bulk import insert
 from collectors.priority import yielding
@@ -34,6 +35,7 @@ _UsageKey = tuple[str, str, str]  # namespace, VPA, container
 class Aggregator:
     def __init__(self, cluster: Cluster, measured: Measured, now: datetime) -> None:
         self._cluster, self._measured, self._now = cluster, measured, now
+        self._trusted_time = clock.trusted(now).timestamp()
         self._checkpoints: dict[tuple[str, str], list[tuple[float, str, datetime | None, int]]] = defaultdict(list)
         self._unclaimed: dict[_UsageKey, tuple[int, float, datetime | None]] = {}
         for pk, built_in, namespace, vpa, container, days, last in Usage.objects.filter(cluster=cluster).values_list(
@@ -62,11 +64,13 @@ class Aggregator:
         rows = Learning.objects.filter(workload_key__in=snapshots).values_list("workload_key", "served", "state")
         stored = {key: (day, bytes(state)) for key, day, state in rows}
         learned = {key: _STATE.decode(stored[key][1]) if key in stored else Learned() for key in snapshots}
+        now = self._now.timestamp()
+        for of_workload in learned.values():
+            of_workload.rewind(now)
 
         if self._cluster.name in options.current().prometheus:
             _merge_histories(learned)
         self._inherit(learned, snapshots, served)
-        now = self._now.timestamp()
         for key, snapshot in yielding(snapshots.items()):
             for name, samples in self._samples(served[key][0].namespace, snapshot).items():
                 learn(learned[key].containers.setdefault(name, UsageAggregate()), samples, now)
@@ -75,7 +79,7 @@ class Aggregator:
         usage: list[Usage] = []
         states, results, today = [], [], self._now.date()
         for key in yielding(sorted(snapshots)):
-            learned[key].forget_old()
+            learned[key].forget_old(self._trusted_time)
             if (today, state := msgspec.msgpack.encode(learned[key])) != stored.get(key):
                 states.append(Learning(workload_key=key, cluster_id=self._cluster.pk, served=today, state=state))
             containers = learned[key].current(snapshots[key].workload)

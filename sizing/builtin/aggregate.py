@@ -167,6 +167,23 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
             self.pods = {pod: at for pod, at in pods.items() if pod in samples or at > newest - MAX_SAMPLE_SECONDS}
         return True
 
+    def rewind(self, now: float) -> None:
+        """Dates to now what a clock that ran ahead has dated later. Otherwise no sample would count until then."""
+        self.pods = {pod: at for pod, at in self.pods.items() if at <= now + MAX_SAMPLE_SECONDS}
+        if self.last <= now + MAX_SAMPLE_SECONDS:
+            return
+        self.first = min(self.first, now)
+        self.last = now
+        self.settled_until = 0.0
+        early = [day for day in self.days if day.number > now // DAY]
+        self.days = [day for day in self.days if day.number <= now // DAY]
+        for day in early:
+            today = self.day(now)
+            today.peak = max(today.peak, day.peak)
+            today.after_kill = max(today.after_kill, day.after_kill)
+            today.seconds += day.seconds
+            today.byte_seconds += day.byte_seconds
+
     def add_kill(self, kill: Kill, bump: Bump) -> None:
         """Each kill adds one bump, up to MAX_STEPS bumps above what the container requested or used."""
         at = kill.at.timestamp()

@@ -4,6 +4,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from operator import attrgetter
 from statistics import median
 
 import msgspec
@@ -94,6 +95,16 @@ class ContainerHistory(msgspec.Struct, array_like=True, gc=False):
                 day.peak = memory
                 settle(self.aggregate)
 
+    def keep_expired(self, earlier: "ContainerHistory") -> None:
+        first_hour = min(self.hours, default=0)
+        self.hours |= {start: hour for start, hour in earlier.hours.items() if start < first_hour}
+        self.throttled = earlier.throttled | self.throttled
+        aggregate, old = self.aggregate, earlier.aggregate
+        # The oldest day of this read may be a part of one, so the earlier read's level of it counts too.
+        expired_days = max(len(old.cpu_days) - len(aggregate.cpu_days), 0)
+        aggregate.cpu_days = [*old.cpu_days[: expired_days + 1], *aggregate.cpu_days]
+        _absorb(aggregate, old)
+
     def busy_cpu(self, target: int | None) -> int | None:
         """The busiest pod's hourly mean, in the last hour or a usual one of the last day, if far above the target."""
         hours = [hour for _, hour in sorted(self.hours.items()) if hour.cpu_steps * STEP >= HOUR / 2]
@@ -120,6 +131,7 @@ class History(msgspec.Struct, array_like=True, gc=False):
     containers: dict[str, ContainerHistory] = {}
     until: int = 0  # the last step that has been counted
     days: int = HISTORY_DAYS
+    check_after: int = 0  # no late samples are looked for before this time
 
     @property
     def last(self) -> float:
@@ -129,6 +141,14 @@ class History(msgspec.Struct, array_like=True, gc=False):
         if name not in self.containers:
             self.containers[name] = ContainerHistory(UsageAggregate(days_kept=self.days))
         return self.containers[name]
+
+    def keep_expired(self, earlier: "History", since: float) -> None:
+        """After a fresh read from `since` on, takes from the earlier history what Prometheus no longer has."""
+        for name, old in earlier.containers.items():
+            new = self.containers.setdefault(name, old)
+            first_hour = min((hour for hour in old.hours if hour >= since), default=since)
+            if new is not old and first_hour + HOUR < new.aggregate.first:
+                new.keep_expired(old)
 
     def forget_old(self) -> None:
         """Counts back from the last sample, so that a workload keeps its advice while it has no pods."""
@@ -172,14 +192,21 @@ def merged(own: UsageAggregate, recorded: UsageAggregate) -> UsageAggregate:
     is_longer = recorded.cpu_seconds > own.cpu_seconds + MAX_SAMPLE_SECONDS
     is_newer = recorded.last > own.last and recorded.cpu_seconds >= min(own.cpu_seconds, 2 * DAY)
     kept, other = (recorded, own) if is_longer or is_newer else (own, recorded)
+    kept.last_kill = own.last_kill
+    _absorb(kept, other)
+    return kept
+
+
+def _absorb(kept: UsageAggregate, other: UsageAggregate) -> None:
+    """Adds the daily peaks and the age of another aggregate of the same container."""
     days = {day.number: day for day in kept.days}
     for day in other.days:
         twin = days.get(day.number, day)
-        days[day.number] = fuller = max(twin, day, key=lambda one: one.seconds)
-        fuller.peak, fuller.after_kill = max(day.peak, twin.peak), max(day.after_kill, twin.after_kill)
+        days[day.number] = fuller = max(twin, day, key=attrgetter("seconds"))
+        fuller.peak = max(day.peak, twin.peak)
+        fuller.after_kill = max(day.after_kill, twin.after_kill)
     kept.days = [days[number] for number in sorted(days)][-kept.days_kept - 1 :]
-    kept.cpu_seconds = max(own.cpu_seconds, recorded.cpu_seconds)
-    kept.memory_seconds = max(own.memory_seconds, recorded.memory_seconds)
-    kept.first, kept.last_kill = min(filter(None, (own.first, recorded.first)), default=0.0), own.last_kill
+    kept.cpu_seconds = max(kept.cpu_seconds, other.cpu_seconds)
+    kept.memory_seconds = max(kept.memory_seconds, other.memory_seconds)
+    kept.first = min(filter(None, (kept.first, other.first)), default=0.0)
     settle(kept)
-    return kept

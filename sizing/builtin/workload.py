@@ -39,8 +39,13 @@ class Learned(msgspec.Struct, array_like=True, gc=False):
             if (roles[name] != "init" if name in roles else not workload.pods and aggregate.last > lately)
         }
 
-    def forget_old(self) -> None:
-        since = self.last - KEPT_DAYS * DAY
+    def rewind(self, now: float) -> None:
+        self.history_until = min(self.history_until, now)
+        for aggregate in self.containers.values():
+            aggregate.rewind(now)
+
+    def forget_old(self, trusted_time: float) -> None:
+        since = min(self.last, trusted_time) - KEPT_DAYS * DAY
         self.containers = {
             name: aggregate for name, aggregate in self.containers.items() if not 0 < aggregate.last < since
         }

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from collectors.models import Job, OomKill, Usage, UsageHistory
 from collectors.usage import rounds
-from collectors.usage.prometheus import stored
+from collectors.usage.prometheus import late, stored
 from collectors.usage.prometheus.client import Client
 from tests.api.support import SHOP
 from tests.builtin.test_round import BALANCED, CHOICE, VPA
@@ -38,12 +38,13 @@ def clock(monkeypatch):
 
 @pytest.fixture
 def ranges(monkeypatch):
-    """The start and the text of each range query."""
+    """The start and the text of each range query, but for those that only total the last day."""
     asked, real = [], Client.range
 
-    def noting(self, query, start, *rest):
-        asked.append((start, query))
-        return real(self, query, start, *rest)
+    def noting(self, query, start, end, step):
+        if step != late.WINDOW:
+            asked.append((start, query))
+        return real(self, query, start, end, step)
 
     monkeypatch.setattr(Client, "range", noting)
     return asked

@@ -24,8 +24,6 @@ _MAX = f"max by (namespace, pod, container, {', '.join(CLUSTER_LABELS)})"
 CPU = f"round({_MAX} (rate(container_cpu_usage_seconds_total{{…}}[5m])) * 1000) < 1e7"
 # `rate` spreads a two-minute run over its five-minute window, and `deriv` does not.
 CPU_WHILE_RUNNING = f"round({_MAX} (deriv(container_cpu_usage_seconds_total{{…}}[5m])) * 1000) > 0 < 1e7"
-# Before Prometheus 3 a window includes both its ends, so one of five minutes could count a sample in two steps.
-MEMORY = f"{_MAX} (max_over_time({MEMORY_METRIC}{{…}}[299999ms])) > 0 < 1e14"
 # Hours with over a quarter of the periods throttled. In a nearly idle container, a few periods would give such a share.
 THROTTLED = (
     f"({_MAX} (increase(container_cpu_cfs_throttled_periods_total{{…}}[1h])) > 600)"
@@ -33,6 +31,16 @@ THROTTLED = (
 )
 _POINTS = msgspec.json.Decoder(list[tuple[float, float]], strict=False)
 _MAX_MATCHERS = 4500  # characters in a query; proxies refuse a URL of over 8 kB
+
+
+def memory_peak(seconds: int) -> str:
+    # Before Prometheus 3 a window includes both its ends, so a whole one could count a sample in two steps.
+    return f"{_MAX} (max_over_time({MEMORY_METRIC}{{…}}[{seconds * 1000 - 1}ms])) > 0 < 1e14"
+
+
+def cpu_samples(seconds: int) -> str:
+    """The query for the number of steps that have a value for CPU."""
+    return f"count_over_time(({CPU})[{seconds - 1}s:{STEP}s])"
 
 
 def highest(*metrics: str) -> str:

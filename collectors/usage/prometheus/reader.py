@@ -12,6 +12,7 @@ from functools import partial
 
 from collectors.options import Prometheus
 from collectors.priority import in_thread, yielding
+from collectors.usage.prometheus import late
 from collectors.usage.prometheus import queries as promql
 from collectors.usage.prometheus.client import Client, Unavailable
 from collectors.usage.prometheus.kills import PastKill, read_kills
@@ -19,7 +20,7 @@ from collectors.usage.prometheus.one_cluster import check_running
 from collectors.usage.prometheus.owners import Owners, Pods
 from collectors.usage.prometheus.queries import Key, Matrix, Queries, Scope
 from sizing.builtin.aggregate import DAY, HOUR
-from sizing.builtin.history import STEP, THROTTLING_WINDOW, History
+from sizing.builtin.history import STEP, THROTTLING_WINDOW, ContainerHistory, History
 from sizing.pod_names import name_prefixes
 from sizing.workloads import Ref, Workload
 
@@ -28,6 +29,7 @@ QUERY_POINTS = 75_000
 # A step is counted once its samples have had this long to arrive. Memory peaks are read again for a while longer.
 LAG, OVERLAP = 60, 3 * STEP
 FEW_WORKLOADS = 50
+_TotalsByWorkload = dict[tuple[str, Ref], dict[str, late.Totals]]
 
 
 @dataclass
@@ -93,20 +95,55 @@ class Reader:
             self._pods,
             lambda namespace, pod: (namespace, owners.workload(namespace, pod)) in running,
         )
-        owners.read(self._queries, min(map(self._after, tracked)) - OVERLAP, self._now)
-        is_whole = len(tracked) == sum(map(len, workloads.values()))
+        for one in tracked:
+            if one.history.until > self._ahead + STEP:
+                # It was read while the clock ran ahead.
+                one.history = History(days=one.history.days)
+        continued = [one for one in tracked if one.history.until and one.history.check_after <= self._now]
+        start = min(map(self._after, tracked)) - OVERLAP
+        owners.read(self._queries, min(start, late.first_window(self._end)), self._now)
+        workload_count = sum(map(len, workloads.values()))
+        self._catch_up(tracked, owners, workload_count, progress)
+        if continued:
+            self._add_late_samples(continued, owners, workload_count)
+
+    def _catch_up(
+        self, tracked: Sequence[Tracked], owners: Owners, workload_count: int, progress: Callable[[float], object]
+    ) -> None:
         behind = [one for one in tracked if self._after(one) < self._end - DAY]
         recent = [one for one in tracked if self._after(one) >= self._end - DAY]
         for group in filter(None, (behind, recent)):
-            scope = Scope(tuple(sorted({one.namespace for one in group})))
-            if len(group) <= FEW_WORKLOADS and not (is_whole and len(group) == len(tracked)):
-                scope = Scope(scope.namespaces, _prefixes(group, owners))
-            self._read_group({(one.namespace, one.workload.ref): one for one in group}, scope, owners, progress)
+            self._read_group(_by_workload(group), _scope(group, owners, workload_count), owners, progress)
         # Samples may still arrive for a time in which there is none at all, so that time is asked for again.
         newest = int(max(one.history.last for one in tracked))
         for one in tracked:
             one.history.until = max(one.history.until, newest)
             one.history.forget_old()
+
+    def _add_late_samples(self, tracked: Sequence[Tracked], owners: Owners, workload_count: int) -> None:
+        """An aggregate takes samples only in order of time, so an incomplete history is read again from its start."""
+        totals = self._totals(tracked, owners, workload_count)
+        incomplete = [one for one in tracked if _lacks_samples(one, totals)]
+        if not incomplete:
+            return
+        earlier = [one.history for one in incomplete]
+        for one in incomplete:
+            one.history = History(days=one.history.days)
+        owners.read(self._queries, min(map(self._after, incomplete)) - OVERLAP, self._now)
+        self._catch_up(incomplete, owners, workload_count, lambda share: None)
+        for one, history in zip(incomplete, earlier, strict=True):
+            one.history.keep_expired(history, since=self._end - history.days * DAY)
+            if _lacks_samples(one, totals):
+                # A store that downsamples can give totals that its steps never reach.
+                one.history.check_after = self._now + late.WINDOW
+
+    def _totals(self, tracked: Sequence[Tracked], owners: Owners, workload_count: int) -> _TotalsByWorkload:
+        totals: _TotalsByWorkload = defaultdict(dict)
+        by_pod = late.read_totals(self._queries, _scope(tracked, owners, workload_count), self._end)
+        for (namespace, pod, container), of_pod in by_pod.items():
+            if ref := owners.workload(namespace, pod):
+                totals[namespace, ref].setdefault(container, late.Totals()).add(of_pod)
+        return totals
 
     def _after(self, one: Tracked) -> int:
         return min(max(one.history.until, self._end - one.history.days * DAY), self._end)
@@ -148,7 +185,7 @@ class Reader:
                     matrix.series[key] += series
             return matrix
 
-        return [in_thread(cpu), in_thread(partial(self._queries.range, promql.MEMORY, scope, start, end))]
+        return [in_thread(cpu), in_thread(partial(self._queries.range, promql.memory_peak(STEP), scope, start, end))]
 
     def _add(self, cpu: Matrix, memory: Matrix, owner_of: Callable[[Key], Tracked | None]) -> None:
         containers: dict[tuple[str, Ref, str], list[Key]] = defaultdict(list)
@@ -172,6 +209,25 @@ class Reader:
             if (one := owner_of(key)) and (found := one.history.containers.get(key[2])):
                 for hour, share in matrix.points(key).items():
                     found.throttled[int(hour)] = max(found.throttled.get(int(hour), 0), min(share, 1))
+
+
+def _by_workload(group: Sequence[Tracked]) -> dict[tuple[str, Ref], Tracked]:
+    return {(one.namespace, one.workload.ref): one for one in group}
+
+
+def _scope(group: Sequence[Tracked], owners: Owners, workload_count: int) -> Scope:
+    """A few of the namespaces' workloads are asked for by their pods' names."""
+    namespaces = tuple(sorted({one.namespace for one in group}))
+    is_few = len(group) <= FEW_WORKLOADS and len(group) < workload_count
+    return Scope(namespaces, _prefixes(group, owners) if is_few else ())
+
+
+def _lacks_samples(tracked: Tracked, totals: _TotalsByWorkload) -> bool:
+    containers = totals.get((tracked.namespace, tracked.workload.ref), {})
+    return any(
+        in_prometheus.exceeds(tracked.history.containers.get(name) or ContainerHistory())
+        for name, in_prometheus in containers.items()
+    )
 
 
 def _prefixes(group: Sequence[Tracked], owners: Owners) -> tuple[str, ...]:
