@@ -12,7 +12,7 @@ from django.db.models.functions import Lower
 from django.utils.choices import BaseChoiceIterator
 
 from collectors.models import Recommendation
-from collectors.models.workloads import AT_RISK
+from collectors.models.workloads import AT_RISK, VPA_ACTIVE
 from sizing.advice.containers import Source, State
 from sizing.advice.presets import HoldCode
 from sizing.advice.snapshot import Confidence
@@ -155,6 +155,7 @@ class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
     role = Keywords(get_args(Role))
     finding = Keywords(get_args(FindingCode), method="with_finding")
     held_back_by = Keywords(get_args(HoldCode), method="with_hold")
+    vpa_active = Keywords(("true", "false"), method="with_active_vpa", help_text="Whether a VPA sets the pods.")
     search = name_filter(method="matching", help_text="Words, each a part of the namespace, workload or container.")
     ordering = Keywords(
         [sign + name for name in ORDERINGS for sign in ("", "-")],
@@ -178,6 +179,9 @@ class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
 
     def with_hold(self, rows: Rows, name: str, codes: list[str]) -> Rows:
         return rows.filter(Q(*(Q(held_back_by_json__contains=f'"{code}"') for code in codes), _connector=Q.OR))
+
+    def with_active_vpa(self, rows: Rows, name: str, words: list[str]) -> Rows:
+        return rows.filter(Q(*(VPA_ACTIVE if word == "true" else ~VPA_ACTIVE for word in words), _connector=Q.OR))
 
     def matching(self, rows: Rows, name: str, text: str) -> Rows:
         """Also matches a pasted row label, `namespace / workload · container`, with or without `cluster /`."""

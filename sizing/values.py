@@ -80,3 +80,8 @@ def quoted(value: object) -> str:
     """A value as it is shown in a message: short, on one line, and printable."""
     text = value if isinstance(value, str) else repr(value)
     return repr(text if len(text) <= 80 else text[:79] + "…")
+
+
+def abridged(names: Sequence[str]) -> str:
+    """Lists a few names, and counts the rest."""
+    return listed(names if len(names) <= 4 else [*names[:3], f"{len(names) - 3:,} others"])

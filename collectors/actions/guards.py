@@ -2,8 +2,9 @@
 
 from collectors.actions.errors import Conflicting
 from collectors.kube.reading.cluster_info import Standby
+from sizing.builtin.profiles import PROFILES
 from sizing.settings.keys import CONFIG_SYNC_STRATEGY
-from sizing.values import Json
+from sizing.values import Json, listed
 from sizing.workloads import Workload
 
 _GOLDILOCKS_MODES = ("Off", "Initial", "Recreate", "Auto")
@@ -22,6 +23,20 @@ def check_standby(standby: Standby | None, values: Json, *, on_workload: bool) -
         raise Conflicting(
             f"{standby.reason} Goldilocks would ignore this {' and '.join(ignored)}. "
             "Scale its controller to zero and start Justright with --adopt, then try again."
+        )
+
+
+def check_without_vpa(values: Json) -> None:
+    """A mode that was saved now would also start to evict pods on the day that the VPA is installed."""
+    wishes = {
+        "Auto": values.get("strategy") == "Auto" or values.get("update_mode") not in (None, "Off"),
+        "a minimum of replicas": values.get("min_replicas"),
+        "a comparison": values.get("compare_with"),
+        f"the recommender {values.get('recommender')}": values.get("recommender") not in (None, "default", *PROFILES),
+    }
+    if useless := [wish for wish, is_asked in wishes.items() if is_asked]:
+        raise Conflicting(
+            f"The VPA is not installed in this cluster, so {listed(useless)} would have no effect. Install it first."
         )
 
 

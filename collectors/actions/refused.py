@@ -13,15 +13,14 @@ from collectors.models import Namespace
 from collectors.store.snapshots import SyncContext
 from collectors.sync import reconcile
 from collectors.sync.namespace import MAX_ROUNDS
+from sizing.advice.in_force import REFUSAL_CODES, refusals_of
 from sizing.advice.snapshot import WorkloadSnapshot
-from sizing.values import Finding
 from sizing.vpas.namespaces import NamespaceState
 from sizing.vpas.refusals import Refusals
 from sizing.workloads import Ref
 
 MAX_TRIED = 5  # workloads
 MAX_LISTED = 20
-_CODES = ("vpa_rejected", "field_unsupported")
 
 
 def try_writes(
@@ -47,16 +46,12 @@ def try_writes(
     return refusals
 
 
-def findings_of(snapshot: WorkloadSnapshot) -> list[Finding]:
-    return [finding for finding in snapshot.findings if finding.code in _CODES]
-
-
 def refused_snapshots(namespace: Namespace, ref: Ref | None) -> list[WorkloadSnapshot]:
     """Returns the stored snapshots whose VPAs are not as the settings ask: `ref`'s, or the namespace's first few."""
     workloads = namespace.workload_set.order_by("name", "slug")
     if ref:
         workloads = workloads.filter(slug=ref.slug, name=ref.name)
     else:
-        has_finding = Q(*(("finding_codes__contains", f",{code},") for code in _CODES), _connector=Q.OR)
+        has_finding = Q(*(("finding_codes__contains", f",{code},") for code in REFUSAL_CODES), _connector=Q.OR)
         workloads = workloads.filter(key__in=namespace.rows.filter(has_finding).values("workload"))
-    return [snapshot for row in workloads[:MAX_LISTED] if findings_of(snapshot := row.snapshot)]
+    return [snapshot for row in workloads[:MAX_LISTED] if refusals_of(snapshot := row.snapshot)]

@@ -13,7 +13,12 @@ from collectors.actions import guards, refused
 from collectors.actions.errors import ActionError, Conflicting, Gone, Invalid, NotAllowed, Outdated, Unavailable
 from collectors.actions.forecast import WorkloadForecast, forecasts
 from collectors.actions.versions import Precondition
-from collectors.actions.warnings import manager_warning, recommender_warnings
+from collectors.actions.warnings import (
+    dormant_mode_warnings,
+    manager_warning,
+    recommender_warnings,
+    remaining_mode_warnings,
+)
 from collectors.jobs import queue
 from collectors.kube import gateway as cluster_errors
 from collectors.kube import kinds
@@ -55,6 +60,7 @@ class Preview:
     state: NamespaceState  # as it would be
     context: SyncContext
     namespace: Namespace
+    ref: Ref | None
     manager_warning: str | None
 
     @property
@@ -72,8 +78,12 @@ class Preview:
 
     @property
     def warnings(self) -> list[str]:
-        about_recommenders = recommender_warnings(self.after, self.changes, self.context.info, self.compared)
-        return [*filter(None, [self.manager_warning]), *about_recommenders]
+        sentences = [self.manager_warning] if self.manager_warning else []
+        if not self.context.vpa_installed:
+            return [*sentences, *dormant_mode_warnings(self.after, self.state, self.context.options.flags)]
+        if self.ref is None:
+            sentences += remaining_mode_warnings(self.after, self.state, self.changes, self.context.options.flags)
+        return [*sentences, *recommender_warnings(self.after, self.changes, self.context.info, self.compared)]
 
     @cached_property
     def forecasts(self) -> list[WorkloadForecast]:
@@ -153,8 +163,7 @@ def change(
     Activity.objects.filter(pk=entry.pk).update(outcome=Activity.Outcome.APPLIED)
     if _show(namespace, ref, try_vpas=bool(result.changes)):
         activity.close(entry)
-        if result.changes and (snapshots := refused.refused_snapshots(namespace, ref)):
-            Activity.objects.filter(pk=entry.pk).update(reason=refused.findings_of(snapshots[0])[0].message)
+        activity.note_refusals(namespace, refused.refused_snapshots(namespace, ref))
     queue.request(str(cluster.name), "namespace", namespace.name, priority=True)
     return result
 
@@ -200,6 +209,8 @@ class _Action:
         if state is None:
             raise Gone(f"The namespace {namespace.name} no longer exists.")
         guards.check_standby(context.info.standby, values, on_workload=ref is not None)
+        if not context.vpa_installed:
+            guards.check_without_vpa(values)
         workload = None
         if ref is None:
             self._metadata, self._path = state.settings_metadata, kinds.NAMESPACES.path(name=state.name)
@@ -218,7 +229,7 @@ class _Action:
         before, after = activity.difference(ref, self._metadata, settings_metadata)
         warning = manager_warning(self._gateway, self._path, workload, self._metadata, self._edit)
         self.preview = Preview(
-            before, after, _changes(state, ref, context), commands, state, context, namespace, warning
+            before, after, _changes(state, ref, context), commands, state, context, namespace, ref, warning
         )
 
     def check_role(self, actor: Actor) -> None:
@@ -270,6 +281,8 @@ def _commands(namespace: Namespace, ref: Ref | None, edit: Edit) -> list[str]:
 
 def _changes(state: NamespaceState, ref: Ref | None, context: SyncContext) -> tuple[Change, ...]:
     """Plans the VPA changes as if Justright were not standing by, since the other manager follows the settings too."""
+    if not context.vpa_installed:
+        return ()
     flags = context.options.flags
     if context.info.standby:
         instance = context.info.standby.name if context.info.standby.manager == "justright" else flags.instance

@@ -10,8 +10,10 @@ from collectors.kube.reading.managers import manager_of
 from collectors.kube.reading.objects import ApiObject, Meta
 from sizing.patches.managers import managed_by
 from sizing.settings.edits import Edit
-from sizing.values import Json, listed
+from sizing.settings.effective import Flags, for_workload
+from sizing.values import Json, abridged, listed
 from sizing.vpas.model import mapping
+from sizing.vpas.namespaces import NamespaceState
 from sizing.vpas.plan import Change
 from sizing.workloads import SettingsMetadata, Workload
 
@@ -76,3 +78,33 @@ def recommender_warnings(
             yield f"No recommender called {name} was found in this cluster. No advice comes until one runs.{hint}"
         elif recommender.running is False:
             yield f"The recommender {name} is not running. No advice comes from it until it runs."
+
+
+def remaining_mode_warnings(after: Json, state: NamespaceState, changes: Sequence[Change], flags: Flags) -> list[str]:
+    """Names the workloads that a namespace's change to Recommend or Disabled leaves under an active VPA."""
+    if not after.keys() & {"strategy", "update_mode"} or state.settings(flags).update_mode not in (None, "Off"):
+        return []
+    vpas = {vpa.name: vpa for vpa in state.vpas or ()} | {change.vpa.name: change.vpa for change in changes}
+    deleted = {change.vpa.name for change in changes if change.action == "delete"}
+    targets = {vpa.target for vpa in vpas.values() if vpa.active and vpa.name not in deleted}
+    names = sorted(str(workload.ref) for workload in state.workloads if workload.ref in targets)
+    if not names:
+        return []
+    return [
+        f"A VPA goes on setting the pods of {abridged(names)}. "
+        "A workload's own mode overrides the namespace's, and Justright changes no external VPA."
+    ]
+
+
+def dormant_mode_warnings(after: Json, state: NamespaceState, flags: Flags) -> list[str]:
+    """In a cluster without the VPA, warns if the change opts in or uncovers a mode that was set earlier."""
+    if not after.keys() & {"enabled", "strategy", "update_mode"}:
+        return []
+    inherited = state.settings(flags)
+    effective = (for_workload(inherited, workload, flags) for workload in state.workloads)
+    if not any(settings.wish == "yes" and settings.update_mode != "Off" for settings in effective):
+        return []
+    return [
+        "Auto is set here, and has no effect because the VPA is not installed. "
+        "Once it is installed, it can restart or resize pods."
+    ]

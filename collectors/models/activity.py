@@ -16,6 +16,8 @@ class Activity(models.Model):
         UNCONFIRMED = "unconfirmed"
         # The change was made directly in the cluster, with a value that can't be parsed.
         INVALID = "invalid"
+        # The setting was written, but the cluster refused the VPA that it asks for.
+        VPA_REFUSED = "vpa_refused", "Saved, not applied"
 
     at = models.DateTimeField(default=timezone.now, db_index=True)
     user = models.TextField(null=True)  # null for a change that was made in the cluster, and seen by a sync

@@ -144,6 +144,7 @@ class Namespace(Totals):
     terminating = models.BooleanField(default=False)
     managed_vpas = models.IntegerField(default=0)
     adoptable_vpas = models.IntegerField(default=0)
+    active_vpas = models.IntegerField(default=0)  # workloads whose pods a VPA sets
     evicted = models.IntegerField(db_default=0, default=0)
     unhealthy = models.IntegerField(db_default=0, default=0)
     cpu_safe_saving = models.FloatField(null=True)

@@ -9,6 +9,7 @@ from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.values import Finding, Value, digest
 from sizing.workloads import Ref
 
+VPA_ACTIVE = models.Q(update_mode__isnull=False) & ~models.Q(update_mode="Off")
 AT_RISK = models.Q(urgency__lte=2)  # the rows that are in trouble, unset, under or throttled
 
 

@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
-from collectors.models import Activity, Cluster
+from collectors.models import Activity, Cluster, Namespace
 from collectors.models.encoded import encode
+from sizing.advice.in_force import refusals_of, refused_fields
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.settings.keys import SETTINGS, read_own
 from sizing.values import Json
 from sizing.workloads import Ref, SettingsMetadata
 
 _LOOK_BACK = 100  # entries of one object
 _LONGEST_ACTION = timedelta(minutes=2)
+_UNTIL_WRITTEN = timedelta(minutes=15)  # a refusal that comes later has another cause than the change
 
 
 class SettingChange(NamedTuple):
@@ -86,6 +89,30 @@ def seen(cluster: Cluster, setting_changes: Sequence[SettingChange], read_sequen
                     new_entry.outcome, new_entry.reason = Activity.Outcome.INVALID, " ".join(faults)
                 new_entry.seen = True
                 new_entry.save()
+
+
+def note_refusals(namespace: Namespace, snapshots: Iterable[WorkloadSnapshot]) -> None:
+    """Corrects the outcome of the recent changes that the cluster keeps from reaching these workloads' VPAs."""
+    refused = [snapshot for snapshot in snapshots if refusals_of(snapshot)]
+    if not refused:
+        return
+    log = Activity.objects.filter(cluster=namespace.cluster_id, namespace=namespace.name)
+    recent = list(log.filter(at__gt=timezone.now() - _UNTIL_WRITTEN).exclude(outcome=Activity.Outcome.REFUSED))
+    reasons: dict[int, str] = {}
+    for snapshot in refused:
+        for field in refused_fields(snapshot):
+            change = next((change for change in recent if _decides(change, field, snapshot)), None)
+            if change and change.outcome == Activity.Outcome.APPLIED:
+                reasons.setdefault(change.pk, refusals_of(snapshot)[0].message)
+    for pk, reason in reasons.items():
+        log.filter(pk=pk).update(outcome=Activity.Outcome.VPA_REFUSED, reason=reason)
+
+
+def _decides(change: Activity, field: str, snapshot: WorkloadSnapshot) -> bool:
+    ref = snapshot.workload.ref
+    if change.workload is None:
+        return field in change.after and snapshot.settings.origin(field) not in ("workload", "config_sync")
+    return field in change.after and (change.slug, change.workload) == (ref.slug, ref.name)
 
 
 def _cause(recent: Sequence[Activity], field: str, value: object, read_sequence: int) -> Activity | None:

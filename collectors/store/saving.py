@@ -91,6 +91,8 @@ def _write(cluster: Cluster, updates: Sequence[Update], sequence: int) -> None:
     activity.seen(
         cluster, [setting_change for update in updates for setting_change in update.setting_changes], sequence
     )
+    for update in updates:
+        activity.note_refusals(update.namespace, update.snapshots.values())
     entries.write(cluster, [update.ledger for update in updates])
     updates = [update for update in updates if update.changed or update.workloads or update.gone or update.ledger]
     if changed := [update.namespace for update in updates]:

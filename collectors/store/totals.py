@@ -9,6 +9,7 @@ from django.db.models.functions import Cast, Coalesce
 
 from collectors.models import Namespace, Recommendation, Workload
 from collectors.models.encoded import encode
+from collectors.models.workloads import VPA_ACTIVE
 from sizing.advice.verdicts import VERDICTS
 from sizing.values import RESOURCES, TROUBLES, Json
 
@@ -17,6 +18,7 @@ _OF_WORKLOADS: dict[str, Aggregate] = {
     "covered": Count("pk", filter=Q(Exists(Recommendation.objects.filter(workload=OuterRef("pk"), state="ready")))),
     "managed_vpas": Sum("managed_vpas"),
     "adoptable_vpas": Sum("adoptable_vpas"),
+    "active_vpas": Count("pk", filter=Q(Exists(Recommendation.objects.filter(VPA_ACTIVE, workload=OuterRef("pk"))))),
 }
 _OF_ROWS: dict[str, Aggregate] = {
     "containers": Count("pk", filter=~Q(role="stale")),

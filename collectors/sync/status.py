@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from collectors.kube.reading import problems
 from collectors.kube.reading.problems import Problem
-from collectors.models import Cluster
+from collectors.models import Cluster, Recommendation
 from collectors.models.encoded import encode
 from collectors.usage import rounds
 from collectors.usage.prometheus import stored as prometheus
@@ -53,6 +53,8 @@ def note_success(
     no_metrics = {problem.code for problem in noticed} & {"metrics_unavailable"}
     others = [problem for problem in rounds.problems(cluster) if problem.code not in no_metrics]
     others += prometheus.problems(cluster)
+    if not any(problem.code == "vpa_crd_missing" for problem in noticed):
+        others += _settings_without_vpa(cluster)
     found, known = (
         [*noticed, *(replace(one, source="jobs") for one in others + _denied_writes(cluster))],
         cluster.problems,
@@ -79,3 +81,12 @@ def _denied_writes(cluster: Cluster) -> list[Problem]:
         Problem("forbidden", f"{reason}.", "Grant that permission, or run with --read-only.")
         for reason in sorted({found.reason for found in rejections if found.cause == "permission"})
     ]
+
+
+def _settings_without_vpa(cluster: Cluster) -> list[Problem]:
+    """Prometheus advises without the VPA, but it can't stand in for Auto or for a comparison."""
+    asking = Recommendation.objects.filter(cluster=cluster, finding_codes__contains=",field_unsupported,")
+    if cluster.info.support.is_installed or not asking.exists():
+        return []
+    message = "The VerticalPodAutoscaler is not installed, so the settings for Auto or a comparison have no effect."
+    return [Problem("vpa_crd_missing", message, "Install it, or clear them. Each has the finding `field_unsupported`.")]

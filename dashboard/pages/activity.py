@@ -45,7 +45,7 @@ def _log(request: HttpRequest, entries: QuerySet[Activity], context: Json) -> Ht
     context |= {
         "page": page,
         "entries": [(entry, _differences(entry), asked_in(entry)) for entry in page],
-        "outcomes": Activity.Outcome.values,
+        "outcomes": Activity.Outcome.choices,
     }
     return TemplateResponse(request, "activity/table.html" if wants_table(request) else "activity/log.html", context)
 

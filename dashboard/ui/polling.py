@@ -21,6 +21,7 @@ from collectors.models import Cluster, Namespace
 from dashboard.access.scope import scope_of
 from dashboard.ui.answers import render_now
 from dashboard.ui.notices import Notice, notices
+from dashboard.ui.tables import PAGE_SIZE
 from dashboard.ui.wording import ago
 from sizing.values import digest
 
@@ -86,7 +87,7 @@ def page_status_of(
     busy = starting or queue.is_busy([str(candidate.name) for candidate in clusters])
     last_sync = min((candidate.last_sync for candidate in clusters if candidate.last_sync), default=None)
     page_notices, problems = notices(scope, clusters), [scope.problems(candidate) for candidate in all_clusters]
-    latest = shows_activity and scope.activity().order_by("-pk").values_list("pk", "outcome").first()
+    latest = shows_activity and list(scope.activity().order_by("-pk").values_list("pk", "outcome")[:PAGE_SIZE])
     cluster_infos = [(candidate.info_json, candidate.last_deep_sync) for candidate in clusters]
     token = digest((revisions, latest, busy, last_sync and ago(last_sync), page_notices, problems, cluster_infos), 8)
     return PageStatus(

@@ -15,7 +15,7 @@ from sizing.patches.manifests import Patch, file_name, identity, patch_of, templ
 from sizing.patches.selection import Plan
 from sizing.patches.yaml_text import comment, fields, item, json_patch, literal, scalar, under
 from sizing.settings.keys import APPLIED
-from sizing.values import Json, listed
+from sizing.values import Json, abridged
 from sizing.workloads import Hpa, Ref, Workload
 
 INDEX = "kustomization.yaml"
@@ -248,11 +248,7 @@ def _causes(unchanged: Sequence[Plan]) -> str:
         else:
             cause = "are right"
         names_by_cause.setdefault(cause, []).append(plan.snapshot.workload.ref.name)
-    return "; ".join(f"the requests of {_some_of(names)} {cause}" for cause, names in names_by_cause.items())
-
-
-def _some_of(names: Sequence[str]) -> str:
-    return listed(names if len(names) <= 4 else [*names[:3], f"{len(names) - 3:,} other workloads"])
+    return "; ".join(f"the requests of {abridged(names)} {cause}" for cause, names in names_by_cause.items())
 
 
 def _target(ref: Ref, namespace: str) -> str:

@@ -11,7 +11,7 @@ from sizing.values import Finding, Value, digest
 from sizing.vpas import wanted
 from sizing.vpas.model import Vpa
 from sizing.vpas.namespaces import NamespaceState
-from sizing.vpas.support import Support
+from sizing.vpas.support import Support, not_installed
 from sizing.workloads import Ref, Workload
 
 
@@ -76,6 +76,8 @@ def plan(
         gates = (closed_gates or {}).get(workload.ref)
         allowed = replace(support, closed_gates=gates) if gates else support
         needed, findings = _for_workload(workload, settings, vpas, flags, allowed, taken)
+        if namespace.vpas is None and not support.is_installed:
+            findings = not_installed(settings)
         intents.append(Intent(workload, settings, tuple(vpas), findings))
         changes += needed
     for target, vpas in by_target.items():

@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from sizing.values import Finding, Json, Value
+from sizing.settings.effective import Effective
+from sizing.values import Finding, Json, Value, listed
 from sizing.vpas.model import Vpa, policy_entries
 
 
@@ -26,6 +27,7 @@ FEATURES = FIELDS | MODES
 class Support(Value, frozen=True):
     lacking: tuple[str, ...] = ()  # the features that the installed CRD does not have
     closed_gates: tuple[str, ...] = ()
+    is_installed: bool = True  # whether the cluster has the CRD at all
 
     def allows(self, feature: str) -> bool:
         return feature not in FEATURES or (
@@ -40,6 +42,17 @@ class Support(Value, frozen=True):
         else:
             cause = f"the cluster refused it. Start the VPA's components with --feature-gates={gate}=true"
         return Finding("field_unsupported", f"{effect}, because {cause}.")
+
+
+def not_installed(settings: Effective) -> tuple[Finding, ...]:
+    """The findings of a workload whose settings ask for what only a VPA can do, in a cluster without the CRD."""
+    wishes = []
+    if settings.update_mode not in (None, "Off"):
+        wishes.append(f"The mode {settings.update_mode}")
+    if settings.compare_with:
+        wishes.append(f"The comparison with {listed(settings.compare_with)}")
+    cause = "has no effect, because the VPA is not installed. Install it, or clear the setting."
+    return tuple(Finding("field_unsupported", f"{wish} {cause}") for wish in wishes if settings.wish == "yes")
 
 
 def without(policy: Json, fields: set[str]) -> Json:

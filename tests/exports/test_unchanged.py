@@ -42,5 +42,5 @@ def test_an_empty_component_gives_each_workloads_own_reason():
     assert str(refusal.value) == (
         "There is nothing to change in shop: the requests of web are held back (HPA); "
         "the requests of small would save less than was asked for; "
-        "the requests of fine-0, fine-1, fine-2 and 2 other workloads are right."
+        "the requests of fine-0, fine-1, fine-2 and 2 others are right."
     )

@@ -44,7 +44,10 @@ def test_auto_asks_first_and_says_how_many_would_restart(app, kube, visit, shop)
     assert question.rows == ["Change goldilocks-web mode Off → Recreate"]
     assert annotations(kube, "Namespace", "shop") == {}
 
-    assert "Recreate (set here)" in question.press("Confirm").text
+    saved = question.press("Confirm")
+    assert "Recreate (set here, but no workload is in Auto)" in saved.text
+    app.work()
+    assert "Recreate (set here)" in visit(saved.path).text
     app.work()
     assert kube.vpas("shop")["goldilocks-web"]["spec"]["updatePolicy"]["updateMode"] == "Recreate"
 

@@ -93,7 +93,7 @@ def read_cluster_info(
     }
     by_name |= {name: profile.recommender(options.oom_bump) for name, profile in PROFILES.items()}
     info = ClusterInfo(
-        support=Support() if kinds.VPAS in snapshot.absent else discovery.vpa_support(gateway) or previous.support,
+        support=_vpa_support(gateway, snapshot, previous.support),
         custom_kinds=tuple(snapshot.custom_kinds.values()),
         sync_kinds=snapshot.sync_kinds,
         recommenders=tuple(by_name.values()),
@@ -104,3 +104,9 @@ def read_cluster_info(
         {"default", *by_name, *(vpa.recommender for vpa in snapshot.vpas)}, key=lambda name: (name != "default", name)
     )
     return replace(info, recommenders=tuple(map(info.recommender, names)))
+
+
+def _vpa_support(gateway: Gateway, snapshot: ClusterSnapshot, previous: Support) -> Support:
+    if kinds.VPAS in snapshot.absent:
+        return Support(is_installed=False)
+    return discovery.vpa_support(gateway) or replace(previous, is_installed=True)

@@ -96,7 +96,7 @@ def _changes(workload: Workload) -> tuple[SettingsChange, ...]:
         Q(workload=None) | Q(slug=workload.slug, workload=workload.name),
         cluster=namespace.cluster_id,
         namespace=namespace.name,
-        outcome=Activity.Outcome.APPLIED,
+        outcome__in=(Activity.Outcome.APPLIED, Activity.Outcome.VPA_REFUSED),
     ).exclude(_OF_NO_SETTING)
     return tuple(
         SettingsChange(entry.at, entry.user, "workload" if entry.workload else "namespace", entry.before, entry.after)

@@ -20,6 +20,7 @@ class Cluster(Serializer):
     status = s.ChoiceField(models.Cluster.Status.values)
     last_sync = s.DateTimeField(allow_null=True)
     stale = s.BooleanField(help_text="Whether its data is older than it should be.")
+    vpa_installed = s.BooleanField(source="info.support.is_installed", help_text="False if it lacks the VPA's CRD.")
     problems = s.SerializerMethodField()
 
     @extend_schema_field(Problem(many=True))

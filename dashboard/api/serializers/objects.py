@@ -27,6 +27,7 @@ class NamespaceTotals(Totals):
     covered = s.IntegerField(help_text="Workloads with advice.")
     managed_vpas = s.IntegerField()
     adoptable_vpas = s.IntegerField(help_text="VPAs that --adopt would take over.")
+    active_vpas = s.IntegerField(help_text="Workloads whose pods a VPA sets, whatever the namespace's own mode is.")
 
 
 class Placed(Serializer):

@@ -8,9 +8,9 @@ from rest_framework import serializers as s
 
 from collectors.actions import settings as actions
 from collectors.actions.forecast import WorkloadForecast
-from collectors.actions.refused import findings_of
 from dashboard.api.serializers.objects import Namespace, Workload
 from dashboard.rest.serializers import Finding, Forecast, Hazard, Serializer, names, text
+from sizing.advice.in_force import refusals_of
 from sizing.values import Json
 
 
@@ -52,7 +52,7 @@ class _Changed(Serializer):
         refusals = [
             asdict(snapshot.workload.ref) | asdict(finding)
             for snapshot in self.context["refused"]
-            for finding in findings_of(snapshot)
+            for finding in refusals_of(snapshot)
         ]
         return super().to_representation(row) | {"refusals": Refusal(refusals, many=True).data}
 
@@ -82,7 +82,7 @@ class Preview(Serializer):
     held_by_budget = Restart(many=True, help_text="Workloads whose eviction a PodDisruptionBudget refuses just now.")
     cautions = WorkloadHazard(many=True, help_text="Memory limits that would fall, and HPAs on the same resource.")
     unchecked = names(help_text="The kinds that could not be listed, and that the forecast leaves out.")
-    warnings = names(help_text="A recommender is unknown or not running, or a chart also sets this setting.")
+    warnings = names(help_text="Why the change may not have the effect that is meant.")
     commands = names(help_text="The same change with kubectl.")
     note = text(help_text="Why this installation would not write the VPAs itself.")
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
@@ -20,6 +21,7 @@ def page_context(scope: Scope, target: Target) -> Json:
     context = {
         "namespace": target.namespace,
         "level": target.level,
+        "has_prometheus": target.namespace.cluster.name in settings.JUSTRIGHT.prometheus,
         "locked": not scope.actor(target.namespace).may_edit,
     }
     if target.workload:

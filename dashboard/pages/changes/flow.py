@@ -18,6 +18,7 @@ from dashboard.access.scope import scope_of
 from dashboard.pages.changes.previews import Summary, outlook_of, summary_of
 from dashboard.pages.changes.targets import Target, refusals_in
 from dashboard.ui.answers import overlay
+from sizing.advice.in_force import refused_fields
 from sizing.builtin.profiles import PROFILES
 from sizing.values import Finding, Json, digest
 
@@ -78,7 +79,7 @@ def carry_out(
             changed.append(target)
         except ActionError as error:
             failed.append((target, error))
-    refused = [snapshot for target in changed for snapshot in target.refused()] if asked.keys() - PATCH_FIELDS else []
+    refused = [snapshot for target in changed for snapshot in target.refused() if refused_fields(snapshot) & set(asked)]
     return Outcome(None, changed, failed, refusals_in(refused))
 
 

@@ -7,7 +7,6 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_http_methods
 from msgspec.structs import replace
 
-from collectors.actions.refused import findings_of
 from dashboard.access.scope import scope_of
 from dashboard.pages.changes.editor import editor, lock, reloaded, saved
 from dashboard.pages.changes.flow import Outcome, carry_out
@@ -19,6 +18,7 @@ from dashboard.ui.polling import live
 from dashboard.ui.wording import amount
 from sizing.advice import oom
 from sizing.advice.containers import container_states
+from sizing.advice.in_force import refusals_of
 from sizing.quantities import GI, MI, exact_text
 from sizing.recommenders import Recommender
 from sizing.values import Json
@@ -85,7 +85,8 @@ def _containers(target: Target) -> list[str]:
 
 def _context(target: Target, form: PolicyForm) -> Json:
     info, refused = target.namespace.cluster.info, target.refused()
-    recommender = target.snapshot.recommender if target.snapshot else info.recommender(target.effective.recommender)
+    values = in_force(target, refused)
+    recommender = info.recommender(values["recommender"].value)
     names = [str(entry["name"].value() or "") for entry in form.entries]
     built_in, default = recommender.source == "built_in", oom.bump_by(recommender, None, "*")
     inherited = oom.bump_by(recommender, _current_policy(target), "*") if built_in else default
@@ -106,7 +107,7 @@ def _context(target: Target, form: PolicyForm) -> Json:
             (entry, list(_next_kills(target, name, recommender)))
             for entry, name in zip(form.entries, names, strict=True)
         ],
-        "in_force": in_force(target, refused)["resource_policy"],
+        "in_force": values["resource_policy"],
         "refusals": refusals_in(refused),
         "origin": target.effective.origin("resource_policy"),
         "by_hand": _manual_policy(target),
@@ -133,7 +134,7 @@ def _next_kills(target: Target, entry: str, recommender: Recommender) -> Iterato
     # Just after Save the VPA still has the old policy, but is about to get this one.
     writes = not (info.standby or settings.JUSTRIGHT.read_only or settings.JUSTRIGHT.dry_run)
     follows = (
-        writes and snapshot.vpa is not None and snapshot.vpa.name in snapshot.managed and not findings_of(snapshot)
+        writes and snapshot.vpa is not None and snapshot.vpa.name in snapshot.managed and not refusals_of(snapshot)
     )
     named = {item.get("containerName") for item in policy_entries(current)}
     for state in container_states(snapshot):

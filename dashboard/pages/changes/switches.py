@@ -30,6 +30,8 @@ class Switch:
     recommenders: list[Recommender]
     locked: bool  # the person may only look
     mode: str | None  # if it is not Off
+    is_mode_idle: bool  # no VPA has followed the mode
+    others_in_auto: int  # workloads whose pods a VPA sets, although the namespace's mode is not active
     fault: str | None
 
 
@@ -41,6 +43,7 @@ def switch_of(scope: Scope, namespace: Namespace) -> Switch:
         if any(candidate.name == effective.recommender for candidate in known)
         else [Recommender(effective.recommender)]
     )
+    is_active = effective.update_mode not in (None, "Off")
     return Switch(
         namespace=namespace,
         key=f"{cluster.name}/{namespace.name}",
@@ -50,6 +53,8 @@ def switch_of(scope: Scope, namespace: Namespace) -> Switch:
         recommenders=known + chosen,
         locked=not scope.actor(namespace).may_edit,
         mode=None if effective.update_mode == "Off" else effective.update_mode or effective.strategy,
+        is_mode_idle=is_active and namespace.workloads > 0 and not namespace.active_vpas,
+        others_in_auto=0 if is_active else namespace.active_vpas,
         fault=" ".join(finding.message for finding in effective.bad.values()) or None,
     )
 

@@ -4,10 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from collectors.actions.refused import findings_of, refused_snapshots
+from collectors.actions.refused import refused_snapshots
 from collectors.actions.versions import Precondition, version_of
 from collectors.models import Namespace, Workload
 from dashboard.access.scope import Scope
+from sizing.advice.in_force import refusals_of
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.settings.effective import Effective
 from sizing.values import Finding
@@ -54,7 +55,7 @@ def refusals_in(snapshots: Collection[WorkloadSnapshot]) -> list[tuple[str, Find
     return [
         (f"{snapshot.workload.ref.kind} {snapshot.workload.ref.name}", finding)
         for snapshot in snapshots
-        for finding in findings_of(snapshot)
+        for finding in refusals_of(snapshot)
     ]
 
 
