@@ -73,6 +73,17 @@ class Repositories(Value, frozen=True):
     charts: tuple[str, ...] = ()
 
 
+class ServerOptions(Value, frozen=True):
+    """The options that shape what is stored. They are stored too, so none may be a secret."""
+
+    flags: Flags
+    prices: Prices
+    oom_bump: Bump
+    known_recommenders: tuple[str, ...]
+    team_label: str
+    watch_days: float
+
+
 class Options(Value, frozen=True):
     sources: tuple[Source, ...] = ()
     kubeconfig: str | None = None

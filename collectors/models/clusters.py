@@ -51,11 +51,13 @@ class Cluster(models.Model):
     sync_errors = models.BigIntegerField(default=0)
     problems_json = models.TextField(default="[]")
     info_json = models.TextField(db_column="survey_json", default="{}")
+    server_options_json = models.TextField(default="null")  # as of the last sync that was not a one-off command's
     last_read_sequence = models.BigIntegerField(db_column="tickets", default=0)
     info_sequence = models.BigIntegerField(db_column="survey_ticket", db_default=0, default=0)
 
     problems = Decoded("problems_json", list[Problem])
     info = Decoded("info_json", ClusterInfo)
+    server_options: Decoded[options.ServerOptions | None] = Decoded("server_options_json", options.ServerOptions | None)  # type: ignore[arg-type]
     objects = ClusterQuerySet.as_manager()
 
     class Meta:

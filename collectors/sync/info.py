@@ -12,6 +12,7 @@ from collectors.kube.reading.cluster_info import read_cluster_info, with_standby
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster, ClusterCapacity
 from collectors.models.encoded import encode
+from collectors.sync import one_off
 from sizing.pools import Node
 from sizing.values import digest
 
@@ -34,7 +35,10 @@ def store_cluster_info(cluster: Cluster, snapshot: ClusterSnapshot, sequence: in
     cluster.info_json = encode(read_cluster_info(gateway, snapshot, options.current(), cluster.info))
     # Another process may have read the cluster since, and found that Goldilocks now runs there.
     unless_overtaken = Cluster.objects.filter(pk=cluster.pk, info_sequence__lte=sequence)
-    if not unless_overtaken.update(info_json=cluster.info_json, info_sequence=sequence, standby_checked_at=read_at):
+    columns = {"info_json": cluster.info_json, "info_sequence": sequence, "standby_checked_at": read_at}
+    if not options.current().flags.one_off:
+        columns["server_options_json"] = encode(one_off.to_record(options.current()))
+    if not unless_overtaken.update(**columns):
         cluster.refresh_from_db(fields=["info_json"])
     return StoredInfo(is_new or cluster.info_json != before, nodes)
 

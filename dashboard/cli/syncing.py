@@ -6,9 +6,10 @@ import click
 from msgspec.structs import replace
 
 from collectors.kube.gateway import ClusterError
-from collectors.options import Source
+from collectors.options import Options, Source
 from dashboard.cli.startup import chosen, command, start
 from dashboard.config import types
+from sizing.values import listed
 
 _NAMESPACE = click.Option(["--namespace", "-n"], required=True, type=types.Parsed("name", types.namespace))
 
@@ -20,7 +21,7 @@ def sync(**flags: Any) -> None:
     start(
         replace(config, site=replace(config.site, verbosity=config.site.verbosity if config.site.verbosity >= 4 else 0))
     )
-    results = [_sync(source) for source in config.options.sources]
+    results = [_sync(source, config.options) for source in config.options.sources]
     if not all(results):
         raise SystemExit(1)
 
@@ -42,10 +43,23 @@ def _announce(source: Source) -> None:
     click.echo(f"Using {where}.")
 
 
-def _sync(source: Source) -> bool:
+def _complete_options(name: str, given: Options) -> None:
+    from django.conf import settings
+
+    from collectors.kube.connect import gateway_to
+    from collectors.store import identity
+    from collectors.sync import one_off, status
+
+    with status.noting_failure(name):
+        cluster = identity.identify(name, gateway_to(name))
+    settings.JUSTRIGHT = one_off.completed(given, cluster)
+
+
+def _sync(source: Source, given: Options) -> bool:
     from django.db.models import Sum
 
     from collectors.kube.reading.problems import of_error
+    from collectors.sync import one_off
     from collectors.sync.cluster import sync_cluster
     from collectors.usage import rounds
     from collectors.usage.prometheus import stored as prometheus
@@ -53,6 +67,7 @@ def _sync(source: Source) -> bool:
     _announce(source)
     name = source.name
     try:
+        _complete_options(name, given)
         cluster = sync_cluster(name, deep=True, progress=lambda step: click.echo(f"{name}: {step}"))
         changed: set[str] = set()
         new_problems = prometheus.refresh(cluster, changed.update, everything=True)
@@ -64,6 +79,12 @@ def _sync(source: Source) -> bool:
         return False
     for problem in cluster.problems:
         click.echo(f"{name}: {problem.code}: {problem.message} {problem.fix}".strip(), err=True)
+    if kept := one_off.kept_namespaces(cluster, given.flags):
+        names = listed(kept if len(kept) <= 5 else [*kept[:4], f"{len(kept) - 4:,} more namespaces"])
+        click.echo(
+            f"{name}: the VPAs of {names} are kept, since a flag that this command lacks may have made them. "
+            "`justright delete-vpas` removes them."
+        )
     totals = cluster.namespaces.aggregate(found=Sum("workloads", default=0), vpas=Sum("managed_vpas", default=0))
     click.echo(
         f"{name}: {cluster.status}. {cluster.namespaces.count():,} namespaces, {totals['found']:,} workloads and "
@@ -84,6 +105,7 @@ def _switch(name: str, flags: dict[str, Any], *, enabled: bool) -> None:
     from collectors.sync.reconcile import describe
     from dashboard.access.people import local_user
 
+    _complete_options(config.options.sources[0].name, config.options)
     # Only the whole cluster shows whether Goldilocks runs, but no other namespace may be touched.
     cluster = sync_cluster(config.options.sources[0].name, write=False)
     namespace = cluster.namespaces.filter(name=name).first()

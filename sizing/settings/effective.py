@@ -28,6 +28,13 @@ _STRICTEST: Json = {"hold": "all", "allow_burstable": False, "max_step": 0}
 _REPLACING = ("recommender", "min_replicas", "resource_policy", "compare_with", "propose", *_STRICTEST)
 
 
+class OneOff(Value, frozen=True):
+    """Why namespaces were enabled when a command that syncs once began, as far as its database knows."""
+
+    enabled_by_flag: frozenset[str] = frozenset()
+    enabled_by_label: frozenset[str] = frozenset()
+
+
 class Flags(Value, frozen=True):
     """The command-line flags that affect the rules."""
 
@@ -38,6 +45,10 @@ class Flags(Value, frozen=True):
     exclude_namespaces: tuple[str, ...] = ()
     ignore_controller_kind: tuple[str, ...] = ()
     exclude_containers: tuple[str, ...] = ()
+    one_off: OneOff | None = None  # set if the flags are those of a command that may lack some of the server's
+
+    def decides(self, namespace: str) -> bool:
+        return self.on_by_default or namespace in self.include_namespaces or namespace in self.exclude_namespaces
 
 
 class Effective(Value, frozen=True):
@@ -68,8 +79,11 @@ def for_namespace(name: str, own: Own, flags: Flags) -> Effective:
         effective.origins["exclude_containers"] = "flag"
     if own.mentions("enabled"):
         enabled, effective.origins["enabled"] = bool(own.enabled), "namespace"
-    elif name in flags.include_namespaces or name in flags.exclude_namespaces or flags.on_by_default:
+    elif flags.decides(name):
         enabled = name in flags.include_namespaces or name not in flags.exclude_namespaces
+        effective.origins["enabled"] = "flag"
+    elif flags.one_off and name in flags.one_off.enabled_by_flag:
+        enabled = True
         effective.origins["enabled"] = "flag"
     else:
         enabled = False

@@ -1,7 +1,7 @@
 """Comparing the VPAs that a namespace has with those that it should have."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
@@ -67,66 +67,126 @@ def plan(
     by_target: dict[Ref, list[Vpa]] = defaultdict(list)
     for vpa in namespace.vpas or ():
         by_target[vpa.target].append(vpa)
-    taken = {vpa.name for vpa in namespace.vpas or ()}
+    taken_names = {vpa.name for vpa in namespace.vpas or ()}
     inherited = namespace.settings(flags)
     intents: list[Intent] = []
     changes: list[Change] = []
     for workload in namespace.workloads:
-        settings, vpas = for_workload(inherited, workload, flags), by_target.pop(workload.ref, [])
+        intent = Intent(workload, for_workload(inherited, workload, flags), tuple(by_target.pop(workload.ref, ())))
+        if _may_be_wanted_by_missing_flag(namespace.name, intent, flags):
+            intent = replace(intent, settings=replace(intent.settings, wish="hold"))
         gates = (closed_gates or {}).get(workload.ref)
         allowed = replace(support, closed_gates=gates) if gates else support
-        needed, findings = _for_workload(workload, settings, vpas, flags, allowed, taken)
+        needed, findings = _for_workload(intent, flags, allowed, taken_names)
         if namespace.vpas is None and not support.is_installed:
-            findings = not_installed(settings)
-        intents.append(Intent(workload, settings, tuple(vpas), findings))
+            findings = not_installed(intent.settings)
+        intents.append(replace(intent, findings=findings) if findings else intent)
         changes += needed
-    for target, vpas in by_target.items():
-        if target not in namespace.unknown:
-            changes += [Change(vpa, "delete") for vpa in vpas if is_ours(vpa, flags)]
+    orphans = (vpa for target, vpas in by_target.items() if target not in namespace.unknown for vpa in vpas)
+    changes += [Change(vpa, "delete") for vpa in orphans if is_ours(vpa, flags)]
+    return Plan(tuple(intents), _writable(changes, namespace, inherited, flags))
+
+
+def _writable(
+    changes: list[Change], namespace: NamespaceState, settings: Effective, flags: Flags
+) -> tuple[Change, ...]:
     if namespace.vpas is None or namespace.terminating:
-        return Plan(tuple(intents), ())
-    return Plan(tuple(intents), tuple(change for change in changes if not change.vpa.deleting))
+        return ()
+    if settings.origin("enabled") == "flag" and not flags.decides(namespace.name):
+        # Another process's flag enabled the namespace, perhaps in a dry run. New VPAs are left to that process.
+        changes = [change for change in changes if change.action != "create"]
+    return tuple(change for change in changes if not change.vpa.deleting)
+
+
+def _may_be_wanted_by_missing_flag(namespace: str, intent: Intent, flags: Flags) -> bool:
+    """Whether the workload has a VPA, and all that speaks against it is that its namespace has no label."""
+    if flags.one_off is None or namespace in flags.one_off.enabled_by_label:
+        return False
+    if intent.settings.origin("enabled") != "default" or not any(is_ours(vpa, flags) for vpa in intent.vpas):
+        return False
+    if_enabled = replace(intent.settings, enabled=True)
+    return intent.settings.wish == "no" and for_workload(if_enabled, intent.workload, flags).wish != "no"
 
 
 def _for_workload(
-    workload: Workload, settings: Effective, vpas: Sequence[Vpa], flags: Flags, support: Support, taken: set[str]
+    intent: Intent, flags: Flags, support: Support, taken_names: set[str]
 ) -> tuple[list[Change], tuple[Finding, ...]]:
-    ours = [vpa for vpa in vpas if is_ours(vpa, flags)]
+    settings = intent.settings
     if settings.wish == "no":
-        return [Change(vpa, "delete") for vpa in ours], ()
-    invalid = {"enabled", "strategy"} & settings.bad.keys()
-    if settings.wish == "hold" and (not invalid or (workload.sync_object and not workload.sync_object.readable)):
+        return [Change(vpa, "delete") for vpa in intent.vpas if is_ours(vpa, flags)], ()
+    if settings.wish == "hold" and not _must_be_put_to_rest(intent):
         return [], ()
-    if flags.adopt and settings.wish == "yes":
-        has_main = any(vpa.compares is None for vpa in ours)
-        adoptable = [vpa for vpa in vpas if is_adoptable(vpa, flags)]
-        ours += [vpa for vpa in adoptable if vpa.compares]
-        ours += [] if has_main else [vpa for vpa in adoptable if not vpa.compares][:1]
-
-    def start(base: str, identity: object) -> Vpa:
-        name = wanted.free_name(base, identity, taken)
-        taken.add(name)
-        return wanted.blank(name, workload.ref)
-
-    current = next((vpa for vpa in ours if vpa.compares is None), None)
-    pairs: list[tuple[Vpa | None, Vpa]] = []
-    findings: tuple[Finding, ...] = ()
-    if current or (settings.wish == "yes" and all(vpa.compares for vpa in vpas)):
-        base = current or start(f"goldilocks-{workload.ref.name}", workload.ref)
-        main = wanted.main_vpa(base, workload, settings, support, flags.instance)
-        # Of two active VPAs the older wins, so ours could override one that came with the workload's chart.
-        has_active_rival = any(vpa.active and vpa not in ours for vpa in vpas)
-        pairs, findings = [(current, wanted.at_rest(main.vpa) if has_active_rival else main.vpa)], main.findings
-        extras = {vpa.compares: vpa for vpa in reversed(ours) if vpa.compares}
-        frozen = settings.wish == "hold" or "compare_with" in settings.bad
-        # Two VPAs of one recommender share its histograms, so a second adds nothing and could alter the main one.
-        for name in (name for name in (extras if frozen else settings.compare_with) if name != main.vpa.recommender):
-            spelled = name.lower().replace("_", "-").replace(".", "-")
-            base = extras.get(name) or start(f"compare-{spelled}-{workload.ref.name}", (workload.ref, name))
-            pairs.append((extras.get(name), wanted.comparison_vpa(base, workload, main.vpa, name, flags.instance)))
-
-    kept = {before.name for before, _ in pairs if before}
-    changes = [Change(after, "change" if before else "create", before) for before, after in pairs if before != after]
+    managed = _managed_vpas(intent, flags)
+    main = _main_vpa(intent, managed, flags, support, taken_names)
+    vpas = [main.vpa, *_comparison_vpas(intent, managed, main.vpa, flags, taken_names)] if main else []
+    existing = {vpa.name: vpa for vpa in managed}
+    changes = []
+    for vpa in vpas:
+        before = existing.pop(vpa.name, None)
+        if before != vpa:
+            changes.append(Change(vpa, "change" if before else "create", before))
     if settings.wish == "yes":
-        changes += [Change(vpa, "delete") for vpa in ours if vpa.name not in kept and is_ours(vpa, flags)]
-    return changes, findings
+        changes += [Change(vpa, "delete") for vpa in existing.values() if is_ours(vpa, flags)]
+    return changes, main.findings if main else ()
+
+
+def _must_be_put_to_rest(intent: Intent) -> bool:
+    """An invalid switch or strategy creates and deletes nothing, but the VPA must stop resizing pods."""
+    sync_object = intent.workload.sync_object
+    if sync_object and not sync_object.readable:
+        return False
+    return "enabled" in intent.settings.bad or "strategy" in intent.settings.bad
+
+
+def _managed_vpas(intent: Intent, flags: Flags) -> list[Vpa]:
+    """Returns the workload's VPAs that are ours, and then those that are adopted now."""
+    managed = [vpa for vpa in intent.vpas if is_ours(vpa, flags)]
+    if not flags.adopt or intent.settings.wish != "yes":
+        return managed
+    adoptable = [vpa for vpa in intent.vpas if is_adoptable(vpa, flags)]
+    managed += [vpa for vpa in adoptable if vpa.compares]
+    if _first_main(managed) is None and (main := _first_main(adoptable)):
+        managed.append(main)
+    return managed
+
+
+def _first_main(vpas: Sequence[Vpa]) -> Vpa | None:
+    return next((vpa for vpa in vpas if vpa.compares is None), None)
+
+
+def _main_vpa(
+    intent: Intent, managed: Sequence[Vpa], flags: Flags, support: Support, taken_names: set[str]
+) -> wanted.Wanted | None:
+    """Returns None if we have no main VPA, and may not create one."""
+    ref = intent.workload.ref
+    current = _first_main(managed)
+    if current is None:
+        if intent.settings.wish != "yes" or _first_main(intent.vpas):
+            return None
+        current = _new_vpa(f"goldilocks-{ref.name}", ref, ref, taken_names)
+    main = wanted.main_vpa(current, intent.workload, intent.settings, support, flags.instance)
+    # Of two active VPAs the older wins, so ours could override one that came with the workload's chart.
+    if any(vpa.active and vpa not in managed for vpa in intent.vpas):
+        return replace(main, vpa=wanted.at_rest(main.vpa))
+    return main
+
+
+def _comparison_vpas(
+    intent: Intent, managed: Sequence[Vpa], main: Vpa, flags: Flags, taken_names: set[str]
+) -> Iterator[Vpa]:
+    ref = intent.workload.ref
+    existing = {vpa.compares: vpa for vpa in reversed(managed) if vpa.compares}
+    is_frozen = intent.settings.wish == "hold" or "compare_with" in intent.settings.bad
+    for recommender in existing if is_frozen else intent.settings.compare_with:
+        # Two VPAs of one recommender share its histograms, so a second adds nothing and could alter the main one.
+        if recommender == main.recommender:
+            continue
+        name = f"compare-{recommender.lower().replace('_', '-').replace('.', '-')}-{ref.name}"
+        current = existing.get(recommender) or _new_vpa(name, (ref, recommender), ref, taken_names)
+        yield wanted.comparison_vpa(current, intent.workload, main, recommender, flags.instance)
+
+
+def _new_vpa(preferred_name: str, identity: object, target: Ref, taken_names: set[str]) -> Vpa:
+    name = wanted.free_name(preferred_name, identity, taken_names)
+    taken_names.add(name)
+    return wanted.blank(name, target)
