@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from collectors.advice.snapshots import SyncContext, with_capacity
+from collectors.advice.stored_state import node_sizes
 from collectors.models import Namespace
-from collectors.store.snapshots import SyncContext, with_capacity
-from collectors.store.stored_state import node_sizes
 from sizing.advice.forecast import Forecast, forecast, updating_vpa
 from sizing.advice.hazards import Claims, sharing_quotas
 from sizing.advice.snapshot import WorkloadSnapshot

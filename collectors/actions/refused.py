@@ -8,9 +8,9 @@ from itertools import islice
 
 from django.db.models import Q
 
+from collectors.advice.snapshots import SyncContext
 from collectors.kube.gateway import Gateway
 from collectors.models import Namespace
-from collectors.store.snapshots import SyncContext
 from collectors.sync import reconcile
 from collectors.sync.namespace import MAX_ROUNDS
 from sizing.advice.in_force import REFUSAL_CODES, refusals_of

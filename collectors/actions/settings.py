@@ -19,6 +19,7 @@ from collectors.actions.warnings import (
     recommender_warnings,
     remaining_mode_warnings,
 )
+from collectors.advice.snapshots import SyncContext
 from collectors.jobs import queue
 from collectors.kube import gateway as cluster_errors
 from collectors.kube import kinds
@@ -28,7 +29,6 @@ from collectors.kube.reading.lists import decode
 from collectors.kube.reading.objects import Named
 from collectors.models import Activity, Cluster, Namespace
 from collectors.store import activity, identity, saving
-from collectors.store.snapshots import SyncContext
 from collectors.sync.namespace import read_namespace
 from sizing.settings.edits import Edit, InvalidSettings, clean, edit_for
 from sizing.settings.keys import SETTINGS, settings_metadata_of

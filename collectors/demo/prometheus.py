@@ -11,8 +11,8 @@ from random import Random
 from collectors.demo import past, usage
 from collectors.demo.catalogue import APPS, PROMETHEUS_URL
 from collectors.demo.shapes import App, Container, amounts
-from collectors.usage.prometheus.kills import PastKill
-from collectors.usage.prometheus.reader import Tracked
+from collectors.prometheus.kills import PastKill
+from collectors.prometheus.reader import Tracked
 from sizing.builtin.aggregate import DAY, HOUR, MAX_SAMPLE_SECONDS
 from sizing.builtin.history import STEP, ContainerHistory
 from sizing.quantities import MI

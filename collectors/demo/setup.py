@@ -11,7 +11,7 @@ from collectors.models import HistoryPoint
 from collectors.models.history import HistoryCursor
 from collectors.sync import reconcile
 from collectors.sync.cluster import sync_cluster
-from collectors.usage.prometheus import stored
+from collectors.usage import histories
 
 
 def prepare(name: str) -> None:
@@ -19,14 +19,14 @@ def prepare(name: str) -> None:
     if not ((source := options.current().source(name)) and source.sample):
         raise TypeError(f"{name} is a real cluster, and must not be given a made-up past.")
     connect.IN_MEMORY[name] = gateway = sample_cluster()
-    stored.IN_MEMORY[name] = partial(SamplePrometheus, gateway.started)
+    histories.IN_MEMORY[name] = partial(SamplePrometheus, gateway.started)
     # The sample refuses one VPA on purpose, which is no reason to greet people with a warning.
     reconcile.log.disabled = True
     try:
         cluster = sync_cluster(name)
     finally:
         reconcile.log.disabled = False
-    stored.refresh(cluster, lambda namespaces: None, everything=True)
+    histories.refresh(cluster, lambda namespaces: None, everything=True)
     ledger.seed(cluster, gateway.started)
     # The past must lead to the advice that rests on Prometheus and its OOM kills too, so its end is recorded again.
     HistoryPoint.objects.filter(cluster=cluster).delete()

@@ -11,8 +11,8 @@ from collectors.kube.reading.lists import decode
 from collectors.kube.reading.objects import ApiObject
 from collectors.kube.reading.problems import WEBHOOKS
 from collectors.options import Options, Prometheus
+from collectors.prometheus.discovery import AUTO, SERVICES
 from collectors.usage.metrics import POD_METRICS
-from collectors.usage.prometheus.discovery import AUTO, SERVICES
 from sizing.values import Json, Value
 
 REVIEWS = Kind("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")

@@ -6,12 +6,12 @@ from datetime import datetime
 from collectors.doctor.results import Result, result_of
 from collectors.kube.gateway import Gateway
 from collectors.options import Prometheus
-from collectors.usage.prometheus import discovery
-from collectors.usage.prometheus.client import Unavailable
-from collectors.usage.prometheus.one_cluster import check_running
-from collectors.usage.prometheus.owners import Owners, list_pods
-from collectors.usage.prometheus.queries import MEMORY_METRIC, Queries, Scope
-from collectors.usage.prometheus.reader import batches, no_samples, series_count
+from collectors.prometheus import discovery
+from collectors.prometheus.client import Unavailable
+from collectors.prometheus.one_cluster import check_running
+from collectors.prometheus.owners import Owners, list_pods
+from collectors.prometheus.queries import MEMORY_METRIC, Queries, Scope
+from collectors.prometheus.reader import batches, no_samples, series_count
 from sizing.advice.snapshot import confidence_of
 from sizing.builtin.aggregate import HOUR
 from sizing.builtin.history import HISTORY_DAYS

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from django.db import transaction
 from django.utils import timezone
 
+from collectors.advice.stored_state import active_resizes
 from collectors.models import Cluster, Namespace, bulk
 from collectors.models.clusters import Tombstone
 from collectors.store import changes
 from collectors.store.ledger import accounts, entries
-from collectors.store.stored_state import active_resizes
 
 
 def rows_for(cluster: Cluster, names: Sequence[str], read_sequence: int) -> dict[str, Namespace]:

@@ -1,8 +1,8 @@
 """From a workload's case to its rows in the database."""
 
+from collectors.advice.handover import recommenders_of
 from collectors.models import Namespace, Recommendation, Workload
 from collectors.models.encoded import encode
-from collectors.store.handover import recommenders_of
 from sizing.advice.assess import Assessment, Row, assess
 from sizing.advice.containers import ContainerState
 from sizing.advice.snapshot import WorkloadSnapshot

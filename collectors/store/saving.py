@@ -10,11 +10,11 @@ from datetime import datetime
 from django.db import transaction
 from django.utils import timezone
 
+from collectors.advice.snapshots import PlannedNamespace, SyncContext
 from collectors.jobs import queue
 from collectors.models import Cluster, Eviction, Namespace, OomKill, Recommendation, Workload, bulk
 from collectors.store import activity, changes, presence, totals
 from collectors.store.ledger import accounts, entries
-from collectors.store.snapshots import PlannedNamespace, SyncContext
 from collectors.store.updates import OWN_FIELDS, Read, Update, prepare
 
 BATCH = 400  # workloads in one transaction, unless one namespace has more

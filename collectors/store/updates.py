@@ -10,15 +10,15 @@ from typing import NamedTuple
 from django.db.models import Q
 from msgspec.structs import asdict
 
+from collectors.advice.handover import recommenders_of
+from collectors.advice.snapshots import PlannedNamespace, StoredState, SyncContext, snapshots
+from collectors.advice.stored_state import load_stored_state
 from collectors.models import Cluster, Eviction, Namespace, OomKill, Workload, WorkloadChange, workload_key
 from collectors.models.encoded import encode
 from collectors.priority import yielding
 from collectors.store import activity, changes, rows
-from collectors.store.handover import recommenders_of
 from collectors.store.ledger.entries import Entries
 from collectors.store.ledger.follower import Follower
-from collectors.store.snapshots import PlannedNamespace, StoredState, SyncContext, snapshots
-from collectors.store.stored_state import load_stored_state
 from sizing.advice.snapshot import OOM_WINDOW, WorkloadSnapshot
 from sizing.outcomes.resizes import Resize
 from sizing.values import Json, digest

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from collectors import options
+from collectors.advice.snapshots import PlannedNamespace
 from collectors.jobs import clock
 from collectors.kube import kinds
 from collectors.kube.connect import gateway_to
@@ -18,14 +19,13 @@ from collectors.models import Cluster
 from collectors.store import identity, presence, saving
 from collectors.store.history.prune import prune
 from collectors.store.history.record import record
-from collectors.store.snapshots import PlannedNamespace
 from collectors.sync import status
 from collectors.sync.info import check_standby, store_cluster_info
 from collectors.sync.namespace import context_of, log_skipped, sync_namespace
 from collectors.sync.pools import store_pools
 from collectors.sync.sources import store_sources
 from collectors.usage import checkpoints, rounds
-from collectors.usage.prometheus import stored as prometheus
+from collectors.usage import histories as prometheus
 from sizing.vpas.refusals import Refusals
 
 

@@ -13,8 +13,8 @@ from collectors.priority import foreground
 from collectors.sync.info import check_standby
 from collectors.sync.namespace import sync_namespace
 from collectors.sync.status import noting_failure
+from collectors.usage import histories as prometheus
 from collectors.usage import rounds
-from collectors.usage.prometheus import stored as prometheus
 
 ROUND_SECONDS = 60
 QUICK_RETRIES = 3

@@ -9,6 +9,7 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from collectors import options
+from collectors.advice.snapshots import SyncContext
 from collectors.jobs import queue
 from collectors.kube import kinds
 from collectors.kube.connect import gateway_to
@@ -19,7 +20,6 @@ from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster, Job
 from collectors.store import identity, presence, saving
 from collectors.store.history.record import record
-from collectors.store.snapshots import SyncContext
 from collectors.sync import reconcile
 from sizing.vpas.namespaces import NamespaceState
 from sizing.vpas.plan import Change

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
+from collectors.advice.snapshots import SampleHistory, StoredState, SyncContext, snapshots
 from collectors.kube import kinds
 from collectors.kube.api_server import ApiServer
 from collectors.kube.gateway import ClusterError, Gateway, NotFound
@@ -15,7 +16,6 @@ from collectors.kube.reading.cluster_info import ClusterInfo, read_cluster_info
 from collectors.kube.reading.discovery import cluster_uid
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.options import Options, Source
-from collectors.store.snapshots import SampleHistory, StoredState, SyncContext, snapshots
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.nodes import NodeSizes
 from sizing.vpas.namespaces import NamespaceState

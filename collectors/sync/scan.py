@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
+from collectors.advice.snapshots import Recorded, Scanning, StoredState, SyncContext, snapshots
 from collectors.kube import kinds
 from collectors.kube.api_server import ApiServer
 from collectors.kube.gateway import ClusterError, Forbidden, Gateway, NotFound
@@ -15,11 +16,10 @@ from collectors.kube.reading.discovery import cluster_uid
 from collectors.kube.reading.readers import NamespaceInfo
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.options import Options, Prometheus, Source
-from collectors.store.snapshots import Recorded, Scanning, StoredState, SyncContext, snapshots
+from collectors.prometheus import discovery, kills
+from collectors.prometheus.owners import NO_OWNER, Pods
+from collectors.prometheus.reader import Reader, Tracked, batches, no_samples, series_count
 from collectors.sync.offline import LoadStoredState, OfflineRead, add_confidence
-from collectors.usage.prometheus import discovery, kills
-from collectors.usage.prometheus.owners import NO_OWNER, Pods
-from collectors.usage.prometheus.reader import Reader, Tracked, batches, no_samples, series_count
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.builtin.history import History
 from sizing.nodes import NodeSizes

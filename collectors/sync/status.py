@@ -13,8 +13,8 @@ from collectors.kube.reading import problems
 from collectors.kube.reading.problems import Problem
 from collectors.models import Cluster, Recommendation
 from collectors.models.encoded import encode
+from collectors.usage import histories as prometheus
 from collectors.usage import rounds
-from collectors.usage.prometheus import stored as prometheus
 
 log = logging.getLogger(__name__)
 

@@ -9,13 +9,13 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from collectors import options
+from collectors.advice.snapshots import SyncContext
 from collectors.kube.connect import gateway_to
 from collectors.kube.gateway import Forbidden, Gateway, NotFound, Unreachable
 from collectors.kube.reading.problems import Problem
 from collectors.models import Cluster, Learning, Round, Usage, Workload, workload_key
 from collectors.models.encoded import encode
 from collectors.store import identity
-from collectors.store.snapshots import SyncContext
 from collectors.usage import checkpoints
 from collectors.usage.aggregator import Aggregator
 from collectors.usage.metrics import Measured, ServedVpa, read_samples, read_served, scopes_for

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from django.utils import timezone
 from msgspec.structs import replace
 
+from collectors.advice.snapshots import PlannedNamespace
 from collectors.kube import kinds
 from collectors.kube.connect import gateway_to
 from collectors.kube.gateway import ClusterError
@@ -13,7 +14,6 @@ from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster
 from collectors.store import identity, saving
 from collectors.store.history.record import record
-from collectors.store.snapshots import PlannedNamespace
 from collectors.sync.namespace import context_of, log_skipped
 from collectors.watch.touched import Touched, narrow
 from sizing.vpas.refusals import Refusals

@@ -14,9 +14,9 @@ from collectors.gitops.sources.finder import sources_of
 from collectors.gitops.values import CannotEdit, Skip, Source, Wanted
 from collectors.kube.api_server import ApiServer
 from collectors.kube.gateway import ClusterError, NotFound
+from collectors.prometheus.client import Unavailable
 from collectors.sync import scan as scanning
 from collectors.sync.offline import OfflineRead, read_offline
-from collectors.usage.prometheus.client import Unavailable
 from dashboard.cli import selecting, unsaved
 from dashboard.cli.scan import NAMESPACES, progress_on_stderr
 from dashboard.cli.startup import chosen, command

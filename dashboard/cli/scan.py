@@ -12,9 +12,9 @@ from typing import Any
 import click
 
 from collectors.kube.gateway import ClusterError
+from collectors.prometheus.client import Unavailable
 from collectors.sync import scan as scanning
 from collectors.sync.offline import OfflineRead
-from collectors.usage.prometheus.client import Unavailable
 from dashboard.cli import selecting, unsaved
 from dashboard.cli.startup import chosen, command
 from dashboard.config import prometheus, types

@@ -61,8 +61,8 @@ def _sync(source: Source, given: Options) -> bool:
     from collectors.kube.reading.problems import of_error
     from collectors.sync import one_off
     from collectors.sync.cluster import sync_cluster
+    from collectors.usage import histories as prometheus
     from collectors.usage import rounds
-    from collectors.usage.prometheus import stored as prometheus
 
     _announce(source)
     name = source.name

@@ -10,7 +10,7 @@ import django
 from django.conf import settings
 from django.db import DatabaseError
 
-from collectors.store.snapshots import StoredState
+from collectors.advice.snapshots import StoredState
 from collectors.sync.offline import OfflineRead
 from dashboard.config import storage
 from dashboard.config.choice import Choice
@@ -38,8 +38,8 @@ def start_with_database(config: Choice) -> bool:
 
 def load_stored_state(uid: str, states: Sequence[NamespaceState], stored_states: Mapping[str, StoredState]) -> None:
     """Adds the stored resizes, OOM kills and evictions. A pod shows only its last kill, and takes it along."""
+    from collectors.advice.stored_state import active_resizes, add_kills
     from collectors.models import Cluster, workload_key
-    from collectors.store.stored_state import active_resizes, add_kills
 
     names, now = [state.name for state in states], datetime.now(UTC)
     try:

@@ -10,10 +10,10 @@ from django.utils import timezone
 from drf_spectacular.generators import SchemaGenerator
 
 from collectors import options
+from collectors.advice.snapshots import SyncContext
 from collectors.kube.reading.cluster_info import ClusterInfo
 from collectors.models import Cluster, Namespace, workload_key
 from collectors.store import saving
-from collectors.store.snapshots import SyncContext
 from collectors.store.updates import Read, Update
 
 SHOP = "clusters/test/namespaces/shop/"

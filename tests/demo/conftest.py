@@ -5,7 +5,7 @@ from collectors.demo.gateway import sample_cluster
 from collectors.demo.setup import prepare
 from collectors.kube import connect
 from collectors.options import Prometheus, Source
-from collectors.usage.prometheus import stored
+from collectors.usage import histories
 from tests.fixtures import App
 
 
@@ -15,7 +15,7 @@ def sample(db, settings, monkeypatch):
     app = App(settings, None)
     app.configure(sources=(Source("test", sample=True),))
     monkeypatch.setitem(connect.IN_MEMORY, "test", sample_cluster())
-    monkeypatch.setattr(stored, "IN_MEMORY", {})
+    monkeypatch.setattr(histories, "IN_MEMORY", {})
     return app
 
 

@@ -32,9 +32,9 @@ from collectors.models import (
     UsageHistory,
     Workload,
 )
+from collectors.prometheus.reader import Tracked
 from collectors.store.history import read
 from collectors.store.history.record import FIGURES, TOTALS
-from collectors.usage.prometheus.reader import Tracked
 from dashboard.evidence.usage import of as usage_of
 from sizing.advice.containers import State
 from sizing.advice.forecast import Action, forecast

@@ -9,7 +9,7 @@ from collectors.gitops.forges import api as forge
 from collectors.kube import api_server
 from collectors.kube.gateway import Unreachable
 from collectors.options import Prometheus, Source
-from collectors.usage.prometheus import client
+from collectors.prometheus import client
 from dashboard.access import oidc
 from tests.support.trickle import STARTS, trickling
 

@@ -7,12 +7,12 @@ from itertools import count
 import pytest
 from django.utils import timezone
 
+from collectors.advice.stored_state import active_resizes
 from collectors.kube import api_server
 from collectors.ledger import savings
 from collectors.models import Account, Resize, Workload
 from collectors.options import Options
 from collectors.store.ledger.entries import position_in
-from collectors.store.stored_state import active_resizes
 from collectors.sync.offline import read_offline
 from tests.fixtures import ENABLED
 from tests.support.client import ApiError

@@ -8,9 +8,9 @@ from django.urls import reverse
 from django.utils import timezone
 
 from collectors.models import Job, OomKill, Usage, UsageHistory
-from collectors.usage import rounds
-from collectors.usage.prometheus import late, stored
-from collectors.usage.prometheus.client import Client
+from collectors.prometheus import late
+from collectors.prometheus.client import Client
+from collectors.usage import histories, rounds
 from tests.api.support import SHOP
 from tests.builtin.test_round import BALANCED, CHOICE, VPA
 from tests.prometheus.shop import DAY, HOUR
@@ -179,7 +179,7 @@ def test_peak_that_arrives_late_or_just_now_is_not_missed(shop, app):
 def test_new_workload_is_read_alone_and_nothing_is_read_before_it_is_due(shop, app, ranges):
     shop.deploy()
     shop.sync()
-    assert not stored.is_due(app.cluster)
+    assert not histories.is_due(app.cluster)
     ranges.clear()
     shop.deploy("cart")
     app.run("namespace", "shop")
@@ -207,7 +207,7 @@ def test_outage_is_a_problem_and_the_last_advice_stays(shop, app, kube, client):
     assert "This advice is old" in client.get(f"/api/v1/{WEB}patch/").text
 
     shop.store.start()
-    assert stored.is_due(app.cluster)
+    assert histories.is_due(app.cluster)
     shop.sync()
     assert (app.problems, app.row("shop", "web").reason) == ({}, None)
 

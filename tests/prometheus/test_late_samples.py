@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from collectors.usage.prometheus import late
-from collectors.usage.prometheus.client import Client
+from collectors.prometheus import late
+from collectors.prometheus.client import Client
 from sizing.builtin.aggregate import UsageAggregate
 from sizing.builtin.history import History
 from sizing.builtin.rule import learn

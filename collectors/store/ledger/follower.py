@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from collectors.advice.snapshots import StoredState, SyncContext
+from collectors.advice.stored_state import active_resizes
 from collectors.models import Cluster, Namespace, Resize, Workload
 from collectors.store.ledger.entries import Entries, position_in
 from collectors.store.ledger.rows import fill, new_row
-from collectors.store.snapshots import StoredState, SyncContext
-from collectors.store.stored_state import active_resizes
 from sizing.advice.snapshot import OOM_WINDOW, WorkloadSnapshot
 from sizing.outcomes import following
 from sizing.outcomes.observation import Clock, Observation

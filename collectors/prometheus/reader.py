@@ -12,13 +12,13 @@ from functools import partial
 
 from collectors.options import Prometheus
 from collectors.priority import in_thread, yielding
-from collectors.usage.prometheus import late
-from collectors.usage.prometheus import queries as promql
-from collectors.usage.prometheus.client import Client, Unavailable
-from collectors.usage.prometheus.kills import PastKill, read_kills
-from collectors.usage.prometheus.one_cluster import check_running
-from collectors.usage.prometheus.owners import Owners, Pods
-from collectors.usage.prometheus.queries import Key, Matrix, Queries, Scope
+from collectors.prometheus import late
+from collectors.prometheus import queries as promql
+from collectors.prometheus.client import Client, Unavailable
+from collectors.prometheus.kills import PastKill, read_kills
+from collectors.prometheus.one_cluster import check_running
+from collectors.prometheus.owners import Owners, Pods
+from collectors.prometheus.queries import Key, Matrix, Queries, Scope
 from sizing.builtin.aggregate import DAY, HOUR
 from sizing.builtin.history import STEP, THROTTLING_WINDOW, ContainerHistory, History
 from sizing.pod_names import name_prefixes

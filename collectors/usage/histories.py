@@ -17,12 +17,12 @@ from collectors.kube.reading.problems import Problem
 from collectors.models import Cluster, OomKill, PrometheusStatus, UsageHistory, Workload, bulk
 from collectors.models.encoded import encode
 from collectors.options import Prometheus
+from collectors.prometheus import discovery, kills
+from collectors.prometheus.client import TooLarge, Unavailable
+from collectors.prometheus.owners import list_pods
+from collectors.prometheus.reader import BATCH_SERIES, Reader, Tracked, batches, no_samples
 from collectors.store import identity
 from collectors.usage.metrics import scopes_for
-from collectors.usage.prometheus import discovery, kills
-from collectors.usage.prometheus.client import TooLarge, Unavailable
-from collectors.usage.prometheus.owners import list_pods
-from collectors.usage.prometheus.reader import BATCH_SERIES, Reader, Tracked, batches, no_samples
 from sizing import workloads as values
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.builtin.history import History
@@ -33,14 +33,14 @@ from sizing.workloads import Kill
 log = logging.getLogger(__name__)
 
 
-class Source(Protocol):
+class UsageReader(Protocol):
     address: str
 
     def read(self, tracked: Sequence[Tracked], workloads: Mapping[str, Sequence[values.Workload]]) -> None: ...
 
 
-# In-memory sources by cluster. The demo puts its own here.
-IN_MEMORY: dict[str, Callable[[datetime], Source]] = {}
+# In-memory readers by cluster. The demo puts its own here.
+IN_MEMORY: dict[str, Callable[[datetime], UsageReader]] = {}
 
 
 def server_of(cluster: Cluster) -> Prometheus | None:
@@ -76,12 +76,12 @@ def refresh(cluster: Cluster, on_change: Callable[[Collection[str]], object], *,
         return False
     before, found = status.problems, []
     try:
-        source = _source(cluster, server, wanted, now)
-        status.address = source.address
-        found = _read_all(cluster, source, wanted, on_change, now)
+        reader = _reader(cluster, server, wanted, now)
+        status.address = reader.address
+        found = _read_all(cluster, reader, wanted, on_change, now)
         status.read_at = now if everything else status.read_at
         if everything and not found and _has_nothing(cluster):
-            raise no_samples(source.address, server)
+            raise no_samples(reader.address, server)
     except Unavailable as error:
         found, status.read_at = [error.problem], None
     if found or everything:
@@ -110,7 +110,7 @@ def _has_nothing(cluster: Cluster) -> bool:
     return is_running and not UsageHistory.objects.filter(cluster=cluster).exclude(last_sample=None).exists()
 
 
-def _source(cluster: Cluster, server: Prometheus, namespaces: Collection[str], now: datetime) -> Source:
+def _reader(cluster: Cluster, server: Prometheus, namespaces: Collection[str], now: datetime) -> UsageReader:
     if in_memory := IN_MEMORY.get(str(cluster.name)):
         return in_memory(now)
     gateway = gateway_to(str(cluster.name))
@@ -121,7 +121,7 @@ def _source(cluster: Cluster, server: Prometheus, namespaces: Collection[str], n
 
 def _read_all(
     cluster: Cluster,
-    source: Source,
+    reader: UsageReader,
     wanted: Mapping[str, set[str]],
     on_change: Callable[[Collection[str]], object],
     now: datetime,
@@ -130,13 +130,13 @@ def _read_all(
     # Pods are not counted without decoding each workload, so this assumes three containers for each.
     for names in batches({name: min(3 * len(keys), BATCH_SERIES) for name, keys in wanted.items()}):
         try:
-            on_change(_read_batch(cluster, source, {name: wanted[name] for name in names}, now))
+            on_change(_read_batch(cluster, reader, {name: wanted[name] for name in names}, now))
         except TooLarge as error:
             too_large.append(error.problem)
     return too_large[:1]
 
 
-def _read_batch(cluster: Cluster, source: Source, wanted: Mapping[str, set[str]], now: datetime) -> set[str]:
+def _read_batch(cluster: Cluster, reader: UsageReader, wanted: Mapping[str, set[str]], now: datetime) -> set[str]:
     server = options.current().prometheus[str(cluster.name)]
     origin = digest((server.url, server.selector))
     stored = {row.pk: row for row in UsageHistory.objects.filter(cluster=cluster, namespace__in=list(wanted))}
@@ -152,7 +152,7 @@ def _read_batch(cluster: Cluster, source: Source, wanted: Mapping[str, set[str]]
             tracked[key] = Tracked(namespace, snapshot.workload, history), snapshot
     if not tracked:
         return set()
-    source.read([one for one, _ in tracked.values()], workloads)
+    reader.read([one for one, _ in tracked.values()], workloads)
 
     known: dict[str, list[Kill]] = defaultdict(list)
     in_namespaces = OomKill.objects.filter(cluster=cluster, namespace__in=list(wanted))

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
-from collectors.usage.prometheus.client import Labels, Unavailable
+from collectors.prometheus.client import Labels, Unavailable
 from sizing.pod_names import Owner
 from sizing.values import quoted
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from collectors.usage.prometheus.queries import Key, Queries, Scope, highest
+from collectors.prometheus.queries import Key, Queries, Scope, highest
 from sizing.advice.snapshot import OOM_WINDOW
 from sizing.builtin.aggregate import HOUR
 from sizing.builtin.history import STEP, Points

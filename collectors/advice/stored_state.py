@@ -7,6 +7,7 @@ from functools import lru_cache
 import msgspec
 from django.db.models import Value
 
+from collectors.advice.snapshots import Recorded, SampleHistory, StoredState, SyncContext
 from collectors.kube import kinds
 from collectors.models import (
     Cluster,
@@ -19,7 +20,6 @@ from collectors.models import (
     Usage,
     UsageHistory,
 )
-from collectors.store.snapshots import Recorded, SampleHistory, StoredState, SyncContext
 from sizing.advice.snapshot import OOM_WINDOW
 from sizing.builtin.history import Summary
 from sizing.nodes import Capacity, NodeSizes

@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from collectors.options import Prometheus
-from collectors.usage.prometheus.client import Client, Labels, Series, TooLarge, Unavailable
-from collectors.usage.prometheus.one_cluster import CLUSTER_LABELS, ClusterLabels
+from collectors.prometheus.client import Client, Labels, Series, TooLarge, Unavailable
+from collectors.prometheus.one_cluster import CLUSTER_LABELS, ClusterLabels
 from sizing.builtin.aggregate import HOUR
 from sizing.builtin.history import STEP
 

@@ -10,8 +10,8 @@ from collectors.kube.gateway import Forbidden, Gateway, Kind
 from collectors.kube.reading.lists import Lister
 from collectors.kube.reading.objects import ApiObject, Named
 from collectors.options import Prometheus
-from collectors.usage.prometheus.client import Client, Unavailable
-from collectors.usage.prometheus.queries import MEMORY_METRIC, Queries, Scope
+from collectors.prometheus.client import Client, Unavailable
+from collectors.prometheus.queries import MEMORY_METRIC, Queries, Scope
 
 AUTO = "auto"
 SERVICES = Kind("v1", "Service", "services")

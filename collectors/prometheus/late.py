@@ -7,8 +7,8 @@ than those totals is incomplete. A backlog of any age is noticed, since it ends 
 from collections import Counter
 from dataclasses import dataclass, field
 
-from collectors.usage.prometheus import queries as promql
-from collectors.usage.prometheus.queries import Key, Queries, Scope
+from collectors.prometheus import queries as promql
+from collectors.prometheus.queries import Key, Queries, Scope
 from sizing.builtin.aggregate import HOUR
 from sizing.builtin.history import STEP, ContainerHistory
 

@@ -7,11 +7,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from collectors.advice.handover import handover_of
 from collectors.kube import kinds
 from collectors.kube.gateway import Kind
 from collectors.kube.reading.cluster_info import ClusterInfo
 from collectors.options import Options
-from collectors.store.handover import handover_of
 from sizing.advice.quota_shares import with_quota_shares
 from sizing.advice.snapshot import (
     IDLE_LAPSES_AFTER,

@@ -7,8 +7,8 @@ from collectors.kube import kinds
 from collectors.kube.gateway import Gateway
 from collectors.kube.reading.lists import Lister
 from collectors.kube.reading.objects import Named
-from collectors.usage.prometheus.client import Labels
-from collectors.usage.prometheus.queries import Queries, Scope
+from collectors.prometheus.client import Labels
+from collectors.prometheus.queries import Queries, Scope
 from sizing.pod_names import Owner, PodNames
 from sizing.workloads import Ref, Workload
 
