@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from dashboard.cli.startup import chosen, command, start
-from sizing.outcomes.positions import Flow, scaled, total
+from sizing.outcomes.deltas import RequestDelta
 from sizing.outcomes.resizes import Advice, Evidence, Resize, Size
 from sizing.quantities import MI
-from sizing.values import Resources
+from sizing.values import Resources, total
 from sizing.workloads import Container
 
 if TYPE_CHECKING:
@@ -26,42 +26,45 @@ REPLICAS = 3
 
 def _write() -> None:
     from collectors.models import Account, Cluster, Workload
-    from collectors.store.ledger import accounts, entries, rows
+    from collectors.store.ledger import accounts, entries
     from collectors.store.totals import recount
 
     cluster, chance, now = Cluster.objects.get(), random.Random(0), datetime.now(UTC)
     namespaces = {namespace.pk: namespace for namespace in cluster.namespaces.filter(enabled=True)}
     due: dict[int, list[tuple[Workload, str]]] = defaultdict(list)
-    flows: dict[str, list[Flow]] = defaultdict(list)
+    deltas: dict[str, list[RequestDelta]] = defaultdict(list)
     for number, workload in enumerate(Workload.objects.filter(namespace__in=list(namespaces)).order_by("name")):
         team = f"team-{(workload.namespace_id * 2 + number % 2) % TEAMS}"
         workload.rows.update(team=team)
-        requested = scaled(total([c.requests for c in workload.snapshot.workload.containers]), REPLICAS)
-        opening = Flow(team, (now - timedelta(days=DAYS - 1)).date(), "opening", requested)
-        flows[namespaces[workload.namespace_id].name].append(opening)
+        requested = total(c.requests for c in workload.snapshot.workload.containers) * REPLICAS
+        opening = RequestDelta(team, (now - timedelta(days=DAYS - 1)).date(), "opening", requested)
+        deltas[namespaces[workload.namespace_id].name].append(opening)
         for back in chance.sample(range(DAYS), RESIZES_A_YEAR):
             due[back].append((workload, team))
     Account.objects.all().delete()
     outlooks = recount(list(namespaces.values()))
     for back in reversed(range(DAYS)):
-        at, added = now - timedelta(days=back), []
+        at = now - timedelta(days=back)
+        update = entries.LedgerUpdate()
         for name, team in outlooks:
-            flows[name].append(Flow(team, at.date(), "replicas", scaled(Resources(100, 128 * MI), chance.gauss(0, 1))))
+            deltas[name].append(
+                RequestDelta(team, at.date(), "replicas", Resources(100, 128 * MI) * chance.gauss(0, 1))
+            )
         for workload, team in due[back]:
             namespace = namespaces[workload.namespace_id]
             for container in workload.snapshot.workload.containers:
                 resize = _resize(workload, container, at, regresses=chance.random() < REGRESSING)
-                added.append(rows.new_row(namespace, workload.key, workload.ref, team, resize, now))
-                flows[namespace.name].append(Flow(team, at.date(), "resizes", scaled(resize.saving, -1)))
-        entries.write(cluster, [entries.Entries(added=added)])
-        accounts.book(cluster, flows, outlooks, at.date())
-        flows.clear()
+                update.add(namespace, workload.key, workload.ref, team, resize, now)
+                deltas[namespace.name].append(RequestDelta(team, at.date(), "resizes", -resize.saving))
+        entries.write_resizes(cluster, [update])
+        accounts.book(cluster, deltas, outlooks, at.date())
+        deltas.clear()
 
 
 def _resize(workload: "Workload", container: Container, at: datetime, *, regresses: bool) -> Resize:
     after = Size.of(container)
-    before = Size(scaled(after.requests, 1.1), after.limits)
-    saving = total([before.requests, scaled(after.requests, -1)])
+    before = Size(after.requests * 1.1, after.limits)
+    saving = before.requests - after.requests
     held = Resize(
         container.name,
         at,
@@ -70,11 +73,11 @@ def _resize(workload: "Workload", container: Container, at: datetime, *, regress
         REPLICAS,
         "held",
         lowered=("cpu", "memory"),
-        advice=Advice(scaled(after.requests, 0.9), after, "default", "high"),
+        advice=Advice(after.requests * 0.9, after, "default", "high"),
         followed_advice=True,
         image=f"registry.example.com/{workload.name}/{container.name}:2.4.1",
         pod_saving=saving,
-        saving=scaled(saving, REPLICAS),
+        saving=saving * REPLICAS,
         running_at=at,
     )
     if not regresses:

@@ -1,7 +1,7 @@
 """The small values that every rule shares."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -50,12 +50,36 @@ class Resources(Value, frozen=True):
     def __bool__(self) -> bool:
         return self.cpu is not None or self.memory is not None
 
+    def amount(self, resource: Resource) -> int:
+        """Here and in the arithmetic below, no value counts as zero."""
+        return self[resource] or 0
+
+    def __add__(self, other: "Resources") -> "Resources":
+        return Resources((self.cpu or 0) + (other.cpu or 0), (self.memory or 0) + (other.memory or 0))
+
+    def __sub__(self, other: "Resources") -> "Resources":
+        return self + -other
+
+    def __neg__(self) -> "Resources":
+        return self * -1
+
+    def __mul__(self, factor: float) -> "Resources":
+        return Resources(round((self.cpu or 0) * factor), round((self.memory or 0) * factor))
+
+    def or_nothing(self) -> "Resources":
+        """Returns NOTHING, which is false and is not stored, if both amounts are zero."""
+        return self if self.cpu or self.memory else NOTHING
+
     @classmethod
     def each(cls, amount: Callable[[Resource], int | None]) -> "Resources":
         return cls(amount("cpu"), amount("memory"))
 
 
 NOTHING = Resources()
+
+
+def total(amounts: Iterable[Resources]) -> Resources:
+    return sum(amounts, Resources(0, 0))
 
 
 class Finding(Value, frozen=True):

@@ -10,7 +10,6 @@ from collectors.actions.settings import Actor
 from collectors.jobs import queue
 from collectors.models import Activity, Namespace, Resize
 from collectors.store import activity
-from collectors.store.ledger.rows import fill
 from sizing.outcomes.resizes import REGRESSION_WINDOW
 
 
@@ -42,7 +41,7 @@ def dismiss(resize: Resize, actor: Actor) -> Resize:
             raise Conflicting("This resize has not regressed, so there is nothing to dismiss.")
         if not details.is_recent_regression(now):
             raise Conflicting(f"This regression is over {REGRESSION_WINDOW.days} days old, and holds nothing back.")
-        fill(row, replace(details, dismissed_at=now, dismissed_by=actor.name), now)
+        row.set_details(replace(details, dismissed_at=now, dismissed_by=actor.name), now)
         row.save()
         entry.save()
         if exists:

@@ -26,6 +26,9 @@ def handover_of(
         return None if previous == vpa.recommender else Handover(previous, now, _targets(before) != _targets(vpa))
     if old.handover is None:
         return None
+    if old.handover.at > now + ANSWER_TIME:
+        # It was noted by a clock that ran ahead.
+        return replace(old.handover, at=now)
     age = now - old.handover.at
     agrees = age > ANSWER_TIME and new.recommender.running is not False
     if not (old.handover.answered or agrees or before.recommendations != vpa.recommendations):

@@ -5,7 +5,8 @@ from datetime import datetime
 from functools import lru_cache
 
 import msgspec
-from django.db.models import Value
+from django.db.models import Q, Value
+from django.utils import timezone
 
 from collectors.advice.snapshots import Recorded, SampleHistory, StoredState, SyncContext
 from collectors.kube import kinds
@@ -23,6 +24,7 @@ from collectors.models import (
 from sizing.advice.snapshot import OOM_WINDOW
 from sizing.builtin.history import Summary
 from sizing.nodes import Capacity, NodeSizes
+from sizing.outcomes.resizes import REGRESSION_WINDOW
 from sizing.vpas.namespaces import NamespaceState
 from sizing.workloads import Kill, Ref
 
@@ -83,7 +85,9 @@ def add_kills(
 def active_resizes(cluster: Cluster, names: Sequence[str]) -> dict[str, list[Resize]]:
     """Returns them by workload key, oldest first."""
     found: dict[str, list[Resize]] = {}
-    for row in Resize.objects.filter(cluster=cluster, namespace__in=names, is_active=True).order_by("pk"):
+    # A regression that a clock ahead of time has made inactive must still hold.
+    is_active = Q(is_active=True) | Q(regressed_at__gt=timezone.now() - REGRESSION_WINDOW)
+    for row in Resize.objects.filter(is_active, cluster=cluster, namespace__in=names).order_by("pk"):
         found.setdefault(row.workload_key, []).append(row)
     return found
 

@@ -14,9 +14,10 @@ from collectors.demo.shapes import App, Container, amounts
 from collectors.models import Cluster, OomKill, Recommendation, Workload
 from collectors.store import totals
 from collectors.store.ledger import accounts, entries
-from collectors.store.ledger.rows import new_row
+from collectors.store.ledger.tracker import decode_requests
 from sizing.outcomes import detection, evidence
-from sizing.outcomes.positions import Cause, Flow, Position, scaled, total
+from sizing.outcomes.deltas import Cause, RequestDelta
+from sizing.outcomes.positions import TrackedRequests
 from sizing.outcomes.resizes import Advice, Baseline, Resize, Size, Watch
 from sizing.quantities import tidy
 from sizing.values import RESOURCES, Resources
@@ -28,21 +29,24 @@ Change = tuple[date, Cause, Resources]
 
 
 def seed(cluster: Cluster, now: datetime) -> None:
-    ledger, flows, opened = entries.Entries(), defaultdict[str, list[Flow]](list), (now - timedelta(days=DAYS)).date()
+    ledger = entries.LedgerUpdate()
+    deltas = defaultdict[str, list[RequestDelta]](list)
+    opened = (now - timedelta(days=DAYS)).date()
     with transaction.atomic():
         for workload in Workload.objects.filter(namespace__cluster=cluster).select_related("namespace"):
-            namespace, position = workload.namespace, entries.position_in(workload.position_json) or Position()
+            namespace = workload.namespace
+            position = decode_requests(workload.position_json) or TrackedRequests()
             app = APPS[namespace.name, workload.name]
             resizes = [resize for one in app.containers for resize in _resizes(workload, app, one, now)]
-            team = position.team or None
-            ledger.added += [new_row(namespace, workload.key, workload.ref, team, resize, now) for resize in resizes]
-            flows[namespace.name].append(Flow(position.team, opened, "opening", Resources(0, 0)))
+            for resize in resizes:
+                ledger.add(namespace, workload.key, workload.ref, position.team or None, resize, now)
+            deltas[namespace.name].append(RequestDelta(position.team, opened, "opening", Resources(0, 0)))
             for day, cause, change in _changes(app, position, resizes, now):
                 # The sync has opened the account with today's requests, which include this change.
-                before = Flow(position.team, opened, "opening", scaled(change, -1))
-                flows[namespace.name] += [before, Flow(position.team, day, cause, change)]
-        entries.write(cluster, [ledger])
-        accounts.book(cluster, flows, totals.recount(list(cluster.namespaces.all())), now.date())
+                before = RequestDelta(position.team, opened, "opening", -change)
+                deltas[namespace.name] += [before, RequestDelta(position.team, day, cause, change)]
+        entries.write_resizes(cluster, [ledger])
+        accounts.book(cluster, deltas, totals.recount(list(cluster.namespaces.all())), now.date())
 
 
 def size_at(container: Container, days_ago: float) -> Size | None:
@@ -68,7 +72,7 @@ def _resizes(workload: Workload, app: App, container: Container, now: datetime) 
         kill = Kill(container.name, pod, resize.at + UNTIL_KILLED, after.requests.memory, after.limits.memory)
         identity = {"cluster_id": workload.namespace.cluster_id, "namespace": workload.namespace.name}
         OomKill.objects.create(**identity, workload_key=workload.key, **asdict(kill))
-        found = (evidence.of_kill("oom_killed", kill),)
+        found = (evidence.of_oom_kill(kill),)
         resize = replace(resize, outcome="regressed", evidence=found, regressed_at=kill.at, reverted_at=reverted_at)
         yield replace(_advised(resize, workload), is_addressed=True)
         revert = _advised(_resize(app, container, reverted_at, after, present), workload)
@@ -76,7 +80,7 @@ def _resizes(workload: Workload, app: App, container: Container, now: datetime) 
 
 
 def _resize(app: App, container: Container, at: datetime, before: Size, after: Size) -> Resize:
-    fall = total([before.requests, scaled(after.requests, -1)])
+    fall = before.requests - after.requests
     return Resize(
         container.name,
         at,
@@ -87,7 +91,7 @@ def _resize(app: App, container: Container, at: datetime, before: Size, after: S
         lowered=tuple(resource for resource in RESOURCES if (fall[resource] or 0) > 0),
         raised=tuple(resource for resource in RESOURCES if (fall[resource] or 0) < 0),
         pod_saving=fall,
-        saving=scaled(fall, app.replicas),
+        saving=fall * app.replicas,
         running_at=at + ROLLOUT,
     )
 
@@ -101,20 +105,20 @@ def _advised(resize: Resize, workload: Workload) -> Resize:
     return detection.with_advice(resize, Advice(target, Size(requests, limits), row.recommender, "high"))
 
 
-def _changes(app: App, position: Position, resizes: list[Resize], now: datetime) -> Iterator[Change]:
+def _changes(app: App, position: TrackedRequests, resizes: list[Resize], now: datetime) -> Iterator[Change]:
     def day(ago: float) -> date:
         return (now - timedelta(days=ago)).date()
 
     for resize in resizes:
-        yield resize.at.date(), "reverts" if resize.is_revert else "resizes", scaled(resize.saving, -1)
+        yield resize.at.date(), "reverts" if resize.is_revert else "resizes", -resize.saving
     if app.days < App.days and position.pods and position.counted:
         yield day(app.days), "workloads", position.requested
     if app.scaled:
-        yield day(app.scaled[0]), "replicas", scaled(position.pod, app.replicas - app.scaled[1])
+        yield day(app.scaled[0]), "replicas", position.pod * (app.replicas - app.scaled[1])
     for container in app.containers:
         if container.running:
-            set_by_vpa = total([amounts(container.running[0]), scaled(amounts(container.requests), -1)])
-            yield day(container.running[2]), "vpa", scaled(set_by_vpa, app.replicas)
+            set_by_vpa = amounts(container.running[0]) - amounts(container.requests)
+            yield day(container.running[2]), "vpa", set_by_vpa * app.replicas
 
 
 def _size(requests: str, limits: str) -> Size:

@@ -5,6 +5,7 @@ or `is_steady`. When the clock comes back, `check` brings back the times that we
 """
 
 import logging
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from django.apps import apps
@@ -36,6 +37,8 @@ _PRECISION = timedelta(seconds=30)
 _LONGEST_CLAIM = timedelta(seconds=15)
 # Their times come from a cluster or from Prometheus.
 _OTHER_CLOCKS = (OomKill, Eviction, Usage, UsageHistory)
+# Features that keep times outside DateTimeFields add a function here. It takes the first wrong time, and the right one.
+REWINDS: list[Callable[[datetime, datetime], None]] = []
 
 
 def trusted(now: datetime) -> datetime:
@@ -50,6 +53,11 @@ def is_steady(now: datetime) -> bool:
     """Whether a schedule may act on this time, as by sending a digest. It may not just after a leap."""
     reading = note(now)
     return reading.leapt_to is None or now - reading.leapt_to >= STEADY_AFTER
+
+
+def steady(now: datetime) -> datetime:
+    """The time by which to tell that something has lasted. Just after a leap, it is the time before the leap."""
+    return now if is_steady(now) else trusted(now)
 
 
 def note(now: datetime) -> ClockReading:
@@ -114,6 +122,8 @@ def _rewind_timers(now: datetime) -> None:
 
 def _rewind_records(start: datetime, now: datetime) -> None:
     """Dates what has been stored since `start` to now."""
+    for rewind in REWINDS:
+        rewind(start, now)
     # Without its cursor, a namespace's history is recorded afresh from the present rows.
     HistoryCursor.objects.all().delete()
     HistoryPoint.objects.filter(at__gte=start).delete()

@@ -1,14 +1,15 @@
 """The ledger. It refers to workloads and namespaces by key and name, to outlive them."""
 
+from datetime import datetime
 from typing import Literal
 
 from django.db import models
 
 from collectors.models.clusters import Cluster
-from collectors.models.encoded import Decoded
+from collectors.models.encoded import Decoded, encode
 from collectors.models.proposals import Proposal
 from sizing.outcomes import resizes
-from sizing.outcomes.positions import Cause
+from sizing.outcomes.deltas import Cause
 from sizing.values import Resources
 from sizing.workloads import Ref
 
@@ -36,6 +37,10 @@ class Resize(models.Model):
     proposal = models.ForeignKey(Proposal, models.SET_NULL, null=True, related_name="resizes")  # that brought it
 
     details = Decoded("details_json", resizes.Resize)
+    FROM_DETAILS = (
+        *("at", "outcome", "regressed_at", "needs_attention"),
+        *("is_active", "quiet_from", "check_at", "details_json"),
+    )
 
     class Meta:
         ordering = ["-at", "-pk"]
@@ -51,6 +56,20 @@ class Resize(models.Model):
     @property
     def ref(self) -> Ref:
         return Ref(self.group, self.kind, self.workload)
+
+    def set_details(self, details: resizes.Resize, now: datetime) -> bool:
+        """Sets the columns in FROM_DETAILS, without saving them. Returns whether any has changed."""
+        before = [vars(self)[name] for name in self.FROM_DETAILS]
+        watch = details.watch
+        self.at = details.at
+        self.outcome = details.outcome
+        self.regressed_at = details.regressed_at
+        self.needs_attention = details.needs_attention(now)
+        self.is_active = details.is_active(now)
+        self.quiet_from = watch.resumed - watch.quiet if watch and watch.resumed is not None else None
+        self.check_at = watch.check_at if watch else None
+        self.details_json = encode(details)
+        return before != [vars(self)[name] for name in self.FROM_DETAILS]
 
 
 class Changes(models.Model):
@@ -116,3 +135,7 @@ class Balance(Changes):
                 name="savings_by_day",
             )
         ]
+
+    def add_saved(self, cpu: float, memory: float) -> None:
+        self.cpu_saved = (self.cpu_saved or 0) + float(cpu)
+        self.memory_saved = (self.memory_saved or 0) + float(memory)

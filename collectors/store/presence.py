@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from django.db import transaction
 from django.utils import timezone
 
-from collectors.advice.stored_state import active_resizes
 from collectors.models import Cluster, Namespace, bulk
 from collectors.models.clusters import Tombstone
 from collectors.store import changes
-from collectors.store.ledger import accounts, entries
+from collectors.store.ledger import accounts, entries, tracker
 
 
 def rows_for(cluster: Cluster, names: Sequence[str], read_sequence: int) -> dict[str, Namespace]:
@@ -43,11 +42,11 @@ def forget(cluster: Cluster, names: Iterable[str], read_sequence: int) -> None:
 
 
 def _close_accounts(cluster: Cluster, namespace: Namespace) -> None:
-    ledger, active, now = entries.Entries(), active_resizes(cluster, [namespace.name]), timezone.now()
-    for key, position_json in namespace.workload_set.values_list("key", "position_json"):
-        ledger.remove(position_json, active.get(key, ()), now)
-    entries.write(cluster, [ledger])
-    accounts.book(cluster, {namespace.name: ledger.flows}, {}, now.date())
+    update = entries.LedgerUpdate()
+    now = timezone.now()
+    tracker.record_removals(update, dict(namespace.workload_set.values_list("key", "position_json")), now)
+    entries.write_resizes(cluster, [update])
+    accounts.book(cluster, {namespace.name: update.deltas}, {}, now.date())
 
 
 @contextmanager

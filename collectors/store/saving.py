@@ -93,11 +93,11 @@ def _write(cluster: Cluster, updates: Sequence[Update], sequence: int) -> None:
     )
     for update in updates:
         activity.note_refusals(update.namespace, update.snapshots.values())
-    entries.write(cluster, [update.ledger for update in updates])
+    entries.write_resizes(cluster, [update.ledger for update in updates])
     updates = [update for update in updates if update.changed or update.workloads or update.gone or update.ledger]
     if changed := [update.namespace for update in updates]:
-        flows = {update.namespace.name: update.ledger.flows for update in updates}
-        accounts.book(cluster, flows, totals.recount(changed), timezone.now().date())
+        deltas = {update.namespace.name: update.ledger.deltas for update in updates}
+        accounts.book(cluster, deltas, totals.recount(changed), timezone.now().date())
         for namespace in changed:
             namespace.revision += 1
         fields = [*OWN_FIELDS, *totals.FIELDS, "held_back_json", "revision"]

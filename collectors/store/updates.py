@@ -17,8 +17,8 @@ from collectors.models import Cluster, Eviction, Namespace, OomKill, Workload, W
 from collectors.models.encoded import encode
 from collectors.priority import yielding
 from collectors.store import activity, changes, rows
-from collectors.store.ledger.entries import Entries
-from collectors.store.ledger.follower import Follower
+from collectors.store.ledger.entries import LedgerUpdate
+from collectors.store.ledger.tracker import ResizeTracker, record_removals
 from sizing.advice.snapshot import OOM_WINDOW, WorkloadSnapshot
 from sizing.outcomes.resizes import Resize
 from sizing.values import Json, digest
@@ -49,7 +49,7 @@ class Update:
     evictions: list[Eviction] = field(default_factory=list)
     setting_changes: list[activity.SettingChange] = field(default_factory=list)
     changes: list[WorkloadChange] = field(default_factory=list)
-    ledger: Entries = field(default_factory=Entries)
+    ledger: LedgerUpdate = field(default_factory=LedgerUpdate)
     changed: bool = False  # one of the namespace's own fields
 
     def put(
@@ -106,11 +106,11 @@ def prepare(
         stored_states[needed[row.key]].snapshots[row.ref] = row.snapshot
 
     positions = {key: old.position_json for by_key in stored.values() for key, old in by_key.items()}
-    follower = Follower(cluster, [planned.state.name for planned in batch], positions, context)
+    tracker = ResizeTracker(cluster, [planned.state.name for planned in batch], positions, context.now)
     updates = [_namespace_update(namespaces[planned.state.name], planned, context, read) for planned in batch]
     for update, planned in zip(updates, batch, strict=True):
         name = planned.state.name
-        _add_workloads(update, planned, keys, stored[name], stored_states[name], follower, context, read)
+        _add_workloads(update, planned, keys, stored[name], stored_states[name], tracker, context, read)
     # What a cluster's first sync finds is no change.
     _compare_with_stored([update for update in updates if update.namespace.revision or cluster.last_sync], context)
     return updates
@@ -122,7 +122,7 @@ def _add_workloads(
     keys: Mapping[tuple[str, Ref], str],
     stored: Mapping[str, _Stored],
     stored_state: StoredState,
-    follower: Follower,
+    tracker: ResizeTracker,
     context: SyncContext,
     read: Read,
 ) -> None:
@@ -133,9 +133,12 @@ def _add_workloads(
         # A later read from the cache may have removed a missing row. If not, the refresh that follows adds it.
         if (old.read_sequence if old else update.namespace.cache_sequence) > read.sequence:
             return ()
-        followed = follower.follow(update.ledger, update.namespace, key, snapshot, state, stored_state)
-        positions[key] = encode(followed.position)
-        return followed.resizes
+        ref = snapshot.workload.ref
+        kills = stored_state.kills.get(ref, ())
+        evictions = stored_state.evictions.get(ref, ())
+        tracked = tracker.track(update.ledger, update.namespace, key, snapshot, state, kills, evictions)
+        positions[key] = encode(tracked.requests)
+        return tracked.resizes
 
     for snapshot in yielding(snapshots(planned, context, stored_state, follow)):
         old = left.pop(key := keys[state.name, snapshot.workload.ref], None)
@@ -145,7 +148,7 @@ def _add_workloads(
     for key, old in left.items():
         if old.ref not in state.unknown and old.read_sequence <= read.sequence:
             update.gone.append(key)
-            follower.remove(update.ledger, key)
+    record_removals(update.ledger, {key: stored[key].position_json for key in update.gone}, context.now)
 
 
 def _stored_workloads(

@@ -114,8 +114,10 @@ class Entry:
             yield "Its rollout is under way."
         if details.reverted_at:
             yield f"It was reverted on {_day(details.reverted_at)}."
-        elif details.is_addressed:
+        elif details.is_addressed and not details.ended_at:
             yield "The values have changed since, or the workload is gone."
+        if details.ended_at:
+            yield f"Its saving ended on {_day(details.ended_at)}, since the workload or the container was removed."
         if details.dismissed_at:
             yield f"{details.dismissed_by} dismissed the regression on {_day(details.dismissed_at)}."
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
 from sizing.outcomes.observation import Observation
-from sizing.outcomes.positions import Troubles, sizes_of
-from sizing.outcomes.resizes import FIELDS, EvidenceCode, Resize, Size
+from sizing.outcomes.positions import TrackedRequests, Troubles, sizes_of
+from sizing.outcomes.resizes import FIELDS, Baseline, EvidenceCode, Resize, Size
 from sizing.outcomes.symptoms import concerns
 from sizing.rollouts import PodState
 from sizing.workloads import POD_LEVEL, Kill
@@ -13,45 +13,69 @@ from sizing.workloads import POD_LEVEL, Kill
 TROUBLE_REMEMBERED = timedelta(days=1)
 
 
-def troubles_now(seen: Observation, remembered: Troubles) -> Troubles:
-    """Returns the troubles of today and yesterday that a later resize must not be blamed for."""
+def baseline_of(seen: Observation, old: TrackedRequests, container: str) -> Baseline:
+    """Returns how the workload was before a resize that has just been found."""
     today = seen.now.date()
-    found = {
-        name: {code: day for code, day in days.items() if today - day <= TROUBLE_REMEMBERED}
-        for name, days in remembered.items()
+    troubles = old.troubles.get(container, {})
+    return Baseline(
+        troubles=tuple(code for code, day in troubles.items() if today - day <= TROUBLE_REMEMBERED),
+        replicas=old.peak(today) or old.pods,
+        pod=seen.pod_request(old.sizes),
+        scales_at=old.scales_at,
+    )
+
+
+def troubles_now(seen: Observation, remembered: Troubles, resized: Sequence[Resize]) -> Troubles:
+    """Returns the last day of each trouble at the containers' present sizes.
+
+    None is dropped for its age, since the clock may be ahead. A day that lies ahead was noted by such a clock.
+    """
+    today = seen.now.date()
+    troubles = {
+        container: {code: min(day, today) for code, day in days.items()}
+        for container, days in remembered.items()
+        if all(resize.container != container for resize in resized)
     }
     if seen.rollout.refused_for or any(pod.symptoms for pod in seen.rollout.pods or ()):
-        for name, size in sizes_of(seen.workload).items():
-            pods = seen.pods_with(name, size, [field for field in FIELDS if not seen.is_set_by_vpa(name, field)])
-            codes = [*_lasting(pods, name, seen.now)]
-            # A Deployment's condition stays for a moment after a resize, so it is not taken from that look.
-            codes += ["quota_refused"] if seen.rollout.refused_for and pods else []
-            found[name] = found.get(name, {}) | dict.fromkeys(codes, today)
-    return {name: days for name, days in found.items() if days}
+        for container, size in sizes_of(seen.workload).items():
+            for code in _troubles_at_size(seen, container, size):
+                troubles.setdefault(container, {})[code] = today
+    return troubles
 
 
-def troubles_of_old_values(resize: Resize, seen: Observation, old: Sequence[PodState]) -> Iterator[EvidenceCode]:
-    yield from _lasting(old, resize.container, seen.now)
-    start = seen.in_effect(resize.container, resize.start)
-    kinds: dict[EvidenceCode, Iterable[Kill]] = {"oom_killed": seen.kills, "evicted": seen.evictions}
-    for code, kills in kinds.items():
-        if any(_was_as_large(kill, resize, start) for kill in kills if resize.container in (POD_LEVEL, kill.container)):
-            yield code
-    if (throttling := seen.throttling(resize.container)) and (
-        not throttling.first_hours or sum(end <= resize.at.timestamp() for end in throttling.first_hours) > 1
-    ):
-        yield "throttled"
+def _troubles_at_size(seen: Observation, container: str, size: Size) -> Iterator[EvidenceCode]:
+    pods = seen.pods_with(container, size, [field for field in FIELDS if not seen.is_set_by_vpa(container, field)])
+    yield from _lasting_symptoms(pods, container, seen.now)
+    # A Deployment's condition stays for a moment after a resize, so it counts only once pods have this size.
+    if seen.rollout.refused_for and pods:
+        yield "quota_refused"
 
 
-def _lasting(pods: Iterable[PodState], container: str, now: datetime) -> Iterator[EvidenceCode]:
-    for symptom in (symptom for pod in pods for symptom in pod.symptoms):
-        if concerns(symptom, container, now) and symptom.counts_from <= now:
-            yield symptom.code
+def troubles_of_old_values(resize: Resize, seen: Observation) -> Iterator[EvidenceCode]:
+    yield from _lasting_symptoms(seen.old_pods(resize), resize.container, seen.now)
+    if any(_had_old_values(kill, resize, seen) for kill in seen.kills):
+        yield "oom_killed"
+    if any(_had_old_values(eviction, resize, seen) for eviction in seen.evictions):
+        yield "evicted"
+    if throttling := seen.throttling(resize.container):
+        hours_before = sum(end <= resize.at.timestamp() for end in throttling.first_hours)
+        if hours_before > 1 or not throttling.first_hours:
+            yield "throttled"
 
 
-def _was_as_large(kill: Kill, resize: Resize, start: Size) -> bool:
+def _lasting_symptoms(pods: Iterable[PodState], container: str, now: datetime) -> Iterator[EvidenceCode]:
+    for pod in pods:
+        for symptom in pod.symptoms:
+            if concerns(symptom, container, now) and symptom.counts_from <= now:
+                yield symptom.code
+
+
+def _had_old_values(kill: Kill, resize: Resize, seen: Observation) -> bool:
     """A kill after an earlier attempt to lower the memory says nothing against the old values."""
+    if resize.container not in (POD_LEVEL, kill.container):
+        return False
     if resize.container == POD_LEVEL or not (kill.request or kill.limit):
         return kill.at < resize.at.replace(microsecond=0)
-    had_limit = kill.limit is None or kill.limit >= (start.limits.memory or kill.limit + 1)
-    return had_limit and (kill.request or 0) >= (start.requests.memory or 0)
+    start = seen.in_effect(resize.container, resize.start)
+    had_limit = kill.limit is None or 0 < start.limits.amount("memory") <= kill.limit
+    return had_limit and (kill.request or 0) >= start.requests.amount("memory")

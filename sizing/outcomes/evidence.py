@@ -3,7 +3,7 @@
 docs/ledger.md lists what counts and what does not.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
@@ -11,137 +11,177 @@ from msgspec.structs import replace
 from sizing.advice import hpa
 from sizing.advice.containers import present_pod
 from sizing.builtin.history import MIN_THROTTLED_HOURS
-from sizing.outcomes.baselines import troubles_of_old_values
+from sizing.outcomes import baselines, symptoms
 from sizing.outcomes.observation import Observation
-from sizing.outcomes.positions import scaled
 from sizing.outcomes.resizes import Baseline, Evidence, EvidenceCode, Resize, Watch
-from sizing.outcomes.symptoms import FAILING, as_evidence, beside_neighbours, explicable
 from sizing.quantities import shown
-from sizing.quotas import KEYS, Key, usage
-from sizing.rollouts import PodState
-from sizing.values import RESOURCE_NAMES, listed
-from sizing.workloads import POD_LEVEL, Kill
+from sizing.quotas import KEYS, usage
+from sizing.values import RESOURCE_NAMES, Resource, listed
+from sizing.workloads import POD_LEVEL, Hpa, Kill
 
 RETARGETED = 0.9  # an HPA that still scales at this share of the old usage was changed together with the request
 
 
 def judge(resize: Resize, watch: Watch, seen: Observation) -> tuple[tuple[Evidence, ...], Watch]:
     """Returns the evidence of a regression, if any, and the watch with what this look has added."""
-    old, new = seen.generations(resize)
-    known = {*watch.baseline.troubles, *troubles_of_old_values(resize, seen, old)}
-    known |= set(FAILING) if known.intersection(FAILING) else set()
-    watch = replace(watch, baseline=replace(watch.baseline, troubles=tuple(sorted(known))), check_at=None)
-    cases = [case for case in explicable(resize, watch.baseline, seen, new) if case[1].code not in known]
-    watch, cases = beside_neighbours(watch, resize, seen, cases)
-    if ripening := [symptom.counts_from for _, symptom in cases if symptom.counts_from > seen.now]:
-        watch = replace(watch, check_at=min(*ripening, watch.check_at or ripening[0]))
-    found = [
-        *_kills(resize, seen, new, "oom_killed", seen.kills),
-        *_kills(resize, seen, new, "evicted", seen.evictions),
-        *(as_evidence(resize, pod, symptom) for pod, symptom in cases if symptom.counts_from <= seen.now),
+    old_troubles = symptoms.with_related({*watch.baseline.troubles, *baselines.troubles_of_old_values(resize, seen)})
+    baseline = replace(watch.baseline, troubles=tuple(sorted(old_troubles)))
+    watch, of_symptoms = _judge_symptoms(resize, replace(watch, baseline=baseline, check_at=None), seen)
+    signs = [
+        *_oom_kills(resize, seen),
+        *_evictions(resize, seen),
+        *of_symptoms,
         *_throttled(resize, seen),
-        *_hpa_scaled(resize, watch.baseline, seen),
-        *_quota_refused(resize, seen, new),
+        *_hpa_scaled(resize, baseline, seen),
+        *_quota_refused(resize, seen),
     ]
-    first_of_each = {
-        one.code: one for one in sorted(found, key=lambda one: one.at, reverse=True) if one.code not in known
-    }
-    evidence = sorted(first_of_each.values(), key=lambda one: one.at)
-    return (*evidence, *_image_changed(resize, seen)) if evidence else (), watch
+    first_of_each: dict[EvidenceCode, Evidence] = {}
+    for sign in sorted(signs, key=lambda sign: sign.at):
+        if sign.code not in old_troubles:
+            first_of_each.setdefault(sign.code, sign)
+    if not first_of_each:
+        return (), watch
+    return (*first_of_each.values(), *_image_changed(resize, seen)), watch
 
 
-def of_kill(code: EvidenceCode, kill: Kill) -> Evidence:
+def _judge_symptoms(resize: Resize, watch: Watch, seen: Observation) -> tuple[Watch, list[Evidence]]:
+    """A symptom that has not lasted long enough yet sets the time of the next check."""
+    explicable = symptoms.explicable(resize, watch.baseline, seen)
+    cases = [case for case in explicable if case.symptom.code not in watch.baseline.troubles]
+    watch, cases = symptoms.without_excused(watch, resize, seen, cases)
+    signs = []
+    for pod, symptom in cases:
+        if symptoms.has_lasted(symptom, seen.clock):
+            signs.append(symptoms.as_evidence(resize, pod, symptom))
+        elif watch.check_at is None or symptom.counts_from < watch.check_at:
+            watch = replace(watch, check_at=symptom.counts_from)
+    return watch, signs
+
+
+def of_oom_kill(kill: Kill) -> Evidence:
     limit = f", at a limit of {shown('memory', kill.limit)}" if kill.limit else ""
     message = f"The container {kill.container} of the pod {kill.pod} was killed for lack of memory{limit}."
-    if code == "evicted":
-        message = f"The pod {kill.pod} was evicted when its node ran short of memory."
-    return Evidence(code, kill.at, message, kill.pod, ("memory",))
+    return Evidence("oom_killed", kill.at, message, kill.pod, ("memory",))
 
 
-def _kills(
-    resize: Resize, seen: Observation, new: Sequence[PodState], code: EvidenceCode, kills: Iterable[Kill]
-) -> Iterator[Evidence]:
-    if not (seen.explains_eviction(resize) if code == "evicted" else seen.explains_oom(resize)):
-        return
-    after, names = seen.in_effect(resize.container, resize.after), {pod.name for pod in new}
+def _oom_kills(resize: Resize, seen: Observation) -> Iterator[Evidence]:
+    if seen.kills and seen.explains_oom(resize):
+        yield from map(of_oom_kill, _at_new_values(seen.kills, resize, seen))
+
+
+def _evictions(resize: Resize, seen: Observation) -> Iterator[Evidence]:
+    if seen.evictions and seen.explains_eviction(resize):
+        for eviction in _at_new_values(seen.evictions, resize, seen):
+            message = f"The pod {eviction.pod} was evicted when its node ran short of memory."
+            yield Evidence("evicted", eviction.at, message, eviction.pod, ("memory",))
+
+
+def _at_new_values(kills: Iterable[Kill], resize: Resize, seen: Observation) -> Iterator[Kill]:
+    after = seen.in_effect(resize.container, resize.after)
+    new_pods = {pod.name for pod in seen.new_pods(resize)}
     for kill in kills:
-        # A StatefulSet's pods keep their names, and a pod may be gone, so a container's kill is told by its amounts.
-        has_amounts = kill.request == after.requests.memory and after.limits.memory in (None, kill.limit)
-        is_new = kill.pod in names if resize.container == POD_LEVEL or resize.set_by_vpa else has_amounts
-        if is_new and resize.container in (POD_LEVEL, kill.container) and kill.at >= resize.at.replace(microsecond=0):
-            yield of_kill(code, replace(kill, at=min(kill.at, seen.now)))
+        if resize.container == POD_LEVEL or resize.set_by_vpa:
+            has_new_values = kill.pod in new_pods
+        else:
+            # A StatefulSet's pods keep their names, and a pod may be gone, so the kill's amounts tell better.
+            has_new_values = kill.request == after.requests.memory and after.limits.memory in (None, kill.limit)
+        is_since = kill.at >= resize.at.replace(microsecond=0)
+        if has_new_values and is_since and resize.container in (POD_LEVEL, kill.container):
+            yield replace(kill, at=min(kill.at, seen.now))
 
 
 def _throttled(resize: Resize, seen: Observation) -> Iterator[Evidence]:
     """Only a limit throttles, so a lower request alone does not explain it."""
-    throttling, name = seen.throttling(resize.container), resize.container
-    old, limit = (seen.in_effect(name, size).limits.cpu for size in (resize.start, resize.after))
-    if not (throttling and resize.running_at and limit and limit < (old or limit + 1)):
+    throttling = seen.throttling(resize.container)
+    if not (throttling and resize.running_at):
+        return
+    limit = seen.in_effect(resize.container, resize.after).limits.cpu
+    if (
+        not limit
+        or seen.move(resize, ("limits", "cpu")) >= 0
+        or seen.is_set_by_vpa(resize.container, ("limits", "cpu"))
+    ):
         return
     hours = [end for end in throttling.first_hours if end > resize.running_at.timestamp()]
-    if len(hours) >= MIN_THROTTLED_HOURS and not seen.is_set_by_vpa(name, ("limits", "cpu")):
+    if len(hours) >= MIN_THROTTLED_HOURS:
         message = (
-            f"The CPU limit of {shown('cpu', limit)} has held the container {name} back "
+            f"The CPU limit of {shown('cpu', limit)} has held the container {resize.container} back "
             f"in up to {throttling.percent}% of an hour's scheduling periods."
         )
         yield Evidence("throttled", datetime.fromtimestamp(hours[0], UTC), message, resources=("cpu",))
 
 
 def _hpa_scaled(resize: Resize, baseline: Baseline, seen: Observation) -> Iterator[Evidence]:
-    workload, prices = seen.workload, seen.snapshot.prices
-    if not (resize.running_at and workload.hpas and 0 < baseline.replicas < (replicas := workload.desired or 0)):
+    workload = seen.workload
+    replicas = workload.desired or 0
+    if not (resize.running_at and workload.hpas and 0 < baseline.replicas < replicas):
         return
     pod = present_pod(seen.snapshot)
-    before, after = scaled(baseline.pod, baseline.replicas), scaled(pod.requests, replicas)
-    costs_more = prices.monthly(after.cpu or 0, after.memory or 0) > prices.monthly(before.cpu or 0, before.memory or 0)
+    growth = pod.requests * replicas - baseline.pod * baseline.replicas
+    costs_more = seen.snapshot.prices.monthly(growth.amount("cpu"), growth.amount("memory")) > 0
+    scales_at = hpa.scales_at(workload, pod)
     for resource in seen.blamable(resize, resize.lowered):
-        scaler = next(
-            (one for one in workload.hpas if one.resource == resource and _counts(one.container, resize)), None
-        )
-        old, new = baseline.scales_at[resource], hpa.scales_at(workload, pod)[resource]
-        scales_sooner = old and new and new < RETARGETED * old
-        is_eaten = costs_more or (after[resource] or 0) >= (before[resource] or 0)
-        if scaler and scales_sooner and is_eaten and replicas > scaler.min_replicas:
-            owner = hpa.owner_name(scaler)
+        scaler = _hpa_on(resource, resize, seen)
+        scales_sooner = 0 < scales_at.amount(resource) < RETARGETED * baseline.scales_at.amount(resource)
+        has_eaten_saving = costs_more or growth.amount(resource) >= 0
+        if scaler and scales_sooner and has_eaten_saving and replicas > scaler.min_replicas:
             message = (
-                f"With the lower {RESOURCE_NAMES[resource]} request, {owner} has scaled to {replicas:,} replicas, "
-                f"from at most {baseline.replicas:,} in the week before. They cost more than the resize saved."
+                f"With the lower {RESOURCE_NAMES[resource]} request, {hpa.owner_name(scaler)} has scaled to "
+                f"{replicas:,} replicas, from at most {baseline.replicas:,} in the week before. "
+                "They cost more than the resize saved."
             )
             yield Evidence("hpa_scaled", seen.now, message, resources=(resource,))
 
 
-def _counts(scaled_on: str | None, resize: Resize) -> bool:
-    return scaled_on is None or resize.container in (POD_LEVEL, scaled_on)
+def _hpa_on(resource: Resource, resize: Resize, seen: Observation) -> Hpa | None:
+    for scaler in seen.workload.hpas:
+        counts_container = scaler.container is None or resize.container in (POD_LEVEL, scaler.container)
+        if scaler.resource == resource and counts_container:
+            return scaler
+    return None
 
 
-def _quota_refused(resize: Resize, seen: Observation, new: Sequence[PodState]) -> Iterator[Evidence]:
-    """A rollout in a tight quota is refused now and then, and still moves on. So this waits until nothing moves."""
-    workload, pods = seen.workload, seen.rollout.pods
-    if pods is None or workload.ref.is_batch or seen.has_outgrown(resize) or not seen.blamable(resize, resize.raised):
+def _quota_refused(resize: Resize, seen: Observation) -> Iterator[Evidence]:
+    workload = seen.workload
+    if workload.ref.is_batch or seen.has_outgrown(resize) or not seen.blamable(resize, resize.raised):
         return
-    if any(pod.terminating for pod in pods) or any(pod.live and (pod.symptoms or not pod.shape.running) for pod in new):
+    if _is_moving(resize, seen):
         return
-    start, after = (seen.in_effect(resize.container, size) for size in (resize.start, resize.after))
+    start = seen.in_effect(resize.container, resize.start)
+    after = seen.in_effect(resize.container, resize.after)
     grown = [key for key, field in KEYS.items() if (after[field] or 0) > (start[field] or 0)]
-    quotas, pod = [q for q in seen.namespace.quotas if q.covers(workload)], present_pod(seen.snapshot)
+    pod = present_pod(seen.snapshot)
+    quotas = [quota for quota in seen.namespace.quotas if quota.covers(workload)]
     full = {quota.key: quota for quota in quotas if quota.used + usage(pod, quota.key) > quota.hard}
-    keys: list[Key]
     if workload.ref.kind == "Deployment":
         keys = [key for key in grown if key in seen.rollout.refused_for and (key in full or not quotas)]
     else:
         # Other kinds report a refusal only as an event.
-        wanted = (resize.replicas if resize.rolling_out else 0) if workload.desired is None else workload.desired
-        keys = [key for key in grown if key in full and sum(pod.live for pod in pods) < wanted]
+        keys = [key for key in grown if key in full and _lacks_pods(resize, seen)]
     if keys:
-        quota = f"The ResourceQuota {full[keys[0]].name}" if keys[0] in full else "A ResourceQuota"
-        message = f"{quota} refuses the new pods, since they would exceed its {listed(keys)}."
+        name = f"The ResourceQuota {full[keys[0]].name}" if keys[0] in full else "A ResourceQuota"
+        message = f"{name} refuses the new pods, since they would exceed its {listed(keys)}."
         yield Evidence("quota_refused", seen.now, message, resources=tuple(dict.fromkeys(KEYS[key][1] for key in keys)))
+
+
+def _is_moving(resize: Resize, seen: Observation) -> bool:
+    """A rollout in a tight quota is refused now and then, and still moves on."""
+    is_starting = any(pod.live and (pod.symptoms or not pod.shape.running) for pod in seen.new_pods(resize))
+    return is_starting or any(pod.terminating for pod in seen.rollout.pods or ())
+
+
+def _lacks_pods(resize: Resize, seen: Observation) -> bool:
+    live = sum(pod.live for pod in seen.rollout.pods or ())
+    if seen.workload.desired is None:
+        return resize.rolling_out and live < resize.replicas
+    return live < seen.workload.desired
 
 
 def _image_changed(resize: Resize, seen: Observation) -> Iterator[Evidence]:
     doubt = "so the resize may not be the cause."
+    image = seen.rollout.images.get(resize.container, resize.image)
     if resize.old_image and resize.old_image != resize.image:
         message = f"The image changed in the same rollout, from {resize.old_image} to {resize.image}, {doubt}"
         yield Evidence("image_changed", resize.at, message)
-    elif resize.image and (image := seen.rollout.images.get(resize.container, resize.image)) != resize.image:
+    elif resize.image and image != resize.image:
         yield Evidence("image_changed", seen.now, f"The image has changed since, to {image}, {doubt}")

@@ -1,14 +1,17 @@
 """One look at a workload, and which of its pods have which values."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from sizing.advice.containers import present_pod
 from sizing.advice.snapshot import Throttling, WorkloadSnapshot
 from sizing.outcomes.resizes import Field, Resize, Size
 from sizing.rollouts import PodState, Rollout
-from sizing.values import Resource
+from sizing.values import Resource, Resources
 from sizing.vpas.namespaces import NamespaceState
 from sizing.workloads import POD_LEVEL, Container, Kill, Workload
 
@@ -17,6 +20,7 @@ _UNREAD = Rollout()
 
 class Clock(NamedTuple):
     now: datetime
+    steady: datetime  # the same, but the time before the leap while the clock has just leapt ahead
     last_seen: datetime | None  # the cluster's last sync
     observed: float  # the seconds for which the cluster has been observed, in all
     watch_seconds: float
@@ -62,13 +66,13 @@ class Observation:
 
     def blamable(self, resize: Resize, resources: Sequence[Resource]) -> tuple[Resource, ...]:
         """Leaves out those that a VPA has taken over since the resize."""
-        own = {resource for _, resource in self.changed(resize.container, resize.start, resize.after)}
-        return tuple(resource for resource in resources if resource in own)
+        changed = {resource for _, resource in self.changed(resize.container, resize.start, resize.after)}
+        return tuple(resource for resource in resources if resource in changed)
 
     def move(self, resize: Resize, field: Field) -> int:
         """Returns the direction in which the resize has moved the pods' value."""
-        start, after = (self.in_effect(resize.container, size) for size in (resize.start, resize.after))
-        return start.direction(after, field)
+        start = self.in_effect(resize.container, resize.start)
+        return start.direction(self.in_effect(resize.container, resize.after), field)
 
     def explains_oom(self, resize: Resize) -> bool:
         return "memory" in self.blamable(resize, resize.lowered) and self.move(resize, ("limits", "memory")) <= 0
@@ -91,23 +95,51 @@ class Observation:
         # The API server fills in a pod-level request that the template leaves out.
         fields = [f for f in fields if container != POD_LEVEL or f[0] == "limits" or wanted[f] is not None]
         sizes = ((pod, size_in(pod, container)) for pod in self.rollout.pods or ())
-        return [pod for pod, own in sizes if own is not None and all(own[f] == wanted[f] for f in fields)]
+        return [pod for pod, size in sizes if size and all(size[field] == wanted[field] for field in fields)]
 
-    def generations(self, resize: Resize) -> tuple[list[PodState], list[PodState]]:
-        """Returns the pods that have the values from the start, and those that have the new ones."""
-        name, after = resize.container, resize.after
-        if fields := {*self.changed(name, resize.start, after), *self.changed(name, resize.before, after)}:
-            new = self.pods_with(name, after, fields)
-            return [pod for pod in self.pods_with(name, resize.start, fields) if pod not in new], new
-        pods = self.pods_with(name, after, ())
-        return [p for p in pods if not is_born_since(p, resize.at)], [p for p in pods if is_born_since(p, resize.at)]
+    def telling_fields(self, resize: Resize) -> set[Field]:
+        """Returns the fields by which the resize's pods differ from earlier ones. There are none if a VPA sets all."""
+        since_start = self.changed(resize.container, resize.start, resize.after)
+        return {*since_start, *self.changed(resize.container, resize.before, resize.after)}
+
+    def new_pods(self, resize: Resize) -> list[PodState]:
+        fields = self.telling_fields(resize)
+        pods = self.pods_with(resize.container, resize.after, fields)
+        return pods if fields else [pod for pod in pods if is_born_since(pod, resize.at)]
+
+    def old_pods(self, resize: Resize) -> list[PodState]:
+        """Returns the pods with the values that the resize is compared with."""
+        new_pods = {pod.name for pod in self.new_pods(resize)}
+        pods = self.pods_with(resize.container, resize.start, self.telling_fields(resize))
+        return [pod for pod in pods if pod.name not in new_pods]
+
+    def has_lost(self, container: str) -> bool:
+        """Whether the container has been removed from the template."""
+        names = [container.name for container in self.workload.containers]
+        return container != POD_LEVEL and bool(names) and container not in names
+
+    def pod_request(self, sizes: Mapping[str, Size]) -> Resources:
+        """Returns the effective request of a pod whose template has these sizes."""
+
+        def resized(container: Container) -> Container:
+            size = sizes.get(container.name) or Size.of(container)
+            return replace(container, requests=size.requests, limits=size.limits)
+
+        pod_level = resized(Container(POD_LEVEL))
+        workload = replace(
+            self.workload,
+            containers=tuple(map(resized, self.workload.containers)),
+            pod_level=pod_level if pod_level.requests or pod_level.limits else None,
+        )
+        return present_pod(replace(self.snapshot, workload=workload)).requests
 
 
 def size_in(pod: PodState, container: str) -> Size | None:
     """Returns None for a pod without that container."""
     if container == POD_LEVEL:
         return Size.of(pod.shape.pod_level)
-    return Size.of(found) if (found := pod.shape.container(container)) else None
+    spec = pod.shape.container(container)
+    return Size.of(spec) if spec else None
 
 
 def is_born_since(pod: PodState, at: datetime) -> bool:

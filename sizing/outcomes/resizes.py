@@ -1,11 +1,11 @@
 """A resize is a change of one container's requests or limits in its template, whoever made it."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
-from typing import Literal, get_args
+from typing import Literal, TypeVar, get_args
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from sizing.advice.snapshot import Confidence, ResizeHold
 from sizing.pods import SIDES, Side
@@ -29,6 +29,11 @@ EvidenceCode = Literal[
 Field = tuple[Side, Resource]
 FIELDS: tuple[Field, ...] = tuple((side, resource) for resource in RESOURCES for side in SIDES)
 REGRESSION_WINDOW = timedelta(days=30)
+Stored = TypeVar("Stored", bound=Value)
+
+
+def fields_of(resources: Collection[Resource]) -> list[Field]:
+    return [field for field in FIELDS if field[1] in resources]
 
 
 class Size(Value, frozen=True):
@@ -112,11 +117,16 @@ class Resize(Value, frozen=True):
     image: str = ""  # after the resize
     old_image: str | None = None  # if the image changed in the same rollout
     pod_saving: Resources = NOTHING  # the fall of the pod's effective request
+    new_pod_saving: Resources = NOTHING  # the part of it that does not undo an earlier resize
+    takes_back: Resources = NOTHING  # what earlier resizes had saved on the stretch that it undoes
     saving: Resources = NOTHING  # over the pods that have been replaced so far; nothing for Jobs and CronJobs
-    takes_back: Resources = NOTHING  # the saving of the resize that this reverts exactly
-    is_counted: bool = True  # in the savings; not if the workload had neither opted in nor a VPA
+    # A workload that has neither opted in nor a VPA is not counted. These are the parts from such times.
+    is_counted: bool = True
+    takes_back_uncounted: Resources = NOTHING
+    uncounted: Resources = NOTHING
     rolling_out: bool = False
     replaced: int = 0  # the pods so far, while it rolls out
+    is_cut_short: bool = False  # the next resize came before its rollout was over
     running_at: datetime | None = None  # when its first pod ran
     watch: Watch | None = None
     evidence: tuple[Evidence, ...] = ()
@@ -125,6 +135,11 @@ class Resize(Value, frozen=True):
     is_addressed: bool = False  # the values that regressed have been changed since, or the workload is gone
     dismissed_at: datetime | None = None
     dismissed_by: str | None = None
+    ended_at: datetime | None = None  # when its saving ended, with the workload or the container
+
+    @property
+    def realised(self) -> Resources:
+        return self.saving - self.uncounted
 
     @property
     def start(self) -> Size:
@@ -138,7 +153,7 @@ class Resize(Value, frozen=True):
     @property
     def reverts_to(self) -> Size:
         """An earlier resize that it answers for is taken back too, but only where the regression is blamed on it."""
-        return self.before.taking([field for field in FIELDS if field[1] in self.blamed], self.start)
+        return self.before.taking(fields_of(self.blamed), self.start)
 
     @property
     def fields(self) -> list[Field]:
@@ -154,6 +169,20 @@ class Resize(Value, frozen=True):
     def is_active(self, now: datetime) -> bool:
         """Whether a sync still has to follow it, or to heed it."""
         return self.outcome == "watching" or self.rolling_out or self.is_recent_regression(now)
+
+
+def rewound(resize: Resize, start: datetime, now: datetime) -> Resize:
+    """Brings back the times since `start`, which were noted by a clock that ran ahead."""
+
+    def with_times_rewound(value: Stored) -> Stored:
+        times = [name for name, field in asdict(value).items() if isinstance(field, datetime) and field >= start]
+        return replace(value, **dict.fromkeys(times, now))
+
+    return replace(
+        with_times_rewound(resize),
+        watch=resize.watch and with_times_rewound(resize.watch),
+        evidence=tuple(map(with_times_rewound, resize.evidence)),
+    )
 
 
 def holds(resizes: Iterable[Resize], now: datetime) -> Iterator[ResizeHold]:

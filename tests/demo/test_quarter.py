@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from collectors.ledger import savings
 from collectors.models import Account, Resize, Workload
-from collectors.store.ledger.entries import position_in
+from collectors.store.ledger.tracker import decode_requests
 
 
 def test_quarter_is_believable_and_adds_up_to_todays_requests(demo):
@@ -20,7 +20,7 @@ def test_quarter_is_believable_and_adds_up_to_todays_requests(demo):
 
     since = timezone.now().date() - timedelta(days=90)
     total = savings.total(savings.by_account(Account.objects.all(), Resize.objects.all(), since))
-    positions = [position_in(text) for text in Workload.objects.values_list("position_json", flat=True)]
+    positions = [decode_requests(text) for text in Workload.objects.values_list("position_json", flat=True)]
     assert total.requested.cpu == sum(position.requested.cpu for position in positions if position.counted)
     assert total.realised.memory == sum(resize.saving.memory for resize in resizes) > 0
     assert (total.reverted.memory, total.regressions) == (regressed.saving.memory, 1)

@@ -1,11 +1,17 @@
 import pytest
 
 from tests.api.conftest import api
-from tests.ledger.story import Story
+from tests.ledger.simulation import SimulatedStory
+from tests.ledger.story import ClusterStory
 
 __all__ = ["api"]
 
 
 @pytest.fixture
-def story(app, kube, controllers, monkeypatch):
-    return Story(app, kube, controllers, monkeypatch)
+def story():
+    return SimulatedStory()
+
+
+@pytest.fixture
+def real_story(app, kube, controllers, monkeypatch):
+    return ClusterStory(app, kube, controllers, monkeypatch)

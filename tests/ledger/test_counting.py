@@ -4,20 +4,24 @@ import pytest
 
 from collectors.models import Account, Activity, Balance, Resize
 from sizing.quantities import MI
-from tests.ledger.story import LESS_CPU, LESS_MEMORY, MORE_CPU, USUAL, sized
+from tests.ledger.story import LESS_CPU, LESS_MEMORY, MORE_CPU, USUAL, report, sized
 from tests.resizes.rollouts import replace_pods
-from tests.support.workloads import container
 
 
-def requested(story):
-    now = story.total().requested
+@pytest.fixture
+def story(real_story):
+    return real_story
+
+
+def requested():
+    now = report().requested
     return now.cpu, now.memory / MI
 
 
 @pytest.mark.storage
 def test_causes_add_up_and_only_resizes_are_realised(story, kube):
     story.deploy(replicas=3)
-    assert (story.changes(), requested(story)) == ({}, (1500, 3072))
+    assert (story.changes(), requested()) == ({}, (1500, 3072))
 
     story.resize(LESS_CPU)
     assert story.changes() == {"resizes": (-900, 0)}
@@ -25,16 +29,16 @@ def test_causes_add_up_and_only_resizes_are_realised(story, kube):
     story.deploy(name="cart", replicas=1)
     story.resize(MORE_CPU, name="cart")
     expected = {"resizes": (600, 0), "replicas": (200, 1024), "workloads": (500, 1024)}
-    assert (story.changes(), requested(story)) == (expected, (2800, 5120))
+    assert (story.changes(), requested()) == (expected, (2800, 5120))
 
     story.resize(USUAL)
     expected |= {"reverts": (900, 0), "replicas": (500, 1024)}
-    assert (story.changes(), requested(story)) == (expected, (4000, 5120))
+    assert (story.changes(), requested()) == (expected, (4000, 5120))
 
     story.app.change("shop", enabled=False)
     story.look()
-    assert (story.changes(), requested(story)) == (expected | {"switched": (-4000, -5120)}, (0, 0))
-    total = story.total()
+    assert (story.changes(), requested()) == (expected | {"switched": (-4000, -5120)}, (0, 0))
+    total = report()
     assert (total.realised.cpu, total.reverted.cpu, total.requested_at_start.cpu) == (-1500, 900, 1500)
 
 
@@ -68,42 +72,6 @@ def test_other_kinds_are_counted_and_judged_alike(story, kube, kind):
     assert (story.changes(), story.outcomes()) == ({"resizes": (0, -512)}, [("regressed", "oom_killed")])
 
 
-def test_saving_is_that_of_the_pods_effective_request(story, kube):
-    web = story.deploy()
-    kube.patch(web, {"spec": {"template": {"spec": {"initContainers": [container("setup", "400m", "64Mi")]}}}})
-    story.finish()
-    story.resize(LESS_CPU)
-    assert (len(story.resizes()), story.changes()) == (1, {"resizes": (-200, 0)})
-
-
-def test_rollout_that_is_taken_back_before_a_pod_ran_saves_and_costs_nothing(story):
-    story.deploy()
-    story.begin(LESS_MEMORY)
-    story.resize(USUAL)
-    assert (story.changes(), [one.outcome for one in story.resizes()]) == ({}, ["reverted", "watching"])
-
-
-def test_resize_that_is_made_again_after_its_revert_saves_once(story):
-    story.deploy()
-    for size in (LESS_CPU, USUAL, LESS_CPU):
-        story.resize(size)
-    assert story.changes() == {"resizes": (-1200, 0), "reverts": (600, 0)}
-    assert [(one.is_revert, one.lowered) for one in story.resizes()] == [
-        (False, ("cpu",)),
-        (True, ()),
-        (False, ("cpu",)),
-    ]
-
-
-def test_second_try_counts_by_its_own_pods(story):
-    story.deploy()
-    story.begin(LESS_CPU)
-    story.resize(USUAL)
-    story.scale(3)
-    story.resize(LESS_CPU)
-    assert story.total().realised.cpu == 900
-
-
 def test_steps_that_no_pod_took_count_as_one(story, kube):
     web = story.deploy(kind="StatefulSet")
     kube.patch(web, {"spec": {"updateStrategy": {"type": "OnDelete", "rollingUpdate": None}}})
@@ -117,48 +85,41 @@ def test_steps_that_no_pod_took_count_as_one(story, kube):
     assert story.changes() == {"resizes": (-600, 0)}
 
 
-@pytest.mark.storage
-@pytest.mark.parametrize("replicas", [0, 1])
-def test_revert_takes_back_the_whole_saving_also_after_it_has_held(story, replicas):
-    story.deploy(replicas=3)
-    story.resize(LESS_CPU)
-    for _ in range(3):
-        story.passes(days=2.5)
-    story.scale(replicas)
-    story.edit(USUAL)
-    story.finish()
-    total = story.total(days=30)
-    assert (story.outcomes()[0], total.realised.cpu, total.reverted.cpu) == (("held",), 0, 900)
-
-
-def test_revert_of_what_was_not_counted_costs_nothing(story):
-    story.deploy()
-    story.app.change("shop", enabled=False)
-    story.resize(LESS_CPU)
-    story.app.change("shop", enabled=True)
-    story.resize(USUAL)
-    assert (story.changes(), requested(story)) == ({}, (1000, 2048))
-
-
 def test_resize_while_justright_was_down_is_dated_by_its_pods(story):
     story.deploy()
-    story.is_looking, day = False, story.day()
+    story.is_looking = False
+    day = story.now.date()
     story.resize(LESS_CPU)
     story.is_looking = True
     story.passes(days=5)
-    assert [one.at.date() for one in story.resizes()] == [day]
-    assert (story.total(days=4).realised.cpu, story.total(days=5).realised.cpu) == (0, 600)
+    assert [resize.at.date() for resize in story.resizes()] == [day]
+    assert (report(days=4).realised.cpu, report(days=5).realised.cpu) == (0, 600)
 
 
-def test_deleted_workload_keeps_its_saving_and_the_rest_is_no_saving(story, kube):
-    story.deploy()
-    story.resize(LESS_CPU)
+@pytest.mark.storage
+def test_saving_that_has_held_ends_with_its_workload_or_its_namespace(story, kube, api):
+    story.deploy(name="cart")
+    web = story.deploy()
+    for name in ("web", "cart"):
+        story.resize(LESS_CPU, name=name)
+    for _ in range(3):
+        story.passes(days=2.5)
+    story.scale(1)
+    story.resize(sized("400m"))
+    assert report(days=30).realised.cpu == 800
+
+    kube.delete(web)
+    story.look()
+    assert report(days=30).realised.cpu == 600
     kube.delete_namespace("shop")
     story.look()
-    assert (story.changes(), story.outcomes()) == (
-        {"resizes": (-600, 0), "workloads": (-400, -2048)},
-        [("superseded",)],
-    )
+
+    total = report(days=30)
+    assert (total.realised.cpu, total.requested.cpu, total.changes["workloads"].cpu) == (0, 0, -500)
+    assert {(row["saving"]["cpu_millicores"], bool(row["ended_at"])) for row in api.get("resizes/")["results"]} == {
+        (0, True)
+    }
+    assert story.outcomes() == [("held",), ("superseded",)]
 
 
 def test_vpa_that_changes_the_pods_is_shown_apart(app, kube):

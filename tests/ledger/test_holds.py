@@ -1,7 +1,14 @@
 """What a decrease, and its regression, keep the next patch from doing."""
 
+import pytest
+
 from sizing.quantities import MI
-from tests.ledger.story import LESS_MEMORY, USUAL
+from tests.ledger.story import LESS_MEMORY, USUAL, report
+
+
+@pytest.fixture
+def story(real_story):
+    return real_story
 
 
 def advised(story):
@@ -22,7 +29,7 @@ def test_resource_that_is_being_watched_is_not_lowered_again_until_it_has_held(s
     suggested = advised(story)
     story.resize(LESS_MEMORY)
     assert suggested() == (100, 512, ["watching"])
-    assert story.total().held_back["watching"].memory == 2 * 212 * MI
+    assert report().held_back["watching"].memory == 2 * 212 * MI
 
     for _ in range(3):
         story.passes(days=2.4)

@@ -8,7 +8,7 @@ from sizing.patches import reverts
 from sizing.quantities import GI
 from tests.ledger.story import LESS_CPU, LESS_MEMORY, MORE_CPU, MORE_MEMORY, USUAL, sized
 
-SCENARIOS = []
+SCENARIOS = {}
 QUIET = ("watching",)
 
 
@@ -16,7 +16,7 @@ def ends_in(*outcomes):
     """Takes, for each resize, its outcome and the codes of its evidence."""
 
     def add(scenario):
-        SCENARIOS.append(pytest.param(scenario, list(outcomes), id=scenario.__name__))
+        SCENARIOS[scenario.__name__] = pytest.param(scenario, list(outcomes), id=scenario.__name__)
 
     return add
 
@@ -188,40 +188,27 @@ def no_node_is_tolerated(story):
 @ends_in(QUIET)
 def drain_leaves_a_pod_pending(story):
     pod = story.resize(MORE_CPU)
-    story.controllers.leave_pending(lambda pod: True)
-    story.kube.delete(pod)
-    story.find_no_node(story.pending(), "1 node(s) were unschedulable, 2 Insufficient cpu")
+    story.find_no_node(story.displace(pod), "1 node(s) were unschedulable, 2 Insufficient cpu")
     story.passes(minutes=11)
-
-
-@ends_in(("regressed", "quota_refused"))
-def quota_refuses_more_cpu(story):
-    story.kube.quota("shop", {"requests.cpu": "2"}, {"requests.cpu": "1"})
-    story.kube.await_quota("shop")
-    story.edit(MORE_CPU)
-    story.controllers.refusal(story.kube.get("Deployment", "shop", "web"))
-    story.look()
 
 
 @ends_in(("regressed", "hpa_scaled"))
 def hpa_eats_the_saving(story):
-    story.kube.hpa("shop", "web", story.kube.get("Deployment", "shop", "web"), cpu=70)
-    story.look()
+    story.add_hpa()
     story.resize(sized(cpu="400m"))
     story.scale(3)
 
 
 @ends_in(QUIET)
 def hpa_adds_a_replica_and_leaves_a_saving(story):
-    story.kube.hpa("shop", "web", story.kube.get("Deployment", "shop", "web"), cpu=70)
-    story.look()
+    story.add_hpa()
     story.resize(LESS_CPU)
     story.scale(3)
 
 
 @ends_in(QUIET)
 def hpa_returns_to_its_peak_of_the_week(story):
-    story.kube.hpa("shop", "web", story.kube.get("Deployment", "shop", "web"), cpu=70)
+    story.add_hpa()
     story.scale(4)
     story.scale(2)
     story.resize(sized(cpu="400m"))
@@ -265,6 +252,59 @@ def resize_and_oom_kill_while_justright_was_down(story):
     story.oom_kill(story.resize(LESS_MEMORY))
     story.is_looking = True
     story.passes(days=4)
+
+
+@ends_in(("regressed", "oom_killed"))
+def resize_and_oom_kill_while_syncs_missed_the_workload(story):
+    story.is_looking = False
+    made_at = story.now
+    story.oom_kill(story.resize(LESS_MEMORY))
+    story.passes(seconds=70)
+    story.sync_without_looking()
+    story.is_looking = True
+    story.passes(seconds=3)
+    assert story.resizes()[0].at == made_at
+
+
+@ends_in(("regressed", "oom_killed"))
+def resize_and_oom_kill_before_pods_can_be_read_again(story):
+    story.is_looking = False
+    story.oom_kill(story.resize(LESS_MEMORY))
+    story.is_looking = True
+    story.can_read_pods = False
+    story.passes(hours=1)
+    assert story.outcomes() == [QUIET]
+    story.can_read_pods = True
+    story.passes(hours=1)
+
+
+@ends_in(("reverted",), QUIET)
+def pods_that_outlive_a_stuck_rollout_do_not_date_its_revert(story):
+    story.passes(hours=5)
+    story.begin(LESS_MEMORY)
+    story.passes(hours=5)
+    reverted_at = story.now
+    story.resize(USUAL)
+    assert story.resizes()[1].at == reverted_at
+
+
+@ends_in(QUIET)
+def crash_loops_before_and_after_a_clock_that_was_ahead(story):
+    story.crash(story.pods()[0])
+    story.recover(story.pods()[0])
+    story.passes(days=40)
+    story.passes(days=-40)
+    story.crash(story.begin(LESS_CPU))
+
+
+@ends_in(("regressed", "crash_loop"))
+def crash_loop_days_after_one_that_a_clock_had_dated_ahead(story):
+    story.passes(days=40)
+    story.crash(story.pods()[0])
+    story.recover(story.pods()[0])
+    story.passes(days=-40)
+    story.passes(days=2)
+    story.crash(story.begin(LESS_CPU))
 
 
 @ends_in(("reverted",), QUIET)
@@ -321,7 +361,7 @@ def oom_kills_go_on_after_a_further_cut(story):
     story.oom_kill(story.resize(LESS_MEMORY))
     story.oom_kill(story.resize(sized(memory="400Mi")))
     assert not any(one.is_addressed for one in story.resizes())
-    both = reverts.revert(story.app.workload("shop", "web").snapshot, "shop", story.resizes()[::-1])
+    both = reverts.revert(story.snapshots["web"], "shop", story.resizes()[::-1])
     assert [one.limits.memory for one in both.restorations] == [GI]
 
 
@@ -332,8 +372,35 @@ def container_is_removed(story):
     story.resize(USUAL)
 
 
-@pytest.mark.parametrize(("scenario", "outcomes"), SCENARIOS)
+@pytest.mark.parametrize(("scenario", "outcomes"), SCENARIOS.values())
 def test_scenario(story, scenario, outcomes):
     story.deploy()
     scenario(story)
     assert story.outcomes() == outcomes
+
+
+WITH_REAL_CONTROLLERS = (
+    "oom_kill_of_an_old_pod_during_the_rollout",
+    "eviction_for_memory_after_less_memory",
+    "no_node_has_room_for_more_cpu",
+    "neighbour_fails_first",
+    "quiet_week",
+    "week_in_which_nobody_looked",
+    "resize_and_oom_kill_while_justright_was_down",
+    "oom_kill_after_a_revert_and_a_smaller_cut",
+)
+
+
+@pytest.mark.parametrize(("scenario", "outcomes"), [SCENARIOS[name] for name in WITH_REAL_CONTROLLERS])
+def test_scenario_on_a_cluster(real_story, scenario, outcomes):
+    test_scenario(real_story, scenario, outcomes)
+
+
+def test_quota_that_refuses_more_cpu_is_a_regression(real_story, kube, controllers):
+    web = real_story.deploy()
+    kube.quota("shop", {"requests.cpu": "2"}, {"requests.cpu": "1"})
+    kube.await_quota("shop")
+    real_story.edit(MORE_CPU)
+    controllers.refusal(web)
+    real_story.look()
+    assert real_story.outcomes() == [("regressed", "quota_refused")]

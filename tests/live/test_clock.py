@@ -74,7 +74,7 @@ def test_kill_is_remembered_and_history_is_neither_thinned_nor_stalled(app, kube
     assert app.row("shop", "web").held_back_by[0] == "oom_killed"
     assert changes <= set(WorkloadChange.objects.values_list("pk", flat=True))
     assert list(HistoryPoint.objects.order_by("at").values_list("cpu_target", flat=True)) == [100, 200]
-    assert set(times_ahead()) <= {"Balance.day"}
+    assert times_ahead() == []
 
 
 def test_clock_that_runs_behind_deletes_and_redates_nothing(app, web):

@@ -12,7 +12,7 @@ from collectors.kube import api_server
 from collectors.ledger import savings
 from collectors.models import Account, Resize, Workload
 from collectors.options import Options
-from collectors.store.ledger.entries import position_in
+from collectors.store.ledger.tracker import decode_requests
 from collectors.sync.offline import read_offline
 from tests.fixtures import ENABLED
 from tests.support.client import ApiError
@@ -143,5 +143,5 @@ def test_database_equals_a_fresh_read_after_random_changes_cuts_and_restarts(
 
     running.stop()
     booked = savings.total(savings.by_account(Account.objects.all(), Resize.objects.all(), timezone.now().date()))
-    positions = [position_in(text) for text in Workload.objects.values_list("position_json", flat=True)]
+    positions = [decode_requests(text) for text in Workload.objects.values_list("position_json", flat=True)]
     assert booked.requested.cpu == sum(one.requested.cpu for one in positions if one.counted) > 0

@@ -108,8 +108,8 @@ class _Kubelet(threading.Thread):
             self._client.set_status(pod, running_status(pod))
 
 
-def running_status(pod):
-    now = timestamp()
+def running_status(pod, since=None):
+    now = timestamp(since)
     state = {"ready": True, "restartCount": 0, "state": {"running": {"startedAt": now}}}
     return {
         "phase": "Running",

@@ -1,60 +1,72 @@
-"""What a read adds to the ledger, and writing it."""
+"""What a read adds to the ledger, and writing its resizes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-import msgspec
-
 from collectors.jobs import queue
-from collectors.models import Activity, Cluster, Resize, bulk
+from collectors.models import Activity, Cluster, Namespace, Resize, bulk
 from collectors.models.encoded import encode
-from collectors.store.ledger.rows import FILLED, fill
-from sizing.outcomes import detection, following
-from sizing.outcomes.positions import Flow, Position, flows
+from sizing.outcomes import detection, resizes
+from sizing.outcomes.deltas import RequestDelta
 from sizing.outcomes.resizes import Advice, Size
+from sizing.outcomes.tracking import Tracked
 from sizing.values import Json, Resources
-
-_POSITION = msgspec.json.Decoder(Position)
+from sizing.workloads import Ref
 
 
 @dataclass
-class Entries:
+class LedgerUpdate:
     """What is to be written to the ledger for one namespace."""
 
     added: list[Resize] = field(default_factory=list)
     changed: list[Resize] = field(default_factory=list)
-    flows: list[Flow] = field(default_factory=list)
+    deltas: list[RequestDelta] = field(default_factory=list)
     has_regression: bool = False
 
     def __bool__(self) -> bool:
-        return bool(self.added or self.changed or self.flows)
+        return bool(self.added or self.changed or self.deltas)
 
-    def remove(self, position_json: str, active: Iterable[Resize], now: datetime) -> None:
-        """Notes that a workload is gone."""
-        self.changed += [row for row in active if fill(row, following.abandoned(row.details), now)]
-        self.flows += flows(position_in(position_json), None, (), now.date())
+    def add(
+        self, namespace: Namespace, key: str, ref: Ref, team: str | None, details: resizes.Resize, now: datetime
+    ) -> None:
+        row = Resize(
+            cluster_id=namespace.cluster_id,
+            namespace=namespace.name,
+            workload_key=key,
+            group=ref.group,
+            kind=ref.kind,
+            slug=ref.slug,
+            workload=ref.name,
+            container=details.container,
+            team=team,
+        )
+        row.set_details(details, now)
+        self.added.append(row)
+
+    def note_changes(self, rows: Sequence[Resize], tracked: Tracked, now: datetime) -> None:
+        """Takes the stored rows that were given to the rules. It leaves the new resizes to `add`."""
+        for row, details in zip(rows, tracked.resizes, strict=False):
+            if row.set_details(details, now):
+                self.changed.append(row)
+        self.deltas += tracked.deltas
+        self.has_regression |= any(resize.regressed_at == now for resize in tracked.resizes)
 
     def add_advice(self, rows: Mapping[str, Sequence[Json]], now: datetime) -> None:
-        """Takes the stored rows by workload, which still hold the advice from before the resizes."""
+        """Takes the stored recommendations by workload, which still hold the advice from before the resizes."""
         for resize in self.added:
             for row in rows.get(resize.workload_key, ()):
                 if row["container"] == resize.container and (advice := _advice(row)).target:
-                    fill(resize, detection.with_advice(resize.details, advice), now)
+                    resize.set_details(detection.with_advice(resize.details, advice), now)
 
 
-def position_in(position_json: str) -> Position | None:
-    return _POSITION.decode(position_json) if position_json else None
-
-
-def write(cluster: Cluster, entries: Sequence[Entries]) -> None:
-    """Writes all but the flows."""
-    added = [row for one in entries for row in one.added]
+def write_resizes(cluster: Cluster, updates: Sequence[LedgerUpdate]) -> None:
+    added = [row for update in updates for row in update.added]
     bulk.insert(added)
-    changed = [row for one in entries for row in one.changed]
-    Resize.objects.bulk_create(changed, update_conflicts=True, unique_fields=["id"], update_fields=FILLED)
+    changed = [row for update in updates for row in update.changed]
+    Resize.objects.bulk_create(changed, update_conflicts=True, unique_fields=["id"], update_fields=Resize.FROM_DETAILS)
     bulk.insert(_activity(added))
-    if any(one.has_regression for one in entries):
+    if any(update.has_regression for update in updates):
         queue.request(str(cluster.name), "announce")
 
 

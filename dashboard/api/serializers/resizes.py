@@ -73,6 +73,7 @@ class Resize(Serializer):
     running_at = _moment("running_at", "When its first pod ran.")
     regressed_at = _moment("regressed_at")
     reverted_at = _moment("reverted_at")
+    ended_at = _moment("ended_at", "When its saving ended, since the workload or the container was removed.")
     dismissed_at = _moment("dismissed_at")
     dismissed_by = text(source="details.dismissed_by")
     proposal = s.IntegerField(source="row.proposal_id", allow_null=True, help_text="The proposal that brought it.")

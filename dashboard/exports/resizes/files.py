@@ -56,7 +56,9 @@ COLUMNS: dict[str, Callable[[Entry], object]] = {
     "proposal": attrgetter("row.proposal_id"),
     "needs_attention": attrgetter("needs_attention"),
     **{name: attrgetter(f"details.{name}") for name in ("is_revert", "image", "old_image", "dismissed_by")},
-    **{name: partial(_time, name) for name in ("running_at", "regressed_at", "reverted_at", "dismissed_at")},
+    **{
+        name: partial(_time, name) for name in ("running_at", "regressed_at", "reverted_at", "dismissed_at", "ended_at")
+    },
 }
 _SUMMED = ("monthly_saving", "cpu_saving_millicores", "memory_saving_bytes")
 

@@ -14,7 +14,7 @@ from dashboard.access.scope import Scope
 from dashboard.exports.savings.query import NAMES, SavingsFilter
 from dashboard.ui.dates import DEFAULT_DAYS, days_ago
 from sizing.advice.hold_names import hold_name
-from sizing.outcomes.positions import Cause
+from sizing.outcomes.deltas import Cause
 
 CAUSE_NAMES: dict[Cause, str] = {
     "resizes": "Resizes",
