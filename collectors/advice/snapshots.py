@@ -1,6 +1,6 @@
 """Gathering, for each workload, all that its advice rests on."""
 
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal
@@ -121,23 +121,25 @@ class StoredState:
     snapshots: dict[Ref, WorkloadSnapshot] = field(default_factory=dict)
 
 
-def snapshots(
-    planned: PlannedNamespace,
-    context: SyncContext,
-    stored_state: StoredState,
-    follow: Callable[[WorkloadSnapshot], Sequence[Resize]] | None = None,
+def snapshots(planned: PlannedNamespace, context: SyncContext, stored_state: StoredState) -> list[WorkloadSnapshot]:
+    return completed(bare_snapshots(planned, context, stored_state), stored_state.resizes, planned.state, context.now)
+
+
+def completed(
+    bare: Iterable[WorkloadSnapshot], resizes: Mapping[Ref, Sequence[Resize]], state: NamespaceState, now: datetime
 ) -> list[WorkloadSnapshot]:
-    """`follow` returns a workload's resizes as of this read. Without it, the stored ones count."""
-    found = []
-    for snapshot in _snapshots(planned, context, stored_state):
-        known = follow(snapshot) if follow else stored_state.resizes.get(snapshot.workload.ref)
-        found.append(replace(snapshot, resize_holds=tuple(holds(known, context.now))) if known else snapshot)
-    return with_quota_shares(found, planned.state.quotas)
+    """Adds what the resizes hold back, and then each workload's share of the quotas, which depends on that."""
+    with_holds = []
+    for snapshot in bare:
+        known = resizes.get(snapshot.workload.ref)
+        with_holds.append(replace(snapshot, resize_holds=tuple(holds(known, now))) if known else snapshot)
+    return with_quota_shares(with_holds, state.quotas)
 
 
-def _snapshots(
+def bare_snapshots(
     planned: PlannedNamespace, context: SyncContext, stored_state: StoredState
 ) -> Iterator[WorkloadSnapshot]:
+    """A sync updates the ledger from these, and completes them with the resizes as of this read."""
     state, rejections = planned.state, planned.refusals.findings(planned.plan)
     unread = tuple(kind.plural for kind in (kinds.PODS, kinds.HPAS, kinds.LIMIT_RANGES) if kind in context.failed)
     for intent in planned.plan.intents:

@@ -11,7 +11,7 @@ from django.db.models import Q
 from msgspec.structs import asdict
 
 from collectors.advice.handover import recommenders_of
-from collectors.advice.snapshots import PlannedNamespace, StoredState, SyncContext, snapshots
+from collectors.advice.snapshots import PlannedNamespace, StoredState, SyncContext, bare_snapshots, completed
 from collectors.advice.stored_state import load_stored_state
 from collectors.models import Cluster, Eviction, Namespace, OomKill, Workload, WorkloadChange, workload_key
 from collectors.models.encoded import encode
@@ -20,7 +20,7 @@ from collectors.store import activity, changes, rows
 from collectors.store.ledger.entries import LedgerUpdate
 from collectors.store.ledger.tracker import ResizeTracker, record_removals
 from sizing.advice.snapshot import OOM_WINDOW, WorkloadSnapshot
-from sizing.outcomes.resizes import Resize
+from sizing.outcomes.tracking import Tracked
 from sizing.values import Json, digest
 from sizing.vpas.namespaces import NamespaceState
 from sizing.workloads import Ref
@@ -126,25 +126,26 @@ def _add_workloads(
     context: SyncContext,
     read: Read,
 ) -> None:
-    state, left, positions = planned.state, dict(stored), dict[str, str]()
-
-    def follow(snapshot: WorkloadSnapshot) -> Sequence[Resize]:
-        old = stored.get(key := keys[state.name, snapshot.workload.ref])
-        # A later read from the cache may have removed a missing row. If not, the refresh that follows adds it.
-        if (old.read_sequence if old else update.namespace.cache_sequence) > read.sequence:
-            return ()
+    state = planned.state
+    bare = list(bare_snapshots(planned, context, stored_state))
+    tracked: dict[Ref, Tracked] = {}
+    for snapshot in yielding(bare):
         ref = snapshot.workload.ref
-        kills = stored_state.kills.get(ref, ())
-        evictions = stored_state.evictions.get(ref, ())
-        tracked = tracker.track(update.ledger, update.namespace, key, snapshot, state, kills, evictions)
-        positions[key] = encode(tracked.requests)
-        return tracked.resizes
+        old = stored.get(key := keys[state.name, ref])
+        # A later read from the cache may have removed a missing row. If not, the refresh that follows adds it.
+        if (old.read_sequence if old else update.namespace.cache_sequence) <= read.sequence:
+            kills = stored_state.kills.get(ref, ())
+            evictions = stored_state.evictions.get(ref, ())
+            tracked[ref] = tracker.track(update.ledger, update.namespace, key, snapshot, state, kills, evictions)
 
-    for snapshot in yielding(snapshots(planned, context, stored_state, follow)):
-        old = left.pop(key := keys[state.name, snapshot.workload.ref], None)
-        if key in positions:
-            update.put(key, snapshot, old.digest if old else None, context, positions[key])
-        _add_kills(update, key, snapshot.workload.ref, state, stored_state, context, is_new=old is None)
+    left = dict(stored)
+    resizes = {ref: result.resizes for ref, result in tracked.items()}
+    for snapshot in yielding(completed(bare, resizes, state, context.now)):
+        ref = snapshot.workload.ref
+        old = left.pop(key := keys[state.name, ref], None)
+        if ref in tracked:
+            update.put(key, snapshot, old.digest if old else None, context, encode(tracked[ref].requests))
+        _add_kills(update, key, ref, state, stored_state, context, is_new=old is None)
     for key, old in left.items():
         if old.ref not in state.unknown and old.read_sequence <= read.sequence:
             update.gone.append(key)
