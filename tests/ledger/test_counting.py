@@ -115,7 +115,7 @@ def test_saving_that_has_held_ends_with_its_workload_or_its_namespace(story, kub
     story.look()
 
     total = report(days=30)
-    assert (total.realised.cpu, total.requested.cpu, total.changes["workloads"].cpu) == (0, 0, -500)
+    assert (total.realised.cpu, total.requested.cpu, total.changes["workloads"].cpu) == (0, 0, -600)
     assert {(row["saving"]["cpu_millicores"], bool(row["ended_at"])) for row in api.get("resizes/")["results"]} == {
         (0, True)
     }
