@@ -46,6 +46,11 @@ class Ref(Value, frozen=True, order=True):
         return BUILT_IN_GROUPS.get(self.kind) == self.group
 
     @property
+    def template_path(self) -> tuple[str, ...]:
+        """Where an object of this kind has its pod template."""
+        return ("spec", "jobTemplate", "spec", "template") if self.kind == "CronJob" else ("spec", "template")
+
+    @property
     def is_batch(self) -> bool:
         return self.group == "batch"
 

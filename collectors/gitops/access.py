@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from collectors.gitops import git, repositories
-from collectors.gitops.editing.remotes import Remotes
+from collectors.gitops.editor.remotes import Remotes
 from collectors.gitops.forges.api import ForgeError
 from collectors.gitops.forges.forge import Forge
 from collectors.gitops.forges.github import Gitea, GitHub

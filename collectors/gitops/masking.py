@@ -8,12 +8,11 @@ names above them. It reads like a diff, but is no patch. It is safe for anyone's
 import codecs
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import zip_longest
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from collectors.gitops.editing import nodes
+from collectors.gitops.editor import nodes
 
 NOT_SHOWN = "\\ Other changes to this file are not shown."
 _MAX_DEPTH = 60
@@ -39,15 +38,6 @@ class _Difference(NamedTuple):
     path: tuple[_Step, ...]
     old: Any
     new: Any
-
-
-def masked_edit(checkout: Path, files: Mapping[str, bytes]) -> str:
-    """For new contents that have not been written to the checkout."""
-    parts = []
-    for name, content in sorted(files.items()):
-        original = checkout / name
-        parts.append(masked_diff(name, original.read_bytes() if original.is_file() else None, content))
-    return "".join(parts)
 
 
 def masked_diff(file: str, before: bytes | None, after: bytes | None) -> str:

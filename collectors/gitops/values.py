@@ -4,6 +4,7 @@ from typing import Literal
 
 from sizing.advice.hpa import Offer
 from sizing.advice.presets import Proposal
+from sizing.mentions import Mention
 from sizing.outcomes.resizes import Size
 from sizing.values import Json, Value
 from sizing.workloads import Ref, Workload
@@ -12,28 +13,62 @@ SkipCode = Literal[
     "no_source",  # nothing renders the workload, or its repository is not listed
     "ambiguous",  # several things render it
     "not_rendered",  # its source can't be rendered, as when a chart is not at hand
+    "unreadable",  # one of its files is not valid YAML, or is too large
     "git_differs",  # Git no longer has the values that the cluster runs
     "already_there",  # Git has the new values, and the cluster does not run them yet
     "no_key",  # the chart takes no value for the container
     "variable",
     "encrypted",
     "generated",
-    "side_effects",  # no edit changed only what was intended
+    "shared",  # other deployments use its values too, and it has no place of its own for them
+    "side_effects",  # every edit changed something else of this deployment too
     "unsupported",
+    "file_changed",  # someone saved the file while it was being edited
 ]
 
 
-class Source(Value, frozen=True):
-    """Where the cluster, or the operator, says that a workload's manifest is."""
+class GitLocation(Value, frozen=True):
+    """Where a deployer, or the operator, says that some manifests are."""
 
-    url: str  # of the Git repository with the files to edit, as the cluster spells it
+    url: str  # of the repository, as the cluster spells it; empty if that is not known
     path: str = ""  # in that repository
     revision: str = ""  # a branch, a tag or a commit; empty for the default branch
-    # The object that applies the path: Application, Kustomization, RootSync or RepoSync. Empty if there is none.
+    # The deployer that applies the path, such as an Application. Empty for an entry of `paths`.
     kind: str = ""
     namespace: str = ""
     name: str = ""
-    spec: Json = {}  # that object's. It may hold secret values, so it is never stored or shown
+    spec: Json = {}  # the deployer's. It may hold secret values, so it is never stored or shown
+
+
+class Deployment(Value, frozen=True):
+    """One use of some files, which a live deployer or an entry of `paths` shows."""
+
+    cluster: str | None  # None if an entry of `paths` does not say
+    namespace: str  # empty if it is not for one namespace
+    location: GitLocation
+    is_trusted: bool = True
+
+    @property
+    def id(self) -> tuple[str | None, ...]:
+        location = self.location
+        if location.kind:
+            return self.cluster, location.kind, location.namespace, location.name
+        return self.cluster, self.namespace, location.path
+
+    def __str__(self) -> str:
+        location = self.location
+        origin = f"the {location.kind} {location.namespace}/{location.name}" if location.kind else "an entry of paths"
+        namespace = f" for {self.namespace}" if self.namespace else ""
+        cluster = f" on {self.cluster}" if self.cluster else ""
+        return f"{origin}{namespace}{cluster}"
+
+
+class Fleet(Value, frozen=True):
+    """What Justright has learned of a repository's deployments, apart from what the repository shows itself."""
+
+    deployments: tuple[Deployment, ...] = ()
+    clusters: tuple[str, ...] = ()  # whose deployers were read
+    unchecked: tuple[str, ...] = ()  # a sentence for each thing that could not be read. None names a cluster
 
 
 class Wanted(Value, frozen=True):
@@ -43,7 +78,12 @@ class Wanted(Value, frozen=True):
     workload: Workload  # as the cluster runs it
     proposals: tuple[Proposal, ...]
     retargets: tuple[Offer, ...] = ()
-    source: Source | None = None  # without one, the checkout is searched
+    source: GitLocation | None = None  # without one, the checkout is searched
+    cluster: str = ""
+
+    @property
+    def deployment(self) -> Deployment | None:
+        return Deployment(self.cluster, self.namespace, self.source) if self.source else None
 
 
 class Change(Value, frozen=True):
@@ -60,14 +100,17 @@ class Skip(Value, frozen=True):
     workload: Ref
     container: str | None  # None for the whole workload
     code: SkipCode
-    cause: str  # a sentence, which may quote the repository
+    cause: str  # for anyone who may see the namespace
+    mentions: tuple[Mention, ...] = ()
 
 
 class Edited(Value, frozen=True):
     files: dict[str, bytes] = {}  # the new content of each changed or added file, by its path in the checkout
-    diff: str = ""  # as `git apply` takes it
+    originals: dict[str, bytes | None] = {}  # what the edit started from; None for a new file
+    diff: str = ""  # masked, so that it can be stored and shown
     changes: tuple[Change, ...] = ()
     skipped: tuple[Skip, ...] = ()
+    proof: str = ""  # sentences that say what was checked, and what was not
 
 
 class CannotEdit(Exception):

@@ -6,6 +6,7 @@ from django.utils import timezone
 from collectors import options
 from collectors.models.clusters import Cluster
 from collectors.models.encoded import Decoded
+from sizing.mentions import Mention
 from sizing.outcomes.resizes import Size
 from sizing.patches.selection import Selection
 from sizing.values import Resources, Value
@@ -36,6 +37,7 @@ class Skipped(Value, frozen=True):
     code: str
     cause: str
     held_back_by: tuple[str, ...] = ()
+    mentions: tuple[Mention, ...] = ()  # what the cause leaves out, since it may concern other teams
 
 
 class Proposal(models.Model):

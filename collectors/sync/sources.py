@@ -3,9 +3,9 @@
 import logging
 
 from collectors import options
+from collectors.gitops.deployers.following import SourceFinder
 from collectors.gitops.repositories import shown
-from collectors.gitops.sources import SourceFinder
-from collectors.gitops.values import Source
+from collectors.gitops.values import GitLocation
 from collectors.kube.connect import gateway_to
 from collectors.kube.gateway import ClusterError
 from collectors.kube.reading.readers import owns_pods
@@ -42,8 +42,8 @@ def store_sources(cluster: Cluster, snapshot: ClusterSnapshot) -> None:
     Workload.objects.bulk_update(changed, ["source_json"], batch_size=500)
 
 
-def _stored(found: Source | str | None) -> GitSource | None:
-    if isinstance(found, Source):
+def _stored(found: GitLocation | str | None) -> GitSource | None:
+    if isinstance(found, GitLocation):
         texts = (shown(found.url), found.path, found.revision, f"{found.kind} {found.namespace}/{found.name}")
         url, path, revision, deployer = (text[:LONGEST_TEXT] for text in texts)
         return GitSource(url, path, revision or None, deployer)

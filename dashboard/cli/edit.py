@@ -7,13 +7,16 @@ from typing import Any
 
 import click
 
-from collectors.gitops import git
-from collectors.gitops.editing import editor
-from collectors.gitops.editing.remotes import Remotes
-from collectors.gitops.sources.finder import sources_of
-from collectors.gitops.values import CannotEdit, Skip, Source, Wanted
+from collectors.gitops import edits, git, worktree
+from collectors.gitops.deployers import fleet
+from collectors.gitops.deployers.following import SourceFinder
+from collectors.gitops.editor.remotes import Remotes
+from collectors.gitops.edits import ByHand
+from collectors.gitops.values import CannotEdit, Edited, GitLocation, Skip, Wanted
+from collectors.gitops.worktree import WorkTree
 from collectors.kube.api_server import ApiServer
 from collectors.kube.gateway import ClusterError, NotFound
+from collectors.options import Options
 from collectors.prometheus.client import Unavailable
 from collectors.sync import scan as scanning
 from collectors.sync.offline import OfflineRead, read_offline
@@ -21,7 +24,7 @@ from dashboard.cli import selecting, unsaved
 from dashboard.cli.scan import NAMESPACES, progress_on_stderr
 from dashboard.cli.startup import chosen, command
 from dashboard.config.choice import Choice
-from dashboard.exports.edits import EditReport
+from dashboard.exports.edits import EditReport, full_cause
 from sizing.builtin.history import HISTORY_DAYS
 from sizing.patches.blocks import NoPatch, check_advice
 from sizing.patches.selection import Plan, plans
@@ -61,7 +64,14 @@ def edit(
     selection, config = selecting.take_selection(flags), chosen(flags)
     if len(config.options.sources) > 1:
         raise click.UsageError("A checkout is edited for one cluster at a time. Give one --context.")
-    inside = [_inside(checkout, name) for name in (path or ".", *values)]
+    tree = WorkTree(checkout)
+    by_hand = ByHand(
+        path=_inside(tree, path or ".") if path or tree.within != "." else None,
+        values=[_inside(tree, name) for name in values],
+        within=tree.within,
+        is_left_out=tree.is_left_out,
+    )
+    is_dry = check or config.options.dry_run
     try:
         reads = _read(config, namespaces)
         selecting.check_workloads(selection, reads)
@@ -72,14 +82,9 @@ def edit(
             for plan in plans(snapshots, selection, read.states[name].quotas)
             if plan.assessment
         ]
-        wanted, left = _wanted(config, planned, has_path=bool(path))
-        # A checkout's own charts and bases are those that its user would fetch to render it.
-        edited = editor.edit(
-            checkout, wanted, Remotes(lambda url: True, git.clone), path=path and inside[0], values=inside[1:]
-        )
-        is_dry = check or config.options.dry_run
-        for file, content in {} if is_dry else edited.files.items():
-            (checkout / file).write_bytes(content)
+        edited, left = _edit(config.options, tree, planned, by_hand)
+        if not is_dry:
+            edited = tree.write(edited)
     except (CannotEdit, ClusterError, OSError, Unavailable) as error:
         raise _Failure(one_line(str(error))) from None
     report = EditReport(edited, left, planned, config.options.prices, is_written=not is_dry)
@@ -87,19 +92,23 @@ def edit(
         click.echo(json.dumps(report.as_json()))
     else:
         # The diff alone is on standard output, so that it can go to `git apply`.
-        click.echo(edited.diff.encode() if is_dry else b"", nl=False)
+        click.echo(worktree.diff(edited) if is_dry else b"", nl=False)
         click.echo(report.as_text(money=config.site.enable_cost), nl=False, err=is_dry)
+    # A check must not pass because something could not be looked at.
+    failures = ("unreadable", "not_rendered") if check else ("unreadable",)
+    for skip in edited.skipped:
+        if skip.code in failures:
+            raise _Failure(one_line(f"{skip.namespace} {skip.workload}: {full_cause(skip)}"))
     if check and edited.files:
         raise SystemExit(1)
 
 
-def _inside(checkout: Path, name: str) -> str:
-    """Takes a path from the checkout's top or, as a shell completes it, from the working directory."""
-    top = checkout.resolve()
-    for path in (top / name, Path(name)):
-        if path.exists() and path.resolve().is_relative_to(top):
-            return path.resolve().relative_to(top).as_posix()
-    raise click.UsageError(f"There is no {one_line(name)} in {checkout}.")
+def _inside(tree: WorkTree, name: str) -> str:
+    """Takes a path from DIR or, as a shell completes it, from the working directory."""
+    for path in (tree.folder / name, Path(name)):
+        if path.exists() and path.resolve().is_relative_to(tree.top):
+            return path.resolve().relative_to(tree.top).as_posix()
+    raise click.UsageError(f"There is no {one_line(name)} in {tree.folder}.")
 
 
 def _read(config: Choice, namespaces: Sequence[str]) -> list[OfflineRead]:
@@ -122,24 +131,33 @@ def _read(config: Choice, namespaces: Sequence[str]) -> list[OfflineRead]:
     return reads
 
 
-def _wanted(config: Choice, planned: Sequence[tuple[str, Plan]], *, has_path: bool) -> tuple[list[Wanted], list[Skip]]:
-    gateway = ApiServer(config.options.kubeconfig, config.options.sources[0], read_only=True)
-    wanted, left = list[Wanted](), list[Skip]()
-    for namespace in dict.fromkeys(name for name, plan in planned if plan.proposals):
-        own = [plan for name, plan in planned if name == namespace and plan.proposals]
-        workloads = [plan.snapshot.workload for plan in own]
-        sources = {} if has_path else sources_of(gateway, namespace, workloads, config.options.deployer_namespaces)
-        for plan in own:
-            workload = plan.snapshot.workload
-            # Someone who has the checkout may edit it, so a source that can't be followed is searched for.
-            source = found if isinstance(found := sources.get(workload.ref), Source) else None
-            try:
-                check_advice(plan)
-            except NoPatch as refusal:
-                left.append(Skip(namespace, workload.ref, None, "unsupported", str(refusal)))
-            else:
-                wanted.append(Wanted(namespace, workload, plan.proposals, plan.retargets, source))
-    return wanted, left
+def _edit(
+    options: Options, tree: WorkTree, planned: Sequence[tuple[str, Plan]], by_hand: ByHand
+) -> tuple[Edited, list[Skip]]:
+    """Also returns the workloads that the editor was not asked for."""
+    [cluster] = options.sources
+    finder = SourceFinder(ApiServer(options.kubeconfig, cluster, read_only=True), options.deployer_namespaces)
+    wanted: list[Wanted] = []
+    left: list[Skip] = []
+    for namespace, plan in planned:
+        workload = plan.snapshot.workload
+        if not plan.proposals:
+            continue
+        try:
+            check_advice(plan)
+        except NoPatch as refusal:
+            left.append(Skip(namespace, workload.ref, None, "unsupported", str(refusal)))
+            continue
+        # Someone who has the checkout may edit it, so a source that can't be followed is searched for.
+        source = finder.find(namespace, workload)
+        location = source if isinstance(source, GitLocation) else None
+        wanted.append(Wanted(namespace, workload, plan.proposals, plan.retargets, location, cluster.name))
+    if not wanted:
+        return Edited(), left
+    known = fleet.of_checkout(tree.urls, fleet.of_cluster(finder, cluster.name, options), wanted, options)
+    # A checkout's own charts and bases are those that its user would fetch to render it.
+    edited = edits.edit(tree.top, wanted, Remotes(lambda url: True, git.clone), known, by_hand)
+    return tree.from_folder(edited), left
 
 
 COMMANDS = [edit]

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from collectors.gitops import worktree
 from collectors.gitops.values import Change, Edited, Skip
 from sizing.advice.cost import Prices
+from sizing.mentions import explained
 from sizing.outcomes.positions import total
 from sizing.outcomes.resizes import Size, described
 from sizing.patches import autoscalers
@@ -38,9 +40,10 @@ class EditReport:
         ]
         return {
             "files": list(self._edited.files),
-            "diff": self._edited.diff,
+            "diff": worktree.diff(self._edited).decode(errors="surrogateescape"),
+            "proof": self._edited.proof,
             "changes": changes,
-            "skipped": [_names(one) | {"code": one.code, "cause": one.cause} for one in self._skipped],
+            "skipped": [_names(one) | {"code": one.code, "cause": full_cause(one)} for one in self._skipped],
             "held_back": [
                 {"namespace": namespace, "kind": ref.kind, "workload": ref.name, "container": proposal.container}
                 | {"code": note.code, "cause": note.message}
@@ -71,7 +74,7 @@ class EditReport:
     def _left(self) -> Iterator[str]:
         if self._skipped:
             yield "Left as they are"
-            yield from (f"  {_name(one)}: {one.cause}" for one in self._skipped)
+            yield from (f"  {_name(one)}: {full_cause(one)}" for one in self._skipped)
             yield ""
         held = {
             f"  {namespace} {ref} ({proposal.container or 'the pod'}): {note.message}": None
@@ -91,7 +94,8 @@ class EditReport:
         else:
             what = f"{changes:,} container{'s' * (changes > 1)} in {files:,} file{'s' * (files > 1)}"
             worth = f", or {self._monthly(saved):,.2f} {self._prices.currency} a month" if money else ""
-            yield f"{'Edited' if self._is_written else 'Would edit'} {what}. Rendering shows that nothing else changes."
+            yield f"{'Edited' if self._is_written else 'Would edit'} {what}."
+            yield self._edited.proof
             yield f"That saves {(saved.cpu or 0) / 1000:z,.2f} cores and {(saved.memory or 0) / GI:z,.2f} GiB{worth}."
 
     def _saving(self, change: Change) -> Resources:
@@ -112,6 +116,11 @@ class EditReport:
 
     def _monthly(self, amounts: Resources) -> float:
         return round(self._prices.monthly(amounts.cpu or 0, amounts.memory or 0), 2) + 0.0
+
+
+def full_cause(skip: Skip) -> str:
+    """Whoever has the checkout may see all of it."""
+    return explained(skip.cause, skip.mentions, lambda mention: True)
 
 
 def _name(one: Change | Skip) -> str:

@@ -112,7 +112,7 @@ class _Component:
         text = heading(plan, self.namespace) + comment(*notes) + (remarks(plan) if new else "")
         if apart:
             merge = identity(workload.api_version, patch.target, patch.namespace)
-            merge += under(["spec", "template"], template_metadata(apart))
+            merge += under(list(patch.target.template_path), template_metadata(apart))
             self._add_file(file_name(workload.ref, "_annotations.yaml"), text + merge, patch.target, patch.namespace)
         if patch.type != "json":
             self._add_file(name, text + patch.text, patch.target, patch.namespace)

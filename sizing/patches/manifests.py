@@ -135,7 +135,7 @@ def _strategic(
     workload: Workload, target: Ref, namespace: str, proposals: Sequence[Proposal], keep_order: bool
 ) -> Patch:
     blocks = {p.container: resources_field(p) for p in proposals if not p.annotations}
-    path = ["spec", *(["jobTemplate", "spec"] if target.kind == "CronJob" else []), "template"]
+    path = list(target.template_path)
     pod = blocks.get(POD_LEVEL, "")
     places: dict[str, str] = {}
     for key, containers in _lists(workload).items():

@@ -5,10 +5,12 @@ from textwrap import dedent, indent
 
 import yaml
 
-from collectors.gitops.editing.editor import edit
-from collectors.gitops.editing.remotes import Remotes
-from collectors.gitops.values import CannotEdit, Wanted
+from collectors.gitops import worktree
+from collectors.gitops.editor.remotes import Remotes
+from collectors.gitops.edits import ByHand, edit
+from collectors.gitops.values import CannotEdit, Fleet, Wanted
 from sizing.advice.presets import Proposal
+from sizing.mentions import explained
 from sizing.quantities import resources
 from sizing.workloads import Container, Ref, Workload
 
@@ -63,7 +65,17 @@ def amounts(text):
     return resources({key: value for key, value in zip(("cpu", "memory"), text.split(), strict=False) if value != "-"})
 
 
-def wanted(name="web", namespace="shop", *, kind="Deployment", group="apps", source=None, fields=None, **containers):
+def wanted(
+    name="web",
+    namespace="shop",
+    *,
+    kind="Deployment",
+    group="apps",
+    source=None,
+    cluster="test",
+    fields=None,
+    **containers,
+):
     """Each container is `requests / limits -> requests / limits`, as in `500m 512Mi -> 100m -`."""
     live, proposals = [], []
     for key, text in (containers or {"app": "500m 512Mi -> 100m -"}).items():
@@ -71,7 +83,7 @@ def wanted(name="web", namespace="shop", *, kind="Deployment", group="apps", sou
         live.append(Container(key, *old))
         proposals += [Proposal(key, "main", *new)] * any(new)
     workload = Workload(Ref(group, kind, name), f"{group}/v1", containers=tuple(live), **fields or {})
-    return Wanted(namespace, workload, tuple(proposals), source=source)
+    return Wanted(namespace, workload, tuple(proposals), source=source, cluster=cluster)
 
 
 def _refuse(url, revision, into):
@@ -90,26 +102,27 @@ class Repository:
     def read(self, name):
         return (self.root / name).read_bytes().decode()
 
-    def edit(self, *changes, **options):
+    def edit(self, *changes, deployments=(), **options):
         """Applies the diff with git, and checks that it gives the files, and that a second run changes nothing."""
         changes = changes or [wanted()]
-        edited = edit(self.root, changes, self.remotes, **options)
+        arguments = self.root, changes, self.remotes, Fleet(tuple(deployments)), ByHand(**options)
+        edited = edit(*arguments)
         if edited.files:
             subprocess.run(
-                ["git", "apply", "-"], cwd=self.root, input=edited.diff.encode(), check=True, capture_output=True
+                ["git", "apply", "-"], cwd=self.root, input=worktree.diff(edited), check=True, capture_output=True
             )
             assert {name: (self.root / name).read_bytes() for name in edited.files} == edited.files
-            assert edit(self.root, changes, self.remotes, **options).files == {}
+            assert edit(*arguments).files == {}
         return edited
 
     def lines(self, *changes, **options):
         """The lines that the edit removes and adds, by file, where nothing may be skipped."""
         edited, found = self.edit(*changes, **options), {}
         assert edited.skipped == (), edited.skipped
-        for line in edited.diff.splitlines():
+        for line in worktree.diff(edited).decode().splitlines():
             if line.startswith("+++ b/"):
                 own = found[line.removeprefix("+++ b/")] = []
-            elif line.startswith(("+", "-")) and not line.startswith("--- a/"):
+            elif line.startswith(("+", "-")) and not line.startswith(("--- a/", "--- /dev/null")):
                 own.append(line[0] + line[1:].strip())
         return found
 
@@ -118,7 +131,7 @@ class Repository:
         edited = self.edit(*changes, **options)
         [skip] = edited.skipped
         assert (edited.files, edited.changes) == ({}, ())
-        return skip.code, skip.cause
+        return skip.code, explained(skip.cause, skip.mentions, lambda mention: True)
 
     def containers(self, folder, name="web"):
         """As kustomize renders them, without Justright."""

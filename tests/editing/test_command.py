@@ -59,7 +59,9 @@ def test_it_checks_then_edits_and_says_what_it_saved_and_left(kube, advise, repo
         "Left as they are",
         "  shop deployment/cart: Nothing here renders Deployment shop/cart.",
         "",
-        "Edited 1 container in 1 file. Rendering shows that nothing else changes.",
+        "Edited 1 container in 1 file.",
+        "Only the listed values change in the one deployment that Justright knows to use these files. "
+        "A use that does not show in the repository or in one cluster was not checked.",
         "That saves 0.80 cores and 0.50 GiB, or 20.01 USD a month.",
     ]
     assert requests(repository) == {"cpu": "100m", "memory": "256Mi"}

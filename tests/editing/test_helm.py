@@ -9,8 +9,8 @@ import pytest
 import yaml
 from msgspec.structs import replace
 
-from collectors.gitops.editing.remotes import Remotes
-from collectors.gitops.values import Source
+from collectors.gitops.editor.remotes import Remotes
+from collectors.gitops.values import GitLocation
 from sizing.workloads import Manager
 from tests.editing.repository import CHART, Repository, wanted
 
@@ -58,7 +58,8 @@ def test_chart_is_found_and_its_keys_are_told_by_rendering(repository):
     repository.write(CHART, "charts/anything")
     fields = {"manager": Manager("helm", "store", "store", True)}
     edited = repository.edit(
-        wanted("store", fields=fields, app="500m 512Mi -> 100m", reloader="-> 10m", fixed="50m -> 20m")
+        wanted("store", fields=fields, app="500m 512Mi -> 100m", reloader="-> 10m", fixed="50m -> 20m"),
+        path="charts/anything",
     )
     assert [(one.container, one.code) for one in edited.skipped] == [("fixed", "no_key")]
     values = repository.read("charts/anything/values.yaml")
@@ -77,9 +78,9 @@ def test_key_that_two_containers_share_serves_only_if_they_want_the_same(reposit
     repository.write(
         CHART | {"templates/all.yaml": CHART["templates/all.yaml"].replace("reload.sidecar", "server")}, "web"
     )
-    edited = repository.edit(wanted(app="500m 512Mi -> 100m", reloader="500m 512Mi -> 50m"))
+    edited = repository.edit(wanted(app="500m 512Mi -> 100m", reloader="500m 512Mi -> 50m"), path="web")
     assert (edited.files, [one.code for one in edited.skipped]) == ({}, ["no_key", "no_key"])
-    assert repository.lines(wanted(app="500m 512Mi -> 100m", reloader="500m 512Mi -> 100m")) == {
+    assert repository.lines(wanted(app="500m 512Mi -> 100m", reloader="500m 512Mi -> 100m"), path="web") == {
         "web/values.yaml": ONE_LINE
     }
 
@@ -90,7 +91,7 @@ def test_preset_is_written_out_since_any_amount_drops_it(repository):
     repository.write(
         CHART | {"templates/all.yaml": template, "values.yaml": "server: {image: a}\nreload: {sidecar: {}}\n"}, "web"
     )
-    repository.lines()
+    repository.lines(path="web")
     assert "{image: a, resources: {requests: {cpu: 100m, memory: 512Mi}}}" in repository.read("web/values.yaml")
 
 
@@ -101,7 +102,7 @@ def test_subchart_is_fetched_and_set_under_its_alias(repository, charts):
         ""
     )
     repository.write({"all/Chart.yaml": umbrella, "all/values.yaml": "front: {}\n"})
-    assert repository.lines() == {"all/values.yaml": ["-front: {}", "+front:", *NEW_KEY]}
+    assert repository.lines(path="all") == {"all/values.yaml": ["-front: {}", "+front:", *NEW_KEY]}
 
 
 def test_release_gets_values_and_a_post_renderer_for_a_container_without_a_key(repository, charts):
@@ -180,5 +181,5 @@ def test_application_of_a_set_is_edited_in_its_own_values(repository):
         "source": {"path": "web", "helm": {"valueFiles": ["values-prod.yaml"]}},
         "destination": {"namespace": "shop"},
     }
-    source = Source("https://example.com/a", "web", kind="Application", name="web", spec=spec)
+    source = GitLocation("https://example.com/a", "web", kind="Application", name="web", spec=spec)
     assert repository.lines(replace(wanted(), source=source)) == {"web/values-prod.yaml": NEW_KEY}

@@ -4,7 +4,7 @@ from textwrap import indent
 
 import pytest
 
-from collectors.gitops.values import Source
+from collectors.gitops.values import GitLocation
 from sizing.workloads import Manager
 from tests.editing.repository import CHART, USUAL, deployment, wanted
 
@@ -26,7 +26,9 @@ def release(name):
 
 def live(source):
     spec = {"source": source, "destination": {"namespace": "shop"}}
-    return wanted(source=Source("https://example.com/a", source["path"], kind="Application", name="web", spec=spec))
+    return wanted(
+        source=GitLocation("https://example.com/a", source["path"], kind="Application", name="web", spec=spec)
+    )
 
 
 def test_only_the_last_of_the_given_values_is_this_environments(repository):
@@ -88,7 +90,7 @@ def test_manifest_that_a_link_brings_into_another_folder_stays(repository):
 def test_folder_that_an_application_set_deploys_everywhere_stays(repository):
     spec = "spec: {template: {spec: {source: {path: base}}}}\n"
     repository.write(BASE | {"set.yaml": f"apiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\n{spec}"})
-    assert repository.left(live({"path": "base"}))[0] == "side_effects"
+    assert repository.left(live({"path": "base"}))[0] == "shared"
 
 
 def test_base_of_a_broken_overlay_stays(repository):

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from collectors.gitops.editing.remotes import Remotes
-from collectors.gitops.values import Source
+from collectors.gitops.editor.remotes import Remotes
+from collectors.gitops.values import GitLocation
 from tests.editing.repository import USUAL, deployment, wanted
 from tests.support.programs import find
 
@@ -153,7 +153,7 @@ def test_application_that_only_the_cluster_has_leads_to_its_overlay(repository, 
         repository.write({f"{name}/kustomization.yaml": "resources:\n  - ../base\n"})
     spec = {"source": {"path": "staging"}, "destination": {"namespace": "shop"}}
     assert repository.left()[0] == "ambiguous"
-    source = Source("https://example.com/a", "staging", kind="Application", name="web", spec=spec)
+    source = GitLocation("https://example.com/a", "staging", kind="Application", name="web", spec=spec)
     assert list(repository.lines(wanted(source=source))) == ["staging/kustomization.yaml"]
 
 

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from collectors.gitops.values import Source
+from collectors.gitops.values import GitLocation
 from sizing.advice.hpa import Offer
 from sizing.advice.presets import Proposal
 from sizing.patches.blocks import Restoration
@@ -94,7 +94,9 @@ def test_several_files_ask_for_a_path_or_a_source(repository):
         "It is rendered by east/web.yaml and west/web.yaml. Choose one with --path.",
     )
     assert repository.lines(path="west") == {"west/web.yaml": ONE_LINE}
-    assert repository.lines(wanted(source=Source("https://example.com/a", "./east"))) == {"east/web.yaml": ONE_LINE}
+    assert repository.lines(wanted(source=GitLocation("https://example.com/a", "./east"))) == {
+        "east/web.yaml": ONE_LINE
+    }
 
 
 def test_source_reaches_no_other_folder_and_no_other_namespace(repository):
@@ -102,7 +104,7 @@ def test_source_reaches_no_other_folder_and_no_other_namespace(repository):
         {"shop/a.yaml": deployment("cart"), "bank/a.yaml": deployment(namespace="bank"), "b.yaml": deployment()}
     )
     for path in ("shop", "bank", "missing", "../.."):
-        assert repository.left(wanted(source=Source("https://example.com/a", path)))[0] == "no_source"
+        assert repository.left(wanted(source=GitLocation("https://example.com/a", path)))[0] == "no_source"
 
 
 def test_link_does_not_lead_out_of_the_checkout(repository, tmp_path):

@@ -5,9 +5,9 @@ from random import Random
 import pytest
 import yaml
 
-from collectors.gitops.editing import nodes
-from collectors.gitops.editing.nodes import BadYaml, Named, Step
-from collectors.gitops.editing.splicing import REMOVE, put
+from collectors.gitops.editor import nodes
+from collectors.gitops.editor.nodes import BadYaml, Named, Step
+from collectors.gitops.editor.splicing import REMOVE, put
 
 CPU = (0, "resources", "requests", "cpu")
 

@@ -3,7 +3,7 @@
 import pytest
 from django.utils import timezone
 
-from collectors.gitops.sources import sources_of
+from collectors.gitops.deployers.following import sources_of
 from collectors.kube.connect import gateway_to
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from tests.sources.deployers import (

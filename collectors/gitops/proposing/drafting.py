@@ -4,11 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from collectors import options
-from collectors.gitops import access, masking
-from collectors.gitops.editing import editor
+from collectors.gitops import access, edits, surveying
 from collectors.gitops.git import Git
 from collectors.gitops.proposing import intents, placing
 from collectors.gitops.proposing.intents import Intent
@@ -28,7 +25,7 @@ ASKS_AGAIN_AT = 0.2
 class Draft:
     base: str | None  # the branch, and its commit
     parent: str
-    edited: Edited  # its diff is masked
+    edited: Edited
     intents: list[Intent]  # of the workloads that change
     changes: list[ProposedChange]
     skipped: list[Skipped]
@@ -67,9 +64,11 @@ def draft(proposal: Proposal, namespace: Namespace, git: Git) -> Draft:
         with scratch_folder() as folder:
             git.check_out(parent, folder)
             remotes = access.remotes_of(options.current().repositories)
-            edited = editor.edit(folder, [intent.wanted for intent in by_ref.values()], remotes, quote_tools=False)
-            edited = replace(edited, diff=masking.masked_edit(folder, edited.files))
-    skipped += [Skipped(skip.workload, skip.container, skip.code, skip.cause) for skip in edited.skipped]
+            fleet = surveying.fleet_of(str(proposal.repository))
+            edited = edits.edit(folder, [intent.wanted for intent in by_ref.values()], remotes, fleet)
+    skipped += [
+        Skipped(skip.workload, skip.container, skip.code, skip.cause, mentions=skip.mentions) for skip in edited.skipped
+    ]
     changes = [_priced(change, by_ref[change.workload]) for change in edited.changes]
     changed = [by_ref[ref] for ref in dict.fromkeys(change.workload for change in changes)]
     return Draft(base, parent, edited, changed, changes, skipped, found.unchanged, intents.sizes_of(found.wanted))

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from collectors import options
 from collectors.gitops import repositories
+from collectors.gitops.deployers.following import sources_of
 from collectors.gitops.proposing.intents import Intent
-from collectors.gitops.sources import sources_of
-from collectors.gitops.values import Source
+from collectors.gitops.values import GitLocation
 from collectors.kube.connect import gateway_to
 from collectors.models import Namespace
 from collectors.models.proposals import Skipped
@@ -33,18 +33,20 @@ def place(namespace: Namespace, intents: Sequence[Intent]) -> Placed:
     sources = sources_of(gateway, namespace.name, workloads, options.current().deployer_namespaces)
     for intent in intents:
         source = sources.get(intent.ref)
-        source = source if isinstance(source, Source) else _from_paths(namespace, source)
+        source = source if isinstance(source, GitLocation) else _from_paths(namespace, source)
         if isinstance(source, str):
             placed.strays.append(Skipped(intent.ref, None, "no_source", source))
         elif repository := repositories.find(listed, source.url):
-            placed.by_repository[repository.url].append(replace(intent, wanted=replace(intent.wanted, source=source)))
+            placed.by_repository[repository.url].append(
+                replace(intent, wanted=replace(intent.wanted, source=source, cluster=str(namespace.cluster.name)))
+            )
         else:
             cause = f"Its repository, {repositories.shown(source.url)}, is not listed in --repositories."
             placed.strays.append(Skipped(intent.ref, None, "no_source", cause))
     return placed
 
 
-def _from_paths(namespace: Namespace, why_not_tracked: str | None) -> Source | str:
+def _from_paths(namespace: Namespace, why_not_tracked: str | None) -> GitLocation | str:
     """The operator's word is good for any workload in the namespace, whatever labels it has."""
     configured, in_full = options.current(), f"{namespace.cluster.name}/{namespace.name}"
     for name in (in_full, namespace.name):
@@ -52,7 +54,7 @@ def _from_paths(namespace: Namespace, why_not_tracked: str | None) -> Source | s
             if name != in_full and len(configured.sources) > 1:
                 # One cluster's advice must not land in another's files.
                 return f"With several clusters, the paths in --repositories must name it as {in_full}."
-            return Source(repository.url, repository.paths[name], repository.branch)
+            return GitLocation(repository.url, repository.paths[name], repository.branch)
     return why_not_tracked or (
         "No Argo CD, Flux or Config Sync object leads to it, and --repositories has no path for its namespace."
     )

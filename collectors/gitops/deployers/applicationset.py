@@ -1,0 +1,155 @@
+"""Which files an Argo CD ApplicationSet may send to several clusters or namespaces.
+
+Its generators are not run. The names of its Applications must differ, so a path is one Application's own if it has the
+variables that the name has, or others that decide those. Any other path is shared.
+"""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from collectors.gitops.deployers import argocd, templates
+from collectors.gitops.editor import nodes
+from collectors.gitops.editor.checkout import Checkout, folder_of
+from collectors.gitops.editor.environments import Deployer, Environment, Environments, PossibleUse
+from collectors.gitops.editor.errors import NotRendered
+from collectors.gitops.editor.formats import helm
+from collectors.gitops.editor.formats.kustomize import Folder
+from collectors.gitops.editor.objects import at, leaves, list_at, map_at, text_at
+from sizing.values import Json
+
+_CLUSTER_KEYS = {"name", "nameNormalized", "server"}
+_OF_A_CLUSTER = ("name", "server", "project", "metadata.", "values.")
+_PATH_KEYS = {"path", "path.path"}
+
+
+class ApplicationSet(Deployer):
+    group = "argoproj.io"
+    kind = "ApplicationSet"
+    sign = r"kind\W+ApplicationSet\b"
+
+    def possible_uses(self, environments: Environments) -> Iterator[PossibleUse]:
+        files = environments.checkout.mentioning(self.kind)
+        unrendered = set(files)
+        for holder in dict.fromkeys(user for file in files for user in environments.users(file)):
+            with suppress(NotRendered):
+                for manifest in environments.render(holder).values():
+                    if manifest.get("kind") == self.kind:
+                        yield from _Set(environments, manifest, holder).uses()
+                        unrendered -= environments.files(holder)
+        for file in sorted(unrendered):
+            with suppress(nodes.BadYaml):
+                for manifest in templates.documents(environments.checkout.original(file)):
+                    if at(manifest, "kind") == self.kind:
+                        yield from _Set(environments, manifest, None).uses()
+
+
+class _Set:
+    def __init__(self, environments: Environments, manifest: Json, holder: Environment | None) -> None:
+        self._environments = environments
+        self._checkout = environments.checkout
+        self._spec = map_at(manifest, "spec")
+        self._generators = list(_generators(self._spec))
+        self._lists = [elements for generator in self._generators if (elements := _elements(self._checkout, generator))]
+        self._name = f"The ApplicationSet {text_at(manifest, 'metadata', 'name')}".rstrip()
+        # One that deploys to its own cluster does so in each cluster that it is applied in.
+        is_local = not argocd.Application().destination(map_at(self._spec, "template", "spec"))
+        self._is_replicated = bool(is_local and holder and len(holder.clusters()) > 1)
+        if is_local and holder:
+            self._name += f" in {holder}"
+
+    def uses(self) -> Iterator[PossibleUse]:
+        for source in self._sources():
+            path = "" if source.get("chart") else text_at(source, "path")
+            if path:
+                yield from self._use(path, is_folder=True)
+            for name in map(str, list_at(source, "helm", "valueFiles")):
+                if name.startswith(("$", "/")):
+                    yield from self._use(name.partition("/")[2], is_folder=False)
+                elif path:
+                    yield from self._use(posixpath.join(path, name), is_folder=False)
+
+    def _sources(self) -> Iterator[Json]:
+        overrides = [map_at(options, "template") for generator in self._generators for options in generator.values()]
+        with suppress(nodes.BadYaml):
+            overrides += templates.documents(text_at(self._spec, "templatePatch"))
+        base = list(argocd.sources_in(map_at(self._spec, "template", "spec")).values())
+        yield from base
+        for override in filter(None, overrides):
+            yield from (base[0] | source for source in argocd.sources_in(map_at(override, "spec")).values())
+
+    def _use(self, pattern: str, *, is_folder: bool) -> Iterator[PossibleUse]:
+        is_several = self._is_replicated or not self._is_one_each(templates.variables(pattern))
+        globs = templates.globs(pattern, self._values_of)
+        if is_folder and set(globs) == {"."}:
+            # Every repository has a top folder, so that path counts only for a chart or a kustomization.
+            globs = (
+                ["."]
+                if self._checkout.find(".", "Chart.yaml") or self._checkout.find(".", "kustomization.yaml")
+                else []
+            )
+        if is_several or all(glob.strip("*/") for glob in globs):
+            files = self._rendered_from(globs) if is_folder else templates.matching(self._checkout.files, globs)
+            yield PossibleUse(self._name, frozenset(files), is_several)
+
+    def _values_of(self, variable: str) -> list[str]:
+        return sorted({element[variable] for elements in self._lists for element in elements if variable in element})
+
+    def _is_one_each(self, variables: set[str]) -> bool:
+        decided = set(variables)
+        for elements in self._lists:
+            known = [variable for variable in variables if variable in elements[0]]
+            if len({tuple(element.get(variable) for variable in known) for element in elements}) == len(elements):
+                decided.update(*elements)
+        prefixes: tuple[str, ...] = ("path",) if variables & _PATH_KEYS else ()
+        if variables & _CLUSTER_KEYS and any("clusters" in generator for generator in self._generators):
+            prefixes += _OF_A_CLUSTER
+        in_name = templates.variables(text_at(self._spec, "template", "metadata", "name"))
+        return bool(in_name) and all(variable in decided or variable.startswith(prefixes) for variable in in_name)
+
+    def _rendered_from(self, globs: list[str]) -> Iterator[str]:
+        """Yields the files that the matching folders take objects or values from."""
+        checkout = self._checkout
+        folders = templates.matching(checkout.folders, globs)
+        charts = [folder for folder in folders if checkout.find(folder, "Chart.yaml")]
+        for chart in charts:
+            yield from helm.defaults_among(set(helm.chart_files(checkout, chart)))
+        stand_ins = [Environment(Folder(path=folder)) for folder in folders if folder not in charts]
+        self._environments.expand(stand_ins)
+        for environment in (member for stand_in in stand_ins for member in stand_in.family()):
+            yield from self._environments.renderer.tree(environment.recipe).sources
+
+
+def _generators(holder: Any) -> Iterator[Json]:
+    for generator in map(map_at, list_at(holder, "generators")):
+        yield generator
+        yield from _generators(generator.get("matrix") or generator.get("merge"))
+
+
+def _elements(checkout: Checkout, generator: Json) -> list[dict[str, str]]:
+    """Returns the variables of each element, where the generator lists them or takes them from this checkout."""
+    elements = [_flat(element) for element in list_at(generator, "list", "elements")]
+    for folder in templates.matching(checkout.folders, _paths(generator, "directories")):
+        if any(folder.count("/") == glob.count("/") or "**" in glob for glob in _paths(generator, "directories")):
+            elements.append(_of_folder(folder))
+    for file in templates.matching(checkout.files, _paths(generator, "files")):
+        with suppress(NotRendered):
+            for document in checkout.documents(file):
+                entries = document if isinstance(document, list) else [document]
+                elements += [_flat(entry) | _of_folder(folder_of(file)) for entry in entries]
+    return elements
+
+
+def _paths(generator: Json, field: str) -> list[str]:
+    entries = [entry for entry in list_at(generator, "git", field) if not at(entry, "exclude")]
+    return [glob for entry in entries for glob in templates.globs(text_at(entry, "path"), lambda variable: ())]
+
+
+def _flat(element: Any) -> dict[str, str]:
+    return {".".join(map(str, pointer)): str(value) for pointer, value in leaves(element)}
+
+
+def _of_folder(folder: str) -> dict[str, str]:
+    name = posixpath.basename(folder)
+    return dict.fromkeys(_PATH_KEYS, folder) | {"path.basename": name, "path.basenameNormalized": name}

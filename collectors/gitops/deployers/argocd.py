@@ -1,0 +1,206 @@
+"""Argo CD's Application."""
+
+import posixpath
+from collections.abc import Iterator
+
+from collectors.gitops.deployers.live import Lead, LiveDeployer, LiveObject, LiveObjects, NoSource, text
+from collectors.gitops.deployers.locations import is_same_repository, location_at
+from collectors.gitops.editor import nodes
+from collectors.gitops.editor.checkout import Checkout
+from collectors.gitops.editor.environments import Link
+from collectors.gitops.editor.formats import helm
+from collectors.gitops.editor.formats.helm import Chart
+from collectors.gitops.editor.formats.kustomize import Folder
+from collectors.gitops.editor.objects import Key, Objects, Pointer, at, list_at, map_at, text_at
+from collectors.gitops.editor.rendering import Recipe, Unrenderable
+from collectors.gitops.values import GitLocation
+from sizing.values import Json, digest
+
+_OWN_CLUSTER = ("", "in-cluster", "https://kubernetes.default.svc", "https://kubernetes.default.svc.cluster.local")
+_INLINE = (("helm", "values"), ("helm", "valuesObject"), ("helm", "parameters"), ("kustomize", "patches"))
+_OVERLAY = ("namePrefix", "nameSuffix", "patches", "components", "namespace")
+
+
+class Application(LiveDeployer):
+    group = "argoproj.io"
+    kind = "Application"
+    sign = r"kind\W+Application\b"
+
+    def destination(self, spec: Json) -> str:
+        destination = text(spec, "destination", "server") or text(spec, "destination", "name")
+        destination = destination.rstrip("/").removesuffix(":443")
+        return "" if destination in _OWN_CLUSTER else destination
+
+    def target_namespace(self, deployer: LiveObject) -> str:
+        return text(deployer.spec, "destination", "namespace")
+
+    def lead(self, cluster: LiveObjects, deployer: LiveObject, *, from_chart: bool = False) -> Lead:
+        sources = list(sources_in(deployer.spec).values())
+        is_overridden = "resources" in repr([at(source, *inline) for source in sources for inline in _INLINE])
+        if value_files := _value_files(deployer, sources):
+            # The last one wins in Helm.
+            return Lead(value_files[-1], is_overridden=is_overridden)
+        in_git = [source for source in sources if text(source, "path") and not _is_remote(source)]
+        if any(map(_is_remote, sources)) and (from_chart or not in_git):
+            return Lead(None)
+        first, *others = (_location(deployer, source, text(source, "path")) for source in in_git or sources)
+        if not all(is_same_repository(other.url, first.url) and other.revision == first.revision for other in others):
+            raise NoSource(f"The {deployer} has manifests in several repositories or revisions.")
+        return Lead(first, is_overridden=is_overridden)
+
+    def locations(self, cluster: LiveObjects, deployer: LiveObject) -> Iterator[GitLocation]:
+        for source in sources_in(deployer.spec).values():
+            if not _is_remote(source):
+                yield _location(deployer, source, text(source, "path"))
+
+    def applied(
+        self, key: Key, objects: Objects, checkout: Checkout, live: GitLocation | None = None
+    ) -> Iterator[tuple[Link, Recipe]]:
+        spec = map_at(objects[key], "spec")
+        for pointer, source in sources_in(spec).items():
+            if at(source, "chart") or at(source, "path") or not at(source, "ref"):
+                link = Link(
+                    deployer=key,
+                    pointer=pointer,
+                    destination=self.destination(spec),
+                    patches=(*pointer, "kustomize", "patches"),
+                    values=(*pointer, "helm", *_inline_values(map_at(source, "helm"))),
+                    passed_on=((*pointer, "helm"), (*pointer, "kustomize")),
+                )
+                yield link, _Source(key.ref.name, spec, source, checkout, live).recipe()
+
+
+def sources_in(spec: Json) -> dict[Pointer, Json]:
+    if "sourceHydrator" in spec:
+        # What it syncs is generated from this.
+        return {("spec", "sourceHydrator", "drySource"): map_at(spec, "sourceHydrator", "drySource")}
+    sources: dict[Pointer, Json] = {
+        ("spec", "sources", index): map_at(source) for index, source in enumerate(list_at(spec, "sources"))
+    }
+    return sources or {("spec", "source"): map_at(spec, "source")}
+
+
+def _is_remote(source: Json) -> bool:
+    return bool(source.get("chart")) or text(source, "repoURL").startswith("oci://")
+
+
+def _location(application: LiveObject, source: Json, path: str) -> GitLocation:
+    return location_at(application, text(source, "repoURL"), path, text(source, "targetRevision"))
+
+
+def _value_files(application: LiveObject, sources: list[Json]) -> list[GitLocation]:
+    """Returns the folders of the files that are given as $ref/path."""
+    refs = {f"${text(source, 'ref')}": source for source in sources if text(source, "ref")}
+    files = [str(file).partition("/") for source in sources for file in list_at(source, "helm", "valueFiles")]
+    return [_location(application, refs[ref], posixpath.dirname(path)) for ref, _, path in files if ref in refs]
+
+
+def _inline_values(options: Json) -> nodes.Path:
+    is_text = text(options, "values").strip() and not options.get("valuesObject")
+    return ("values", nodes.Step.INSIDE, 0) if is_text else ("valuesObject",)
+
+
+class _Source:
+    """One of an Application's sources, as far as this checkout can render it."""
+
+    def __init__(self, name: str, spec: Json, source: Json, checkout: Checkout, live: GitLocation | None) -> None:
+        self._name = name
+        self._spec = spec
+        self._source = source
+        self._checkout = checkout
+        self._live = live
+        self._namespace = text_at(spec, "destination", "namespace")
+        self._helm = map_at(source, "helm")
+        self._path = self._local_path()
+
+    def recipe(self) -> Recipe:
+        path = self._path
+        if at(self._source, "plugin") is not None:
+            return self._unrenderable("needs a plugin, and Justright runs none", [path] if path else [])
+        if path and not self._checkout.find(path, "Chart.yaml"):
+            options = map_at(self._source, "kustomize")
+            return Folder(
+                path=path,
+                namespace=self._namespace,
+                is_deep=bool(at(self._source, "directory", "recurse")),
+                overlay={field: options[field] for field in _OVERLAY if options.get(field)},
+            )
+        if not (path or self._helm or _is_remote(self._source)):
+            return self._unrenderable("is from another repository", [])
+        return self._chart()
+
+    def _is_here(self, source: Json) -> bool:
+        """A manifest in the checkout may spell the repository in any way, so there only the paths tell."""
+        url = text(source, "repoURL")
+        return not (self._live and self._live.url and url) or is_same_repository(url, self._live.url)
+
+    def _local_path(self) -> str | None:
+        if _is_remote(self._source) or not self._is_here(self._source):
+            return None
+        path = self._checkout.find(".", text_at(self._source, "path").lstrip("/"))
+        # Every repository has a top folder, so that path does not show that it means this one.
+        return None if path == "." and not self._live else path
+
+    def _unrenderable(self, predicate: str, uses: list[str]) -> Unrenderable:
+        return Unrenderable(
+            path=self._path or "",
+            namespace=self._namespace,
+            reason=f"the Application {self._name} {predicate}",
+            fingerprint=digest(self._source),
+            uses=tuple(uses),
+        )
+
+    def _chart(self) -> Recipe:
+        names = [str(name) for name in list_at(self._helm, "valueFiles")]
+        in_checkout = [name for name in names if self._path or name.startswith("$")]
+        files = self._value_files(in_checkout)
+        if len(files) < len(in_checkout) and not self._helm.get("ignoreMissingValueFiles"):
+            defaults = helm.defaults_among(set(helm.chart_files(self._checkout, self._path))) if self._path else ()
+            return self._unrenderable("has a value file that is not in the checkout", [*sorted(defaults), *files])
+        inline = map_at(self._helm, "valuesObject") or helm.values_in(self._helm.get("values"))
+        repository, name = self._remote_chart()
+        return Chart(
+            path=self._path or name or text_at(self._source, "path"),
+            release=text_at(self._helm, "releaseName") or self._name,
+            namespace=text_at(self._helm, "namespace") or self._namespace,
+            repository="" if self._path else repository,
+            version="" if self._path else text_at(self._source, "targetRevision"),
+            is_in_git=not (self._path or name),
+            value_files=tuple(files),
+            fetched_value_files=tuple(name for name in names if name not in in_checkout),
+            values=(inline,) if inline else (),
+            parameters=tuple(
+                helm.parameter(at(entry, "name"), text_at(entry, "value"), as_string=bool(at(entry, "forceString")))
+                for entry in list_at(self._helm, "parameters")
+            ),
+        )
+
+    def _remote_chart(self) -> tuple[str, str]:
+        """Returns the repository and the chart's name, which is empty for a chart in Git."""
+        url = text_at(self._source, "repoURL")
+        name = text_at(self._source, "chart")
+        if name:
+            return url if "://" in url else f"oci://{url}", name
+        repository, _, name = url.rpartition("/")
+        return (repository, name) if url.startswith("oci://") else (url, "")
+
+    def _value_files(self, names: list[str]) -> list[str]:
+        """A last file that may be missing, and is, is the place that was made for this Application's own values."""
+        places = {name: self._place_of(name) for name in names}
+        files = {name: self._checkout.find(*place) if place else None for name, place in places.items()}
+        if names and self._helm.get("ignoreMissingValueFiles") and not files[last := names[-1]]:
+            ref = last.partition("/")[0]
+            is_here = (
+                self._live or not ref.startswith("$") or any(files[name] for name in names if name.startswith(ref))
+            )
+            if is_here and (place := places[last]) and not any(sign in place[1] for sign in "$*?[:"):
+                files[last] = self._checkout.reserve(*place)
+        return list(filter(None, files.values()))
+
+    def _place_of(self, name: str) -> tuple[str, str] | None:
+        """Returns a folder, and the file's path from there."""
+        first, _, rest = name.partition("/")
+        if not first.startswith("$"):
+            return (self._path or ".", name) if first else (".", rest)
+        refs = [source for source in sources_in(self._spec).values() if f"${text(source, 'ref')}" == first]
+        return (".", rest) if all(map(self._is_here, refs)) else None

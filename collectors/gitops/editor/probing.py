@@ -1,0 +1,73 @@
+"""Finding where a rendered value comes from: write a different, unlikely number in each place, and see which shows."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from collectors.gitops.editor import nodes, proof
+from collectors.gitops.editor.copying import FETCHED, MANIFESTS, MAX_FILE_BYTES
+from collectors.gitops.editor.environments import Environment, Environments
+from collectors.gitops.editor.proof import Leaf
+from collectors.gitops.editor.rendering import Place
+from collectors.gitops.editor.splicing import replace_scalar
+
+FIRST_MARK = 700_001  # helm prints a number of seven digits with an exponent
+_MARK = re.compile(r"([7-9][0-9]{5})[a-zA-Z]{0,2}")
+_NAME = re.compile(r"(?:cpu|memory|utilization)[a-z-]*$", re.IGNORECASE)
+_AMOUNT = re.compile(r"[0-9.]+([a-zA-Z]{0,2})|.*\$[{(A-Z].*")
+
+
+class Origin(NamedTuple):
+    """A value in a file, and everything that shows it."""
+
+    place: Place
+    text: str
+    reach: list[Leaf]
+
+
+def origins(environments: Environments, chosen: Iterable[Environment]) -> dict[Leaf, Origin]:
+    """Marks the amounts in the files of these environments and of their deployers."""
+    marks: dict[int, Origin] = {}
+    marked: dict[str, str] = {}
+    files = {file for environment in chosen for above in environment.lineage() for file in environments.files(above)}
+    for file in filter(_is_yaml, sorted(files)):
+        text = environments.checkout.original(file)
+        for path, node, unit in reversed(_amounts(text)):
+            number = FIRST_MARK + len(marks)
+            marks[number] = Origin(Place(file, path), node.text, [])
+            marked[file] = text = replace_scalar(text, node, f"{number}{unit}")
+    by_leaf = {}
+    for leaf, value in proof.effects(environments, marked):
+        if origin := marks.get(mark_in(value)):
+            origin.reach.append(leaf)
+            by_leaf[leaf] = origin
+    return by_leaf
+
+
+def mark_in(value: object) -> int:
+    return int(match[1]) if (match := _MARK.fullmatch(str(value))) else 0
+
+
+def _is_yaml(file: str) -> bool:
+    is_template = "/templates/" in f"/{file}"
+    return file.endswith((*MANIFESTS, "Kustomization")) and not file.startswith(FETCHED) and not is_template
+
+
+def _amounts(text: str) -> list[tuple[nodes.Path, nodes.Node, str]]:
+    """Returns each amount's path, its node, and the unit that a mark in its place needs."""
+    amounts: list[tuple[nodes.Path, nodes.Node, str]] = []
+    if len(text) > MAX_FILE_BYTES or not re.search("cpu|memory", text, re.IGNORECASE):
+        return amounts
+    with suppress(nodes.BadYaml, UnicodeError):
+        for path, node, parent in nodes.scalars(text, nodes.parse(text)):
+            amount = _AMOUNT.fullmatch(node.text)
+            if amount and node.style not in ("|", ">") and _NAME.search(_name_of(path, parent)):
+                amounts.append((path, node, "m" if amount[1] is None else amount[1]))
+    return amounts
+
+
+def _name_of(path: nodes.Path, parent: nodes.Node) -> str:
+    """A JSON patch and a Helm parameter name their value in the field beside it."""
+    beside = (parent.get("path") or parent.get("name")) if path[-1] == "value" else None
+    return beside.text if beside and re.search("[./]", beside.text) else str(path[-1])

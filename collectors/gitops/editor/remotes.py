@@ -1,0 +1,76 @@
+"""The charts and bases that a checkout refers to, and does not hold."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from collectors.gitops.editor.checkout import Checkout
+from collectors.gitops.editor.copying import FETCHED, copy
+from collectors.gitops.editor.errors import NotRendered
+from collectors.gitops.editor.tools import Tools
+from collectors.gitops.values import CannotEdit
+from sizing.values import digest
+
+
+@dataclass(frozen=True)
+class Remotes:
+    # Whether a chart repository, given as https://… or oci://…, may be contacted.
+    allows_charts: Callable[[str], bool]
+    # Puts a repository's files at a revision into a new folder. Raises CannotEdit, also if it may not be contacted.
+    clone: Callable[[str, str, Path], None]
+
+
+class Fetcher:
+    """Fetches each thing once, into the copy of the checkout. Its methods return the folder, or raise NotRendered."""
+
+    def __init__(self, remotes: Remotes, checkout: Checkout, tools: Tools) -> None:
+        self._remotes = remotes
+        self._root = checkout.root
+        self._tools = tools
+        self._failures: dict[str, str | None] = {}
+        self._lock = threading.Lock()
+
+    def repository(self, url: str, revision: str) -> str:
+        def clone(into: Path) -> Path:
+            try:
+                self._remotes.clone(url, revision, into)
+            except CannotEdit as error:
+                raise NotRendered(f"a repository that it refers to is not at hand. {str(error).rstrip('.')}") from None
+            return into
+
+        return self._once(digest((url, revision)), clone)
+
+    def chart(self, repository: str, name: str, version: str) -> str:
+        def pull(into: Path) -> Path:
+            if not (
+                repository.startswith(("https://", "http://", "oci://")) and self._remotes.allows_charts(repository)
+            ):
+                raise NotRendered(
+                    f"its chart {name} is from {_shown(repository)}, which is not a listed source of charts"
+                )
+            if not name or "/" in name or ":" in name:
+                raise NotRendered(f"{name!r} is not the name of a chart")
+            is_oci = repository.startswith("oci://")
+            source = ["--", f"{repository.rstrip('/')}/{name}"] if is_oci else [f"--repo={repository}", "--", name]
+            self._tools.helm("pull", "--untar", f"--untardir={into}", f"--version={version}", *source, online=True)
+            return next(path.parent for path in into.glob("*/Chart.yaml"))
+
+        return self._once(digest((repository, name, version)), pull)
+
+    def _once(self, name: str, fetch: Callable[[Path], Path]) -> str:
+        with self._lock:
+            if name not in self._failures:
+                try:
+                    copy(fetch(self._root.with_name(name)), self._root / FETCHED / name)
+                    self._failures[name] = None
+                except NotRendered as error:
+                    self._failures[name] = str(error)
+        if failure := self._failures[name]:
+            raise NotRendered(failure)
+        return f"{FETCHED}/{name}"
+
+
+def _shown(url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    return f"{scheme}://{rest.rpartition('@')[2]}" if rest else url
