@@ -11,6 +11,7 @@ from dashboard.cli.edit import edit
 from tests.editing.repository import deployment
 from tests.exports.conftest import advise
 from tests.prometheus.conftest import shop
+from tests.sources.deployers import PLATFORM, TEAM, application, install
 
 __all__ = ["advise", "shop"]
 
@@ -97,3 +98,32 @@ def test_mistake_is_named_and_is_no_diff(kube, advise, run, flags, words):
     kube.deployment("shop", "web")
     advise()
     assert words in run("--check", *flags.split(), status=2).stderr
+
+
+def test_file_that_cannot_be_read_fails_the_check_and_is_named(kube, advise, repository, run):
+    kube.deployment("shop", "web")
+    advise()
+    repository.write({"web.yaml": deployment() + "a: [\n"})
+    assert "Error: shop deployment/web" in run(status=2).stderr
+    assert "web.yaml can't be read" in run("--check", status=2).stderr
+
+
+def test_live_application_of_this_repository_counts_and_another_repositorys_does_not(kube, advise, repository, run):
+    install(kube, "Application")
+    kube.deployment("shop", "web")
+    advise()
+    (repository.root / "web.yaml").unlink()
+    repository.write({"apps/web/web.yaml": deployment(namespace=None)})
+    for arguments in (["init"], ["remote", "add", "origin", "git@git.example.com:platform/deploy"]):
+        subprocess.run(["git", *arguments], cwd=repository.root, check=True, capture_output=True)
+
+    def deploy(name, url):
+        destination = {"name": "in-cluster", "namespace": name}
+        application(kube, name, [], {"source": {"repoURL": url, "path": "apps/web"}, "destination": destination})
+
+    deploy("shop", PLATFORM)
+    deploy("lab", TEAM)
+    run("--check", "--path", "apps/web", status=1)
+    deploy("billing", PLATFORM)
+    [skip] = json.loads(run("--format", "json", "--path", "apps/web").stdout)["skipped"]
+    assert (skip["code"], "the Application argocd/billing for billing on test" in skip["cause"]) == ("shared", True)
