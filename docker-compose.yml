@@ -64,7 +64,7 @@ services:
 
   migrate:
     <<: *justright
-    entrypoint: [sh, -c, justright manage migrate && justright manage ensure_admin]
+    entrypoint: [justright, manage, ensure_admin]  # which migrates first
     environment:
       <<: *environment
       DJANGO_SUPERUSER_USERNAME: ${DJANGO_SUPERUSER_USERNAME:-admin}

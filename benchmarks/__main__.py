@@ -2,14 +2,12 @@
 
 import os
 import signal
-import tempfile
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 
 import click
 
-from benchmarks import ceiling, editing, intervals, ledger, live, pages, release, scan, syncs
+from benchmarks import ceiling, editing, intervals, ledger, live, pages, scan, syncs
 from benchmarks.cluster import Shape
 from benchmarks.figures import Figure, table
 from benchmarks.run import Run
@@ -34,30 +32,20 @@ DATABASES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
 @click.option("--database", type=click.Choice(list(DATABASES)), help="By default both.")
 @click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="A folder for the loaded clusters.")
 @click.option(
-    "--release", "commit", default=release.LAST_RELEASE, show_default=True, help="The commit to compare with."
-)
-@click.option(
     "--krr",
     type=click.Path(exists=True, dir_okay=False, executable=True, resolve_path=True, path_type=Path),
     help="KRR's executable, to compare the scan with.",
 )
-def main(
-    measures: tuple[str, ...], namespaces: int, database: str | None, keep: Path | None, commit: str, krr: Path | None
-) -> None:
+def main(measures: tuple[str, ...], namespaces: int, database: str | None, keep: Path | None, krr: Path | None) -> None:
     """Measure Justright on a real API server, by default in every way. Exits with 1 if a target is missed."""
     if namespaces % 10:
         raise click.BadParameter("give a multiple of 10, since a tenth is measured too.", param_hint="--namespaces")
     columns: dict[str, list[Figure]] = {}
     with ExitStack() as servers:
-
-        @cache
-        def release_folder() -> Path:
-            return release.checkout(commit, keep or Path(servers.enter_context(tempfile.TemporaryDirectory())))
-
         for name in [database] if database else DATABASES:
             figures = columns[DATABASES[name]] = []
             postgres = servers.enter_context(Postgres()) if name == "postgres" else None
-            with Run(Shape(namespaces, 20), keep, release_folder, postgres, krr) as run:
+            with Run(Shape(namespaces, 20), keep, postgres, krr) as run:
                 for measure in (MEASURES[key] for key in MEASURES if key in measures or not measures):
                     for figure in measure(run):
                         click.echo(f"{name}: {figure.measure}: {figure} (load {os.getloadavg()[0]:.1f})", err=True)

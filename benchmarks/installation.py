@@ -16,13 +16,14 @@ import psycopg
 
 from benchmarks.cluster import Cluster
 from benchmarks.floor import Download, download
-from benchmarks.release import ROOT
 from benchmarks.step import Cost
 from tests.support.http import api, call
 from tests.support.spawning import Justright
 from tests.support.waiting import wait_for
 
+ROOT = Path(__file__).parents[1]
 CLUSTER = "bench"
+USER = "bob"
 PATIENCE = 900
 DAYS = 365
 _TOTALS = """cluster_id, namespace, workloads, covered, containers, unset, under, "over", "right", oom_killed,
@@ -32,12 +33,9 @@ _TOTALS = """cluster_id, namespace, workloads, covered, containers, unset, under
 class Installation:
     """Without a `database_url`, the database is SQLite. Nothing syncs by the clock."""
 
-    def __init__(self, cluster: Cluster, folder: Path, database_url: str | None, release: Path | None) -> None:
+    def __init__(self, cluster: Cluster, folder: Path, database_url: str | None) -> None:
         self.cluster, self._folder, self._database_url = cluster, folder, database_url
-        self._code, self._programs = release or ROOT, release / ".venv/bin" if release else Path(sys.executable).parent
-        # The audit log tells the two versions apart by their users.
-        self.user = "alice" if release else "bob"
-        self._kubeconfig = cluster.restricted(user=self.user, context=CLUSTER).read_text()
+        self._kubeconfig = cluster.restricted(user=USER, context=CLUSTER).read_text()
 
     @cached_property
     def floor(self) -> Download:
@@ -117,8 +115,8 @@ class Installation:
             *arguments,
             kubeconfig=kubeconfig,
             data_dir=self._folder / "data",
-            env=settings | {"PYTHONPATH": self._code},
-            program=self._programs / program,
+            env=settings | {"PYTHONPATH": ROOT},
+            program=Path(sys.executable).with_name(program),
         )
         try:
             yield process
@@ -133,7 +131,7 @@ class Installation:
         self.query("UPDATE collectors_cluster SET watched_until = NULL, last_sync = NULL, last_deep_sync = NULL")
         with self.running(command, port=port, **variables) as server:
             started = "SELECT 1 FROM collectors_cluster WHERE watched_until IS NOT NULL AND last_sync IS NOT NULL"
-            waiting = "SELECT 1 FROM collectors_job WHERE task IN ('cluster', 'namespace')"
+            waiting = "SELECT 1 FROM collectors_job WHERE kind IN ('cluster', 'namespace')"
             wait_for(lambda: self.query(started) and not self.query(waiting), PATIENCE, "the start")
             yield server
 

@@ -64,7 +64,7 @@ def _synced_for_annotations(installation: Installation) -> int:
     def synced() -> set[str]:
         return {name for name, *_ in set(installation.query(read)) - before}
 
-    cluster, read = installation.cluster, "SELECT name, ticket, cache_sequence FROM collectors_namespace"
+    cluster, read = installation.cluster, "SELECT name, read_sequence, cache_sequence FROM collectors_namespace"
     before = set(installation.query(read))
     for namespace, workload in itertools.islice(itertools.cycle(cluster.shape.workloads()), ANNOTATIONS):
         cluster.annotate("Pod", namespace, manifests.pod_name(workload, 0), {"touched": str(time.time_ns())})

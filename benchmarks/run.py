@@ -1,7 +1,6 @@
 """What the measures have to work with on one database. A cluster is started when a measure first needs it."""
 
 import tempfile
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -14,18 +13,10 @@ from tests.support.servers import Postgres
 
 
 class Run(ExitStack):
-    def __init__(
-        self,
-        shape: Shape,
-        keep: Path | None,
-        release_folder: Callable[[], Path],
-        postgres: Postgres | None,
-        krr: Path | None,
-    ) -> None:
+    def __init__(self, shape: Shape, keep: Path | None, postgres: Postgres | None, krr: Path | None) -> None:
         super().__init__()
         self.keep, self.krr = keep, krr
         self._shape, self._postgres = shape, postgres
-        self._release_folder = release_folder
         self._clusters: dict[Shape, Cluster] = {}
         self._servers = self.enter_context(ExitStack())
 
@@ -37,15 +28,11 @@ class Run(ExitStack):
     def tenth(self) -> Installation:
         return self.install(Shape(self._shape.namespaces // 10, self._shape.each))
 
-    @cached_property
-    def release(self) -> Installation:
-        return self.install(self._shape, release=True)
-
-    def install(self, shape: Shape, *, release: bool = False) -> Installation:
+    def install(self, shape: Shape) -> Installation:
         """With an empty database."""
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="justright-bench-")))
         database_url = self._postgres and self._postgres.create_database()
-        return Installation(self._cluster_of(shape), folder, database_url, self._release_folder() if release else None)
+        return Installation(self._cluster_of(shape), folder, database_url)
 
     def stop_clusters(self) -> None:
         """Frees their memory. The installations on them can then only serve pages."""

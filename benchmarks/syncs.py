@@ -59,8 +59,7 @@ def recommender(run: Run) -> Iterator[Figure]:
     yield within("The slowest round that gives first answers", max(cost.seconds for cost in costs[:-1]), 60)
     yield Figure("Peak memory of a round", f"{max(cost.peak for cost in costs):.0f} MB")
     rounds = len(writes) - 1
-    shown = f"{rounds}; the release {len(_rounds(run.release, ordinary=0)[1])}"
-    yield Figure("Rounds until all VPAs have a first answer", shown, "3", rounds <= 3)
+    yield Figure("Rounds until all VPAs have a first answer", str(rounds), "3", rounds <= 3)
 
 
 def _rounds(installation: Installation, *, ordinary: int) -> tuple[list[Cost], list[int]]:

@@ -150,10 +150,7 @@ CELERY_BROKER_URL = _choice.redis_url
 # Celery's own default for rediss:// verifies nothing. With options in the URL, redis-py's default verifies.
 CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED} if str(_choice.redis_url).startswith("rediss:") else None
 # A Redis may be shared, also with another Justright, in whose database a job's number means something else.
-JOB_QUEUE = f"justright.{JUSTRIGHT.flags.instance}"
-CELERY_TASK_DEFAULT_QUEUE = "justright"
-CELERY_TASK_QUEUES = {name: {"exchange": name, "routing_key": name} for name in (CELERY_TASK_DEFAULT_QUEUE, JOB_QUEUE)}
-CELERY_TASK_ROUTES = {f"collectors.tasks.{task}": {"queue": JOB_QUEUE} for task in ("run_job", "tick")}
+CELERY_TASK_DEFAULT_QUEUE = f"justright.{JUSTRIGHT.flags.instance}"
 CELERY_BROKER_TRANSPORT_OPTIONS = {
     "global_keyprefix": "justright:",
     "max_retries": 0,
@@ -167,7 +164,6 @@ CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_REDIRECT_STDOUTS = False
-CELERY_BEAT_SCHEDULE = {"tick": {"task": "collectors.tasks.tick", "schedule": 2.0, "options": {"expires": 2}}}
 
 _level = "ERROR" if SITE.verbosity == 0 else "DEBUG" if SITE.verbosity >= 4 else "INFO"
 LOGGING = {

@@ -42,7 +42,7 @@ def dispatch_in_thread() -> None:
 def dispatch() -> None:
     now, clusters = timezone.now(), [source.name for source in options.current().sources]
     active = Job.objects.filter(Q(due__lte=now) | Q(leased_until__isnull=False) | Q(sent__isnull=False)).order_by("due")
-    jobs = [job for job in active if job.cluster in clusters and job.kind in KINDS]
+    jobs = [job for job in active if job.cluster in clusters]
     out = {job.pk: job for job in jobs if job.sent or (job.leased_until and job.leased_until >= now)}
     if lost := [job.pk for job in out.values() if job.sent and now - job.sent > LOST_AFTER]:
         Job.objects.filter(pk__in=lost, sent__isnull=False).update(sent=None if _queue_is_empty() else now)
@@ -94,7 +94,7 @@ def _queue_is_empty() -> bool:
         gone: Any = (OperationalError, *broker.connection_errors, *broker.channel_errors)
         try:
             # Not a passive declaration, for which Kombu looks the queue up without the key prefix.
-            declared: Any = Queue(settings.JOB_QUEUE).bind(broker).queue_declare()
+            declared: Any = Queue(settings.CELERY_TASK_DEFAULT_QUEUE).bind(broker).queue_declare()
         except gone:
             return True
         return not declared.message_count

@@ -30,10 +30,7 @@ def runnable() -> Q:
 
 
 def run(job_id: int) -> None:
-    """Does nothing if the job is done or taken, so a message may come twice.
-
-    A job of an unknown kind stays in the queue, for the newer version of Justright that asked for it.
-    """
+    """Does nothing if the job is done or taken, so a message may come twice."""
     try:
         _run(job_id)
     except OUTAGES as error:
@@ -43,7 +40,7 @@ def run(job_id: int) -> None:
 def _run(job_id: int) -> None:
     holder = uuid.uuid4().hex
     started = timezone.now()
-    taken = Job.objects.filter(runnable(), pk=job_id, kind__in=list(KINDS)).update(
+    taken = Job.objects.filter(runnable(), pk=job_id).update(
         due=None,
         sent=None,
         priority=False,

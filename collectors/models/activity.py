@@ -29,9 +29,9 @@ class Activity(models.Model):
     after_json = models.TextField()
     outcome = models.TextField(choices=Outcome)
     reason = models.TextField(null=True)
-    seen = models.BooleanField(db_default=False, default=False)  # by a sync; a repeat then counts as a new change
+    seen = models.BooleanField(default=False)  # by a sync; a repeat then counts as a new change
     # The last read that began before the action ended. Reads up to this one may still observe the change.
-    read_sequence = models.BigIntegerField(db_column="ticket", db_default=0, default=0)
+    read_sequence = models.BigIntegerField(default=0)
 
     before = Decoded("before_json", Json)
     after = Decoded("after_json", Json)

@@ -42,18 +42,18 @@ class Cluster(models.Model):
     last_deep_sync = models.DateTimeField(null=True)
     watched_until = models.DateTimeField(null=True)  # renewed while a controller sees every change
     standby_checked_at = models.DateTimeField(null=True)  # the last check for another manager of its VPAs
-    leader = models.TextField(db_default="", default="")  # the controller that watches it
+    leader = models.TextField(default="")  # the controller that watches it
     leader_until = models.DateTimeField(null=True)
     # A clock that runs only while Justright sees the cluster, and its last tick. A gap sets that to null.
-    observed_seconds = models.FloatField(db_default=0, default=0)
+    observed_seconds = models.FloatField(default=0)
     observed_at = models.DateTimeField(null=True)
     sync_seconds = models.FloatField(null=True)
     sync_errors = models.BigIntegerField(default=0)
     problems_json = models.TextField(default="[]")
-    info_json = models.TextField(db_column="survey_json", default="{}")
+    info_json = models.TextField(default="{}")
     server_options_json = models.TextField(default="null")  # as of the last sync that was not a one-off command's
-    last_read_sequence = models.BigIntegerField(db_column="tickets", default=0)
-    info_sequence = models.BigIntegerField(db_column="survey_ticket", db_default=0, default=0)
+    last_read_sequence = models.BigIntegerField(default=0)
+    info_sequence = models.BigIntegerField(default=0)
 
     problems = Decoded("problems_json", list[Problem])
     info = Decoded("info_json", ClusterInfo)
@@ -111,7 +111,7 @@ class ClusterCapacity(models.Model):
     cluster = models.OneToOneField(Cluster, models.CASCADE, primary_key=True, related_name="+")
     digest = models.TextField()
     capacity_json = models.TextField()
-    pools_json = models.TextField(db_default="{}", default="{}")
+    pools_json = models.TextField(default="{}")
 
     capacity = Decoded("capacity_json", Capacity)
     pools = Decoded("pools_json", Pools)
@@ -147,18 +147,18 @@ class Namespace(Totals):
     managed_vpas = models.IntegerField(default=0)
     adoptable_vpas = models.IntegerField(default=0)
     active_vpas = models.IntegerField(default=0)  # workloads whose pods a VPA sets
-    evicted = models.IntegerField(db_default=0, default=0)
-    unhealthy = models.IntegerField(db_default=0, default=0)
+    evicted = models.IntegerField(default=0)
+    unhealthy = models.IntegerField(default=0)
     cpu_safe_saving = models.FloatField(null=True)
     memory_safe_saving = models.FloatField(null=True)
-    held_back_json = models.TextField(db_default="{}", default="{}")
-    quotas_json = models.TextField(db_default="[]", default="[]")
-    settings_metadata_json = models.TextField(db_column="marks_json", default="{}")
+    held_back_json = models.TextField(default="{}")
+    quotas_json = models.TextField(default="[]")
+    settings_metadata_json = models.TextField(default="{}")
     effective_json = models.TextField(default="{}")
     refusals_json = models.TextField(default="{}")
     # The sequence numbers of the last stored reads: from the API server, and from the controller's cache.
-    read_sequence = models.BigIntegerField(db_column="ticket", default=0)
-    cache_sequence = models.BigIntegerField(db_default=0, default=0)
+    read_sequence = models.BigIntegerField(default=0)
+    cache_sequence = models.BigIntegerField(default=0)
     revision = models.BigIntegerField(default=0)  # incremented when the namespace or anything in it changes
 
     settings_metadata = Decoded("settings_metadata_json", SettingsMetadata)
@@ -180,7 +180,7 @@ class Tombstone(models.Model):
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="tombstones", db_index=False)
     name = models.TextField()
-    read_sequence = models.BigIntegerField(db_column="ticket")
+    read_sequence = models.BigIntegerField()
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -84,10 +84,7 @@ class HistoryCursor(models.Model):
     revision = models.BigIntegerField()
     day = models.DateField()
     due = models.DateTimeField(null=True)  # when a change that came too soon after a point may be recorded
-    last_row = models.BigIntegerField(db_default=0, default=0)  # a changed Recommendation gets a new, higher id
-
-    class Meta:
-        db_table = "collectors_bookmark"
+    last_row = models.BigIntegerField(default=0)  # a changed Recommendation gets a new, higher id
 
 
 class Pruned(models.Model):

@@ -7,12 +7,12 @@ class Job(models.Model):
     """One row for each piece of work, however often it was requested. A broker's message only refers to the row."""
 
     cluster = models.TextField()
-    kind = models.TextField(db_column="task")
-    key = models.TextField(db_column="namespace", default="")
+    kind = models.TextField()
+    key = models.TextField(default="")
     due = models.DateTimeField(null=True)  # null while it runs, unless it has been asked for again
     # Whether a user is waiting for the next run, and whether one is waiting for the current run or its retry.
-    priority = models.BooleanField(db_column="urgent", default=False)
-    run_has_priority = models.BooleanField(db_column="hurried", default=False)
+    priority = models.BooleanField(default=False)
+    run_has_priority = models.BooleanField(default=False)
     sent = models.DateTimeField(null=True)
     leased_until = models.DateTimeField(null=True)
     holder = models.TextField(default="")

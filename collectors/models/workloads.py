@@ -37,14 +37,14 @@ class Workload(models.Model):
     name = models.TextField()
     managed_vpas = models.IntegerField()
     adoptable_vpas = models.IntegerField()
-    snapshot_json = models.TextField(db_column="case_json")
-    snapshot_digest = models.TextField(db_column="case_digest")
-    recommenders = models.TextField(db_default="", default="")  # of its VPAs; empty while one has just been changed
-    uses_built_in = models.BooleanField(db_default=False, default=False)  # one of its VPAs names a built-in recommender
-    uses_prometheus = models.BooleanField(db_default=False, default=False)
-    read_sequence = models.BigIntegerField(db_default=0, default=0)
-    position_json = models.TextField(db_default="", default="")  # what the ledger counts; empty if it never has
-    source_json = models.TextField(db_default="null", default="null")  # as of the last deep sync
+    snapshot_json = models.TextField()
+    snapshot_digest = models.TextField()
+    recommenders = models.TextField(default="")  # of its VPAs; empty while one has just been changed
+    uses_built_in = models.BooleanField(default=False)  # one of its VPAs names a built-in recommender
+    uses_prometheus = models.BooleanField(default=False)
+    read_sequence = models.BigIntegerField(default=0)
+    position_json = models.TextField(default="")  # what the ledger counts; empty if it never has
+    source_json = models.TextField(default="null")  # as of the last deep sync
 
     snapshot = Decoded("snapshot_json", WorkloadSnapshot)
     source: Decoded[GitSource | None] = Decoded("source_json", GitSource | None)  # type: ignore[arg-type]
@@ -91,7 +91,7 @@ class Recommendation(models.Model):
     safe_saving = models.FloatField(null=True)
     currency = models.TextField()
     held_back_by_json = models.TextField()
-    holds_json = models.TextField(db_default="[]", default="[]")
+    holds_json = models.TextField(default="[]")
     findings_json = models.TextField()
     finding_codes = models.TextField()  # ",a,b,"
 

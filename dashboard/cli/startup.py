@@ -1,6 +1,7 @@
 """What every command does first: settle the flags, start Django, and bring the database up to date."""
 
 import gc
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -20,6 +21,14 @@ from dashboard.config.choice import Choice
 from dashboard.config.flags import FLAGS
 
 _MIGRATION_LOCK = 0x6A757374
+# Justright's connections have no name, unlike those of psql and pg_dump. One that waits for the lock is a new process.
+_OTHER_PROCESSES = """
+    SELECT count(*) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user AND pid <> pg_backend_pid()
+    AND backend_type = 'client backend' AND application_name = '' AND wait_event IS DISTINCT FROM 'advisory'
+"""
+# A connection pooler never closes its connections, so the wait must end. Kubernetes kills a pod after 30 seconds.
+_STOP_SECONDS = 60
 
 
 def command(name: str, *parameters: click.Parameter) -> Callable[[Callable[..., None]], click.Command]:
@@ -53,7 +62,22 @@ def migrate() -> None:
     with _migration_lock():
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            if connection.vendor == "postgresql" and executor.loader.applied_migrations:
+                _wait_for_old_version()
             call_command("migrate", verbosity=0, interactive=False)
+
+
+def _wait_for_old_version() -> None:
+    def is_running() -> bool:
+        with connection.cursor() as cursor:
+            cursor.execute(_OTHER_PROCESSES)
+            return bool(cursor.fetchone()[0])
+
+    deadline = time.monotonic() + _STOP_SECONDS
+    if is_running():
+        click.echo(f"Waiting up to {_STOP_SECONDS} seconds for the old version to stop, before migrating.", err=True)
+    while is_running() and time.monotonic() < deadline:
+        time.sleep(0.5)
 
 
 @contextmanager

@@ -106,7 +106,7 @@ persistence:
   storageClass: ""
   existingClaim: ""
 
-# For the single pod, and for the Job that migrates.
+# For the single pod, and for the container that makes the first login.
 resources:
   requests: {cpu: 200m, memory: 512Mi}
   limits: {memory: 2Gi}

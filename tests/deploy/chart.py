@@ -38,7 +38,7 @@ class Manifests(list):
     @property
     def pods(self):
         """The spec of each role's pods."""
-        templates = [item["spec"]["template"] for item in self if item["kind"] in ("Deployment", "Job")]
+        templates = [item["spec"]["template"] for item in self if item["kind"] == "Deployment"]
         return {found["metadata"]["labels"]["app.kubernetes.io/component"]: found["spec"] for found in templates}
 
 

@@ -16,8 +16,7 @@ class Release:
     def __init__(self, kube, home, values):
         self.kube, self.home = kube, home
         self.namespace = kube.namespace(f"tools-{secrets.token_hex(3)}", labels=RESTRICTED)
-        # No controller would run the hook's Job.
-        self.notes = self.helm("install", "justright", CHART, "--no-hooks", values=values).stdout
+        self.notes = self.helm("install", "justright", CHART, values=values).stdout
         path = kube.resource("ServiceAccount").path(self.namespace, "justright", "token")
         token = kube.call("POST", path, {"spec": {}})["status"]["token"]
         self.user = f"system:serviceaccount:{self.namespace}:justright"

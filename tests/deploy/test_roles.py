@@ -162,7 +162,6 @@ def test_roles_apart_are_admitted_migrate_once_and_are_scraped(kube, postgres, r
     }
     release = install(values | {"clusters": {"contexts": ["other"]}})
     manifests = render(values | CLUSTERS, namespace=release.namespace)
-    kube.call("POST", kube.resource("Job").path(release.namespace), manifests.one("Job"), fieldValidation="Strict")
     for role, spec in manifests.pods.items():
         # The namespace enforces the restricted Pod Security Standard.
         kube.create({"kind": "Pod", "metadata": {"namespace": release.namespace, "name": role}, "spec": spec})
@@ -173,7 +172,6 @@ def test_roles_apart_are_admitted_migrate_once_and_are_scraped(kube, postgres, r
 
     secret = {"kubeconfig": release.kubeconfig.read_text(), "database-password": postgres.password}
     secret["prometheus-token"] = "token"
-    assert start(manifests, "migrate", secret).wait() == 0
     dashboard, *_ = (start(manifests, role, secret) for role in ("dashboard", "controller", "worker"))
     vpa = wait_for(lambda: kube.vpas("shop"), timeout=60)["goldilocks-web"]
     assert vpa["metadata"]["labels"]["justright/instance"] == f"{release.namespace}.justright"

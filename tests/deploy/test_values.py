@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import re
 from importlib.metadata import version
 
 import pytest
@@ -161,7 +162,6 @@ def test_repositories_get_their_tokens_from_secrets_and_a_change_replaces_the_po
     [found] = listed.git
     assert (found.url, found.draft, found.labels, found.paths) == (REPOSITORY["url"], True, ("007",), {"shop": "a"})
     assert (token_of(found), listed.charts) == ("may-push", ("oci://registry.example.com/charts",))
-    assert "deploy-token" not in json.dumps(manifests.pods["migrate"])
     one, other = (render({"repositories": [REPOSITORY | TOKEN | {"branch": name}]}) for name in "ab")
     assert one.one("Deployment")["spec"]["template"] != other.one("Deployment")["spec"]["template"]
 
@@ -195,7 +195,7 @@ def test_network_policy_covers_every_pod_and_limits_egress_only_if_asked(render,
         [rule],
     )
     assert ({port["port"] for port in spec["egress"][0]["ports"]}, spec["egress"][1:]) == ({53}, [rule])
-    for workload in (*manifests.of("Deployment"), manifests.one("Job")):
+    for workload in manifests.of("Deployment"):
         assert spec["podSelector"]["matchLabels"].items() <= workload["spec"]["template"]["metadata"]["labels"].items()
 
 
@@ -209,11 +209,10 @@ def test_addresses_come_from_a_secret_and_the_controller_knows_where_to_link(ren
         (("shop",), "mailtos://me:pw@example.com?to=a@example.com,b@example.com"),
     ]
     assert (options.digest, options.site_url) == ("off", "https://tools.example.com/sizing/")
-    assert "notify" not in json.dumps(manifests.pods["migrate"]).lower()
 
 
 @pytest.mark.parametrize("plain", [{}, {"urls": ["auto"], "headers": ["X-Team: $(HOME)"]}], ids=["alone", "added"])
-def test_prometheus_logins_come_from_secrets_and_never_reach_the_migration(render, read_flags, plain):
+def test_prometheus_logins_come_from_secrets(render, read_flags, plain):
     values = APART | secrets("secretKey", "kubeconfig", "prometheusUrls", "prometheusHeaders")
     manifests = render(values | {"clusters": EVERYTHING["clusters"], "prometheus": plain})
     found = read_flags(manifests, "worker").options.prometheus
@@ -223,7 +222,6 @@ def test_prometheus_logins_come_from_secrets_and_never_reach_the_migration(rende
     )
     from_secrets = ("X-Api-Key", "$(HOME),1"), ("X-Other", "2"), ("Authorization", "Basic bWU6cHc=")
     assert found["prod"].headers == (*([("X-Team", "$(HOME)")] if plain else []), *from_secrets)
-    assert "prometheus" not in json.dumps(manifests.pods["migrate"]).lower()
 
 
 @pytest.mark.parametrize(
@@ -244,7 +242,7 @@ def test_every_container_is_locked_down_and_sized(render):
     single = render(secrets("adminPassword"))
     apart = render(APART | secrets("secretKey", "adminPassword"))
     pods = single.pods | apart.pods
-    assert set(pods) == {"serve", "dashboard", "controller", "worker", "migrate"}
+    assert set(pods) == {"serve", "dashboard", "controller", "worker"}
     for pod in pods.values():
         assert (pod["enableServiceLinks"], pod["securityContext"]["runAsNonRoot"]) == (False, True)
         for container in containers(pod):
@@ -253,7 +251,18 @@ def test_every_container_is_locked_down_and_sized(render):
             told = any(entry["name"] == "DJANGO_SUPERUSER_PASSWORD" for entry in container["env"])
             assert told == (container["args"] == ["manage", "ensure_admin"])
     assert not apart.of("PersistentVolumeClaim")
-    assert not apart.pods["migrate"]["automountServiceAccountToken"]
+
+
+def test_first_login_is_made_without_the_secrets_of_the_roles(render):
+    values = EVERYTHING | {"secrets": EVERYTHING["secrets"] | secrets("adminPassword")["secrets"]}
+    [init] = render(values).pods["dashboard"]["initContainers"]
+    assert re.findall("deploy-token|notify|prometheus", json.dumps(init).lower()) == []
+
+
+def test_no_role_keeps_an_old_pod_until_a_new_one_is_ready(render):
+    apart = render(APART | secrets("secretKey"))
+    strategies = [item["spec"]["strategy"]["rollingUpdate"] for item in apart.of("Deployment")]
+    assert (strategies, apart.of("Job")) == ([{"maxSurge": 0, "maxUnavailable": "100%"}] * 3, [])
 
 
 def test_changed_grants_replace_the_pod(render):

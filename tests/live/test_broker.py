@@ -1,7 +1,6 @@
 """A Redis that others use too, and one that speaks TLS."""
 
 import sqlite3
-import sys
 from contextlib import closing
 
 import pytest
@@ -14,8 +13,6 @@ from tests.fixtures import ENABLED
 from tests.support.tls import TlsRedis
 from tests.support.waiting import wait_for
 
-CALL = ("-m", "celery", "-A", "dashboard", "call", "collectors.tasks.sync_cluster", '--args=["test"]')
-
 
 def test_worker_takes_only_its_own_tasks_from_a_shared_redis(spawn, kube, redis, tmp_path):
     kube.deployment(kube.namespace("shop", labels=ENABLED), "web")
@@ -27,20 +24,19 @@ def test_worker_takes_only_its_own_tasks_from_a_shared_redis(spawn, kube, redis,
         theirs = set(store.keys())
         store.lpush("justright:justright.staging", "a job of another installation")
         spawn("worker", "--instance=prod", **common).says("ready")
-        assert spawn(*CALL, program=sys.executable, **common).wait() == 0
-        wait_for(lambda: kube.vpas("shop"))
 
-        # As after an upgrade: the previous controller sent this job to a queue that no worker reads any more.
+        # This job's message was lost. The other installation's waiting message must not hide that.
         with closing(sqlite3.connect(tmp_path / "justright.sqlite3", timeout=30)) as database:
             with database:
                 database.execute(
                     "INSERT INTO collectors_job"
-                    " (cluster, task, namespace, due, sent, urgent, hurried, holder, failures)"
+                    " (cluster, kind, key, due, sent, priority, run_has_priority, holder, failures)"
                     " VALUES ('test', 'namespace', 'old', '2000-01-01', '2000-01-01', 0, 0, '', 0)"
                 )
             spawn("controller", "--instance=prod", **common)
-            waiting = "SELECT 1 FROM collectors_job WHERE namespace = 'old'"
+            waiting = "SELECT 1 FROM collectors_job WHERE key = 'old'"
             wait_for(lambda: not database.execute(waiting).fetchall(), timeout=60)
+        wait_for(lambda: kube.vpas("shop"))
 
         assert (store.llen("celery"), store.llen("justright:justright.staging")) == (5, 1)
         assert {key for key in store.scan_iter() if not key.startswith("justright:")} == theirs

@@ -68,13 +68,6 @@ def test_action_and_other_clusters_pass_a_full_sync_and_a_backlog(handed_out):
     assert handed_out() - before == {("a", "namespace", "busy-9"), ("b", "cluster", "")}
 
 
-def test_job_of_an_unknown_kind_is_left_for_a_newer_version(handed_out):
-    queue.request("a", "from_a_newer_version", "any key")
-    queue.request("a", "namespace", "shop")
-    tasks.run_job(Job.objects.get(kind="from_a_newer_version").pk)
-    assert (handed_out(), Job.objects.get(kind="from_a_newer_version").failures) == ({("a", "namespace", "shop")}, 0)
-
-
 def test_full_sync_is_left_to_the_leading_controller_for_as_long_as_it_lives(handed_out):
     Cluster.objects.create(name="a", leader="another", leader_until=timezone.now() + timedelta(hours=1))
     queue.request("a", "cluster")

@@ -7,11 +7,11 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from collectors import tasks
 from collectors.actions import settings as actions
 from collectors.jobs import queue
 from collectors.models import Activity, Cluster, Job, Namespace
 from collectors.store import presence
+from collectors.sync.jobs import sync_namespace_if_safe
 from sizing.vpas.model import INSTANCE
 from tests.fixtures import ENABLED
 from tests.support.workloads import container
@@ -40,7 +40,7 @@ def test_slow_full_sync_does_not_undo_a_newer_toggle(app, kube, web, meanwhile):
 def test_slow_full_sync_does_not_bring_back_a_deleted_namespace(app, kube, web, meanwhile, known):
     def delete():
         kube.delete_namespace("brief")
-        tasks.sync_namespace("test", "brief")
+        sync_namespace_if_safe("test", "brief")
 
     kube.deployment(kube.namespace("brief"), "web")
     if known:
@@ -50,14 +50,14 @@ def test_slow_full_sync_does_not_bring_back_a_deleted_namespace(app, kube, web, 
     assert (Namespace.objects.filter(name="brief").exists(), app.rows("brief")) == (False, [])
 
     kube.deployment(kube.namespace("brief"), "again")
-    tasks.sync_namespace("test", "brief")
+    sync_namespace_if_safe("test", "brief")
     assert [row.workload_name for row in app.rows("brief")] == ["again"]
 
 
 def test_slow_full_sync_does_not_remove_a_new_namespace(app, kube, web, meanwhile):
     def add():
         kube.deployment(kube.namespace("fresh"), "web")
-        tasks.sync_namespace("test", "fresh")
+        sync_namespace_if_safe("test", "fresh")
 
     meanwhile("GET", BEFORE_NAMESPACES, add)
     app.sync()
@@ -121,7 +121,7 @@ def test_vpa_that_is_rightly_made_twice_is_no_finding(app, kube, web, proxy, mea
 def test_namespace_waits_for_a_full_sync_after_a_long_pause(app, kube, web):
     Cluster.objects.update(last_sync=timezone.now() - timedelta(days=1))
     with kube.requests() as seen:
-        tasks.sync_namespace("test", "shop")
+        sync_namespace_if_safe("test", "shop")
     assert (seen, Job.objects.get().kind) == ([], "cluster")
 
 
@@ -142,7 +142,7 @@ def test_process_that_started_after_the_last_sync_looks_for_goldilocks_before_it
     Cluster.objects.update(standby_checked_at=timezone.now() - timedelta(days=1))
     start_goldilocks(kube)
     kube.deployment("shop", "cart")
-    tasks.sync_namespace("test", "shop")
+    sync_namespace_if_safe("test", "shop")
     assert (list(kube.vpas("shop")), app.cluster.info.standby.manager) == (["goldilocks-web"], "goldilocks")
 
 

@@ -46,20 +46,16 @@ securityContext:
 {{- end }}
 {{- end -}}
 
-{{/* Takes the chart's root, and the name of one of Django's commands. */}}
-{{- define "justright.manage" -}}
-{{- $root := first . }}
-{{- $command := last . -}}
-- name: {{ $command | replace "_" "-" }}
-  {{- include "justright.container" $root | nindent 2 }}
-  args: [manage, {{ $command }}]
+{{/* Like every role, it migrates first. */}}
+{{- define "justright.ensureAdmin" -}}
+- name: ensure-admin
+  {{- include "justright.container" . | nindent 2 }}
+  args: [manage, ensure_admin]
   env:
-    {{- include "justright.storageEnv" $root | trim | nindent 4 }}
-    {{- if eq $command "ensure_admin" }}
-    {{- include "justright.fromSecrets" (dict "DJANGO_SUPERUSER_PASSWORD" $root.Values.secrets.adminPassword) | trim | nindent 4 }}
-    {{- end }}
+    {{- include "justright.storageEnv" . | trim | nindent 4 }}
+    {{- include "justright.fromSecrets" (dict "DJANGO_SUPERUSER_PASSWORD" .Values.secrets.adminPassword) | trim | nindent 4 }}
   resources:
-    {{- toYaml $root.Values.resources | nindent 4 }}
+    {{- toYaml .Values.resources | nindent 4 }}
   volumeMounts:
-    {{- include "justright.mounts" $root | nindent 4 }}
+    {{- include "justright.mounts" . | nindent 4 }}
 {{- end -}}

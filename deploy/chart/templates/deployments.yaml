@@ -26,6 +26,12 @@ spec:
   # SQLite's volume takes one pod at a time.
   strategy:
     type: Recreate
+  {{- else }}
+  # All old pods stop at once, and the new ones wait for that before they migrate. Server-side apply can't change an
+  # existing Deployment to Recreate, which would not wait for the other roles' pods either.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 100%}
   {{- end }}
   selector:
     matchLabels:
@@ -47,10 +53,9 @@ spec:
       serviceAccountName: {{ $name }}
       automountServiceAccountToken: {{ $values.clusters.inCluster }}
       {{- include "justright.podSpec" $ | nindent 6 }}
-      {{- if and $onSqlite $values.secrets.adminPassword.name (not $idle) }}
+      {{- if and $web $values.secrets.adminPassword.name (not $idle) }}
       initContainers:
-        {{- include "justright.manage" (list $ "migrate") | nindent 8 }}
-        {{- include "justright.manage" (list $ "ensure_admin") | nindent 8 }}
+        {{- include "justright.ensureAdmin" $ | nindent 8 }}
       {{- end }}
       containers:
         - name: justright
