@@ -18,7 +18,7 @@ FORGES: tuple[ForgeKind, ...] = get_args(ForgeKind)
 DEFAULT_DEPLOYER_NAMESPACES = ("argocd", "argo-cd", "openshift-gitops", "flux-system", "config-management-system")
 
 
-class Source(Value, frozen=True):
+class ClusterConfig(Value, frozen=True):
     """One cluster: the name that it has in pages and routes, and how to reach it."""
 
     name: str
@@ -85,7 +85,7 @@ class ServerOptions(Value, frozen=True):
 
 
 class Options(Value, frozen=True):
-    sources: tuple[Source, ...] = ()
+    sources: tuple[ClusterConfig, ...] = ()
     kubeconfig: str | None = None
     flags: Flags = Flags()
     prices: Prices = Prices()
@@ -108,7 +108,7 @@ class Options(Value, frozen=True):
     def watch_seconds(self) -> float:
         return timedelta(days=self.watch_days).total_seconds()
 
-    def source(self, name: str) -> Source | None:
+    def source(self, name: str) -> ClusterConfig | None:
         return next((source for source in self.sources if source.name == name), None)
 
     @property

@@ -11,7 +11,7 @@ from collectors.actions import settings as actions
 from collectors.jobs import queue
 from collectors.kube import connect
 from collectors.models import Cluster, Job, Namespace, Recommendation, Workload
-from collectors.options import Options, Source
+from collectors.options import ClusterConfig, Options
 from collectors.sync.cluster import sync_cluster
 from sizing.settings.effective import Flags
 from tests.support.proxy import Proxy
@@ -24,7 +24,7 @@ class App:
 
     def __init__(self, settings, kubeconfig):
         self._settings = settings
-        settings.JUSTRIGHT = Options(sources=(Source("test", "test"),), kubeconfig=str(kubeconfig))
+        settings.JUSTRIGHT = Options(sources=(ClusterConfig("test", "test"),), kubeconfig=str(kubeconfig))
 
     def configure(self, **values):
         """Takes fields of Options and of Flags. A path as `kubeconfig` makes it another user."""

@@ -24,7 +24,7 @@ from collectors.kube.gateway import (
     Unreachable,
 )
 from collectors.kube.login import Session
-from collectors.options import Source
+from collectors.options import ClusterConfig
 from sizing.values import Json
 
 PAGE_SIZE = 500
@@ -63,7 +63,7 @@ def is_expired(status: bytes) -> bool:
 
 
 class ApiServer:
-    def __init__(self, kubeconfig_path: str | None, source: Source, *, read_only: bool) -> None:
+    def __init__(self, kubeconfig_path: str | None, source: ClusterConfig, *, read_only: bool) -> None:
         self._source, self._read_only = source, read_only
         self._session = Session(kubeconfig_path, source)
 

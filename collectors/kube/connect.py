@@ -5,7 +5,7 @@ from functools import cache
 from collectors import options
 from collectors.kube.api_server import ApiServer
 from collectors.kube.gateway import Gateway, Unreachable
-from collectors.options import Source
+from collectors.options import ClusterConfig
 
 # In-memory clusters by name. The demo puts its cluster here.
 IN_MEMORY: dict[str, Gateway] = {}
@@ -22,5 +22,5 @@ def gateway_to(name: str) -> Gateway:
 
 
 @cache
-def _gateway(kubeconfig: str | None, source: Source, read_only: bool) -> Gateway:
+def _gateway(kubeconfig: str | None, source: ClusterConfig, read_only: bool) -> Gateway:
     return ApiServer(kubeconfig, source, read_only=read_only)

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from collectors.kube.gateway import Unreachable
 from collectors.kube.kubeconfig_entries import Cluster, File, Named, User, read_file
-from collectors.options import Source
+from collectors.options import ClusterConfig
 from sizing.values import InvalidValue, quoted
 
 IN_CLUSTER = "in-cluster"
@@ -26,17 +26,17 @@ class NoCluster(KubeconfigError):
     """No cluster is configured at all, as opposed to a configured cluster being faulty."""
 
 
-def choose_sources(kubeconfig: str | None, contexts: Sequence[str]) -> tuple[Source, ...]:
+def choose_sources(kubeconfig: str | None, contexts: Sequence[str]) -> tuple[ClusterConfig, ...]:
     """The current context is fixed here, so that `kubectl config use-context` can't redirect a running Justright."""
     in_pod = "KUBERNETES_SERVICE_HOST" in os.environ
     if in_pod and not kubeconfig and not contexts and not any(path.is_file() for path in _paths(None)):
-        return (Source(IN_CLUSTER),)
+        return (ClusterConfig(IN_CLUSTER),)
     needs_file = not contexts or any(not in_pod or wanted.rpartition("=")[2] != IN_CLUSTER for wanted in contexts)
     known, current = _contexts(kubeconfig) if needs_file else ([], None)
     if not contexts and not current:
         hint = f"Choose one with --context: {', '.join(known)}." if known else "It has no contexts either."
         raise NoCluster(f"The kubeconfig {_shown(kubeconfig)} has no current context. {hint}")
-    sources: dict[str, Source] = {}
+    sources: dict[str, ClusterConfig] = {}
     for wanted in contexts or [str(current)]:
         name, _, context = (wanted, "", wanted) if wanted in known or "=" not in wanted else wanted.partition("=")
         if context not in known and not (in_pod and context == IN_CLUSTER):
@@ -44,7 +44,7 @@ def choose_sources(kubeconfig: str | None, contexts: Sequence[str]) -> tuple[Sou
                 f"The kubeconfig {_shown(kubeconfig)} has no context {context!r}. "
                 f"Choose with --context: {', '.join(known)}."
             )
-        source = Source(url_safe(name), context if context in known else None)
+        source = ClusterConfig(url_safe(name), context if context in known else None)
         if sources.setdefault(source.name, source) != source:
             raise KubeconfigError(
                 f"Two contexts would both be called {source.name}. Name one: --context other={context}."

@@ -13,7 +13,7 @@ from collectors.kube import exec_plugin, oidc, transport
 from collectors.kube.gateway import Unreachable
 from collectors.kube.kubeconfig import KubeconfigError, find_context
 from collectors.kube.kubeconfig_entries import Cluster, User
-from collectors.options import Source
+from collectors.options import ClusterConfig
 from sizing.values import InvalidValue
 
 TOKEN_FILE_SECONDS = 60
@@ -39,7 +39,7 @@ class _Credentials(msgspec.Struct):
 class Session:
     """One cluster's login, which its threads share."""
 
-    def __init__(self, kubeconfig: str | None, source: Source) -> None:
+    def __init__(self, kubeconfig: str | None, source: ClusterConfig) -> None:
         self._kubeconfig, self._source = kubeconfig, source
         self._lock = threading.Lock()
         self._login: Login | None = None

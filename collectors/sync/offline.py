@@ -15,7 +15,7 @@ from collectors.kube.reading.checkpoints import read_checkpoints
 from collectors.kube.reading.cluster_info import ClusterInfo, read_cluster_info
 from collectors.kube.reading.discovery import cluster_uid
 from collectors.kube.reading.snapshot import ClusterSnapshot
-from collectors.options import Options, Source
+from collectors.options import ClusterConfig, Options
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.nodes import NodeSizes
 from sizing.vpas.namespaces import NamespaceState
@@ -36,7 +36,7 @@ LoadStoredState = Callable[[str, Sequence[NamespaceState], Mapping[str, StoredSt
 
 def read_offline(
     options: Options,
-    source: Source,
+    source: ClusterConfig,
     namespace: str | None = None,
     *,
     confidence: bool = True,

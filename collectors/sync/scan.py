@@ -15,7 +15,7 @@ from collectors.kube.reading.cluster_info import ClusterInfo
 from collectors.kube.reading.discovery import cluster_uid
 from collectors.kube.reading.readers import NamespaceInfo
 from collectors.kube.reading.snapshot import ClusterSnapshot
-from collectors.options import Options, Prometheus, Source
+from collectors.options import ClusterConfig, Options, Prometheus
 from collectors.prometheus import discovery, kills
 from collectors.prometheus.owners import NO_OWNER, Pods
 from collectors.prometheus.reader import Reader, Tracked, batches, no_samples, series_count
@@ -35,7 +35,7 @@ Progress = Callable[[str, float | None], None]  # a step, and how much of it is 
 
 def scan(
     options: Options,
-    source: Source,
+    source: ClusterConfig,
     namespaces: Sequence[str],
     recommender: str | None,
     days: int,

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from collectors.kube.kubeconfig import NoCluster
 from collectors.notify import services
-from collectors.options import DEFAULT_DEPLOYER_NAMESPACES, Source
+from collectors.options import DEFAULT_DEPLOYER_NAMESPACES, ClusterConfig
 from collectors.scratch import scratch_folder
 from dashboard.cli import running
 from dashboard.cli.startup import chosen, command, start
@@ -79,7 +79,7 @@ def _demo(flags: dict[str, Any]) -> None:
     from collectors.demo.gitops import make_repository
 
     # With a context of its own, a command that is pasted from the demo can't reach the user's current cluster.
-    source = Source("demo", "justright-demo", sample=True)
+    source = ClusterConfig("demo", "justright-demo", sample=True)
     # Its one Prometheus is in memory too, whatever the flags say.
     own = {"prometheus_url": [(None, (PROMETHEUS_URL, ()))], "prometheus_header": [], "prometheus_selector": []}
     unused = {"prometheus_token_file": None, "prometheus_ca": None, "notify": ()}

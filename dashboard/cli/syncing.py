@@ -6,7 +6,7 @@ import click
 from msgspec.structs import replace
 
 from collectors.kube.gateway import ClusterError
-from collectors.options import Options, Source
+from collectors.options import ClusterConfig, Options
 from dashboard.cli.startup import chosen, command, start
 from dashboard.config import types
 from sizing.values import listed
@@ -38,7 +38,7 @@ def delete_vpas(namespace: str, **flags: Any) -> None:
     _switch(namespace, flags, enabled=False)
 
 
-def _announce(source: Source) -> None:
+def _announce(source: ClusterConfig) -> None:
     where = f"the kubeconfig context {source.context}" if source.context else "the cluster that this pod runs in"
     click.echo(f"Using {where}.")
 
@@ -55,7 +55,7 @@ def _complete_options(name: str, given: Options) -> None:
     settings.JUSTRIGHT = one_off.completed(given, cluster)
 
 
-def _sync(source: Source, given: Options) -> bool:
+def _sync(source: ClusterConfig, given: Options) -> bool:
     from django.db.models import Sum
 
     from collectors.kube.reading.problems import of_error

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import click
 
 from collectors.kube.kubeconfig import NoCluster, choose_sources
-from collectors.options import DEFAULT_DEPLOYER_NAMESPACES, Options, Repositories, Source
+from collectors.options import DEFAULT_DEPLOYER_NAMESPACES, ClusterConfig, Options, Repositories
 from dashboard.config import prometheus
 from dashboard.config.flags import FLAGS
 from dashboard.config.site import Site
@@ -32,7 +32,7 @@ class Choice(Value, frozen=True):
 _current: list[Choice] = []
 
 
-def from_flags(flags: Mapping[str, Any], sources: tuple[Source, ...]) -> Choice:
+def from_flags(flags: Mapping[str, Any], sources: tuple[ClusterConfig, ...]) -> Choice:
     def picked(struct: type[Value]) -> dict[str, Any]:
         return {name: flags[name] for name in struct.__struct_fields__ if name in flags}
 
@@ -79,7 +79,7 @@ def current() -> Choice:
     if _current:
         return _current[0]
     flags = click.Command("justright", params=list(FLAGS)).make_context("justright", []).params
-    sources: tuple[Source, ...] = ()
+    sources: tuple[ClusterConfig, ...] = ()
     with suppress(NoCluster):
         sources = choose_sources(flags["kubeconfig"], flags["context"])
     return from_flags(flags, sources)

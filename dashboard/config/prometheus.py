@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 import click
 
-from collectors.options import Prometheus, Source
+from collectors.options import ClusterConfig, Prometheus
 from sizing.values import InvalidValue, listed, quoted
 
 Setting = TypeVar("Setting")
@@ -88,7 +88,7 @@ def _unquoted(value: str) -> str:
     return value[1:-1] if value[0] in "\"'“" else value
 
 
-def servers(flags: Mapping[str, Any], sources: Sequence[Source]) -> dict[str, Prometheus]:
+def servers(flags: Mapping[str, Any], sources: Sequence[ClusterConfig]) -> dict[str, Prometheus]:
     """Returns each cluster's Prometheus. A value that names the cluster goes before one that names none."""
     urls = _by_cluster("--prometheus-url", flags["prometheus_url"], sources)
     selectors = _by_cluster("--prometheus-selector", flags["prometheus_selector"], sources)
@@ -111,7 +111,7 @@ def servers(flags: Mapping[str, Any], sources: Sequence[Source]) -> dict[str, Pr
 
 
 def _by_cluster(
-    flag: str, given: Sequence[tuple[str | None, Setting]], sources: Sequence[Source]
+    flag: str, given: Sequence[tuple[str | None, Setting]], sources: Sequence[ClusterConfig]
 ) -> dict[str | None, list[Setting]]:
     names, found = [source.name for source in sources], dict[str | None, list[Setting]]()
     for name, setting in given:

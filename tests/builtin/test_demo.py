@@ -4,14 +4,14 @@ import pytest
 
 from collectors.demo.gateway import sample_cluster
 from collectors.kube import connect
-from collectors.options import Source
+from collectors.options import ClusterConfig
 from tests.fixtures import App
 
 
 @pytest.fixture
 def demo(db, settings, monkeypatch):
     app = App(settings, None)
-    app.configure(sources=(Source("test", sample=True),))
+    app.configure(sources=(ClusterConfig("test", sample=True),))
     monkeypatch.setitem(connect.IN_MEMORY, "test", sample_cluster())
     return app
 

@@ -6,7 +6,7 @@ import click
 import pytest
 
 from collectors.kube.kubeconfig import KubeconfigError, choose_sources
-from collectors.options import Source
+from collectors.options import ClusterConfig
 from dashboard.cli import main
 from dashboard.config import choice
 from dashboard.config.flags import FLAGS
@@ -97,7 +97,9 @@ def test_malformed_flag_is_named(capsys, flag, value, hint):
 
 
 def test_contexts_are_named_safely_or_as_asked(kubeconfig):
-    assert choose_sources(str(kubeconfig), ()) == (Source("arn-aws-eks-cluster-prod", "arn:aws:eks:cluster/prod"),)
+    assert choose_sources(str(kubeconfig), ()) == (
+        ClusterConfig("arn-aws-eks-cluster-prod", "arn:aws:eks:cluster/prod"),
+    )
     assert [s.name for s in choose_sources(str(kubeconfig), ["prod=arn:aws:eks:cluster/prod", "staging"])] == [
         "prod",
         "staging",

@@ -4,7 +4,7 @@ from collectors.demo.catalogue import PROMETHEUS_URL
 from collectors.demo.gateway import sample_cluster
 from collectors.demo.setup import prepare
 from collectors.kube import connect
-from collectors.options import Prometheus, Source
+from collectors.options import ClusterConfig, Prometheus
 from collectors.usage import histories
 from tests.fixtures import App
 
@@ -13,7 +13,7 @@ from tests.fixtures import App
 def sample(db, settings, monkeypatch):
     """Not yet synced."""
     app = App(settings, None)
-    app.configure(sources=(Source("test", sample=True),))
+    app.configure(sources=(ClusterConfig("test", sample=True),))
     monkeypatch.setitem(connect.IN_MEMORY, "test", sample_cluster())
     monkeypatch.setattr(histories, "IN_MEMORY", {})
     return app

@@ -10,7 +10,7 @@ import yaml
 
 from collectors.gitops.repositories import token_of
 from collectors.kube.kinds import DEPLOYERS
-from collectors.options import Prometheus, Source
+from collectors.options import ClusterConfig, Prometheus
 from dashboard.cli import justright
 from dashboard.cli.startup import chosen
 from dashboard.config.flags import FLAGS
@@ -107,7 +107,7 @@ def test_default_is_one_pod_on_a_volume_behind_a_login_with_no_secret(render, re
     claim = manifests.one("PersistentVolumeClaim")["metadata"]["name"]
     assert {"name": "data", "persistentVolumeClaim": {"claimName": claim}} in manifests.pods["serve"]["volumes"]
     assert (made.data_dir, made.site.auth, made.site.port) == (tmp_path / "data", "password", 8080)
-    assert (made.options.sources, made.options.flags.instance) == ((Source("in-cluster"),), "tools.justright")
+    assert (made.options.sources, made.options.flags.instance) == ((ClusterConfig("in-cluster"),), "tools.justright")
     assert not manifests.of("Secret")
     assert manifests.pods["serve"]["containers"][0]["image"] == f"justright:{version('justright')}"
     assert helm(tmp_path, "lint", "--strict", CHART).returncode == 0
@@ -121,7 +121,7 @@ def test_values_reach_the_flags_as_they_were_written(render, read_flags, tmp_pat
     assert options == controller.options == worker.options
     assert (worker.database_url, worker.redis_url) == (APART["postgresql"]["url"], APART["redis"]["url"])
     assert (worker.site.oidc_client_secret, worker.site.metrics_token, worker.site.log_format) == (None, None, "json")
-    assert options.sources == (Source("home"), Source("prod", "arn:aws:eks:eu/prod"))
+    assert options.sources == (ClusterConfig("home"), ClusterConfig("prod", "arn:aws:eks:eu/prod"))
     assert (options.flags.adopt, options.sync_interval, options.prices.memory) == (True, 120, 0.0000004)
     assert (options.flags.exclude_namespaces, options.flags.include_namespaces) == (("a", "b"), ("c", "d"))
     assert (options.oom_bump.minimum, site.enable_cost, site.verbosity) == (104857600, False, 0)

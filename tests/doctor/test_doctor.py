@@ -9,7 +9,7 @@ from collectors.doctor.permissions import needs
 from collectors.kube import kinds
 from collectors.kube.api_server import ApiServer
 from collectors.kube.reading.snapshot import ClusterSnapshot
-from collectors.options import Options, Source
+from collectors.options import ClusterConfig, Options
 from dashboard.cli.doctor import doctor
 from tests.fixtures import ENABLED
 from tests.support.servers import free_port
@@ -111,7 +111,7 @@ def test_printed_rules_are_all_that_justright_needs(sound, app):
 
 def test_every_watched_kind_is_checked(kube):
     kube.custom_kind("argoproj.io", "Rollout", version="v1alpha1")
-    gateway = ApiServer(str(kube.kubeconfig()), Source("test", "test"), read_only=True)
+    gateway = ApiServer(str(kube.kubeconfig()), ClusterConfig("test", "test"), read_only=True)
     asked = {need.kind for need in needs(Options(), [kinds.ROLLOUTS]) if need.verb == "watch"}
     assert asked == set(ClusterSnapshot(gateway, timezone.now()).versions)
 

@@ -19,7 +19,7 @@ from kubernetes.config import incluster_config
 from collectors.kube import login
 from collectors.kube.api_server import ApiServer
 from collectors.kube.kubeconfig import NoCluster, choose_sources
-from collectors.options import Source
+from collectors.options import ClusterConfig
 
 NO_AUTHORITY = {"certificate-authority-data": None}
 
@@ -139,7 +139,7 @@ def test_pod_logs_in_with_its_service_account(clients, monkeypatch):
     monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(clients.server.certificate))
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(clients.server.port))
-    assert clients.justright(ApiServer(None, Source("in-cluster"), read_only=False))["username"] == "carol"
+    assert clients.justright(ApiServer(None, ClusterConfig("in-cluster"), read_only=False))["username"] == "carol"
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import yaml
 from collectors.gitops.forges import api as forge
 from collectors.kube import api_server
 from collectors.kube.gateway import Unreachable
-from collectors.options import Prometheus, Source
+from collectors.options import ClusterConfig, Prometheus
 from collectors.prometheus import client
 from dashboard.access import oidc
 from tests.support.trickle import STARTS, trickling
@@ -33,7 +33,7 @@ def gateway(url, tmp_path):
         "contexts": [{"name": "slow", "context": {"cluster": "slow", "user": "slow"}}],
     }
     (tmp_path / "config").write_text(yaml.safe_dump(kubeconfig))
-    return api_server.ApiServer(str(tmp_path / "config"), Source("slow", "slow"), read_only=True)
+    return api_server.ApiServer(str(tmp_path / "config"), ClusterConfig("slow", "slow"), read_only=True)
 
 
 def test_prometheus_becomes_a_problem_directly_and_through_the_proxy(url, gateway):

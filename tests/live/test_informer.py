@@ -7,12 +7,12 @@ from django.utils import timezone
 from collectors.kube import kinds
 from collectors.kube.api_server import ApiServer
 from collectors.kube.reading.snapshot import ClusterSnapshot
-from collectors.options import Source
+from collectors.options import ClusterConfig
 from collectors.watch.informer import Informer
 
 
 def test_pauses_grow_with_jitter_and_obey_retry_after(kube, proxy, monkeypatch):
-    gateway = ApiServer(str(proxy.kubeconfig()), Source("test", "test"), read_only=True)
+    gateway = ApiServer(str(proxy.kubeconfig()), ClusterConfig("test", "test"), read_only=True)
     informer, pauses = Informer(gateway, ClusterSnapshot(gateway, timezone.now()), kinds.PODS, print, print), []
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
     proxy.fault = lambda method, path: (500, {}) if len(pauses) < 9 else (429, {"Retry-After": "90"})

@@ -15,7 +15,7 @@ from collectors.kube import kinds
 from collectors.kube.gateway import Unreachable
 from collectors.kube.reading.cache import Entry
 from collectors.models import Cluster, Job
-from collectors.options import Source
+from collectors.options import ClusterConfig
 from collectors.watch import requests
 from tests.support.waiting import wait_for
 
@@ -41,7 +41,7 @@ def handed_out(settings, handle):
         dispatch()
         return set(Job.objects.exclude(sent=None, leased_until=None).values_list("cluster", "kind", "key"))
 
-    settings.JUSTRIGHT = replace(settings.JUSTRIGHT, sources=(Source("a", "a"), Source("b", "b")))
+    settings.JUSTRIGHT = replace(settings.JUSTRIGHT, sources=(ClusterConfig("a", "a"), ClusterConfig("b", "b")))
     over = threading.Event()
     handle(lambda run: over.wait(60))
     yield look

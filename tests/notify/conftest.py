@@ -9,7 +9,7 @@ from collectors import tasks
 from collectors.jobs import queue
 from collectors.models import Job, Recipient
 from collectors.notify import recipients
-from collectors.options import Source
+from collectors.options import ClusterConfig
 from dashboard.config.notify import read_addresses
 from sizing.advice.cost import HOURS_A_MONTH, Prices
 from tests.access.conftest import as_user, secured
@@ -46,7 +46,9 @@ class Notifier:
     def __init__(self, settings):
         self._settings = settings
         prices = Prices(20 / HOURS_A_MONTH, 2 / HOURS_A_MONTH)
-        self.configure(sources=(Source("test"),), prices=prices, digest="off", site_url="https://sizing.example.com/")
+        self.configure(
+            sources=(ClusterConfig("test"),), prices=prices, digest="off", site_url="https://sizing.example.com/"
+        )
 
     def configure(self, **values):
         self._settings.JUSTRIGHT = replace(self._settings.JUSTRIGHT, **values)

@@ -14,7 +14,7 @@ from collectors.demo.gateway import sample_cluster
 from collectors.kube import connect
 from collectors.kube.gateway import ClusterError
 from collectors.models import Cluster, Job
-from collectors.options import Source
+from collectors.options import ClusterConfig
 from collectors.sync.cluster import sync_cluster
 from sizing.vpas.model import GOLDILOCKS_LABELS
 from tests.fixtures import ENABLED
@@ -100,7 +100,7 @@ def test_modes_and_adoptable_vpas_are_announced(app, kube, visit):
 
 
 def test_several_clusters_are_told_apart(app, kube, visit):
-    app.configure(sources=(Source("test", "test"), Source("sample", sample=True)))
+    app.configure(sources=(ClusterConfig("test", "test"), ClusterConfig("sample", sample=True)))
     app.sync()
     connect.IN_MEMORY["sample"] = sample_cluster()
     sync_cluster("sample")

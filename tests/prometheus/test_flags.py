@@ -3,7 +3,7 @@
 import click
 import pytest
 
-from collectors.options import Source
+from collectors.options import ClusterConfig
 from dashboard.config import prometheus
 from dashboard.config.flags import FLAGS
 
@@ -12,7 +12,7 @@ PROD = (("cluster", "=", "prod"),)
 
 def servers(*arguments):
     flags = click.Command("justright", params=list(FLAGS)).make_context("justright", list(arguments)).params
-    return prometheus.servers(flags, (Source("eu"), Source("us")))
+    return prometheus.servers(flags, (ClusterConfig("eu"), ClusterConfig("us")))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from collectors.actions import proposals
 from collectors.actions.settings import Actor
 from collectors.models import Activity, Proposal
-from collectors.options import Source
+from collectors.options import ClusterConfig
 from sizing.patches.selection import Selection
 from tests.api.support import SHOP
 from tests.proposals.checkouts import Checkout, bare
@@ -67,7 +67,7 @@ def test_nothing_is_pushed_without_a_forge_a_path_or_with_dry_run(app, shop, for
     stray = shop.propose()
     assert (stray["state"], stray["repository"], set(causes(stray).values())) == ("empty", None, {"no_source"})
     shop.list_repository(origin, **forge.entry)
-    app.configure(sources=(*app.options.sources, Source("staging", "staging")))
+    app.configure(sources=(*app.options.sources, ClusterConfig("staging", "staging")))
     assert "must name it as test/shop" in shop.propose()["skipped"][0]["cause"]
 
     app.configure(repositories=replace(app.options.repositories, git=()))
