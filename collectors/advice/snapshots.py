@@ -20,10 +20,11 @@ from sizing.advice.snapshot import (
     Confidence,
     FromPrometheus,
     RecentKills,
+    ResizeHold,
     WorkloadSnapshot,
     confidence_of,
 )
-from sizing.builtin.history import Summary, moment_text
+from sizing.builtin.history import Recorded, moment_text
 from sizing.builtin.profiles import BALANCED, PROFILES
 from sizing.nodes import NodeSizes
 from sizing.outcomes.resizes import Resize, holds
@@ -40,13 +41,6 @@ _NO_SAMPLES = (
 
 
 @dataclass(frozen=True)
-class Scanning:
-    """The advice is to come from Prometheus alone."""
-
-    recommender: str
-
-
-@dataclass(frozen=True)
 class SyncContext:
     """What one read of a cluster has in common for all its namespaces."""
 
@@ -55,7 +49,7 @@ class SyncContext:
     now: datetime
     failed: Set[Kind] = frozenset()
     vpa_installed: bool = True
-    scanning: Scanning | None = None
+    scan_with: str | None = None  # a built-in recommender, whose advice from Prometheus replaces the VPAs'
 
     @property
     def why_no_writes(self) -> str | None:
@@ -98,14 +92,6 @@ class SampleHistory:
         self.last_update = max(filter(None, (self.last_update, last_update)), default=None)
 
 
-@dataclass(frozen=True)
-class Recorded:
-    """What Prometheus has on one workload."""
-
-    summary: Summary
-    last_sample: datetime | None
-
-
 @dataclass
 class StoredState:
     """What the database adds to a read of one namespace."""
@@ -117,6 +103,7 @@ class StoredState:
     recorded: dict[Ref, Recorded] = field(default_factory=dict)
     prometheus: Literal["none", "answering", "failing"] = "none"
     resizes: dict[Ref, list[Resize]] = field(default_factory=dict)  # the active ones, oldest first
+    inferred_holds: dict[Ref, tuple[ResizeHold, ...]] = field(default_factory=dict)  # from a workload's revisions
     # These are loaded only after a partial read or a change of recommender.
     snapshots: dict[Ref, WorkloadSnapshot] = field(default_factory=dict)
 
@@ -131,8 +118,9 @@ def completed(
     """Adds what the resizes hold back, and then each workload's share of the quotas, which depends on that."""
     with_holds = []
     for snapshot in bare:
-        known = resizes.get(snapshot.workload.ref)
-        with_holds.append(replace(snapshot, resize_holds=tuple(holds(known, now))) if known else snapshot)
+        if known := resizes.get(snapshot.workload.ref):
+            snapshot = replace(snapshot, resize_holds=(*holds(known, now), *snapshot.resize_holds))
+        with_holds.append(snapshot)
     return with_quota_shares(with_holds, state.quotas)
 
 
@@ -154,6 +142,7 @@ def bare_snapshots(
             findings=(*intent.findings, *rejections.get(ref, ())),
             unread=unread,
             prices=context.options.prices,
+            resize_holds=stored_state.inferred_holds.get(ref, ()),
         )
         vpas = intent.vpas
         if old := stored_state.snapshots.get(ref):
@@ -220,14 +209,14 @@ def _with_samples(snapshot: WorkloadSnapshot, history: SampleHistory, context: S
 
 
 def _with_prometheus(snapshot: WorkloadSnapshot, context: SyncContext, stored_state: StoredState) -> WorkloadSnapshot:
-    if not context.scanning and stored_state.prometheus == "none":
+    if not context.scan_with and stored_state.prometheus == "none":
         return snapshot
     uses_built_in = any(vpa.recommender in PROFILES for vpa in snapshot.vpas)
     if snapshot.settings.wish != "yes" and not uses_built_in:
         return snapshot
-    chosen = context.scanning.recommender if context.scanning else snapshot.recommender.name
+    chosen = context.scan_with or snapshot.recommender.name
     recommender = PROFILES.get(chosen, BALANCED).recommender(context.options.oom_bump)
-    found = FromPrometheus(replace(recommender, description=""), replaces_vpa=context.scanning is not None)
+    found = FromPrometheus(replace(recommender, description=""), replaces_vpa=context.scan_with is not None)
     workload, is_failing = snapshot.workload, stored_state.prometheus == "failing"
     if (recorded := stored_state.recorded.get(workload.ref)) is None:
         why = "Its usage can't be read from Prometheus." if is_failing else "Its usage is being read from Prometheus."

@@ -8,7 +8,8 @@ import msgspec
 from django.db.models import Q, Value
 from django.utils import timezone
 
-from collectors.advice.snapshots import Recorded, SampleHistory, StoredState, SyncContext
+from collectors.advice.handover import recommenders_of
+from collectors.advice.snapshots import PlannedNamespace, SampleHistory, StoredState, SyncContext
 from collectors.kube import kinds
 from collectors.models import (
     Cluster,
@@ -20,11 +21,15 @@ from collectors.models import (
     Round,
     Usage,
     UsageHistory,
+    Workload,
+    workload_key,
 )
+from collectors.options import Prometheus
 from sizing.advice.snapshot import OOM_WINDOW
-from sizing.builtin.history import Summary
+from sizing.builtin.history import History, Recorded, Summary
 from sizing.nodes import Capacity, NodeSizes
 from sizing.outcomes.resizes import REGRESSION_WINDOW
+from sizing.values import digest
 from sizing.vpas.namespaces import NamespaceState
 from sizing.workloads import Kill, Ref
 
@@ -51,6 +56,56 @@ def load_stored_state(
     if cluster.name in context.options.prometheus:
         _add_recorded(cluster, stored_states, refs, is_part=all(state.part is not None for state in states))
     return stored_states
+
+
+def load_for_command(
+    cluster: Cluster, namespaces: Sequence[PlannedNamespace], context: SyncContext
+) -> dict[str, StoredState]:
+    """Also loads what a sync has at hand: the server's Prometheus histories, the resizes and the last snapshots."""
+    states = [planned.state for planned in namespaces]
+    keys = {(s.name, w.ref): workload_key(cluster, s.name, w.ref) for s in states for w in s.workloads}
+    refs = {key: ref for (_, ref), key in keys.items()}
+    stored_states = load_stored_state(cluster, states, refs, context)
+    workloads = Workload.objects.filter(namespace__cluster=cluster, namespace__name__in=list(stored_states))
+    if cluster.name not in context.options.prometheus and workloads.filter(uses_prometheus=True).exists():
+        _add_recorded(cluster, stored_states, refs, is_part=False)
+    for rows in active_resizes(cluster, list(stored_states)).values():
+        stored_states[rows[0].namespace].resizes[rows[0].ref] = [row.details for row in rows]
+    recommenders = dict(workloads.values_list("key", "recommenders"))
+    add_last_snapshots(namespaces, keys, stored_states, recommenders, context)
+    return stored_states
+
+
+def add_last_snapshots(
+    namespaces: Sequence[PlannedNamespace],
+    keys: Mapping[tuple[str, Ref], str],
+    stored_states: Mapping[str, StoredState],
+    recommenders: Mapping[str, str],
+    context: SyncContext,
+) -> None:
+    """After a partial read or a change of recommender, a new snapshot rests on the last one too.
+
+    `recommenders` has that column of the stored workloads, by key.
+    """
+    needed = {}
+    for planned in namespaces:
+        for intent in planned.plan.intents:
+            key = keys[planned.state.name, intent.workload.ref]
+            if key in recommenders and (context.is_partial or recommenders[key] != recommenders_of(intent.vpas)):
+                needed[key] = stored_states[planned.state.name]
+    for row in Workload.objects.filter(key__in=list(needed)):
+        needed[row.key].snapshots[row.ref] = row.snapshot
+
+
+def origin_of(server: Prometheus) -> str:
+    """A history from another address or selector may be another cluster's, and is not continued."""
+    return digest((server.url, server.selector))
+
+
+def load_histories(cluster: Cluster, names: Sequence[str], server: Prometheus) -> dict[str, History]:
+    """Returns them by workload key."""
+    rows = UsageHistory.objects.filter(cluster=cluster, namespace__in=names, origin=origin_of(server))
+    return {row.workload_key: row.history for row in rows}
 
 
 def _add_recorded(

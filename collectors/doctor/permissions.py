@@ -48,6 +48,7 @@ def needs(options: Options, custom: Sequence[Kind] = (), others: Sequence[Kind] 
         yield Need("list", kind, "to check that a patch is safe")
     yield Need("list", kinds.VPAS, "to read the recommendations")
     yield Need("list", kinds.CHECKPOINTS, "to show usage and confidence")
+    yield Need("list", kinds.CONTROLLER_REVISIONS, "for scan, summary and edit to see a past decrease", essential=False)
     yield Need("list", WEBHOOKS, "to check the VPA's webhook", essential=False)
     for kind in (kinds.NAMESPACES, *running, kinds.VPAS, kinds.QUOTAS, kinds.DISRUPTION_BUDGETS):
         yield Need("watch", kind, "to see changes before the next sync", essential=False)

@@ -27,6 +27,7 @@ NEEDED_WHOLE = (NAMESPACES, VPAS, HPAS, LIMIT_RANGES, QUOTAS)
 DEPLOYMENTS = Kind("apps/v1", "Deployment", "deployments")
 DAEMON_SETS = Kind("apps/v1", "DaemonSet", "daemonsets")
 REPLICA_SETS = Kind("apps/v1", "ReplicaSet", "replicasets")
+CONTROLLER_REVISIONS = Kind("apps/v1", "ControllerRevision", "controllerrevisions")
 JOBS = Kind("batch/v1", "Job", "jobs")
 WORKLOADS = (
     DEPLOYMENTS,

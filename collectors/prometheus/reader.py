@@ -4,10 +4,10 @@ Each query covers all pods of those namespaces, and only two slices are in memor
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 
 from collectors.options import Prometheus
@@ -15,14 +15,16 @@ from collectors.priority import in_thread, yielding
 from collectors.prometheus import late
 from collectors.prometheus import queries as promql
 from collectors.prometheus.client import Client, Unavailable
-from collectors.prometheus.kills import PastKill, read_kills
+from collectors.prometheus.kills import PastKill, read_kills, unknown
 from collectors.prometheus.one_cluster import check_running
 from collectors.prometheus.owners import Owners, Pods
 from collectors.prometheus.queries import Key, Matrix, Queries, Scope
+from sizing.advice.oom import Bump
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.builtin.aggregate import DAY, HOUR
-from sizing.builtin.history import STEP, THROTTLING_WINDOW, ContainerHistory, History
+from sizing.builtin.history import STEP, THROTTLING_WINDOW, ContainerHistory, History, Recorded
 from sizing.pod_names import name_prefixes
-from sizing.workloads import Ref, Workload
+from sizing.workloads import Kill, Ref, Workload
 
 BATCH_SERIES, BATCH_NAME_CHARACTERS = 600, 1000
 QUERY_POINTS = 75_000
@@ -37,9 +39,20 @@ class Tracked:
     """A workload whose history is wanted."""
 
     namespace: str
-    workload: Workload
+    snapshot: WorkloadSnapshot
     history: History
     kills: list[PastKill] = field(default_factory=list)
+
+    @property
+    def workload(self) -> Workload:
+        return self.snapshot.workload
+
+    def outcome(self, known_kills: Collection[Kill], bump: Bump, now: datetime) -> tuple[Recorded, list[Kill]]:
+        """Also returns the OOM kills that only Prometheus knows of."""
+        new_kills = unknown(self.kills, known_kills, now)
+        summary = self.history.summary(self.snapshot, [*known_kills, *new_kills], bump, now)
+        last_sample = datetime.fromtimestamp(self.history.last, UTC) if self.history.last else None
+        return Recorded(summary, last_sample), new_kills
 
 
 def batches(sizes: Mapping[str, int]) -> Iterator[list[str]]:

@@ -10,9 +10,8 @@ from typing import NamedTuple
 from django.db.models import Q
 from msgspec.structs import asdict
 
-from collectors.advice.handover import recommenders_of
 from collectors.advice.snapshots import PlannedNamespace, StoredState, SyncContext, bare_snapshots, completed
-from collectors.advice.stored_state import load_stored_state
+from collectors.advice.stored_state import add_last_snapshots, load_stored_state
 from collectors.models import Cluster, Eviction, Namespace, OomKill, Workload, WorkloadChange, workload_key
 from collectors.models.encoded import encode
 from collectors.priority import yielding
@@ -94,16 +93,8 @@ def prepare(
     stored_states = load_stored_state(
         cluster, [planned.state for planned in batch], {key: ref for (_, ref), key in keys.items()}, context
     )
-    # After a partial read or a change of recommender, the new snapshot rests on the old one too.
-    needed = {
-        key: name
-        for planned in batch
-        for intent in planned.plan.intents
-        if (old := stored[name := planned.state.name].get(key := keys[name, intent.workload.ref]))
-        and (context.is_partial or old.recommenders != recommenders_of(intent.vpas))
-    }
-    for row in Workload.objects.filter(key__in=list(needed)):
-        stored_states[needed[row.key]].snapshots[row.ref] = row.snapshot
+    recommenders = {key: old.recommenders for by_key in stored.values() for key, old in by_key.items()}
+    add_last_snapshots(batch, keys, stored_states, recommenders, context)
 
     positions = {key: old.position_json for by_key in stored.values() for key, old in by_key.items()}
     tracker = ResizeTracker(cluster, [planned.state.name for planned in batch], positions, context.now)

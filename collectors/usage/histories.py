@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Protocol
 
 import msgspec
@@ -12,12 +12,13 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from collectors import options
+from collectors.advice.stored_state import origin_of
 from collectors.kube.connect import gateway_to
 from collectors.kube.reading.problems import Problem
 from collectors.models import Cluster, OomKill, PrometheusStatus, UsageHistory, Workload, bulk
 from collectors.models.encoded import encode
 from collectors.options import Prometheus
-from collectors.prometheus import discovery, kills
+from collectors.prometheus import discovery
 from collectors.prometheus.client import TooLarge, Unavailable
 from collectors.prometheus.owners import list_pods
 from collectors.prometheus.reader import BATCH_SERIES, Reader, Tracked, batches, no_samples
@@ -27,7 +28,6 @@ from sizing import workloads as values
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.builtin.history import History
 from sizing.builtin.workload import KEPT_DAYS
-from sizing.values import digest
 from sizing.workloads import Kill
 
 log = logging.getLogger(__name__)
@@ -137,42 +137,41 @@ def _read_all(
 
 
 def _read_batch(cluster: Cluster, reader: UsageReader, wanted: Mapping[str, set[str]], now: datetime) -> set[str]:
-    server = options.current().prometheus[str(cluster.name)]
-    origin = digest((server.url, server.selector))
+    origin = origin_of(options.current().prometheus[str(cluster.name)])
     stored = {row.pk: row for row in UsageHistory.objects.filter(cluster=cluster, namespace__in=list(wanted))}
     rows = Workload.objects.filter(namespace__cluster=cluster, namespace__name__in=list(wanted))
     workloads: dict[str, list[values.Workload]] = defaultdict(list)
-    tracked: dict[str, tuple[Tracked, WorkloadSnapshot]] = {}
+    tracked: dict[str, Tracked] = {}
     for namespace, key, text in rows.values_list("namespace__name", "key", "snapshot_json"):
         snapshot = Workload(snapshot_json=text).snapshot
         workloads[namespace].append(snapshot.workload)
         if key in wanted[namespace]:
-            # What came from another address or selector may be another cluster's.
             history = stored[key].history if key in stored and stored[key].origin == origin else History()
-            tracked[key] = Tracked(namespace, snapshot.workload, history), snapshot
+            tracked[key] = Tracked(namespace, snapshot, history)
     if not tracked:
         return set()
-    reader.read([one for one, _ in tracked.values()], workloads)
+    reader.read(list(tracked.values()), workloads)
 
     known: dict[str, list[Kill]] = defaultdict(list)
     in_namespaces = OomKill.objects.filter(cluster=cluster, namespace__in=list(wanted))
     for key, *fields in in_namespaces.values_list("workload_key", *Kill.__struct_fields__):
         known[key].append(Kill(*fields))
     histories, new_kills, changed = [], [], set()
-    for key, (one, snapshot) in tracked.items():
-        place = {"cluster_id": cluster.pk, "namespace": one.namespace, "workload_key": key}
-        found = kills.unknown(one.kills, known[key], now)
-        new_kills += [OomKill(**place, **msgspec.structs.asdict(kill)) for kill in found]
-        summary = encode(one.history.summary(snapshot, [*known[key], *found], options.current().oom_bump, now))
-        last = datetime.fromtimestamp(one.history.last, UTC) if one.history.last else None
-        state = msgspec.msgpack.encode(one.history)
-        histories.append(
-            UsageHistory(
-                **place, origin=origin, read_on=now.date(), last_sample=last, summary_json=summary, state=state
-            )
+    for key, read in tracked.items():
+        place = {"cluster_id": cluster.pk, "namespace": read.namespace, "workload_key": key}
+        recorded, kills = read.outcome(known[key], options.current().oom_bump, now)
+        new_kills += [OomKill(**place, **msgspec.structs.asdict(kill)) for kill in kills]
+        row = UsageHistory(
+            **place,
+            origin=origin,
+            read_on=now.date(),
+            last_sample=recorded.last_sample,
+            summary_json=encode(recorded.summary),
+            state=msgspec.msgpack.encode(read.history),
         )
-        if found or key not in stored or stored[key].summary_json != summary or _was_stale(snapshot):
-            changed.add(one.namespace)
+        histories.append(row)
+        if kills or key not in stored or stored[key].summary_json != row.summary_json or _was_stale(read.snapshot):
+            changed.add(read.namespace)
     with transaction.atomic():
         OomKill.objects.bulk_create(new_kills, ignore_conflicts=True)
         bulk.insert(

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from collectors.advice.facts import ClusterFacts, NoVpas, Query
 from collectors.gitops import edits, git, worktree
 from collectors.gitops.deployers import fleet
 from collectors.gitops.deployers.following import SourceFinder
@@ -15,17 +16,14 @@ from collectors.gitops.edits import ByHand
 from collectors.gitops.values import CannotEdit, Edited, GitLocation, Skip, Wanted
 from collectors.gitops.worktree import WorkTree
 from collectors.kube.api_server import ApiServer
-from collectors.kube.gateway import ClusterError, NotFound
+from collectors.kube.gateway import ClusterError
 from collectors.options import Options
 from collectors.prometheus.client import Unavailable
-from collectors.sync import scan as scanning
-from collectors.sync.offline import OfflineRead, read_offline
-from dashboard.cli import selecting, unsaved
-from dashboard.cli.scan import NAMESPACES, progress_on_stderr
+from dashboard.cli import reading, selecting
+from dashboard.cli.scan import NAMESPACES
 from dashboard.cli.startup import chosen, command
 from dashboard.config.choice import Choice
 from dashboard.exports.edits import EditReport, full_cause
-from sizing.builtin.history import HISTORY_DAYS
 from sizing.patches.blocks import NoPatch, check_advice
 from sizing.patches.selection import Plan, plans
 from sizing.patches.yaml_text import one_line
@@ -73,13 +71,12 @@ def edit(
     )
     is_dry = check or config.options.dry_run
     try:
-        reads = _read(config, namespaces)
-        selecting.check_workloads(selection, reads)
+        facts = _read(config, namespaces)
+        selecting.check_workloads(selection, [facts])
         planned = [
             (name, plan)
-            for read in reads
-            for name, snapshots in sorted(read.snapshots.items())
-            for plan in plans(snapshots, selection, read.states[name].quotas)
+            for name, namespace in facts.namespaces.items()
+            for plan in plans(namespace.snapshots, selection, namespace.state.quotas)
             if plan.assessment
         ]
         edited, left = _edit(config.options, tree, planned, by_hand)
@@ -87,7 +84,7 @@ def edit(
             edited = tree.write(edited)
     except (CannotEdit, ClusterError, OSError, Unavailable) as error:
         raise _Failure(one_line(str(error))) from None
-    report = EditReport(edited, left, planned, config.options.prices, is_written=not is_dry)
+    report = EditReport(edited, left, planned, facts.options.prices, is_written=not is_dry)
     if form == "json":
         click.echo(json.dumps(report.as_json()))
     else:
@@ -111,24 +108,13 @@ def _inside(tree: WorkTree, name: str) -> str:
     raise click.UsageError(f"There is no {one_line(name)} in {tree.folder}.")
 
 
-def _read(config: Choice, namespaces: Sequence[str]) -> list[OfflineRead]:
-    options, [source] = config.options, config.options.sources
-    load = unsaved.load_stored_state if unsaved.start_with_database(config) else None
-    if source.name in options.prometheus:
-        with progress_on_stderr(source.name) as progress:
-            reads = [scanning.scan(options, source, namespaces, None, HISTORY_DAYS, progress, load)]
-    else:
-        try:
-            reads = [
-                read_offline(options, source, name, load_stored_state=load)
-                for name in dict.fromkeys(namespaces) or [None]
-            ]
-        except NotFound as error:
-            hint = " Or give --prometheus-url auto." if "VerticalPodAutoscaler" in str(error) else ""
-            raise _Failure(f"{error}{hint}") from None
-    for gap in (gap for read in reads for gap in read.gaps):
-        click.echo(one_line(f"Warning: {source.name}: {gap}"), err=True)
-    return reads
+def _read(config: Choice, namespaces: tuple[str, ...]) -> ClusterFacts:
+    [source] = config.options.sources
+    server = config.options.prometheus.get(source.name)
+    try:
+        return reading.read(config, source, Query(namespaces, server, opts_in=server is not None))
+    except NoVpas as error:
+        raise _Failure(f"{error} Or give --prometheus-url auto.") from None
 
 
 def _edit(

@@ -3,19 +3,16 @@
 import gc
 import json
 import shutil
-import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from datetime import UTC, datetime
 from typing import Any
 
 import click
 
+from collectors.advice.facts import ClusterFacts, Query
 from collectors.kube.gateway import ClusterError
+from collectors.options import Prometheus
 from collectors.prometheus.client import Unavailable
-from collectors.sync import scan as scanning
-from collectors.sync.offline import OfflineRead
-from dashboard.cli import selecting, unsaved
+from dashboard.cli import reading, selecting
 from dashboard.cli.startup import chosen, command
 from dashboard.config import prometheus, types
 from dashboard.config.choice import Choice
@@ -23,7 +20,6 @@ from dashboard.exports.report import Origin, report
 from sizing.builtin.history import HISTORY_DAYS
 from sizing.builtin.profiles import BALANCED, PROFILES
 from sizing.patches.selection import Selection, plans
-from sizing.patches.yaml_text import one_line
 from sizing.settings import words
 from sizing.values import InvalidValue, quoted
 
@@ -80,68 +76,50 @@ def scan(namespaces: tuple[str, ...], recommender: str, days: int, form: str, **
     selection = selecting.take_selection(flags)
     if all(cluster for cluster, _ in flags["prometheus_url"]):
         flags["prometheus_url"] += (prometheus.read_url(prometheus.AUTO),)
-    config, reads = chosen(flags), {}
+    config = chosen(flags)
     # Samples are many small objects without cycles.
     gc.set_threshold(50_000, 10, 10)
+    clusters = {}
     for source in config.options.sources:
+        server = config.options.prometheus.get(source.name) or Prometheus(prometheus.AUTO)
+        query = Query(namespaces, server, days=days, scan_with=recommender, opts_in=True)
         try:
-            with progress_on_stderr(source.name) as progress:
-                reads[source.name] = scanning.scan(config.options, source, namespaces, recommender, days, progress)
+            clusters[source.name] = reading.read(config, source, query)
         except (ClusterError, Unavailable) as error:
             raise click.ClickException(f"{source.name}: {error}") from None
-        for gap in reads[source.name].gaps:
-            click.echo(one_line(f"Warning: {source.name}: {gap}"), err=True)
-    selecting.check_workloads(selection, reads.values())
-    unsaved.start_django()
-    for piece in _output(config, reads, form, selection):
+    selecting.check_workloads(selection, clusters.values())
+    for piece in _output(config, clusters, form, selection):
         click.echo(piece, nl=False)
 
 
-@contextmanager
-def progress_on_stderr(cluster: str) -> Iterator[scanning.Progress]:
-    """Each step gets a line on standard error. In a terminal, its percentage is updated in place."""
-    steps, is_terminal = [""], sys.stderr.isatty()
-
-    def show(step: str, share: float | None) -> None:
-        if step != steps[-1]:
-            steps.append(step)
-            click.echo(f"{cluster}: {step}", err=True)
-        if is_terminal and share is not None:
-            click.echo(f"\r[{'#' * round(30 * share):.<30}] {share:.0%}", err=True, nl=False)
-
-    try:
-        yield show
-    finally:
-        if is_terminal:
-            click.echo("\r\x1b[K", err=True, nl=False)
-
-
-def _output(config: Choice, reads: Mapping[str, OfflineRead], form: str, selection: Selection) -> Iterator[str]:
+def _output(config: Choice, clusters: Mapping[str, ClusterFacts], form: str, selection: Selection) -> Iterator[str]:
     from dashboard.exports import overview, spreadsheet
 
     if form == "csv":
-        yield from spreadsheet.pieces(unsaved.rows(reads, selection))
+        yield from spreadsheet.pieces(reading.rows(clusters, selection))
     elif form == "json":
-        yield _json(reads, selection)
-    elif form == "markdown" and any(read.snapshots for read in reads.values()):
-        now, money = datetime.now(UTC), config.site.enable_cost
-        yield "\n".join(
-            report(
-                plans(found, selection, read.states[name].quotas), Origin(cluster, name, now), selection, money=money
-            )
-            for cluster, read in sorted(reads.items())
-            for name, found in sorted(read.snapshots.items())
-        )
+        yield _json(clusters, selection)
+    elif form == "markdown" and (reports := list(_reports(config, clusters, selection))):
+        yield "\n".join(reports)
     else:
         prices = config.options.prices if config.site.enable_cost else None
         width = shutil.get_terminal_size((120, 0)).columns
-        yield overview.text(list(unsaved.rows(reads, selection)), prices, width)
+        yield overview.text(list(reading.rows(clusters, selection)), prices, width)
 
 
-def _json(reads: Mapping[str, OfflineRead], selection: Selection) -> str:
+def _reports(config: Choice, clusters: Mapping[str, ClusterFacts], selection: Selection) -> Iterator[str]:
+    for cluster, facts in sorted(clusters.items()):
+        for name, namespace in facts.namespaces.items():
+            if namespace.snapshots:
+                planned = plans(namespace.snapshots, selection, namespace.state.quotas)
+                origin = Origin(cluster, name, namespace.context.now)
+                yield report(planned, origin, selection, money=config.site.enable_cost)
+
+
+def _json(clusters: Mapping[str, ClusterFacts], selection: Selection) -> str:
     from dashboard.api.serializers.rows import Recommendation
 
-    results = Recommendation(list(unsaved.rows(reads, selection)), many=True).data
+    results = Recommendation(list(reading.rows(clusters, selection)), many=True).data
     return json.dumps({"count": len(results), "next": None, "previous": None, "results": results}) + "\n"
 
 

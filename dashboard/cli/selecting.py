@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from collectors.sync.offline import OfflineRead
+from collectors.advice.facts import ClusterFacts
 from dashboard.config import types
 from sizing.patches import selection
 from sizing.patches.selection import Selection
@@ -48,10 +48,9 @@ def take_selection(flags: dict[str, Any]) -> Selection:
     return Selection(**{str(option.name): flags.pop(str(option.name)) for option in OPTIONS})
 
 
-def check_workloads(chosen: Selection, reads: Iterable[OfflineRead]) -> None:
+def check_workloads(chosen: Selection, clusters: Iterable[ClusterFacts]) -> None:
+    namespaces = [namespace for facts in clusters for namespace in facts.namespaces.values()]
     try:
-        chosen.check_workloads(
-            [snapshot.workload.ref for read in reads for group in read.snapshots.values() for snapshot in group]
-        )
+        chosen.check_workloads([workload.ref for namespace in namespaces for workload in namespace.state.workloads])
     except InvalidValue as error:
         raise click.BadParameter(f"{error}.", param_hint="--workload") from None

@@ -2,16 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import UTC, datetime
 from typing import IO, Any
 
 import click
-from django.db import DatabaseError
 from msgspec.structs import replace
 
-from collectors.sync.offline import OfflineRead, read_offline
-from dashboard.cli import selecting, unsaved
+from collectors.advice.facts import ClusterFacts, Query
+from collectors.prometheus.client import Unavailable
+from dashboard.cli import reading, selecting
 from dashboard.cli.startup import chosen, command
 from dashboard.config import types
 from dashboard.config.choice import Choice
@@ -46,24 +44,23 @@ def summary(namespace: str | None, output_file: IO[bytes], form: str, **flags: A
     selection = selecting.take_selection(flags)
     config = chosen(flags)
     _check_format(form, config, namespace, selection, output_file)
-    # Goldilocks' JSON holds nothing that a checkpoint or a past kill would change.
-    load_stored_state = unsaved.load_stored_state if form != "json" and unsaved.start_with_database(config) else None
-    reads = {
-        source.name: read_offline(
-            config.options, source, namespace, confidence=form != "json", load_stored_state=load_stored_state
-        )
-        for source in config.options.sources
-    }
-    for name, read in reads.items():
-        for gap in read.gaps:
-            click.echo(f"Warning: {name}: {gap}", err=True)
-    selecting.check_workloads(selection, reads.values())
-    if form == "json":
-        content = _json(config, reads, selection).encode()
+    # Goldilocks' JSON holds nothing that Prometheus, a checkpoint or a past kill would change.
+    is_json = form == "json"
+    clusters = {}
+    for source in config.options.sources:
+        server = None if is_json else config.options.prometheus.get(source.name)
+        query = Query((namespace,) if namespace else (), server, targets_only=is_json)
+        try:
+            clusters[source.name] = reading.read(config, source, query)
+        except Unavailable as error:
+            raise click.ClickException(f"{source.name}: {error}") from None
+    selecting.check_workloads(selection, clusters.values())
+    if is_json:
+        content = _json(config, clusters, selection).encode()
     elif namespace and form in _FILES:
-        content = _changes(config, reads, namespace, form, selection)
+        content = _changes(config, clusters, namespace, form, selection)
     else:
-        content = _tabulated(config, reads, form, selection).encode()
+        content = _tabulated(config, clusters, form, selection).encode()
     output_file.write(content)
 
 
@@ -82,55 +79,46 @@ def _check_format(form: str, config: Choice, namespace: str | None, selection: S
         raise click.UsageError("A terminal would garble the zip file. Name one with --output-file.")
 
 
-def _json(config: Choice, reads: Mapping[str, OfflineRead], selection: Selection) -> str:
-    [read] = reads.values()
+def _json(config: Choice, clusters: Mapping[str, ClusterFacts], selection: Selection) -> str:
+    [facts] = clusters.values()
     snapshots = {
-        name: [snapshot for snapshot in in_namespace if selection.includes(snapshot.workload.ref)]
-        for name, in_namespace in read.snapshots.items()
+        name: [snapshot for snapshot in namespace.snapshots if selection.includes(snapshot.workload.ref)]
+        for name, namespace in facts.namespaces.items()
     }
     return json.dumps(goldilocks.summary(snapshots, show_all=config.site.show_all), separators=(",", ":")) + "\n"
 
 
-def _changes(
-    config: Choice, reads: Mapping[str, OfflineRead], namespace: str, form: str, selection: Selection
-) -> bytes:
-    [(cluster, read)] = reads.items()
-    state = read.states[namespace]
-    planned = plans(read.snapshots[namespace], selection, state.quotas)
+def _changes(config: Choice, clusters: Mapping[str, ClusterFacts], name: str, form: str, selection: Selection) -> bytes:
+    from dashboard.exports.resizes.files import report_section
+
+    [(cluster, facts)] = clusters.items()
+    namespace = facts.namespaces[name]
+    planned = plans(namespace.snapshots, selection, namespace.state.quotas)
     if form == "markdown":
-        origin = Origin(cluster, namespace, datetime.now(UTC))
-        resizes = _recent_resizes(config, read.uid, namespace, selection) if read.uid else []
-        return report(planned, origin, selection, money=config.site.enable_cost, resizes=resizes).encode()
-    if state.unknown.kinds or state.unknown.objects:
+        money = config.site.enable_cost
+        prices = facts.options.prices if money else None
+        resizes = report_section(facts.stored, name, selection, prices) if facts.stored else []
+        origin = Origin(cluster, name, namespace.context.now)
+        return report(planned, origin, selection, money=money, resizes=resizes).encode()
+    if namespace.state.unknown.kinds or namespace.state.unknown.objects:
         raise click.ClickException(
-            f"Some of {namespace} could not be read, so a component could take an earlier one's changes back. "
+            f"Some of {name} could not be read, so a component could take an earlier one's changes back. "
             "`justright doctor` names the permissions that are missing."
         )
     try:
-        return kustomize.component(planned, namespace)
+        return kustomize.component(planned, name)
     except NoPatch as refusal:
         raise click.ClickException(str(refusal)) from None
 
 
-def _recent_resizes(config: Choice, uid: str, namespace: str, selection: Selection) -> list[str]:
-    from collectors.models import Cluster
-    from dashboard.exports.resizes.files import report_section
-
-    prices = config.options.prices if config.site.enable_cost else None
-    # Loading the stored kills has already warned of a database that can't be read.
-    with suppress(DatabaseError):
-        for cluster in Cluster.objects.filter(uid=uid).only("name"):
-            return report_section(cluster, namespace, selection, prices)
-    return []
-
-
-def _tabulated(config: Choice, reads: Mapping[str, OfflineRead], form: str, selection: Selection) -> str:
+def _tabulated(config: Choice, clusters: Mapping[str, ClusterFacts], form: str, selection: Selection) -> str:
     from dashboard.exports import spreadsheet, terminal
 
+    rows = reading.rows(clusters, selection)
     if form == "csv":
-        return "".join(spreadsheet.pieces(unsaved.rows(reads, selection)))
-    currency = config.options.prices.currency if config.site.enable_cost else None
-    return terminal.table(unsaved.rows(reads, selection), with_cluster=len(reads) > 1, currency=currency)
+        return "".join(spreadsheet.pieces(rows))
+    currency = next(iter(clusters.values())).options.prices.currency if config.site.enable_cost else None
+    return terminal.table(rows, with_cluster=len(clusters) > 1, currency=currency)
 
 
 COMMANDS = [summary]

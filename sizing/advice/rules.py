@@ -6,6 +6,7 @@ them. To add one, write such a function and list it in RULES.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import date
 
 from sizing.advice import hpa, oom
 from sizing.advice.containers import ContainerState
@@ -134,18 +135,27 @@ def regressed(request: Request) -> Floor | None:
     """It keeps what a revert has restored, but raises nothing itself: that is the revert's job."""
     if not (holds := _resize_holds(request, "regressed")):
         return None
-    hold = max(holds, key=lambda one: one.old_request or request.present)
-    because = f"lowering it on {hold.resized.day} {hold.resized:%b} caused trouble"
-    until = f"on {hold.until.day} {hold.until:%b}, or " if hold.until else ""
-    reason = Reason("regressed", because, f"It is released {until}when someone dismisses that regression.")
-    return Floor(min(hold.old_request or request.present, request.present), reason)
+    hold = max(holds, key=lambda other: other.old_request or request.present)
+    if hold.is_inferred:
+        because = f"it was lowered on {_day(hold.resized)}, and that was taken back"
+        release = f"It is released on {_day(hold.until)}."
+    else:
+        because = f"lowering it on {_day(hold.resized)} caused trouble"
+        release = f"It is released on {_day(hold.until)}, or when someone dismisses that regression."
+    return Floor(min(hold.old_request or request.present, request.present), Reason("regressed", because, release))
 
 
 def watching(request: Request) -> Floor | None:
     if not (holds := _resize_holds(request, "watching")):
         return None
-    because = f"it was lowered on {holds[-1].resized.day} {holds[-1].resized:%b}, and that is still being watched"
-    return Floor(request.present, Reason("watching", because, "It is released once that resize has held."))
+    hold = holds[-1]
+    if hold.is_inferred:
+        because = f"it was lowered only on {_day(hold.resized)}"
+        release = f"It is released on {_day(hold.until)}."
+    else:
+        because = f"it was lowered on {_day(hold.resized)}, and that is still being watched"
+        release = "It is released once that resize has held."
+    return Floor(request.present, Reason("watching", because, release))
 
 
 def observed_usage(request: Request) -> Floor | None:
@@ -286,9 +296,8 @@ def _after_kills(request: Request, kills: Mapping[str, RecentKills], code: HoldC
     if not kills:
         return None
     last = max((recent.last for recent in kills.values()), key=lambda kill: kill.at)
-    end = last.at + OOM_WINDOW
     because = f"in the last seven days the container {last.container} {what}"
-    release = f"It is released on {end.day} {end:%b}, unless that happens again."
+    release = f"It is released on {_day(last.at + OOM_WINDOW)}, unless that happens again."
     return _no_decrease(request, Reason(code, because, release))
 
 
@@ -296,6 +305,10 @@ def _resize_holds(request: Request, code: HoldCode) -> list[ResizeHold]:
     names = (request.container.name, POD_LEVEL if request.container.share[request.resource] is not None else None)
     holds = request.snapshot.resize_holds
     return [one for one in holds if (one.code, one.resource) == (code, request.resource) and one.container in names]
+
+
+def _day(day: date | None) -> str:
+    return f"{day.day} {day:%b}" if day else "its last day"
 
 
 def _no_decrease(request: Request, reason: Reason) -> Floor:

@@ -71,6 +71,7 @@ class ResizeHold(Value, frozen=True):
     resized: date
     old_request: int | None = None
     until: date | None = None
+    is_inferred: bool = False  # from the workload's earlier templates, without a ledger
 
 
 class WorkloadSnapshot(Value, frozen=True):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from operator import attrgetter
 from statistics import median
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -31,6 +32,13 @@ Summary = dict[str, dict[str, Observed]]  # by built-in recommender and containe
 
 def moment_text(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M} UTC"
+
+
+class Recorded(NamedTuple):
+    """What the advice needs of one workload's history."""
+
+    summary: Summary
+    last_sample: datetime | None
 
 
 class Hour(msgspec.Struct, array_like=True, gc=False):

@@ -170,7 +170,7 @@ def test_usage_keeps_coming_while_the_demo_runs(sample):
     sample.sync()
     started, one = (
         timezone.now(),
-        Tracked("storefront", sample.workload("storefront", "web").snapshot.workload, History()),
+        Tracked("storefront", sample.workload("storefront", "web").snapshot, History()),
     )
     counts = []
     for minutes in (0, 0, 10, 3 * 24 * 60):

@@ -7,13 +7,14 @@ from itertools import count
 import pytest
 from django.utils import timezone
 
-from collectors.advice.stored_state import active_resizes
+from collectors.advice.facts import Query
+from collectors.advice.live import read_cluster
 from collectors.kube import api_server
+from collectors.kube.connect import gateway_to
 from collectors.ledger import savings
 from collectors.models import Account, Resize, Workload
 from collectors.options import Options
 from collectors.store.ledger.tracker import decode_requests
-from collectors.sync.offline import read_offline
 from tests.fixtures import ENABLED
 from tests.support.client import ApiError
 from tests.support.waiting import wait_for
@@ -92,15 +93,9 @@ def stored():
 
 
 def differences(app):
-    """Against a read that does not use the cache, and takes only the resizes from the database."""
-
-    def load_resizes(uid, states, stored_states):
-        for rows in active_resizes(app.cluster, list(stored_states)).values():
-            stored_states[rows[0].namespace].resizes[rows[0].ref] = [row.details for row in rows]
-
-    options = app.options
-    fresh = read_offline(options, options.sources[0], load_stored_state=load_resizes).snapshots
-    expected = {(name, snapshot.workload.ref): snapshot for name, snapshots in fresh.items() for snapshot in snapshots}
+    """Against the commands' read, which does not use the cache."""
+    fresh = read_cluster(gateway_to("test"), app.options, Query(), app.cluster, print).namespaces
+    expected = {(name, snapshot.workload.ref): snapshot for name in fresh for snapshot in fresh[name].snapshots}
     found = stored()
     return [
         (key, found.get(key), expected.get(key)) for key in {*found, *expected} if found.get(key) != expected.get(key)

@@ -87,7 +87,7 @@ def test_rights_in_the_named_namespaces_are_enough(shop, kube):
     assert "forbidden" in shop.refusal("-n", "shop", "-n", "secret", kubeconfig=kubeconfig)
     assert "Give its address with --prometheus-url" in shop.refusal("-n", "shop", kubeconfig=kubeconfig, url="")
     assert "needs get on services/proxy" in shop.refusal("-n", "shop", kubeconfig=kubeconfig, url="service://a/b:1")
-    assert "There is no namespace shpo" in shop.refusal("-n", "shpo")
+    assert "has no namespace shpo" in shop.refusal("-n", "shpo")
 
 
 def test_scan_heeds_settings_but_neither_the_switch_nor_a_vpas_figures(shop, kube):

@@ -44,6 +44,10 @@ rules:
   - apiGroups: [""]
     resources: [limitranges, pods, resourcequotas]
     verbs: [list, watch]
+  # For scan, summary and edit, to see a decrease that the database has not.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list]
   # To tell whether a pod would fit a node, and whether it could be evicted.
   - apiGroups: [""]
     resources: [nodes]
