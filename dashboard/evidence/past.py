@@ -1,4 +1,4 @@
-"""The history section: request, target and bounds over time, what happened meanwhile, and how to go back."""
+"""The history section: request, target and bounds over time, and what happened meanwhile."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,10 +11,8 @@ from collectors.store.history import read
 from dashboard.charts.timeline import Axis, Event, Line, Span, timeline_chart
 from dashboard.evidence.distributions import TITLES
 from dashboard.ui.wording import SETTING_NAMES, advised, amount, setting
-from sizing.advice.presets import Proposal
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.outcomes.resizes import Resize, described
-from sizing.patches.blocks import resources_block
 from sizing.quantities import MI, shown
 from sizing.values import RESOURCES, Resource
 from sizing.workloads import POD_LEVEL, Kill
@@ -27,8 +25,6 @@ class Block:
     name: str
     former: bool
     charts: Sequence[tuple[str, SafeString]]
-    previous: str | None  # as a resources block
-    until: datetime | None
 
 
 @dataclass(frozen=True)
@@ -53,13 +49,11 @@ def of(history: read.History, snapshot: WorkloadSnapshot, resizes: Sequence[Resi
             for r in RESOURCES
             if any(point.request[r] or point.target[r] for point in container.points)
         ]
-        old = container.previous
-        previous = resources_block(Proposal(container.name, "main", old.requests, old.limits)) if old else None
         if charts:
             # A line that starts only minutes ago would be too short to see.
             young = not (kills or own) and now - container.points[0].at < timedelta(minutes=10)
             former = container.name not in present
-            blocks.append(Block(container.name, former, [] if young else charts, previous, old.until if old else None))
+            blocks.append(Block(container.name, former, [] if young else charts))
     events.sort(key=lambda event: event.at, reverse=True)
     return Section(blocks, events[:LISTED_EVENTS], len(events[LISTED_EVENTS:]))
 

@@ -1,5 +1,6 @@
 """The demo's pages in Chromium, served under a base path."""
 
+import re
 from urllib.parse import urljoin
 from urllib.request import urlopen
 from zipfile import ZipFile
@@ -67,6 +68,15 @@ def test_pages_and_dialogs_are_accessible_in_light_dark_and_on_a_phone(site, pag
         page.keyboard.press("Escape")
         expect(control).to_be_focused()
     assert not found, "\n".join(found)
+
+
+def test_the_overview_has_three_reasons_and_its_first_namespaces_on_the_first_screen(site, page):
+    page.set_viewport_size({"width": 1440, "height": 900})
+    page.goto(site)
+    expect(page.locator(".reasons .who")).to_have_text(["Guaranteed QoS", "HPA", "Hold setting"])
+    expect(page.get_by_role("switch").nth(1)).to_be_in_viewport(ratio=1)
+    page.get_by_role("link", name=re.compile(r"All \d+ reasons")).click()
+    expect(page.get_by_role("link", name="Declared heap")).to_be_visible()
 
 
 def test_the_last_column_of_a_table_is_in_view_on_a_laptop(site, page):
@@ -194,7 +204,7 @@ def test_allowing_burstable_brings_the_patch_without_a_reload(site, page):
 
     page.get_by_role("button", name="Allow Burstable").click()
 
-    expect(page.locator("#patch-text")).to_contain_text("requests:")
+    expect(page.get_by_role("link", name="Download Patch")).to_be_visible()
     expect(page.locator("#burstable")).to_have_count(0)
 
 

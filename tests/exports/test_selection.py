@@ -99,8 +99,12 @@ def test_one_workloads_exports_take_the_resource(shop, client):
 
 def test_a_workloads_page_leads_with_the_export_that_fits_its_manager(shop, client):
     of_helm, plain = client.get(f"/{WEB}").text, client.get(f"/{SHOP}workloads/deployment/cart/").text
-    assert of_helm.index('id="values-text"') < of_helm.index('id="patch-text"')
-    assert plain.index('id="patch-text"') < plain.index('id="values-text"')
+    assert [(name in of_helm, name in plain) for name in ("values-text", "patch-text")] == [
+        (True, False),
+        (False, True),
+    ]
+    assert (f"/{WEB}patch/" in of_helm, "Helm" in Document(plain).root.one(id="patch").text) == (True, False)
+    assert 'id="values-text"' in client.get(f"/{SHOP}workloads/deployment/cart/?path=resources").text
     assert "The Helm release shop manages this workload" in of_helm.partition("<pre")[0]
     assert "The path is a guess" in of_helm.partition("<pre")[0]
     assert "is a guess" not in client.get(f"/{WEB}?path=server.resources").text

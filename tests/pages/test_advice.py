@@ -18,7 +18,7 @@ def measured(app, kube, shop):
 
 
 def test_a_line_has_current_and_recommended_side_by_side(visit, shop, measured):
-    assert visit(shop).rows == ["web · app Over 500m – 100m 512Mi 1,024Mi 267Mi High $29.88 $29.91 YAML"]
+    assert visit(shop).rows == ["web · app Over 500m – 100m 100m 512Mi 1,024Mi 267Mi 270Mi High $29.88 $29.91 YAML"]
     assert visit("/containers/").rows[0].startswith("shop / web · app Over")
 
 
@@ -98,11 +98,12 @@ def test_workload_says_why_a_value_was_held_back_and_offers_what_it_shows(app, k
     page = visit(web)
     assert "The CPU request stays, because the HPA web scales on its utilisation." in page.text
     assert page.one(id="patch-text").text.endswith("resources: requests: memory: 270Mi")
+    assert "500m – 100m stays 512Mi 1,024Mi 267Mi 270Mi" in visit("/containers/").rows[0]
 
     page = page.follow("Guaranteed")
-    for shown, label in (("patch-text", "Download Patch"), ("values-text", "Download Helm values")):
-        assert "cpu: 100m" in page.one(id=shown).text
-        assert visit.client.get(page.link(label)).content.decode().split() == page.one(id=shown).text.split()
+    shown = page.one(id="patch-text").text
+    assert "cpu: 100m" in shown
+    assert visit.client.get(page.link("Download Patch")).content.decode().split() == shown.split()
 
 
 def test_a_compared_recommender_is_shown_beside_the_main_one_and_can_be_adopted(app, kube, visit, web):

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from collectors.options import Repositories, Repository
 from tests.support.workloads import container, pod_template
 
 
@@ -110,3 +111,15 @@ def test_a_target_is_written_one_way_all_over_the_page(app, kube, visit, shop):
 
     assert "Target 524Mi" in html
     assert re.findall(r".{,80}523[.0-9]*Mi", html) == []
+
+
+def test_a_workload_in_a_listed_repository_leads_with_its_diff(app, visit, web):
+    def offered(**paths):
+        repository = Repository("https://git.example.com/platform/deploy.git", "gitea", paths=paths)
+        app.configure(repositories=Repositories((repository,)))
+        panel = visit(web).one(id="patch")
+        downloads = [link.text for link in panel.all("a") if "download" in link.attrs]
+        return "Show the diff" in panel.text, len(panel.all("pre")), downloads
+
+    assert offered(shop="apps/shop") == (True, 0, ["Download Patch"])
+    assert offered(bank="apps/bank") == (False, 1, ["Download Patch"])

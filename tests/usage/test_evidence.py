@@ -155,7 +155,7 @@ def test_no_hpa_offer_lowers_a_request_on_thin_evidence(shop):
     assert "together with" not in page.text
 
 
-def test_history_marks_events_offers_the_previous_values_and_keeps_text_as_text(shop):
+def test_history_marks_events_and_keeps_text_as_text(shop):
     name, now = '"><script>', timezone.now()
     place = {"cluster": shop.cluster, "workload_key": "key", "container": name}
     for ago, cpu in ((9, 2000), (4, 500)):
@@ -168,7 +168,6 @@ def test_history_marks_events_offers_the_previous_values_and_keeps_text_as_text(
     page = shown(shop, snapshot(box(name), vpa({name: advice()}), hpas=[Hpa("<em>", "cpu", 60)]))
 
     history = page.one(id="history")
-    assert history.one("pre").text == 'resources: requests: cpu: "2" memory: 512Mi'
     marks = [[title.children[0] for title in chart.all("title")] for chart in history.all("svg", role="img")]
     changed = "Recommender: <i>. Set on the namespace, by <u>"
     assert marks == [[changed], [changed, f"{name} was killed in <b>, at a limit of 512Mi"]]

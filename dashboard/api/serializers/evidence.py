@@ -43,7 +43,7 @@ class OomKill(Serializer):
 
 
 class Previous(Serializer):
-    """What the template gave the container before it last changed, for undoing that."""
+    """What the template gave the container before it last changed."""
 
     requests = Amounts()
     limits = Amounts()

@@ -1,6 +1,6 @@
-"""The panel on a workload's page that gives its patch and its Helm values, and the downloads of a namespace."""
+"""The panel on a workload's page that leads with the one way to apply its advice, and the downloads of a namespace."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,12 +11,14 @@ from django.urls import reverse
 from django.utils.http import urlencode
 from django.views.decorators.http import require_safe
 
+from collectors.gitops import repositories
 from collectors.models import Workload
 from dashboard.access.scope import scope_of
 from dashboard.exports import stored
 from dashboard.formats.files import File
 from dashboard.pages.advice.lines import has_advised_proxy
 from dashboard.selections import BadParameter, selection_in
+from dashboard.ui.proposals import may_propose
 from sizing.advice import mesh
 from sizing.advice.presets import PRESETS, Preset
 from sizing.patches import helm, managers
@@ -41,47 +43,62 @@ class Export:
     about: str = ""
 
 
+@dataclass(frozen=True)
+class Offer:
+    """The one way of applying a plan that fits the workload, and the others."""
+
+    leads_with_diff: bool = False
+    file: Export | None = None  # shown in full, unless the diff leads
+    downloads: Sequence[Export] = ()
+
+
 def export_panel(request: HttpRequest, workload: Workload, plan: Plan) -> Json:
     """The context for templates/advice/export_panel.html."""
+    selection = plan.selection
     path = request.GET.get("path", "").strip()
-    preset, retarget = plan.selection.preset, plan.selection.hpa == "retarget"
-    manager, annotate = workload.snapshot.workload.manager, plan.selection.sidecars == "annotate"
+    retarget = selection.hpa == "retarget"
+    annotate = selection.sidecars == "annotate"
     query = {
-        "preset": preset,
-        "resource": plan.selection.resource or "",
+        "preset": selection.preset,
+        "resource": selection.resource or "",
         "hpa": "retarget" if retarget else "",
         "sidecars": "annotate" if annotate else "",
         "path": path,
     }
     states = [row.container for row in plan.assessment.rows] if plan.assessment else []
-    proxies = [state.name for state in mesh.advised(plan.snapshot, states)]
-    needs_path = path or helm.is_guess(plan.snapshot) or plan.annotations
-    obstacle, exports = _obstacle(plan), []
-    if obstacle is None:
-        exports = _exports(workload, plan, query)
-    elif obstacle.values:
-        exports = [Export("patch-text", "Values to set by hand", obstacle.values)]
+    obstacle = _obstacle(plan)
+    may_edit = may_propose(scope_of(request).actor(workload.namespace))
+    offers_diff = may_edit and not obstacle and selection.preset == "recommended"
+    if obstacle:
+        offer = Offer(file=Export("patch-text", "Values to set by hand", obstacle.values) if obstacle.values else None)
+    else:
+        offer = _offer(workload, plan, query, offers_diff=offers_diff)
     return {
         "export_panel": {
             "presets": [(name, _query(query, preset=name)) for name in PRESETS] if plan.advice else [],
-            "preset": preset,
+            "preset": selection.preset,
             "resources": [(name, label, _query(query, resource=name)) for name, label in _RESOURCE_LABELS.items()],
             "resource": query["resource"],
-            "about": ABOUT[preset],
+            "about": ABOUT[selection.preset],
             "obstacle": obstacle,
             "is_held_back": bool(plan.held_back_by) and not plan.proposals,
-            "warning": "" if obstacle else managers.warning(manager),
-            "exports": exports,
-            "retarget": retarget and bool(workload.snapshot.workload.hpas),
+            "warning": "" if obstacle or offer.leads_with_diff else managers.warning(plan.snapshot.workload.manager),
+            "offer": offer,
+            "retarget": retarget and bool(plan.snapshot.workload.hpas),
             "other_hpa": _query(query, hpa="" if retarget else "retarget"),
-            "proxies": listed(proxies),
+            "proxies": listed([state.name for state in mesh.advised(plan.snapshot, states)]),
             "annotate": annotate,
             "has_annotations": bool(plan.annotations),
             "other_sidecars": _query(query, sidecars="" if annotate else "annotate"),
             "path": path,
-            "asks_path": not obstacle and not plan.retargets and needs_path,
+            "asks_path": _asks_path(offer, plan, path),
         }
     }
+
+
+def _asks_path(offer: Offer, plan: Plan, path: str) -> bool:
+    shows_values = offer.file is not None and offer.file.id == "values-text"
+    return shows_values and not plan.retargets and bool(path or helm.is_guess(plan.snapshot) or plan.annotations)
 
 
 def _obstacle(plan: Plan) -> NoPatch | None:
@@ -93,20 +110,31 @@ def _obstacle(plan: Plan) -> NoPatch | None:
     return None if plan.proposals else NoPatch(plan.why_unchanged)
 
 
-def _exports(workload: Workload, plan: Plan, query: dict[str, str]) -> list[Export]:
-    """Returns the patch and the Helm values. The export that suits the workload's manager comes first."""
+def _offer(workload: Workload, plan: Plan, query: dict[str, str], *, offers_diff: bool) -> Offer:
+    """An edit in Git comes first, then Helm values if there is a chart, then the patch."""
     route = (workload.namespace.cluster.name, workload.namespace.name, workload.slug, workload.name)
-    patch = _filled(
-        Export("patch-text", "Patch", None, reverse("api:workload-patch", args=route) + _query(query, path="")),
-        partial(stored.patch_file, workload, plan),
-    )
-    guess = helm.GUESS if helm.is_guess(plan.snapshot, query["path"]) else ""
-    values = _filled(
-        Export("values-text", "Helm values", None, reverse("api:workload-values", args=route) + _query(query), guess),
-        partial(stored.values_file, workload, plan, query["path"]),
-    )
+    url = reverse("api:workload-patch", args=route) + _query(query, path="")
+    files = [_filled(Export("patch-text", "Patch", None, url), partial(stored.patch_file, workload, plan))]
     manager = plan.snapshot.workload.manager
-    return [values, patch] if manager and manager.from_chart else [patch, values]
+    is_guess = helm.is_guess(plan.snapshot, query["path"])
+    # Someone who gives a path knows of a chart, even if no label shows it.
+    if (manager and manager.from_chart) or not is_guess:
+        url = reverse("api:workload-values", args=route) + _query(query)
+        values = Export("values-text", "Helm values", None, url, helm.GUESS if is_guess else "")
+        files.insert(0, _filled(values, partial(stored.values_file, workload, plan, query["path"])))
+    if offers_diff and _is_in_listed_repository(workload) and not query["path"]:
+        return Offer(leads_with_diff=True, downloads=[file for file in files if file.url])
+    return Offer(file=files[0], downloads=[file for file in files[1:] if file.url])
+
+
+def _is_in_listed_repository(workload: Workload) -> bool:
+    """By what is stored. A proposal looks again, and says why if it finds no source."""
+    configured = settings.JUSTRIGHT.repositories
+    if workload.source and workload.source.url:
+        return repositories.find(configured, workload.source.url) is not None
+    namespace = workload.namespace
+    names = (namespace.name, f"{namespace.cluster.name}/{namespace.name}")
+    return any(name in repository.paths for repository in configured.git for name in names)
 
 
 def _filled(export: Export, make: Callable[[], File]) -> Export:

@@ -2,6 +2,7 @@
 
 from html import escape
 from operator import attrgetter
+from typing import NamedTuple
 
 from django.utils.safestring import SafeString
 
@@ -9,20 +10,25 @@ from collectors.models import Recommendation
 from dashboard.ui.wording import advised, amount
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resource, Value
 
-_PARTS = (
-    "in_force",
-    "request",
-    "limit",
-    "running_request",
-    "running_limit",
-    "lower",
-    "target",
-    "upper",
-    "verdict",
-    "origin",
-    "peak",
-)
-_COLUMNS = {resource: attrgetter(*(f"{resource}_{part}" for part in _PARTS)) for resource in RESOURCES}
+
+class _Columns(NamedTuple):
+    """A row's columns for one resource, without the resource in their names."""
+
+    in_force: int | None
+    request: int | None
+    limit: int | None
+    running_request: int | None
+    running_limit: int | None
+    lower: int | None
+    target: int | None
+    upper: int | None
+    verdict: str | None
+    origin: str | None
+    peak: int | None
+    suggested: int | None
+
+
+_READERS = {resource: attrgetter(*(f"{resource}_{name}" for name in _Columns._fields)) for resource in RESOURCES}
 _ORIGINS = {
     "limit": ("request from limit", "The template sets only a limit, which is then the request too."),
     "limit_range": (
@@ -49,6 +55,8 @@ class Figures(Value, frozen=True):
     request: str
     limit: str
     target: str
+    patched: str  # the request that the patch writes
+    is_patched: bool
     peak: str | None
     verdict: str
     origin: Tag | None
@@ -56,23 +64,28 @@ class Figures(Value, frozen=True):
 
 
 def figures_of(row: Recommendation, resource: Resource) -> Figures:
-    columns = _COLUMNS[resource](row)
-    request, written, written_limit, running, running_limit, lower, target, upper, verdict, source, peak = columns
+    stored = _Columns._make(_READERS[resource](row))
+    request = stored.in_force
+    target = stored.target
+    verdict = stored.verdict or "plain"
     # The limit has the same source as the request: the newest pod, or else the template.
-    limit = written_limit if running is None else running_limit
-    origin = _ORIGINS.get(source)
-    if (request, limit) != (written, written_limit) and row.role != "injected":
-        gives = f"{_named('request', resource, written)} and {_named('limit', resource, written_limit)}"
+    limit = stored.limit if stored.running_request is None else stored.running_limit
+    origin = _ORIGINS.get(stored.origin or "")
+    if (request, limit) != (stored.request, stored.limit) and row.role != "injected":
+        gives = f"{_named('request', resource, stored.request)} and {_named('limit', resource, stored.limit)}"
         origin = "as running", f"Request and limit are those of the newest pod. The template gives {gives}."
+    is_kept = stored.suggested is not None and stored.suggested == stored.request
     return Figures(
         name=RESOURCE_NAMES[resource],
         request=amount(resource, request, target),
         limit=amount(resource, limit, target),
         target=advised(resource, target),
-        peak=None if peak is None else advised(resource, peak),
-        verdict=verdict or "plain",
+        patched="stays" if is_kept else amount(resource, stored.suggested),
+        is_patched=stored.suggested is not None and not is_kept,
+        peak=None if stored.peak is None else advised(resource, stored.peak),
+        verdict=verdict,
         origin=Tag(*origin) if origin else None,
-        bar=_bar(resource, verdict or "plain", request, lower, target, upper) if target else None,
+        bar=_bar(resource, verdict, request, stored.lower, target, stored.upper) if target else None,
     )
 
 

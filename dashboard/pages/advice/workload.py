@@ -21,7 +21,6 @@ from dashboard.pages.changes.targets import Target
 from dashboard.pages.resizes.listing import of_workload
 from dashboard.ui.answers import overlay
 from dashboard.ui.polling import live
-from dashboard.ui.proposals import may_propose
 from dashboard.ui.wording import amount
 from sizing.advice.assess import Row
 from sizing.advice.containers import container_states, why_old
@@ -73,7 +72,6 @@ def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name
         "burstable_gain": gain_if_burstable(plan.snapshot, selection.scope, assessment),
         "comparison": comparison_of(snapshot),
         "in_force": in_force(target).values(),
-        "may_propose": may_propose(scope_of(request).actor(stored_workload.namespace)),
     }
     context |= export_panel(request, stored_workload, plan)
     resizes = of_workload(scope_of(request), stored_workload)
