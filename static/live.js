@@ -33,6 +33,57 @@ function isKept(element) {
   return element.matches("[data-answered]") || hasEdits(element);
 }
 
+// Idiomorph matches by id, so a row gets one from its data-key.
+function addIds(root) {
+  for (const row of root.querySelectorAll("[data-key]:not([id])")) {
+    const list = row.parentElement.closest("[id], [aria-labelledby]");
+    row.id = `${list.id || list.getAttribute("aria-labelledby")}/${encodeURIComponent(row.dataset.key)}`;
+  }
+}
+
+function morphLiveParts(old, fresh) {
+  const parts = Map.groupBy(fresh.querySelectorAll("[data-live]"), (part) => part.dataset.live);
+  for (const part of old.querySelectorAll("[data-live]")) morph(part, parts.get(part.dataset.live)?.[0] ?? part.cloneNode());
+}
+
+// Makes a part of the page equal to a newer copy. What is the same is not touched, so a control keeps its edits.
+// Inside an element for which `isKept` is true, only the parts marked data-live are updated.
+function morph(region, fresh, isKept = () => false) {
+  const changed = new Set();
+  const { anchorNode, anchorOffset, focusNode, focusOffset, isCollapsed } = getSelection();
+  const selected = String(getSelection());
+  addIds(region);
+  addIds(fresh);
+  Idiomorph.morph(region, fresh, {
+    callbacks: {
+      beforeNodeMorphed(old, node) {
+        if (!(old instanceof Element && isKept(old))) return !old.isEqualNode(node);
+        morphLiveParts(old, node);
+        return false;
+      },
+      beforeAttributeUpdated(name, element) {
+        if (name === "open" || (name === "class" && element.matches(".htmx-request"))) return false;
+        if (element.matches("a, [hx-get], [hx-post]")) changed.add(element);
+      },
+      afterNodeAdded: (node) => node instanceof Element && changed.add(node),
+    },
+  });
+  // htmx reads an element's address once, and a row that has moved loses its selected text.
+  for (const element of changed) htmx.process(element);
+  const fits = (node, offset) => node.isConnected && offset <= (node.length ?? node.childNodes.length);
+  if (!isCollapsed && selected !== String(getSelection()) && fits(anchorNode, anchorOffset) && fits(focusNode, focusOffset)) {
+    getSelection().setBaseAndExtent(anchorNode, anchorOffset, focusNode, focusOffset);
+  }
+}
+
+htmx.defineExtension("morph", {
+  isInlineSwap: (style) => style === "morph",
+  handleSwap(style, target, fragment) {
+    if (style === "morph") morph(target, fragment.firstElementChild);
+    return style === "morph";
+  },
+});
+
 function refresh(html) {
   const page = new DOMParser().parseFromString(html, "text/html");
   for (const region of document.querySelectorAll(REGIONS)) {

@@ -117,11 +117,13 @@ def _offer(workload: Workload, plan: Plan, query: dict[str, str], *, offers_diff
     files = [_filled(Export("patch-text", "Patch", None, url), partial(stored.patch_file, workload, plan))]
     manager = plan.snapshot.workload.manager
     is_guess = helm.is_guess(plan.snapshot, query["path"])
+    is_from_chart = manager is not None and manager.from_chart
     # Someone who gives a path knows of a chart, even if no label shows it.
-    if (manager and manager.from_chart) or not is_guess:
+    if is_from_chart or not is_guess:
         url = reverse("api:workload-values", args=route) + _query(query)
         values = Export("values-text", "Helm values", None, url, helm.GUESS if is_guess else "")
-        files.insert(0, _filled(values, partial(stored.values_file, workload, plan, query["path"])))
+        values = _filled(values, partial(stored.values_file, workload, plan, query["path"]))
+        files = [values, *files] if is_from_chart or manager is None or query["path"] else [*files, values]
     if offers_diff and _is_in_listed_repository(workload) and not query["path"]:
         return Offer(leads_with_diff=True, downloads=[file for file in files if file.url])
     return Offer(file=files[0], downloads=[file for file in files[1:] if file.url])
