@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from collectors import scratch
 from collectors.kube.kubeconfig import choose_sources
+from dashboard.cli.help import GroupedCommand
 from dashboard.config import choice
 from dashboard.config.choice import Choice
 from dashboard.config.flags import FLAGS
@@ -33,7 +34,7 @@ _STOP_SECONDS = 60
 
 def command(name: str, *parameters: click.Parameter) -> Callable[[Callable[..., None]], click.Command]:
     """A command that takes the common flags, after its own."""
-    return lambda function: click.Command(name, callback=function, params=[*parameters, *FLAGS], help=function.__doc__)
+    return lambda function: GroupedCommand(name, callback=function, params=[*parameters, *FLAGS], help=function.__doc__)
 
 
 def chosen(flags: Mapping[str, Any]) -> Choice:

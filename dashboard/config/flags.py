@@ -20,7 +20,8 @@ from sizing.values import InvalidValue, quoted
 
 def flag(*names: str, help: str, **settings: Any) -> click.Option:
     variable = "JUSTRIGHT_" + names[0].removeprefix("--").replace("-", "_").upper()
-    return click.Option(names, envvar=variable, help=help, show_default=bool(settings.get("default")), **settings)
+    show_default = bool(settings.get("default")) and not callable(settings["default"])
+    return click.Option(names, envvar=variable, help=help, show_default=show_default, **settings)
 
 
 def switch(name: str, help: str, *, default: bool = False) -> click.Option:
@@ -45,117 +46,170 @@ def _one_of(*choices: str) -> click.Choice[str]:
 
 
 _FILE = click.Path(exists=True, dir_okay=False)
-FLAGS = [
-    flag("--kubeconfig", metavar="FILE", help="The kubeconfig; by default the one that kubectl uses."),
-    flag("--context", type=Parsed("[name=]context", str.strip), multiple=True, help="A cluster to sync; repeatable."),
-    flag("--data-dir", metavar="DIR", default=lambda: user_data_dir("justright"), help="Holds the SQLite database."),
-    flag("--host", default="127.0.0.1", help="The address to serve on."),
-    flag("--port", "-p", type=Parsed("port", types.port), help="The port to serve on.  [default: 8080]"),
-    flag("--base-path", type=Parsed("path", types.base_path), help="Serve under this prefix."),
-    flag("--public-url", type=Parsed("url", types.url), help="Where people reach it; https turns on secure cookies."),
-    names("--allowed-hosts", help="Host names to answer to; by default loopback's on loopback, else any."),
-    flag(
-        "--auth",
-        type=_one_of("none", "password", "oidc", "proxy"),
-        help="How people log in; by default none on loopback, else password.",
-    ),
-    flag("--grants", type=Parsed("file", read_grants), help="A YAML file that says who has which role, and where."),
-    flag("--oidc-issuer", type=Parsed("url", types.url), help="The OpenID Connect provider."),
-    flag("--oidc-client-id", help="Justright's name at that provider."),
-    flag("--oidc-client-secret", help="The client's secret, best given in the environment."),
-    flag("--oidc-user-claim", default="email", help="The claim with the user's name."),
-    flag("--oidc-groups-claim", default="groups", help="The claim with the user's groups."),
-    names("--oidc-scopes", help="The scopes to ask for beside openid.  [default: email,profile]"),
-    names("--trusted-proxies", read=types.network, help="Addresses or networks whose user headers are trusted."),
-    flag("--proxy-user-header", default="X-Forwarded-User", help="The header with the user's name."),
-    flag("--proxy-groups-header", default="X-Forwarded-Groups", help="The header with the groups, comma-separated."),
-    flag("--metrics-token", help="The bearer token for /metrics, which needs one whenever there is a login."),
-    flag(
-        "--metrics-detail",
-        type=_one_of("container", "namespace"),
-        default="container",
-        help="Whether /metrics has series for each container, or only for each namespace.",
-    ),
-    switch("--read-only", "Write nothing to any cluster."),
-    switch("--dry-run", "Log the VPA writes instead of making them."),
-    flag("--instance", type=Parsed("name", types.label_value), default=LOCAL, help="This installation's name."),
-    switch("--adopt", "Take over Goldilocks' VPAs, and another installation's, in enabled namespaces."),
-    flag("--sync-interval", type=Parsed("seconds", types.seconds), default="60", help="The time between checks."),
-    switch("--on-by-default", "Enable namespaces that have no label."),
-    names("--include-namespaces", read=types.namespace, help="Enable these unless their label says otherwise."),
-    names("--exclude-namespaces", read=types.namespace, help="Leave these out unless their label says otherwise."),
-    names("--ignore-controller-kind", read=str.lower, help="Make no VPAs for these kinds."),
-    names("--exclude-containers", "-e", read=words.container_name, help="Hide these containers."),
-    flag(
-        "--team-label",
-        type=Parsed("key", _label_key),
-        default=DEFAULT_TEAM_LABEL,
-        help="The label or annotation that names the team, on a workload or else on its namespace.",
-    ),
-    names(
-        "--deployer-namespaces",
-        help="Where only administrators can create the objects of Argo CD, Flux or Config Sync; * is a wildcard.  "
-        f"[default: {','.join(DEFAULT_DEPLOYER_NAMESPACES)}]",
-    ),
-    names("--known-recommenders", read=words.recommender, help="Recommenders that run outside the cluster."),
-    flag(
-        "--prometheus-url",
-        type=Parsed("[cluster=]url", prometheus.read_url),
-        multiple=True,
-        help="A Prometheus to read usage from: a URL, service://namespace/name:port, or auto; repeatable.",
-    ),
-    flag(
-        "--prometheus-header",
-        type=ParsedLines("header", prometheus.read_header),
-        multiple=True,
-        help="A header to send to Prometheus, as 'Name: value'; repeatable.",
-    ),
-    flag("--prometheus-token-file", type=_FILE, help="A file with a bearer token for Prometheus."),
-    flag("--prometheus-ca", type=_FILE, help="The certificate authority of Prometheus' URL, in PEM."),
-    flag(
-        "--prometheus-selector",
-        type=ParsedLines("[cluster=]labels", prometheus.read_selector),
-        multiple=True,
-        help='The labels that pick this cluster in a shared store, like cluster="prod"; repeatable.',
-    ),
-    flag(
-        "--oom-bump-up-ratio",
-        type=Parsed("ratio", types.ratio),
-        default="1.2",
-        help="The factor by which the built-in recommenders raise memory after an OOM kill.",
-    ),
-    flag(
-        "--oom-min-bump-up",
-        type=Parsed("size", types.memory),
-        default="100Mi",
-        help="The least that the built-in recommenders add after an OOM kill.",
-    ),
-    flag(
-        "--watch-days",
-        type=Parsed("days", types.days),
-        default="7",
-        help="How long a resize is watched, from when its first pod runs.",
-    ),
-    flag(
-        "--notify",
-        type=ParsedLines("[team=]url", str),
-        multiple=True,
-        callback=notify.read_addresses,
-        help="An Apprise address to send regressions and the digest to, best given in the environment; repeatable.",
-    ),
-    flag("--digest", type=_one_of("weekly", "daily", "off"), default="weekly", help="How often a digest is sent."),
-    flag(
-        "--repositories",
-        type=Parsed("file", read_repositories),
-        help="A YAML file that lists the repositories to open pull requests in.",
-    ),
-    switch("--show-all", "Put every VPA into Goldilocks' JSON, not only those with its labels."),
-    switch("--enable-cost", "Show money on the pages.", default=True),
-    flag("--cpu-price", type=Parsed("price", types.price), default=Prices().cpu, help="The price of a core-hour."),
-    flag("--memory-price", type=Parsed("price", types.price), default=Prices().memory, help="The price of a GiB-hour."),
-    flag(
-        "--currency", type=Parsed("code", types.currency), default=Prices().currency, help="The currency of the prices."
-    ),
-    flag("--log-format", type=_one_of("plain", "json"), default="plain", help="How log lines are written."),
-    flag("--verbosity", "-v", type=click.IntRange(0), default=2, help="0 logs only faults, and 4 or more everything."),
-]
+GROUPS = {
+    "Clusters": [
+        flag("--kubeconfig", metavar="FILE", help="The kubeconfig; by default the one that kubectl uses."),
+        flag(
+            "--context",
+            type=Parsed("[name=]context", str.strip),
+            multiple=True,
+            help="A cluster, by default the current one; repeatable.",
+        ),
+    ],
+    "Database": [
+        flag(
+            "--data-dir",
+            metavar="DIR",
+            default=lambda: user_data_dir("justright"),
+            help="Holds the SQLite database.  [default: the user's data folder]",
+        ),
+    ],
+    "Serving": [
+        flag("--host", default="127.0.0.1", help="The address to serve on."),
+        flag("--port", "-p", type=Parsed("port", types.port), help="The port to serve on.  [default: 8080]"),
+        flag("--base-path", type=Parsed("path", types.base_path), help="Serve under this prefix."),
+        flag(
+            "--public-url", type=Parsed("url", types.url), help="Where people reach it; https turns on secure cookies."
+        ),
+        names("--allowed-hosts", help="Host names to answer to; by default loopback's on loopback, else any."),
+        flag("--metrics-token", help="The bearer token for /metrics, which needs one whenever there is a login."),
+        flag(
+            "--metrics-detail",
+            type=_one_of("container", "namespace"),
+            default="container",
+            help="Whether /metrics has series for each container, or only for each namespace.",
+        ),
+        switch("--show-all", "Put every VPA into Goldilocks' JSON, not only those with its labels."),
+    ],
+    "Logins": [
+        flag(
+            "--auth",
+            type=_one_of("none", "password", "oidc", "proxy"),
+            help="How people log in; by default none on loopback, else password.",
+        ),
+        flag("--grants", type=Parsed("file", read_grants), help="A YAML file that says who has which role, and where."),
+        flag("--oidc-issuer", type=Parsed("url", types.url), help="The OpenID Connect provider."),
+        flag("--oidc-client-id", help="Justright's name at that provider."),
+        flag("--oidc-client-secret", help="The client's secret, best given in the environment."),
+        flag("--oidc-user-claim", default="email", help="The claim with the user's name."),
+        flag("--oidc-groups-claim", default="groups", help="The claim with the user's groups."),
+        names("--oidc-scopes", help="The scopes to ask for beside openid.  [default: email,profile]"),
+        names("--trusted-proxies", read=types.network, help="Addresses or networks whose user headers are trusted."),
+        flag("--proxy-user-header", default="X-Forwarded-User", help="The header with the user's name."),
+        flag(
+            "--proxy-groups-header", default="X-Forwarded-Groups", help="The header with the groups, comma-separated."
+        ),
+    ],
+    "Which workloads get a VPA": [
+        switch("--on-by-default", "Enable namespaces that have no label."),
+        names("--include-namespaces", read=types.namespace, help="Enable these unless their label says otherwise."),
+        names("--exclude-namespaces", read=types.namespace, help="Leave these out unless their label says otherwise."),
+        names("--ignore-controller-kind", read=str.lower, help="Make no VPAs for these kinds."),
+    ],
+    "Writing": [
+        switch("--read-only", "Write nothing to any cluster."),
+        switch("--dry-run", "Show what would be written to VPAs, or by edit to files, and write none of it."),
+        flag("--instance", type=Parsed("name", types.label_value), default=LOCAL, help="This installation's name."),
+        switch("--adopt", "Take over Goldilocks' VPAs, and another installation's, in enabled namespaces."),
+    ],
+    "Advice": [
+        names("--exclude-containers", "-e", read=words.container_name, help="Hide these containers."),
+        names("--known-recommenders", read=words.recommender, help="Recommenders that run outside the cluster."),
+        flag(
+            "--oom-bump-up-ratio",
+            type=Parsed("ratio", types.ratio),
+            default="1.2",
+            help="The factor by which the built-in recommenders raise memory after an OOM kill.",
+        ),
+        flag(
+            "--oom-min-bump-up",
+            type=Parsed("size", types.memory),
+            default="100Mi",
+            help="The least that the built-in recommenders add after an OOM kill.",
+        ),
+    ],
+    "Prometheus": [
+        flag(
+            "--prometheus-url",
+            type=Parsed("[cluster=]url", prometheus.read_url),
+            multiple=True,
+            help="A Prometheus to read usage from: a URL, service://namespace/name:port, or auto; repeatable.",
+        ),
+        flag(
+            "--prometheus-header",
+            type=ParsedLines("header", prometheus.read_header),
+            multiple=True,
+            help="A header to send to Prometheus, as 'Name: value'; repeatable.",
+        ),
+        flag("--prometheus-token-file", type=_FILE, help="A file with a bearer token for Prometheus."),
+        flag("--prometheus-ca", type=_FILE, help="The certificate authority of Prometheus' URL, in PEM."),
+        flag(
+            "--prometheus-selector",
+            type=ParsedLines("[cluster=]labels", prometheus.read_selector),
+            multiple=True,
+            help='The labels that pick this cluster in a shared store, like cluster="prod"; repeatable.',
+        ),
+    ],
+    "Prices": [
+        switch("--enable-cost", "Show money on pages and in reports.", default=True),
+        flag("--cpu-price", type=Parsed("price", types.price), default=Prices().cpu, help="The price of a core-hour."),
+        flag(
+            "--memory-price",
+            type=Parsed("price", types.price),
+            default=Prices().memory,
+            help="The price of a GiB-hour.",
+        ),
+        flag(
+            "--currency",
+            type=Parsed("code", types.currency),
+            default=Prices().currency,
+            help="The currency of the prices.",
+        ),
+    ],
+    "Ledger": [
+        flag(
+            "--team-label",
+            type=Parsed("key", _label_key),
+            default=DEFAULT_TEAM_LABEL,
+            help="The label or annotation that names the team, on a workload or else on its namespace.",
+        ),
+        flag(
+            "--watch-days",
+            type=Parsed("days", types.days),
+            default="7",
+            help="How long a resize is watched, from when its first pod runs.",
+        ),
+    ],
+    "Git": [
+        flag(
+            "--repositories",
+            type=Parsed("file", read_repositories),
+            help="A YAML file that lists the repositories to open pull requests in.",
+        ),
+        names(
+            "--deployer-namespaces",
+            help="Where only administrators can create the objects of Argo CD, Flux or Config Sync; * is a wildcard.  "
+            f"[default: {','.join(DEFAULT_DEPLOYER_NAMESPACES)}]",
+        ),
+    ],
+    "Notifications": [
+        flag(
+            "--notify",
+            type=ParsedLines("[team=]url", str),
+            multiple=True,
+            callback=notify.read_addresses,
+            help="An Apprise address to send regressions and the digest to, best given in the environment; repeatable.",
+        ),
+        flag("--digest", type=_one_of("weekly", "daily", "off"), default="weekly", help="How often a digest is sent."),
+    ],
+    "Schedule": [
+        flag("--sync-interval", type=Parsed("seconds", types.seconds), default="60", help="The time between checks."),
+    ],
+    "Logs": [
+        flag("--log-format", type=_one_of("plain", "json"), default="plain", help="How log lines are written."),
+        flag(
+            "--verbosity", "-v", type=click.IntRange(0), default=2, help="0 logs only faults, and 4 or more everything."
+        ),
+    ],
+}
+FLAGS = [option for options in GROUPS.values() for option in options]
