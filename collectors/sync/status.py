@@ -50,21 +50,15 @@ def note_success(
     seconds: float | None = None,
 ) -> None:
     """Adds the problems that other jobs have met. It stores nothing if a later read of the cluster has been stored."""
-    no_metrics = {problem.code for problem in noticed} & {"metrics_unavailable"}
-    others = [problem for problem in rounds.problems(cluster) if problem.code not in no_metrics]
-    others += prometheus.problems(cluster)
-    if not any(problem.code == "vpa_crd_missing" for problem in noticed):
-        others += _settings_without_vpa(cluster)
-    found, known = (
-        [*noticed, *(replace(one, source="jobs") for one in others + _denied_writes(cluster))],
-        cluster.problems,
-    )
-    for problem in found:
+    current = [*noticed, *(replace(problem, source="jobs") for problem in _met_by_jobs(cluster, noticed))]
+    known = cluster.problems
+    for problem in current:
         if problem not in known:
             log.warning("%s: %s %s", cluster.name, problem.message, problem.fix)
+    is_degraded = any(problem.hinders_sync for problem in current)
     outcome = {
-        "problems_json": encode(found),
-        "status": Cluster.Status.DEGRADED if any(problem.hinders_sync for problem in found) else Cluster.Status.OK,
+        "problems_json": encode(current),
+        "status": Cluster.Status.DEGRADED if is_degraded else Cluster.Status.OK,
         "last_sync": now,
         "observed_seconds": cluster.observed(now),
         "observed_at": now,
@@ -73,6 +67,18 @@ def note_success(
     }
     vars(cluster).update(outcome)
     Cluster.objects.filter(pk=cluster.pk, info_sequence__lte=sequence).update(**outcome)
+
+
+def _met_by_jobs(cluster: Cluster, noticed: Sequence[Problem]) -> list[Problem]:
+    """Leaves out what would only repeat a problem that the sync has noticed."""
+    codes = {problem.code for problem in noticed}
+    met = rounds.problems(cluster)
+    if "metrics_unavailable" in codes:
+        met = [problem for problem in met if problem.code != "metrics_unavailable"]
+    met = [*met, *prometheus.problems(cluster)]
+    if "vpa_crd_missing" not in codes:
+        met += _settings_without_vpa(cluster)
+    return met + _denied_writes(cluster)
 
 
 def _denied_writes(cluster: Cluster) -> list[Problem]:

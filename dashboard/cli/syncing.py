@@ -1,6 +1,6 @@
 """The commands that sync once and exit."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from msgspec.structs import replace
@@ -10,6 +10,9 @@ from collectors.options import ClusterConfig, Options
 from dashboard.cli.startup import chosen, command, start
 from dashboard.config import types
 from sizing.values import listed
+
+if TYPE_CHECKING:
+    from collectors.models import Namespace
 
 _NAMESPACE = click.Option(["--namespace", "-n"], required=True, type=types.Parsed("name", types.namespace))
 
@@ -125,10 +128,15 @@ def _switch(name: str, flags: dict[str, Any], *, enabled: bool) -> None:
     )
     if result.context.why_no_writes:
         click.echo(result.context.why_no_writes)
-    faults = [problem.message for problem in cluster.problems if problem.code == "vpa_crd_missing" and enabled]
-    faults += [f"{refusal.target}: {refusal.reason}" for refusal in namespace.refusals.rejected.values()]
-    if faults:
+    if faults := _faults(namespace, enabled=enabled):
         raise click.ClickException("\n".join(faults))
+
+
+def _faults(namespace: "Namespace", *, enabled: bool) -> list[str]:
+    faults = [f"{refusal.target}: {refusal.reason}" for refusal in namespace.refusals.rejected.values()]
+    if not enabled:
+        return faults
+    return [problem.message for problem in namespace.cluster.problems if problem.code == "vpa_crd_missing"] + faults
 
 
 COMMANDS = [sync, create_vpas, delete_vpas]

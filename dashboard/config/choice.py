@@ -33,13 +33,29 @@ _current: list[Choice] = []
 
 
 def from_flags(flags: Mapping[str, Any], sources: tuple[ClusterConfig, ...]) -> Choice:
-    def picked(struct: type[Value]) -> dict[str, Any]:
-        return {name: flags[name] for name in struct.__struct_fields__ if name in flags}
+    site = _site(flags)
+    derived: dict[str, Any] = {
+        "sources": sources,
+        "flags": Flags(**_fields_of(Flags, flags)),
+        "prices": Prices(flags["cpu_price"], flags["memory_price"], flags["currency"]),
+        "oom_bump": Bump(flags["oom_bump_up_ratio"], flags["oom_min_bump_up"]),
+        "prometheus": prometheus.servers(flags, sources),
+        "site_url": (site.public_origin or "") + site.base_path,
+        "repositories": flags["repositories"] or Repositories(),
+        "deployer_namespaces": flags["deployer_namespaces"] or DEFAULT_DEPLOYER_NAMESPACES,
+    }
+    return Choice(
+        options=Options(**_fields_of(Options, flags) | derived),
+        site=site,
+        data_dir=Path(flags["data_dir"]).expanduser(),
+        database_url=os.environ.get("DATABASE_URL") or None,
+        redis_url=os.environ.get("REDIS_URL") or None,
+    )
 
+
+def _site(flags: Mapping[str, Any]) -> Site:
     # A public address means that a proxy brings other people to this port.
     loopback = is_loopback(flags["host"]) and not flags["public_url"]
-    prices = Prices(flags["cpu_price"], flags["memory_price"], flags["currency"])
-    bump = Bump(flags["oom_bump_up_ratio"], flags["oom_min_bump_up"])
     derived: dict[str, Any] = {
         "port": 8080 if flags["port"] is None else flags["port"],
         "base_path": flags["base_path"] or base_path(urlsplit(flags["public_url"] or "").path),
@@ -47,26 +63,11 @@ def from_flags(flags: Mapping[str, Any], sources: tuple[ClusterConfig, ...]) -> 
         "auth": flags["auth"] or ("none" if loopback else "password"),
         "local_only": loopback and not flags["auth"],
     }
-    site = Site(**picked(Site) | derived)
-    defaulted: dict[str, Any] = {
-        "repositories": flags["repositories"] or Repositories(),
-        "deployer_namespaces": flags["deployer_namespaces"] or DEFAULT_DEPLOYER_NAMESPACES,
-    }
-    return Choice(
-        options=Options(
-            **picked(Options) | defaulted,
-            sources=sources,
-            flags=Flags(**picked(Flags)),
-            prices=prices,
-            oom_bump=bump,
-            prometheus=prometheus.servers(flags, sources),
-            site_url=(site.public_origin or "") + site.base_path,
-        ),
-        site=site,
-        data_dir=Path(flags["data_dir"]).expanduser(),
-        database_url=os.environ.get("DATABASE_URL") or None,
-        redis_url=os.environ.get("REDIS_URL") or None,
-    )
+    return Site(**_fields_of(Site, flags) | derived)
+
+
+def _fields_of(struct: type[Value], flags: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: flags[name] for name in struct.__struct_fields__ if name in flags}
 
 
 def make(choice: Choice) -> None:

@@ -62,7 +62,17 @@ def read_grants(path: str) -> tuple[Grant, ...]:
 
 
 def _grant(written: _Written) -> Grant:
-    users, groups = _people(written.users), _people(written.groups)
+    users = _people(written.users)
+    groups = _people(written.groups)
+    _check_people(users, groups)
+    clusters = _patterns(written.clusters)
+    namespaces = tuple(map(str.lower, _patterns(written.namespaces)))
+    if dotted := next((pattern for pattern in namespaces if "." in pattern), None):
+        raise InvalidValue(f"{quoted(dotted)} has a dot, which no namespace has; only * is special")
+    return Grant(words.keyword(written.role, ROLES), tuple(map(account_name, users)), groups, clusters, namespaces)
+
+
+def _check_people(users: tuple[str, ...], groups: tuple[str, ...]) -> None:
     if not users and not groups:
         raise InvalidValue("it names no users and no groups")
     if wild := next((name for name in (*groups, *set(users) - {"*"}) if "*" in name), None):
@@ -72,10 +82,6 @@ def _grant(written: _Written) -> Grant:
         )
     if joined := next((name for name in users if name.count("@") > 1 and re.search(r"[\s,;]", name)), None):
         raise InvalidValue(f"{quoted(joined)} is several addresses in one name; make each an item of the list")
-    clusters, namespaces = _patterns(written.clusters), tuple(map(str.lower, _patterns(written.namespaces)))
-    if dotted := next((pattern for pattern in namespaces if "." in pattern), None):
-        raise InvalidValue(f"{quoted(dotted)} has a dot, which no namespace has; only * is special")
-    return Grant(words.keyword(written.role, ROLES), tuple(map(account_name, users)), groups, clusters, namespaces)
 
 
 def _people(value: _Names) -> tuple[str, ...]:

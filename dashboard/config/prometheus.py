@@ -42,19 +42,30 @@ def read_url(text: str) -> tuple[str | None, Address]:
             )
         return cluster, (service, ())
     with suppress(ValueError):
-        url = urlsplit(written)
-        is_plain = written.isprintable() and " " not in written and "@" not in url.path + url.query + url.fragment
-        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and is_plain:
-            login, _, host = url.netloc.rpartition("@")
-            path, is_page = _PAGE.subn("", url.path)
-            query = f"?{url.query}" if url.query and not is_page else ""
-            secret = b64encode(unquote(login if ":" in login else f"{login}:").encode()).decode()
-            headers = (("Authorization", f"Basic {secret}"),) if login else ()
-            return cluster, (f"{url.scheme}://{host}{path.rstrip('/')}{query}", headers)
+        return cluster, _http_address(written)
     raise InvalidValue(
         "it must be auto, a Service like service://monitoring/prometheus:9090, or a URL that starts with http:// or "
         "https://. In a password, write / as %2F, # as %23 and ? as %3F"
     )
+
+
+def _http_address(text: str) -> Address:
+    """Raises ValueError."""
+    url = urlsplit(text)
+    is_plain = text.isprintable() and " " not in text and "@" not in url.path + url.query + url.fragment
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0 or not is_plain:
+        raise ValueError
+    login, _, host = url.netloc.rpartition("@")
+    path, is_page = _PAGE.subn("", url.path)
+    query = f"?{url.query}" if url.query and not is_page else ""
+    return f"{url.scheme}://{host}{path.rstrip('/')}{query}", _basic_login(login)
+
+
+def _basic_login(login: str) -> Headers:
+    if not login:
+        return ()
+    secret = b64encode(unquote(login if ":" in login else f"{login}:").encode()).decode()
+    return (("Authorization", f"Basic {secret}"),)
 
 
 def read_header(text: str) -> tuple[str, str]:
@@ -92,22 +103,34 @@ def servers(flags: Mapping[str, Any], sources: Sequence[ClusterConfig]) -> dict[
     """Returns each cluster's Prometheus. A value that names the cluster goes before one that names none."""
     urls = _by_cluster("--prometheus-url", flags["prometheus_url"], sources)
     selectors = _by_cluster("--prometheus-selector", flags["prometheus_selector"], sources)
-    headers, token_file = dict(flags["prometheus_header"]), flags["prometheus_token_file"]
-    found = {}
+    by_name = {}
     for name in (source.name for source in sources):
         addresses = set(urls.get(name) or urls.get(None, []))
         if len(addresses) > 1:
             raise click.UsageError(f"--prometheus-url gives {name} several addresses. Write each as cluster=URL.")
-        for url, login in addresses:
-            if bool(login) + bool(token_file) + ("Authorization" in headers) > 1:
-                raise click.UsageError("Give Prometheus one login: in its URL, as a header, or as a token file.")
-            selector = tuple(matcher for one in selectors.get(name) or selectors.get(None, []) for matcher in one)
-            found[name] = Prometheus(url, (*headers.items(), *login), token_file, flags["prometheus_ca"], selector)
-    if (token_file or "Authorization" in headers) and found and all(one.is_proxied for one in found.values()):
+        if addresses:
+            by_name[name] = _server(flags, addresses.pop(), selectors.get(name) or selectors.get(None, []))
+    has_login = flags["prometheus_token_file"] or "Authorization" in dict(flags["prometheus_header"])
+    if has_login and by_name and all(server.is_proxied for server in by_name.values()):
         raise click.UsageError(
             "The API server's proxy does not pass a login on to Prometheus. Give its own URL in --prometheus-url."
         )
-    return found
+    return by_name
+
+
+def _server(flags: Mapping[str, Any], address: Address, selectors: Sequence[Matchers]) -> Prometheus:
+    url, login = address
+    headers = dict(flags["prometheus_header"])
+    token_file = flags["prometheus_token_file"]
+    if bool(login) + bool(token_file) + ("Authorization" in headers) > 1:
+        raise click.UsageError("Give Prometheus one login: in its URL, as a header, or as a token file.")
+    return Prometheus(
+        url=url,
+        headers=(*headers.items(), *login),
+        token_file=token_file,
+        ca_file=flags["prometheus_ca"],
+        selector=tuple(matcher for selector in selectors for matcher in selector),
+    )
 
 
 def _by_cluster(

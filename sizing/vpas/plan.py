@@ -1,7 +1,7 @@
 """Comparing the VPAs that a namespace has with those that it should have."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
@@ -64,9 +64,7 @@ def is_adoptable(vpa: Vpa, flags: Flags) -> bool:
 def plan(
     namespace: NamespaceState, flags: Flags, support: Support, closed_gates: Mapping[Ref, tuple[str, ...]] | None = None
 ) -> Plan:
-    by_target: dict[Ref, list[Vpa]] = defaultdict(list)
-    for vpa in namespace.vpas or ():
-        by_target[vpa.target].append(vpa)
+    by_target = _by_target(namespace.vpas or ())
     taken_names = {vpa.name for vpa in namespace.vpas or ()}
     inherited = namespace.settings(flags)
     intents: list[Intent] = []
@@ -75,16 +73,32 @@ def plan(
         intent = Intent(workload, for_workload(inherited, workload, flags), tuple(by_target.pop(workload.ref, ())))
         if _may_be_wanted_by_missing_flag(namespace.name, intent, flags):
             intent = replace(intent, settings=replace(intent.settings, wish="hold"))
-        gates = (closed_gates or {}).get(workload.ref)
-        allowed = replace(support, closed_gates=gates) if gates else support
+        allowed = _with_closed_gates(support, closed_gates, workload.ref)
         needed, findings = _for_workload(intent, flags, allowed, taken_names)
         if namespace.vpas is None and not support.is_installed:
             findings = not_installed(intent.settings)
         intents.append(replace(intent, findings=findings) if findings else intent)
         changes += needed
-    orphans = (vpa for target, vpas in by_target.items() if target not in namespace.unknown for vpa in vpas)
-    changes += [Change(vpa, "delete") for vpa in orphans if is_ours(vpa, flags)]
+    for target, orphans in by_target.items():
+        if target not in namespace.unknown:
+            changes += _deletions(orphans, flags)
     return Plan(tuple(intents), _writable(changes, namespace, inherited, flags))
+
+
+def _by_target(vpas: Iterable[Vpa]) -> dict[Ref, list[Vpa]]:
+    by_target = defaultdict(list)
+    for vpa in vpas:
+        by_target[vpa.target].append(vpa)
+    return by_target
+
+
+def _with_closed_gates(support: Support, closed_gates: Mapping[Ref, tuple[str, ...]] | None, ref: Ref) -> Support:
+    gates = closed_gates and closed_gates.get(ref)
+    return replace(support, closed_gates=gates) if gates else support
+
+
+def _deletions(vpas: Iterable[Vpa], flags: Flags) -> list[Change]:
+    return [Change(vpa, "delete") for vpa in vpas if is_ours(vpa, flags)]
 
 
 def _writable(
@@ -113,7 +127,7 @@ def _for_workload(
 ) -> tuple[list[Change], tuple[Finding, ...]]:
     settings = intent.settings
     if settings.wish == "no":
-        return [Change(vpa, "delete") for vpa in intent.vpas if is_ours(vpa, flags)], ()
+        return _deletions(intent.vpas, flags), ()
     if settings.wish == "hold" and not _must_be_put_to_rest(intent):
         return [], ()
     managed = _managed_vpas(intent, flags)
@@ -126,7 +140,7 @@ def _for_workload(
         if before != vpa:
             changes.append(Change(vpa, "change" if before else "create", before))
     if settings.wish == "yes":
-        changes += [Change(vpa, "delete") for vpa in existing.values() if is_ours(vpa, flags)]
+        changes += _deletions(existing.values(), flags)
     return changes, main.findings if main else ()
 
 

@@ -41,25 +41,8 @@ def blank(name: str, ref: Ref) -> Vpa:
 
 def main_vpa(current: Vpa, workload: Workload, settings: Effective, support: Support, instance: str) -> Wanted:
     unsupported = [field for field in features.fields_in(settings.resource_policy) if not support.allows(field)]
-    policy = settings.resource_policy
-    named: Json = {
-        "recommenders": None if settings.origin("recommender") == "default" else [{"name": settings.recommender}],
-        "minReplicas": settings.min_replicas,
-        "resourcePolicy": None if policy is None else features.without(policy, set(unsupported)),
-    }
     unreadable = {_SPEC_FIELDS[field] for field in settings.bad if field in _SPEC_FIELDS}
-    spec, update_policy = dict(current.spec), dict(current.update_policy)
-    owned = []
-    for field, value in named.items():
-        holder = update_policy if field == "minReplicas" else spec
-        if field in unreadable:
-            owned += [field] if field in current.owned_fields else []
-        elif value is not None:
-            owned.append(field)
-            if _by_value(holder.get(field)) != _by_value(value):
-                holder[field] = value
-        elif field in current.owned_fields:
-            holder.pop(field, None)
+    vpa = _with_fields(current, _named_fields(settings, set(unsupported)), unreadable)
 
     mode: str = settings.update_mode or "Off"
     if not support.allows(mode):
@@ -68,10 +51,38 @@ def main_vpa(current: Vpa, workload: Workload, settings: Effective, support: Sup
     # Pods must not start being resized while the setting for their caps or their recommender is invalid.
     if "enabled" in settings.bad or (unreadable and current.mode == "Off"):
         mode = "Off"
-    spec |= {"targetRef": _target(workload), "updatePolicy": update_policy | {"updateMode": mode}}
+    spec = vpa.spec | {"targetRef": _target(workload), "updatePolicy": vpa.update_policy | {"updateMode": mode}}
     labels = current.labels | GOLDILOCKS_LABELS | {MANAGED_BY: "justright", INSTANCE: instance}
-    vpa = replace(current, spec=spec, labels=labels, owned_fields=tuple(owned))
-    return Wanted(vpa, tuple(map(support.finding, unsupported)))
+    return Wanted(replace(vpa, spec=spec, labels=labels), tuple(map(support.finding, unsupported)))
+
+
+def _named_fields(settings: Effective, unsupported: set[str]) -> Json:
+    """Returns the value of each field that a setting can name, or None if no setting does."""
+    policy = settings.resource_policy
+    return {
+        "recommenders": None if settings.origin("recommender") == "default" else [{"name": settings.recommender}],
+        "minReplicas": settings.min_replicas,
+        "resourcePolicy": None if policy is None else features.without(policy, unsupported),
+    }
+
+
+def _with_fields(current: Vpa, named: Json, unreadable: set[str]) -> Vpa:
+    """Sets the named fields, and removes the owned ones that are named no more. An unreadable one stays as it is."""
+    update_policy = dict(current.update_policy)
+    spec = current.spec | {"updatePolicy": update_policy}
+    owned = []
+    for field, value in named.items():
+        holder = update_policy if field == "minReplicas" else spec
+        if field in unreadable:
+            if field in current.owned_fields:
+                owned.append(field)
+        elif value is not None:
+            owned.append(field)
+            if _by_value(holder.get(field)) != _by_value(value):
+                holder[field] = value
+        elif field in current.owned_fields:
+            holder.pop(field, None)
+    return replace(current, spec=spec, owned_fields=tuple(owned))
 
 
 def at_rest(vpa: Vpa) -> Vpa:
