@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from dashboard.cli.startup import chosen, command, start
-from sizing.outcomes.deltas import RequestDelta
-from sizing.outcomes.resizes import Advice, Evidence, Resize, Size
+from sizing.ledger.deltas import RequestDelta
+from sizing.ledger.resizes import Advice, Evidence, Resize, Size
 from sizing.quantities import MI
 from sizing.values import Resources, total
 from sizing.workloads import Container
@@ -25,8 +25,8 @@ REPLICAS = 3
 
 
 def _write() -> None:
+    from collectors.ledger import accounts, recording
     from collectors.models import Account, Cluster, Workload
-    from collectors.store.ledger import accounts, entries
     from collectors.store.totals import recount
 
     cluster, chance, now = Cluster.objects.get(), random.Random(0), datetime.now(UTC)
@@ -45,7 +45,7 @@ def _write() -> None:
     outlooks = recount(list(namespaces.values()))
     for back in reversed(range(DAYS)):
         at = now - timedelta(days=back)
-        update = entries.LedgerUpdate()
+        update = recording.LedgerUpdate()
         for name, team in outlooks:
             deltas[name].append(
                 RequestDelta(team, at.date(), "replicas", Resources(100, 128 * MI) * chance.gauss(0, 1))
@@ -56,7 +56,7 @@ def _write() -> None:
                 resize = _resize(workload, container, at, regresses=chance.random() < REGRESSING)
                 update.add(namespace, workload.key, workload.ref, team, resize, now)
                 deltas[namespace.name].append(RequestDelta(team, at.date(), "resizes", -resize.saving))
-        entries.write_resizes(cluster, [update])
+        recording.write_resizes(cluster, [update])
         accounts.book(cluster, deltas, outlooks, at.date())
         deltas.clear()
 

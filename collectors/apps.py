@@ -10,4 +10,4 @@ class CollectorsConfig(AppConfig):
         # Each of these registers its kinds of job.
         for feature in ("sync", "watch", "notify", "gitops.proposing"):
             import_module(f"collectors.{feature}.jobs")
-        import_module("collectors.store.ledger.rewind")
+        import_module("collectors.ledger.maintenance")

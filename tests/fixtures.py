@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from collectors import tasks
 from collectors.actions import settings as actions
+from collectors.actors import Actor
 from collectors.jobs import queue
 from collectors.kube import connect
 from collectors.models import Cluster, Job, Namespace, Recommendation, Workload
@@ -52,7 +53,7 @@ class App:
     def change(self, namespace, workload=None, /, **settings):
         """Changes settings as a user does, and runs the sync that follows."""
         ref = self.workload(namespace, workload).ref if workload else None
-        result = actions.change(self.namespace(namespace), ref, settings, actions.Actor("tester"))
+        result = actions.change(self.namespace(namespace), ref, settings, Actor("tester"))
         self.work()
         return result
 

@@ -1,6 +1,6 @@
 """Changes that would be written and then have no effect are refused, with the reason."""
 
-from collectors.actions.errors import Conflicting
+from collectors.errors import Conflicting
 from collectors.kube.reading.cluster_info import Standby
 from sizing.builtin.profiles import PROFILES
 from sizing.settings.keys import CONFIG_SYNC_STRATEGY

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from collectors import options
-from collectors.actions.errors import ActionError, Conflicting, Gone, Invalid, Unavailable
-from collectors.actions.settings import Actor
+from collectors.actors import Actor
+from collectors.errors import ActionError, Conflicting, Gone, Invalid, Unavailable
 from collectors.gitops.proposing import intents, requests
 from collectors.gitops.proposing.requests import Asked
 from collectors.jobs import queue

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from collectors import options
 from collectors.actions import guards, refused
-from collectors.actions.errors import ActionError, Conflicting, Gone, Invalid, NotAllowed, Outdated, Unavailable
 from collectors.actions.forecast import WorkloadForecast, forecasts
 from collectors.actions.versions import Precondition
 from collectors.actions.warnings import (
@@ -19,7 +18,9 @@ from collectors.actions.warnings import (
     recommender_warnings,
     remaining_mode_warnings,
 )
+from collectors.actors import Actor
 from collectors.advice.snapshots import SyncContext
+from collectors.errors import ActionError, Conflicting, Gone, Invalid, NotAllowed, Outdated, Unavailable
 from collectors.jobs import queue
 from collectors.kube import gateway as cluster_errors
 from collectors.kube import kinds
@@ -28,25 +29,15 @@ from collectors.kube.gateway import Gateway, Kind
 from collectors.kube.reading.lists import decode
 from collectors.kube.reading.objects import Named
 from collectors.models import Activity, Cluster, Namespace
-from collectors.store import activity, identity, saving
+from collectors.store import activity, identity, write
 from collectors.sync.namespace import read_namespace
 from sizing.settings.edits import Edit, InvalidSettings, clean, edit_for
 from sizing.settings.keys import SETTINGS, settings_metadata_of
-from sizing.values import Json, Value, digest, quoted
+from sizing.values import Json, digest, quoted
 from sizing.vpas.namespaces import NamespaceState
 from sizing.vpas.plan import Change, plan
 from sizing.vpas.support import Support
 from sizing.workloads import Ref, SettingsMetadata, Workload
-
-
-class Actor(Value, frozen=True):
-    name: str
-    may_edit: bool = True
-    may_disrupt: bool = True
-
-    def check_may_edit(self) -> None:
-        if not self.may_edit:
-            raise NotAllowed("Changing this namespace takes the editor role, and a token that may write.")
 
 
 @dataclass(frozen=True)
@@ -191,7 +182,7 @@ def _show(namespace: Namespace, ref: Ref | None, *, try_vpas: bool = False) -> b
     if state and try_vpas:
         with suppress(cluster_errors.ClusterError):
             refusals = refused.try_writes(gateway, state, ref, context, refusals)
-    saving.store(cluster, [context.plan(state, refusals)] if state else [], context, read_sequence)
+    write.store(cluster, [context.plan(state, refusals)] if state else [], context, read_sequence)
     return True
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from collectors.actions.errors import Outdated
+from collectors.errors import Outdated
 from collectors.store import activity
 from sizing.settings.keys import SETTINGS
 from sizing.values import digest

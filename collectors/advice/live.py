@@ -31,8 +31,8 @@ from collectors.prometheus import discovery
 from collectors.prometheus.owners import NO_OWNER, Pods
 from collectors.prometheus.reader import Reader
 from sizing.advice import revisions
+from sizing.ledger.resizes import REGRESSION_WINDOW
 from sizing.nodes import NodeSizes
-from sizing.outcomes.resizes import REGRESSION_WINDOW
 from sizing.settings.keys import SETTINGS
 from sizing.values import listed
 from sizing.vpas.namespaces import NamespaceState

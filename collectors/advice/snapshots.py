@@ -26,8 +26,8 @@ from sizing.advice.snapshot import (
 )
 from sizing.builtin.history import Recorded, moment_text
 from sizing.builtin.profiles import BALANCED, PROFILES
+from sizing.ledger.resizes import Resize, holds
 from sizing.nodes import NodeSizes
-from sizing.outcomes.resizes import Resize, holds
 from sizing.vpas import plan as planning
 from sizing.vpas.model import Vpa
 from sizing.vpas.namespaces import NamespaceState

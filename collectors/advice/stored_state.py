@@ -27,8 +27,8 @@ from collectors.models import (
 from collectors.options import Prometheus
 from sizing.advice.snapshot import OOM_WINDOW
 from sizing.builtin.history import History, Recorded, Summary
+from sizing.ledger.resizes import REGRESSION_WINDOW
 from sizing.nodes import Capacity, NodeSizes
-from sizing.outcomes.resizes import REGRESSION_WINDOW
 from sizing.values import digest
 from sizing.vpas.namespaces import NamespaceState
 from sizing.workloads import Kill, Ref

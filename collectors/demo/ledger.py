@@ -11,14 +11,14 @@ from collectors import options
 from collectors.demo import manifests
 from collectors.demo.catalogue import APPS
 from collectors.demo.shapes import App, Container, amounts
+from collectors.ledger import accounts, recording
+from collectors.ledger.tracker import decode_requests
 from collectors.models import Cluster, OomKill, Recommendation, Workload
 from collectors.store import totals
-from collectors.store.ledger import accounts, entries
-from collectors.store.ledger.tracker import decode_requests
-from sizing.outcomes import detection, evidence
-from sizing.outcomes.deltas import Cause, RequestDelta
-from sizing.outcomes.positions import TrackedRequests
-from sizing.outcomes.resizes import Advice, Baseline, Resize, Size, Watch
+from sizing.ledger import detection, evidence
+from sizing.ledger.deltas import Cause, RequestDelta
+from sizing.ledger.requests import TrackedRequests
+from sizing.ledger.resizes import Advice, Baseline, Resize, Size, Watch
 from sizing.quantities import tidy
 from sizing.values import RESOURCES, Resources
 from sizing.workloads import Kill
@@ -29,7 +29,7 @@ Change = tuple[date, Cause, Resources]
 
 
 def seed(cluster: Cluster, now: datetime) -> None:
-    ledger = entries.LedgerUpdate()
+    ledger = recording.LedgerUpdate()
     deltas = defaultdict[str, list[RequestDelta]](list)
     opened = (now - timedelta(days=DAYS)).date()
     with transaction.atomic():
@@ -45,7 +45,7 @@ def seed(cluster: Cluster, now: datetime) -> None:
                 # The sync has opened the account with today's requests, which include this change.
                 before = RequestDelta(position.team, opened, "opening", -change)
                 deltas[namespace.name] += [before, RequestDelta(position.team, day, cause, change)]
-        entries.write_resizes(cluster, [ledger])
+        recording.write_resizes(cluster, [ledger])
         accounts.book(cluster, deltas, totals.recount(list(cluster.namespaces.all())), now.date())
 
 

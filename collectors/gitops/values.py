@@ -4,8 +4,8 @@ from typing import Literal
 
 from sizing.advice.hpa import Offer
 from sizing.advice.presets import Proposal
+from sizing.ledger.resizes import Size
 from sizing.mentions import Mention
-from sizing.outcomes.resizes import Size
 from sizing.values import Json, Value
 from sizing.workloads import Ref, Workload
 

@@ -1,1 +1,1 @@
-"""Reading the ledger, which `store` writes with each workload's advice."""
+"""Recording resizes and booking their savings, in the transaction that stores the advice, and adding them up."""

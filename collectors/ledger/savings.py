@@ -13,7 +13,7 @@ from django.db.models import Count, F, OuterRef, QuerySet, Subquery, Sum
 from collectors import options
 from collectors.models import Account, Balance, Proposal, Resize
 from collectors.models.proposals import HAS_OPEN_PULL_REQUEST
-from sizing.outcomes.deltas import CAUSES, Cause
+from sizing.ledger.deltas import CAUSES, Cause
 from sizing.values import RESOURCES, Resources, Value
 
 GroupBy = Literal["cluster", "namespace", "team"]

@@ -10,8 +10,8 @@ from collectors import options
 from collectors.kube.reading.cluster_info import ClusterInfo
 from collectors.kube.reading.problems import Problem
 from collectors.models.encoded import Decoded, encode
+from sizing.ledger.pools import Pools
 from sizing.nodes import Capacity
-from sizing.pools import Pools
 from sizing.quotas import Quota
 from sizing.settings.effective import Effective
 from sizing.settings.keys import Own, read_own

@@ -8,8 +8,8 @@ from django.db import models
 from collectors.models.clusters import Cluster
 from collectors.models.encoded import Decoded, encode
 from collectors.models.proposals import Proposal
-from sizing.outcomes import resizes
-from sizing.outcomes.deltas import Cause
+from sizing.ledger import resizes
+from sizing.ledger.deltas import Cause
 from sizing.values import Resources
 from sizing.workloads import Ref
 

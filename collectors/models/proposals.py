@@ -6,8 +6,8 @@ from django.utils import timezone
 from collectors import options
 from collectors.models.clusters import Cluster
 from collectors.models.encoded import Decoded
+from sizing.ledger.resizes import Size
 from sizing.mentions import Mention
-from sizing.outcomes.resizes import Size
 from sizing.patches.selection import Selection
 from sizing.values import Resources, Value
 from sizing.workloads import Ref

@@ -21,7 +21,7 @@ from collectors.models.encoded import encode
 from collectors.notify import services
 from collectors.notify.messages import Message
 from collectors.options import Address
-from sizing.outcomes.resizes import REGRESSION_WINDOW
+from sizing.ledger.resizes import REGRESSION_WINDOW
 
 log = logging.getLogger(__name__)
 CLAIM = timedelta(seconds=services.DEADLINE_SECONDS + 15)

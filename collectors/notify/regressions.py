@@ -11,7 +11,7 @@ from collectors import options
 from collectors.models import Recipient, Resize
 from collectors.notify import outbox, recipients
 from collectors.notify.messages import Message, Section
-from sizing.outcomes.resizes import REGRESSION_WINDOW, described
+from sizing.ledger.resizes import REGRESSION_WINDOW, described
 from sizing.workloads import POD_LEVEL
 
 

@@ -4,7 +4,7 @@ from collectors import options
 from collectors.models import Proposal
 from collectors.notify import outbox, recipients
 from collectors.notify.messages import Message, Section
-from sizing.outcomes.resizes import described
+from sizing.ledger.resizes import described
 
 
 def announce(cluster: str) -> None:

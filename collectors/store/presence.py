@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from django.db import transaction
 from django.utils import timezone
 
+from collectors.ledger import accounts, recording, tracker
 from collectors.models import Cluster, Namespace, bulk
 from collectors.models.clusters import Tombstone
 from collectors.store import changes
-from collectors.store.ledger import accounts, entries, tracker
 
 
 def rows_for(cluster: Cluster, names: Sequence[str], read_sequence: int) -> dict[str, Namespace]:
@@ -42,10 +42,10 @@ def forget(cluster: Cluster, names: Iterable[str], read_sequence: int) -> None:
 
 
 def _close_accounts(cluster: Cluster, namespace: Namespace) -> None:
-    update = entries.LedgerUpdate()
+    update = recording.LedgerUpdate()
     now = timezone.now()
     tracker.record_removals(update, dict(namespace.workload_set.values_list("key", "position_json")), now)
-    entries.write_resizes(cluster, [update])
+    recording.write_resizes(cluster, [update])
     accounts.book(cluster, {namespace.name: update.deltas}, {}, now.date())
 
 

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from django.db.models import Aggregate, Count, Exists, F, FloatField, Model, OuterRef, Q, Sum
 from django.db.models.functions import Cast, Coalesce
 
+from collectors.ledger.accounts import Outlook
 from collectors.models import Namespace, Recommendation, Workload
 from collectors.models.encoded import encode
 from collectors.models.workloads import VPA_ACTIVE
@@ -38,21 +38,6 @@ _OF_ROWS: dict[str, Aggregate] = {
     },
 }
 FIELDS = (*_OF_WORKLOADS, *_OF_ROWS)
-
-
-@dataclass
-class Outlook:
-    """What the safe patches would save, and what is held back by reason. Each amount is by resource."""
-
-    available: dict[str, float] = field(default_factory=lambda: dict.fromkeys(RESOURCES, 0))
-    held_back: dict[str, dict[str, int]] = field(default_factory=dict)
-
-    def add(self, group: Json) -> None:
-        for resource in RESOURCES:
-            self.available[resource] += group[f"{resource}_safe_saving"] or 0
-            if code := group[f"{resource}_held_back_by"]:
-                amounts = self.held_back.setdefault(code, {})
-                amounts[resource] = amounts.get(resource, 0) + round(group[f"{resource}_held_back"])
 
 
 def recount(namespaces: Sequence[Namespace]) -> dict[tuple[str, str], Outlook]:

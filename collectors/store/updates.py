@@ -12,14 +12,14 @@ from msgspec.structs import asdict
 
 from collectors.advice.snapshots import PlannedNamespace, StoredState, SyncContext, bare_snapshots, completed
 from collectors.advice.stored_state import add_last_snapshots, load_stored_state
+from collectors.ledger.recording import LedgerUpdate
+from collectors.ledger.tracker import ResizeTracker, record_removals
 from collectors.models import Cluster, Eviction, Namespace, OomKill, Workload, WorkloadChange, workload_key
 from collectors.models.encoded import encode
 from collectors.priority import yielding
 from collectors.store import activity, changes, rows
-from collectors.store.ledger.entries import LedgerUpdate
-from collectors.store.ledger.tracker import ResizeTracker, record_removals
 from sizing.advice.snapshot import OOM_WINDOW, WorkloadSnapshot
-from sizing.outcomes.tracking import Tracked
+from sizing.ledger.tracking import Tracked
 from sizing.values import Json, digest
 from sizing.vpas.namespaces import NamespaceState
 from sizing.workloads import Ref

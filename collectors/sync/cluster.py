@@ -15,14 +15,14 @@ from collectors.kube.reading import problems
 from collectors.kube.reading.lists import Progress
 from collectors.kube.reading.problems import Problem
 from collectors.kube.reading.snapshot import ClusterSnapshot
+from collectors.ledger.pools import store_pools
 from collectors.models import Cluster
-from collectors.store import identity, presence, saving
+from collectors.store import identity, presence, write
 from collectors.store.history.prune import prune
 from collectors.store.history.record import record
 from collectors.sync import status
 from collectors.sync.info import check_standby, store_cluster_info
 from collectors.sync.namespace import context_of, log_skipped, sync_namespace
-from collectors.sync.pools import store_pools
 from collectors.sync.sources import store_sources
 from collectors.usage import checkpoints, rounds
 from collectors.usage import histories as prometheus
@@ -108,7 +108,7 @@ def _store_namespaces(
                 to_write.append(state.name)
             yield planned
 
-    saving.store(cluster, planned_namespaces(), context, sequence)
+    write.store(cluster, planned_namespaces(), context, sequence)
     presence.forget(cluster, {*cluster.namespaces.values_list("name", flat=True)} - {*snapshot.namespaces}, sequence)
     return to_write
 

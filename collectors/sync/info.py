@@ -13,7 +13,7 @@ from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster, ClusterCapacity
 from collectors.models.encoded import encode
 from collectors.sync import one_off
-from sizing.pools import Node
+from sizing.ledger.pools import Node
 from sizing.values import digest
 
 PROCESS_START = timezone.now()

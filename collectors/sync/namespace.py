@@ -18,7 +18,7 @@ from collectors.kube.reading.cluster_info import ClusterInfo, standby_for
 from collectors.kube.reading.lists import Progress
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster, Job
-from collectors.store import identity, presence, saving
+from collectors.store import identity, presence, write
 from collectors.store.history.record import record
 from collectors.sync import reconcile
 from sizing.vpas.namespaces import NamespaceState
@@ -70,7 +70,7 @@ def sync_namespace(cluster: Cluster, name: str, *, retry: bool = False) -> None:
         changes = refusals.open(planned.plan)
         if context.why_no_writes or not changes or not rounds_left:
             log_skipped(context, name, changes)
-            saving.store(cluster, [planned], context, read_sequence)
+            write.store(cluster, [planned], context, read_sequence)
             record(cluster, context.now, [name])
             return
         refusals = reconcile.apply(gateway, name, changes, refusals, made, is_outdated)

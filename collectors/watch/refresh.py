@@ -12,7 +12,7 @@ from collectors.kube.gateway import ClusterError
 from collectors.kube.reading.cache import Objects
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster
-from collectors.store import identity, saving
+from collectors.store import identity, write
 from collectors.store.history.record import record
 from collectors.sync.namespace import context_of, log_skipped
 from collectors.watch.touched import Touched, narrow
@@ -36,7 +36,7 @@ def refresh(cluster: Cluster, snapshot: ClusterSnapshot, touched: Mapping[str, T
         log_skipped(context, row.name, planned.plan.changes)
         if not state.unknown.objects and (context.why_no_writes or not planned.refusals.open(planned.plan)):
             ready[row.name] = planned
-    left_out = saving.store_from_cache(cluster, ready.values(), context, sequence, listed_at=snapshot.now)
+    left_out = write.store_from_cache(cluster, ready.values(), context, sequence, listed_at=snapshot.now)
     record(cluster, context.now, list(ready))
     return (touched.keys() - ready.keys()) | left_out
 

@@ -12,8 +12,8 @@ from django.shortcuts import get_object_or_404
 from msgspec.structs import replace
 
 from collectors.actions import proposals
-from collectors.actions.errors import NotAllowed
-from collectors.actions.settings import Actor
+from collectors.actors import Actor
+from collectors.errors import NotAllowed
 from collectors.jobs import queue
 from collectors.kube.reading.problems import Problem
 from collectors.models import (
@@ -32,7 +32,7 @@ from collectors.models import (
 from collectors.notify.problems import of_recipients
 from dashboard.access import people
 from dashboard.config.grants import Grant
-from sizing.pools import Pools
+from sizing.ledger.pools import Pools
 from sizing.recommenders import Recommender
 
 _ALL = Grant("admin")

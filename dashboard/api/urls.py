@@ -1,8 +1,8 @@
 """The routes under /api/v1/."""
 
-from django.urls import path, re_path
+from django.urls import include, path, re_path
 
-from dashboard.api import clusters, evidence, files, index, objects, pools, proposals, resizes, rows, savings
+from dashboard.api import clusters, evidence, files, index, objects, proposals, reverts, rows
 
 _CLUSTER = "clusters/<str:cluster>/"
 _NAMESPACE = f"{_CLUSTER}namespaces/<str:namespace>/"
@@ -17,13 +17,12 @@ urlpatterns = [
     path(_CLUSTER, clusters.OneCluster.as_view(), name="cluster"),
     path(f"{_CLUSTER}sync/", clusters.Sync.as_view(), name="cluster-sync"),
     path(f"{_CLUSTER}recommenders/", clusters.Recommenders.as_view(), name="recommenders"),
-    path(f"{_CLUSTER}node-pools/", pools.NodePools.as_view(), name="node-pools"),
     path(f"{_CLUSTER}namespaces/", objects.Namespaces.as_view(), name="namespaces"),
     path(_NAMESPACE, objects.OneNamespace.as_view(), name="namespace"),
     path(f"{_NAMESPACE}patches/", files.Patches.as_view(), name="namespace-patches"),
     path(f"{_NAMESPACE}proposals/", proposals.Propose.as_view(), name="namespace-proposals"),
     path(f"{_NAMESPACE}report/", files.Report.as_view(), name="namespace-report"),
-    path(f"{_NAMESPACE}revert/", resizes.NamespaceRevert.as_view(), name="namespace-revert"),
+    path(f"{_NAMESPACE}revert/", reverts.NamespaceRevert.as_view(), name="namespace-revert"),
     path(f"{_NAMESPACE}workloads/", objects.Workloads.as_view(), name="workloads"),
     path(_WORKLOAD, objects.OneWorkload.as_view(), name="workload"),
     path(f"{_WORKLOAD}history/", evidence.History.as_view(), name="workload-history"),
@@ -31,13 +30,10 @@ urlpatterns = [
     path(f"{_WORKLOAD}patch/", files.Patch.as_view(), name="workload-patch"),
     path(f"{_WORKLOAD}values/", files.Values.as_view(), name="workload-values"),
     path("recommendations/", rows.Recommendations.as_view(), name="recommendations"),
-    path("resizes/", resizes.Resizes.as_view(), name="resizes"),
-    path("resizes/<int:id>/", resizes.OneResize.as_view(), name="resize"),
-    path("resizes/<int:id>/revert/", resizes.Revert.as_view(), name="resize-revert"),
-    path("resizes/<int:id>/dismiss/", resizes.Dismiss.as_view(), name="resize-dismiss"),
+    path("resizes/<int:id>/revert/", reverts.Revert.as_view(), name="resize-revert"),
     path("proposals/", proposals.Proposals.as_view(), name="proposals"),
     path("proposals/<int:id>/", proposals.OneProposal.as_view(), name="proposal"),
-    path("savings/", savings.Savings.as_view(), name="savings"),
     path("activity/", rows.ActivityLog.as_view(), name="activity"),
+    path("", include("dashboard.ledger.api")),
     re_path("", index.unknown),
 ]

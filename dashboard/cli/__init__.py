@@ -7,7 +7,7 @@ import click
 from django.core.exceptions import ImproperlyConfigured
 from django.db import InterfaceError, OperationalError
 
-from collectors.actions.errors import ActionError
+from collectors.errors import ActionError
 from collectors.kube.gateway import ClusterError
 from dashboard.cli import admin, backtest, doctor, edit, roles, savings, scan, summary, syncing
 from dashboard.config.flags import FLAGS

@@ -20,7 +20,7 @@ from dashboard.config.grants import Grant
 from dashboard.ui.dates import DEFAULT_DAYS, read_start
 
 if TYPE_CHECKING:
-    from dashboard.exports.savings.report import Report
+    from dashboard.ledger.report import Report
 
 _OPTIONS = (
     click.Option(
@@ -56,8 +56,8 @@ def savings(
     _check_clusters()
     from collectors.models import Account
     from dashboard.access.scope import Scope
-    from dashboard.exports.savings.query import SavingsFilter
-    from dashboard.exports.savings.report import report_of
+    from dashboard.ledger.filters import SavingsFilter
+    from dashboard.ledger.report import report_of
 
     given = {"since": [str(since)], "group_by": [group_by], "namespace": list(namespace), "team": list(team)}
     query = SavingsFilter(MultiValueDict(given), Account.objects.none())
@@ -114,17 +114,17 @@ def _check_clusters() -> None:
 
 
 def _output(report: "Report", form: str) -> str | bytes:
-    from dashboard.api.serializers.savings import Savings
-    from dashboard.exports.savings import files
+    from dashboard.ledger import savings_exports
+    from dashboard.ledger.serializers import Savings
 
     if form == "table":
-        return files.terminal_text(report)
+        return savings_exports.terminal_text(report)
     if form == "json":
         results = Savings(report.rows, many=True, context={"report": report}).data
         return (
             json.dumps({"count": len(results), "next": None, "previous": None, "results": results}, default=str) + "\n"
         )
-    return (files.csv_file if form == "csv" else files.markdown_file)(report).content
+    return (savings_exports.csv_file if form == "csv" else savings_exports.markdown_file)(report).content
 
 
 COMMANDS = [savings]

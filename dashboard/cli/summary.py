@@ -89,7 +89,7 @@ def _json(config: Choice, clusters: Mapping[str, ClusterFacts], selection: Selec
 
 
 def _changes(config: Choice, clusters: Mapping[str, ClusterFacts], name: str, form: str, selection: Selection) -> bytes:
-    from dashboard.exports.resizes.files import report_section
+    from dashboard.ledger.resize_exports import report_section
 
     [(cluster, facts)] = clusters.items()
     namespace = facts.namespaces[name]

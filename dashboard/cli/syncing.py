@@ -103,6 +103,7 @@ def _switch(name: str, flags: dict[str, Any], *, enabled: bool) -> None:
     _announce(config.options.sources[0])
     start(config)
     from collectors.actions import settings
+    from collectors.actors import Actor
     from collectors.sync.cluster import sync_cluster
     from collectors.sync.namespace import sync_namespace
     from collectors.sync.reconcile import describe
@@ -120,7 +121,7 @@ def _switch(name: str, flags: dict[str, Any], *, enabled: bool) -> None:
             "\n".join(f"{name}: would {describe(change)}" for change in changes) or f"{name}: no VPA would change."
         )
         return
-    result = settings.change(namespace, None, {"enabled": enabled}, settings.Actor(local_user()))
+    result = settings.change(namespace, None, {"enabled": enabled}, Actor(local_user()))
     sync_namespace(cluster, name, retry=True)
     namespace.refresh_from_db()
     click.echo(

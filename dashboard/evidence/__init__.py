@@ -6,7 +6,7 @@ from collectors.models import Workload
 from collectors.store.history import read
 from dashboard.evidence import distributions, offers, past, running
 from sizing.advice.containers import container_states
-from sizing.outcomes.resizes import Resize
+from sizing.ledger.resizes import Resize
 from sizing.values import Json
 
 

@@ -12,7 +12,7 @@ from dashboard.charts.timeline import Axis, Event, Line, Span, timeline_chart
 from dashboard.evidence.distributions import TITLES
 from dashboard.ui.wording import SETTING_NAMES, advised, amount, setting
 from sizing.advice.snapshot import WorkloadSnapshot
-from sizing.outcomes.resizes import Resize, described
+from sizing.ledger.resizes import Resize, described
 from sizing.quantities import MI, shown
 from sizing.values import RESOURCES, Resource
 from sizing.workloads import POD_LEVEL, Kill

@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 from collectors.gitops import worktree
 from collectors.gitops.values import Change, Edited, Skip
 from sizing.advice.cost import Prices
+from sizing.ledger.resizes import Size, described
 from sizing.mentions import explained
-from sizing.outcomes.positions import total
-from sizing.outcomes.resizes import Size, described
 from sizing.patches import autoscalers
 from sizing.patches.selection import Plan
 from sizing.patches.yaml_text import one_line
 from sizing.quantities import GI
-from sizing.values import NOTHING, Json, Resources
+from sizing.values import NOTHING, Json, Resources, total
 
 
 class EditReport:

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from collectors import options
 from collectors.models import Namespace, Workload
 from dashboard.exports.report import Origin, report
-from dashboard.exports.resizes.files import report_section
 from dashboard.formats.files import MARKDOWN, YAML, ZIP, File
+from dashboard.ledger.resize_exports import report_section
 from dashboard.selections import BadParameter
 from sizing import workloads
 from sizing.advice.recommended import EVERYTHING

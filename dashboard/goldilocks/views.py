@@ -11,7 +11,7 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from collectors.actions.errors import Unavailable
+from collectors.errors import Unavailable
 from collectors.models import Cluster, Namespace
 from dashboard.access.scope import scope_of
 from dashboard.config import types

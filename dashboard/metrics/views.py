@@ -11,8 +11,8 @@ from django.views.decorators.http import require_safe
 
 from collectors.models import Cluster
 from dashboard.formats import exposition
+from dashboard.ledger.metrics import of_ledger
 from dashboard.metrics import advice
-from dashboard.metrics.ledger import of_ledger
 from dashboard.metrics.notifications import of_notifications
 from dashboard.metrics.proposals import of_proposals
 from dashboard.metrics.syncs import of_syncs

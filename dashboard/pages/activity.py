@@ -15,7 +15,7 @@ from dashboard.ui.polling import live_with_activity, namespace_of
 from dashboard.ui.proposals import asked_in
 from dashboard.ui.sizes import steps
 from dashboard.ui.tables import page_of
-from sizing.outcomes.resizes import Size
+from sizing.ledger.resizes import Size
 from sizing.values import Json
 
 

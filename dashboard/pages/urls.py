@@ -6,7 +6,6 @@ from dashboard.pages import activity, health
 from dashboard.pages.advice import containers, export, workload
 from dashboard.pages.changes import policy, settings, switches
 from dashboard.pages.overview.views import overview
-from dashboard.pages.savings.views import savings
 
 _NAMESPACE = "clusters/<cluster>/namespaces/<namespace>/"
 _WORKLOAD = f"{_NAMESPACE}workloads/<kind>/<name>/"
@@ -14,7 +13,6 @@ _WORKLOAD = f"{_NAMESPACE}workloads/<kind>/<name>/"
 urlpatterns = [
     path("", overview, name="overview"),
     path("containers/", containers.everywhere, name="containers"),
-    path("savings/", savings, name="savings"),
     path("activity/", activity.everywhere, name="activity"),
     path("clusters/", health.health, name="health"),
     path("sync/", health.sync, name="sync"),
@@ -32,6 +30,6 @@ urlpatterns = [
     path(f"{_WORKLOAD}settings/", settings.settings, name="workload-settings"),
     path(f"{_WORKLOAD}policy/", policy.policy, name="workload-policy"),
     path("", include("dashboard.evidence.urls")),
-    path("", include("dashboard.pages.resizes.urls")),
+    path("", include("dashboard.ledger.urls")),
     path("", include("dashboard.pages.proposals.urls")),
 ]

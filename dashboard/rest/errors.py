@@ -10,7 +10,7 @@ from django.http import JsonResponse
 from rest_framework import exceptions
 from rest_framework.views import exception_handler
 
-from collectors.actions.errors import ActionError, Invalid
+from collectors.errors import ActionError, Invalid
 from dashboard.selections import BadParameter
 from sizing.patches.blocks import NoPatch
 from sizing.values import Json

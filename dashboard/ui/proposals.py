@@ -6,13 +6,12 @@ from functools import cached_property
 from django.conf import settings
 from django.urls import reverse
 
-from collectors.actions.settings import Actor
+from collectors.actors import Actor
 from collectors.gitops.repositories import locate
 from collectors.models import Activity, Proposal
 from collectors.models.proposals import ProposedChange
 from dashboard.ui.sizes import Step, freed_and_added, steps
-from sizing.outcomes.positions import total
-from sizing.values import Json
+from sizing.values import Json, total
 from sizing.workloads import Ref
 
 STATE_NAMES = {

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dashboard.ui.wording import cpu_and_memory
-from sizing.outcomes.resizes import Field, Size
+from sizing.ledger.resizes import Field, Size
 from sizing.quantities import shown
 from sizing.values import RESOURCE_NAMES, Resources
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from sizing.advice.assess import unchecked_remark
 from sizing.advice.containers import container_states, why_old
 from sizing.advice.presets import Note, Proposal
-from sizing.outcomes.resizes import Field
+from sizing.ledger.resizes import Field
 from sizing.patches.selection import Plan
 from sizing.patches.yaml_text import comment, fields, under
 from sizing.pods import SIDES

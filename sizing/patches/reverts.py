@@ -12,8 +12,8 @@ from sizing import nodes, quotas
 from sizing.advice import hpa
 from sizing.advice.containers import present_pod
 from sizing.advice.snapshot import WorkloadSnapshot
-from sizing.outcomes.positions import sizes_of
-from sizing.outcomes.resizes import Field, Resize, Size, described
+from sizing.ledger.requests import sizes_of
+from sizing.ledger.resizes import Field, Resize, Size, described
 from sizing.patches import managers, manifests
 from sizing.patches.blocks import NoPatch, Restoration, check_no_operator
 from sizing.patches.manifests import Patch

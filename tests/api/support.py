@@ -13,7 +13,7 @@ from collectors import options
 from collectors.advice.snapshots import SyncContext
 from collectors.kube.reading.cluster_info import ClusterInfo
 from collectors.models import Cluster, Namespace, workload_key
-from collectors.store import saving
+from collectors.store import write
 from collectors.store.updates import Read, Update
 
 SHOP = "clusters/test/namespaces/shop/"
@@ -31,7 +31,7 @@ def stored(namespace, *snapshots, cluster="test"):
             None,
             SyncContext(options.current(), ClusterInfo(), now),
         )
-    assert saving.commit(row, [update], Read(0))
+    assert write.commit(row, [update], Read(0))
 
 
 @functools.cache

@@ -6,8 +6,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from collectors.ledger import savings
+from collectors.ledger.tracker import decode_requests
 from collectors.models import Account, Resize, Workload
-from collectors.store.ledger.tracker import decode_requests
 
 
 def test_quarter_is_believable_and_adds_up_to_todays_requests(demo):

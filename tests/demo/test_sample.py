@@ -12,12 +12,12 @@ import pytest
 import urllib3
 from django.utils import timezone
 
-from collectors.actions.errors import NotAllowed
 from collectors.demo import usage
 from collectors.demo.catalogue import APPS
 from collectors.demo.gateway import sample_cluster
 from collectors.demo.prometheus import SamplePrometheus
 from collectors.demo.setup import prepare
+from collectors.errors import NotAllowed
 from collectors.kube import kinds
 from collectors.kube.gateway import Conflict, NotFound
 from collectors.models import (

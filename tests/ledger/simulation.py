@@ -12,8 +12,8 @@ from collectors.kube.reading.cache import ObjectCache
 from collectors.kube.reading.readers import reader_of
 from collectors.kube.reading.states import Contents, Coverage, namespace_state
 from sizing.advice.snapshot import WorkloadSnapshot
-from sizing.outcomes import tracking
-from sizing.outcomes.observation import Clock, Observation
+from sizing.ledger import tracking
+from sizing.ledger.observation import Clock, Observation
 from sizing.quantities import MI
 from sizing.settings.effective import Effective
 from sizing.values import total

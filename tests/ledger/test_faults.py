@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from collectors.ledger import savings
 from collectors.models import Account, Balance, Job, Resize
-from collectors.store import saving
+from collectors.store import write
 from collectors.sync import status
 from sizing.quantities import GI, MI
 from tests.fixtures import ENABLED
@@ -41,7 +41,7 @@ def test_resize_that_is_oom_killed_while_the_disk_is_full_regresses_and_is_annou
     pods = replace_pods(kube, web, [SMALL])
     kube.oom_kill(pods[0])
     with monkeypatch.context() as patch, pytest.raises(OperationalError):  # noqa: PT012
-        patch.setattr(saving, "commit", disk_is_full)
+        patch.setattr(write, "commit", disk_is_full)
         app.sync()
 
     with ahead(timedelta(seconds=70)):

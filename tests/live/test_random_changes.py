@@ -12,9 +12,9 @@ from collectors.advice.live import read_cluster
 from collectors.kube import api_server
 from collectors.kube.connect import gateway_to
 from collectors.ledger import savings
+from collectors.ledger.tracker import decode_requests
 from collectors.models import Account, Resize, Workload
 from collectors.options import Options
-from collectors.store.ledger.tracker import decode_requests
 from tests.fixtures import ENABLED
 from tests.support.client import ApiError
 from tests.support.waiting import wait_for

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from collectors.models import Notification, Recipient
 from collectors.models.encoded import encode
 from collectors.notify import outbox
-from sizing.outcomes.resizes import Evidence
+from sizing.ledger.resizes import Evidence
 from tests.savings.ledger import account, regression
 
 pytestmark = pytest.mark.storage

@@ -8,7 +8,7 @@ from collectors.models.encoded import encode
 from collectors.models.proposals import ProposedChange, Skipped
 from collectors.options import Repositories, Repository
 from dashboard.ui.diffs import MOST_LINES, files_of
-from sizing.outcomes.resizes import Size
+from sizing.ledger.resizes import Size
 from sizing.values import Resources
 from sizing.workloads import Ref
 from tests.access import conftest as access

@@ -9,8 +9,9 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from collectors.actions import settings as actions
-from collectors.actions.errors import NotAllowed
+from collectors.actors import Actor
 from collectors.demo.gateway import sample_cluster
+from collectors.errors import NotAllowed
 from collectors.kube import connect
 from collectors.kube.gateway import ClusterError
 from collectors.models import Cluster, Job
@@ -43,7 +44,7 @@ def test_a_refused_change_is_news_for_the_activity_pages(app, visit, shop):
     tokens = {url: visit(url).one(id="status").attrs["data-seen"] for url in ("/activity/", f"{shop}activity/")}
     assert [visit(url, Justright_Seen=token).status for url, token in tokens.items()] == [204, 204]
     with pytest.raises(NotAllowed):
-        actions.change(app.namespace("shop"), None, {"enabled": False}, actions.Actor("reader", may_edit=False))
+        actions.change(app.namespace("shop"), None, {"enabled": False}, Actor("reader", may_edit=False))
     assert [visit(url, Justright_Seen=token).status for url, token in tokens.items()] == [200, 200]
 
 

@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
-from dashboard.ui.pools import notes
-from sizing.pools import CONTROL_PLANE, Node, PlacedPod, PoolName, Size, pool_name, pools_of
+from dashboard.ledger.pools import notes
+from sizing.ledger.pools import CONTROL_PLANE, Node, PlacedPod, PoolName, Size, pool_name, pools_of
 
 WORKERS = PoolName("workers", "agentpool")
 

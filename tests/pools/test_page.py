@@ -4,8 +4,8 @@ import pytest
 
 from collectors.models import Cluster, ClusterCapacity
 from collectors.models.encoded import encode
-from dashboard.pages.savings.pools import MOST_POOLS
-from sizing.pools import Node, PlacedPod, PoolName, Pools, Size, pools_of
+from dashboard.ledger.pools import MOST_POOLS
+from sizing.ledger.pools import Node, PlacedPod, PoolName, Pools, Size, pools_of
 from sizing.quantities import GI
 from tests.pages.browsing import Page
 

@@ -4,7 +4,7 @@ import yaml
 from msgspec.structs import replace
 
 from collectors.actions import proposals
-from collectors.actions.settings import Actor
+from collectors.actors import Actor
 from collectors.models import Activity, Proposal
 from collectors.options import ClusterConfig
 from sizing.patches.selection import Selection

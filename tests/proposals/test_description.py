@@ -9,7 +9,7 @@ from collectors.gitops.values import Edited
 from collectors.models import Namespace, Proposal
 from collectors.models.proposals import ProposedChange, Skipped
 from sizing.advice.snapshot import FromPrometheus, Observed
-from sizing.outcomes.resizes import Size
+from sizing.ledger.resizes import Size
 from sizing.patches.selection import ALL
 from sizing.quantities import MI
 from sizing.recommenders import Recommender

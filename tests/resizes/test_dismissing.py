@@ -3,7 +3,7 @@
 import pytest
 
 from collectors.models import Activity, Resize
-from collectors.store import saving
+from collectors.store import write
 from tests.resizes.rollouts import SMALL, roll_out
 
 pytestmark = pytest.mark.storage
@@ -38,7 +38,7 @@ def test_it_lifts_the_hold_is_logged_once_and_writes_nothing_to_the_cluster(app,
 
 
 def test_a_sync_that_began_earlier_does_not_undo_it(app, kube, api, web, regression, monkeypatch):
-    commit = saving.commit
+    commit = write.commit
 
     def after_a_dismissal(*arguments):
         monkeypatch.undo()
@@ -47,7 +47,7 @@ def test_a_sync_that_began_earlier_does_not_undo_it(app, kube, api, web, regress
 
     # The sync that sees the revert rewrites the regression's row.
     kube.patch(web, {"spec": {"template": web["spec"]["template"]}})
-    monkeypatch.setattr(saving, "commit", after_a_dismissal)
+    monkeypatch.setattr(write, "commit", after_a_dismissal)
     app.sync()
 
     assert Resize.objects.get(pk=regression.pk).details.dismissed_at

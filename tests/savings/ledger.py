@@ -7,8 +7,8 @@ from django.utils import timezone
 from collectors.models import Account, Balance, Cluster, Resize, workload_key
 from collectors.models.encoded import encode
 from dashboard.ui.dates import days_ago
-from sizing.outcomes import resizes
-from sizing.outcomes.deltas import CAUSES
+from sizing.ledger import resizes
+from sizing.ledger.deltas import CAUSES
 from sizing.quantities import GI
 from sizing.values import RESOURCES, Resources
 from sizing.workloads import Ref

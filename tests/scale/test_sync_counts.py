@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from collectors.actions import refused
 from collectors.kube import api_server
 from collectors.models import Recommendation
-from collectors.store import saving
+from collectors.store import write
 from collectors.sync.namespace import sync_namespace
 from tests.fixtures import ENABLED
 
@@ -84,7 +84,7 @@ def test_small_pages_and_batches_lose_nothing_and_ask_for_each_page_once(shops, 
     shops.add(["shop", "cart", "mail"], 2)
     shops.recommend_anew()
     monkeypatch.setattr(api_server, "PAGE_SIZE", 2)
-    monkeypatch.setattr(saving, "BATCH", 2)
+    monkeypatch.setattr(write, "BATCH", 2)
 
     requests, _ = shops.cost(lambda: app.sync(deep=False))
 

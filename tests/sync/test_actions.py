@@ -5,7 +5,8 @@ import shlex
 import pytest
 
 from collectors.actions import settings as actions
-from collectors.actions.errors import Conflicting, Invalid, NotAllowed, Unavailable
+from collectors.actors import Actor
+from collectors.errors import Conflicting, Invalid, NotAllowed, Unavailable
 from collectors.models import Activity
 from tests.fixtures import ENABLED
 
@@ -119,7 +120,7 @@ def test_read_only_gives_kubectl_commands_that_do_the_same(app, kube, shop):
 
 
 def test_disruptive_change_takes_the_right_to_disrupt(kube, shop):
-    editor = actions.Actor("editor", may_disrupt=False)
+    editor = Actor("editor", may_disrupt=False)
     actions.change(shop, None, {"strategy": "Auto"}, editor)
     with pytest.raises(NotAllowed, match="restart or resize"):
         actions.change(shop, None, {"enabled": True}, editor)
@@ -127,7 +128,7 @@ def test_disruptive_change_takes_the_right_to_disrupt(kube, shop):
 
 
 def test_namespace_is_judged_on_its_next_workload_too(app, kube, shop):
-    editor = actions.Actor("editor", may_disrupt=False)
+    editor = Actor("editor", may_disrupt=False)
     actions.change(shop, None, {"enabled": True}, editor)
     actions.change(shop, app.workload("shop", "web").ref, {"strategy": "Recommend"}, editor)
     with pytest.raises(NotAllowed, match="restart or resize"):
@@ -136,7 +137,7 @@ def test_namespace_is_judged_on_its_next_workload_too(app, kube, shop):
 
 def test_editor_is_not_held_up_by_a_change_that_is_pending_anyway(kube, shop):
     kube.label("Namespace", "shop", ENABLED | {"justright/strategy": "Auto"})
-    result = actions.change(shop, None, {"exclude_containers": "proxy"}, actions.Actor("editor", may_disrupt=False))
+    result = actions.change(shop, None, {"exclude_containers": "proxy"}, Actor("editor", may_disrupt=False))
     assert result.after == {"exclude_containers": ("proxy",)}
 
 

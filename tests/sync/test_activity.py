@@ -3,6 +3,7 @@
 import pytest
 
 from collectors.actions import settings as actions
+from collectors.actors import Actor
 from collectors.models import Activity
 from collectors.store import activity
 from sizing.workloads import SettingsMetadata
@@ -38,7 +39,7 @@ def test_change_is_not_news_because_the_next_one_is_on_its_way(app, shop, monkey
 
 
 def test_same_change_again_is_news_only_to_a_read_that_began_after_the_action(app, kube, shop):
-    actions.change(shop, None, {"enabled": False}, actions.Actor("tester"))
+    actions.change(shop, None, {"enabled": False}, Actor("tester"))
     setting_change = activity.SettingChange("shop", None, SettingsMetadata(ENABLED), SettingsMetadata({KEY: "false"}))
     activity.seen(shop.cluster, [setting_change], app.cluster.last_read_sequence)
     assert len(log()) == 1

@@ -2,7 +2,7 @@
 
 import pytest
 
-from collectors.actions.errors import Conflicting
+from collectors.errors import Conflicting
 from tests.fixtures import ENABLED
 
 SYSTEM = "config-management-system"

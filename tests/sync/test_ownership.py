@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from collectors.actions.errors import Conflicting
+from collectors.errors import Conflicting
 from tests.fixtures import ENABLED
 from tests.support.workloads import container
 

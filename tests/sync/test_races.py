@@ -8,6 +8,7 @@ from django.db import connection
 from django.utils import timezone
 
 from collectors.actions import settings as actions
+from collectors.actors import Actor
 from collectors.jobs import queue
 from collectors.models import Activity, Cluster, Job, Namespace
 from collectors.store import presence
@@ -109,7 +110,7 @@ def test_vpa_that_is_rightly_made_twice_is_no_finding(app, kube, web, proxy, mea
             proxy.rewrite = None
             with closing(connection):
                 app.change("shop", enabled=False)
-                actions.change(app.namespace("shop"), None, {"enabled": True}, actions.Actor("tester"))
+                actions.change(app.namespace("shop"), None, {"enabled": True}, Actor("tester"))
         return body
 
     kube.deployment("shop", "cart")

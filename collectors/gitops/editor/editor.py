@@ -17,8 +17,8 @@ from collectors.gitops.editor.suggesting import CandidateEdit, Format, Suggester
 from collectors.gitops.editor.tasks import Task
 from collectors.gitops.values import Change, Skip
 from sizing.advice.presets import Proposal
+from sizing.ledger.resizes import FIELDS, Size
 from sizing.mentions import Mention
-from sizing.outcomes.resizes import FIELDS, Size
 from sizing.patches.blocks import unset_by
 
 MOST_CANDIDATES = 12

@@ -8,7 +8,7 @@ from collectors.gitops.editor.errors import SkipWorkload
 from collectors.gitops.editor.objects import OVERRIDES, Key, Pointer, at, is_same, list_at, map_at, text_at
 from sizing.advice.hpa import Offer
 from sizing.advice.presets import Proposal
-from sizing.outcomes.resizes import FIELDS, Field, Size, described
+from sizing.ledger.resizes import FIELDS, Field, Size, described
 from sizing.patches import autoscalers
 from sizing.patches.blocks import sections, unset_by
 from sizing.patches.manifests import OVERRIDABLE, override_key

@@ -10,7 +10,7 @@ from collectors.models import Proposal, Usage, UsageHistory, workload_key
 from collectors.models.proposals import ProposedChange
 from sizing.advice.assess import Assessment, Row, unchecked_remark
 from sizing.advice.containers import why_old
-from sizing.outcomes.resizes import FIELDS, Field, described
+from sizing.ledger.resizes import FIELDS, Field, described
 from sizing.patches import autoscalers
 from sizing.patches.blocks import NO_RULES
 from sizing.patches.markdown import code, table, text

@@ -9,12 +9,12 @@ from collectors.models import Namespace, Proposal, Resize
 from collectors.models.proposals import Sizes, Skipped
 from sizing.advice.assess import Assessment
 from sizing.advice.snapshot import WorkloadSnapshot
-from sizing.outcomes import positions
-from sizing.outcomes.resizes import FIELDS, Size
+from sizing.ledger import requests
+from sizing.ledger.resizes import FIELDS, Size
 from sizing.patches import managers, reverts
 from sizing.patches.blocks import NoPatch, check_advice
 from sizing.patches.selection import Plan, Selection, plans
-from sizing.values import Resources, Value
+from sizing.values import Resources, Value, total
 from sizing.workloads import POD_LEVEL, Ref
 
 
@@ -104,7 +104,7 @@ def _advised(namespace: str, plan: Plan, assessment: Assessment) -> Intent:
     if savings:
         # What a container without a patch of its own saves, it saves through the pod's request.
         patched = {proposal.container for proposal in plan.proposals}
-        savings[POD_LEVEL] = positions.total([saving for name, saving in savings.items() if name not in patched])
+        savings[POD_LEVEL] = total([saving for name, saving in savings.items() if name not in patched])
     return Intent(
         Wanted(namespace, workload, plan.proposals, plan.retargets), plan.snapshot, sizes, savings, assessment
     )
@@ -115,14 +115,14 @@ def _reverted(namespace: str, snapshot: WorkloadSnapshot, rows: Sequence[Resize]
     # The HPA's target goes back too if a proposal changed it together with the requests.
     retarget = all(row.proposal and row.proposal.selection.hpa == "retarget" for row in rows)
     workload, revert = snapshot.workload, reverts.revert(snapshot, namespace, details, retarget=retarget)
-    today, sizes, savings = positions.sizes_of(workload), {}, {}
+    today, sizes, savings = requests.sizes_of(workload), {}, {}
     for one in revert.restorations:
         earlier = Size(one.requests, one.limits)
         fields = [field for field in FIELDS if earlier[field] is not None or field in one.unset]
         sizes[one.container] = today[one.container].taking(fields, earlier)
         if workload.replicas is not None and not workload.ref.is_batch:
-            change = [_requests(today[one.container]), positions.scaled(_requests(sizes[one.container]), -1)]
-            savings[one.container] = positions.scaled(positions.total(change), workload.replicas)
+            change = _requests(today[one.container]) - _requests(sizes[one.container])
+            savings[one.container] = change * workload.replicas
     # That a tool would undo a patch is no concern of a change in Git.
     cautions = (c for c in revert.cautions if not workload.manager or c != managers.warning(workload.manager))
     evidence = (evidence.message for resize in details for evidence in resize.evidence)

@@ -9,9 +9,9 @@ from collectors import options
 from collectors.gitops.proposing import intents, requests, rollouts, upkeep
 from collectors.jobs import queue
 from collectors.jobs.registry import Group, JobKind, Run, register
+from collectors.ledger.maintenance import LEDGER_KEPT
 from collectors.models import Cluster, Namespace, Proposal
 from collectors.models.proposals import HAS_OPEN_PULL_REQUEST
-from collectors.store.history.prune import LEDGER_KEPT
 from sizing.patches.selection import ALL
 
 CHECKS_AN_INTERVAL = 10  # a token may make 5,000 requests to GitHub an hour

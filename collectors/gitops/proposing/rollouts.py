@@ -10,7 +10,7 @@ from collectors.jobs import queue
 from collectors.models import Proposal, Resize, Workload, workload_key
 from collectors.models.encoded import encode
 from collectors.models.proposals import ProposedChange
-from sizing.outcomes.positions import sizes_of
+from sizing.ledger.requests import sizes_of
 from sizing.values import listed
 
 Progress = Literal["running", "not_applied", "no_pod", "overtaken"]

@@ -16,11 +16,11 @@ from collectors.kube.reading.objects import ApiObject, Controller, Named
 from collectors.kube.reading.pods import PodSummary
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from sizing import quantities
+from sizing.ledger.pools import Node, Size, pool_name
 from sizing.limit_ranges import NO_LIMIT_RANGE
 from sizing.nodes import Capacity, Daemon, NodeGroup, Resizing
 from sizing.placement import HOST_NAME, Taint
 from sizing.pods import Pod
-from sizing.pools import Node, Size, pool_name
 from sizing.quantities import MI
 from sizing.values import RESOURCES, Json, Resources
 

@@ -7,8 +7,8 @@ from collectors.kube.reading.owners import OwnerTree
 from collectors.kube.reading.pods import PodSummary
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.priority import yielding
+from sizing.ledger.pools import PlacedPod, Size
 from sizing.pods import Pod
-from sizing.pools import PlacedPod, Size
 from sizing.workloads import Ref
 
 # What the patch saves in one pod, in millicores and bytes, by container.

@@ -10,29 +10,25 @@ from typing import Any
 
 from django.db.models import Exists, Min, Model, OuterRef, QuerySet
 
+from collectors.ledger import maintenance
 from collectors.models import (
     Activity,
-    Balance,
     Cluster,
     DailyTotal,
     Eviction,
     HistoryPoint,
     OomKill,
     Recommendation,
-    Resize,
-    Workload,
     WorkloadChange,
 )
 from collectors.models.history import Pruned
 from collectors.store.history.record import day_of
 from sizing.advice.snapshot import OOM_WINDOW
-from sizing.outcomes.resizes import REGRESSION_WINDOW
 
 DAY, WEEK = timedelta(days=1), timedelta(weeks=1)
 # From each age on, a container keeps one point for each such span.
 TIERS = ((timedelta(days=7), DAY), (timedelta(days=90), WEEK))
 KEPT = timedelta(days=366)
-LEDGER_KEPT = 3 * KEPT
 MAX_ACTIVITY = 100_000
 BATCH = 2000
 _SIZES = ("cpu_request", "cpu_limit", "memory_request", "memory_limit")
@@ -64,20 +60,10 @@ def prune(cluster: Cluster, now: datetime) -> None:
     activity = Activity.objects.filter(cluster=cluster).values_list("pk", flat=True)
     _delete(Activity, activity.filter(at__lt=horizon))
     _delete(Activity, activity[MAX_ACTIVITY:])
-    _prune_ledger(cluster, now)
+    maintenance.prune(cluster, now)
     cluster.tombstones.filter(at__lt=now - DAY).delete()
     done = Pruned(cluster=cluster, day=today)
     Pruned.objects.bulk_create([done], update_conflicts=True, unique_fields=["cluster"], update_fields=["day"])
-
-
-def _prune_ledger(cluster: Cluster, now: datetime) -> None:
-    resizes, horizon = Resize.objects.filter(cluster=cluster), now - LEDGER_KEPT
-    # No sync looks at the regressions of a workload that is gone.
-    orphans = resizes.filter(is_active=True).exclude(Exists(Workload.objects.filter(key=OuterRef("workload_key"))))
-    orphans.filter(regressed_at__lt=now - REGRESSION_WINDOW).update(is_active=False)
-    _delete(Resize, resizes.filter(at__lt=horizon, is_active=False).values_list("pk", flat=True))
-    balances = Balance.objects.filter(account__cluster=cluster, day__lt=horizon.date())
-    _delete(Balance, balances.values_list("pk", flat=True))
 
 
 def _start(day: date, span: timedelta) -> datetime:

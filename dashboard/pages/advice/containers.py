@@ -11,10 +11,10 @@ from django.views.decorators.http import require_safe
 from collectors.models import Recommendation
 from dashboard.access.scope import Scope, scope_of
 from dashboard.filters import BY_URGENCY, RecommendationFilter
+from dashboard.ledger.resize_views import regressions
 from dashboard.pages.advice.lines import has_advised_proxy, line_of
 from dashboard.pages.changes.switches import switch_of
 from dashboard.pages.proposals.showing import of_namespace
-from dashboard.pages.resizes.listing import regressions
 from dashboard.pages.trend import trend
 from dashboard.ui.answers import wants_table
 from dashboard.ui.holds import held_back_in

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_safe
 from dashboard import evidence
 from dashboard.access.scope import scope_of
 from dashboard.exports.stored import workload_plan
+from dashboard.ledger.resize_views import of_workload
 from dashboard.pages.advice.comparison import comparison_of
 from dashboard.pages.advice.export import ABOUT, export_panel
 from dashboard.pages.advice.figures import Figures
@@ -18,7 +19,6 @@ from dashboard.pages.advice.lines import Line, line_of
 from dashboard.pages.changes.editor import page_context
 from dashboard.pages.changes.in_force import in_force
 from dashboard.pages.changes.targets import Target
-from dashboard.pages.resizes.listing import of_workload
 from dashboard.ui.answers import overlay
 from dashboard.ui.polling import live
 from dashboard.ui.wording import amount

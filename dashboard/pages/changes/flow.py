@@ -11,9 +11,9 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from collectors.actions import settings as actions
-from collectors.actions.errors import ActionError
 from collectors.actions.settings import Preview
 from collectors.actions.versions import Precondition
+from collectors.errors import ActionError
 from dashboard.access.scope import scope_of
 from dashboard.pages.changes.previews import Summary, outlook_of, summary_of
 from dashboard.pages.changes.targets import Target, refusals_in

@@ -6,7 +6,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_http_methods
 
-from collectors.actions.errors import Invalid
+from collectors.errors import Invalid
 from collectors.store import activity
 from dashboard.access.scope import scope_of
 from dashboard.pages.changes.editor import editor, lock, reloaded, saved

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from collectors.actions.errors import Invalid
+from collectors.errors import Invalid
 from collectors.models import Namespace
 from dashboard.access.scope import Scope, scope_of
 from dashboard.pages.changes.flow import Outcome, carry_out

@@ -10,10 +10,10 @@ from django.views.decorators.http import require_safe
 from collectors.models import Namespace
 from collectors.store.totals import FIELDS
 from dashboard.access.scope import Scope, scope_of
+from dashboard.ledger.resize_views import regressions
 from dashboard.pages.changes.switches import switch_of
 from dashboard.pages.overview.highlights import at_risk, highlights, safe_savings
 from dashboard.pages.proposals.showing import stalled
-from dashboard.pages.resizes.listing import regressions
 from dashboard.pages.trend import trend
 from dashboard.ui.answers import wants_table
 from dashboard.ui.counts import counts_of

@@ -7,12 +7,12 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from collectors.actions import proposals
-from collectors.actions.errors import ActionError
+from collectors.errors import ActionError
+from collectors.ledger.regressions import needing_attention
 from collectors.models import Proposal
 from dashboard.access.scope import scope_of
 from dashboard.selections import BadParameter, selection_in
 from dashboard.ui.answers import overlay
-from dashboard.ui.resizes import needing_attention
 
 
 @require_POST

@@ -1,1 +1,0 @@
-"""Writing the ledger, in the transaction that stores the advice."""

@@ -1,1 +1,0 @@
-"""The savings report, which the page, the API and the command line share."""

@@ -1,0 +1,1 @@
+"""Resizes, savings and node pools: their pages, API, downloads and metrics."""
