@@ -3,7 +3,7 @@
 from collectors.advice.handover import recommenders_of
 from collectors.models import Namespace, Recommendation, Workload
 from collectors.models.encoded import encode
-from sizing.advice.assess import Assessment, Row, assess
+from sizing.advice.assess import Assessment, Row, assess, unchecked_remark
 from sizing.advice.containers import ContainerState
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.advice.verdicts import VERDICTS
@@ -51,6 +51,7 @@ def recommendation_values(
     """By column. Making a model of each would take as long as working out the advice."""
     ref, vpa, assessment = snapshot.workload.ref, snapshot.vpa, assessment or assess(snapshot)
     manager, rows = snapshot.workload.manager, []
+    unchecked = unchecked_remark(snapshot) if snapshot.unchecked and assessment.changes.proposals else None
     for row in assessment.rows:
         container, findings = row.container, assessment.findings + row.findings
         rank = VERDICTS.index(row.verdict) if row.verdict else len(VERDICTS)
@@ -82,6 +83,8 @@ def recommendation_values(
                 "source": container.source,
                 "state": container.state,
                 "reason": row.reason or None,
+                "is_old": bool(container.why_old),
+                "unchecked": unchecked if container.state == "ready" else None,
                 "verdict": row.verdict,
                 "urgency": 0 if any(finding.code in TROUBLES for finding in findings) else rank + 1,
                 "confidence": container.confidence,

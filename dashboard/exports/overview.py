@@ -8,8 +8,6 @@ import click
 
 from collectors.models import Recommendation
 from dashboard.ui.wording import advised, amount, counted, cpu_and_memory, finding_name, money, total
-from sizing.advice.assess import UNCHECKED
-from sizing.advice.containers import OLD_ADVICE
 from sizing.advice.cost import Prices
 from sizing.advice.hold_names import hold_name
 from sizing.patches.yaml_text import one_line
@@ -107,7 +105,7 @@ def _remarks(rows: Sequence[Recommendation]) -> Iterator[str]:
     )
     for reason, count in Counter(row.reason for row in measurable if row.state != "ready").most_common(3):
         yield f"{count:,} without: {reason}"
-    if old := [row for row in rows if (row.reason or "").startswith(OLD_ADVICE)]:
+    if old := [row for row in rows if row.is_old]:
         names = ", ".join(_name(row, several=False) for row in old[:MOST]) + ", and more" * (len(old) > MOST)
         yield f"Check these first, since their samples have stopped and their advice is old: {names}."
     held: dict[str, Counter[str]] = {}
@@ -116,8 +114,8 @@ def _remarks(rows: Sequence[Recommendation]) -> Iterator[str]:
             held.setdefault(code, Counter())[resource] += round(getattr(row, f"{resource}_held_back"))
     if reasons := [f"{cpu_and_memory(Resources(n['cpu'], n['memory']))} ({hold_name(c)})" for c, n in held.items()]:
         yield f"Safety rules hold back {'; '.join(reasons)}."
-    if unchecked := next((row.reason for row in rows if UNCHECKED in (row.reason or "")), None):
-        yield unchecked[unchecked.index(UNCHECKED) :]
+    if unchecked := next((row.unchecked for row in rows if row.unchecked), None):
+        yield unchecked
     yield "A request with an arrow is one that the recommended patch changes."
     yield "--format markdown gives every change with its evidence, and json or csv every container."
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from sizing.advice.assess import Assessment, Row, unchecked_remark
-from sizing.advice.containers import why_old
+from sizing.advice.containers import old_advice_remark
 from sizing.patches import autoscalers, managers, manifests
 from sizing.patches.blocks import NO_RULES, NoPatch
 from sizing.patches.markdown import code, table, text
@@ -166,7 +166,7 @@ def _evidence(plan: Plan, assessment: Assessment, namespace: str) -> Iterator[st
         yield f"- It belongs to the team {code(workload.team)}."
     if snapshot.unchecked:
         yield f"- {text(unchecked_remark(snapshot))}"
-    if old := why_old(row.container for row in assessment.rows):
+    if old := old_advice_remark(row.container for row in assessment.rows):
         yield f"- {text(old)}"
     yield from (f"- {code(finding.code)}: {text(finding.message)}" for finding in assessment.findings)
     for row, proposal in ((row, row.proposal) for row in assessment.rows if row.proposal):

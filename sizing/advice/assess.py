@@ -13,8 +13,6 @@ from sizing.advice.verdicts import Verdict, verdict, worst
 from sizing.quantities import shown
 from sizing.values import NOTHING, RESOURCE_NAMES, RESOURCES, Finding, Resource, Resources, Value, listed
 
-UNCHECKED = "This advice was not checked against"
-
 
 class Row(Value, frozen=True):
     container: ContainerState
@@ -81,7 +79,7 @@ def assess(snapshot: WorkloadSnapshot, preset: Preset = "recommended", scope: Sc
 def unchecked_remark(snapshot: WorkloadSnapshot) -> str:
     if not snapshot.unchecked:
         return ""
-    return f"{UNCHECKED} {listed(snapshot.unchecked)}, which Justright could not list."
+    return f"This advice was not checked against {listed(snapshot.unchecked)}, which Justright could not list."
 
 
 def _remarks(snapshot: WorkloadSnapshot, states: Sequence[ContainerState], changes: Changes) -> Iterator[str]:

@@ -15,7 +15,6 @@ from sizing.workloads import Container, PodSet, Role, Workload
 
 State = Literal["ready", "waiting", "no_pods", "unsupported", "no_vpa", "off"]
 Source = Literal["vpa", "prometheus"]
-OLD_ADVICE = "This advice is old"
 NO_RECOMMENDATION = Recommendation(NOTHING)
 
 _UNLABELLED = (
@@ -80,9 +79,13 @@ def _first(preferred: Resources, fallback: Resources) -> Resources:
     )
 
 
-def why_old(states: Iterable[ContainerState]) -> str:
+def old_advice_remark(states: Iterable[ContainerState]) -> str:
     """A sentence if any container's advice rests on samples that have stopped coming."""
-    return next((state.reason for state in states if state.why_old), "")
+    return next((_old_advice(state.why_old) for state in states if state.why_old), "")
+
+
+def _old_advice(why_old: str) -> str:
+    return f"This advice is old: {why_old}." if why_old else ""
 
 
 def present_pod(snapshot: WorkloadSnapshot) -> Pod:
@@ -149,7 +152,7 @@ def _with_vpa(snapshot: WorkloadSnapshot, vpa: Vpa, state: ContainerState) -> Co
     why_old = why_unmeasured or _no_sample_since(snapshot.stale_since)
     return replace(
         state,
-        reason=f"{OLD_ADVICE}: {why_old}." if why_old else vpa.conditions.get(YOUNG, ""),
+        reason=_old_advice(why_old) or vpa.conditions.get(YOUNG, ""),
         floored=floored,
         confidence=snapshot.sampled.get(state.name) or confidence_of(inferred_days),
         source="vpa",
@@ -206,7 +209,7 @@ def _from_prometheus(
     return replace(
         state,
         state="ready",
-        reason=f"{OLD_ADVICE}: {why_old}." if why_old else "",
+        reason=_old_advice(why_old),
         advice=advice,
         floored=tuple(r for r in RESOURCES if prometheus.recommender.is_floor(r, advice.target[r], 1)),
         confidence=observed.confidence,

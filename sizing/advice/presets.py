@@ -47,6 +47,10 @@ class Note(Value, frozen=True):
     message: str
     code: HoldCode | None = None
     release: str = ""  # a sentence on what would end the hold
+    # A hold's message in its two parts, so that a page can give one cause for both resources.
+    effect: str = ""
+    because: str = ""
+    stays: bool = False  # the request does not change at all
 
 
 class Proposal(Value, frozen=True):

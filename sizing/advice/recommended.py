@@ -12,7 +12,7 @@ from sizing.advice.containers import ContainerState, present_pod
 from sizing.advice.drafts import MIN_DECREASE, Draft, Fractions, pod_with, to_write
 from sizing.advice.pod_rules import PodRule, pod_rules
 from sizing.advice.presets import Note, Preset, Proposal
-from sizing.advice.rules import RULES, Ceiling, Floor, Hold, Request, needed_limit
+from sizing.advice.rules import RULES, Ceiling, Floor, Hold, Reason, Request, needed_limit
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.advice.verdicts import verdict
 from sizing.pods import Pod
@@ -250,17 +250,19 @@ def _for_the_pod(snapshot: WorkloadSnapshot, before: Pod, after: Pod) -> tuple[P
 
 def _notes(draft: Draft, request: int, limit: int | None) -> Iterator[Note]:
     inputs = draft.inputs
-    resource, name = inputs.resource, RESOURCE_NAMES[inputs.resource]
+    resource = inputs.resource
+    name = RESOURCE_NAMES[resource]
+
+    def held(effect: str, reason: Reason, *, stays: bool = False) -> Note:
+        message = f"{effect}, because {reason.because}."
+        return Note(resource, message, reason.code, reason.release, effect, reason.because, stays)
+
     if request != inputs.wanted:
+        stays = request == inputs.present
         instead = f"becomes {shown(resource, request)} instead of {shown(resource, inputs.wanted)}"
-        for reason in draft.reasons:
-            message = (
-                f"The {name} request {'stays' if request == inputs.present else instead}, because {reason.because}."
-            )
-            yield Note(resource, message, reason.code, reason.release)
-    for reason in draft.limit_reasons:
-        message = f"The {name} limit does not get the whole OOM bump, because {reason.because}."
-        yield Note(resource, message, reason.code, reason.release)
+        outcome = "stays" if stays else instead
+        yield from (held(f"The {name} request {outcome}", reason, stays=stays) for reason in draft.reasons)
+    yield from (held(f"The {name} limit does not get the whole OOM bump", reason) for reason in draft.limit_reasons)
     if limit and inputs.limit and limit > inputs.limit:
         why = "after an OOM kill" if (draft.limit or 0) > inputs.limit else "to stay at or above the request"
         yield Note(resource, f"The {name} limit rises from {shown(resource, inputs.limit)} {why}.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sizing.advice.assess import unchecked_remark
-from sizing.advice.containers import container_states, why_old
+from sizing.advice.containers import container_states, old_advice_remark
 from sizing.advice.presets import Note, Proposal
 from sizing.ledger.resizes import Field
 from sizing.patches.selection import Plan
@@ -109,7 +109,7 @@ def heading(plan: Plan, namespace: str) -> str:
     preset, snapshot = plan.selection.preset, plan.snapshot
     title = f"The {preset} resources for {snapshot.workload.ref} in {namespace}, from Justright."
     caution = unchecked_remark(snapshot) if preset == "recommended" else NO_RULES
-    return comment(title, *filter(None, [caution, why_old(container_states(snapshot))]))
+    return comment(title, *filter(None, [caution, old_advice_remark(container_states(snapshot))]))
 
 
 def remarks(plan: Plan) -> str:

@@ -9,7 +9,7 @@ from collectors.gitops.proposing.intents import Intent
 from collectors.models import Proposal, Usage, UsageHistory, workload_key
 from collectors.models.proposals import ProposedChange
 from sizing.advice.assess import Assessment, Row, unchecked_remark
-from sizing.advice.containers import why_old
+from sizing.advice.containers import old_advice_remark
 from sizing.ledger.resizes import FIELDS, Field, described
 from sizing.patches import autoscalers
 from sizing.patches.blocks import NO_RULES
@@ -127,7 +127,7 @@ def _remarks(intent: Intent) -> Iterator[str]:
     yield from intent.remarks
     yield from map(autoscalers.described, intent.wanted.retargets)
     if intent.assessment:
-        old = why_old(row.container for row in intent.assessment.rows)
+        old = old_advice_remark(row.container for row in intent.assessment.rows)
         yield from filter(None, [unchecked_remark(intent.snapshot), old])
 
 

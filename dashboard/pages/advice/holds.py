@@ -12,8 +12,6 @@ from sizing.advice.recommended import Scope
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.values import RESOURCES, Resource, Resources
 
-_BECAUSE = ", because "
-
 
 @dataclass(frozen=True)
 class Hold:
@@ -53,17 +51,17 @@ def holds_of(notes: Sequence[Note], amounts: Mapping[Resource, float | None]) ->
 
 def _joined(notes: Sequence[Note]) -> str:
     """A cause that holds both resources is said once."""
-    effects = [note.message.partition(_BECAUSE)[0] for note in notes]
-    if len(notes) != 2 or _cause(notes[0]) != _cause(notes[1]):
+    first, last = notes[0], notes[-1]
+    if len(notes) != 2 or _cause(first) != _cause(last):
         return " ".join(note.message for note in notes)
-    both = f"{effects[0]}, and t{effects[1][1:]}"
-    if effects == ["The CPU request stays", "The memory request stays"]:
+    both = f"{first.effect}, and t{last.effect[1:]}"
+    if first.stays and last.stays:
         both = "The CPU and memory requests stay"
-    return f"{both}{_BECAUSE}{_cause(notes[0])}"
+    return f"{both}, because {_cause(first)}"
 
 
 def _cause(note: Note) -> str:
-    return note.message.partition(_BECAUSE)[2] or note.message
+    return f"{note.because}." if note.because else note.message
 
 
 def gain_if_burstable(snapshot: WorkloadSnapshot, scope: Scope, assessment: Assessment) -> Gain | None:

@@ -12,8 +12,6 @@ from collectors.models import Recommendation
 from dashboard.pages.advice.figures import Figures, Tag, figures_of
 from dashboard.pages.advice.holds import Hold, holds_of
 from dashboard.ui.wording import amount, finding_name, finding_tone, tool_name
-from sizing.advice.assess import UNCHECKED
-from sizing.advice.containers import OLD_ADVICE
 from sizing.advice.hold_names import hold_name
 from sizing.advice.mesh import PROXIES
 from sizing.values import RESOURCE_NAMES, RESOURCES
@@ -61,9 +59,9 @@ def line_of(row: Recommendation, cluster: str) -> Line:
     findings = {finding.code: finding.message for finding in reversed(row.findings)}
     tags = [Tag(finding_name(code), text, f"badge {finding_tone(code)}") for code, text in reversed(findings.items())]
     tags += _limit_tags(row)
-    if row.state == "ready" and row.reason and row.reason.startswith(OLD_ADVICE):
+    if row.is_old and row.reason:
         tags.append(Tag("Old advice", row.reason, "badge warning"))
-    elif row.state == "ready" and row.reason and UNCHECKED in row.reason:
+    elif row.unchecked and row.reason:
         tags.append(Tag("Not fully checked", row.reason, "badge warning"))
     elif row.state == "ready" and row.reason and "pod" not in (row.cpu_origin, row.memory_origin):
         tags.append(Tag("Note", row.reason, "badge plain"))
