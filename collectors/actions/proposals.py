@@ -7,10 +7,13 @@ the request or its refusal.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from django.db import transaction
+from django.utils import timezone
+
 from collectors import options
 from collectors.actors import Actor
 from collectors.errors import ActionError, Conflicting, Gone, Invalid, Unavailable
-from collectors.gitops.proposing import intents, requests
+from collectors.gitops.proposing import requests
 from collectors.gitops.proposing.requests import Asked
 from collectors.jobs import queue
 from collectors.kube.gateway import ClusterError
@@ -27,36 +30,48 @@ def propose(namespace: Namespace, selection: Selection, actor: Actor, *, push: b
             selection.check_workloads([row.ref for row in namespace.workload_set.defer("snapshot_json")])
         except InvalidValue as error:
             raise Invalid({"workload": str(error)}) from None
-        return requests.request(namespace, asked, intents.of_selection(namespace, selection))
+        return requests.request(namespace, asked)
 
 
 def propose_revert(resizes: Sequence[Resize], actor: Actor, *, push: bool = True) -> list[Proposal]:
-    """Takes back resizes of one namespace. With `push`, they join those of an open revert."""
+    """Takes back resizes of one namespace in Git, whatever the cluster has. With `push`, they join an open revert."""
     if not resizes:
         actor.check_may_edit()
         raise Conflicting("No regression here needs attention.")
-    cluster, name = resizes[0].cluster, resizes[0].namespace
+    cluster = resizes[0].cluster
     asked = Asked(actor.name, push, reverts=[resize.pk for resize in resizes])
-    with _checked(cluster, name, asked, actor):
-        namespace = _namespace(cluster, name)
-        found = intents.of_resizes(namespace, resizes)
-        if not found.wanted:
-            raise Conflicting(" ".join(skipped.cause for skipped in found.skipped))
-        return requests.request(namespace, asked, found)
+    with _checked(cluster, resizes[0].namespace, asked, actor):
+        return requests.request(_namespace(cluster, resizes[0].namespace), asked)
 
 
-def open_pull_request(proposal: Proposal, actor: Actor) -> Proposal:
-    """Asks for the same again, in the same repository, and pushes it. The answer may be another proposal."""
-    asked = Asked(actor.name, True, proposal.selection, proposal.reverts)
-    with _checked(proposal.cluster, proposal.namespace, asked, actor):
+def revert_regressions(namespace: Namespace, actor: Actor, *, push: bool = True) -> list[Proposal]:
+    """Includes those that were mended in the cluster, since Git may still have the values that regressed."""
+    rows = Resize.objects.filter(cluster=namespace.cluster, namespace=namespace.name, regressed_at__isnull=False)
+    recent = [row for row in rows.filter(is_active=True) if row.details.is_recent_regression(timezone.now())]
+    return propose_revert([row for row in recent if not _was_repeated(row)], actor, push=push)
+
+
+def open_pull_request(proposal: Proposal, actor: Actor, confirmed: str) -> Proposal:
+    """Pushes the proposal's diff. `confirmed` is its confirmation, as the person saw it. The answer may be another."""
+    seen = None if proposal.is_revert else proposal.fingerprint
+    asked = Asked(actor.name, True, proposal.selection, proposal.reverts, seen)
+    with _checked(proposal.cluster, proposal.namespace, asked, actor), transaction.atomic():
         if obstacle := requests.why_no_push(proposal.repository):
             raise Conflicting(obstacle)
         namespace = _namespace(proposal.cluster, proposal.namespace)
-        return requests.request(namespace, asked, intents.of_proposal(namespace, proposal), only=proposal.repository)[0]
+        requests.lock(namespace)
+        if proposal.number or confirmed != requests.confirmation(proposal, requests.joined_by(proposal)):
+            raise Conflicting(
+                "The diff, or the pull request that it goes into, has changed since you saw it. Look at it again."
+            )
+        return requests.request(namespace, asked, only=proposal.repository)[0]
 
 
-def can_push(proposal: Proposal) -> bool:
-    return requests.why_no_push(proposal.repository) is None
+def ask_again(proposal: Proposal, actor: Actor) -> list[Proposal]:
+    """Repeats the last request. Advice stops at the diff, since it may differ by now and replace someone's changes."""
+    asked = Asked(actor.name, proposal.is_revert and proposal.push, proposal.selection, proposal.reverts)
+    with _checked(proposal.cluster, proposal.namespace, asked, actor):
+        return requests.request(_namespace(proposal.cluster, proposal.namespace), asked, only=proposal.repository)
 
 
 def refresh(cluster: Cluster) -> None:
@@ -86,3 +101,9 @@ def _namespace(cluster: Cluster, name: str) -> Namespace:
     if namespace := cluster.namespaces.filter(name=name).first():
         return namespace
     raise Gone(f"The namespace {name} no longer exists.")
+
+
+def _was_repeated(resize: Resize) -> bool:
+    """Whether someone has set the same values again since, which is then a resize of its own."""
+    later = Resize.objects.filter(workload_key=resize.workload_key, container=resize.container, pk__gt=resize.pk)
+    return any(row.details.after == resize.details.after for row in later)

@@ -42,17 +42,23 @@ def remotes_of(listed: Repositories) -> Remotes:
     return Remotes(partial(repositories.allows_charts, listed), clone)
 
 
-def fault_of(repository: Repository) -> str | None:
+def fault_of(repository: Repository, *, pushes: bool = True) -> str | None:
     """Why proposals to this repository would fail, if they would. It writes nothing."""
     try:
-        if repository.forge and not forge_of(repository).may_push():
+        forge = forge_of(repository) if repository.forge and pushes else None
+        if forge and not forge.may_push():
             return f"The token may not push to {repository.url}, or that repository is archived."
         with git.opened(remote_of(repository)) as local:
             refs = local.refs(f"refs/heads/{repository.branch}")
+        if repository.branch and f"refs/heads/{repository.branch}" not in refs.commits:
+            return f"{repository.url} has no branch {repository.branch}."
+        if not (repository.branch or refs.default):
+            return f"{repository.url} has no default branch."
+        if forge:
+            # A token's right to pull requests is apart from its right to push.
+            forge.find("justright")
     except (CannotEdit, ForgeError) as error:
         return str(error)
-    if f"refs/heads/{repository.branch}" not in refs.commits and (repository.branch or not refs.default):
-        return f"{repository.url} has no {f'branch {repository.branch}' if repository.branch else 'default branch'}."
     return None
 
 

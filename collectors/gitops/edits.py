@@ -1,6 +1,7 @@
 """Editing a checkout, and proving each edit by rendering. It needs no database and no cluster."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,13 +14,14 @@ from collectors.gitops.editor.editor import Editor
 from collectors.gitops.editor.environments import Environments
 from collectors.gitops.editor.finding import Finder
 from collectors.gitops.editor.formats import FORMATS
+from collectors.gitops.editor.reading import InGit, read_workload
 from collectors.gitops.editor.remotes import Remotes
 from collectors.gitops.editor.rendering import Renderer
 from collectors.gitops.editor.sharing import Sharing
 from collectors.gitops.editor.tasks import Planner
 from collectors.gitops.editor.tools import Tools
 from collectors.gitops.masking import masked_diff
-from collectors.gitops.values import CannotEdit, Deployment, Edited, Fleet, GitLocation, Wanted
+from collectors.gitops.values import CannotEdit, Deployment, Edited, Fleet, GitLocation, Skip, Wanted
 from collectors.scratch import scratch_folder
 
 SECONDS = 600
@@ -42,14 +44,32 @@ def edit(
     wanted = [workload for workload in wanted if workload.proposals]
     if not wanted:
         return Edited()
-    choices = by_hand or ByHand()
+    with _renderer(folder, remotes, by_hand) as renderer:
+        return _edit(renderer, wanted, fleet, by_hand or ByHand())
+
+
+def read(folder: Path, workloads: Sequence[Wanted], remotes: Remotes) -> list[InGit | Skip]:
+    """Returns each workload as the folder has it, in the same order. Proposals play no part. Raises CannotEdit."""
+    with _renderer(folder, remotes, None) as renderer:
+        environments = _environments(renderer, Fleet(), workloads)
+        finder = Finder(environments, Sharing(environments), None, ())
+        return [read_workload(environments, finder, wanted) for wanted in workloads]
+
+
+@contextmanager
+def _renderer(folder: Path, remotes: Remotes, by_hand: ByHand | None) -> Iterator[Renderer]:
     with scratch_folder() as scratch:
-        checkout = Checkout(folder, Path(scratch, "checkout"), choices.is_left_out)
-        tools = Tools(checkout.root.parent, SECONDS, quote_errors=by_hand is not None)
+        checkout = Checkout(folder, Path(scratch, "checkout"), (by_hand or ByHand()).is_left_out)
         try:
-            return _edit(Renderer(checkout, tools, remotes), wanted, fleet, choices)
+            yield Renderer(checkout, Tools(checkout.root.parent, SECONDS, quote_errors=by_hand is not None), remotes)
         finally:
             objects.forget()
+
+
+def _environments(renderer: Renderer, fleet: Fleet, all_wanted: Sequence[Wanted]) -> Environments:
+    environments = Environments(renderer, [format.discover for format in FORMATS], DEPLOYERS)
+    deployments.bind(environments, _known(fleet, all_wanted))
+    return environments
 
 
 def _edit(renderer: Renderer, all_wanted: Sequence[Wanted], fleet: Fleet, choices: ByHand) -> Edited:
@@ -59,9 +79,7 @@ def _edit(renderer: Renderer, all_wanted: Sequence[Wanted], fleet: Fleet, choice
     if path:
         all_wanted = [replace(wanted, source=GitLocation("", path)) for wanted in all_wanted]
 
-    environments = Environments(renderer, [format.discover for format in FORMATS], DEPLOYERS)
-    deployments.bind(environments, _known(fleet, all_wanted))
-
+    environments = _environments(renderer, fleet, all_wanted)
     sharing = Sharing(environments)
     planner = Planner(environments, Finder(environments, sharing, path, values), sharing)
     tasks = planner.tasks(all_wanted)

@@ -5,6 +5,7 @@ content can set off: no hooks, filters, submodules or templates. A token reaches
 """
 
 import base64
+import hashlib
 import os
 import re
 import signal
@@ -26,6 +27,8 @@ SECONDS = 300  # for one command
 LARGEST_DOWNLOAD, LARGEST_CHECKOUT, MOST_FILES = 256 * MI, 512 * MI, 100_000
 AUTHOR, EMAIL = "Justright", "justright@localhost"
 _LARGEST_OUTPUT = 64 * MI
+_DEPTHS = (16, 256, 4096)
+_SEAL = "Justright-Seal: "
 _CONFIG = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
@@ -47,7 +50,9 @@ _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
 _KEPT_VARIABLES = ("GIT_SSH", "GIT_SSL", "GIT_PROXY", "GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_ASKPASS")
 _REVISION = re.compile(r"(?![-+])[^\x00-\x20\x7f~^:?*\[\\]{1,255}")
 _TRANSIENT = re.compile(
-    r"stale info|could not resolve|failed to connect|connection (refused|reset)|timed out|error: (429|5\d\d)", re.I
+    r"stale info|cannot lock ref|could not resolve|failed to connect|connection (refused|reset|closed)|timed out"
+    r"|empty reply|(recv|send) failure|hung up unexpectedly|early EOF|error: (429|5\d\d)",
+    re.IGNORECASE,
 )
 
 
@@ -70,6 +75,11 @@ class Remote(NamedTuple):
 class Refs(NamedTuple):
     default: str | None  # the default branch; None in an empty repository
     commits: dict[str, str]  # by full name
+
+
+class Branch(NamedTuple):
+    fork: str  # the last commit that it has in common with its base
+    head: str
 
 
 def clone(url: str, revision: str, into: Path) -> None:
@@ -151,23 +161,52 @@ class Git:
         self._run("read-tree", parent)
         self._run("update-index", "-z", "--index-info", given=os.fsencode("".join(entries)))
         tree = self._run("write-tree").strip()
-        text = f"{message}\n\n{_seal(owner, tree, parent)}\n"
+        text = f"{message}\n\n{_SEAL}{_seal(owner, message, self.change_id(parent, tree))}\n"
         return self._run("commit-tree", "-p", parent, tree, given=text.encode()).strip()
 
-    def is_own(self, commit: str, owner: str) -> bool:
-        """Whether it was made here, and not amended or rebased. This needs no record, which a crash could lose."""
-        head, _, message = self._run("cat-file", "commit", commit).partition("\n\n")
-        made = re.match(rf"tree (\w+)\nparent (\w+)\nauthor {AUTHOR} <{EMAIL}> .*\ncommitter {AUTHOR} <{EMAIL}> ", head)
-        return made is not None and _seal(owner, made[1], made[2]) in message
+    def branch(self, revision: str, base: str) -> Branch:
+        """Fetches as much history of both as it takes to find where the branch forked."""
+        for depth in _DEPTHS:
+            head = self.fetch(revision, depth=depth)
+            tip = self.fetch(base, depth=depth)
+            with suppress(GitError):
+                fork = self._run("merge-base", head, tip).strip()
+                if not self._is_cut_off_after(fork, head, tip):
+                    return Branch(fork, head)
+        raise GitError(f"{quoted(revision)} has nothing in common with the last {_DEPTHS[-1]:,} commits of its base.")
 
-    def is_same_change(self, one: str, other: str) -> bool:
-        """Whether two commits change the same lines amid the same neighbours. Each needs its parent."""
-        patches = (self._run("diff-tree", "-p", "--no-ext-diff", "--no-textconv", f"{c}^", c) for c in (one, other))
-        return len({re.sub(r"(?m)^(index |@@ ).*", "", patch) for patch in patches}) == 1
+    def is_own(self, branch: Branch, owner: str) -> bool:
+        """Whether it holds one commit from this owner and no other change. Updating it from its base is no change.
 
-    def applies_to(self, commit: str, base: str) -> bool:
-        """Whether the commit's change still fits another base."""
-        patch = self._run("diff-tree", "-p", "--no-ext-diff", "--no-textconv", f"{commit}^", commit)
+        This needs no record, which a crash could lose.
+        """
+        commits = self._run("rev-list", "--no-merges", f"{branch.fork}..{branch.head}").split()
+        if len(commits) != 1:
+            return False
+        headers, _, text = self._run("cat-file", "commit", commits[0]).partition("\n\n")
+        message, _, seal = text.strip().rpartition(_SEAL)
+        change = self.change_id(branch.fork, branch.head)
+        if seal == _seal(owner, message, change):
+            return True
+        # Branches that were pushed before the seal covered the change have one over the tree and the parent.
+        made = re.match(rf"tree (\w+)\nparent (\w+)\nauthor .*\ncommitter {AUTHOR} <{EMAIL}> ", headers)
+        return bool(made and seal == digest((owner, made[1], made[2])) and change == self.change_id(made[2], made[1]))
+
+    def parents(self, commit: str) -> list[str]:
+        headers = self._run("cat-file", "commit", commit).partition("\n\n")[0]
+        return re.findall(r"(?m)^parent (\w+)$", headers)
+
+    def change_id(self, start: str, end: str) -> str:
+        """Is the same for two changes that remove and add the same lines in the same files."""
+        patch = re.sub(r"(?m)^(index |@@ ).*", "", self._patch(start, end, "--unified=0"))
+        return hashlib.sha256(os.fsencode(patch)).hexdigest()
+
+    def changed_files(self, start: str, end: str) -> set[str]:
+        return set(filter(None, self._run("diff-tree", "-r", "--name-only", "-z", start, end).split("\0")))
+
+    def applies_to(self, branch: Branch, base: str) -> bool:
+        """Whether the branch's change still fits another commit of its base."""
+        patch = self._patch(branch.fork, branch.head)
         self._run("read-tree", base)
         with suppress(GitError):
             self._run("apply", "--cached", "--check", "--whitespace=nowarn", given=os.fsencode(patch))
@@ -179,6 +218,16 @@ class Git:
         ref = f"refs/heads/{branch}"
         lease = f"--force-with-lease={ref}:{replacing or ''}"
         self._run("push", "--quiet", "--no-verify", lease, "--", self._remote.url, f"{commit}:{ref}")
+
+    def _patch(self, start: str, end: str, *flags: str) -> str:
+        return self._run("diff-tree", "-p", "--no-ext-diff", "--no-textconv", *flags, start, end)
+
+    def _is_cut_off_after(self, fork: str, *tips: str) -> bool:
+        """Whether history that was not fetched could hold a later commit in common."""
+        shallow = self._folder / "shallow"
+        ends = set(shallow.read_text().split()) if shallow.exists() else set()
+        time_of_fork = self._run("rev-list", "--timestamp", "--max-count=1", fork).split()[0]
+        return not ends.isdisjoint(self._run("rev-list", f"--max-age={time_of_fork}", *tips, f"^{fork}").split())
 
     def _files(self, commit: str) -> dict[str, tuple[str, int]]:
         """The mode and the size of each file."""
@@ -248,8 +297,8 @@ class Git:
         return "".join(filter(str.isprintable, " ".join(" ".join(lines).split())))[:600]
 
 
-def _seal(owner: str, tree: str, parent: str) -> str:
-    return f"Justright-Seal: {digest((owner, tree, parent))}"
+def _seal(owner: str, message: str, change_id: str) -> str:
+    return digest((owner, os.fsencode(message).split(), change_id))
 
 
 def _environment(remote: Remote, login: str | None) -> dict[str, str]:

@@ -102,6 +102,7 @@ class Skip(Value, frozen=True):
     code: SkipCode
     cause: str  # for anyone who may see the namespace
     mentions: tuple[Mention, ...] = ()
+    is_unchecked: bool = False  # it is left only because another user of its files can't be rendered
 
 
 class Edited(Value, frozen=True):

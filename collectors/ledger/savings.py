@@ -119,7 +119,7 @@ def by_account(accounts: QuerySet[Account], resizes: QuerySet[Resize], since: da
 def _proposed() -> dict[tuple[str, ...], Amount]:
     """By cluster, namespace and team. A reader gets only the entries of the accounts that they may see."""
     sums = defaultdict[tuple[str, ...], Amount](Amount)
-    pulls = Proposal.objects.filter(HAS_OPEN_PULL_REQUEST).select_related("cluster")
+    pulls = Proposal.objects.filter(HAS_OPEN_PULL_REQUEST, is_revert=False).select_related("cluster")
     for proposal in pulls.only("cluster__name", "namespace", "changes_json"):
         for change in proposal.changes:
             if saving := change.saving:

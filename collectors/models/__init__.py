@@ -8,7 +8,7 @@ from collectors.models.learning import Learning, Round
 from collectors.models.ledger import Account, Balance, Resize
 from collectors.models.notifications import Notification, Recipient
 from collectors.models.prometheus import PrometheusStatus, UsageHistory
-from collectors.models.proposals import Proposal
+from collectors.models.proposals import Proposal, RepositoryStatus
 from collectors.models.workloads import Recommendation, Workload, workload_key
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "Proposal",
     "Recipient",
     "Recommendation",
+    "RepositoryStatus",
     "Resize",
     "Round",
     "Usage",

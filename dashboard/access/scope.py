@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from collectors.actions import proposals
 from collectors.actors import Actor
 from collectors.errors import NotAllowed
+from collectors.gitops.proposing.problems import WITHOUT_NAMES, of_repositories
 from collectors.jobs import queue
 from collectors.kube.reading.problems import Problem
 from collectors.models import (
@@ -101,10 +102,10 @@ class Scope:
 
     def problems(self, cluster: Cluster) -> list[Problem]:
         if self._sees_whole_cluster(cluster):
-            return [*cluster.problems, *self._notification_problems]
+            return [*cluster.problems, *self._notification_problems, *self._repository_problems]
         general = {code: Problem(code, text, "Ask whoever runs Justright.") for code, text in _GENERIC_MESSAGES.items()}  # type: ignore[arg-type]
         own = dict.fromkeys(general.get(problem.code, problem) for problem in cluster.problems)
-        return [*own, *self._notification_problems]
+        return [*own, *self._notification_problems, *self._repository_problems]
 
     def prometheus(self, cluster: Cluster) -> PrometheusStatus | None:
         is_shown = cluster.name in settings.JUSTRIGHT.prometheus and self._sees_whole_cluster(cluster)
@@ -175,6 +176,12 @@ class Scope:
         if self.sees_all or not problems:
             return problems
         return [Problem("notification_failed", "Some notifications can't be sent.", "Ask whoever runs Justright.")]
+
+    @cached_property
+    def _repository_problems(self) -> list[Problem]:
+        """A repository's address may be that of any team."""
+        problems = of_repositories()
+        return [WITHOUT_NAMES] if problems and not self.sees_all else problems
 
     @cached_property
     def _clusters_by_grant(self) -> list[tuple[Grant, list[int]]]:

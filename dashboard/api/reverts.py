@@ -6,7 +6,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from collectors.actions import proposals
-from collectors.ledger.regressions import needing_attention
 from dashboard.api.proposals import BODY_ERRORS, body_of
 from dashboard.api.serializers.proposals import Proposal, RevertRequest
 from dashboard.formats.files import YAML
@@ -60,11 +59,10 @@ class NamespaceRevert(Route):
         {202: Proposal(many=True)},
         BODY_ERRORS,
         request=RevertRequest,
-        summary="Open pull requests that revert the regressions that need attention",
+        summary="Open pull requests that revert the regressions that Git still has",
     )
     def post(self, request: Request, cluster: str, namespace: str) -> Response:
         row = self.scope.namespace(cluster, namespace)
         push = body_of(request, RevertRequest)["push"]
-        regressed = needing_attention(self.scope.resizes()).filter(cluster=row.cluster, namespace=row.name)
-        made = proposals.propose_revert(list(regressed), self.scope.actor(row), push=push)
+        made = proposals.revert_regressions(row, self.scope.actor(row), push=push)
         return Response(Proposal(made, many=True).data, status=202)

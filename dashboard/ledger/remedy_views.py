@@ -24,6 +24,7 @@ from sizing.values import Json
 def revert(request: HttpRequest, id: int) -> HttpResponse:
     resize = scope_of(request).resize(id)
     context: Json = {"title": f"Revert {resize.namespace} / {resize.workload}", "is_stale": resize.cluster.stale}
+    context |= _offer(scope_of(request).actor_for(resize), reverse("resize-propose-revert", args=[resize.pk]))
     try:
         one = reverts.of_resize(resize)
     except NoPatch as refusal:
@@ -32,7 +33,6 @@ def revert(request: HttpRequest, id: int) -> HttpResponse:
         "patch": reverts.patch_file(one, resize.cluster).content,
         "patch_url": reverse("api:resize-revert", args=[resize.pk]),
     }
-    context |= _offer(scope_of(request).actor_for(resize), reverse("resize-propose-revert", args=[resize.pk]))
     return overlay(request, "resizes/revert.html", context)
 
 

@@ -12,7 +12,7 @@ from dashboard.ui.wording import ago
 from sizing.values import Value
 
 # These leave the advice as it is, so only the health page tells of them.
-_QUIET = ("webhook_missing", "webhook_reviews_updates", "notification_failed")
+_QUIET = ("webhook_missing", "webhook_reviews_updates", "notification_failed", "repository_unavailable")
 
 
 class Notice(Value, frozen=True):

@@ -23,7 +23,13 @@ STATE_NAMES = {
     "empty": "No change",
     "failed": "Failed",
 }
-_TONES = {"open": "info", "merged": "success", "failed": "error"}
+_TONES = {"open": "info", "failed": "error"}
+_SETBACKS = {
+    "regressed": "regressed",
+    "reverted": "reverted",
+    "reverted_in_git": "reverted in Git",
+    "overtaken": "other values",
+}
 
 
 def may_propose(actor: Actor) -> bool:
@@ -66,26 +72,45 @@ class Summary:
 
     @property
     def state(self) -> str:
-        if self.row.stalled_at:
-            return "Merged but not running"
-        return "Running" if self.row.running else STATE_NAMES[self.row.state]
+        return self._badge[0]
 
     @property
     def tone(self) -> str:
-        return "warning" if self.row.stalled_at else _TONES.get(self.row.state, "plain")
+        return self._badge[1]
+
+    @cached_property
+    def _badge(self) -> tuple[str, str]:
+        row = self.row
+        if row.state == Proposal.State.MERGED:
+            return _badge_after_merge(row)
+        if row.state == Proposal.State.OPEN and row.warning:
+            return "Open, no longer advised", "error"
+        if row.state == Proposal.State.OPEN and row.not_done:
+            return "Open, not updated", "warning"
+        return STATE_NAMES[row.state], _TONES.get(row.state, "plain")
 
     @property
-    def has_open_pull_request(self) -> bool:
-        return self.row.number is not None and self.row.ended_at is None
+    def remark(self) -> str | None:
+        """What a list says beside the state."""
+        row = self.row
+        return None if row.state == Proposal.State.READY else row.warning or row.not_done or row.reason
 
     @property
     def project(self) -> str:
         return _project(self.row.repository)
 
     @cached_property
-    def changes(self) -> list[tuple[ProposedChange, list[Step], str]]:
-        """Each with its steps, and its workload's page."""
-        return [(one, steps(one.before, one.after), self._page_of(one.workload)) for one in self.row.changes]
+    def changes(self) -> list[tuple[ProposedChange, list[Step], str, str | None]]:
+        """Each with its steps, its workload's page, and what went wrong with it after the merge."""
+        return [
+            (
+                change,
+                steps(change.before, change.after),
+                self._page_of(change.workload),
+                _SETBACKS.get(change.outcome or ""),
+            )
+            for change in self.row.changes
+        ]
 
     @property
     def workloads(self) -> int:
@@ -93,7 +118,21 @@ class Summary:
 
     @property
     def freed_and_added(self) -> tuple[str, str]:
-        return freed_and_added(total([change.saving for change in self.row.changes if change.saving]))
+        return freed_and_added(total([change.saving for change in self.row.standing_changes if change.saving]))
 
     def _page_of(self, ref: Ref) -> str:
         return reverse("workload", args=(self.row.cluster.name, self.row.namespace, ref.slug, ref.name))
+
+
+def _badge_after_merge(row: Proposal) -> tuple[str, str]:
+    outcomes = {change.outcome for change in row.changes}
+    reverted = outcomes & {"reverted", "reverted_in_git"}
+    if "regressed" in outcomes:
+        return "Regressed", "error"
+    if row.stalled_at:
+        return "Merged but not running", "warning"
+    if reverted:
+        return "Reverted" if outcomes == reverted else "Partly reverted", "warning"
+    if row.running:
+        return "Running", "success"
+    return "Merged", "info" if outcomes & {None, "not_applied", "no_pod"} else "plain"

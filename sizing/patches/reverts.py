@@ -49,11 +49,8 @@ def file_name(ref: Ref) -> str:
     return manifests.file_name(ref, ".revert.yaml")
 
 
-def revert(snapshot: WorkloadSnapshot, namespace: str, resizes: Sequence[Resize], *, retarget: bool = False) -> Revert:
-    """Takes the resizes of one workload, the newest first. Raises NoPatch.
-
-    With `retarget`, it also gives the targets at which the HPAs go on scaling at the same usage. The patch lacks them.
-    """
+def revert(snapshot: WorkloadSnapshot, namespace: str, resizes: Sequence[Resize]) -> Revert:
+    """Takes the resizes of one workload, the newest first. Raises NoPatch."""
     workload = snapshot.workload
     today = sizes_of(workload)
     sizes = dict(today)
@@ -62,12 +59,40 @@ def revert(snapshot: WorkloadSnapshot, namespace: str, resizes: Sequence[Resize]
         # A later resize may answer for this one too, and its revert has then taken back both.
         if size is None or size == today[resize.container] or size.taking(fields, resize.reverts_to) != size:
             sizes[resize.container] = _undone(workload, size, resize)
+    return revert_to(sizes, snapshot, namespace, resizes)
+
+
+def without_resizes(sizes: Mapping[str, Size], resizes: Sequence[Resize]) -> dict[str, Size]:
+    """Gives back each value that is still as a resize set it, and leaves the others. Takes the newest first."""
+    earlier = dict(sizes)
+    for resize in resizes:
+        if size := earlier.get(resize.container):
+            fields = resize.after.differences(resize.reverts_to)
+            still_set = [field for field in fields if size[field] == resize.after[field]]
+            earlier[resize.container] = size.taking(still_set, resize.reverts_to)
+    return earlier
+
+
+def revert_to(
+    sizes: Mapping[str, Size],
+    snapshot: WorkloadSnapshot,
+    namespace: str,
+    resizes: Sequence[Resize],
+    *,
+    retarget: bool = False,
+) -> Revert:
+    """Raises NoPatch.
+
+    With `retarget`, it also gives the targets at which the HPAs go on scaling at the same usage. The patch lacks them.
+    """
+    workload = snapshot.workload
+    today = sizes_of(workload)
     changed = {name: size for name, size in sizes.items() if size != today[name]}
     if not changed:
         raise NoPatch("There is nothing to revert: the template has the earlier values.")
     restorations = tuple(_restoration(name, size, today[name].differences(size)) for name, size in changed.items())
     check_no_operator(workload, restorations)
-    reverted = replace(snapshot, workload=_with_sizes(workload, changed))
+    reverted = replace(snapshot, workload=with_sizes(workload, changed))
     for resource in RESOURCES:
         if any(r == resource for name, size in changed.items() for _, r in today[name].differences(size)):
             _check_valid(snapshot, reverted, resource, restorations)
@@ -110,7 +135,7 @@ def _restoration(container: str, size: Size, fields: Sequence[Field]) -> Restora
     return Restoration(container, "main", written.requests, written.limits, unset=unset, is_cleared=is_cleared)
 
 
-def _with_sizes(workload: Workload, sizes: Mapping[str, Size]) -> Workload:
+def with_sizes(workload: Workload, sizes: Mapping[str, Size]) -> Workload:
     containers = tuple(
         replace(c, requests=sizes[c.name].requests, limits=sizes[c.name].limits) if c.name in sizes else c
         for c in workload.containers

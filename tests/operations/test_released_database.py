@@ -93,6 +93,10 @@ def test_api_gives_all_that_the_release_gave_and_every_page_opens(released, clie
     written = datetime.fromisoformat(released["clusters/test/"]["last_sync"])
     monkeypatch.setattr(timezone, "now", lambda: written)
 
+    if "savings/" in released:
+        # 049139b counted its open revert against what is proposed.
+        released["savings/"]["results"][0]["proposed"] = {"cpu_millicores": 0, "memory_bytes": 0, "monthly": 0.0}
+
     for path, old in released.items():
         assert as_released(client.get(f"/api/v1/{path}").json(), old) == old, path
 

@@ -87,12 +87,12 @@ def test_every_state_says_what_happened_and_offers_the_next_step(app, shop, list
     ended = OPENED | {"ended_at": timezone.now()}
     for values, sentence, offered in (
         ({"state": "failed", "reason": "No <login>."}, "The diff could not be made. No <login>.", ["Try again"]),
-        ({"state": "failed", "push": True}, "No pull request was opened.", ["Try again"]),
+        ({"state": "failed", "push": True}, "No pull request was opened.", ["Refresh the diff", "Try again"]),
         ({"state": "empty", "changes_json": "[]", "diff": ""}, "The causes are listed below.", ["Try again"]),
         (ended | {"state": "closed"}, "until the advice moves by a fifth", ["Propose it again"]),
         (ended | {"state": "merged", "running": False}, "does not run the new values yet", []),
         (ended | {"state": "merged", "running": True}, "Merged, and running.", []),
-        (OPENED | {"state": "open", "is_amended": True}, "Someone else has pushed", []),
+        (OPENED | {"state": "open", "not_done": "No <login>."}, "was not carried out. No <login>.", ["Try again"]),
         ({"state": "ready"}, "replaces its changes", ["Refresh the diff", "Update pull request #7"]),
     ):
         page = visit(f"/proposals/{stored(app, **values).pk}/")

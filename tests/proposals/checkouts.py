@@ -56,10 +56,13 @@ class Checkout:
 
     def change(self, branch, name, old, new, **options):
         self.switch(branch)
+        self.change_here(name, old, new)
+        return self.push(branch, **options)
+
+    def change_here(self, name, old, new):
         text = (self.folder / name).read_text()
         assert old in text
         self.write({name: text.replace(old, new)})
-        return self.push(branch, **options)
 
     def read(self, branch, name):
         self.switch(branch)

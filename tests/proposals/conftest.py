@@ -6,8 +6,10 @@ from tests.access.conftest import as_user, secured
 from tests.api.conftest import api
 from tests.notify.conftest import inbox
 from tests.proposals.checkouts import Checkout, bare
+from tests.proposals.deploy import Deploy
 from tests.proposals.mocks import GitHub
 from tests.proposals.shop import Shop
+from tests.support.gitea import Gitea
 from tests.support.programs import find
 
 __all__ = ["api", "as_user", "inbox", "secured"]
@@ -45,3 +47,21 @@ def forge(request, shop, origin, checkout, monkeypatch):
     shop.list_repository(origin, **mock.entry)
     yield mock
     mock.close()
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    with Gitea() as server:
+        yield server
+
+
+@pytest.fixture
+def deploy(gitea, shop, tmp_path):
+    """The shop's repository on a real Gitea."""
+    made = Deploy(gitea, tmp_path / "checkout")
+    (tmp_path / "token").write_text(f"{gitea.token}\n")
+    made.entry = {"forge": "gitea", "token_file": "token"}
+    shop.list_repository(made.url, **made.entry)
+    yield made
+    made.relay.shutdown()
+    made.relay.server_close()

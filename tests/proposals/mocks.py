@@ -56,13 +56,18 @@ class Mock:
 
     def add(self, branch, base="main", *, fork=False, **fields):
         pull = {"number": len(self.pulls) + 1, "branch": branch, "base": base, "fork": fork, "state": "open"}
-        self.pulls.append(pull | {"ended": None, "labels": [], "reviewers": []} | fields)
+        self.pulls.append(
+            pull | {"created": timestamp(), "ended": None, "labels": [], "reviewers": [], "comments": []} | fields
+        )
         return self.pulls[-1]
 
     def end(self, number, state):
         pull = self.pulls[number - 1]
         if state == "merged":
-            self._git("update-ref", f"refs/heads/{pull['base']}", self.head(pull))
+            # A fast-forward, after which the forge keeps the head under a ref of its own.
+            pull["base_sha"] = self._git("rev-parse", f"refs/heads/{pull['base']}")
+            for ref in (f"refs/heads/{pull['base']}", f"refs/pull/{number}/head"):
+                self._git("update-ref", ref, self.head(pull))
         pull.update(sha=self.head(pull), state=state, ended=timestamp())
 
     def head(self, pull):
@@ -80,6 +85,9 @@ class Mock:
 
     def _open(self, branch):
         return [pull for pull in self.pulls if pull["state"] == "open" and pull["branch"] == branch]
+
+    def _listed(self, branch, state):
+        return [pull for pull in self.pulls[::-1] if pull["branch"] == branch] if state == "all" else self._open(branch)
 
     def _page(self, pulls, query):
         page = int(query.get("page", 1))
@@ -101,10 +109,12 @@ class GitHub(Mock):
             "number": pull["number"],
             "html_url": f"https://github.example.com/platform/deploy/pull/{pull['number']}",
             "state": "open" if pull["state"] == "open" else "closed",
+            "created_at": pull["created"],
             "closed_at": pull["ended"],
             "merged_at": pull["ended"] if pull["state"] == "merged" else None,
             "head": {"ref": pull["branch"], "sha": self.head(pull), "repo": {"id": 2 if pull["fork"] else 1}},
-            "base": {"ref": pull["base"], "sha": "0" * 40, "repo": {"id": 1}},
+            "base": {"ref": pull["base"], "sha": pull.get("base_sha", "0" * 40), "repo": {"id": 1}},
+            "merge_commit_sha": self.head(pull) if pull["state"] == "merged" else "f" * 40,
         }
 
     def answer(self, method, path, query, body):
@@ -116,7 +126,7 @@ class GitHub(Mock):
             case "GET", "":
                 return 200, {"id": 1, "archived": False, "permissions": {"admin": False, "push": True, "pull": True}}
             case "GET", "/pulls":
-                return self._page(self._open(query["head"].removeprefix("platform:")), query)
+                return self._page(self._listed(query["head"].removeprefix("platform:"), query["state"]), query)
             case "POST", "/pulls" if any(not one["fork"] for one in self._open(body["head"])):
                 error = {"resource": "PullRequest", "code": "custom", "message": "A pull request already exists."}
                 return 422, {"message": "Validation Failed", "errors": [error]}
@@ -124,9 +134,12 @@ class GitHub(Mock):
                 texts = {"title": body["title"], "description": body["body"], "draft": body["draft"]}
                 return 201, self.shown(self.add(body["head"], body["base"], **texts))
             case "PATCH", "/pulls/N":
-                pull["description"] = body["body"]
+                pull["description"] = body.get("body", pull.get("description"))
                 if body.get("state") == "closed":
                     self.end(pull["number"], "closed")
+            case "POST", "/issues/N/comments":
+                pull["comments"].append(body["body"])
+                return 201, {"id": 1, "body": body["body"]}
             case "POST", "/issues/N/labels":
                 pull["labels"] += body["labels"]
                 return 200, [{"name": name} for name in pull["labels"]]
@@ -160,18 +173,21 @@ class GitLab(Mock):
             "source_project_id": 2 if pull["fork"] else 1,
             "target_project_id": 1,
             "sha": self.head(pull),
+            "merge_commit_sha": None,
+            "squash_commit_sha": None,
+            "diff_refs": {"base_sha": pull.get("base_sha"), "head_sha": self.head(pull)},
         }
 
     def answer(self, method, path, query, body):
         if path == "/users":
             return 200, [{"id": 7, "username": "reviewer"}] if query["username"] == "reviewer" else []
         rest = re.sub(r"^/projects/[^/]*platform%2Fdeploy", "", path)
-        pull = self.pulls[int(number[0]) - 1] if (number := re.search(r"\d+$", rest)) else None
+        pull = self.pulls[int(number[0]) - 1] if (number := re.search(r"(?<=/merge_requests/)\d+", rest)) else None
         match method, re.sub(r"\d+", "N", rest):
             case "GET", "":
                 return 200, {"id": 1, "permissions": {"project_access": {"access_level": 30}, "group_access": None}}
             case "GET", "/merge_requests":
-                return self._page(self._open(query["source_branch"]), query)
+                return self._page(self._listed(query["source_branch"], query["state"]), query)
             case "POST", "/merge_requests" if any(not one["fork"] for one in self._open(body["source_branch"])):
                 return 409, {"message": ["Another open merge request already exists for this source branch: !1"]}
             case "POST", "/merge_requests":
@@ -185,6 +201,9 @@ class GitLab(Mock):
                 if body.get("state_event") == "close":
                     self.end(pull["number"], "closed")
                 return 200, self.shown(pull)
+            case "POST", "/merge_requests/N/notes":
+                pull["comments"].append(body["body"])
+                return 201, {"id": 1, "body": body["body"]}
             case "GET", "/merge_requests/N":
                 return 200, self.shown(pull)
         return 404, {"message": "404 Not Found"}

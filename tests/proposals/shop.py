@@ -70,7 +70,7 @@ class Shop:
 
     def after(self, **time):
         """Makes the proposals that much older, and runs what the controller runs each interval."""
-        names = ("edited_at", "scheduled_at", "ended_at")
+        names = ("edited_at", "scheduled_at", "checked_at", "ended_at")
         Proposal.objects.update(**{name: F(name) - timedelta(**time) for name in names})
         self._app.run("proposals")
         self.work()

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from collectors.actions import proposals
 from collectors.actors import Actor
+from collectors.gitops.proposing.requests import confirmation
 from collectors.models import Activity, Proposal
 from collectors.options import ClusterConfig
 from sizing.patches.selection import Selection
@@ -46,7 +47,8 @@ def test_it_takes_an_editor_and_a_clear_request(app, shop, forge, checkout, requ
 
     # Someone else's diff leaves the first one as it is.
     proposals.propose(app.namespace("shop"), Selection(("api",)), Actor("admin"), push=False)
-    opened = proposals.open_pull_request(Proposal.objects.get(user="editor"), Actor("editor"))
+    preview = Proposal.objects.get(user="editor")
+    opened = proposals.open_pull_request(preview, Actor("editor"), confirmation(preview, None))
     shop.work()
     opened.refresh_from_db()
     assert (opened.state, opened.diff, Proposal.objects.get(user="admin").state) == ("open", diff, "ready")
@@ -62,6 +64,7 @@ def test_nothing_is_pushed_without_a_forge_a_path_or_with_dry_run(app, shop, for
     shop.list_repository(origin)
     local = shop.propose()
     assert (local["state"], "no forge" in local["reason"], len(local["changes"])) == ("ready", True, 2)
+    assert forge.seen == []
 
     shop.list_repository(origin, **forge.entry, paths={"bank": "apps/shop"})
     stray = shop.propose()
@@ -72,7 +75,7 @@ def test_nothing_is_pushed_without_a_forge_a_path_or_with_dry_run(app, shop, for
 
     app.configure(repositories=replace(app.options.repositories, git=()))
     assert "--repositories" in shop.post(status=409)["detail"]
-    assert (list(checkout.branches()), forge.seen) == (["main"], [])
+    assert (list(checkout.branches()), forge.writes) == (["main"], [])
 
 
 def test_each_listed_repository_gets_a_proposal_on_the_branch_that_the_cluster_follows(
@@ -137,7 +140,9 @@ def test_reverts_of_a_namespace_share_a_pull_request_that_a_hot_fix_does_not_clo
 
     for workload in (shop.web, shop.api):
         kube.patch(workload, {"spec": {"template": workload["spec"]["template"]}})
+    kube.patch(hpa, yaml.safe_load(HPA))
     app.sync()
     shop.after(days=2)
     assert [pull["state"] for pull in forge.pulls] == ["merged", "open"]
-    assert "nothing to revert" in shop.post(f"resizes/{resizes[0].pk}/revert/", 409)["detail"]
+    assert changed(shop.get(revert)) == {"web": 500, "api": 500}
+    assert checkout.read(f"{BRANCH}.revert", "apps/shop/hpa.yaml") == HPA

@@ -7,6 +7,7 @@ from contextlib import closing
 from datetime import timedelta
 
 import pytest
+import urllib3
 from django.utils import timezone
 
 from collectors.gitops import access
@@ -16,8 +17,9 @@ from collectors.models import Job
 from collectors.options import Repository
 from tests.api.support import SHOP
 from tests.proposals.mocks import GitHub, GitLab
-from tests.proposals.shop import BRANCH
+from tests.proposals.shop import BRANCH, WEB_FILE, changed
 from tests.support import http
+from tests.support.trickle import trickling
 from tests.support.waiting import wait_for
 
 on_both = pytest.mark.parametrize("forge", [GitHub, GitLab], indirect=True)
@@ -124,6 +126,37 @@ def test_an_odd_answer_is_explained_without_the_token(origin, answer, said, wait
         with pytest.raises(ForgeError, match=said) as caught:
             Api(mock.url, token, {}).call("GET", "/repos/platform/deploy", dict)
     assert (caught.value.retry_after, len(mock.seen)) == (wait, 1)
+
+
+@pytest.mark.parametrize("part", ["headers", "body"])
+def test_a_forge_that_trickles_its_answer_is_given_up(monkeypatch, part):
+    monkeypatch.setattr(forge_api, "_TIMEOUT", urllib3.Timeout(connect=10, read=0.3))
+    with trickling(part) as url, pytest.raises(ForgeError, match="did not answer in time") as caught:
+        Api(url, "token", {}).call("GET", "/repos/platform/deploy", dict)
+    assert caught.value.is_transient
+
+
+@on_both
+def test_a_pull_request_that_is_merged_before_its_answer_arrives_is_found(shop, forge):
+    forge.fault = lambda method, path: method == "POST" and forge.add(BRANCH) and (502, {})
+    shop.propose(workload="web")
+    forge.fault = lambda method, path: None
+    forge.end(1, "merged")
+    shop.retry()
+    assert {proposal["state"]: changed(proposal) for proposal in shop.all()} == {"merged": {"web": 100}, "empty": {}}
+
+
+@on_both
+def test_a_reviewers_values_are_read_warned_of_and_followed(shop, forge, checkout):
+    proposal = shop.propose(workload="web")
+    checkout.change(BRANCH, WEB_FILE, "100m", "20m")
+    shop.after(minutes=1)
+    assert ["CPU request 20m `→` 100m" in comment for comment in forge.pulls[0]["comments"]] == [True]
+    checkout.change(BRANCH, WEB_FILE, "20m", "150m")
+    forge.end(1, "merged")
+    shop.after(minutes=1)
+    merged = shop.get(proposal)
+    assert (merged["state"], changed(merged), merged["warning"]) == ("merged", {"web": 150}, None)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,8 @@ import pytest
 from collectors.gitops import access, git
 from collectors.gitops.values import CannotEdit
 from collectors.options import Repositories, Repository
+from sizing.values import digest
+from tests.proposals.checkouts import FILES
 from tests.proposals.shop import WEB_FILE
 
 
@@ -44,15 +46,52 @@ def test_nothing_in_a_repository_or_of_the_users_hooks_runs_and_no_link_leads_ou
     assert checkout.git("ls-tree", "FETCH_HEAD", "hooks/pre-push").startswith("100755")
 
 
-def test_a_commit_is_recognised_only_by_the_cluster_that_made_it(checkout, origin):
+def pushed(origin):
     with git.opened(git.Remote(str(origin))) as local:
-        parent = local.fetch("")
-        commit = local.commit(parent, {"new.yaml": b"a\n"}, "Edit", "us")
-        assert [local.is_own(commit, "us"), local.is_own(commit, "them"), local.is_own(parent, "us")] == [
-            True,
-            False,
-            False,
-        ]
+        content = FILES[WEB_FILE].replace("500m", "100m").encode()
+        local.push(local.commit(local.fetch("main"), {WEB_FILE: content}, "Edit", "us"), "edit", None)
+
+
+def is_own(origin, owner="us"):
+    with git.opened(git.Remote(str(origin))) as local:
+        return local.is_own(local.branch("edit", "main"), owner)
+
+
+@pytest.mark.parametrize("update", [("merge", "--no-edit"), ("rebase",)])
+def test_a_branch_stays_its_owners_until_someone_changes_more_than_its_base(checkout, origin, update):
+    pushed(origin)
+    assert [is_own(origin), is_own(origin, "them")] == [True, False]
+
+    moved = checkout.change("main", WEB_FILE, "app:1", "app:2")
+    checkout.switch("edit")
+    checkout.git(*update, moved)
+    checkout.git("push", "--force", origin, "HEAD:edit")
+    assert is_own(origin)
+
+    checkout.change("edit", WEB_FILE, "512Mi", "1Gi", amend=True)
+    assert not is_own(origin)
+
+
+def test_the_fork_is_found_behind_a_long_history_with_an_older_branch_merged_in(checkout, origin):
+    old = checkout.git("commit-tree", "-p", "HEAD", "-m", "Old work", "HEAD^{tree}")
+    fork = checkout.push()
+    pushed(origin)
+    for _ in range(20):
+        checkout.git("commit", "--allow-empty", "--message=Work")
+    checkout.git("merge", "--no-ff", "--no-edit", old)
+    checkout.push()
+    with git.opened(git.Remote(str(origin))) as local:
+        assert local.branch("edit", "main").fork == fork
+
+
+def test_a_branch_with_the_seal_of_the_last_release_is_recognised(checkout, origin):
+    parent = checkout.git("rev-parse", "HEAD")
+    checkout.write({WEB_FILE: "a: 1\n"})
+    checkout.git("add", "--all")
+    message = f"--message=Edit\n\nJustright-Seal: {digest(('us', checkout.git('write-tree'), parent))}"
+    checkout.git("-c", "user.name=Justright", "-c", "user.email=justright@localhost", "commit", message)
+    checkout.git("push", origin, "HEAD:refs/heads/edit")
+    assert [is_own(origin), is_own(origin, "them")] == [True, False]
 
 
 def test_a_clone_takes_a_branch_a_tag_or_a_commit_and_nothing_else(checkout, origin, tmp_path):

@@ -1,54 +1,15 @@
 """From the advice to a pull request and back into the ledger, on a real Gitea."""
 
-import itertools
-
 import pytest
 from django.core import serializers
 
 from collectors.gitops import access
 from collectors.gitops.forges import github
 from collectors.models import Activity, Proposal
-from tests.proposals.checkouts import FILES, Checkout
+from tests.proposals.checkouts import FILES
 from tests.proposals.shop import ADVISED, BRANCH, WEB_FILE, changed
 from tests.resizes.rollouts import roll_out
 from tests.sources.deployers import application, install, tracking_id
-from tests.support.gitea import Gitea
-from tests.support.waiting import wait_for
-
-_numbers = itertools.count()
-
-
-@pytest.fixture(scope="session")
-def gitea():
-    with Gitea() as server:
-        yield server
-
-
-class Deploy(Checkout):
-    """A private repository."""
-
-    def __init__(self, gitea, folder):
-        name = gitea.call("POST", "user/repos", {"name": f"deploy{next(_numbers)}", "private": True})["full_name"]
-        self._gitea, self._path, self.url = gitea, f"repos/{name}", f"{gitea.url}/{name}.git"
-        super().__init__(folder, self.url.replace("//", f"//{gitea.user}:{gitea.token}@"))
-        # Until Gitea has worked off the first push, it answers 404 for the repository's pull requests.
-        wait_for(lambda: not gitea.call("GET", self._path)["empty"], what="the first push")
-
-    def call(self, method, path, body=None):
-        return self._gitea.call(method, f"{self._path}/{path}", body)
-
-    def merge(self, number):
-        path = f"{self._path}/pulls/{number}/merge"
-        wait_for(lambda: self._gitea.request("POST", path, {"Do": "squash"}).status == 200, what="the merge")
-
-
-@pytest.fixture
-def deploy(gitea, shop, tmp_path):
-    made = Deploy(gitea, tmp_path / "checkout")
-    (tmp_path / "token").write_text(f"{gitea.token}\n")
-    made.entry = {"forge": "gitea", "token_file": "token"}
-    shop.list_repository(made.url, **made.entry)
-    return made
 
 
 def test_the_advice_is_merged_followed_into_the_ledger_and_reverted(app, kube, api, shop, deploy, gitea, caplog):

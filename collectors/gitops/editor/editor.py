@@ -173,7 +173,8 @@ class Editor:
         if not others:
             return SkipWorkload("side_effects", "No file of its own can take the new values.")
         place = f"are in {files[0]}, which is" if files else "come from a chart that is"
-        return SkipWorkload("shared", f"Its values {place} shared, and nothing of its own can override them.", others)
+        cause = f"Its values {place} shared, and nothing of its own can override them."
+        return SkipWorkload("shared", cause, others, is_unchecked=bool(leaf and leaf.key is None))
 
     def _prove(self, groups: Sequence[list[Task]]) -> list[Task]:
         """Tries them all at once, and halves them until the culprits are found. Returns those."""

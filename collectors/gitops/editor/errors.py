@@ -21,7 +21,10 @@ class Unreadable(NotRendered):
 class SkipWorkload(Exception):
     """Its text is for anyone who may see the workload. What concerns others goes into `mentions`."""
 
-    def __init__(self, code: SkipCode, cause: str, mentions: Iterable[Mention] = ()) -> None:
+    def __init__(
+        self, code: SkipCode, cause: str, mentions: Iterable[Mention] = (), *, is_unchecked: bool = False
+    ) -> None:
         super().__init__(cause)
         self.code = code
+        self.is_unchecked = is_unchecked
         self.mentions = tuple(dict.fromkeys(mentions))

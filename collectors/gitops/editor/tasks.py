@@ -52,7 +52,9 @@ def skip(wanted: Wanted, container: str | None, reason: SkipWorkload) -> Skip:
     own = [m for m in reason.mentions if (m.cluster, m.namespace) == (wanted.cluster, wanted.namespace)]
     cause = " ".join([str(reason), *(mention.text for mention in own)])
     others = tuple(mention for mention in reason.mentions if mention not in own)
-    return Skip(wanted.namespace, wanted.workload.ref, container, reason.code, cause, others)
+    return Skip(
+        wanted.namespace, wanted.workload.ref, container, reason.code, cause, others, is_unchecked=reason.is_unchecked
+    )
 
 
 class Planner:

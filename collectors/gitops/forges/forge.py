@@ -11,8 +11,10 @@ class PullRequest(Value, frozen=True):
     url: str
     state: Literal["open", "merged", "closed"]
     base: str
-    head: str | None  # its last commit
+    head: str | None  # its last commit. Once it has ended, Gitea gives whatever the branch has now
     ended_at: datetime | None = None
+    merge_commit: str | None = None  # where the merge left the base, if the forge says
+    base_commit: str | None = None  # a commit of the base from before the merge
 
 
 class Forge(Protocol):
@@ -23,6 +25,9 @@ class Forge(Protocol):
     def find(self, branch: str) -> PullRequest | None:
         """The open pull request from that branch of this repository, and not of a fork."""
 
+    def latest(self, branch: str, since: datetime) -> PullRequest | None:
+        """The newest pull request from that branch in any state, unless it was opened before `since`."""
+
     def get(self, number: int) -> PullRequest: ...
 
     def create(self, branch: str, base: str, title: str, description: str) -> PullRequest: ...
@@ -31,7 +36,11 @@ class Forge(Protocol):
 
     def add_reviewers(self, number: int) -> None: ...
 
-    def update(self, number: int, description: str, *, close: bool = False) -> None: ...
+    def describe(self, number: int, description: str) -> None: ...
 
-    def head_ref(self, number: int) -> str:
-        """The ref under which the forge keeps a pull request's commits."""
+    def comment(self, number: int, text: str) -> None: ...
+
+    def close(self, number: int) -> None: ...
+
+    def merged_head(self, pull: PullRequest) -> str:
+        """A revision that fetches the last commit of a merged pull request, even if its branch has moved or is gone."""

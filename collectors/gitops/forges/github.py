@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import takewhile
 
 import msgspec
+from msgspec.structs import replace
 
-from collectors.gitops.forges.api import Api
+from collectors.gitops.forges.api import Api, ForgeError
 from collectors.gitops.forges.forge import PullRequest
 from collectors.gitops.repositories import Location
 from collectors.options import Repository
@@ -20,6 +22,7 @@ class _Repository(msgspec.Struct):
 
 class _Branch(msgspec.Struct):
     ref: str
+    label: str = ""  # here Gitea keeps the name of a branch that was deleted
     sha: str | None = None
     repo: _Repository | None = None
 
@@ -30,16 +33,27 @@ class _Pull(msgspec.Struct):
     state: str
     head: _Branch
     base: _Branch
+    created_at: datetime
     merged_at: datetime | None = None
     closed_at: datetime | None = None
+    merge_commit_sha: str | None = None  # on GitHub, that of a test merge until it is merged
+    merge_base: str | None = None  # only Gitea has it; its `base.sha` moves on after the merge
+
+    def is_from(self, branch: str) -> bool:
+        is_own = self.head.repo and self.base.repo and self.head.repo.id == self.base.repo.id
+        return bool(is_own) and branch in (self.head.ref, self.head.label)
 
     def value(self) -> PullRequest:
-        if self.state == "open":
-            return PullRequest(self.number, self.html_url, "open", self.base.ref, self.head.sha)
-        ended_at = self.merged_at or self.closed_at
-        return PullRequest(
-            self.number, self.html_url, "merged" if self.merged_at else "closed", self.base.ref, self.head.sha, ended_at
-        )
+        pull = PullRequest(self.number, self.html_url, "open", self.base.ref, self.head.sha)
+        if self.merged_at:
+            return replace(
+                pull,
+                state="merged",
+                ended_at=self.merged_at,
+                merge_commit=self.merge_commit_sha or None,
+                base_commit=self.merge_base or self.base.sha,
+            )
+        return pull if self.state == "open" else replace(pull, state="closed", ended_at=self.closed_at)
 
 
 class GitHub:
@@ -55,10 +69,11 @@ class GitHub:
         return not found.archived and (found.permissions.get("push", False) or not any(found.permissions.values()))
 
     def find(self, branch: str) -> PullRequest | None:
-        for pull in self._open_pulls(branch):
-            if pull.head.ref == branch and pull.head.repo and pull.base.repo and pull.head.repo.id == pull.base.repo.id:
-                return pull.value()
-        return None
+        return next((pull.value() for pull in self._pulls(branch, "open") if pull.is_from(branch)), None)
+
+    def latest(self, branch: str, since: datetime) -> PullRequest | None:
+        recent = takewhile(lambda pull: pull.created_at >= since, self._pulls(branch, "all"))
+        return next((pull.value() for pull in recent if pull.is_from(branch)), None)
 
     def get(self, number: int) -> PullRequest:
         return self._api.call("GET", f"{self._path}/pulls/{number}", _Pull).value()
@@ -78,12 +93,17 @@ class GitHub:
         }
         self._api.call("POST", f"{self._path}/pulls/{number}/requested_reviewers", object, body)
 
-    def update(self, number: int, description: str, *, close: bool = False) -> None:
-        body = {"body": description} | ({"state": "closed"} if close else {})
-        self._api.call("PATCH", f"{self._path}/pulls/{number}", object, body)
+    def describe(self, number: int, description: str) -> None:
+        self._api.call("PATCH", f"{self._path}/pulls/{number}", object, {"body": description})
 
-    def head_ref(self, number: int) -> str:
-        return f"refs/pull/{number}/head"
+    def comment(self, number: int, text: str) -> None:
+        self._api.call("POST", f"{self._path}/issues/{number}/comments", object, {"body": text})
+
+    def close(self, number: int) -> None:
+        self._api.call("PATCH", f"{self._path}/pulls/{number}", object, {"state": "closed"})
+
+    def merged_head(self, pull: PullRequest) -> str:
+        return f"refs/pull/{pull.number}/head"
 
     def _api_url(self, place: Location, root: str) -> str:
         is_hosted = place.host == "github.com" or place.host.endswith(".ghe.com")
@@ -92,23 +112,33 @@ class GitHub:
     def _headers(self, token: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
 
-    def _open_pulls(self, branch: str) -> Iterator[_Pull]:
+    def _pulls(self, branch: str, state: str) -> Iterator[_Pull]:
+        """The newest come first."""
         head = f"{self._owner}:{branch}"
-        return self._api.pages(f"{self._path}/pulls", list[_Pull], state="open", head=head, per_page=100)
+        return self._api.pages(f"{self._path}/pulls", list[_Pull], state=state, head=head, per_page=100)
 
     def _titled(self, title: str) -> Json:
         return {"title": title, "draft": self._repository.draft}
 
 
 class Gitea(GitHub):
+    def comment(self, number: int, text: str) -> None:
+        try:
+            super().comment(number, text)
+        except ForgeError as error:
+            if error.status != 403:
+                raise
+            # A token without the scope write:issue may still comment in a review.
+            self._api.call("POST", f"{self._path}/pulls/{number}/reviews", object, {"event": "COMMENT", "body": text})
+
     def _api_url(self, place: Location, root: str) -> str:
         return f"{root}/api/v1"
 
     def _headers(self, token: str) -> dict[str, str]:
         return {"Authorization": f"token {token}"}
 
-    def _open_pulls(self, branch: str) -> Iterator[_Pull]:
-        return self._api.pages(f"{self._path}/pulls", list[_Pull], state="open", limit=50)
+    def _pulls(self, branch: str, state: str) -> Iterator[_Pull]:
+        return self._api.pages(f"{self._path}/pulls", list[_Pull], state=state, limit=50)
 
     def _titled(self, title: str) -> Json:
         return {"title": f"WIP: {title}" if self._repository.draft else title}

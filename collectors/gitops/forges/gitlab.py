@@ -1,9 +1,10 @@
 """GitLab, which calls a pull request a merge request."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from urllib.parse import quote, urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
 from collectors.gitops.forges.api import Api, ForgeError
 from collectors.gitops.forges.forge import PullRequest
@@ -28,6 +29,10 @@ class _User(msgspec.Struct):
     id: int
 
 
+class _DiffRefs(msgspec.Struct):
+    base_sha: str | None = None
+
+
 class _MergeRequest(msgspec.Struct):
     iid: int
     web_url: str
@@ -39,13 +44,21 @@ class _MergeRequest(msgspec.Struct):
     sha: str | None = None
     merged_at: datetime | None = None
     closed_at: datetime | None = None
+    merge_commit_sha: str | None = None  # null after a fast-forward
+    squash_commit_sha: str | None = None
+    diff_refs: _DiffRefs | None = None  # lists leave it out
 
     def value(self) -> PullRequest:
+        pull = PullRequest(self.iid, self.web_url, "open", self.target_branch, self.sha)
         if self.state == "merged":
-            return PullRequest(self.iid, self.web_url, "merged", self.target_branch, self.sha, self.merged_at)
-        if self.state == "closed":
-            return PullRequest(self.iid, self.web_url, "closed", self.target_branch, self.sha, self.closed_at)
-        return PullRequest(self.iid, self.web_url, "open", self.target_branch, self.sha)
+            return replace(
+                pull,
+                state="merged",
+                ended_at=self.merged_at,
+                merge_commit=self.merge_commit_sha or self.squash_commit_sha,
+                base_commit=self.diff_refs.base_sha if self.diff_refs else None,
+            )
+        return replace(pull, state="closed", ended_at=self.closed_at) if self.state == "closed" else pull
 
 
 class GitLab:
@@ -65,10 +78,10 @@ class GitLab:
         return not project.archived and max(levels, default=_DEVELOPER) >= _DEVELOPER
 
     def find(self, branch: str) -> PullRequest | None:
-        for one in self._api.pages(self._path, list[_MergeRequest], state="opened", source_branch=branch, per_page=100):
-            if one.source_branch == branch and one.source_project_id == one.target_project_id:
-                return one.value()
-        return None
+        return self._newest(branch, state="opened")
+
+    def latest(self, branch: str, since: datetime) -> PullRequest | None:
+        return self._newest(branch, state="all", created_after=f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}")
 
     def get(self, number: int) -> PullRequest:
         return self._api.call("GET", f"{self._path}/{number}", _MergeRequest).value()
@@ -95,11 +108,24 @@ class GitLab:
         if unknown := [name for name, found in users.items() if not found]:
             raise ForgeError(f"GitLab has no user called {listed(unknown)}.", 404)
 
-    def update(self, number: int, description: str, *, close: bool = False) -> None:
-        self._put(number, {"description": description} | ({"state_event": "close"} if close else {}))
+    def describe(self, number: int, description: str) -> None:
+        self._put(number, {"description": description})
 
-    def head_ref(self, number: int) -> str:
-        return f"refs/merge-requests/{number}/head"
+    def comment(self, number: int, text: str) -> None:
+        self._api.call("POST", f"{self._path}/{number}/notes", object, {"body": text})
+
+    def close(self, number: int) -> None:
+        self._put(number, {"state_event": "close"})
+
+    def merged_head(self, pull: PullRequest) -> str:
+        # GitLab deletes the ref two weeks after the merge, and keeps the commit.
+        return pull.head or f"refs/merge-requests/{pull.number}/head"
+
+    def _newest(self, branch: str, **query: str) -> PullRequest | None:
+        for request in self._api.pages(self._path, list[_MergeRequest], source_branch=branch, per_page=100, **query):
+            if request.source_branch == branch and request.source_project_id == request.target_project_id:
+                return request.value()
+        return None
 
     def _put(self, number: int, body: Json) -> None:
         self._api.call("PUT", f"{self._path}/{number}", object, body)

@@ -61,6 +61,12 @@ def description(proposal: Proposal, draft: Draft) -> str:
     return "\n\n".join([start, *_fitted([section for section in sections if section.lines], room), end]) + "\n"
 
 
+def warning_comment(cuts: Sequence[tuple[Ref, str, str]], reason: str) -> str:
+    """Takes each workload and container, with what is wrong with its change."""
+    head = "**Check this before you merge.** These decreases are no longer advised:"
+    return "\n".join([head, "", *(_item(*cut) for cut in cuts[:50]), "", text(reason[:LONGEST_SENTENCE])])
+
+
 def _summary(proposal: Proposal, draft: Draft) -> str:
     configured, count = options.current(), len(draft.changes)
     place = f"{'one container' if count == 1 else f'{count:,} containers'} in {code(proposal.namespace)}"
@@ -72,8 +78,8 @@ def _summary(proposal: Proposal, draft: Draft) -> str:
         worth = f"save {total:,.2f} {currency}" if total >= 0 else f"cost {-total:,.2f} {currency} more"
         sentences.append(f"The new requests {worth} a month.")
     sentences.append("The files were rendered before and after, and only what is listed here changes.")
-    if proposal.selection.preset != "recommended":
-        sentences.append(f"**The values are those of the preset {proposal.selection.preset}. {NO_RULES}**")
+    if (preset := proposal.pushed_selection.preset) != "recommended":
+        sentences.append(f"**The values are those of the preset {preset}. {NO_RULES}**")
     if proposal.cluster.stale:
         sentences.append("**The advice is old: the cluster has not been synced lately.**")
     return " ".join(sentences)
@@ -84,7 +90,7 @@ def _manners(proposal: Proposal) -> str:
     page = f"{site}clusters/{proposal.cluster.name}/namespaces/{proposal.namespace}/"
     name = "Justright" if site.startswith("/") else f"[Justright]({page})"
     if proposal.is_revert:
-        return f"---\n\n{name} changes this branch only when asked, and never overwrites your commits."
+        return f"---\n\n{name} keeps each revert here until the base branch has it, and never overwrites your commits."
     return (
         f"---\n\n{name} keeps this branch current until someone else pushes to it. Close the pull request to say no: "
         "it comes back only if the advice moves by a fifth, or a person asks again."

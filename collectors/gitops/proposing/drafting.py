@@ -3,22 +3,29 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from collectors import options
 from collectors.gitops import access, edits, surveying
+from collectors.gitops.editor.reading import InGit
 from collectors.gitops.git import Git
 from collectors.gitops.proposing import intents, placing
 from collectors.gitops.proposing.intents import Intent
-from collectors.gitops.values import Change, Edited
+from collectors.gitops.values import Change, Edited, Skip
 from collectors.models import Namespace, Proposal
 from collectors.models.encoded import encode
-from collectors.models.proposals import ProposedChange, Sizes, Skipped
+from collectors.models.proposals import ProposedChange, Sizes, Skipped, fingerprint_of
 from collectors.scratch import scratch_folder
-from sizing.patches.selection import Plan
+from sizing.patches.selection import Plan, Selection
 from sizing.values import Json, digest, quoted
 
 PREFIX = "justright/"
 ASKS_AGAIN_AT = 0.2
+# These say that there is nothing to change. After any other cause, that is not known.
+_CONCLUSIVE = (
+    *("unchanged", "already_there", "git_differs", "declined"),
+    *("shared", "variable", "encrypted", "generated", "no_key"),
+)
 
 
 @dataclass(frozen=True)
@@ -31,11 +38,17 @@ class Draft:
     skipped: list[Skipped]
     unchanged: list[Plan]
     advice: Sizes
+    doubts: Sequence[Skipped] = ()  # what could not be worked out
+    is_elsewhere: bool = False  # no listed repository holds its workloads
 
     @property
     def columns(self) -> Json:
         encoded = {f"{name}_json": encode(getattr(self, name)) for name in ("changes", "skipped", "advice")}
         return encoded | {"base": self.base, "diff": self.edited.diff}
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint_of(self.base, self.edited.diff, self.changes)
 
 
 def branch_of(proposal: Proposal) -> str:
@@ -49,29 +62,56 @@ def branch_of(proposal: Proposal) -> str:
     return f"{PREFIX}{cluster}/{proposal.namespace}{'.revert' if proposal.is_revert else ''}"
 
 
-def draft(proposal: Proposal, namespace: Namespace, git: Git) -> Draft:
+def draft(proposal: Proposal, namespace: Namespace, git: Git, selection: Selection, *, by_person: bool) -> Draft:
     """Raises CannotEdit and ClusterError."""
-    found = intents.of_proposal(namespace, proposal)
-    placed = placing.place(namespace, found.wanted)
-    here, skipped = placed.by_repository[str(proposal.repository)], [*found.skipped, *placed.strays]
-    if not (proposal.is_revert or (proposal.user and proposal.state == Proposal.State.QUEUED)):
+    if proposal.is_revert:
+        asked = intents.of_resizes(namespace, proposal.reverts)
+    else:
+        asked = intents.of_selection(namespace, selection)
+    placed = placing.place(namespace, asked.wanted)
+    here = placed.by_repository.get(str(proposal.repository), [])
+    skipped = [*asked.skipped, *placed.strays]
+    if not (proposal.is_revert or by_person):
         skipped += _declined(proposal, here)
-    base, elsewhere = _base(proposal, git, _without(here, skipped))
-    skipped += elsewhere
-    edited, parent, by_ref = Edited(), "", {intent.ref: intent for intent in _without(here, skipped)}
+    base, on_other_branches = _base(proposal, git, _without(here, skipped))
+    skipped += on_other_branches
+    wanted = _without(here, skipped)
+    edited = Edited()
+    parent = ""
     if base:
         parent = git.fetch(f"refs/heads/{base}")
         with scratch_folder() as folder:
             git.check_out(parent, folder)
-            remotes = access.remotes_of(options.current().repositories)
-            fleet = surveying.fleet_of(str(proposal.repository))
-            edited = edits.edit(folder, [intent.wanted for intent in by_ref.values()], remotes, fleet)
-    skipped += [
-        Skipped(skip.workload, skip.container, skip.code, skip.cause, mentions=skip.mentions) for skip in edited.skipped
-    ]
+            if proposal.is_revert:
+                wanted, refused = intents.reverts_in_git(wanted, read(folder, wanted))
+                skipped += refused
+            edited = _edit(folder, wanted, str(proposal.repository))
+    skipped += map(intents.skipped_by_editor, edited.skipped)
+    unchecked = [intents.skipped_by_editor(skip) for skip in edited.skipped if skip.is_unchecked]
+    by_ref = {intent.ref: intent for intent in wanted}
     changes = [_priced(change, by_ref[change.workload]) for change in edited.changes]
-    changed = [by_ref[ref] for ref in dict.fromkeys(change.workload for change in changes)]
-    return Draft(base, parent, edited, changed, changes, skipped, found.unchanged, intents.sizes_of(found.wanted))
+    return Draft(
+        base=base,
+        parent=parent,
+        edited=edited,
+        intents=[by_ref[ref] for ref in dict.fromkeys(change.workload for change in changes)],
+        changes=changes,
+        skipped=skipped,
+        unchanged=asked.unchanged,
+        advice=intents.sizes_of(asked.wanted),
+        doubts=[*(skip for skip in skipped if skip.code not in _CONCLUSIVE), *unchecked, *asked.unknown],
+        is_elsewhere=bool(placed.strays) and not placed.by_repository,
+    )
+
+
+def read(checkout: Path, wanted: Sequence[Intent]) -> list[InGit | Skip]:
+    remotes = access.remotes_of(options.current().repositories)
+    return edits.read(checkout, [intent.wanted for intent in wanted], remotes)
+
+
+def _edit(checkout: Path, wanted: Sequence[Intent], repository: str) -> Edited:
+    remotes = access.remotes_of(options.current().repositories)
+    return edits.edit(checkout, [intent.wanted for intent in wanted], remotes, surveying.fleet_of(repository))
 
 
 def _without(wanted: Sequence[Intent], skipped: Sequence[Skipped]) -> list[Intent]:
@@ -80,17 +120,24 @@ def _without(wanted: Sequence[Intent], skipped: Sequence[Skipped]) -> list[Inten
 
 
 def _declined(proposal: Proposal, wanted: Sequence[Intent]) -> Iterator[Skipped]:
-    """The workloads whose last pull request was closed, and whose advice has hardly moved since."""
+    """The workloads whose last pull request was closed or reverted, and whose advice has hardly moved since."""
     pulls = Proposal.objects.filter(
         cluster=proposal.cluster, namespace=proposal.namespace, repository=proposal.repository, is_revert=False
     ).exclude(number=None)
-    last = {change.workload: row for row in pulls.defer("diff").order_by("opened_at") for change in row.changes}
-    for intent in wanted:
-        if (row := last.get(intent.ref)) and row.state == Proposal.State.CLOSED:
-            moved = intents.movements(row.advice.get(str(intent.ref), {}), intent.sizes)
-            if all(abs(share) < ASKS_AGAIN_AT for share in moved):
-                cause = f"Pull request {row.number} was closed, and the advice has moved by less than a fifth since."
-                yield Skipped(intent.ref, None, "declined", cause)
+    rows = [*pulls.defer("diff").order_by("opened_at"), *([proposal] if proposal.number else [])]
+    last = {change.workload: (row, change) for row in rows for change in row.changes}
+    for intent in (intent for intent in wanted if intent.ref in last):
+        row, change = last[intent.ref]
+        if row.state == Proposal.State.CLOSED:
+            answer = "closed"
+        elif change.outcome in ("reverted", "reverted_in_git"):
+            answer = "reverted"
+        else:
+            continue
+        moved = intents.movements(row.advice.get(str(intent.ref), {}), intent.sizes)
+        if all(abs(share) < ASKS_AGAIN_AT for share in moved):
+            cause = f"Pull request {row.number} was {answer}, and the advice has moved by less than a fifth since."
+            yield Skipped(intent.ref, None, "declined", cause)
 
 
 def _base(proposal: Proposal, git: Git, wanted: Sequence[Intent]) -> tuple[str | None, list[Skipped]]:

@@ -1,22 +1,24 @@
-"""The job that works on one proposal, and the one that finds what is due in a cluster."""
+"""The jobs: reconciling one proposal, finding what is due in a cluster, and checking a repository."""
 
 from datetime import datetime, timedelta
 
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from collectors import options
-from collectors.gitops.proposing import intents, requests, rollouts, upkeep
+from collectors.gitops import access, repositories
+from collectors.gitops.proposing import reconcile, requests, rollouts
+from collectors.gitops.proposing.rollouts import FOLLOWED_FOR
 from collectors.jobs import queue
 from collectors.jobs.registry import Group, JobKind, Run, register
 from collectors.ledger.maintenance import LEDGER_KEPT
-from collectors.models import Cluster, Namespace, Proposal
+from collectors.models import Cluster, Namespace, Proposal, RepositoryStatus, Resize
 from collectors.models.proposals import HAS_OPEN_PULL_REQUEST
-from sizing.patches.selection import ALL
 
-CHECKS_AN_INTERVAL = 10  # a token may make 5,000 requests to GitHub an hour
+CHECKS_AN_INTERVAL = 10  # of open pull requests, and as many of ended ones; GitHub allows 5,000 requests an hour
 PERIODS = {"daily": timedelta(days=1), "weekly": timedelta(weeks=1)}
 UNPUSHED_KEPT = timedelta(weeks=2)
+State = Proposal.State
 
 
 def schedule() -> None:
@@ -26,24 +28,55 @@ def schedule() -> None:
 
 
 def _sweep(run: Run) -> None:
-    cluster, now = Cluster.objects.filter(name=run.cluster).first(), timezone.now()
+    cluster = Cluster.objects.filter(name=run.cluster).first()
     if cluster is None:
         return
+    now = timezone.now()
     rows = Proposal.objects.filter(cluster=cluster)
-    waiting = rows.filter(state=Proposal.State.QUEUED, updated_at__lt=now - timedelta(minutes=1))
-    for pk in waiting.values_list("pk", flat=True):
-        # Its job is missing only if the process that took the request died at once.
+    for pk in rows.filter(state=State.QUEUED, updated_at__lt=now - timedelta(minutes=1)).values_list("pk", flat=True):
         queue.ensure(run.cluster, "proposal", str(pk), delay=0)
-    pulls = rows.filter(HAS_OPEN_PULL_REQUEST, state=Proposal.State.OPEN).order_by("checked_at")
-    for pk in pulls.values_list("pk", flat=True)[: None if run.priority else CHECKS_AN_INTERVAL]:
+    for pk in _due_at_the_forge(rows.order_by("checked_at"), now, everything=run.priority):
         queue.request(run.cluster, "proposal", str(pk), priority=run.priority)
-    for proposal in rows.filter(is_followed=True).select_related("cluster").defer("diff"):
-        rollouts.follow(proposal, now)
-    unpushed = Q(number=None, updated_at__lt=now - UNPUSHED_KEPT) & ~Q(state=Proposal.State.QUEUED)
+    for url in _due_repositories(now, everything=run.priority):
+        queue.request(run.cluster, "repository", url)
+    for proposal in _rolling_out(rows, cluster, now):
+        rollouts.follow(proposal)
+    unpushed = Q(number=None, updated_at__lt=now - UNPUSHED_KEPT) & ~Q(state=State.QUEUED)
     rows.filter(unpushed | Q(ended_at__lt=now - LEDGER_KEPT)).delete()
     if cluster.has_info and not cluster.stale:
         for namespace in cluster.namespaces.filter(effective_json__contains='"propose"', terminating=False):
             _propose_if_due(namespace, now)
+
+
+def _due_at_the_forge(rows: QuerySet[Proposal], now: datetime, *, everything: bool) -> list[int]:
+    """A closed pull request may be reopened, and a merge reverted. Older ones are checked less often."""
+    is_unread = Q(base_commit=None, ended_at__gt=now - FOLLOWED_FOR)
+    may_change = rows.exclude(ended_at=None).filter(~Q(state=State.MERGED) | Q(is_followed=True) | is_unread)
+    ended = []
+    for pk, ended_at, checked_at in may_change.values_list("pk", "ended_at", "checked_at"):
+        age = now - (ended_at or now)
+        is_due = checked_at is None or abs(now - checked_at) >= min(age / 10, timedelta(days=1))
+        if is_due or (everything and age < FOLLOWED_FOR):
+            ended.append(pk)
+    still_open = list(rows.filter(HAS_OPEN_PULL_REQUEST, state=State.OPEN).values_list("pk", flat=True))
+    limit = None if everything else CHECKS_AN_INTERVAL
+    return still_open[:limit] + ended[:limit]
+
+
+def _due_repositories(now: datetime, *, everything: bool) -> list[str]:
+    configured = options.current()
+    since = now - timedelta(seconds=0 if everything else configured.slow_interval)
+    fine = set(
+        RepositoryStatus.objects.filter(fault=None, checked_at__range=(since, now)).values_list("url", flat=True)
+    )
+    return [repository.url for repository in configured.repositories.git if repository.url not in fine]
+
+
+def _rolling_out(rows: QuerySet[Proposal], cluster: Cluster, now: datetime) -> QuerySet[Proposal]:
+    """The merged proposals whose values are still to arrive, or whose workloads the ledger is watching."""
+    watched = Resize.objects.filter(cluster=cluster, is_active=True).values("workload_key")
+    linked = Resize.objects.filter(workload_key__in=watched, at__gt=now - 2 * FOLLOWED_FOR).exclude(proposal=None)
+    return rows.filter(Q(is_followed=True) | Q(pk__in=linked.values("proposal")), state=State.MERGED).only("pk")
 
 
 def _propose_if_due(namespace: Namespace, now: datetime) -> None:
@@ -52,17 +85,27 @@ def _propose_if_due(namespace: Namespace, now: datetime) -> None:
     recent = Proposal.objects.filter(cluster=namespace.cluster, namespace=namespace.name, scheduled_at__gt=now - period)
     # A failure is tried again the next day, and a namespace without advice loses no turn.
     last = recent.order_by("-scheduled_at").values_list("scheduled_at", flat=True).first()
-    if last and not (now - last > PERIODS["daily"] and recent.filter(state=Proposal.State.FAILED).exists()):
+    if last and not (now - last > PERIODS["daily"] and recent.filter(state=State.FAILED).exists()):
         return
     changing = Q(pk__in=[])
     for resource in ("cpu", "memory"):
         differs = Q(**{f"{resource}_request": None}) | ~Q(**{f"{resource}_suggested": F(f"{resource}_request")})
         changing |= Q(**{f"{resource}_suggested__isnull": False}) & differs
     if namespace.rows.filter(changing).exists():
-        requests.request(namespace, requests.Asked(None, push=True), intents.of_selection(namespace, ALL))
+        requests.request(namespace, requests.Asked(None, push=True))
+
+
+def _check_repository(run: Run) -> None:
+    configured = options.current()
+    if repository := repositories.find(configured.repositories, run.key):
+        fault = access.fault_of(repository, pushes=not configured.dry_run)
+        RepositoryStatus.objects.update_or_create(
+            url=repository.url, defaults={"fault": fault, "checked_at": timezone.now()}
+        )
 
 
 register(
-    JobKind("proposal", upkeep.work, Group("proposals", 1), priority_group=Group("people's proposals", 2)),
+    JobKind("proposal", reconcile.run, Group("proposals", 1), priority_group=Group("people's proposals", 2)),
     JobKind("proposals", _sweep, Group("due proposals", 1)),
+    JobKind("repository", _check_repository, Group("repositories", 1)),
 )

@@ -4,61 +4,87 @@ from django.db import transaction
 from django.utils import timezone
 
 from collectors.gitops.forges.forge import PullRequest
-from collectors.models import Proposal
+from collectors.jobs import queue
+from collectors.models import Activity, Proposal
 from sizing.values import Json
 
-_UNSEEN = {"checked_at", "edited_at"}
-_WITHOUT_PULL_REQUEST: Json = {
-    **dict.fromkeys(("number", "url", "commit", "opened_at")),
-    "is_amended": False,
-    "diff": "",
-    "changes_json": "[]",
-}
+_NOT_SHOWN = {"checked_at", "edited_at", "base_commit", "described", "warned_json", "is_followed"}
+_OF_PULL_REQUEST = (
+    *("number", "url", "commit", "opened_at", "described", "diff", "changes_json"),
+    *("is_amended", "is_reopened", "is_withdrawn", "obstacle", "warning", "warned_json"),
+)
 
 
-def store(proposal: Proposal, facts: Json, answer: Json | None = None) -> None:
-    """Facts are always stored. The answer to a request is dropped if another has come since, whose job will follow."""
+def store(proposal: Proposal, facts: Json, answer: Json | None = None) -> bool:
+    """Facts are always stored. The answer is dropped if another request has come since, and then this returns False."""
     with transaction.atomic():
         row = Proposal.objects.select_for_update().filter(pk=proposal.pk).first()
         if row is None:
-            return
-        values = facts | (answer if answer and row.requests == proposal.requests else {})
+            return False
+        is_current = row.requests == proposal.requests
+        values = facts | (answer if answer and is_current else {})
         changed = {name: value for name, value in values.items() if getattr(row, name) != value}
-        if changed.keys() - _UNSEEN:
+        if changed.keys() - _NOT_SHOWN:
             changed["updated_at"] = timezone.now()
         Proposal.objects.filter(pk=row.pk).update(**changed)
     vars(proposal).update(values)
+    return is_current
 
 
-def leave(proposal: Proposal, reason: str | None, state: str = Proposal.State.FAILED) -> None:
-    """Ends a request that pushed nothing. An open pull request stays what it was, and otherwise `state` applies."""
-    unchanged = {"state": Proposal.State.OPEN, "selection_json": proposal.pushed_selection_json}
-    store(proposal, {}, {"reason": reason} | ({"state": state} if proposal.number is None else unchanged))
+def finish(proposal: Proposal, answer: Json, why_not_done: str | None = None) -> None:
+    """Ends the request, here and in the activity log."""
+    not_done = why_not_done if proposal.number else None
+    with transaction.atomic():
+        if store(proposal, {}, {"reason": None, "not_done": not_done} | answer):
+            settle_log(proposal, why_not_done)
 
 
-def end(proposal: Proposal, pull: PullRequest) -> Proposal:
-    """Notes that a pull request was merged or closed, and returns the proposal that keeps that.
+def fail(proposal: Proposal, cause: str) -> None:
+    """Ends a request that pushed nothing. What was asked stays, so that a person can try it again."""
+    if proposal.number:
+        finish(proposal, {"state": Proposal.State.OPEN}, cause)
+    else:
+        finish(proposal, {"state": Proposal.State.FAILED, "reason": cause}, cause)
 
-    If someone has asked again meanwhile, they wait for this proposal, so a copy keeps the pull request that has ended.
+
+def settle_log(proposal: Proposal, why_not_done: str | None) -> None:
+    """Gives the entries that wait for this proposal their outcome."""
+    entries = Activity.objects.filter(
+        cluster=proposal.cluster_id, namespace=proposal.namespace, outcome=Activity.Outcome.UNCONFIRMED
+    )
+    waiting = [entry.pk for entry in entries if (entry.after.get("proposal") or {}).get("id") == proposal.pk]
+    outcome = Activity.Outcome.REFUSED if why_not_done else Activity.Outcome.APPLIED
+    entries.filter(pk__in=waiting).update(outcome=outcome, reason=why_not_done)
+
+
+def mirror(proposal: Proposal, pull: PullRequest) -> None:
+    """Gives the proposal the state of its pull request, whatever state it had before.
+
+    Someone may wait for this proposal to update a pull request that has ended. Then a copy keeps that pull request,
+    and the proposal goes on without one.
     """
-    now, is_merged = timezone.now(), pull.state == "merged"
     with transaction.atomic():
         row = Proposal.objects.select_for_update().get(pk=proposal.pk)
-        if row.state == Proposal.State.QUEUED:
-            Proposal.objects.filter(pk=row.pk).update(**_WITHOUT_PULL_REQUEST)
-            row.pk, row.selection_json = None, row.pushed_selection_json
-        row.state, row.reason, row.ended_at, row.updated_at = pull.state, None, pull.ended_at or now, now
-        row.running, row.is_followed = False if is_merged else None, is_merged
-        row.is_amended = row.is_amended or pull.head not in (None, "", row.commit)
-        row.save()
-    return row
+        if row.state == Proposal.State.QUEUED and pull.state != "open":
+            blank = {name: getattr(Proposal(), name) for name in _OF_PULL_REQUEST}
+            Proposal.objects.filter(pk=row.pk).update(**blank, updated_at=timezone.now())
+            row.pk = None
+            row.selection_json = row.pushed_selection_json
+            row.save()
+            queue.request(str(proposal.cluster.name), "proposal", str(row.pk))
+        store(row, _state_of(row, pull))
+    proposal.refresh_from_db()
 
 
-def withdraw(proposal: Proposal, columns: Json) -> None:
-    """Notes that Justright has closed the pull request itself, which is nobody's no."""
-    with transaction.atomic():
-        row = Proposal.objects.select_for_update().get(pk=proposal.pk)
-        if row.requests == proposal.requests:
-            store(proposal, columns | {"state": Proposal.State.EMPTY, "reason": None, "ended_at": timezone.now()})
-        else:
-            store(proposal, _WITHOUT_PULL_REQUEST)
+def _state_of(row: Proposal, pull: PullRequest) -> Json:
+    if pull.state == "open":
+        if row.ended_at is None:
+            return {"base": pull.base}
+        return {"state": Proposal.State.OPEN, "ended_at": None, "is_reopened": True, "is_withdrawn": False}
+    state = Proposal.State.EMPTY if pull.state == "closed" and row.is_withdrawn else pull.state
+    if state == row.state:
+        return {}
+    ended = {"state": state, "ended_at": pull.ended_at or timezone.now(), "reason": None, "obstacle": None}
+    if pull.state == "merged":
+        return ended | {"warning": None, "running": False, "is_followed": True}
+    return ended | {"warning": None}

@@ -1,96 +1,121 @@
 """Following a merged proposal into the ledger. This reads only the database."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
-from typing import Literal
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+from msgspec.structs import replace
 
 from collectors import options
 from collectors.gitops.proposing import records
 from collectors.jobs import queue
 from collectors.models import Proposal, Resize, Workload, workload_key
 from collectors.models.encoded import encode
-from collectors.models.proposals import ProposedChange
+from collectors.models.proposals import ChangeOutcome, ProposedChange
+from sizing import workloads
+from sizing.ledger import resizes
 from sizing.ledger.requests import sizes_of
+from sizing.ledger.resizes import Size
 from sizing.values import listed
 
-Progress = Literal["running", "not_applied", "no_pod", "overtaken"]
 PATIENCE = 60  # intervals
 FOLLOWED_FOR = timedelta(days=30)
 _CLOCK_SKEW = timedelta(minutes=5)
-_WHY = {
+_WHY_LATE: dict[ChangeOutcome, str] = {
     "not_applied": "The cluster still has the old values of {}. Check that the tool that applies them has synced.",
     "no_pod": "No pod has run with the new values of {}. Check the rollout.",
 }
+_WHAT_HAPPENED: dict[ChangeOutcome, str] = {
+    "regressed": "The resize of {} regressed.",
+    "reverted": "The resize of {} was reverted.",
+    "reverted_in_git": "The change to {} was reverted in Git before the cluster had it.",
+    "overtaken": "Other values have taken the place of the change to {}, or the workload is gone.",
+    "superseded": "A later resize has followed that of {}.",
+}
 
 
-def follow(proposal: Proposal, now: datetime) -> None:
-    changes = proposal.changes
-    steps = [_progress(proposal, change) for change in changes]
-    if proposal.is_amended and "running" in steps:
-        # The reviewer may have taken the others out.
-        steps = ["overtaken" if step == "not_applied" else step for step in steps]
-    waiting = sorted({change.workload for change, step in zip(changes, steps, strict=True) if step in _WHY})
-    age, reason = now - (proposal.ended_at or now), None
+def follow(proposal: Proposal) -> None:
+    with transaction.atomic():
+        # The job that reads the merge may be storing other changes.
+        if Proposal.objects.select_for_update().filter(pk=proposal.pk).values_list("pk"):
+            proposal.refresh_from_db()
+            _follow(proposal)
+
+
+def _follow(proposal: Proposal) -> None:
+    now = timezone.now()
+    changes = [replace(change, outcome=_outcome(proposal, change)) for change in proposal.changes]
+    outcomes = {change.outcome for change in changes}
+    waiting = sorted({change.workload for change in changes if change.outcome in _WHY_LATE})
+    age = now - (proposal.ended_at or now)
+    is_followed = age < FOLLOWED_FOR and bool(waiting or "reverted_in_git" in outcomes)
     is_late = age.total_seconds() > PATIENCE * options.current().sync_interval
     # While the cluster is not seen, nobody knows what it runs.
     is_stalled = bool(waiting) and is_late and bool(proposal.stalled_at or not proposal.cluster.stale)
-    if is_stalled:
-        reason = " ".join(why.format(names) for step, why in _WHY.items() if (names := _names(changes, steps, step)))
-    elif not waiting and "running" not in steps:
-        reason = "Its workloads have other values by now, or are gone."
-    is_followed, is_news = bool(waiting) and age < FOLLOWED_FOR, is_stalled and not proposal.stalled_at
+    if is_stalled and not proposal.stalled_at:
+        queue.request(str(proposal.cluster.name), "announce")
+    texts = _WHY_LATE | _WHAT_HAPPENED if is_stalled else _WHAT_HAPPENED
+    sentences = [text.format(_names(changes, outcome)) for outcome, text in texts.items() if outcome in outcomes]
     facts = {
-        "running": not waiting and "running" in steps,
+        "changes_json": encode(changes),
+        "running": not waiting and bool(outcomes & {"running", "regressed"}),
         "is_followed": is_followed,
         "waiting_json": encode(waiting),
         "stalled_at": (proposal.stalled_at or now) if is_stalled and is_followed else None,
-        "reason": reason,
+        "reason": " ".join(filter(None, [*sentences, proposal.obstacle])) or None,
     }
     records.store(proposal, facts)
-    if is_news:
-        queue.request(str(proposal.cluster.name), "announce")
 
 
-def _progress(proposal: Proposal, change: ProposedChange) -> Progress:
-    """Also links the resize that the change has brought."""
-    key, fields = (
-        workload_key(proposal.cluster, proposal.namespace, change.workload),
-        change.before.differences(change.after),
-    )
+def _outcome(proposal: Proposal, change: ProposedChange) -> ChangeOutcome:
+    key = workload_key(proposal.cluster, proposal.namespace, change.workload)
     # The workload comes first. A sync stores its new values and the resize together, maybe between the two reads.
     stored = Workload.objects.filter(pk=key).first()
-    resizes = Resize.objects.filter(workload_key=key, container=change.container).order_by("pk")
-    resize = resizes.filter(proposal=proposal).first()
-    if resize is None:
-        recent = resizes.filter(proposal=None, at__gte=(proposal.opened_at or proposal.created_at) - _CLOCK_SKEW)
-        if resize := next((row for row in recent.reverse() if _has_brought(proposal, change, row)), None):
-            resizes.filter(pk=resize.pk).update(proposal=proposal)
-    if resize and resize.details.running_at:
-        return "running"
-    workload = stored.snapshot.workload if stored else None
-    size = sizes_of(workload).get(change.container) if workload else None
-    if workload is None or size is None:
-        # A mesh's proxy is not in the template, so the ledger does not see it.
-        pod = next((pods.container(change.container) for pods in workload.running), None) if workload else None
-        if pod is None:
-            return "overtaken"
-        has_come = all(getattr(pod, side)[resource] == change.after[side, resource] for side, resource in fields)
-        return "running" if has_come else "not_applied"
-    if resize and size == resize.details.after:
-        is_unseen = workload.is_dormant or workload.pods is None or resize.details.set_by_vpa
-        return "running" if is_unseen else "no_pod"
-    return "not_applied" if not resize and all(size[field] == change.before[field] for field in fields) else "overtaken"
+    resize = _linked_resize(proposal, change, key)
+    return outcome_of(change, stored.snapshot.workload if stored else None, resize.details if resize else None)
 
 
-def _has_brought(proposal: Proposal, change: ProposedChange, row: Resize) -> bool:
-    resize, fields = row.details, change.before.differences(change.after)
-    if all(resize.after[field] == change.after[field] for field in fields):
-        return any(resize.before[field] != resize.after[field] for field in fields)
-    # What a reviewer made of the values is not known, so the first change from the old ones counts.
-    is_later = proposal.ended_at is not None and resize.at >= proposal.ended_at - _CLOCK_SKEW
-    return proposal.is_amended and is_later and all(resize.before[field] == change.before[field] for field in fields)
+def outcome_of(change: ProposedChange, live: workloads.Workload | None, resize: resizes.Resize | None) -> ChangeOutcome:
+    """Takes the resize that the change has brought, if the ledger has one."""
+    size = _live_size(live, change.container) if live else None
+    if live is None or size is None:
+        return "overtaken"
+    has_regressed = bool(resize and resize.regressed_at and not resize.dismissed_at)
+    if change.is_in(size):
+        if has_regressed:
+            return "regressed"
+        is_unseen = live.is_dormant or live.pods is None
+        return "running" if resize is None or resize.running_at or resize.set_by_vpa or is_unseen else "no_pod"
+    if not change.is_undone_in(size):
+        return "superseded" if resize and resize.running_at and not has_regressed else "overtaken"
+    if resize:
+        return "reverted"
+    if change.in_git is None:
+        return "not_applied"
+    return "reverted_in_git" if change.is_undone_in(change.in_git) else "overtaken"
 
 
-def _names(changes: Sequence[ProposedChange], steps: Sequence[Progress], wanted: str) -> str:
-    names = list(dict.fromkeys(str(c.workload) for c, step in zip(changes, steps, strict=True) if step == wanted))
+def _live_size(workload: workloads.Workload, container: str) -> Size | None:
+    # A mesh's proxy is not in the template, so the ledger does not see it.
+    injected = next(filter(None, (pods.container(container) for pods in workload.running)), None)
+    return sizes_of(workload).get(container, Size.of(injected) if injected else None)
+
+
+def _linked_resize(proposal: Proposal, change: ProposedChange, key: str) -> Resize | None:
+    """Links the latest resize that brought the change's values, unless one is linked already."""
+    rows = Resize.objects.filter(workload_key=key, container=change.container).order_by("-pk")
+    if linked := rows.filter(proposal=proposal).first():
+        return linked
+    if not proposal.is_followed:
+        return None
+    for row in rows.filter(proposal=None, at__gte=(proposal.opened_at or proposal.created_at) - _CLOCK_SKEW):
+        if change.is_in(row.details.after) and not change.is_in(row.details.before):
+            rows.filter(pk=row.pk).update(proposal=proposal)
+            return row
+    return None
+
+
+def _names(changes: Sequence[ProposedChange], outcome: ChangeOutcome) -> str:
+    names = list(dict.fromkeys(str(change.workload) for change in changes if change.outcome == outcome))
     return listed(names if len(names) <= 5 else [*names[:4], f"{len(names) - 4:,} more"])

@@ -26,6 +26,7 @@ ProblemCode = Literal[
     "sync_failed",
     "prometheus_unavailable",
     "notification_failed",
+    "repository_unavailable",
 ]
 WEBHOOKS = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
 

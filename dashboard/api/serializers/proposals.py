@@ -3,6 +3,7 @@
 from rest_framework import serializers as s
 
 from collectors import models, options
+from collectors.models.proposals import ChangeOutcome
 from dashboard.rest.serializers import Amounts, Serializer, Size, names, one_of, text
 from sizing.advice.presets import Preset
 from sizing.patches.selection import HpaChoice, SidecarChoice
@@ -36,6 +37,7 @@ class ProposedChange(_OfWorkload):
     after = Size()
     saving = Amounts(allow_null=True, help_text="Over the running pods. Null for Jobs and CronJobs.")
     monthly_saving = s.FloatField(allow_null=True)
+    outcome = one_of(ChangeOutcome, allow_null=True, help_text="What became of it. Null until it is merged.")
 
 
 class Skipped(_OfWorkload):
@@ -49,9 +51,12 @@ class Proposal(Serializer):
     id = s.IntegerField()
     cluster = s.CharField(source="cluster.name")
     namespace = s.CharField()
-    repository = text(help_text="Null if no listed repository holds anything to change.")
+    repository = text(help_text="Null if no listed repository holds its workloads.")
     state = s.ChoiceField(models.Proposal.State.values)
-    reason = text(help_text="Why it failed, waits, is not kept current or does not run.")
+    reason = s.SerializerMethodField(help_text="Why it failed, waits, is not kept current or does not run.")
+    not_done = text(help_text="Why the last request is not in its pull request.")
+    warning = text(help_text="Which decreases of the open pull request are no longer advised.")
+    is_amended = s.BooleanField(help_text="Whether someone else has changed its branch.")
     is_revert = s.BooleanField()
     reverts = s.ListField(child=s.IntegerField(), help_text="The resizes that it takes back.")
     user = text(help_text="Who asked last. Null for the schedule.")
@@ -70,6 +75,9 @@ class Proposal(Serializer):
     created_at = s.DateTimeField()
     updated_at = s.DateTimeField()
     ended_at = s.DateTimeField(allow_null=True, help_text="When its pull request was merged or closed.")
+
+    def get_reason(self, proposal: models.Proposal) -> str | None:
+        return proposal.reason or proposal.not_done
 
     def get_currency(self, proposal: object) -> str:
         return options.current().prices.currency

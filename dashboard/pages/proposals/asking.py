@@ -8,7 +8,6 @@ from django.views.decorators.http import require_POST
 
 from collectors.actions import proposals
 from collectors.errors import ActionError
-from collectors.ledger.regressions import needing_attention
 from collectors.models import Proposal
 from dashboard.access.scope import scope_of
 from dashboard.selections import BadParameter, selection_in
@@ -31,19 +30,15 @@ def propose(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
 def open_pull_request(request: HttpRequest, id: int) -> HttpResponse:
     scope = scope_of(request)
     row = scope.proposal(id)
-    return _answer(request, lambda: [proposals.open_pull_request(row, scope.actor_for(row))])
+    confirmed = request.POST.get("confirmed", "")
+    return _answer(request, lambda: [proposals.open_pull_request(row, scope.actor_for(row), confirmed)])
 
 
 @require_POST
 def again(request: HttpRequest, id: int) -> HttpResponse:
-    """Makes the diff anew, from today's advice and today's files."""
     scope = scope_of(request)
     row = scope.proposal(id)
-    namespace, actor = scope.namespace(str(row.cluster.name), row.namespace), scope.actor_for(row)
-    if row.is_revert:
-        resizes = list(scope.resizes().filter(pk__in=row.reverts))
-        return _answer(request, lambda: proposals.propose_revert(resizes, actor, push=False))
-    return _answer(request, lambda: proposals.propose(namespace, row.selection, actor, push=False))
+    return _answer(request, lambda: proposals.ask_again(row, scope.actor_for(row)))
 
 
 @require_POST
@@ -57,8 +52,7 @@ def revert(request: HttpRequest, id: int) -> HttpResponse:
 def revert_all(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
     scope = scope_of(request)
     row = scope.namespace(cluster, namespace)
-    resizes = list(needing_attention(scope.resizes()).filter(cluster=row.cluster, namespace=namespace))
-    return _answer(request, lambda: proposals.propose_revert(resizes, scope.actor(row)))
+    return _answer(request, lambda: proposals.revert_regressions(row, scope.actor(row)))
 
 
 def _answer(request: HttpRequest, act: Callable[[], Sequence[Proposal]]) -> HttpResponse:

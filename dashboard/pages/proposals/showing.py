@@ -8,7 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.views.decorators.http import require_safe
 
-from collectors.gitops.proposing.requests import why_no_push
+from collectors.gitops.proposing import requests
 from collectors.models import Namespace, Proposal
 from collectors.models.proposals import HAS_OPEN_PULL_REQUEST
 from dashboard.access.scope import Scope, scope_of
@@ -35,7 +35,7 @@ def proposals(request: HttpRequest) -> HttpResponse:
         rows = rows.filter(HAS_OPEN_PULL_REQUEST if state == Proposal.State.OPEN else Q(state=state))
     if ids := [text for text in query.getlist("id") if re.fullmatch(r"[0-9]{1,15}", text)]:
         rows = rows.filter(pk__in=ids)
-    page = page_of(request, _light(rows))
+    page = page_of(request, _light(rows).order_by("-updated_at", "-pk"))
     context = {
         "page": page,
         "proposals": list(map(Summary, page)),
@@ -52,15 +52,27 @@ def proposal(request: HttpRequest, id: int) -> HttpResponse:
     scope = scope_of(request)
     row = scope.proposal(id)
     files, cut = files_of(row.diff)
+    may_edit = scope.actor_for(row).may_edit
+    why_no_push = requests.why_no_push(row.repository)
+    has_diff = bool(row.changes) and row.state == (Proposal.State.FAILED if row.push else Proposal.State.READY)
+    may_push = may_edit and has_diff and not why_no_push
+    joined = requests.joined_by(row) if may_push else None
+    kept = {change.workload for change in row.changes}
+    brought = set(scope.resizes().filter(proposal=row).values_list("pk", flat=True))
     context = {
         "proposal": Summary(row),
         "files": files,
         "lines_cut": cut,
-        "may_edit": scope.actor_for(row).may_edit,
-        "why_no_push": why_no_push(row.repository),
+        "may_edit": may_edit,
+        "may_push": may_push,
+        "again": _again_label(row, may_push),
+        "why_no_push": why_no_push,
         "is_demo": any(source.sample for source in settings.JUSTRIGHT.sources),
-        "joins": _open_beside(scope, row),
-        "brought": scope.resizes().filter(proposal=row).exists(),
+        "joins": Summary(joined) if joined else None,
+        "dropped": sorted({str(c.workload) for c in joined.changes if c.workload not in kept}) if joined else [],
+        "confirmation": requests.confirmation(row, joined),
+        "brought": brought,
+        "revert": _open_revert(scope, row, brought),
     }
     return TemplateResponse(request, "proposals/proposal.html", context)
 
@@ -86,8 +98,10 @@ def of_namespace(scope: Scope, namespace: Namespace) -> Json:
     if not settings.JUSTRIGHT.repositories.git:
         return {}
     rows = scope.proposals().filter(cluster=namespace.cluster_id, namespace=namespace.name)
-    unopened = Q(number=None, state__in=("queued", "ready", "failed")) & (Q(push=True) | Q(user=scope.name))
-    found = list(map(Summary, _light(rows.filter(HAS_OPEN_PULL_REQUEST | Q(stalled_at__isnull=False) | unopened))))
+    unopened = Q(number=None, state__in=("queued", "ready", "failed"))
+    latest_diff = rows.filter(unopened, push=False, user=scope.name).order_by("-updated_at").values("pk")[:1]
+    under_way = HAS_OPEN_PULL_REQUEST | Q(stalled_at__isnull=False) | (unopened & Q(push=True)) | Q(pk__in=latest_diff)
+    found = list(map(Summary, _light(rows.filter(under_way))))
     return {
         "stalled": [one for one in found if one.row.stalled_at][:MOST_ELSEWHERE],
         "proposals": [one for one in found if not one.row.stalled_at][:MOST_ELSEWHERE],
@@ -95,12 +109,22 @@ def of_namespace(scope: Scope, namespace: Namespace) -> Json:
     }
 
 
-def _open_beside(scope: Scope, row: Proposal) -> Proposal | None:
-    """The open pull request that this proposal would go into."""
-    if row.ended_at is None and row.number is not None:
-        return None
-    same = {name: getattr(row, name) for name in ("cluster", "namespace", "repository", "is_revert")}
-    return scope.proposals().filter(HAS_OPEN_PULL_REQUEST, **same).defer("diff").first()
+def _again_label(row: Proposal, may_push: bool) -> str | None:
+    """The label of the button that repeats the request, if the page has one."""
+    if row.state == Proposal.State.READY or may_push:
+        return "Refresh the diff"
+    if row.not_done or row.state in (Proposal.State.EMPTY, Proposal.State.FAILED):
+        return "Try again"
+    return "Propose it again" if row.state == Proposal.State.CLOSED else None
+
+
+def _open_revert(scope: Scope, row: Proposal, resizes: set[int]) -> Proposal | None:
+    reverts = scope.proposals().filter(
+        HAS_OPEN_PULL_REQUEST, cluster=row.cluster, namespace=row.namespace, is_revert=True
+    )
+    return (
+        next((revert for revert in _light(reverts) if resizes.intersection(revert.reverts)), None) if resizes else None
+    )
 
 
 def _light(rows: QuerySet[Proposal]) -> QuerySet[Proposal]:

@@ -1,0 +1,114 @@
+"""What a branch or a merge really changes, found by rendering the files before and after it."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from collectors.gitops import masking
+from collectors.gitops.editor.reading import InGit
+from collectors.gitops.git import Git
+from collectors.gitops.proposing import drafting, intents, placing
+from collectors.gitops.proposing.intents import Intent
+from collectors.gitops.values import CannotEdit, Skip
+from collectors.models import Namespace, Proposal
+from collectors.models.encoded import encode
+from collectors.models.proposals import ProposedChange
+from collectors.scratch import scratch_folder
+from sizing.advice import mesh
+from sizing.advice.snapshot import WorkloadSnapshot
+from sizing.ledger import requests
+from sizing.ledger.resizes import Size
+from sizing.values import Json
+from sizing.workloads import Ref
+
+
+def between(proposal: Proposal, namespace: Namespace, git: Git, start: str, end: str) -> Json:
+    """Returns the proposal's diff and changes from one commit to the other. Raises CannotEdit and ClusterError."""
+    workloads = _workloads(proposal, namespace)
+    changed_files = git.changed_files(start, end)
+    # What is known of a workload that has left the cluster stays, since its files can't be found any more.
+    present = {intent.ref for intent in workloads}
+    changes = [change for change in proposal.changes if change.workload not in present]
+    shown_files = {file for change in changes for file in change.files} & changed_files
+    with scratch_folder() as old, scratch_folder() as new:
+        git.check_out(start, old)
+        git.check_out(end, new)
+        befores = _read(proposal, old, workloads)
+        afters = _read(proposal, new, workloads)
+        for intent in workloads:
+            if (before := befores.get(intent.ref)) and (after := afters.get(intent.ref)):
+                files = (before.files | after.files) & changed_files
+                changes += _changes(proposal, _snapshot(intent, before), _snapshot(intent, after), files)
+                shown_files |= files
+        diffs = [masking.masked_diff(name, _content(old / name), _content(new / name)) for name in sorted(shown_files)]
+    changes.sort(key=lambda change: (change.workload, change.container))
+    return {"diff": "".join(diffs), "changes_json": encode(changes)}
+
+
+def since_merge(proposal: Proposal, namespace: Namespace, git: Git, tip: str) -> Json:
+    """Returns the proposal's changes, each with what the base has in its place. Raises CannotEdit and ClusterError."""
+    changed = {change.workload for change in proposal.changes}
+    workloads = [intent for intent in _workloads(proposal, namespace) if intent.ref in changed]
+    with scratch_folder() as folder:
+        git.check_out(tip, folder)
+        sizes = {
+            intent.ref: _sizes(_snapshot(intent, in_git))
+            for intent, in_git in zip(workloads, drafting.read(folder, workloads), strict=True)
+            if isinstance(in_git, InGit)
+        }
+    changes = []
+    for change in proposal.changes:
+        if size := sizes.get(change.workload, {}).get(change.container):
+            change = replace(change, in_git=None if change.is_in(size) else size)
+        changes.append(change)
+    return {"changes_json": encode(changes)}
+
+
+def _workloads(proposal: Proposal, namespace: Namespace) -> list[Intent]:
+    """All of the namespace's in this repository, since a reviewer may change any."""
+    everything = [Intent.blank(namespace.name, snapshot) for snapshot in intents.snapshots_of(namespace)]
+    placed = placing.place(namespace, everything)
+    changed = {change.workload for change in proposal.changes}
+    for stray in placed.strays:
+        if stray.workload in changed:
+            raise CannotEdit(f"{stray.workload}: {stray.cause}")
+    return placed.by_repository.get(str(proposal.repository), [])
+
+
+def _read(proposal: Proposal, checkout: Path, workloads: Sequence[Intent]) -> dict[Ref, InGit]:
+    """Leaves out a workload that can't be read, unless the proposal is known to change it."""
+    changed = {change.workload for change in proposal.changes}
+    answers = drafting.read(checkout, workloads)
+    for answer in answers:
+        if isinstance(answer, Skip) and answer.workload in changed:
+            raise CannotEdit(f"{answer.workload}: {answer.cause}")
+    return {answer.workload.ref: answer for answer in answers if isinstance(answer, InGit)}
+
+
+def _snapshot(intent: Intent, in_git: InGit) -> WorkloadSnapshot:
+    return mesh.in_template(replace(intent.snapshot, workload=in_git.workload))
+
+
+def _sizes(snapshot: WorkloadSnapshot) -> dict[str, Size]:
+    copies = {container.name for container in snapshot.workload.containers if container.copy_of}
+    return {name: size for name, size in requests.sizes_of(snapshot.workload).items() if name not in copies}
+
+
+def _changes(
+    proposal: Proposal, before: WorkloadSnapshot, after: WorkloadSnapshot, files: frozenset[str]
+) -> Iterator[ProposedChange]:
+    workload = before.workload
+    known = {change.container: change for change in proposal.changes if change.workload == workload.ref}
+    old = _sizes(before)
+    new = {name: size for name, size in _sizes(after).items() if old.get(name, size) != size}
+    savings = intents.savings_of(before, new)
+    for name, size in new.items():
+        change = known.get(name) or ProposedChange(workload.ref, name, (), Size(), Size(), workload.team)
+        if (change.before, change.after) != (old[name], size):
+            change = replace(change, before=old[name], after=size, saving=savings.get(name))
+        yield replace(change, files=tuple(sorted(set(change.files).intersection(files) or files)))
+
+
+def _content(file: Path) -> bytes | None:
+    return file.read_bytes() if file.is_file() else None
