@@ -83,7 +83,10 @@ class Wanted(Value, frozen=True):
 
     @property
     def deployment(self) -> Deployment | None:
-        return Deployment(self.cluster, self.namespace, self.source) if self.source else None
+        if self.source is None:
+            return None
+        # A path that the user gives is for all the namespaces that are edited, and says nothing of any one.
+        return Deployment(self.cluster, self.namespace if self.source.url else "", self.source)
 
 
 class Change(Value, frozen=True):

@@ -298,3 +298,14 @@ def test_only_a_file_that_a_helmfile_sends_to_one_release_is_edited(repository, 
     for name in names:
         edited += repository.edit(values=[f"deploy/{name}"]).files
     assert edited == [f"deploy/{name}" for name in own]
+
+
+def test_helmfiles_only_release_is_another_user_of_an_applications_chart(repository, chart):
+    repository.write({"helmfile.yaml": "releases: [{name: lab, chart: charts/web}]\n"})
+    assert repository.left(of(live({"path": "charts/web"})))[0] == "shared"
+
+
+def test_path_that_is_given_for_several_namespaces_is_one_deployment(repository):
+    repository.write(FOLDER, "web")
+    edited = repository.edit(wanted(), wanted("cart", "lab"), path="web")
+    assert (list(edited.files), [skip.code for skip in edited.skipped]) == (["web/web.yaml"], ["no_source"])

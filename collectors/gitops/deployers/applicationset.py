@@ -91,7 +91,7 @@ class _Set:
             )
         if is_several or all(glob.strip("*/") for glob in globs):
             files = self._rendered_from(globs) if is_folder else templates.matching(self._checkout.files, globs)
-            yield PossibleUse(self._name, frozenset(files), is_several)
+            yield PossibleUse(self._name, frozenset(files), is_several, makes=argocd.Application.kind)
 
     def _values_of(self, variable: str) -> list[str]:
         return sorted({element[variable] for elements in self._lists for element in elements if variable in element})

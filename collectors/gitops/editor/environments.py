@@ -43,6 +43,7 @@ class PossibleUse(NamedTuple):
     name: str
     files: frozenset[str]
     is_several: bool  # it may send each of them to more than one deployment
+    makes: str = ""  # the kind of deployer that it generates, if any
 
 
 class Deployer:

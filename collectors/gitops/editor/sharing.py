@@ -38,7 +38,10 @@ class Sharing:
     def of_file(self, environment: Environment, file: str, wanted: Wanted) -> list[Mention]:
         """Returns the signs that deployments which can't be checked use the file."""
         uses = self._possible_uses.get(file, [])
-        if len({use.name for use in uses}) > 1 or any(use.is_several for use in uses):
+        is_several = len({use.name for use in uses}) > 1 or any(use.is_several for use in uses)
+        # One use of a file may be this very deployment, unless that has a deployer which the use does not make.
+        kinds = {holder.deployer.ref.kind for holder in environment.lineage() if holder.deployer}
+        if is_several or any(kinds and use.makes not in kinds for use in uses):
             return [Mention(f"{name} may deploy it elsewhere too.") for name in sorted({use.name for use in uses})]
         for holder in environment.lineage():
             if file in self._environments.renderer.tree(holder.recipe).inherited:
