@@ -1,13 +1,13 @@
 """The savings that are held back, summed by reason."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from django.conf import settings
 
 from sizing.advice.hold_names import hold_name
-from sizing.values import RESOURCES, Resources
+from sizing.values import Resources
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,11 @@ class HeldBack:
 
 def held_back_in(namespaces: Iterable[Mapping[str, Resources]]) -> list[HeldBack]:
     """Sums the held-back savings by reason, the largest first."""
-    sums: dict[str, Counter[str]] = defaultdict(Counter)
+    cpu = defaultdict[str, int](int)
+    memory = defaultdict[str, int](int)
     for by_code in namespaces:
         for code, amounts in by_code.items():
-            sums[code].update({resource: amounts[resource] or 0 for resource in RESOURCES})
-    reasons = (HeldBack(code, Resources(total["cpu"], total["memory"])) for code, total in sums.items())
+            cpu[code] += amounts.cpu or 0
+            memory[code] += amounts.memory or 0
+    reasons = (HeldBack(code, Resources(cpu[code], memory[code])) for code in cpu)
     return sorted(reasons, key=lambda held: (-held.monthly, held.code))

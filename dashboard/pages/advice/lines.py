@@ -2,15 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
 from django.db.models import QuerySet
-from django.urls import reverse
 
 from collectors.models import Recommendation
 from dashboard.pages.advice.figures import Figures, Tag, figures_of
 from dashboard.pages.advice.holds import Hold, holds_of
+from dashboard.paths import namespace_url
 from dashboard.ui.wording import amount, finding_name, finding_tone, tool_name
 from sizing.advice.hold_names import hold_name
 from sizing.advice.mesh import PROXIES
@@ -47,12 +46,7 @@ class Line:
 
 
 def workload_url(row: Recommendation, cluster: str) -> str:
-    return f"{_namespace_url(cluster, row.namespace_name)}workloads/{quote(row.slug)}/{quote(row.workload_name)}/"
-
-
-@lru_cache(maxsize=1000)
-def _namespace_url(cluster: str, namespace: str) -> str:
-    return reverse("namespace", args=(cluster, namespace))
+    return f"{namespace_url(cluster, row.namespace_name)}workloads/{quote(row.slug)}/{quote(row.workload_name)}/"
 
 
 def line_of(row: Recommendation, cluster: str) -> Line:

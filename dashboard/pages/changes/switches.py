@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
-from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from collectors.errors import Invalid
@@ -12,6 +11,7 @@ from collectors.models import Namespace
 from dashboard.access.scope import Scope, scope_of
 from dashboard.pages.changes.flow import Outcome, carry_out
 from dashboard.pages.changes.targets import Target, target_of
+from dashboard.paths import namespace_url
 from dashboard.ui.answers import done, overlay
 from dashboard.ui.wording import counted
 from sizing.recommenders import Recommender
@@ -47,7 +47,7 @@ def switch_of(scope: Scope, namespace: Namespace) -> Switch:
     return Switch(
         namespace=namespace,
         key=f"{cluster.name}/{namespace.name}",
-        url=reverse("namespace", args=(cluster.name, namespace.name)),
+        url=namespace_url(str(cluster.name), namespace.name),
         recommender=effective.recommender,
         recommender_is_set=effective.origin("recommender") != "default" or "recommender" in effective.bad,
         recommenders=known + chosen,

@@ -32,6 +32,7 @@ _ORDERS: dict[str, F | Expression] = {
     "safe_saving": F("safe_saving"),
     "monthly_saving": F("monthly_saving"),
 }
+_HELD_BACK = msgspec.json.Decoder(dict[str, Resources])
 
 
 @require_safe
@@ -42,7 +43,12 @@ def overview(request: HttpRequest) -> HttpResponse:
     ordering = ordering if ordering.removeprefix("-") in _ORDERS else "name"
     key = _ORDERS[ordering.removeprefix("-")]
     order = key.desc(nulls_last=True) if ordering.startswith("-") else key.asc(nulls_last=True)
-    page = page_of(request, _chosen(request, scope.namespaces()).order_by(order, "name", "cluster__name"))
+    clusters = scope.clusters_by_key()
+    # A cluster's row is large, so all of its namespaces share one.
+    rows = _chosen(request, scope.namespaces().select_related(None))
+    page = page_of(request, rows.order_by(order, "name", *(["cluster__name"] if len(clusters) > 1 else [])))
+    for row in page:
+        row.cluster = clusters[row.cluster_id]
     context = {"page": page, "switches": [switch_of(scope, row) for row in page], "ordering": ordering}
     if wants_table(request):
         return TemplateResponse(request, "overview/table.html", context)
@@ -83,6 +89,6 @@ def _summary(scope: Scope) -> Json:
         "risk_parts": counts_of(totals, risk_count, ("unset", "under")),
         "risks": highlights(risky, clusters, rising=True),
         "savings": highlights(saving, clusters, rising=False),
-        "held_back": held_back_in(msgspec.json.decode(text, type=dict[str, Resources]) for text in held),
+        "held_back": held_back_in(map(_HELD_BACK.decode, held)),
         "chart": trend(scope.daily_totals()),
     }
