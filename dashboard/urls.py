@@ -11,7 +11,11 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(f"{_prefix}api/v1/", include("dashboard.api.urls")),
     path(_prefix, include("dashboard.access.urls")),
     path(_prefix, include("dashboard.metrics.urls")),
-    path(_prefix, include("dashboard.pages.urls")),
+    path(_prefix, include("dashboard.advice.urls")),
+    path(_prefix, include("dashboard.settings.urls")),
+    path(_prefix, include("dashboard.clusters.urls")),
+    path(_prefix, include("dashboard.ledger.urls")),
+    path(_prefix, include("dashboard.pages.proposals.urls")),
     path(_prefix, include("dashboard.goldilocks.urls")),
 ]
 if _prefix:

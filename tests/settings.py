@@ -4,8 +4,8 @@ from tests.support.environment import ON_POSTGRES, isolate
 
 _data_dir = isolate()
 
-from dashboard.settings import *  # noqa: E402, F403
-from dashboard.settings import DATABASES  # noqa: E402
+from dashboard.config.django_settings import *  # noqa: E402, F403
+from dashboard.config.django_settings import DATABASES  # noqa: E402
 
 if not ON_POSTGRES:
     # A file, since threads don't share a database in memory as they do the real one.

@@ -12,11 +12,11 @@ from collectors.advice.facts import ClusterFacts, Query
 from collectors.kube.gateway import ClusterError
 from collectors.options import Prometheus
 from collectors.prometheus.client import Unavailable
+from dashboard.advice.exports.report import Origin, report
 from dashboard.cli import reading, selecting
 from dashboard.cli.startup import chosen, command
 from dashboard.config import prometheus, types
 from dashboard.config.choice import Choice
-from dashboard.exports.report import Origin, report
 from sizing.builtin.history import HISTORY_DAYS
 from sizing.builtin.profiles import BALANCED, PROFILES
 from sizing.patches.selection import Selection, plans
@@ -93,7 +93,7 @@ def scan(namespaces: tuple[str, ...], recommender: str, days: int, form: str, **
 
 
 def _output(config: Choice, clusters: Mapping[str, ClusterFacts], form: str, selection: Selection) -> Iterator[str]:
-    from dashboard.exports import overview, spreadsheet
+    from dashboard.advice.exports import overview, spreadsheet
 
     if form == "csv":
         yield from spreadsheet.pieces(reading.rows(clusters, selection))
@@ -117,7 +117,7 @@ def _reports(config: Choice, clusters: Mapping[str, ClusterFacts], selection: Se
 
 
 def _json(clusters: Mapping[str, ClusterFacts], selection: Selection) -> str:
-    from dashboard.api.serializers.rows import Recommendation
+    from dashboard.advice.serializers.rows import Recommendation
 
     results = Recommendation(list(reading.rows(clusters, selection)), many=True).data
     return json.dumps({"count": len(results), "next": None, "previous": None, "results": results}) + "\n"

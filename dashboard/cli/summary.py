@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from collectors.advice.facts import ClusterFacts, Query
 from collectors.prometheus.client import Unavailable
+from dashboard.advice.exports.report import Origin, report
 from dashboard.cli import reading, selecting
 from dashboard.cli.startup import chosen, command
 from dashboard.config import types
 from dashboard.config.choice import Choice
-from dashboard.exports.report import Origin, report
 from dashboard.goldilocks import summary as goldilocks
 from sizing.patches import kustomize
 from sizing.patches.blocks import NoPatch
@@ -112,7 +112,7 @@ def _changes(config: Choice, clusters: Mapping[str, ClusterFacts], name: str, fo
 
 
 def _tabulated(config: Choice, clusters: Mapping[str, ClusterFacts], form: str, selection: Selection) -> str:
-    from dashboard.exports import spreadsheet, terminal
+    from dashboard.advice.exports import spreadsheet, terminal
 
     rows = reading.rows(clusters, selection)
     if form == "csv":

@@ -10,12 +10,12 @@ from django.views.decorators.gzip import gzip_page
 from django.views.decorators.http import require_safe
 
 from collectors.models import Cluster
+from dashboard.advice import metrics as advice
+from dashboard.clusters.metrics import of_syncs
 from dashboard.formats import exposition
 from dashboard.ledger.metrics import of_ledger
-from dashboard.metrics import advice
 from dashboard.metrics.notifications import of_notifications
 from dashboard.metrics.proposals import of_proposals
-from dashboard.metrics.syncs import of_syncs
 
 
 @login_not_required

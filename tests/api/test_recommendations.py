@@ -6,7 +6,7 @@ import io
 import pytest
 
 from collectors.models import Recommendation
-from dashboard.filters import ORDERINGS
+from dashboard.advice.filters import ORDERINGS
 from sizing.quantities import MI
 from sizing.workloads import Hpa, Manager
 from tests.api.support import stored

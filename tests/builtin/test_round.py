@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from collectors.models import Learning, Usage
 from collectors.usage import metrics, rounds
-from dashboard.evidence import usage
+from dashboard.advice.evidence import usage
 from sizing.advice.forecast import forecast
 from sizing.advice.oom import Bump
 from sizing.quantities import MI

@@ -35,7 +35,7 @@ from collectors.models import (
 from collectors.prometheus.reader import Tracked
 from collectors.store.history import read
 from collectors.store.history.record import FIGURES, TOTALS
-from dashboard.evidence.usage import of as usage_of
+from dashboard.advice.evidence.usage import of as usage_of
 from sizing.advice.containers import State
 from sizing.advice.forecast import Action, forecast
 from sizing.advice.presets import HoldCode

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from collectors.store import updates
-from dashboard.exports import report as reporting
+from dashboard.advice.exports import report as reporting
 from sizing.advice.snapshot import RecentKills
 from sizing.patches import helm, kustomize, manifests
 from sizing.patches.selection import ALL, Selection, plan_of, plans

@@ -9,7 +9,7 @@ from collectors.kube.connect import gateway_to
 from collectors.kube.gateway import Expired, Unreachable
 from collectors.models import Usage
 from collectors.usage.checkpoints import refresh
-from dashboard.evidence import usage
+from dashboard.advice.evidence import usage
 from sizing.usage.histogram import Bucket
 from tests.fixtures import ENABLED
 from tests.support.workloads import container

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from collectors.models import Activity, Cluster, HistoryPoint, Namespace, OomKill, Recommendation, Usage
 from collectors.store import rows
-from dashboard import evidence
+from dashboard.advice import evidence
 from sizing.advice.oom import Bump
 from sizing.builtin.profiles import BALANCED
 from sizing.limit_ranges import Bounds, LimitRange

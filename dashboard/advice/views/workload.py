@@ -1,0 +1,120 @@
+"""A workload's page: the advice for each container, its patch, and the evidence."""
+
+from dataclasses import dataclass
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from dashboard.access.scope import scope_of
+from dashboard.advice import evidence
+from dashboard.advice.exports.stored import workload_plan
+from dashboard.advice.views.comparison import comparison_of
+from dashboard.advice.views.export import ABOUT, export_panel
+from dashboard.advice.views.figures import Figures
+from dashboard.advice.views.holds import Hold, gain_if_burstable, holds_of
+from dashboard.advice.views.lines import Line, line_of
+from dashboard.ledger.resize_views import of_workload
+from dashboard.settings.views.editor import page_context
+from dashboard.settings.views.in_force import in_force
+from dashboard.settings.views.targets import Target
+from dashboard.ui.answers import overlay
+from dashboard.ui.polling import live
+from dashboard.ui.wording import amount
+from sizing.advice.assess import Row
+from sizing.advice.containers import container_states
+from sizing.advice.presets import PRESETS
+from sizing.advice.recommended import proposals
+from sizing.patches.blocks import resources_block
+from sizing.patches.selection import SIDECAR_CHOICES, Selection
+from sizing.values import RESOURCES, Finding
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What the page shows for one container."""
+
+    line: Line
+    assessed: Row  # under the chosen preset, whereas the line is as stored
+    resources: list[tuple[Figures, tuple[str, str]]]  # each with its request and limit after the patch
+    findings: tuple[Finding, ...]
+    holds: list[Hold]
+    notes: list[tuple[str, str]]
+
+
+@require_safe
+@live
+def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
+    stored_workload = scope_of(request).workload(cluster, namespace, kind, name)
+    target, snapshot = Target(stored_workload.namespace, stored_workload), stored_workload.snapshot
+    preset = next((preset for preset in PRESETS if preset == request.GET.get("preset")), PRESETS[0])
+    resource = next((resource for resource in RESOURCES if resource == request.GET.get("resource")), None)
+    retarget = request.GET.get("hpa") == "retarget"
+    sidecars = next((choice for choice in SIDECAR_CHOICES if choice == request.GET.get("sidecars")), SIDECAR_CHOICES[0])
+    selection = Selection(resource=resource, hpa="retarget" if retarget else "keep", preset=preset, sidecars=sidecars)
+    # The figures and the patch below them come from one plan.
+    plan, stored = workload_plan(stored_workload, selection), {row.container: row for row in stored_workload.rows.all()}
+    assessment = plan.assessment
+    assert assessment is not None
+    containers = [
+        _advice(row, line_of(stored[row.container.name], cluster))
+        for row in assessment.rows
+        if row.container.name in stored
+    ]
+    context = page_context(scope_of(request), target) | {
+        "preset": preset,
+        "findings": assessment.findings,
+        "why_old": next((f"{row.container.why_old}." for row in assessment.rows if row.container.why_old), ""),
+        "has_peaks": any(row.container.peak for row in assessment.rows),
+        "containers": containers,
+        "first_held": next((container for container in containers if container.holds), None),
+        "burstable_gain": gain_if_burstable(plan.snapshot, selection.scope, assessment),
+        "comparison": comparison_of(snapshot),
+        "in_force": in_force(target).values(),
+    }
+    context |= export_panel(request, stored_workload, plan)
+    resizes = of_workload(scope_of(request), stored_workload)
+    context |= resizes | evidence.sections(stored_workload, resizes["marked_resizes"])
+    return TemplateResponse(request, "advice/workload.html", context)
+
+
+@require_safe
+def resources(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
+    """One container's `resources` block in each preset."""
+    stored_workload, container = (
+        scope_of(request).workload(cluster, namespace, kind, name),
+        request.GET.get("container"),
+    )
+    snapshot = stored_workload.snapshot
+    states = container_states(snapshot)
+    if not any(state.name == container for state in states):
+        raise Http404
+    blocks = [
+        (preset, ABOUT[preset], resources_block(proposal))
+        for preset in PRESETS
+        for proposal in proposals(snapshot, states, preset)
+        if proposal.container == container
+    ]
+    url = reverse("workload", args=(cluster, namespace, stored_workload.slug, name))
+    return overlay(request, "advice/resources.html", {"title": f"{name} · {container}", "blocks": blocks, "url": url})
+
+
+def _advice(row: Row, line: Line) -> Advice:
+    proposal, container = row.proposal, row.container
+    patched = [
+        (amount(r, proposal.request_after(container, r)), amount(r, proposal.limit_after(container, r)))
+        if proposal
+        else ("–", "–")
+        for r in RESOURCES
+    ]
+    notes = [("In the patch", note.message) for note in (proposal.notes if proposal else ()) if not note.code]
+    cpu, memory = (
+        None if container.share[r] else figures.origin for r, figures in zip(RESOURCES, line.figures, strict=True)
+    )
+    origins = {"Requests": cpu} if cpu == memory else {"CPU request": cpu, "Memory request": memory}
+    notes += [(label, origin.meaning) for label, origin in origins.items() if origin]
+    if container.state == "ready" and row.reason:
+        notes.append(("Pod-level" if container.share else "Note", row.reason))
+    holds = holds_of(row.holds, {resource: row.held_back(resource)[1] for resource in RESOURCES})
+    return Advice(line, row, list(zip(line.figures, patched, strict=True)), row.findings, holds, notes)
