@@ -8,6 +8,6 @@ class CollectorsConfig(AppConfig):
 
     def ready(self) -> None:
         # Each of these registers its kinds of job.
-        for feature in ("sync", "watch", "notify", "gitops.proposing"):
+        for feature in ("sync", "watch", "notify", "gitops.proposals"):
             import_module(f"collectors.{feature}.jobs")
         import_module("collectors.ledger.maintenance")

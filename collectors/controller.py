@@ -8,7 +8,7 @@ from contextlib import suppress
 from django.db import connection
 
 from collectors import options
-from collectors.gitops.proposing import jobs as proposals
+from collectors.gitops.proposals import jobs as proposals
 from collectors.jobs import clock, leader, lease, queue
 from collectors.jobs.dispatch import dispatch
 from collectors.models import Cluster, Job

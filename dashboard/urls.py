@@ -15,7 +15,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(_prefix, include("dashboard.settings.urls")),
     path(_prefix, include("dashboard.clusters.urls")),
     path(_prefix, include("dashboard.ledger.urls")),
-    path(_prefix, include("dashboard.pages.proposals.urls")),
+    path(_prefix, include("dashboard.gitops.urls")),
     path(_prefix, include("dashboard.goldilocks.urls")),
 ]
 if _prefix:

@@ -11,10 +11,10 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from msgspec.structs import replace
 
-from collectors.actions import proposals
 from collectors.actors import Actor
 from collectors.errors import NotAllowed
-from collectors.gitops.proposing.problems import WITHOUT_NAMES, of_repositories
+from collectors.gitops.proposals import actions as proposal_actions
+from collectors.gitops.proposals.problems import WITHOUT_NAMES, of_repositories
 from collectors.jobs import queue
 from collectors.kube.reading.problems import Problem
 from collectors.models import (
@@ -167,7 +167,7 @@ class Scope:
         if not self.may_sync(cluster):
             raise NotAllowed("Asking for a sync takes the editor role, and a token that may write.")
         queue.request(str(cluster.name), "cluster", priority=True)
-        proposals.refresh(cluster)
+        proposal_actions.refresh(cluster)
 
     @cached_property
     def _notification_problems(self) -> list[Problem]:

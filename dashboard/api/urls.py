@@ -2,8 +2,7 @@
 
 from django.urls import include, path, re_path
 
-from dashboard.api import index, proposals, reverts
-from dashboard.paths import NAMESPACE
+from dashboard.api import index
 
 app_name = "api"
 urlpatterns = [
@@ -13,11 +12,7 @@ urlpatterns = [
     path("", include("dashboard.clusters.api")),
     path("", include("dashboard.advice.api.urls")),
     path("", include("dashboard.settings.api")),
-    path(f"{NAMESPACE}proposals/", proposals.Propose.as_view(), name="namespace-proposals"),
-    path(f"{NAMESPACE}revert/", reverts.NamespaceRevert.as_view(), name="namespace-revert"),
-    path("resizes/<int:id>/revert/", reverts.Revert.as_view(), name="resize-revert"),
-    path("proposals/", proposals.Proposals.as_view(), name="proposals"),
-    path("proposals/<int:id>/", proposals.OneProposal.as_view(), name="proposal"),
     path("", include("dashboard.ledger.api")),
+    path("", include("dashboard.gitops.api")),
     re_path("", index.unknown),
 ]

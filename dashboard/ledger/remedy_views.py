@@ -7,14 +7,14 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from collectors.actors import Actor
 from collectors.errors import ActionError
-from collectors.gitops.proposing.requests import why_no_push
+from collectors.gitops.proposals.actions import may_propose
+from collectors.gitops.proposals.requests import why_no_push
 from collectors.ledger import regressions
 from collectors.models import Cluster
 from dashboard.access.scope import scope_of
 from dashboard.ledger import reverts
 from dashboard.ledger.entries import Entry
 from dashboard.ui.answers import done, overlay
-from dashboard.ui.proposals import may_propose
 from sizing.patches import manifests
 from sizing.patches.blocks import NoPatch, by_container
 from sizing.values import Json

@@ -13,9 +13,9 @@ from collectors.models import Cluster
 from dashboard.advice import metrics as advice
 from dashboard.clusters.metrics import of_syncs
 from dashboard.formats import exposition
+from dashboard.gitops.metrics import of_proposals
 from dashboard.ledger.metrics import of_ledger
 from dashboard.metrics.notifications import of_notifications
-from dashboard.metrics.proposals import of_proposals
 
 
 @login_not_required

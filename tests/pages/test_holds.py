@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from collectors.gitops.proposing.intents import of_selection
+from collectors.gitops.proposals.intents import of_selection
 from collectors.models import Proposal
 from collectors.models.encoded import encode
 from sizing.patches.selection import Selection

@@ -3,9 +3,9 @@
 import yaml
 from msgspec.structs import replace
 
-from collectors.actions import proposals
 from collectors.actors import Actor
-from collectors.gitops.proposing.requests import confirmation
+from collectors.gitops.proposals import actions
+from collectors.gitops.proposals.requests import confirmation
 from collectors.models import Activity, Proposal
 from collectors.options import ClusterConfig
 from sizing.patches.selection import Selection
@@ -46,9 +46,9 @@ def test_it_takes_an_editor_and_a_clear_request(app, shop, forge, checkout, requ
     assert as_user("viewer").get("/activity/").status_code == 200
 
     # Someone else's diff leaves the first one as it is.
-    proposals.propose(app.namespace("shop"), Selection(("api",)), Actor("admin"), push=False)
+    actions.propose(app.namespace("shop"), Selection(("api",)), Actor("admin"), push=False)
     preview = Proposal.objects.get(user="editor")
-    opened = proposals.open_pull_request(preview, Actor("editor"), confirmation(preview, None))
+    opened = actions.open_pull_request(preview, Actor("editor"), confirmation(preview, None))
     shop.work()
     opened.refresh_from_db()
     assert (opened.state, opened.diff, Proposal.objects.get(user="admin").state) == ("open", diff, "ready")

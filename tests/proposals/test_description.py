@@ -2,9 +2,9 @@
 
 from markdown_it import MarkdownIt
 
-from collectors.gitops.proposing import intents
-from collectors.gitops.proposing.description import description
-from collectors.gitops.proposing.drafting import Draft
+from collectors.gitops.proposals import intents
+from collectors.gitops.proposals.description import description
+from collectors.gitops.proposals.drafting import Draft
 from collectors.gitops.values import Edited
 from collectors.models import Namespace, Proposal
 from collectors.models.proposals import ProposedChange, Skipped

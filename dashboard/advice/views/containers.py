@@ -13,8 +13,8 @@ from dashboard.access.scope import Scope, scope_of
 from dashboard.advice.filters import BY_URGENCY, RecommendationFilter
 from dashboard.advice.views.lines import has_advised_proxy, line_of
 from dashboard.advice.views.trend import trend
+from dashboard.gitops.summaries import of_namespace
 from dashboard.ledger.resize_views import regressions
-from dashboard.pages.proposals.showing import of_namespace
 from dashboard.settings.views.switches import switch_of
 from dashboard.ui.answers import wants_table
 from dashboard.ui.holds import held_back_in

@@ -12,13 +12,13 @@ from django.utils.http import urlencode
 from django.views.decorators.http import require_safe
 
 from collectors.gitops import repositories
+from collectors.gitops.proposals.actions import may_propose
 from collectors.models import Workload
 from dashboard.access.scope import scope_of
 from dashboard.advice.exports import stored
 from dashboard.advice.views.lines import has_advised_proxy
 from dashboard.formats.files import File
 from dashboard.selections import BadParameter, selection_in
-from dashboard.ui.proposals import may_propose
 from sizing.advice import mesh
 from sizing.advice.presets import PRESETS, Preset
 from sizing.patches import helm, managers

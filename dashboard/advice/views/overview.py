@@ -12,8 +12,8 @@ from collectors.store.totals import FIELDS
 from dashboard.access.scope import Scope, scope_of
 from dashboard.advice.views.highlights import at_risk, highlights, safe_savings
 from dashboard.advice.views.trend import trend
+from dashboard.gitops.summaries import stalled
 from dashboard.ledger.resize_views import regressions
-from dashboard.pages.proposals.showing import stalled
 from dashboard.settings.views.switches import switch_of
 from dashboard.ui.answers import wants_table
 from dashboard.ui.counts import counts_of

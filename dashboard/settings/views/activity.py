@@ -8,11 +8,11 @@ from django.views.decorators.http import require_safe
 
 from collectors.models import Activity
 from dashboard.access.scope import scope_of
+from dashboard.gitops.summaries import asked_in
 from dashboard.settings.views.previews import Difference, differences
 from dashboard.settings.views.switches import switch_of
 from dashboard.ui.answers import wants_table
 from dashboard.ui.polling import live_with_activity, namespace_of
-from dashboard.ui.proposals import asked_in
 from dashboard.ui.sizes import steps
 from dashboard.ui.tables import page_of
 from sizing.ledger.resizes import Size

@@ -10,8 +10,8 @@ from django.utils import timezone
 from collectors.gitops.forges.api import ForgeError
 from collectors.gitops.forges.forge import Forge, PullRequest
 from collectors.gitops.git import Branch, Git
-from collectors.gitops.proposing import description, records, requests
-from collectors.gitops.proposing.drafting import Draft, branch_of
+from collectors.gitops.proposals import description, records, requests
+from collectors.gitops.proposals.drafting import Draft, branch_of
 from collectors.gitops.values import CannotEdit
 from collectors.jobs import queue
 from collectors.models import Proposal

@@ -1,26 +1,27 @@
-"""A proposal's page, the list of proposals, and the parts of it that other pages show."""
+"""The proposals' pages, and asking for one. A request leads to a proposal's page, which shows the job's progress."""
 
 import re
+from collections.abc import Callable, Sequence
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
+from django.db.models import Q
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
-from django.views.decorators.http import require_safe
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
 
-from collectors.gitops.proposing import requests
-from collectors.models import Namespace, Proposal
+from collectors.errors import ActionError
+from collectors.gitops.proposals import actions, requests
+from collectors.models import Proposal
 from collectors.models.proposals import HAS_OPEN_PULL_REQUEST
 from dashboard.access.scope import Scope, scope_of
 from dashboard.formats.files import File
-from dashboard.ui.answers import wants_table
+from dashboard.gitops.summaries import STATE_NAMES, ProposalSummary, without_diffs
+from dashboard.selections import BadParameter, selection_in
+from dashboard.ui.answers import overlay, wants_table
 from dashboard.ui.diffs import files_of
 from dashboard.ui.polling import live
-from dashboard.ui.proposals import STATE_NAMES, Summary
 from dashboard.ui.tables import page_of
-from sizing.values import Json
-
-MOST_ELSEWHERE = 5
 
 
 @require_safe
@@ -35,10 +36,10 @@ def proposals(request: HttpRequest) -> HttpResponse:
         rows = rows.filter(HAS_OPEN_PULL_REQUEST if state == Proposal.State.OPEN else Q(state=state))
     if ids := [text for text in query.getlist("id") if re.fullmatch(r"[0-9]{1,15}", text)]:
         rows = rows.filter(pk__in=ids)
-    page = page_of(request, _light(rows).order_by("-updated_at", "-pk"))
+    page = page_of(request, without_diffs(rows).order_by("-updated_at", "-pk"))
     context = {
         "page": page,
-        "proposals": list(map(Summary, page)),
+        "proposals": list(map(ProposalSummary, page)),
         "states": [(word, name, word == state) for word, name in STATE_NAMES.items()],
         "is_one_request": bool(ids),
         "filtered": ids or state or query.get("search"),
@@ -60,7 +61,7 @@ def proposal(request: HttpRequest, id: int) -> HttpResponse:
     kept = {change.workload for change in row.changes}
     brought = set(scope.resizes().filter(proposal=row).values_list("pk", flat=True))
     context = {
-        "proposal": Summary(row),
+        "proposal": ProposalSummary(row),
         "files": files,
         "lines_cut": cut,
         "may_edit": may_edit,
@@ -68,7 +69,7 @@ def proposal(request: HttpRequest, id: int) -> HttpResponse:
         "again": _again_label(row, may_push),
         "why_no_push": why_no_push,
         "is_demo": any(source.sample for source in settings.JUSTRIGHT.sources),
-        "joins": Summary(joined) if joined else None,
+        "joins": ProposalSummary(joined) if joined else None,
         "dropped": sorted({str(c.workload) for c in joined.changes if c.workload not in kept}) if joined else [],
         "confirmation": requests.confirmation(row, joined),
         "brought": brought,
@@ -85,28 +86,59 @@ def diff(request: HttpRequest, id: int) -> HttpResponse:
     return File(f"justright-{row.namespace}-{row.pk}.diff", "text/plain", row.diff).response()
 
 
-def stalled(scope: Scope) -> Json:
-    """The context for templates/proposals/stalled.html."""
-    if not settings.JUSTRIGHT.repositories.git:
-        return {}
-    rows = _light(scope.proposals().filter(stalled_at__isnull=False))
-    return {"stalled": list(map(Summary, rows[:MOST_ELSEWHERE]))}
+@require_POST
+def propose(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
+    scope = scope_of(request)
+    row = scope.namespace(cluster, namespace)
+    try:
+        selection = selection_in(request.POST)
+    except BadParameter as error:
+        field = {"min_saving": "least saving"}.get(error.name, error.name)
+        return _refused(request, f"Correct the {field}: {error.reason}.", 400)
+    return _answer(request, lambda: actions.propose(row, selection, scope.actor(row), push=False))
 
 
-def of_namespace(scope: Scope, namespace: Namespace) -> Json:
-    """Its proposals that are under way, and whether the reader can ask for one."""
-    if not settings.JUSTRIGHT.repositories.git:
-        return {}
-    rows = scope.proposals().filter(cluster=namespace.cluster_id, namespace=namespace.name)
-    unopened = Q(number=None, state__in=("queued", "ready", "failed"))
-    latest_diff = rows.filter(unopened, push=False, user=scope.name).order_by("-updated_at").values("pk")[:1]
-    under_way = HAS_OPEN_PULL_REQUEST | Q(stalled_at__isnull=False) | (unopened & Q(push=True)) | Q(pk__in=latest_diff)
-    found = list(map(Summary, _light(rows.filter(under_way))))
-    return {
-        "stalled": [one for one in found if one.row.stalled_at][:MOST_ELSEWHERE],
-        "proposals": [one for one in found if not one.row.stalled_at][:MOST_ELSEWHERE],
-        "may_propose": scope.actor(namespace).may_edit,
-    }
+@require_POST
+def open_pull_request(request: HttpRequest, id: int) -> HttpResponse:
+    scope = scope_of(request)
+    row = scope.proposal(id)
+    confirmed = request.POST.get("confirmed", "")
+    return _answer(request, lambda: [actions.open_pull_request(row, scope.actor_for(row), confirmed)])
+
+
+@require_POST
+def again(request: HttpRequest, id: int) -> HttpResponse:
+    scope = scope_of(request)
+    row = scope.proposal(id)
+    return _answer(request, lambda: actions.ask_again(row, scope.actor_for(row)))
+
+
+@require_POST
+def revert(request: HttpRequest, id: int) -> HttpResponse:
+    scope = scope_of(request)
+    resize = scope.resize(id)
+    return _answer(request, lambda: actions.propose_revert([resize], scope.actor_for(resize)))
+
+
+@require_POST
+def revert_all(request: HttpRequest, cluster: str, namespace: str) -> HttpResponse:
+    scope = scope_of(request)
+    row = scope.namespace(cluster, namespace)
+    return _answer(request, lambda: actions.revert_regressions(row, scope.actor(row)))
+
+
+def _answer(request: HttpRequest, act: Callable[[], Sequence[Proposal]]) -> HttpResponse:
+    try:
+        made = act()
+    except ActionError as error:
+        return _refused(request, str(error), error.status)
+    if len(made) == 1:
+        return HttpResponseRedirect(reverse("proposal", args=[made[0].pk]))
+    return HttpResponseRedirect(f"{reverse('proposals')}?{'&'.join(f'id={one.pk}' for one in made)}")
+
+
+def _refused(request: HttpRequest, reason: str, status: int) -> HttpResponse:
+    return overlay(request, "changes/failed.html", {"title": "Nothing was proposed", "reason": reason}, status)
 
 
 def _again_label(row: Proposal, may_push: bool) -> str | None:
@@ -122,10 +154,4 @@ def _open_revert(scope: Scope, row: Proposal, resizes: set[int]) -> Proposal | N
     reverts = scope.proposals().filter(
         HAS_OPEN_PULL_REQUEST, cluster=row.cluster, namespace=row.namespace, is_revert=True
     )
-    return (
-        next((revert for revert in _light(reverts) if resizes.intersection(revert.reverts)), None) if resizes else None
-    )
-
-
-def _light(rows: QuerySet[Proposal]) -> QuerySet[Proposal]:
-    return rows.select_related("cluster").defer("diff", "advice_json")
+    return next((revert for revert in without_diffs(reverts) if resizes.intersection(revert.reverts)), None)

@@ -1,15 +1,16 @@
-"""A proposal as the pages show it."""
+"""A proposal as the pages show it, also those of other features."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 from django.conf import settings
+from django.db.models import Q, QuerySet
 from django.urls import reverse
 
-from collectors.actors import Actor
 from collectors.gitops.repositories import locate
-from collectors.models import Activity, Proposal
-from collectors.models.proposals import ProposedChange
+from collectors.models import Activity, Namespace, Proposal
+from collectors.models.proposals import HAS_OPEN_PULL_REQUEST, ProposedChange
+from dashboard.access.scope import Scope
 from dashboard.ui.sizes import Step, freed_and_added, steps
 from sizing.values import Json, total
 from sizing.workloads import Ref
@@ -24,16 +25,13 @@ STATE_NAMES = {
     "failed": "Failed",
 }
 _TONES = {"open": "info", "failed": "error"}
+MOST_ELSEWHERE = 5
 _SETBACKS = {
     "regressed": "regressed",
     "reverted": "reverted",
     "reverted_in_git": "reverted in Git",
     "overtaken": "other values",
 }
-
-
-def may_propose(actor: Actor) -> bool:
-    return actor.may_edit and bool(settings.JUSTRIGHT.repositories.git)
 
 
 def asked_in(entry: Activity) -> Json | None:
@@ -46,6 +44,34 @@ def asked_in(entry: Activity) -> Json | None:
     return {"what": what, "id": link, "project": _project(asked["repository"]), "workloads": asked["workloads"]}
 
 
+def stalled(scope: Scope) -> Json:
+    """The context for templates/proposals/stalled.html."""
+    if not settings.JUSTRIGHT.repositories.git:
+        return {}
+    rows = without_diffs(scope.proposals().filter(stalled_at__isnull=False))
+    return {"stalled": list(map(ProposalSummary, rows[:MOST_ELSEWHERE]))}
+
+
+def of_namespace(scope: Scope, namespace: Namespace) -> Json:
+    """Its proposals that are under way, and whether the reader can ask for one."""
+    if not settings.JUSTRIGHT.repositories.git:
+        return {}
+    rows = scope.proposals().filter(cluster=namespace.cluster_id, namespace=namespace.name)
+    unopened = Q(number=None, state__in=("queued", "ready", "failed"))
+    latest_diff = rows.filter(unopened, push=False, user=scope.name).order_by("-updated_at").values("pk")[:1]
+    under_way = HAS_OPEN_PULL_REQUEST | Q(stalled_at__isnull=False) | (unopened & Q(push=True)) | Q(pk__in=latest_diff)
+    found = list(map(ProposalSummary, without_diffs(rows.filter(under_way))))
+    return {
+        "stalled": [one for one in found if one.row.stalled_at][:MOST_ELSEWHERE],
+        "proposals": [one for one in found if not one.row.stalled_at][:MOST_ELSEWHERE],
+        "may_propose": scope.actor(namespace).may_edit,
+    }
+
+
+def without_diffs(rows: QuerySet[Proposal]) -> QuerySet[Proposal]:
+    return rows.select_related("cluster").defer("diff", "advice_json")
+
+
 def _project(url: str | None) -> str:
     """A repository's short name."""
     if not (place := locate(url or "")):
@@ -54,7 +80,7 @@ def _project(url: str | None) -> str:
 
 
 @dataclass(frozen=True)
-class Summary:
+class ProposalSummary:
     row: Proposal
 
     @property

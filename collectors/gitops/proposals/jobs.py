@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from collectors import options
 from collectors.gitops import access, repositories
-from collectors.gitops.proposing import reconcile, requests, rollouts
-from collectors.gitops.proposing.rollouts import FOLLOWED_FOR
+from collectors.gitops.proposals import reconcile, requests, rollouts
+from collectors.gitops.proposals.rollouts import FOLLOWED_FOR
 from collectors.jobs import queue
 from collectors.jobs.registry import Group, JobKind, Run, register
 from collectors.ledger.maintenance import LEDGER_KEPT

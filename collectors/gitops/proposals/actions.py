@@ -13,8 +13,8 @@ from django.utils import timezone
 from collectors import options
 from collectors.actors import Actor
 from collectors.errors import ActionError, Conflicting, Gone, Invalid, Unavailable
-from collectors.gitops.proposing import requests
-from collectors.gitops.proposing.requests import Asked
+from collectors.gitops.proposals import requests
+from collectors.gitops.proposals.requests import Asked
 from collectors.jobs import queue
 from collectors.kube.gateway import ClusterError
 from collectors.models import Activity, Cluster, Namespace, Proposal, Resize
@@ -72,6 +72,10 @@ def ask_again(proposal: Proposal, actor: Actor) -> list[Proposal]:
     asked = Asked(actor.name, proposal.is_revert and proposal.push, proposal.selection, proposal.reverts)
     with _checked(proposal.cluster, proposal.namespace, asked, actor):
         return requests.request(_namespace(proposal.cluster, proposal.namespace), asked, only=proposal.repository)
+
+
+def may_propose(actor: Actor) -> bool:
+    return actor.may_edit and bool(options.current().repositories.git)
 
 
 def refresh(cluster: Cluster) -> None:

@@ -9,8 +9,8 @@ from collectors import options
 from collectors.gitops import access, edits, surveying
 from collectors.gitops.editor.reading import InGit
 from collectors.gitops.git import Git
-from collectors.gitops.proposing import intents, placing
-from collectors.gitops.proposing.intents import Intent
+from collectors.gitops.proposals import intents, placing
+from collectors.gitops.proposals.intents import Intent
 from collectors.gitops.values import Change, Edited, Skip
 from collectors.models import Namespace, Proposal
 from collectors.models.encoded import encode

@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from collectors import options
 from collectors.gitops import repositories
-from collectors.gitops.proposing import intents, placing, records
-from collectors.gitops.proposing.intents import Intent
+from collectors.gitops.proposals import intents, placing, records
+from collectors.gitops.proposals.intents import Intent
 from collectors.jobs import queue
 from collectors.models import Activity, Cluster, Namespace, Proposal
 from collectors.models.encoded import encode

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from collectors.gitops.proposing import intents
+from collectors.gitops.proposals import intents
 from collectors.models import Namespace, Proposal
 from collectors.models.proposals import ProposedChange
 from sizing.advice.assess import Assessment

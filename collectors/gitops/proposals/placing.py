@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from collectors import options
 from collectors.gitops import repositories
 from collectors.gitops.deployers.following import sources_of
-from collectors.gitops.proposing.intents import Intent
+from collectors.gitops.proposals.intents import Intent
 from collectors.gitops.values import GitLocation
 from collectors.kube.connect import gateway_to
 from collectors.models import Namespace

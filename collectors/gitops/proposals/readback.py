@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from collectors.gitops import masking
 from collectors.gitops.editor.reading import InGit
 from collectors.gitops.git import Git
-from collectors.gitops.proposing import drafting, intents, placing
-from collectors.gitops.proposing.intents import Intent
+from collectors.gitops.proposals import drafting, intents, placing
+from collectors.gitops.proposals.intents import Intent
 from collectors.gitops.values import CannotEdit, Skip
 from collectors.models import Namespace, Proposal
 from collectors.models.encoded import encode

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from collectors import options
-from collectors.gitops.proposing.drafting import Draft
-from collectors.gitops.proposing.intents import Intent
+from collectors.gitops.proposals.drafting import Draft
+from collectors.gitops.proposals.intents import Intent
 from collectors.models import Proposal, Usage, UsageHistory, workload_key
 from collectors.models.proposals import ProposedChange
 from sizing.advice.assess import Assessment, Row, unchecked_remark

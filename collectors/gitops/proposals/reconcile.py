@@ -14,10 +14,10 @@ from collectors.gitops import access, git, repositories
 from collectors.gitops.forges.api import ForgeError
 from collectors.gitops.forges.forge import Forge, PullRequest
 from collectors.gitops.git import Branch, Git, GitError
-from collectors.gitops.proposing import description, drafting, intents, outdated, readback, records, requests, rollouts
-from collectors.gitops.proposing.drafting import Draft
-from collectors.gitops.proposing.outdated import WORTH_A_PUSH, UnsafeCut
-from collectors.gitops.proposing.publishing import Publisher
+from collectors.gitops.proposals import description, drafting, intents, outdated, readback, records, requests, rollouts
+from collectors.gitops.proposals.drafting import Draft
+from collectors.gitops.proposals.outdated import WORTH_A_PUSH, UnsafeCut
+from collectors.gitops.proposals.publishing import Publisher
 from collectors.gitops.values import CannotEdit
 from collectors.jobs import queue
 from collectors.jobs.lease import OUTAGES

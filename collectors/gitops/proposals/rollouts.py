@@ -8,7 +8,7 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from collectors import options
-from collectors.gitops.proposing import records
+from collectors.gitops.proposals import records
 from collectors.jobs import queue
 from collectors.models import Proposal, Resize, Workload, workload_key
 from collectors.models.encoded import encode

@@ -1,0 +1,1 @@
+"""The proposals' pages, API and metrics."""
