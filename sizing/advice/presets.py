@@ -80,9 +80,10 @@ class Proposal(Value, frozen=True):
 
 
 def patchable(snapshot: WorkloadSnapshot, states: Sequence[ContainerState]) -> list[ContainerState]:
-    return [
-        s for s in states if s.state == "ready" and s.written and s.name not in snapshot.settings.exclude_containers
-    ]
+    if snapshot.workload.deleting:
+        return []
+    excluded = snapshot.settings.exclude_containers
+    return [state for state in states if state.state == "ready" and state.written and state.name not in excluded]
 
 
 def of_goldilocks(
