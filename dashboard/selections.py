@@ -5,8 +5,8 @@ from typing import Any
 
 from django.http import QueryDict
 
-from sizing.patches import selection
-from sizing.patches.selection import Selection
+from sizing import selection
+from sizing.selection import Selection
 from sizing.values import InvalidValue
 
 _READERS: Mapping[str, Callable[[str], Any]] = {

@@ -8,7 +8,7 @@ from typing import Literal
 from sizing.quantities import MI
 from sizing.values import Resource, Value
 
-Source = Literal["deployment", "vpa", "flag", "built_in"]
+RecommenderOrigin = Literal["deployment", "vpa", "flag", "built_in"]
 
 # Only these flags are ever kept, since others can hold a password.
 _FLAGS = {
@@ -57,7 +57,7 @@ class Parameters(Value, frozen=True):
 
 class Recommender(Value, frozen=True):
     name: str
-    source: Source = "vpa"
+    source: RecommenderOrigin = "vpa"
     location: str | None = None  # namespace/name of its Deployment
     version: str | None = None
     running: bool | None = None  # None where that can't be told

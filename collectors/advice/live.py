@@ -29,7 +29,7 @@ from collectors.models import Cluster
 from collectors.options import Options
 from collectors.prometheus import discovery
 from collectors.prometheus.owners import NO_OWNER, Pods
-from collectors.prometheus.reader import Reader
+from collectors.prometheus.reader import HistoryReader
 from sizing.advice import revisions
 from sizing.ledger.resizes import REGRESSION_WINDOW
 from sizing.nodes import NodeSizes
@@ -58,7 +58,7 @@ def read_cluster(
         _add_revisions(facts, Lister(gateway, scope), now)
     if query.prometheus:
         client = discovery.connect(query.prometheus, gateway, now, query.namespaces)
-        add_usage(facts, Reader(client, query.prometheus, pods, now), query.prometheus, query.days, progress)
+        add_usage(facts, HistoryReader(client, query.prometheus, pods, now), query.prometheus, query.days, progress)
     for namespace in facts.namespaces.values():
         namespace.snapshots = snapshots(namespace.planned, namespace.context, namespace.stored)
     facts.gaps = list(dict.fromkeys(facts.gaps))

@@ -5,12 +5,12 @@ from collectors.advice.snapshots import snapshots
 from collectors.advice.stored_state import load_histories
 from collectors.models import workload_key
 from collectors.options import Prometheus
-from collectors.prometheus.reader import Reader, Tracked, batches, no_samples, series_count
+from collectors.prometheus.reader import HistoryReader, WantedHistory, batches, no_samples, series_count
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.builtin.history import HISTORY_DAYS, History
 
 
-def add_usage(facts: ClusterFacts, reader: Reader, server: Prometheus, days: int, progress: Progress) -> None:
+def add_usage(facts: ClusterFacts, reader: HistoryReader, server: Prometheus, days: int, progress: Progress) -> None:
     sizes = {name: sum(map(series_count, namespace.state.workloads)) for name, namespace in facts.namespaces.items()}
     step = f"Reading {days} day{'s' * (days > 1)} of usage from {reader.address}"
     total = sum(sizes.values())
@@ -25,7 +25,7 @@ def add_usage(facts: ClusterFacts, reader: Reader, server: Prometheus, days: int
         size = sum(sizes[name] for name in names)
         batch = {name: facts.namespaces[name] for name in names}
         tracked = [
-            Tracked(name, snapshot, History(days=days))
+            WantedHistory(name, snapshot, History(days=days))
             for name, namespace in batch.items()
             for snapshot in _wanting_usage(namespace)
         ]
@@ -51,7 +51,7 @@ def _wanting_usage(namespace: NamespaceFacts) -> list[WorkloadSnapshot]:
     return [snapshot for snapshot in preliminary if snapshot.prometheus]
 
 
-def _record(namespace: NamespaceFacts, read: Tracked) -> None:
+def _record(namespace: NamespaceFacts, read: WantedHistory) -> None:
     ref = read.workload.ref
     stored_kills = namespace.stored.kills.setdefault(ref, set())
     known = {*namespace.state.kills.get(ref, ()), *stored_kills}

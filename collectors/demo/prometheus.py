@@ -12,7 +12,7 @@ from collectors.demo import past, usage
 from collectors.demo.catalogue import APPS, PROMETHEUS_URL
 from collectors.demo.shapes import App, Container, amounts
 from collectors.prometheus.kills import PastKill
-from collectors.prometheus.reader import Tracked
+from collectors.prometheus.reader import WantedHistory
 from sizing.builtin.aggregate import DAY, HOUR, MAX_SAMPLE_SECONDS
 from sizing.builtin.history import STEP, ContainerHistory
 from sizing.quantities import MI
@@ -29,7 +29,7 @@ class SamplePrometheus:
     def __init__(self, started: datetime, now: datetime) -> None:
         self._started, self._end = started, int(now.timestamp()) // STEP * STEP
 
-    def read(self, tracked: Sequence[Tracked], workloads: Mapping[str, Sequence[Workload]]) -> None:
+    def read(self, tracked: Sequence[WantedHistory], workloads: Mapping[str, Sequence[Workload]]) -> None:
         for one in tracked:
             app, history = APPS[one.namespace, one.workload.ref.name], one.history
             if not (days := app.days if app.recorded is None else app.recorded):

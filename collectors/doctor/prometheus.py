@@ -10,7 +10,7 @@ from collectors.prometheus import discovery
 from collectors.prometheus.client import Unavailable
 from collectors.prometheus.one_cluster import check_running
 from collectors.prometheus.owners import Owners, list_pods
-from collectors.prometheus.queries import MEMORY_METRIC, Queries, Scope
+from collectors.prometheus.queries import MEMORY_METRIC, PodFilter, Queries
 from collectors.prometheus.reader import batches, no_samples, series_count
 from sizing.advice.snapshot import confidence_of
 from sizing.builtin.aggregate import HOUR
@@ -51,7 +51,7 @@ def _has_own_pods(address: str, queries: Queries, gateway: Gateway, workloads: W
     owners, found = Owners(workloads, pods), False
     running = {(name, one.ref) for name in workloads for one in workloads[name] if one.running and not one.ref.is_batch}
     for names in batches({name: sum(map(series_count, workloads[name])) for name in workloads}):
-        series = queries.running(Scope(tuple(names)), at)
+        series = queries.running(PodFilter(tuple(names)), at)
         check_running(address, series, pods, lambda name, pod: (name, owners.workload(name, pod)) in running)
         found = found or any((labels.get("namespace"), labels.get("pod")) in pods for labels in series)
     return found
@@ -59,7 +59,7 @@ def _has_own_pods(address: str, queries: Queries, gateway: Gateway, workloads: W
 
 def _series(address: str, queries: Queries, workloads: Workloads, at: int) -> Iterator[Result]:
     def hours_with(metric: str, hours: int = 1) -> int:
-        counts = queries.range(f"count({metric}{{…}})", Scope(tuple(workloads)), at - (hours - 1) * HOUR, at, HOUR)
+        counts = queries.range(f"count({metric}{{…}})", PodFilter(tuple(workloads)), at - (hours - 1) * HOUR, at, HOUR)
         return len(counts.points(("", "", "")))
 
     if not hours_with(_CPU_METRIC):

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from sizing.advice.hpa import Offer
-from sizing.advice.presets import Proposal
+from sizing.advice.presets import ContainerPatch
 from sizing.ledger.resizes import Size
 from sizing.mentions import Mention
 from sizing.values import Json, Value
@@ -76,7 +76,7 @@ class Wanted(Value, frozen=True):
 
     namespace: str
     workload: Workload  # as the cluster runs it
-    proposals: tuple[Proposal, ...]
+    proposals: tuple[ContainerPatch, ...]
     retargets: tuple[Offer, ...] = ()
     source: GitLocation | None = None  # without one, the checkout is searched
     cluster: str = ""

@@ -12,7 +12,7 @@ from collectors.models.clusters import Cluster
 from collectors.models.encoded import Decoded
 from sizing.ledger.resizes import Size
 from sizing.mentions import Mention
-from sizing.patches.selection import Selection
+from sizing.selection import Selection
 from sizing.values import Resources, Value, digest
 from sizing.workloads import Ref
 

@@ -11,7 +11,7 @@ from collectors.kube.reading.lists import Lister
 from collectors.kube.reading.objects import ApiObject, Named
 from collectors.options import Prometheus
 from collectors.prometheus.client import Client, Unavailable
-from collectors.prometheus.queries import MEMORY_METRIC, Queries, Scope
+from collectors.prometheus.queries import MEMORY_METRIC, PodFilter, Queries
 
 AUTO = "auto"
 SERVICES = Kind("v1", "Service", "services")
@@ -56,7 +56,7 @@ def connect(server: Prometheus, gateway: Gateway, now: datetime, namespaces: Seq
     for address in _candidates(gateway, namespaces)[:MAX_TRIES]:
         client = Client(replace(server, url=address), gateway)
         try:
-            if Queries(client, server).has_containers(Scope(()), int(now.timestamp())):
+            if Queries(client, server).has_containers(PodFilter(()), int(now.timestamp())):
                 return client
             matching = " that matches the selector" if server.selector else ""
             failures.append(f"{address} has no recent {MEMORY_METRIC}{matching}.")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from collectors.prometheus.queries import Key, Queries, Scope, highest
+from collectors.prometheus.queries import Key, PodFilter, Queries, highest
 from sizing.advice.snapshot import OOM_WINDOW
 from sizing.builtin.aggregate import HOUR
 from sizing.builtin.history import STEP, Points
@@ -28,13 +28,13 @@ class PastKill(NamedTuple):
     is_dated: bool  # if not, it happened at that time or at any time before
 
 
-def read_kills(queries: Queries, scope: Scope, end: int) -> Iterator[tuple[Key, PastKill]]:
+def read_kills(queries: Queries, scope: PodFilter, end: int) -> Iterator[tuple[Key, PastKill]]:
     # A kill that shows from the first step on is dated to that step, and so falls outside the window.
     start = end - int(OOM_WINDOW.total_seconds()) - HOUR
     killed = queries.range(f"{_highest(*_KILLED)} > 0", scope, start, end)
     if not killed.series:
         return
-    concerned = Scope(*(tuple(sorted({key[part] for key in killed.series})) for part in (0, 1)))
+    concerned = PodFilter(*(tuple(sorted({key[part] for key in killed.series})) for part in (0, 1)))
     details = [queries.range(_highest(metric), concerned, start, end) for metric in _DETAILS]
     for key in sorted(killed.series):
         for past in _kills_of(key, killed.points(key), *(matrix.points(key) for matrix in details)):

@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from collectors.prometheus import queries as promql
-from collectors.prometheus.queries import Key, Queries, Scope
+from collectors.prometheus.queries import Key, PodFilter, Queries
 from sizing.builtin.aggregate import HOUR
 from sizing.builtin.history import STEP, ContainerHistory
 
@@ -17,13 +17,13 @@ WHOLE_WINDOWS = 3  # before the one that is under way
 
 
 @dataclass
-class Totals:
+class WindowTotals:
     """What Prometheus has of one container, by the start of each window."""
 
     cpu_samples: Counter[int] = field(default_factory=Counter)
     memory_peaks: dict[int, int] = field(default_factory=dict)
 
-    def add(self, other: "Totals") -> None:
+    def add(self, other: "WindowTotals") -> None:
         self.cpu_samples += other.cpu_samples
         for start, peak in other.memory_peaks.items():
             self.memory_peaks[start] = max(peak, self.memory_peaks.get(start, 0))
@@ -42,9 +42,9 @@ def first_window(end: int) -> int:
     return _window_of(end) - WHOLE_WINDOWS * WINDOW
 
 
-def read_totals(queries: Queries, scope: Scope, end: int) -> dict[Key, Totals]:
+def read_totals(queries: Queries, scope: PodFilter, end: int) -> dict[Key, WindowTotals]:
     """Returns the totals of each pod's containers, up to the step `end`."""
-    totals: dict[Key, Totals] = {}
+    totals: dict[Key, WindowTotals] = {}
     current = _window_of(end)
     whole = (first_window(end) + WINDOW, current, WINDOW, WINDOW)
     under_way = (end, end, STEP, end - current)
@@ -52,11 +52,11 @@ def read_totals(queries: Queries, scope: Scope, end: int) -> dict[Key, Totals]:
         counts = queries.range(promql.cpu_samples(seconds), scope, first, last, step)
         for key in counts.series:
             by_window = {_window_of(at): int(count) for at, count in counts.points(key).items()}
-            totals.setdefault(key, Totals()).cpu_samples.update(by_window)
+            totals.setdefault(key, WindowTotals()).cpu_samples.update(by_window)
         peaks = queries.range(promql.memory_peak(seconds), scope, first, last, step)
         for key in peaks.series:
             by_window = {_window_of(at): int(peak) for at, peak in peaks.points(key).items()}
-            totals.setdefault(key, Totals()).memory_peaks.update(by_window)
+            totals.setdefault(key, WindowTotals()).memory_peaks.update(by_window)
     return totals
 
 

@@ -8,7 +8,7 @@ from collectors.kube.gateway import Gateway
 from collectors.kube.reading.lists import Lister
 from collectors.kube.reading.objects import Named
 from collectors.prometheus.client import Labels
-from collectors.prometheus.queries import Queries, Scope
+from collectors.prometheus.queries import PodFilter, Queries
 from sizing.pod_names import Owner, PodNames
 from sizing.workloads import Ref, Workload
 
@@ -37,14 +37,14 @@ class Owners:
     def read(self, queries: Queries, start: int, end: int) -> None:
         """Asks who owned a ReplicaSet or Job only where its name does not say, since there are many of them."""
         unclear: dict[str, set[str]] = defaultdict(set)
-        for labels in queries.owners("kube_pod_owner", Scope(tuple(self._names)), start, end):
+        for labels in queries.owners("kube_pod_owner", PodFilter(tuple(self._names)), start, end):
             namespace, pod, owner = labels.get("namespace", ""), labels.get("pod", ""), _owner(labels)
             self._recorded[namespace, pod] = owner
             if owner[0] in _PARENTS and namespace in self._names and not self.workload(namespace, pod):
                 unclear[owner[0]].add(namespace)
         for kind, namespaces in unclear.items():
             metric, name = _PARENTS[kind]
-            for labels in queries.owners(metric, Scope(tuple(sorted(namespaces))), start, end):
+            for labels in queries.owners(metric, PodFilter(tuple(sorted(namespaces))), start, end):
                 self._parents[labels.get("namespace", "")][kind, labels.get(name, "")] = _owner(labels)
 
     def recorded_pods(self) -> Iterable[tuple[str, str]]:

@@ -48,17 +48,21 @@ def highest(*metrics: str) -> str:
     return f"{_MAX} ({' or '.join(f'max_over_time({metric}[5m]) >= 0' for metric in metrics)}) < 1e14"
 
 
-class Scope(NamedTuple):
+class PodFilter(NamedTuple):
     namespaces: tuple[str, ...]
     pod_prefixes: tuple[str, ...] = ()  # none means all pods
 
-    def halves(self) -> list["Scope"]:
+    def halves(self) -> list["PodFilter"]:
         """Returns an empty list if the scope can't be divided."""
         if (middle := len(self.pod_prefixes) // 2) > 0:
-            return [Scope(self.namespaces, part) for part in (self.pod_prefixes[:middle], self.pod_prefixes[middle:])]
+            return [
+                PodFilter(self.namespaces, part) for part in (self.pod_prefixes[:middle], self.pod_prefixes[middle:])
+            ]
         middle = len(self.namespaces) // 2
         return [
-            Scope(part, self.pod_prefixes) for part in (self.namespaces[:middle], self.namespaces[middle:]) if middle
+            PodFilter(part, self.pod_prefixes)
+            for part in (self.namespaces[:middle], self.namespaces[middle:])
+            if middle
         ]
 
 
@@ -82,7 +86,7 @@ class Queries:
         self._client, self._selector = client, server.selector
         self.cluster_labels = ClusterLabels(client.address, {label for label, _, _ in server.selector})
 
-    def range(self, query: str, scope: Scope, start: int, end: int, step: int = STEP) -> Matrix:
+    def range(self, query: str, scope: PodFilter, start: int, end: int, step: int = STEP) -> Matrix:
         matrix = Matrix()
         for series in self._range(query, scope, start, end, step):
             labels = series.metric
@@ -91,7 +95,7 @@ class Queries:
             matrix.series[key].append(series.values)
         return matrix
 
-    def _range(self, query: str, scope: Scope, start: int, end: int, step: int) -> Iterator[Series]:
+    def _range(self, query: str, scope: PodFilter, start: int, end: int, step: int) -> Iterator[Series]:
         matchers, parts = self._matchers(scope, containers=True), scope.halves()
         if len(matchers) * query.count("…") <= _MAX_MATCHERS or not parts:
             try:
@@ -108,27 +112,27 @@ class Queries:
         for part in parts:
             yield from self._range(query, part, start, end, step)
 
-    def running(self, scope: Scope, at: int) -> list[Labels]:
+    def running(self, scope: PodFilter, at: int) -> list[Labels]:
         """Returns all labels of the containers that were sampled just now, at a scrape every two minutes or less."""
 
-        def ask(part: Scope) -> list[Labels]:
+        def ask(part: PodFilter) -> list[Labels]:
             matchers = self._matchers(part, containers=True)
             return self._client.instant(f"last_over_time({MEMORY_METRIC}{{{matchers}}}[150s])", at)
 
         return _split(ask, scope)
 
-    def has_containers(self, scope: Scope, at: int) -> bool:
+    def has_containers(self, scope: PodFilter, at: int) -> bool:
         matchers = self._matchers(scope, containers=True)
         return bool(self._client.instant(f"count(last_over_time({MEMORY_METRIC}{{{matchers}}}[1h]))", at))
 
-    def owners(self, metric: str, scope: Scope, start: int, end: int) -> list[Labels]:
-        def ask(part: Scope) -> list[Labels]:
+    def owners(self, metric: str, scope: PodFilter, start: int, end: int) -> list[Labels]:
+        def ask(part: PodFilter) -> list[Labels]:
             selector = f'{metric}{{{self._matchers(part, containers=False)},owner_is_controller!="false"}}'
             return self._client.series(selector, start, end)
 
-        return _split(ask, Scope(scope.namespaces))
+        return _split(ask, PodFilter(scope.namespaces))
 
-    def _matchers(self, scope: Scope, *, containers: bool) -> str:
+    def _matchers(self, scope: PodFilter, *, containers: bool) -> str:
         matchers = [*self._selector]
         if scope.namespaces:
             matchers.append(("namespace", "=~", "|".join(scope.namespaces)))
@@ -143,7 +147,7 @@ class Queries:
         )
 
 
-def _split(ask: Callable[[Scope], list[Item]], scope: Scope) -> list[Item]:
+def _split(ask: Callable[[PodFilter], list[Item]], scope: PodFilter) -> list[Item]:
     try:
         return ask(scope)
     except TooLarge:

@@ -18,7 +18,7 @@ from collectors.prometheus.client import Client, Unavailable
 from collectors.prometheus.kills import PastKill, read_kills, unknown
 from collectors.prometheus.one_cluster import check_running
 from collectors.prometheus.owners import Owners, Pods
-from collectors.prometheus.queries import Key, Matrix, Queries, Scope
+from collectors.prometheus.queries import Key, Matrix, PodFilter, Queries
 from sizing.advice.oom import Bump
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.builtin.aggregate import DAY, HOUR
@@ -31,11 +31,11 @@ QUERY_POINTS = 75_000
 # A step is counted once its samples have had this long to arrive. Memory peaks are read again for a while longer.
 LAG, OVERLAP = 60, 3 * STEP
 FEW_WORKLOADS = 50
-_TotalsByWorkload = dict[tuple[str, Ref], dict[str, late.Totals]]
+_TotalsByWorkload = dict[tuple[str, Ref], dict[str, late.WindowTotals]]
 
 
 @dataclass
-class Tracked:
+class WantedHistory:
     """A workload whose history is wanted."""
 
     namespace: str
@@ -80,7 +80,7 @@ def no_samples(address: str, server: Prometheus) -> Unavailable:
     )
 
 
-class Reader:
+class HistoryReader:
     def __init__(self, client: Client, server: Prometheus, pods: Pods, now: datetime) -> None:
         self.address, self._queries, self._pods = client.address, Queries(client, server), pods
         self._now = int(now.timestamp())
@@ -89,7 +89,7 @@ class Reader:
 
     def read(
         self,
-        tracked: Sequence[Tracked],
+        tracked: Sequence[WantedHistory],
         workloads: Mapping[str, Sequence[Workload]],
         progress: Callable[[float], object] = lambda share: None,
     ) -> None:
@@ -98,7 +98,7 @@ class Reader:
         running = {
             (name, one.ref) for name in workloads for one in workloads[name] if one.running and not one.ref.is_batch
         }
-        sampled = self._queries.running(Scope(tuple(workloads)), self._now)
+        sampled = self._queries.running(PodFilter(tuple(workloads)), self._now)
         self._queries.cluster_labels.expect(
             [labels for labels in sampled if (labels.get("namespace", ""), labels.get("pod", "")) in self._pods]
         )
@@ -121,7 +121,7 @@ class Reader:
             self._add_late_samples(continued, owners, workload_count)
 
     def _catch_up(
-        self, tracked: Sequence[Tracked], owners: Owners, workload_count: int, progress: Callable[[float], object]
+        self, tracked: Sequence[WantedHistory], owners: Owners, workload_count: int, progress: Callable[[float], object]
     ) -> None:
         behind = [one for one in tracked if self._after(one) < self._end - DAY]
         recent = [one for one in tracked if self._after(one) >= self._end - DAY]
@@ -133,7 +133,7 @@ class Reader:
             one.history.until = max(one.history.until, newest)
             one.history.forget_old()
 
-    def _add_late_samples(self, tracked: Sequence[Tracked], owners: Owners, workload_count: int) -> None:
+    def _add_late_samples(self, tracked: Sequence[WantedHistory], owners: Owners, workload_count: int) -> None:
         """An aggregate takes samples only in order of time, so an incomplete history is read again from its start."""
         totals = self._totals(tracked, owners, workload_count)
         incomplete = [one for one in tracked if _lacks_samples(one, totals)]
@@ -150,25 +150,25 @@ class Reader:
                 # A store that downsamples can give totals that its steps never reach.
                 one.history.check_after = self._now + late.WINDOW
 
-    def _totals(self, tracked: Sequence[Tracked], owners: Owners, workload_count: int) -> _TotalsByWorkload:
+    def _totals(self, tracked: Sequence[WantedHistory], owners: Owners, workload_count: int) -> _TotalsByWorkload:
         totals: _TotalsByWorkload = defaultdict(dict)
         by_pod = late.read_totals(self._queries, _scope(tracked, owners, workload_count), self._end)
         for (namespace, pod, container), of_pod in by_pod.items():
             if ref := owners.workload(namespace, pod):
-                totals[namespace, ref].setdefault(container, late.Totals()).add(of_pod)
+                totals[namespace, ref].setdefault(container, late.WindowTotals()).add(of_pod)
         return totals
 
-    def _after(self, one: Tracked) -> int:
+    def _after(self, one: WantedHistory) -> int:
         return min(max(one.history.until, self._end - one.history.days * DAY), self._end)
 
     def _read_group(
         self,
-        group: Mapping[tuple[str, Ref], Tracked],
-        scope: Scope,
+        group: Mapping[tuple[str, Ref], WantedHistory],
+        scope: PodFilter,
         owners: Owners,
         progress: Callable[[float], object],
     ) -> None:
-        def owner_of(key: Key) -> Tracked | None:
+        def owner_of(key: Key) -> WantedHistory | None:
             return group.get((key[0], ref)) if (ref := owners.workload(key[0], key[1])) else None
 
         after = min(map(self._after, group.values()))
@@ -189,18 +189,18 @@ class Reader:
             if one := owner_of(key):
                 one.kills.append(kill)
 
-    def _ask(self, scope: Scope, jobs: tuple[str, ...], start: int, end: int) -> list[Future[Matrix]]:
+    def _ask(self, scope: PodFilter, jobs: tuple[str, ...], start: int, end: int) -> list[Future[Matrix]]:
         def cpu() -> Matrix:
             matrix = self._queries.range(promql.CPU, scope, start, end)
             if jobs:
-                exact = self._queries.range(promql.CPU_WHILE_RUNNING, Scope(scope.namespaces, jobs), start, end)
+                exact = self._queries.range(promql.CPU_WHILE_RUNNING, PodFilter(scope.namespaces, jobs), start, end)
                 for key, series in exact.series.items():
                     matrix.series[key] += series
             return matrix
 
         return [in_thread(cpu), in_thread(partial(self._queries.range, promql.memory_peak(STEP), scope, start, end))]
 
-    def _add(self, cpu: Matrix, memory: Matrix, owner_of: Callable[[Key], Tracked | None]) -> None:
+    def _add(self, cpu: Matrix, memory: Matrix, owner_of: Callable[[Key], WantedHistory | None]) -> None:
         containers: dict[tuple[str, Ref, str], list[Key]] = defaultdict(list)
         for key in cpu.series.keys() | memory.series.keys():
             if one := owner_of(key):
@@ -211,7 +211,11 @@ class Reader:
                 one.history.container(keys[0][2]).add(by_pod[0], by_pod[1], self._after(one), self._end)
 
     def _add_throttling(
-        self, group: Sequence[Tracked], scope: Scope, after: int, owner_of: Callable[[Key], Tracked | None]
+        self,
+        group: Sequence[WantedHistory],
+        scope: PodFilter,
+        after: int,
+        owner_of: Callable[[Key], WantedHistory | None],
     ) -> None:
         """The hour that is under way is read too, and is replaced by the next read."""
         start, end = (-(-at // HOUR) * HOUR for at in (max(after, self._end - THROTTLING_WINDOW), self._now))
@@ -224,18 +228,18 @@ class Reader:
                     found.throttled[int(hour)] = max(found.throttled.get(int(hour), 0), min(share, 1))
 
 
-def _by_workload(group: Sequence[Tracked]) -> dict[tuple[str, Ref], Tracked]:
+def _by_workload(group: Sequence[WantedHistory]) -> dict[tuple[str, Ref], WantedHistory]:
     return {(one.namespace, one.workload.ref): one for one in group}
 
 
-def _scope(group: Sequence[Tracked], owners: Owners, workload_count: int) -> Scope:
+def _scope(group: Sequence[WantedHistory], owners: Owners, workload_count: int) -> PodFilter:
     """A few of the namespaces' workloads are asked for by their pods' names."""
     namespaces = tuple(sorted({one.namespace for one in group}))
     is_few = len(group) <= FEW_WORKLOADS and len(group) < workload_count
-    return Scope(namespaces, _prefixes(group, owners) if is_few else ())
+    return PodFilter(namespaces, _prefixes(group, owners) if is_few else ())
 
 
-def _lacks_samples(tracked: Tracked, totals: _TotalsByWorkload) -> bool:
+def _lacks_samples(tracked: WantedHistory, totals: _TotalsByWorkload) -> bool:
     containers = totals.get((tracked.namespace, tracked.workload.ref), {})
     return any(
         in_prometheus.exceeds(tracked.history.containers.get(name) or ContainerHistory())
@@ -243,7 +247,7 @@ def _lacks_samples(tracked: Tracked, totals: _TotalsByWorkload) -> bool:
     )
 
 
-def _prefixes(group: Sequence[Tracked], owners: Owners) -> tuple[str, ...]:
+def _prefixes(group: Sequence[WantedHistory], owners: Owners) -> tuple[str, ...]:
     """A Job that was started by hand from a CronJob has any name, so such pods are named one by one."""
     usual = tuple({prefix for one in group for prefix in name_prefixes(one.workload)})
     wanted = {(one.namespace, one.workload.ref) for one in group}

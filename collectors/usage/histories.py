@@ -21,7 +21,7 @@ from collectors.options import Prometheus
 from collectors.prometheus import discovery
 from collectors.prometheus.client import TooLarge, Unavailable
 from collectors.prometheus.owners import list_pods
-from collectors.prometheus.reader import BATCH_SERIES, Reader, Tracked, batches, no_samples
+from collectors.prometheus.reader import BATCH_SERIES, HistoryReader, WantedHistory, batches, no_samples
 from collectors.store import identity
 from collectors.usage.metrics import scopes_for
 from sizing import workloads as values
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 class UsageReader(Protocol):
     address: str
 
-    def read(self, tracked: Sequence[Tracked], workloads: Mapping[str, Sequence[values.Workload]]) -> None: ...
+    def read(self, tracked: Sequence[WantedHistory], workloads: Mapping[str, Sequence[values.Workload]]) -> None: ...
 
 
 # In-memory readers by cluster. The demo puts its own here.
@@ -116,7 +116,7 @@ def _reader(cluster: Cluster, server: Prometheus, namespaces: Collection[str], n
     gateway = gateway_to(str(cluster.name))
     identity.confirm(cluster, gateway)
     client = discovery.connect(server, gateway, now)
-    return Reader(client, server, list_pods(gateway, scopes_for(cluster, namespaces)), now)
+    return HistoryReader(client, server, list_pods(gateway, scopes_for(cluster, namespaces)), now)
 
 
 def _read_all(
@@ -141,13 +141,13 @@ def _read_batch(cluster: Cluster, reader: UsageReader, wanted: Mapping[str, set[
     stored = {row.pk: row for row in UsageHistory.objects.filter(cluster=cluster, namespace__in=list(wanted))}
     rows = Workload.objects.filter(namespace__cluster=cluster, namespace__name__in=list(wanted))
     workloads: dict[str, list[values.Workload]] = defaultdict(list)
-    tracked: dict[str, Tracked] = {}
+    tracked: dict[str, WantedHistory] = {}
     for namespace, key, text in rows.values_list("namespace__name", "key", "snapshot_json"):
         snapshot = Workload(snapshot_json=text).snapshot
         workloads[namespace].append(snapshot.workload)
         if key in wanted[namespace]:
             history = stored[key].history if key in stored and stored[key].origin == origin else History()
-            tracked[key] = Tracked(namespace, snapshot, history)
+            tracked[key] = WantedHistory(namespace, snapshot, history)
     if not tracked:
         return set()
     reader.read(list(tracked.values()), workloads)

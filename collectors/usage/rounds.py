@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 WRITES_UNTIL, MIN_SECONDS_FOR_WRITES = 57.0, 10.0
 
 
-class Outcome(Value, frozen=True):
+class RoundResult(Value, frozen=True):
     containers: int = 0  # counted once for each VPA
     written: int = 0
     left: int = 0  # statuses that differ still
@@ -53,11 +53,11 @@ def forget_old(cluster: Cluster, now: datetime) -> None:
         Usage.objects.filter(cluster=cluster, built_in=True).delete()
 
 
-def run(cluster: Cluster) -> Outcome:
+def run(cluster: Cluster) -> RoundResult:
     """Raises ClusterError if the VPAs can't be read. Missing metrics and refused writes are kept for `problems`."""
     started, names = time.monotonic(), _namespaces(cluster)
     if not names:
-        return Outcome()
+        return RoundResult()
     gateway = gateway_to(str(cluster.name))
     identity.confirm(cluster, gateway)
     served: dict[str, list[ServedVpa]] = defaultdict(list)
@@ -74,7 +74,7 @@ def run(cluster: Cluster) -> Outcome:
     containers, writes = _work_out(cluster, served, measured, unmeasured)
     written = write(gateway, writes, max(WRITES_UNTIL - (time.monotonic() - started), MIN_SECONDS_FOR_WRITES))
     _note(cluster, [*_unmeasured(measured), *_unwritten(written)], unmeasured)
-    return Outcome(containers, len(written.done), len(writes) - len(written.done))
+    return RoundResult(containers, len(written.done), len(writes) - len(written.done))
 
 
 def _namespaces(cluster: Cluster) -> frozenset[str]:

@@ -8,7 +8,7 @@ from collectors.kube import kinds
 from collectors.kube.gateway import ClusterError, Conflict, Gateway, NotFound, NotPermitted, Unreachable
 from collectors.priority import in_thread
 from collectors.usage.metrics import ServedVpa
-from sizing.builtin.status import Report
+from sizing.builtin.status import StatusReport
 from sizing.values import Json, Value
 
 WRITERS = 4
@@ -17,7 +17,7 @@ MAX_FAILURES = 20
 
 class Write(Value, frozen=True):
     served: ServedVpa
-    report: Report
+    report: StatusReport
     patch: Json
 
     @property

@@ -10,7 +10,7 @@ from django.db.models import Case, Expression, F, Q, QuerySet, When
 from collectors.models import Recommendation
 from collectors.models.workloads import AT_RISK, VPA_ACTIVE
 from dashboard.filters import Keywords, Names, name_filter
-from sizing.advice.containers import Source, State
+from sizing.advice.containers import AdviceSource, State
 from sizing.advice.presets import HoldCode
 from sizing.advice.snapshot import Confidence
 from sizing.advice.verdicts import VERDICTS
@@ -58,7 +58,7 @@ class RecommendationFilter(django_filters.FilterSet):  # type: ignore[misc]
     managed_by = Keywords(get_args(Tool), field_name="manager_tool")
     verdict = Keywords(VERDICTS)
     state = Keywords(get_args(State))
-    source = Keywords(get_args(Source))
+    source = Keywords(get_args(AdviceSource))
     confidence = Keywords(get_args(Confidence))
     role = Keywords(get_args(Role))
     finding = Keywords(get_args(FindingCode), method="with_finding")

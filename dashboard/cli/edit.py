@@ -24,8 +24,8 @@ from dashboard.cli.scan import NAMESPACES
 from dashboard.cli.startup import chosen, command
 from dashboard.config.choice import Choice
 from dashboard.exports.edits import EditReport, full_cause
+from sizing.changes import WorkloadPlan, plans
 from sizing.patches.blocks import NoPatch, check_advice
-from sizing.patches.selection import Plan, plans
 from sizing.patches.yaml_text import one_line
 
 _PARAMETERS = (
@@ -118,7 +118,7 @@ def _read(config: Choice, namespaces: tuple[str, ...]) -> ClusterFacts:
 
 
 def _edit(
-    options: Options, tree: WorkTree, planned: Sequence[tuple[str, Plan]], by_hand: ByHand
+    options: Options, tree: WorkTree, planned: Sequence[tuple[str, WorkloadPlan]], by_hand: ByHand
 ) -> tuple[Edited, list[Skip]]:
     """Also returns the workloads that the editor was not asked for."""
     [cluster] = options.sources

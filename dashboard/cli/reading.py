@@ -18,8 +18,9 @@ from collectors.kube.reading.discovery import cluster_uid
 from collectors.options import ClusterConfig
 from dashboard.config import storage
 from dashboard.config.choice import Choice
-from sizing.patches.selection import Selection, plans
+from sizing.changes import plans
 from sizing.patches.yaml_text import one_line
+from sizing.selection import Selection
 
 if TYPE_CHECKING:
     from collectors.models import Cluster, Recommendation

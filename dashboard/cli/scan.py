@@ -19,7 +19,8 @@ from dashboard.config import prometheus, types
 from dashboard.config.choice import Choice
 from sizing.builtin.history import HISTORY_DAYS
 from sizing.builtin.profiles import BALANCED, PROFILES
-from sizing.patches.selection import Selection, plans
+from sizing.changes import plans
+from sizing.selection import Selection
 from sizing.settings import words
 from sizing.values import InvalidValue, quoted
 

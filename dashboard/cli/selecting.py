@@ -7,8 +7,8 @@ import click
 
 from collectors.advice.facts import ClusterFacts
 from dashboard.config import types
-from sizing.patches import selection
-from sizing.patches.selection import Selection
+from sizing import selection
+from sizing.selection import Selection
 from sizing.values import InvalidValue
 
 OPTIONS = (

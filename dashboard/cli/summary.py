@@ -15,9 +15,10 @@ from dashboard.cli.startup import chosen, command
 from dashboard.config import types
 from dashboard.config.choice import Choice
 from dashboard.goldilocks import summary as goldilocks
+from sizing.changes import plans
 from sizing.patches import kustomize
 from sizing.patches.blocks import NoPatch
-from sizing.patches.selection import ALL, Selection, plans
+from sizing.selection import ALL, Selection
 
 _FILES = ("markdown", "kustomize")  # the formats that hold one namespace's changes
 _OPTIONS = (

@@ -37,7 +37,7 @@ class Parameters(Serializer):
 
 class Recommender(Serializer):
     name = s.CharField()
-    source = one_of(recommenders.Source, help_text="Where it was found.")  # type: ignore[assignment]
+    source = one_of(recommenders.RecommenderOrigin, help_text="Where it was found.")  # type: ignore[assignment]
     location = text(help_text="The namespace and name of its Deployment.")
     version = text()
     description = text(help_text="The trade-off that a built-in recommender makes.")

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from collectors.gitops import worktree
 from collectors.gitops.values import Change, Edited, Skip
 from sizing.advice.cost import Prices
+from sizing.changes import WorkloadPlan
 from sizing.ledger.resizes import Size, described
 from sizing.mentions import explained
 from sizing.patches import autoscalers
-from sizing.patches.selection import Plan
 from sizing.patches.yaml_text import one_line
 from sizing.quantities import GI
 from sizing.values import NOTHING, Json, Resources, total
@@ -20,7 +20,7 @@ class EditReport:
         self,
         edited: Edited,
         left: Sequence[Skip],
-        planned: Sequence[tuple[str, Plan]],
+        planned: Sequence[tuple[str, WorkloadPlan]],
         prices: Prices,
         *,
         is_written: bool,

@@ -19,7 +19,7 @@ from dashboard.ledger import reverts
 from dashboard.ledger.reverts import SHELL
 from dashboard.rest.base import BODIES, ListRoute, Route, operation, with_cluster
 from dashboard.selections import selection_in
-from sizing.patches.selection import Selection
+from sizing.selection import Selection
 from sizing.values import Json, quoted
 
 BODY_ERRORS = (409, 413, 415)

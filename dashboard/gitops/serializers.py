@@ -6,7 +6,7 @@ from collectors import models, options
 from collectors.models.proposals import ChangeOutcome
 from dashboard.rest.serializers import Amounts, Serializer, Size, names, one_of, text
 from sizing.advice.presets import Preset
-from sizing.patches.selection import HpaChoice, SidecarChoice
+from sizing.selection import HpaChoice, SidecarChoice
 from sizing.values import Resource
 
 

@@ -19,7 +19,7 @@ from dashboard.ui.wording import counted, cpu_and_memory
 from sizing.advice.cost import Prices
 from sizing.ledger.resizes import FIELDS, Field
 from sizing.patches.markdown import code, table, text
-from sizing.patches.selection import Selection
+from sizing.selection import Selection
 from sizing.values import Json, total
 
 RECENT = timedelta(days=30)

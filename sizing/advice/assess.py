@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from sizing.advice import findings, mesh, recommended, savings
 from sizing.advice.containers import ContainerState, container_states
-from sizing.advice.presets import HoldCode, Note, Preset, Proposal
-from sizing.advice.recommended import EVERYTHING, Changes, Scope
+from sizing.advice.presets import ContainerPatch, HoldCode, Note, Preset
+from sizing.advice.recommended import EVERYTHING, PatchScope, PodPatch
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.advice.verdicts import Verdict, verdict, worst
 from sizing.quantities import shown
@@ -17,7 +17,7 @@ from sizing.values import NOTHING, RESOURCE_NAMES, RESOURCES, Finding, Resource,
 class Row(Value, frozen=True):
     container: ContainerState
     verdicts: dict[Resource, Verdict | None]
-    proposal: Proposal | None
+    proposal: ContainerPatch | None
     monthly_saving: float | None
     safe_saving: float | None  # what the patch saves
     findings: tuple[Finding, ...]
@@ -48,14 +48,14 @@ class Row(Value, frozen=True):
 class Assessment(Value, frozen=True):
     rows: tuple[Row, ...]
     findings: tuple[Finding, ...]  # of the workload as a whole
-    changes: Changes
+    changes: PodPatch
 
     @property
     def safe_saving(self) -> float:
         return round(sum(row.safe_saving or 0 for row in self.rows), 2)
 
 
-def assess(snapshot: WorkloadSnapshot, preset: Preset = "recommended", scope: Scope = EVERYTHING) -> Assessment:
+def assess(snapshot: WorkloadSnapshot, preset: Preset = "recommended", scope: PatchScope = EVERYTHING) -> Assessment:
     stored, snapshot = snapshot, mesh.in_template(snapshot) if scope.annotate_sidecars else snapshot
     states = container_states(snapshot)
     changes = recommended.changes(snapshot, states, preset, scope)
@@ -82,7 +82,7 @@ def unchecked_remark(snapshot: WorkloadSnapshot) -> str:
     return f"This advice was not checked against {listed(snapshot.unchecked)}, which Justright could not list."
 
 
-def _remarks(snapshot: WorkloadSnapshot, states: Sequence[ContainerState], changes: Changes) -> Iterator[str]:
+def _remarks(snapshot: WorkloadSnapshot, states: Sequence[ContainerState], changes: PodPatch) -> Iterator[str]:
     pod = changes.before
     if shared := [f"{shown(r, n)} of {RESOURCE_NAMES[r]}" for r in RESOURCES if (n := pod.shared_request(r))]:
         yield f"The pod requests {' and '.join(shared)} as a whole. Each container is shown with its share."
@@ -102,7 +102,7 @@ def _remarks(snapshot: WorkloadSnapshot, states: Sequence[ContainerState], chang
 def _row(
     snapshot: WorkloadSnapshot,
     container: ContainerState,
-    proposal: Proposal | None,
+    proposal: ContainerPatch | None,
     full: Mapping[Resource, savings.Gaps],
     possible: Mapping[Resource, savings.Gaps],
     safe: Mapping[Resource, savings.Gaps],

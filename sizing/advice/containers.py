@@ -14,7 +14,7 @@ from sizing.vpas.model import NO_PODS, OUTDATED, PROVIDED, YOUNG, ContainerPolic
 from sizing.workloads import Container, PodSet, Role, Workload
 
 State = Literal["ready", "waiting", "no_pods", "unsupported", "no_vpa", "off"]
-Source = Literal["vpa", "prometheus"]
+AdviceSource = Literal["vpa", "prometheus"]
 NO_RECOMMENDATION = Recommendation(NOTHING)
 
 _UNLABELLED = (
@@ -47,7 +47,7 @@ class ContainerState(Value, frozen=True):
     share: Resources = NOTHING  # its part of a pod-level request
     shares_with_unmeasured: tuple[str, ...] = ()  # containers that draw on that request by an unknown amount
     shortfall: Resources = NOTHING  # how far that request falls short for the containers that are not patched
-    source: Source | None = None  # of the advice
+    source: AdviceSource | None = None  # of the advice
     observed: Observed | None = None
     why_old: str = ""  # a clause on what is missing, if the advice does not rest on recent samples
     is_unmeasured: bool = False  # so much is missing that the advice may lower nothing

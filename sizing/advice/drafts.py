@@ -27,7 +27,7 @@ class Fractions:
 
 
 @dataclass
-class Draft:
+class RequestDraft:
     """One request and its limit, after the container rules and before the pod rules."""
 
     inputs: Request
@@ -62,7 +62,7 @@ def _partly(resource: Resource, old: int, new: int, fraction: float) -> int:
     return amount if amount < old * (1 - MIN_DECREASE) else old
 
 
-def pod_with(present: Pod, drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions]) -> Pod:
+def pod_with(present: Pod, drafts: Sequence[RequestDraft], fractions: Mapping[Resource, Fractions]) -> Pod:
     changed = [
         (draft.inputs, new)
         for draft in drafts
@@ -86,7 +86,7 @@ def pod_with(present: Pod, drafts: Sequence[Draft], fractions: Mapping[Resource,
     return pod
 
 
-def _old(draft: Draft) -> Amounts:
+def _old(draft: RequestDraft) -> Amounts:
     return draft.inputs.present, draft.inputs.limit
 
 

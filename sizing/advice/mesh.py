@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sizing import quantities
 from sizing.advice.containers import ContainerState, present_pod
-from sizing.advice.presets import Note, Proposal
+from sizing.advice.presets import ContainerPatch, Note
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.pods import Side
 from sizing.values import NOTHING, RESOURCES, Resource, Resources, Value, listed, quoted
@@ -149,13 +149,13 @@ def _given(mesh: Mesh, workload: Workload) -> dict[str, str]:
 
 
 def annotated(
-    snapshot: WorkloadSnapshot, states: Sequence[ContainerState], proposals: Sequence[Proposal], with_cpu: bool
-) -> tuple[Proposal, ...]:
+    snapshot: WorkloadSnapshot, states: Sequence[ContainerState], proposals: Sequence[ContainerPatch], with_cpu: bool
+) -> tuple[ContainerPatch, ...]:
     """Takes the snapshot as it is stored, with the states and proposals that follow from `in_template`."""
     by_name = {proposal.container: proposal for proposal in proposals}
     for state in advised(snapshot, states):
         if why := why_left_out(snapshot, state.name):
-            by_name[state.name] = Proposal(state.name, state.role, NOTHING, NOTHING, (Note("cpu", why),))
+            by_name[state.name] = ContainerPatch(state.name, state.role, NOTHING, NOTHING, (Note("cpu", why),))
         elif proposal := by_name.get(state.name):
             mesh = PROXIES[state.name]
             annotations = _annotations(mesh, _given(mesh, snapshot.workload), state, proposal)
@@ -164,7 +164,9 @@ def annotated(
     return tuple(by_name.values())
 
 
-def _annotations(mesh: Mesh, given: Mapping[str, str], state: ContainerState, proposal: Proposal) -> dict[str, str]:
+def _annotations(
+    mesh: Mesh, given: Mapping[str, str], state: ContainerState, proposal: ContainerPatch
+) -> dict[str, str]:
     annotations = {}
     for (side, resource), key in mesh.keys.items():
         new, present = getattr(proposal, side)[resource], getattr(state.written, side)[resource]
@@ -177,7 +179,7 @@ def _annotations(mesh: Mesh, given: Mapping[str, str], state: ContainerState, pr
     return annotations
 
 
-def _notes(mesh: Mesh, state: ContainerState, proposal: Proposal, with_cpu: bool) -> Iterator[Note]:
+def _notes(mesh: Mesh, state: ContainerState, proposal: ContainerPatch, with_cpu: bool) -> Iterator[Note]:
     proxy = state.template
     if mesh.drops_defaults and proposal.changes:
         changed = next(r for r in RESOURCES if proposal.requests[r] or proposal.limits[r])

@@ -53,7 +53,7 @@ class Note(Value, frozen=True):
     stays: bool = False  # the request does not change at all
 
 
-class Proposal(Value, frozen=True):
+class ContainerPatch(Value, frozen=True):
     """What to write for one container, or for the pod if the name is POD_LEVEL. None leaves a value unchanged."""
 
     container: str
@@ -92,7 +92,7 @@ def of_goldilocks(
     chosen: Sequence[ContainerState],
     preset: Preset,
     resources: Sequence[Resource],
-) -> tuple[tuple[Proposal, ...], Pod]:
+) -> tuple[tuple[ContainerPatch, ...], Pod]:
     """Returns the proposals of a Goldilocks preset, and the resulting pod.
 
     These presets ignore the rules, but add a note when a LimitRange would reject the pod.
@@ -109,7 +109,7 @@ def of_goldilocks(
     return tuple(replace(proposal, notes=notes) for proposal in proposals.values()), pod
 
 
-def _patched(container: Container, proposal: Proposal | None) -> Container:
+def _patched(container: Container, proposal: ContainerPatch | None) -> Container:
     if proposal is None:
         return container
     requests = Resources.each(lambda resource: proposal.requests[resource] or container.requests[resource])
@@ -117,12 +117,12 @@ def _patched(container: Container, proposal: Proposal | None) -> Container:
     return replace(container, requests=requests, limits=limits)
 
 
-def guaranteed(container: ContainerState) -> Proposal:
+def guaranteed(container: ContainerState) -> ContainerPatch:
     target = _tidied(container.advice.target)
-    return Proposal(container.name, container.role, target, target)
+    return ContainerPatch(container.name, container.role, target, target)
 
 
-def burstable(container: ContainerState) -> Proposal:
+def burstable(container: ContainerState) -> ContainerPatch:
     advice, present = container.advice, container.template.limits
     requests = _tidied(Resources.each(lambda r: advice.target[r] and (advice.lower[r] or advice.target[r])))
     upper = _tidied(advice.upper)
@@ -134,7 +134,7 @@ def burstable(container: ContainerState) -> Proposal:
         # A limit that stays in place must not end up below the new request.
         return request if request and old is not None and old < request else None
 
-    return Proposal(container.name, container.role, requests, Resources.each(limit))
+    return ContainerPatch(container.name, container.role, requests, Resources.each(limit))
 
 
 def _tidied(values: Resources) -> Resources:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sizing.advice import admission, mesh, recommended
 from sizing.advice.containers import container_states, present_pod
-from sizing.advice.recommended import EVERYTHING, Changes, Scope
+from sizing.advice.recommended import EVERYTHING, PatchScope, PodPatch
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.pods import Pod
 from sizing.quotas import Quota, QuotaRoom, claim, usage, used_by
@@ -16,7 +16,7 @@ from sizing.quotas import Quota, QuotaRoom, claim, usage, used_by
 class _Applicant(NamedTuple):
     snapshot: WorkloadSnapshot
     quotas: Sequence[Quota]
-    wanted: Changes
+    wanted: PodPatch
 
     @property
     def turn(self) -> tuple[bool, bool, float]:
@@ -30,7 +30,7 @@ class _Applicant(NamedTuple):
 
 
 def with_quota_shares(
-    snapshots: Sequence[WorkloadSnapshot], quotas: Sequence[Quota], scope: Scope = EVERYTHING
+    snapshots: Sequence[WorkloadSnapshot], quotas: Sequence[Quota], scope: PatchScope = EVERYTHING
 ) -> list[WorkloadSnapshot]:
     """Takes all of a namespace's snapshots, and returns them in order, each with the quota left for its patch."""
     snapshots = [replace(snapshot, quotas=()) if snapshot.quotas else snapshot for snapshot in snapshots]
@@ -62,7 +62,7 @@ def with_quota_shares(
     return snapshots
 
 
-def _changes(snapshot: WorkloadSnapshot, scope: Scope) -> Changes:
+def _changes(snapshot: WorkloadSnapshot, scope: PatchScope) -> PodPatch:
     return recommended.changes(snapshot, container_states(snapshot), scope=scope)
 
 

@@ -9,9 +9,9 @@ from functools import partial
 
 from sizing.advice import hpa, mesh, presets
 from sizing.advice.containers import ContainerState, present_pod
-from sizing.advice.drafts import MIN_DECREASE, Draft, Fractions, pod_with, to_write
+from sizing.advice.drafts import MIN_DECREASE, Fractions, RequestDraft, pod_with, to_write
 from sizing.advice.pod_rules import PodRule, pod_rules
-from sizing.advice.presets import Note, Preset, Proposal
+from sizing.advice.presets import ContainerPatch, Note, Preset
 from sizing.advice.rules import RULES, Ceiling, Floor, Hold, Reason, Request, needed_limit
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.advice.verdicts import verdict
@@ -22,7 +22,7 @@ from sizing.values import RESOURCE_NAMES, RESOURCES, Finding, Resource, Resource
 from sizing.workloads import POD_LEVEL, Container
 
 
-class Scope(Value, frozen=True):
+class PatchScope(Value, frozen=True):
     """What a patch is asked to change."""
 
     resources: tuple[Resource, ...] = RESOURCES
@@ -30,13 +30,13 @@ class Scope(Value, frozen=True):
     annotate_sidecars: bool = False
 
 
-EVERYTHING = Scope()
+EVERYTHING = PatchScope()
 
 
-class Changes(Value, frozen=True):
+class PodPatch(Value, frozen=True):
     """All that one workload's patch does."""
 
-    proposals: tuple[Proposal, ...]  # one for each container with advice, even if nothing changes for it
+    proposals: tuple[ContainerPatch, ...]  # one for each container with advice, even if nothing changes for it
     before: Pod
     after: Pod
     retargets: tuple[hpa.Offer, ...] = ()
@@ -45,7 +45,7 @@ class Changes(Value, frozen=True):
 
 def proposals(
     snapshot: WorkloadSnapshot, states: Sequence[ContainerState], preset: Preset = "recommended"
-) -> list[Proposal]:
+) -> list[ContainerPatch]:
     return list(changes(snapshot, states, preset).proposals)
 
 
@@ -53,12 +53,12 @@ def changes(
     snapshot: WorkloadSnapshot,
     states: Sequence[ContainerState],
     preset: Preset = "recommended",
-    scope: Scope = EVERYTHING,
-) -> Changes:
+    scope: PatchScope = EVERYTHING,
+) -> PodPatch:
     present, chosen = present_pod(snapshot), presets.patchable(snapshot, states)
     if preset != "recommended":
         preset_proposals, pod = presets.of_goldilocks(snapshot, present, chosen, preset, scope.resources)
-        return Changes(
+        return PodPatch(
             preset_proposals,
             present,
             pod,
@@ -80,7 +80,7 @@ def changes(
     broken = [rule for rule in rules if not rule.is_met(pod)]
     if broken and pod != present:
         pod = _fit(present, drafts, fractions, rules)
-    return Changes(
+    return PodPatch(
         tuple(_proposals(chosen, drafts, fractions, pod)) + _for_the_pod(snapshot, present, pod),
         present,
         pod,
@@ -109,14 +109,14 @@ def _request(
     return Request(snapshot, container, resource, present, limit, wanted, guaranteed, retarget)
 
 
-def _resolve(request: Request) -> Draft:
+def _resolve(request: Request) -> RequestDraft:
     bounds = [bound for rule in RULES if (bound := rule(request))]
     holds = [bound for bound in bounds if isinstance(bound, Hold)]
     floors = [bound for bound in bounds if isinstance(bound, Floor) and bound.amount > request.wanted]
     floors.sort(key=lambda floor: -floor.amount)
     # max_step is not a reason if another floor is higher.
     floors = [floor for floor in floors if floor.reason.code != "max_step" or floor.amount == floors[0].amount]
-    draft = Draft(
+    draft = RequestDraft(
         request,
         request=request.present if holds else _above_floors(request, floors),
         limit=needed_limit(request),
@@ -142,7 +142,7 @@ def _above_floors(request: Request, floors: Sequence[Floor]) -> int:
     return request.present if is_slight and highest.reason.code != "max_step" else highest.amount
 
 
-def _hold_shares_together(drafts: Sequence[Draft]) -> None:
+def _hold_shares_together(drafts: Sequence[RequestDraft]) -> None:
     """Holds every share of a pod-level request that would move in the same direction as a held one.
 
     The request is divided anew after each patch, so the held container's share would otherwise move with the others.
@@ -157,7 +157,9 @@ def _hold_shares_together(drafts: Sequence[Draft]) -> None:
                 draft.request, draft.reasons = draft.inputs.present, list(held.reasons)
 
 
-def _fit(present: Pod, drafts: Sequence[Draft], fractions: dict[Resource, Fractions], rules: Sequence[PodRule]) -> Pod:
+def _fit(
+    present: Pod, drafts: Sequence[RequestDraft], fractions: dict[Resource, Fractions], rules: Sequence[PodRule]
+) -> Pod:
     """Lowers the fractions until the pod meets the rules, and records on each draft which rules reduced it."""
 
     def broken(among: Sequence[PodRule]) -> list[PodRule]:
@@ -209,7 +211,7 @@ def _largest_fraction(works: Callable[[float], bool]) -> float:
     return low
 
 
-def _blame(drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions], rules: Sequence[PodRule]) -> None:
+def _blame(drafts: Sequence[RequestDraft], fractions: Mapping[Resource, Fractions], rules: Sequence[PodRule]) -> None:
     reasons = [rule.reason for rule in rules]
     for draft in (draft for draft in drafts if draft.inputs.resource in fractions):
         request, limit = draft.amounts(fractions[draft.inputs.resource])
@@ -218,8 +220,11 @@ def _blame(drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions], rul
 
 
 def _proposals(
-    chosen: Sequence[ContainerState], drafts: Sequence[Draft], fractions: Mapping[Resource, Fractions], after: Pod
-) -> Iterator[Proposal]:
+    chosen: Sequence[ContainerState],
+    drafts: Sequence[RequestDraft],
+    fractions: Mapping[Resource, Fractions],
+    after: Pod,
+) -> Iterator[ContainerPatch]:
     for container in chosen:
         by_resource = {draft.inputs.resource: draft for draft in drafts if draft.inputs.container is container}
         amounts = {resource: draft.amounts(fractions[resource]) for resource, draft in by_resource.items()}
@@ -229,10 +234,10 @@ def _proposals(
         new = after.container(container.name) or container.template
         requests, limits = to_write(container.written or container.template, container.template, new)
         shares = {r: request for r, (request, _) in amounts.items() if container.share[r] not in (None, request)}
-        yield Proposal(container.name, container.role, requests, limits, tuple(notes), Resources.each(shares.get))
+        yield ContainerPatch(container.name, container.role, requests, limits, tuple(notes), Resources.each(shares.get))
 
 
-def _for_the_pod(snapshot: WorkloadSnapshot, before: Pod, after: Pod) -> tuple[Proposal, ...]:
+def _for_the_pod(snapshot: WorkloadSnapshot, before: Pod, after: Pod) -> tuple[ContainerPatch, ...]:
     written = snapshot.workload.pod_level
     if not (written and after.pod_level):
         return ()
@@ -244,11 +249,11 @@ def _for_the_pod(snapshot: WorkloadSnapshot, before: Pod, after: Pod) -> tuple[P
 
     old = Container(POD_LEVEL, Resources.each(lasting), written.limits)
     new = Container(POD_LEVEL, Resources.each(after.shared_request), after.pod_level.limits)
-    proposal = Proposal(POD_LEVEL, "main", *to_write(written, old, new))
+    proposal = ContainerPatch(POD_LEVEL, "main", *to_write(written, old, new))
     return (proposal,) if proposal.changes else ()
 
 
-def _notes(draft: Draft, request: int, limit: int | None) -> Iterator[Note]:
+def _notes(draft: RequestDraft, request: int, limit: int | None) -> Iterator[Note]:
     inputs = draft.inputs
     resource = inputs.resource
     name = RESOURCE_NAMES[resource]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from sizing.advice.containers import ContainerState
-from sizing.advice.recommended import Changes
+from sizing.advice.recommended import PodPatch
 from sizing.pods import Pod, aggregate
 from sizing.values import Resource
 
@@ -22,7 +22,7 @@ def left_to_save(pod: Pod, states: Sequence[ContainerState], resource: Resource)
     return _gaps_to_targets(pod, states, resource, _after_rollout(states, resource))
 
 
-def by_patch(changes: Changes, states: Sequence[ContainerState], resource: Resource) -> Gaps:
+def by_patch(changes: PodPatch, states: Sequence[ContainerState], resource: Resource) -> Gaps:
     """The patch's saving for each container. Only a change from both the template and the running pods counts."""
     gaps, proposals = {}, {proposal.container: proposal for proposal in changes.proposals}
     for container in states:

@@ -10,7 +10,7 @@ from sizing.vpas.model import NO_PODS, OUTDATED, PROVIDED, SIGNED, YOUNG, Recomm
 STALE_AFTER = timedelta(minutes=15)
 
 
-class Report(Value, frozen=True):
+class StatusReport(Value, frozen=True):
     """The content of a VPA's status, before it is put into the upstream format."""
 
     recommender: str
@@ -21,7 +21,7 @@ class Report(Value, frozen=True):
     stale_since: datetime | None = None
 
 
-def status_patch(report: Report, current: Json, generation: int, now: datetime) -> Json | None:
+def status_patch(report: StatusReport, current: Json, generation: int, now: datetime) -> Json | None:
     """Returns a merge patch for the status, or None if the status is up to date."""
     before = {str(condition.get("type")): condition for condition in mappings(current.get("conditions"))}
     conditions = []
@@ -54,7 +54,7 @@ def _entry(name: str, advice: Recommendation) -> Json:
     }
 
 
-def _conditions(report: Report) -> dict[str, tuple[bool, str, str]]:
+def _conditions(report: StatusReport) -> dict[str, tuple[bool, str, str]]:
     conditions = {PROVIDED: (True, "Measured", SIGNED.format(report.recommender, report.instance))}
     if not report.containers:
         reason = NO_PODS if report.no_pods else "NothingMeasured"

@@ -8,7 +8,7 @@ import msgspec
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.builtin.aggregate import DAY, UsageAggregate
 from sizing.builtin.rule import advise
-from sizing.builtin.status import STALE_AFTER, Report
+from sizing.builtin.status import STALE_AFTER, StatusReport
 from sizing.values import NOTHING, Resource, Resources
 from sizing.vpas.model import Vpa
 from sizing.workloads import Workload
@@ -57,7 +57,7 @@ def report(
     vpa: Vpa,
     instance: str,
     stale_before: datetime,
-) -> Report:
+) -> StatusReport:
     recommender, advice, young = vpa.recommender, {}, []
     for name, aggregate in containers.items():
         policy = vpa.policy(name)
@@ -67,7 +67,7 @@ def report(
             young += [name] if is_young else []
     last = max([aggregate.last for aggregate in containers.values()], default=0.0)
     stale_since = datetime.fromtimestamp(last, UTC) if 0 < last < stale_before.timestamp() else None
-    return Report(recommender, instance, advice, tuple(young), snapshot.workload.pods == (), stale_since)
+    return StatusReport(recommender, instance, advice, tuple(young), snapshot.workload.pods == (), stale_since)
 
 
 def _requests(snapshot: WorkloadSnapshot, name: str) -> Resources:

@@ -10,16 +10,16 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from sizing.advice.mesh import PROXIES
-from sizing.advice.presets import Proposal
+from sizing.advice.presets import ContainerPatch
+from sizing.changes import annotations_of
 from sizing.patches.blocks import sections
-from sizing.patches.selection import annotations_of
 from sizing.pods import SIDES
 from sizing.settings.keys import APPLIED
 from sizing.values import NOTHING, Resources
 from sizing.workloads import POD_LEVEL, Container, Hpa, Workload
 
 
-def with_earlier(workload: Workload, proposals: Sequence[Proposal]) -> list[Proposal]:
+def with_earlier(workload: Workload, proposals: Sequence[ContainerPatch]) -> list[ContainerPatch]:
     listed, new = _listed(workload), {proposal.container: proposal for proposal in proposals}
 
     def merged(container: Container, side: str) -> Resources:
@@ -27,12 +27,14 @@ def with_earlier(workload: Workload, proposals: Sequence[Proposal]) -> list[Prop
         kept = Resources.each(lambda r: present[r] if _key(container.name, side, r) in listed else None)
         return Resources.each(lambda r: kept[r] if wanted[r] is None else wanted[r])
 
-    combined = (Proposal(c.name, c.role, merged(c, "requests"), merged(c, "limits")) for c in _containers(workload))
+    combined = (
+        ContainerPatch(c.name, c.role, merged(c, "requests"), merged(c, "limits")) for c in _containers(workload)
+    )
     # Earlier annotations come from the template, so they also stay while no pod runs.
     annotations = {key: text for key, text in workload.proxy_annotations.items() if key in listed}
     annotations |= annotations_of(proposals)
     proxies = (
-        Proposal(name, "injected", NOTHING, NOTHING, annotations=own)
+        ContainerPatch(name, "injected", NOTHING, NOTHING, annotations=own)
         for name, mesh in PROXIES.items()
         if (own := {key: annotations[key] for key in mesh.keys.values() if key in annotations})
     )
@@ -58,7 +60,7 @@ def as_in_base(workload: Workload) -> Workload:
     return replace(workload, containers=tuple(map(bare, workload.containers)), pod_level=pod_level)
 
 
-def annotation(workload: Workload, proposals: Sequence[Proposal], hpas: Sequence[Hpa]) -> dict[str, str]:
+def annotation(workload: Workload, proposals: Sequence[ContainerPatch], hpas: Sequence[Hpa]) -> dict[str, str]:
     base, keys = {container.name: container for container in _containers(as_in_base(workload))}, []
     for proposal in proposals:
         for side, values in sections(proposal).items():

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from sizing.advice.assess import unchecked_remark
 from sizing.advice.containers import container_states, old_advice_remark
-from sizing.advice.presets import Note, Proposal
+from sizing.advice.presets import ContainerPatch, Note
+from sizing.changes import WorkloadPlan
 from sizing.ledger.resizes import Field
-from sizing.patches.selection import Plan
 from sizing.patches.yaml_text import comment, fields, under
 from sizing.pods import SIDES
 from sizing.quantities import GI, exact_text
@@ -20,12 +20,12 @@ NO_RULES = "This preset heeds none of the safety rules, and may lower a limit."
 class NoPatch(Exception):
     """No correct file can be produced. The message says why, and `values` holds any blocks to set by hand."""
 
-    def __init__(self, reason: str, proposals: Sequence[Proposal] = (), more: str = "") -> None:
+    def __init__(self, reason: str, proposals: Sequence[ContainerPatch] = (), more: str = "") -> None:
         super().__init__(reason)
         self.values = by_container(proposals) + more or None
 
 
-class Restoration(Proposal, frozen=True):
+class Restoration(ContainerPatch, frozen=True):
     """Earlier values. Unlike advice, it can also remove a value."""
 
     unset: tuple[Field, ...] = ()
@@ -36,15 +36,15 @@ class Restoration(Proposal, frozen=True):
         return bool(self.requests or self.limits or self.unset)
 
 
-def unset_by(proposal: Proposal) -> tuple[Field, ...]:
+def unset_by(proposal: ContainerPatch) -> tuple[Field, ...]:
     return proposal.unset if isinstance(proposal, Restoration) else ()
 
 
-def clears(proposal: Proposal) -> bool:
+def clears(proposal: ContainerPatch) -> bool:
     return isinstance(proposal, Restoration) and proposal.is_cleared
 
 
-def check_advice(plan: Plan) -> None:
+def check_advice(plan: WorkloadPlan) -> None:
     """Raises NoPatch if the workload has no advice, is a placeholder, or is owned by an operator."""
     snapshot, workload = plan.snapshot, plan.snapshot.workload
     if not plan.advice:
@@ -58,7 +58,7 @@ def check_advice(plan: Plan) -> None:
     check_no_operator(workload, plan.proposals)
 
 
-def check_no_operator(workload: Workload, proposals: Sequence[Proposal]) -> None:
+def check_no_operator(workload: Workload, proposals: Sequence[ContainerPatch]) -> None:
     if (owner := workload.operator) and not workload.sync_object:
         reason = f"{owner} owns {workload.ref}, and would undo a patch. Set the values in that {owner.kind}."
         raise NoPatch(reason, proposals)
@@ -71,7 +71,7 @@ def quantity(resource: Resource, amount: int) -> str:
     return exact_text(resource, amount)
 
 
-def sections(proposal: Proposal) -> dict[str, dict[str, str]]:
+def sections(proposal: ContainerPatch) -> dict[str, dict[str, str]]:
     def texts(amounts: Resources) -> dict[str, str]:
         return {r: quantity(r, amount) for r in RESOURCES if (amount := amounts[r]) is not None}
 
@@ -79,7 +79,7 @@ def sections(proposal: Proposal) -> dict[str, dict[str, str]]:
     return {name: values for name, values in both.items() if values}
 
 
-def amounts(proposal: Proposal) -> str:
+def amounts(proposal: ContainerPatch) -> str:
     """Returns the YAML that goes under `resources`, or for a mesh's proxy under the pod template's annotations."""
     if proposal.annotations:
         return fields(proposal.annotations)
@@ -89,11 +89,11 @@ def amounts(proposal: Proposal) -> str:
     return "".join(under([side], text) for side, text in texts.items() if text)
 
 
-def resources_field(proposal: Proposal) -> str:
+def resources_field(proposal: ContainerPatch) -> str:
     return "resources: null\n" if clears(proposal) else under(["resources"], amounts(proposal))
 
 
-def resources_block(proposal: Proposal) -> str:
+def resources_block(proposal: ContainerPatch) -> str:
     """Returns a `resources` block with its notes as comments, to be shown by itself."""
     notes = comment(*(line for note in proposal.notes for line in _note_lines(note)))
     if proposal.annotations:
@@ -101,18 +101,18 @@ def resources_block(proposal: Proposal) -> str:
     return notes + (resources_field(proposal) if proposal.changes else comment("Nothing to change."))
 
 
-def by_container(proposals: Sequence[Proposal]) -> str:
+def by_container(proposals: Sequence[ContainerPatch]) -> str:
     return "".join(under([proposal.container or POD], resources_block(proposal)) for proposal in proposals)
 
 
-def heading(plan: Plan, namespace: str) -> str:
+def heading(plan: WorkloadPlan, namespace: str) -> str:
     preset, snapshot = plan.selection.preset, plan.snapshot
     title = f"The {preset} resources for {snapshot.workload.ref} in {namespace}, from Justright."
     caution = unchecked_remark(snapshot) if preset == "recommended" else NO_RULES
     return comment(title, *filter(None, [caution, old_advice_remark(container_states(snapshot))]))
 
 
-def remarks(plan: Plan) -> str:
+def remarks(plan: WorkloadPlan) -> str:
     """Returns comments that explain where the values differ from the targets."""
     proposals = plan.advice if plan.is_worth_it else ()
     return comment(*(line for p in proposals for note in p.notes for line in _note_lines(note, f"{p.container}: ")))

@@ -7,9 +7,9 @@ from itertools import permutations
 
 from sizing.advice.mesh import PROXIES
 from sizing.advice.snapshot import WorkloadSnapshot
+from sizing.changes import WorkloadPlan
 from sizing.patches import autoscalers, managers
 from sizing.patches.blocks import POD, NoPatch, amounts, by_container, check_advice, heading, remarks
-from sizing.patches.selection import Plan
 from sizing.patches.yaml_text import comment, under
 from sizing.settings.keys import VALUES_PATH
 from sizing.values import InvalidValue, listed, quoted
@@ -24,7 +24,7 @@ GUESS = "The path is a guess. If the chart takes the values elsewhere, they chan
 _HOW = f"with ?path= or in the annotation {VALUES_PATH}"
 
 
-def values(plan: Plan, namespace: str, path: str = "", others: Iterable[Workload] = ()) -> str:
+def values(plan: WorkloadPlan, namespace: str, path: str = "", others: Iterable[Workload] = ()) -> str:
     """`others` are workloads of the namespace. Raises InvalidValue for a bad `path`, and otherwise NoPatch."""
     snapshot, proposals = plan.snapshot, plan.proposals
     paths = _paths(plan, path)
@@ -83,7 +83,7 @@ def _names(workload: Workload) -> list[str]:
     return [container.name for container in workload.containers] + ([POD_LEVEL] if workload.pod_level else [])
 
 
-def _paths(plan: Plan, given: str) -> dict[str, Path]:
+def _paths(plan: WorkloadPlan, given: str) -> dict[str, Path]:
     workload, main = plan.snapshot.workload, _main_container(plan.snapshot)
     if given.strip():
         return read_paths(given, _names(workload), main)

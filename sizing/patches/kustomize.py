@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sizing.advice.hold_names import hold_names
-from sizing.advice.presets import Proposal
+from sizing.advice.presets import ContainerPatch
+from sizing.changes import WorkloadPlan
 from sizing.patches import applied, autoscalers, managers
 from sizing.patches.blocks import NoPatch, check_advice, heading, remarks
 from sizing.patches.manifests import Patch, file_name, identity, patch_of, template_metadata
-from sizing.patches.selection import Plan
 from sizing.patches.yaml_text import comment, fields, item, json_patch, literal, scalar, under
 from sizing.settings.keys import APPLIED
 from sizing.values import Json, abridged
@@ -25,12 +25,12 @@ def folder(namespace: str) -> str:
     return f"justright-{namespace}"
 
 
-def component(plans: Sequence[Plan], namespace: str) -> bytes:
+def component(plans: Sequence[WorkloadPlan], namespace: str) -> bytes:
     """Returns the component as a zip file. The same advice gives the same bytes. Raises NoPatch."""
     return _zipped(folder(namespace), files(plans, namespace))
 
 
-def files(plans: Sequence[Plan], namespace: str) -> dict[str, str]:
+def files(plans: Sequence[WorkloadPlan], namespace: str) -> dict[str, str]:
     """Takes the plans of all workloads, so that those outside the selection keep their earlier changes."""
     builder = _Component(namespace)
     # Where two workloads share a template, the one with a new change gets the patch.
@@ -63,7 +63,7 @@ class _Component:
     unchanged: dict[Ref, str] = field(default_factory=dict)  # workloads that were asked for by name, with the reason
     changed: int = 0
 
-    def add(self, plan: Plan) -> None:
+    def add(self, plan: WorkloadPlan) -> None:
         workload = plan.snapshot.workload
         try:
             if plan.assessment:
@@ -84,7 +84,7 @@ class _Component:
             except NoPatch as refusal:
                 self.left_out.setdefault(workload.ref, refusal)
 
-    def _add_patch(self, plan: Plan, new: Sequence[Proposal]) -> None:
+    def _add_patch(self, plan: WorkloadPlan, new: Sequence[ContainerPatch]) -> None:
         workload, name = plan.snapshot.workload, file_name(plan.snapshot.workload.ref)
         if workload.manager and managers.is_helm_release(workload.manager):
             reason = "A component can't reach what a HelmRelease renders. Put the Helm values under its spec.values."
@@ -225,7 +225,7 @@ def _whole_pod(hpas: Mapping[Hpa, int]) -> bool:
     return not any(hpa.container for hpa in hpas)
 
 
-def _why_empty(plans: Sequence[Plan], builder: _Component) -> str:
+def _why_empty(plans: Sequence[WorkloadPlan], builder: _Component) -> str:
     chosen = [plan for plan in plans if plan.assessment]
     refused = [plan.snapshot.workload.ref for plan in chosen if plan.proposals]
     unchanged = [plan for plan in chosen if plan.snapshot.workload.ref not in builder.left_out]
@@ -237,7 +237,7 @@ def _why_empty(plans: Sequence[Plan], builder: _Component) -> str:
     return f"No workload in {builder.namespace} has a patch.{example}"
 
 
-def _causes(unchanged: Sequence[Plan]) -> str:
+def _causes(unchanged: Sequence[WorkloadPlan]) -> str:
     """Groups workloads that get no patch by the reason."""
     names_by_cause: dict[str, list[str]] = {}
     for plan in unchanged:

@@ -7,7 +7,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from sizing.advice.presets import Proposal
+from sizing.advice.presets import ContainerPatch
+from sizing.changes import WorkloadPlan, annotations_of
 from sizing.patches import autoscalers, managers
 from sizing.patches.blocks import (
     POD,
@@ -20,7 +21,6 @@ from sizing.patches.blocks import (
     sections,
     unset_by,
 )
-from sizing.patches.selection import Plan, annotations_of
 from sizing.patches.yaml_text import comment, fields, item, json_patch, under
 from sizing.values import Value, digest
 from sizing.workloads import POD_LEVEL, Container, Ref, SyncObject, Workload
@@ -60,7 +60,7 @@ def context_hints(cluster: str, context: str | None) -> list[str]:
     return [hint] if cluster and not context else []
 
 
-def patch(plan: Plan, namespace: str, cluster: str = "", context: str | None = None) -> str:
+def patch(plan: WorkloadPlan, namespace: str, cluster: str = "", context: str | None = None) -> str:
     """The file for `kubectl patch --patch-file`, which starts with that command. Raises NoPatch."""
     check_advice(plan)
     workload = plan.snapshot.workload
@@ -75,7 +75,7 @@ def patch(plan: Plan, namespace: str, cluster: str = "", context: str | None = N
     return comment(*lines) + heading(plan, namespace) + remarks(plan) + result.text
 
 
-def _hpa_commands(plan: Plan, kubectl: Sequence[str]) -> Iterator[str]:
+def _hpa_commands(plan: WorkloadPlan, kubectl: Sequence[str]) -> Iterator[str]:
     """kubectl patches one object at a time, and would ignore a second document in the file."""
     for offer in plan.retargets:
         operations = json.dumps(autoscalers.operations(offer.hpa, offer.percent), separators=(",", ":"))
@@ -93,7 +93,9 @@ def file_name(ref: Ref, ending: str = ".yaml") -> str:
     return (name if len(name) <= 120 else f"{name[:111]}-{digest(name, 4)}") + ending
 
 
-def patch_of(workload: Workload, namespace: str, proposals: Sequence[Proposal], *, keep_order: bool = False) -> Patch:
+def patch_of(
+    workload: Workload, namespace: str, proposals: Sequence[ContainerPatch], *, keep_order: bool = False
+) -> Patch:
     """Kustomize moves the containers that a patch names to the front. `keep_order` also names the earlier ones."""
     if workload.sync_object:
         return _override(workload.sync_object, proposals)
@@ -119,7 +121,7 @@ def identity(api_version: str, target: Ref, namespace: str) -> str:
     return fields({"apiVersion": api_version, "kind": target.kind}) + metadata
 
 
-def template_metadata(proposals: Sequence[Proposal]) -> str:
+def template_metadata(proposals: Sequence[ContainerPatch]) -> str:
     annotations = annotations_of(proposals)
     return under(["metadata", "annotations"], fields(annotations)) if annotations else ""
 
@@ -132,7 +134,7 @@ def _lists(workload: Workload) -> dict[str, list[Container]]:
 
 
 def _strategic(
-    workload: Workload, target: Ref, namespace: str, proposals: Sequence[Proposal], keep_order: bool
+    workload: Workload, target: Ref, namespace: str, proposals: Sequence[ContainerPatch], keep_order: bool
 ) -> Patch:
     blocks = {p.container: resources_field(p) for p in proposals if not p.annotations}
     path = list(target.template_path)
@@ -156,7 +158,7 @@ def _strategic(
     return Patch(target, namespace, "strategic", comment(*notes) + body, places)
 
 
-def _operations(workload: Workload, target: Ref, namespace: str, proposals: Sequence[Proposal]) -> Patch:
+def _operations(workload: Workload, target: Ref, namespace: str, proposals: Sequence[ContainerPatch]) -> Patch:
     """A merge patch would replace a custom resource's list of containers. Each `test` makes a wrong guess fail."""
     places = {
         container.name: (f"/spec/template/spec/{key}/{index}", container)
@@ -210,7 +212,7 @@ def override_key(section: str, resource: str) -> str:
     return resource + section.removesuffix("s").title()
 
 
-def _override(sync_object: SyncObject, proposals: Sequence[Proposal]) -> Patch:
+def _override(sync_object: SyncObject, proposals: Sequence[ContainerPatch]) -> Patch:
     holder = f"the {sync_object.kind} {sync_object.namespace}/{sync_object.name}"
     if not sync_object.readable:
         raise NoPatch(

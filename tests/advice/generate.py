@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sizing import quantities
 from sizing.advice.assess import assess
-from sizing.advice.recommended import Scope
+from sizing.advice.recommended import PatchScope
 from sizing.advice.snapshot import FromPrometheus, Observed, ResizeHold, Throttling
 from sizing.heaps import Heap
 from sizing.limit_ranges import NO_LIMIT_RANGE, Bounds, LimitRange
@@ -191,7 +191,7 @@ def injected_by_mesh(workload):
 
 def assessed(given):
     """With sidecars=annotate where there is a mesh."""
-    return assess(given, scope=Scope(annotate_sidecars="mesh" in given.workload.settings_metadata.labels))
+    return assess(given, scope=PatchScope(annotate_sidecars="mesh" in given.workload.settings_metadata.labels))
 
 
 def applied(given):

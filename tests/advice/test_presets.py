@@ -3,7 +3,7 @@
 import pytest
 
 from sizing.advice.containers import container_states
-from sizing.advice.recommended import Scope, changes, proposals
+from sizing.advice.recommended import PatchScope, changes, proposals
 from sizing.limit_ranges import Bounds, LimitRange
 from sizing.workloads import Hpa
 from tests.advice.build import NONE, advice, amounts, box, killed, pods, snapshot, vpa
@@ -106,5 +106,5 @@ def test_goldilocks_preset_says_when_it_would_be_refused():
 def test_hpa_offer_keeps_the_scaling_point_of_the_whole_pod(container, proxy, target, expected):
     advised = vpa({"app": advice((target, 300)), "proxy": advice((20, 40))})
     given = snapshot(None, advised, pods(box(), box("proxy", (proxy, 64))), hpas=[Hpa("web", "cpu", 70, container)])
-    found = next(iter(changes(given, container_states(given), scope=Scope(retarget_hpas=True)).retargets), None)
+    found = next(iter(changes(given, container_states(given), scope=PatchScope(retarget_hpas=True)).retargets), None)
     assert (found and (found.requests, found.percent, found.scales_at)) == expected

@@ -78,7 +78,7 @@ def test_nothing_is_read_until_a_vpa_names_one(shop, app, proxy, django_assert_n
     cluster = app.cluster
     assert not rounds.is_wanted(cluster)
     with django_assert_num_queries(1):
-        assert rounds.run(cluster) == rounds.Outcome()
+        assert rounds.run(cluster) == rounds.RoundResult()
     assert proxy.seen == []
     built_in = [r for r in cluster.info.recommenders if r.source == "built_in" and r.running and r.description]
     assert [r.name for r in built_in] == [BALANCED, SAFE]
@@ -94,7 +94,7 @@ def test_first_samples_give_increases_only_and_count_once(shop, kube):
     assert (shop.advice(), shop.conditions(), shop.row.state) == ({}, set(), "waiting")
 
     shop.sample("100123456n", "1000Mi")
-    assert shop.run() == rounds.Outcome(containers=1, written=1)
+    assert shop.run() == rounds.RoundResult(containers=1, written=1)
     assert shop.advice() == {
         "app": {
             "target": {"cpu": "500m", "memory": "1100Mi"},
@@ -107,7 +107,7 @@ def test_first_samples_give_increases_only_and_count_once(shop, kube):
     assert (shop.row.memory_target, shop.row.confidence, shop.row.findings) == (1100 * MI, "low", [])
 
     before = kube.vpas("shop"), bytes(Learning.objects.get().state)
-    assert shop.run() == rounds.Outcome(containers=1)
+    assert shop.run() == rounds.RoundResult(containers=1)
     assert (kube.vpas("shop"), bytes(Learning.objects.get().state)) == before
     assert usage.of(shop.app.workload("shop", "web"))[0].samples == 2
 
@@ -256,7 +256,7 @@ def test_installation_that_may_not_write_runs_no_round(shop, app, kube, why):
         app.sync()
     else:
         app.configure(**{why: True})
-    assert (rounds.is_wanted(app.cluster), shop.run(), shop.status()) == (False, rounds.Outcome(), {})
+    assert (rounds.is_wanted(app.cluster), shop.run(), shop.status()) == (False, rounds.RoundResult(), {})
 
 
 def test_two_installations_never_take_turns_on_one_vpa(shop, app, kube):
@@ -297,8 +297,8 @@ def test_writes_that_miss_their_round_are_made_in_the_next(shop, monkeypatch):
     with monkeypatch.context() as hurried:
         hurried.setattr(rounds, "WRITES_UNTIL", -1)
         hurried.setattr(rounds, "MIN_SECONDS_FOR_WRITES", -1)
-        assert shop.run() == rounds.Outcome(containers=1, left=1)
-    assert shop.run() == rounds.Outcome(containers=1, written=1)
+        assert shop.run() == rounds.RoundResult(containers=1, left=1)
+    assert shop.run() == rounds.RoundResult(containers=1, written=1)
 
 
 def test_cluster_wide_lists_serve_every_kind_of_workload(shop, app, kube, monkeypatch):

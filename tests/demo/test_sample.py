@@ -32,7 +32,7 @@ from collectors.models import (
     UsageHistory,
     Workload,
 )
-from collectors.prometheus.reader import Tracked
+from collectors.prometheus.reader import WantedHistory
 from collectors.store.history import read
 from collectors.store.history.record import FIGURES, TOTALS
 from dashboard.advice.evidence.usage import of as usage_of
@@ -170,7 +170,7 @@ def test_usage_keeps_coming_while_the_demo_runs(sample):
     sample.sync()
     started, one = (
         timezone.now(),
-        Tracked("storefront", sample.workload("storefront", "web").snapshot, History()),
+        WantedHistory("storefront", sample.workload("storefront", "web").snapshot, History()),
     )
     counts = []
     for minutes in (0, 0, 10, 3 * 24 * 60):

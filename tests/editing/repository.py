@@ -9,7 +9,7 @@ from collectors.gitops import worktree
 from collectors.gitops.editor.remotes import Remotes
 from collectors.gitops.edits import ByHand, edit
 from collectors.gitops.values import CannotEdit, Fleet, Wanted
-from sizing.advice.presets import Proposal
+from sizing.advice.presets import ContainerPatch
 from sizing.mentions import explained
 from sizing.quantities import resources
 from sizing.workloads import Container, Ref, Workload
@@ -81,7 +81,7 @@ def wanted(
     for key, text in (containers or {"app": "500m 512Mi -> 100m -"}).items():
         old, new = ([amounts(side) for side in f"{part}/".split("/")[:2]] for part in text.split("->"))
         live.append(Container(key, *old))
-        proposals += [Proposal(key, "main", *new)] * any(new)
+        proposals += [ContainerPatch(key, "main", *new)] * any(new)
     workload = Workload(Ref(group, kind, name), f"{group}/v1", containers=tuple(live), **fields or {})
     return Wanted(namespace, workload, tuple(proposals), source=source, cluster=cluster)
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from collectors.gitops.values import GitLocation
 from sizing.advice.hpa import Offer
-from sizing.advice.presets import Proposal
+from sizing.advice.presets import ContainerPatch
 from sizing.patches.blocks import Restoration
 from sizing.values import NOTHING, Resources
 from sizing.workloads import Hpa, SyncObject
@@ -139,7 +139,7 @@ def test_request_changes_with_its_hpas_target_or_not_at_all(repository, more):
 
 def test_meshs_proxy_gets_annotations(repository):
     repository.write({"web.yaml": deployment()})
-    proxy = Proposal(
+    proxy = ContainerPatch(
         "istio-proxy", "injected", Resources(20), NOTHING, annotations={"sidecar.istio.io/proxyCPU": "20m"}
     )
     assert repository.lines(replace(wanted(), proposals=(proxy,))) == {

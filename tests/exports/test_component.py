@@ -7,10 +7,11 @@ import pytest
 import yaml
 from msgspec.structs import replace
 
+from sizing.changes import plans
 from sizing.patches import kustomize
 from sizing.patches.blocks import NoPatch
-from sizing.patches.selection import ALL, Selection, plans
 from sizing.quantities import GI, MI
+from sizing.selection import ALL, Selection
 from sizing.values import Resources
 from sizing.workloads import Container, Hpa, Manager, SettingsMetadata
 from tests.exports.snapshots import TARGET, box, snapshot

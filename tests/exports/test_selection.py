@@ -7,9 +7,10 @@ import pytest
 import yaml
 
 from sizing.advice.quota_shares import with_quota_shares
-from sizing.patches.selection import Selection, plans
+from sizing.changes import plans
 from sizing.quantities import MI
 from sizing.quotas import Quota
+from sizing.selection import Selection
 from sizing.values import Resources
 from sizing.workloads import Hpa, Manager
 from tests.api.support import SHOP, WEB, stored

@@ -6,11 +6,12 @@ from click.testing import CliRunner
 from msgspec.structs import replace
 
 from dashboard.cli.summary import summary
+from sizing.changes import plan_of, plans
 from sizing.patches import helm, manifests
 from sizing.patches.blocks import NoPatch
-from sizing.patches.selection import ALL, Selection, plan_of, plans
 from sizing.quantities import GI, MI
 from sizing.quotas import Quota
+from sizing.selection import ALL, Selection
 from sizing.values import NOTHING, Resources
 from sizing.workloads import Container, Hpa, PodSet, SettingsMetadata
 from tests.advice.build import killed

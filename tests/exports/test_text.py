@@ -13,9 +13,10 @@ from markdown_it import MarkdownIt
 from collectors.store import updates
 from dashboard.advice.exports import report as reporting
 from sizing.advice.snapshot import RecentKills
+from sizing.changes import plan_of, plans
 from sizing.patches import helm, kustomize, manifests
-from sizing.patches.selection import ALL, Selection, plan_of, plans
 from sizing.quantities import GI, MI
+from sizing.selection import ALL, Selection
 from sizing.values import Finding, Resources
 from sizing.workloads import Hpa, Kill, Manager, Ref, SyncObject
 from tests.exports.snapshots import box, snapshot

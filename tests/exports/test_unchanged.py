@@ -2,10 +2,11 @@
 
 import pytest
 
+from sizing.changes import plan_of, plans
 from sizing.patches import helm, kustomize, manifests
 from sizing.patches.blocks import NoPatch
-from sizing.patches.selection import Selection, plan_of, plans
 from sizing.quantities import MI
+from sizing.selection import Selection
 from sizing.values import Resources
 from sizing.workloads import Hpa
 from tests.exports.snapshots import snapshot

@@ -3,10 +3,11 @@
 import pytest
 import yaml
 
+from sizing.changes import plan_of
 from sizing.patches import helm
 from sizing.patches.blocks import NoPatch
-from sizing.patches.selection import ALL, Selection, plan_of
 from sizing.quantities import GI
+from sizing.selection import ALL, Selection
 from sizing.values import Resources
 from sizing.workloads import Container, Hpa, Manager, SettingsMetadata
 from tests.exports.snapshots import box, snapshot

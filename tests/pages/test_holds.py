@@ -8,7 +8,7 @@ import pytest
 from collectors.gitops.proposals.intents import of_selection
 from collectors.models import Proposal
 from collectors.models.encoded import encode
-from sizing.patches.selection import Selection
+from sizing.selection import Selection
 from tests.fixtures import ENABLED
 from tests.pages.test_counts import labels, tile
 from tests.pages.test_workload import figures

@@ -85,7 +85,7 @@ def test_totals_that_no_read_reaches_cause_only_one_more_read(shop, full_reads, 
     shop.deploy(days=2)
     shop.connect()
     shop.sync()
-    monkeypatch.setattr(late.Totals, "exceeds", lambda self, history: True)
+    monkeypatch.setattr(late.WindowTotals, "exceeds", lambda self, history: True)
     full_reads.clear()
     for _ in range(3):
         shop.sync()

@@ -8,7 +8,7 @@ from collectors.gitops.proposals import actions
 from collectors.gitops.proposals.requests import confirmation
 from collectors.models import Activity, Proposal
 from collectors.options import ClusterConfig
-from sizing.patches.selection import Selection
+from sizing.selection import Selection
 from tests.api.support import SHOP
 from tests.proposals.checkouts import Checkout, bare
 from tests.proposals.shop import ADVISED, BRANCH, causes, changed

@@ -10,9 +10,9 @@ from collectors.models import Namespace, Proposal
 from collectors.models.proposals import ProposedChange, Skipped
 from sizing.advice.snapshot import FromPrometheus, Observed
 from sizing.ledger.resizes import Size
-from sizing.patches.selection import ALL
 from sizing.quantities import MI
 from sizing.recommenders import Recommender
+from sizing.selection import ALL
 from sizing.settings.effective import Effective
 from sizing.values import Resources
 from sizing.vpas.model import Recommendation

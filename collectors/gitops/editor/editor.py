@@ -16,7 +16,7 @@ from collectors.gitops.editor.sharing import Sharing, mentions_of
 from collectors.gitops.editor.suggesting import CandidateEdit, Format, Suggester, YamlEdit
 from collectors.gitops.editor.tasks import Task
 from collectors.gitops.values import Change, Skip
-from sizing.advice.presets import Proposal
+from sizing.advice.presets import ContainerPatch
 from sizing.ledger.resizes import FIELDS, Size
 from sizing.mentions import Mention
 from sizing.patches.blocks import unset_by
@@ -223,7 +223,7 @@ def _joined(tasks: Sequence[Task]) -> list[list[Task]]:
     return list(groups.values())
 
 
-def _change(task: Task, proposal: Proposal) -> Change:
+def _change(task: Task, proposal: ContainerPatch) -> Change:
     workload = task.wanted.workload
     before = targets.size_of(workload, proposal.container)
     if proposal.annotations:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from collectors.gitops.editor.errors import SkipWorkload
 from collectors.gitops.editor.objects import OVERRIDES, Key, Pointer, at, is_same, list_at, map_at, text_at
 from sizing.advice.hpa import Offer
-from sizing.advice.presets import Proposal
+from sizing.advice.presets import ContainerPatch
 from sizing.ledger.resizes import FIELDS, Field, Size, described
 from sizing.patches import autoscalers
 from sizing.patches.blocks import sections, unset_by
@@ -27,7 +27,7 @@ class _Step(NamedTuple):
     new: Any
 
 
-def of_proposal(workload: Workload, proposal: Proposal, key: Key, holder: Json) -> Targets:
+def of_proposal(workload: Workload, proposal: ContainerPatch, key: Key, holder: Json) -> Targets:
     """`holder` is the rendered object that has the workload's values. Raises SkipWorkload."""
     if "duplicates" in holder:
         raise SkipWorkload("ambiguous", f"{key} is rendered twice.")

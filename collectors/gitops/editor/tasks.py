@@ -13,7 +13,7 @@ from collectors.gitops.editor.proof import Leaf, Objection
 from collectors.gitops.editor.sharing import Sharing
 from collectors.gitops.editor.suggesting import CandidateEdit
 from collectors.gitops.values import Skip, Wanted
-from sizing.advice.presets import Proposal
+from sizing.advice.presets import ContainerPatch
 from sizing.mentions import Mention
 from sizing.patches import autoscalers
 
@@ -95,7 +95,7 @@ class Planner:
                     self.skipped.append(task.leave(proposal.container, _blaming_unread_values(reason, found)))
         return task
 
-    def _intended(self, wanted: Wanted, proposal: Proposal, found: Found) -> Iterator[tuple[Leaf, Any]]:
+    def _intended(self, wanted: Wanted, proposal: ContainerPatch, found: Found) -> Iterator[tuple[Leaf, Any]]:
         holder = self._environments.render(found.environment)[found.key]
         for pointer, value in targets.of_proposal(wanted.workload, proposal, found.key, holder).items():
             yield Leaf(*found, pointer), value

@@ -18,7 +18,7 @@ from collectors.gitops.proposals.requests import Asked
 from collectors.jobs import queue
 from collectors.kube.gateway import ClusterError
 from collectors.models import Activity, Cluster, Namespace, Proposal, Resize
-from sizing.patches.selection import Selection
+from sizing.selection import Selection
 from sizing.values import InvalidValue
 
 

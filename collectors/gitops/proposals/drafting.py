@@ -16,7 +16,8 @@ from collectors.models import Namespace, Proposal
 from collectors.models.encoded import encode
 from collectors.models.proposals import ProposedChange, Sizes, Skipped, fingerprint_of
 from collectors.scratch import scratch_folder
-from sizing.patches.selection import Plan, Selection
+from sizing.changes import WorkloadPlan
+from sizing.selection import Selection
 from sizing.values import Json, digest, quoted
 
 PREFIX = "justright/"
@@ -36,7 +37,7 @@ class Draft:
     intents: list[Intent]  # of the workloads that change
     changes: list[ProposedChange]
     skipped: list[Skipped]
-    unchanged: list[Plan]
+    unchanged: list[WorkloadPlan]
     advice: Sizes
     doubts: Sequence[Skipped] = ()  # what could not be worked out
     is_elsewhere: bool = False  # no listed repository holds its workloads

@@ -13,11 +13,12 @@ from collectors.models.proposals import Sizes, Skipped
 from sizing.advice.assess import Assessment
 from sizing.advice.containers import present_pod
 from sizing.advice.snapshot import WorkloadSnapshot
+from sizing.changes import WorkloadPlan, plans
 from sizing.ledger import requests, resizes
 from sizing.ledger.resizes import FIELDS, Size
 from sizing.patches import managers, reverts
 from sizing.patches.blocks import NoPatch, check_advice
-from sizing.patches.selection import Plan, Selection, plans
+from sizing.selection import Selection
 from sizing.values import Resources, Value, total
 from sizing.workloads import POD_LEVEL, Ref
 
@@ -47,7 +48,7 @@ class Intent(Value, frozen=True):
 class Intents(NamedTuple):
     wanted: list[Intent]
     skipped: list[Skipped]
-    unchanged: list[Plan]  # selected, and right or held back
+    unchanged: list[WorkloadPlan]  # selected, and right or held back
     unknown: list[Skipped]  # selected, and without the data for advice just now
 
 
@@ -150,7 +151,7 @@ def _without_data(ref: Ref, assessment: Assessment) -> Iterator[Skipped]:
         yield from (Skipped(ref, name, "unchanged", note.message) for note in row.holds if note.code == "unmeasured")
 
 
-def _advised(namespace: str, plan: Plan, assessment: Assessment) -> Intent:
+def _advised(namespace: str, plan: WorkloadPlan, assessment: Assessment) -> Intent:
     after = assessment.changes.after
     sizes = {container.name: Size.of(container) for container in after.containers}
     savings = {row.container.name: row.safe_amounts for row in assessment.rows if row.safe_saving is not None}

@@ -9,8 +9,8 @@ from collectors.gitops.proposals import intents
 from collectors.models import Namespace, Proposal
 from collectors.models.proposals import ProposedChange
 from sizing.advice.assess import Assessment
+from sizing.changes import plans
 from sizing.ledger.resizes import Field, Size, described
-from sizing.patches.selection import plans
 from sizing.workloads import POD_LEVEL, Ref
 
 WORTH_A_PUSH = 0.1

@@ -27,7 +27,7 @@ from collectors.models import Namespace, Proposal
 from collectors.models.encoded import encode
 from collectors.models.proposals import HAS_OPEN_PULL_REQUEST
 from collectors.options import Repository
-from sizing.patches.selection import Selection
+from sizing.selection import Selection
 
 log = logging.getLogger(__name__)
 State = Proposal.State

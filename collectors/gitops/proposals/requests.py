@@ -16,7 +16,7 @@ from collectors.models import Activity, Cluster, Namespace, Proposal
 from collectors.models.encoded import encode
 from collectors.models.proposals import HAS_OPEN_PULL_REQUEST
 from collectors.store import activity
-from sizing.patches.selection import ALL, Selection
+from sizing.selection import ALL, Selection
 from sizing.values import digest
 
 

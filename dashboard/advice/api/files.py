@@ -9,7 +9,7 @@ from dashboard.formats.files import MARKDOWN, YAML, ZIP
 from dashboard.rest.base import BODIES, Describe, Route, operation
 from dashboard.selections import selection_in
 from sizing.advice.presets import PRESETS
-from sizing.patches.selection import HPA_CHOICES, SIDECAR_CHOICES
+from sizing.selection import HPA_CHOICES, SIDECAR_CHOICES
 from sizing.values import RESOURCES
 
 _SELECTION = (

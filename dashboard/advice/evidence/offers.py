@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from collectors.models import Workload
 from dashboard.advice.exports.stored import workload_plan
 from sizing.advice import hpa
+from sizing.changes import WorkloadPlan
 from sizing.patches import autoscalers
 from sizing.patches.blocks import by_container
-from sizing.patches.selection import Plan, Selection
 from sizing.quantities import shown
+from sizing.selection import Selection
 from sizing.values import RESOURCE_NAMES
 
 
@@ -31,7 +32,7 @@ def of(workload: Workload) -> list[Block]:
     return [_block(plan, offer) for plan in plans for offer in plan.retargets]
 
 
-def _block(plan: Plan, offer: hpa.Offer) -> Block:
+def _block(plan: WorkloadPlan, offer: hpa.Offer) -> Block:
     assert plan.assessment
     resource, before, after = offer.hpa.resource, plan.assessment.changes.before, plan.assessment.changes.after
     pairs = zip(before.containers, after.containers, strict=True)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from sizing.advice.assess import Assessment, Row, unchecked_remark
 from sizing.advice.containers import old_advice_remark
+from sizing.changes import WorkloadPlan
 from sizing.patches import autoscalers, managers, manifests
 from sizing.patches.blocks import NO_RULES, NoPatch
 from sizing.patches.markdown import code, table, text
-from sizing.patches.selection import Plan, Selection
 from sizing.pods import SIDES
 from sizing.quantities import shown, shown_advice
+from sizing.selection import Selection
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resource, listed
 from sizing.workloads import POD_LEVEL, Container, Ref
 
@@ -42,7 +43,7 @@ class _Change(NamedTuple):
 
 
 def report(
-    plans: Sequence[Plan], origin: Origin, selection: Selection, *, money: bool, resizes: Sequence[str] = ()
+    plans: Sequence[WorkloadPlan], origin: Origin, selection: Selection, *, money: bool, resizes: Sequence[str] = ()
 ) -> str:
     """`resizes` is the section on recent resizes, as blocks of Markdown."""
     namespace = origin.namespace
@@ -73,7 +74,7 @@ def report(
     return "\n\n".join(parts) + "\n"
 
 
-def _annotations(plans: Sequence[Plan]) -> list[str]:
+def _annotations(plans: Sequence[WorkloadPlan]) -> list[str]:
     rows = [
         [code(str(plan.snapshot.workload.ref)), code(key), code(value)]
         for plan in plans
@@ -83,7 +84,7 @@ def _annotations(plans: Sequence[Plan]) -> list[str]:
     return ["## Proxies", about, table(["Workload", "Annotation", "Value"], rows, figures_from=2)] if rows else []
 
 
-def _changes(plan: Plan, assessment: Assessment) -> Iterator[_Change]:
+def _changes(plan: WorkloadPlan, assessment: Assessment) -> Iterator[_Change]:
     ref, before, after = plan.snapshot.workload.ref, assessment.changes.before, assessment.changes.after
     savings = {row.container.name: row.safe_saving for row in assessment.rows}
     for old, new in zip(before.containers, after.containers, strict=True):
@@ -94,7 +95,7 @@ def _changes(plan: Plan, assessment: Assessment) -> Iterator[_Change]:
         yield _Change(ref, POD_LEVEL, before.pod_level, after.pod_level, sum(rest) if rest else None)
 
 
-def _obstacle(plan: Plan, namespace: str) -> str:
+def _obstacle(plan: WorkloadPlan, namespace: str) -> str:
     try:
         manifests.patch(plan, namespace)
     except NoPatch as refusal:
@@ -102,7 +103,7 @@ def _obstacle(plan: Plan, namespace: str) -> str:
     return ""
 
 
-def _source(origin: Origin, selection: Selection, plans: Sequence[Plan]) -> str:
+def _source(origin: Origin, selection: Selection, plans: Sequence[WorkloadPlan]) -> str:
     preset = selection.preset
     when = f", as read on {origin.read_at:%Y-%m-%d at %H:%M} UTC" if origin.read_at else ""
     used = {row.container.source for plan in plans if plan.assessment for row in plan.assessment.rows}
@@ -143,7 +144,7 @@ def _step(resource: Resource, before: int | None, after: int | None) -> str:
     return _amount(resource, before) + ("" if before == after else f" → **{_amount(resource, after)}**")
 
 
-def _evidence(plan: Plan, assessment: Assessment, namespace: str) -> Iterator[str]:
+def _evidence(plan: WorkloadPlan, assessment: Assessment, namespace: str) -> Iterator[str]:
     snapshot, workload = plan.snapshot, plan.snapshot.workload
     yield f"### {code(str(workload.ref))}\n"
     used, origins = {row.container.source for row in assessment.rows}, []

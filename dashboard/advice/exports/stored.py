@@ -13,18 +13,19 @@ from dashboard.ledger.resize_exports import report_section
 from dashboard.selections import BadParameter
 from sizing import workloads
 from sizing.advice.recommended import EVERYTHING
+from sizing.changes import WorkloadPlan, plan_of, plans
 from sizing.patches import helm, kustomize, manifests
-from sizing.patches.selection import Plan, Selection, plan_of, plans
+from sizing.selection import Selection
 from sizing.values import InvalidValue
 
 
-def namespace_plans(namespace: Namespace, chosen: Selection) -> list[Plan]:
+def namespace_plans(namespace: Namespace, chosen: Selection) -> list[WorkloadPlan]:
     snapshots = [workload.snapshot for workload in namespace.workload_set.order_by("slug", "name")]
     _check(chosen, [snapshot.workload.ref for snapshot in snapshots])
     return plans(snapshots, chosen, namespace.quotas)
 
 
-def workload_plan(workload: Workload, chosen: Selection) -> Plan:
+def workload_plan(workload: Workload, chosen: Selection) -> WorkloadPlan:
     _check(chosen, [workload.ref])
     if chosen.scope == EVERYTHING or not workload.snapshot.quotas:
         return plan_of(workload.snapshot, chosen)
@@ -34,14 +35,14 @@ def workload_plan(workload: Workload, chosen: Selection) -> Plan:
     return plans([workload.snapshot, *others], alone, workload.namespace.quotas)[0]
 
 
-def patch_file(workload: Workload, plan: Plan) -> File:
+def patch_file(workload: Workload, plan: WorkloadPlan) -> File:
     cluster = str(workload.namespace.cluster.name)
     source = options.current().source(cluster)
     text = manifests.patch(plan, workload.namespace.name, cluster, source.context if source else None)
     return File(manifests.file_name(workload.ref), YAML, text)
 
 
-def values_file(workload: Workload, plan: Plan, path: str = "") -> File:
+def values_file(workload: Workload, plan: WorkloadPlan, path: str = "") -> File:
     try:
         text = helm.values(plan, workload.namespace.name, path, _same_manager(workload))
     except InvalidValue as error:

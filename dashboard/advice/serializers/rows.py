@@ -6,7 +6,7 @@ from rest_framework import serializers as s
 
 from collectors import models
 from dashboard.rest.serializers import Finding, Serializer, amount, one_of, text
-from sizing.advice.containers import Source, State
+from sizing.advice.containers import AdviceSource, State
 from sizing.advice.presets import HoldCode
 from sizing.advice.snapshot import Confidence
 from sizing.advice.verdicts import Verdict
@@ -76,7 +76,7 @@ class Recommendation(Serializer):
     vpa_managed = s.BooleanField(allow_null=True)
     update_mode = text()
     recommender = text()
-    source = one_of(Source, allow_null=True, help_text="Where the advice comes from.")  # type: ignore[assignment]
+    source = one_of(AdviceSource, allow_null=True, help_text="Where the advice comes from.")  # type: ignore[assignment]
     state = one_of(State)
     reason = text(help_text="Why the state is not ready, or what to keep in mind about the advice.")
     verdict = one_of(Verdict, allow_null=True)

@@ -21,9 +21,9 @@ from dashboard.formats.files import File
 from dashboard.selections import BadParameter, selection_in
 from sizing.advice import mesh
 from sizing.advice.presets import PRESETS, Preset
+from sizing.changes import WorkloadPlan
 from sizing.patches import helm, managers
 from sizing.patches.blocks import NoPatch, check_advice
-from sizing.patches.selection import Plan
 from sizing.values import Json, listed
 
 ABOUT: dict[Preset, str] = {
@@ -52,7 +52,7 @@ class Offer:
     downloads: Sequence[Export] = ()
 
 
-def export_panel(request: HttpRequest, workload: Workload, plan: Plan) -> Json:
+def export_panel(request: HttpRequest, workload: Workload, plan: WorkloadPlan) -> Json:
     """The context for templates/advice/export_panel.html."""
     selection = plan.selection
     path = request.GET.get("path", "").strip()
@@ -96,12 +96,12 @@ def export_panel(request: HttpRequest, workload: Workload, plan: Plan) -> Json:
     }
 
 
-def _asks_path(offer: Offer, plan: Plan, path: str) -> bool:
+def _asks_path(offer: Offer, plan: WorkloadPlan, path: str) -> bool:
     shows_values = offer.file is not None and offer.file.id == "values-text"
     return shows_values and not plan.retargets and bool(path or helm.is_guess(plan.snapshot) or plan.annotations)
 
 
-def _obstacle(plan: Plan) -> NoPatch | None:
+def _obstacle(plan: WorkloadPlan) -> NoPatch | None:
     """Returns the reason why there can be neither a patch nor Helm values, if there is one."""
     try:
         check_advice(plan)
@@ -110,7 +110,7 @@ def _obstacle(plan: Plan) -> NoPatch | None:
     return None if plan.proposals else NoPatch(plan.why_unchanged)
 
 
-def _offer(workload: Workload, plan: Plan, query: dict[str, str], *, offers_diff: bool) -> Offer:
+def _offer(workload: Workload, plan: WorkloadPlan, query: dict[str, str], *, offers_diff: bool) -> Offer:
     """An edit in Git comes first, then Helm values if there is a chart, then the patch."""
     route = (workload.namespace.cluster.name, workload.namespace.name, workload.slug, workload.name)
     url = reverse("api:workload-patch", args=route) + _query(query, path="")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from dashboard.ui.holds import HeldBack
 from sizing.advice.assess import Assessment, assess
 from sizing.advice.presets import Note
-from sizing.advice.recommended import Scope
+from sizing.advice.recommended import PatchScope
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.values import RESOURCES, Resource, Resources
 
@@ -64,7 +64,7 @@ def _cause(note: Note) -> str:
     return f"{note.because}." if note.because else note.message
 
 
-def gain_if_burstable(snapshot: WorkloadSnapshot, scope: Scope, assessment: Assessment) -> Gain | None:
+def gain_if_burstable(snapshot: WorkloadSnapshot, scope: PatchScope, assessment: Assessment) -> Gain | None:
     """What allow_burstable would add to the patch's saving. Other rules may hold back some or all of that."""
     if not any("guaranteed" in row.held_back_by for row in assessment.rows):
         return None

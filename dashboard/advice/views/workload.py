@@ -27,7 +27,7 @@ from sizing.advice.containers import container_states
 from sizing.advice.presets import PRESETS
 from sizing.advice.recommended import proposals
 from sizing.patches.blocks import resources_block
-from sizing.patches.selection import SIDECAR_CHOICES, Selection
+from sizing.selection import SIDECAR_CHOICES, Selection
 from sizing.values import RESOURCES, Finding
 
 

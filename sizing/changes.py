@@ -1,67 +1,21 @@
-"""Which changes a person asks for, and the plan for each workload that follows from that."""
+"""From a selection to changes, savings and skips. Every export, command and proposal comes through here."""
 
-import difflib
-import re
-from collections.abc import Collection, Sequence
-from typing import Literal
+from collections.abc import Sequence
 
 from sizing.advice import mesh
 from sizing.advice.assess import Assessment, assess
 from sizing.advice.hold_names import hold_names
 from sizing.advice.hpa import Offer
-from sizing.advice.presets import PRESETS, HoldCode, Preset, Proposal
+from sizing.advice.presets import ContainerPatch, HoldCode
 from sizing.advice.quota_shares import with_quota_shares
-from sizing.advice.recommended import EVERYTHING, Scope
+from sizing.advice.recommended import EVERYTHING
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.quotas import Quota
-from sizing.settings import words
-from sizing.values import RESOURCE_NAMES, RESOURCES, InvalidValue, Resource, Value, listed, quoted
-from sizing.workloads import Ref
-
-HpaChoice = Literal["keep", "retarget"]
-HPA_CHOICES: tuple[HpaChoice, ...] = ("keep", "retarget")
-SidecarChoice = Literal["keep", "annotate"]
-SIDECAR_CHOICES: tuple[SidecarChoice, ...] = ("keep", "annotate")
-_SHORT_KINDS = {
-    "deploy": "deployment",
-    "sts": "statefulset",
-    "ds": "daemonset",
-    "rs": "replicaset",
-    "rc": "replicationcontroller",
-    "cj": "cronjob",
-}
+from sizing.selection import ALL, Selection
+from sizing.values import RESOURCE_NAMES, RESOURCES, Value, listed
 
 
-class Selection(Value, frozen=True):
-    workloads: tuple[str, ...] = ()  # each `name` or `kind/name`; none means all
-    resource: Resource | None = None
-    min_saving: float = 0  # a month, for each workload
-    hpa: HpaChoice = "keep"
-    preset: Preset = "recommended"
-    sidecars: SidecarChoice = "keep"
-
-    @property
-    def scope(self) -> Scope:
-        resources = (self.resource,) if self.resource else RESOURCES
-        return Scope(resources, self.hpa == "retarget", self.sidecars == "annotate")
-
-    def includes(self, ref: Ref) -> bool:
-        return not self.workloads or not _spellings(ref).isdisjoint(self.workloads)
-
-    def check_workloads(self, refs: Collection[Ref]) -> None:
-        """Raises InvalidValue for a selected name that is not among `refs`, rather than silently leaving it out."""
-        known = {spelling for ref in refs for spelling in _spellings(ref)}
-        for name in self.workloads:
-            if name not in known:
-                near = difflib.get_close_matches(name[:320], known, n=1)
-                hint = f"did you mean {near[0]}?" if near else "write it like web or deployment/web"
-                raise InvalidValue(f"there is no workload {quoted(name)} here; {hint}")
-
-
-ALL = Selection()
-
-
-class Plan(Value, frozen=True):
+class WorkloadPlan(Value, frozen=True):
     """What an export does to one workload."""
 
     snapshot: WorkloadSnapshot
@@ -77,12 +31,12 @@ class Plan(Value, frozen=True):
         return not least or self.assessment.safe_saving >= least or _increases(self.assessment)
 
     @property
-    def advice(self) -> tuple[Proposal, ...]:
+    def advice(self) -> tuple[ContainerPatch, ...]:
         """One proposal for each container with advice, even if nothing changes for it."""
         return self.assessment.changes.proposals if self.assessment else ()
 
     @property
-    def proposals(self) -> tuple[Proposal, ...]:
+    def proposals(self) -> tuple[ContainerPatch, ...]:
         """The proposals that the export writes."""
         return tuple(proposal for proposal in self.advice if proposal.changes) if self.is_worth_it else ()
 
@@ -129,7 +83,7 @@ class Plan(Value, frozen=True):
 
 def plans(
     snapshots: Sequence[WorkloadSnapshot], selection: Selection = ALL, quotas: Sequence[Quota] = ()
-) -> list[Plan]:
+) -> list[WorkloadPlan]:
     """Returns a plan for each snapshot. With `quotas`, pass all the snapshots of the namespace.
 
     Free quota is divided among all workloads, selected or not, so that separate exports also fit together.
@@ -139,12 +93,12 @@ def plans(
     return [plan_of(snapshot, selection) for snapshot in snapshots]
 
 
-def plan_of(snapshot: WorkloadSnapshot, selection: Selection = ALL) -> Plan:
+def plan_of(snapshot: WorkloadSnapshot, selection: Selection = ALL) -> WorkloadPlan:
     is_named = selection.includes(snapshot.workload.ref)
-    return Plan(snapshot, selection, assess(snapshot, selection.preset, selection.scope) if is_named else None)
+    return WorkloadPlan(snapshot, selection, assess(snapshot, selection.preset, selection.scope) if is_named else None)
 
 
-def annotations_of(proposals: Sequence[Proposal]) -> dict[str, str]:
+def annotations_of(proposals: Sequence[ContainerPatch]) -> dict[str, str]:
     """What the proposals write into the pod template's annotations."""
     return {key: value for proposal in proposals for key, value in proposal.annotations.items()}
 
@@ -158,38 +112,3 @@ def _increases(assessment: Assessment) -> bool:
         if old and new
         for r in RESOURCES
     )
-
-
-def _spellings(ref: Ref) -> set[str]:
-    kind = ref.kind.lower()
-    kinds = {kind, f"{kind}s", f"{kind}.{ref.group}", f"{kind}s.{ref.group}"}
-    kinds |= {short for short, long in _SHORT_KINDS.items() if long == ref.slug}
-    return {ref.name.lower(), *(f"{spelling}/{ref.name.lower()}" for spelling in kinds)}
-
-
-def read_workloads(text: str) -> tuple[str, ...]:
-    return words.names(re.sub(r" ?/ ?", "/", text.lower()))
-
-
-def read_resource(text: str) -> Resource | None:
-    """Returns None, which selects both resources, if the text names both or neither."""
-    chosen = {words.keyword(word, RESOURCES) for word in words.names(text)}
-    return chosen.pop() if len(chosen) == 1 else None
-
-
-def read_min_saving(text: str) -> float:
-    if match := re.fullmatch(r"[$€£]? ?([0-9]{1,9}(?:\.[0-9]{0,9})?|\.[0-9]{1,9}) ?[$€£]?", text.strip()):
-        return float(match[1])
-    raise InvalidValue(f"{quoted(text)} is not an amount of 0 or more; write it like 5 or 2.50, without a comma")
-
-
-def read_hpa(text: str) -> HpaChoice:
-    return words.keyword(text, HPA_CHOICES)
-
-
-def read_sidecars(text: str) -> SidecarChoice:
-    return words.keyword(text, SIDECAR_CHOICES)
-
-
-def read_preset(text: str) -> Preset:
-    return words.keyword(text, PRESETS)
