@@ -80,14 +80,16 @@ def test_the_overview_has_three_reasons_and_its_first_namespaces_on_the_first_sc
 
 
 def test_the_last_column_of_a_table_is_in_view_on_a_laptop(site, page):
-    page.set_viewport_size({"width": 1280, "height": 800})
     # A column is as wide as its widest row on the page, so several mixes of rows are tried.
     tables = [
         f"containers/?page={number}&ordering={order}" for number in (1, 2, 3) for order in ("urgency", "confidence")
     ]
     for path in (*tables, *(f"clusters/demo/namespaces/{name}/" for name in ("checkout", "monitoring"))):
         page.goto(site + path)
-        assert page.locator("#table .scroll").evaluate("table => table.scrollWidth - table.clientWidth") == 0, path
+        for width in (1280, 1366, 1920):
+            page.set_viewport_size({"width": width, "height": 800})
+            overflow = page.locator("#table .scroll").evaluate("table => table.scrollWidth - table.clientWidth")
+            assert overflow == 0, (path, width)
 
 
 @pytest.mark.parametrize("width", [375, 800])
