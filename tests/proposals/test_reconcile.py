@@ -9,6 +9,7 @@ from tests.pages.browsing import Page
 from tests.proposals.checkouts import FILES
 from tests.proposals.shop import ADVISED, BRANCH, WEB_FILE, causes, changed
 from tests.resizes.rollouts import roll_out
+from tests.support.waiting import wait_for
 from tests.support.workloads import container
 
 API_FILE, REVERT = "apps/shop/api.yaml", f"{BRANCH}.revert"
@@ -154,7 +155,30 @@ def test_on_a_reviewers_branch_it_warns_once_and_keeps_the_request_for_a_retry(a
     shop.work()
     visit(preview.path).press("Open a pull request")
     shop.work()
-    assert deploy.cpu(BRANCH) == {"web": 100, "api": 500}
+    assert (deploy.cpu(BRANCH), shop.get(proposal)["not_done"]) == ({"web": 100, "api": 500}, None)
+
+
+def test_what_a_person_changes_in_the_merge_commit_counts(shop, deploy):
+    proposal = shop.propose()
+    deploy.call("PATCH", "", {"has_pull_requests": True, "allow_manual_merge": True})
+    deploy.switch(BRANCH)
+    head = deploy.git("rev-parse", "HEAD")
+    deploy.switch("main")
+    deploy.git("merge", "--no-ff", "--no-commit", head)
+    deploy.change_here(WEB_FILE, "100m", "300m")
+    body = {"Do": "manually-merged", "MergeCommitID": deploy.push()}
+    wait_for(lambda: deploy.tries("POST", "pulls/1/merge", body), what="the merge")
+    shop.after(minutes=1)
+    assert (changed(shop.get(proposal)), shop.get(proposal)["is_amended"]) == ({"web": 300, "api": 100}, True)
+
+
+def test_a_token_that_may_not_write_issues_warns_in_a_review(gitea, shop, deploy, tmp_path):
+    (tmp_path / "token").write_text(gitea.token_for("write:repository"))
+    proposal = shop.propose()
+    deploy.change(BRANCH, WEB_FILE, "100m", "20m")
+    shop.after(minutes=1)
+    assert ["no longer advised" in review["body"] for review in deploy.call("GET", "pulls/1/reviews")] == [True]
+    assert "comment" not in shop.get(proposal)["reason"]
 
 
 @pytest.mark.storage

@@ -64,6 +64,10 @@ class Gitea(Server):
     def is_ready(self):
         return answers(f"{self.url}/api/healthz")
 
+    def token_for(self, scopes):
+        flags = [f"--username={self.user}", f"--token-name={secrets.token_hex(4)}", f"--scopes={scopes}", "--raw"]
+        return self._command("admin", "user", "generate-access-token", *flags).split()[-1]
+
     def request(self, method, path, body=None):
         headers = {"Authorization": f"token {self.token}"}
         return urllib3.request(method, f"{self.url}/api/v1/{path}", json=body, headers=headers, timeout=60)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from collectors.gitops import masking
 from collectors.gitops.editor.reading import InGit
-from collectors.gitops.git import Git
+from collectors.gitops.forges.forge import Forge, PullRequest
+from collectors.gitops.git import Branch, Git
 from collectors.gitops.proposals import drafting, intents, placing
 from collectors.gitops.proposals.intents import Intent
 from collectors.gitops.values import CannotEdit, Skip
@@ -21,6 +23,30 @@ from sizing.ledger import requests
 from sizing.ledger.resizes import Size
 from sizing.values import Json
 from sizing.workloads import Ref
+
+
+class Merge(NamedTuple):
+    commit: str  # where it left the base
+    branch: Branch
+    start: str  # its change is the one between these two commits
+    end: str
+    is_the_branch: bool  # it changed what the branch changed, and no more
+
+
+def merge_of(pull: PullRequest, forge: Forge, git: Git) -> Merge:
+    """A merge commit is read itself, since a person may have made it. A squash or a rebase is the forge's copy."""
+    head = git.fetch(forge.merged_head(pull))
+    commit = git.fetch(pull.merge_commit, depth=2) if pull.merge_commit else head
+    parents = git.parents(commit)
+    if commit != head and len(parents) > 1:
+        branch = git.branch(head, parents[0])
+        return Merge(commit, branch, parents[0], commit, git.change_id(parents[0], commit) == git.change_id(*branch))
+    # After a fast-forward, Git no longer tells where the branch began.
+    base = pull.base_commit if commit == head else commit
+    if base is None:
+        raise CannotEdit("The forge does not say into which commit it was merged.")
+    branch = git.branch(head, base)
+    return Merge(commit, branch, branch.fork, branch.head, is_the_branch=True)
 
 
 def between(proposal: Proposal, namespace: Namespace, git: Git, start: str, end: str) -> Json:

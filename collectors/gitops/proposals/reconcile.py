@@ -103,6 +103,7 @@ class Reconciler:
         self._is_prompted = is_prompted
         self._branch: Branch | None = None
         self._had_warning = proposal.warning is not None
+        self._cuts: dict[str, list[UnsafeCut]] = {}  # by the fingerprint of the changes
 
     def reconcile(self) -> None:
         proposal = self._proposal
@@ -138,15 +139,17 @@ class Reconciler:
             self._branch = self._publisher.branch(pull.base)
         if self._branch is None:
             return
-        was_amended = proposal.is_amended
-        records.store(proposal, {"is_amended": not self._publisher.is_own(self._branch)})
-        if proposal.obstacle and was_amended and not self._may_retry():
+        is_amended = not self._publisher.is_own(self._branch)
+        if proposal.obstacle and is_amended == proposal.is_amended and not self._may_retry():
             return
+        records.store(proposal, {"is_amended": is_amended})
         try:
             columns = readback.between(proposal, self._namespace, self._git, *self._branch)
         except CannotEdit as error:
-            obstacle = f"What its branch changes now can't be read, so this may differ. {error}"
-            records.store(proposal, {"obstacle": obstacle, "edited_at": timezone.now()})
+            records.store(proposal, {"obstacle": f"What its branch changes can't be read, so this may differ. {error}"})
+            if is_amended:
+                # No edit follows, so this is the attempt that the next one waits after.
+                records.store(proposal, {"edited_at": timezone.now()})
         else:
             records.store(proposal, columns | {"commit": self._branch.head, "obstacle": None})
 
@@ -174,24 +177,14 @@ class Reconciler:
             rollouts.follow(proposal)
 
     def _read_merge(self, pull: PullRequest) -> None:
-        """A merge commit is read itself, since a person may have made it. A squash or a rebase is the forge's copy."""
         proposal = self._proposal
-        head = self._git.fetch(self._forge.merged_head(pull))
-        merge = self._git.fetch(pull.merge_commit, depth=2) if pull.merge_commit else head
-        parents = self._git.parents(merge)
-        is_merge_commit = merge != head and len(parents) > 1
-        if is_merge_commit:
-            branch = self._git.branch(head, parents[0])
-        elif base := (pull.base_commit if merge == head else merge):
-            branch = self._git.branch(head, base)
-        else:
-            raise CannotEdit("The forge does not say into which commit it was merged.")
-        start, end = (parents[0], merge) if is_merge_commit else branch
-        is_own = self._publisher.is_own(branch) and self._git.change_id(start, end) == self._git.change_id(*branch)
+        merge = readback.merge_of(pull, self._forge, self._git)
+        is_own = merge.is_the_branch and self._publisher.is_own(merge.branch)
         records.store(proposal, {"is_amended": not is_own})
-        is_known = is_own and head == proposal.commit
-        columns = {} if is_known else readback.between(proposal, self._namespace, self._git, start, end)
-        records.store(proposal, columns | {"commit": head, "base_commit": merge, "obstacle": None, "is_followed": True})
+        facts = {"commit": merge.branch.head, "base_commit": merge.commit, "obstacle": None, "is_followed": True}
+        if not (is_own and merge.branch.head == proposal.commit):
+            facts |= readback.between(proposal, self._namespace, self._git, merge.start, merge.end)
+        records.store(proposal, facts)
 
     # What was asked.
 
@@ -317,7 +310,9 @@ class Reconciler:
 
     def _warn(self) -> list[UnsafeCut]:
         proposal = self._proposal
-        cuts = outdated.unsafe_cuts(proposal)
+        if proposal.fingerprint not in self._cuts:
+            self._cuts[proposal.fingerprint] = outdated.unsafe_cuts(proposal)
+        cuts = self._cuts[proposal.fingerprint]
         warning = " ".join(f"{cut.workload}, {cut.container or 'the pod'}: {cut.why}" for cut in cuts[:5])
         records.store(proposal, {"warning": warning or None})
         return cuts

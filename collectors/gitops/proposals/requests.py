@@ -118,6 +118,8 @@ def _queued(namespace: Namespace, url: str, asked: Asked) -> Proposal:
     what = {"selection_json": encode(asked.selection), "reverts_json": encode(sorted(asked.reverts))}
     diffs = rows.filter(number=None, user=asked.user, **what)
     shared = _shared(rows) if push else None
+    if push:
+        rows.filter(**what).exclude(ended_at=None).update(not_done=None)
     if shared:
         diffs.exclude(pk=shared.pk).exclude(state=Proposal.State.QUEUED).delete()
     proposal = shared or diffs.filter(push=False).first()
