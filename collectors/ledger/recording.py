@@ -1,17 +1,19 @@
 """What a read adds to the ledger, and writing its resizes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import cast
 
 from collectors.jobs import queue
-from collectors.models import Activity, Cluster, Namespace, Resize, bulk
+from collectors.models import Activity, Cluster, Namespace, Recommendation, Resize, bulk
 from collectors.models.encoded import encode
+from sizing.advice.snapshot import Confidence
 from sizing.ledger import detection, resizes
 from sizing.ledger.deltas import RequestDelta
 from sizing.ledger.resizes import Advice, Size
 from sizing.ledger.tracking import Tracked
-from sizing.values import Json, Resources
+from sizing.values import Resources
 from sizing.workloads import Ref
 
 
@@ -52,12 +54,20 @@ class LedgerUpdate:
         self.deltas += tracked.deltas
         self.has_regression |= any(resize.regressed_at == now for resize in tracked.resizes)
 
-    def add_advice(self, rows: Mapping[str, Sequence[Json]], now: datetime) -> None:
-        """Takes the stored recommendations by workload, which still hold the advice from before the resizes."""
-        for resize in self.added:
-            for row in rows.get(resize.workload_key, ()):
-                if row["container"] == resize.container and (advice := _advice(row)).target:
-                    resize.set_details(detection.with_advice(resize.details, advice), now)
+
+def add_advice(updates: Sequence[LedgerUpdate], now: datetime) -> None:
+    """Gives each new resize the stored advice, which is still that from before it."""
+    added = {(row.workload_key, row.container): row for update in updates for row in update.added}
+    if not added:
+        return
+    for stored in Recommendation.objects.filter(workload__in={key for key, _ in added}):
+        resize = added.get((stored.workload_id, stored.container))
+        target = Resources(stored.cpu_target, stored.memory_target)
+        if resize and target:
+            requests = Resources(stored.cpu_suggested, stored.memory_suggested)
+            limits = Resources(stored.cpu_suggested_limit, stored.memory_suggested_limit)
+            advice = Advice(target, Size(requests, limits), stored.recommender, cast(Confidence, stored.confidence))
+            resize.set_details(detection.with_advice(resize.details, advice), now)
 
 
 def write_resizes(cluster: Cluster, updates: Sequence[LedgerUpdate]) -> None:
@@ -70,19 +80,15 @@ def write_resizes(cluster: Cluster, updates: Sequence[LedgerUpdate]) -> None:
         queue.request(str(cluster.name), "announce")
 
 
-def _advice(row: Json) -> Advice:
-    def amounts(column: str) -> Resources:
-        return Resources(row[f"cpu_{column}"], row[f"memory_{column}"])
-
-    suggested = Size(amounts("suggested"), amounts("suggested_limit"))
-    return Advice(amounts("target"), suggested, row["recommender"], row["confidence"])
+def by_workload(rows: Iterable[Resize]) -> dict[str, list[Resize]]:
+    by_key: dict[str, list[Resize]] = {}
+    for row in rows:
+        by_key.setdefault(row.workload_key, []).append(row)
+    return by_key
 
 
 def _activity(added: Sequence[Resize]) -> list[Activity]:
     """Returns one entry for each workload."""
-    by_workload: dict[str, list[Resize]] = {}
-    for row in added:
-        by_workload.setdefault(row.workload_key, []).append(row)
     return [
         Activity(
             at=min(row.at for row in rows),
@@ -95,5 +101,5 @@ def _activity(added: Sequence[Resize]) -> list[Activity]:
             outcome=Activity.Outcome.APPLIED,
             seen=True,
         )
-        for rows in by_workload.values()
+        for rows in by_workload(added).values()
     ]

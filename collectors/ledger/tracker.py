@@ -1,6 +1,6 @@
 """Gives the ledger's rules what the database knows of a batch of workloads, and collects what they find."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from functools import cached_property
 
@@ -8,16 +8,17 @@ import msgspec
 from msgspec.structs import replace
 
 from collectors import options
+from collectors.advice.snapshots import StoredState
 from collectors.advice.stored_state import active_resizes
 from collectors.jobs import clock
-from collectors.ledger.recording import LedgerUpdate
+from collectors.ledger.recording import LedgerUpdate, by_workload
 from collectors.models import Cluster, Namespace, Resize, Workload
 from sizing.advice.snapshot import OOM_WINDOW, WorkloadSnapshot
 from sizing.ledger import tracking
 from sizing.ledger.observation import Clock, Observation
 from sizing.ledger.requests import TrackedRequests
 from sizing.vpas.namespaces import NamespaceState
-from sizing.workloads import Kill
+from sizing.workloads import Kill, Ref
 
 _REQUESTS = msgspec.json.Decoder(TrackedRequests)
 
@@ -28,7 +29,7 @@ def decode_requests(position_json: str) -> TrackedRequests | None:
 
 def record_removals(update: LedgerUpdate, positions: Mapping[str, str], now: datetime) -> None:
     """Takes the stored positions of workloads that are gone, by key."""
-    history = _by_workload(Resize.objects.filter(workload_key__in=list(positions)).order_by("pk"))
+    history = by_workload(Resize.objects.filter(workload_key__in=list(positions)).order_by("pk"))
     for key, position_json in positions.items():
         rows = history.get(key, [])
         old = decode_requests(position_json) or TrackedRequests()
@@ -37,11 +38,12 @@ def record_removals(update: LedgerUpdate, positions: Mapping[str, str], now: dat
 
 class ResizeTracker:
     def __init__(
-        self, cluster: Cluster, namespaces: Sequence[str], positions: Mapping[str, str], now: datetime
+        self, cluster: Cluster, stored: Mapping[str, StoredState], positions: Mapping[str, str], now: datetime
     ) -> None:
-        """`positions` has the stored position of each stored workload, by key."""
+        """`stored` is by namespace. `positions` has each stored workload's TrackedRequests as JSON, by key."""
+        self._stored = stored
         self._positions = positions
-        self._active = active_resizes(cluster, namespaces)
+        self._active = active_resizes(cluster, list(stored))
         self._clock = Clock(
             now=now,
             steady=now,
@@ -53,19 +55,13 @@ class ResizeTracker:
         self._from_before_ledger = {row.key: row.snapshot for row in untracked.only("snapshot_json")}
 
     def track(
-        self,
-        update: LedgerUpdate,
-        namespace: Namespace,
-        key: str,
-        snapshot: WorkloadSnapshot,
-        state: NamespaceState,
-        stored_kills: Collection[Kill],
-        stored_evictions: Collection[Kill],
+        self, update: LedgerUpdate, namespace: Namespace, key: str, snapshot: WorkloadSnapshot, state: NamespaceState
     ) -> tracking.Tracked:
         """Adds to `update` what has happened to the workload."""
         workload = snapshot.workload
-        kills = self._recent({*state.kills.get(workload.ref, ()), *stored_kills})
-        evictions = self._recent({*state.evictions.get(workload.ref, ()), *stored_evictions})
+        stored = self._stored[state.name]
+        kills = self._recent(workload.ref, state.kills, stored.kills) if snapshot.kills else ()
+        evictions = self._recent(workload.ref, state.evictions, stored.evictions) if snapshot.evictions else ()
         seen = Observation(snapshot, state, self._clock, kills, evictions)
         old = self._old_requests(update, key, seen)
         rows = self._active.get(key, [])
@@ -97,13 +93,6 @@ class ResizeTracker:
         update.deltas += opened.deltas
         return opened.requests
 
-    def _recent(self, kills: Collection[Kill]) -> list[Kill]:
-        recent = [kill for kill in kills if self._clock.now - kill.at < OOM_WINDOW]
+    def _recent(self, ref: Ref, *sources: Mapping[Ref, Collection[Kill]]) -> list[Kill]:
+        recent = {kill for kills in sources for kill in kills.get(ref, ()) if self._clock.now - kill.at < OOM_WINDOW}
         return sorted(recent, key=lambda kill: (kill.at, kill.pod, kill.container))
-
-
-def _by_workload(rows: Iterable[Resize]) -> dict[str, list[Resize]]:
-    by_key: dict[str, list[Resize]] = {}
-    for row in rows:
-        by_key.setdefault(row.workload_key, []).append(row)
-    return by_key

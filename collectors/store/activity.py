@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from collectors.models import Activity, Cluster, Namespace
@@ -28,17 +29,20 @@ class SettingChange(NamedTuple):
 
 def values(settings_metadata: SettingsMetadata, ref: Ref | None, fields: Iterable[str] = SETTINGS) -> Json:
     """Returns an object's settings by field. An invalid setting is given as its raw text."""
-    own, texts = (
-        read_own(settings_metadata, "workload" if ref else "namespace"),
-        settings_metadata.labels | settings_metadata.annotations,
-    )
-    return {field: texts[SETTINGS[field].key][:200] if field in own.bad else getattr(own, field) for field in fields}
+    parsed = read_own(settings_metadata, "workload" if ref else "namespace")
+    texts = settings_metadata.labels | settings_metadata.annotations
+    return {name: texts[SETTINGS[name].key][:200] if name in parsed.bad else getattr(parsed, name) for name in fields}
 
 
 def difference(ref: Ref | None, before: SettingsMetadata, after: SettingsMetadata) -> tuple[Json, Json]:
-    old, new = values(before, ref), values(after, ref)
+    old = values(before, ref)
+    new = values(after, ref)
     changed = [field for field in SETTINGS if old[field] != new[field]]
-    return {field: old[field] for field in changed}, {field: new[field] for field in changed}
+    return _only(old, changed), _only(new, changed)
+
+
+def _only(settings: Json, fields: Iterable[str]) -> Json:
+    return {field: settings[field] for field in fields}
 
 
 def entry(cluster: Cluster, namespace: str, ref: Ref | None, before: Json, after: Json) -> Activity:
@@ -54,9 +58,7 @@ def entry(cluster: Cluster, namespace: str, ref: Ref | None, before: Json, after
 
 
 def close(action: Activity) -> None:
-    """Marks an action as seen, once a read from after its patch is stored. Later reads can't attribute
-    changes to it.
-    """
+    """Call this once a read from after the action's patch is stored. No later read attributes a change to it."""
     begun = Cluster.objects.values_list("last_read_sequence", flat=True).get(pk=action.cluster_id)
     Activity.objects.filter(pk=action.pk).update(seen=True, read_sequence=begun)
 
@@ -68,27 +70,28 @@ def seen(cluster: Cluster, setting_changes: Sequence[SettingChange], read_sequen
         log = Activity.objects.filter(
             cluster=cluster, namespace=namespace, slug=ref and ref.slug, workload=ref and ref.name
         )
-        recent = list(log.exclude(outcome=Activity.Outcome.REFUSED)[:_LOOK_BACK])
-        causes = {field: _cause(recent, field, value, read_sequence) for field, value in after.items()}
-        for cause in {cause for cause in causes.values() if cause and not cause.seen}:
-            # Of two actions that ask for the same, the one whose patch is still on its way may be picked here.
-            log.filter(pk=cause.pk, seen=False).exclude(outcome=Activity.Outcome.REFUSED).update(
-                outcome=Activity.Outcome.APPLIED, reason=None, seen=not _may_be_running(cause)
-            )
+        unexplained = _confirm_actions(log.exclude(outcome=Activity.Outcome.REFUSED), after, read_sequence)
         bad = read_own(new, "workload" if ref else "namespace").bad
-        unexplained = [field for field, cause in causes.items() if cause is None]
-        for fields in (
-            [field for field in unexplained if field not in bad],
-            [field for field in unexplained if field in bad],
-        ):
-            if fields:
-                new_entry = entry(
-                    cluster, namespace, ref, {f: before[f] for f in fields}, {f: after[f] for f in fields}
-                )
-                if faults := [bad[field].message for field in fields if field in bad]:
-                    new_entry.outcome, new_entry.reason = Activity.Outcome.INVALID, " ".join(faults)
-                new_entry.seen = True
-                new_entry.save()
+        valid = [field for field in unexplained if field not in bad]
+        invalid = [field for field in unexplained if field in bad]
+        for fields in filter(None, (valid, invalid)):
+            row = entry(cluster, namespace, ref, _only(before, fields), _only(after, fields))
+            if fields is invalid:
+                row.outcome = Activity.Outcome.INVALID
+                row.reason = " ".join(bad[field].message for field in fields)
+            row.seen = True
+            row.save()
+
+
+def _confirm_actions(log: QuerySet[Activity], settings: Json, read_sequence: int) -> list[str]:
+    """Marks the actions that asked for these values as applied. Returns the fields that none asked for."""
+    recent = list(log[:_LOOK_BACK])
+    causes = {field: _cause(recent, field, value, read_sequence) for field, value in settings.items()}
+    for action in {action for action in causes.values() if action and not action.seen}:
+        # Of two actions that ask for the same, the one whose patch is still on its way may be picked here.
+        unseen = log.filter(pk=action.pk, seen=False)
+        unseen.update(outcome=Activity.Outcome.APPLIED, reason=None, seen=not _may_be_running(action))
+    return [field for field, action in causes.items() if action is None]
 
 
 def note_refusals(namespace: Namespace, snapshots: Iterable[WorkloadSnapshot]) -> None:
@@ -117,10 +120,14 @@ def _decides(change: Activity, field: str, snapshot: WorkloadSnapshot) -> bool:
 
 def _cause(recent: Sequence[Activity], field: str, value: object, read_sequence: int) -> Activity | None:
     """Finds the action that set this value. It need not be the latest: concurrent actions land in any order."""
-    for newer_count, action in enumerate(a for a in recent if field in a.after):
+    with_field = [action for action in recent if field in action.after]
+    for action in with_field:
         if action.user is None:
             break
-        awaited = read_sequence <= action.read_sequence if action.seen else not newer_count or _may_be_running(action)
+        if action.seen:
+            awaited = read_sequence <= action.read_sequence
+        else:
+            awaited = action is with_field[0] or _may_be_running(action)
         if awaited and encode(action.after[field]) == encode(value):
             return action
     return None

@@ -29,15 +29,16 @@ def identify(name: str, gateway: Gateway) -> Cluster:
         rows = list(Cluster.objects.select_for_update().order_by("pk"))
         known = next((row for row in rows if row.uid == uid), None)
         named = next((row for row in rows if row.name == name), None)
-        if named and named is not known and (known or named.uid):
+        if named and named.uid and named is not known:
             # The name has moved to another cluster. The old one keeps its data, in case it comes back.
-            if named.uid:
-                Cluster.objects.filter(pk=named.pk).update(name=None)
-            else:
-                named.delete()
+            Cluster.objects.filter(pk=named.pk).update(name=None)
             named = None
+        elif named and known and named is not known:
+            # That row only stood for the context until it answered.
+            named.delete()
         cluster = known or named or Cluster()
-        cluster.uid, cluster.name = uid, name
+        cluster.uid = uid
+        cluster.name = name
         cluster.save()
     return cluster
 

@@ -7,20 +7,19 @@ from django.db import transaction
 from django.utils import timezone
 
 from collectors.ledger import accounts, recording, tracker
-from collectors.models import Cluster, Namespace, bulk
+from collectors.models import Cluster, Namespace, WorkloadChange, bulk
 from collectors.models.clusters import Tombstone
-from collectors.store import changes
 
 
 def rows_for(cluster: Cluster, names: Sequence[str], read_sequence: int) -> dict[str, Namespace]:
     """Returns the rows by name, and adds the missing ones unless a later read found their namespace gone."""
-    found = {namespace.name: namespace for namespace in cluster.namespaces.filter(name__in=names)}
-    if not (missing := [name for name in names if name not in found]):
-        return found
+    rows = {namespace.name: namespace for namespace in cluster.namespaces.filter(name__in=names)}
+    missing = [name for name in names if name not in rows]
+    if not missing:
+        return rows
     with _locked(cluster):
-        gone = set(
-            cluster.tombstones.filter(name__in=missing, read_sequence__gt=read_sequence).values_list("name", flat=True)
-        )
+        tombstones = cluster.tombstones.filter(name__in=missing, read_sequence__gt=read_sequence)
+        gone = set(tombstones.values_list("name", flat=True))
         new = [
             Namespace(cluster=cluster, name=name, read_sequence=read_sequence) for name in missing if name not in gone
         ]
@@ -36,15 +35,16 @@ def forget(cluster: Cluster, names: Iterable[str], read_sequence: int) -> None:
                 [Tombstone(cluster=cluster, name=name, read_sequence=read_sequence)], ignore_conflicts=True
             )
             for namespace in cluster.namespaces.select_for_update().filter(name=name, read_sequence__lte=read_sequence):
-                bulk.insert(list(changes.removals(namespace, timezone.now())))
-                _close_accounts(cluster, namespace)
+                _record_removal(cluster, namespace)
                 namespace.delete()
 
 
-def _close_accounts(cluster: Cluster, namespace: Namespace) -> None:
-    update = recording.LedgerUpdate()
+def _record_removal(cluster: Cluster, namespace: Namespace) -> None:
     now = timezone.now()
-    tracker.record_removals(update, dict(namespace.workload_set.values_list("key", "position_json")), now)
+    positions = dict(namespace.workload_set.values_list("key", "position_json"))
+    bulk.insert([WorkloadChange.of(namespace, key, WorkloadChange.Kind.REMOVED, now) for key in positions])
+    update = recording.LedgerUpdate()
+    tracker.record_removals(update, positions, now)
     recording.write_resizes(cluster, [update])
     accounts.book(cluster, {namespace.name: update.deltas}, {}, now.date())
 

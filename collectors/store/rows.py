@@ -1,4 +1,6 @@
-"""From a workload's case to its rows in the database."""
+"""From a workload's snapshot to its rows in the database."""
+
+from collections.abc import Collection
 
 from collectors.advice.handover import recommenders_of
 from collectors.models import Namespace, Recommendation, Workload
@@ -8,7 +10,7 @@ from sizing.advice.containers import ContainerState
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.advice.verdicts import VERDICTS
 from sizing.settings.effective import Flags
-from sizing.values import TROUBLES, Json, Resource
+from sizing.values import TROUBLES, FindingCode, Json, Resource
 from sizing.vpas.plan import is_adoptable
 
 
@@ -49,61 +51,80 @@ def recommendation_values(
     key: str, namespace: Namespace, snapshot: WorkloadSnapshot, assessment: Assessment | None = None
 ) -> list[Json]:
     """By column. Making a model of each would take as long as working out the advice."""
-    ref, vpa, assessment = snapshot.workload.ref, snapshot.vpa, assessment or assess(snapshot)
-    manager, rows = snapshot.workload.manager, []
-    unchecked = unchecked_remark(snapshot) if snapshot.unchecked and assessment.changes.proposals else None
-    for row in assessment.rows:
-        container, findings = row.container, assessment.findings + row.findings
-        rank = VERDICTS.index(row.verdict) if row.verdict else len(VERDICTS)
-        if any(finding.code == "throttled" for finding in findings):
-            rank = min(rank, VERDICTS.index("under"))
-        recommender = vpa and vpa.recommender
-        if container.source == "prometheus" and snapshot.prometheus:
-            recommender = snapshot.prometheus.recommender.name
-        rows.append(
-            {
-                "workload_id": key,
-                "namespace_id": namespace.pk,
-                "cluster_id": namespace.cluster_id,
-                "namespace_name": namespace.name,
-                "group": ref.group,
-                "kind": ref.kind,
-                "slug": ref.slug,
-                "workload_name": ref.name,
-                "container": container.name,
-                "role": container.role,
-                "replicas": container.replicas,
-                "team": snapshot.workload.team,
-                "manager_tool": manager and manager.tool,
-                "manager_name": manager and manager.name,
-                "vpa": vpa.name if vpa else None,
-                "vpa_managed": vpa.name in snapshot.managed if vpa else None,
-                "update_mode": vpa.mode if vpa else None,
-                "recommender": recommender,
-                "source": container.source,
-                "state": container.state,
-                "reason": row.reason or None,
-                "is_old": bool(container.why_old),
-                "unchecked": unchecked if container.state == "ready" else None,
-                "verdict": row.verdict,
-                "urgency": 0 if any(finding.code in TROUBLES for finding in findings) else rank + 1,
-                "confidence": container.confidence,
-                "monthly_saving": row.monthly_saving,
-                "safe_saving": row.safe_saving,
-                "currency": snapshot.prices.currency,
-                "held_back_by_json": encode(row.held_back_by),
-                "holds_json": encode(row.holds),
-                "findings_json": encode(findings),
-                "finding_codes": f",{','.join(dict.fromkeys(finding.code for finding in findings))},",
-                **_figures(row, "cpu"),
-                **_figures(row, "memory"),
-            }
-        )
-    return rows
+    assessment = assessment or assess(snapshot)
+    shared = _of_workload(key, namespace, snapshot)
+    return [shared | _of_container(snapshot, assessment, row) for row in assessment.rows]
+
+
+def _of_workload(key: str, namespace: Namespace, snapshot: WorkloadSnapshot) -> Json:
+    ref = snapshot.workload.ref
+    manager = snapshot.workload.manager
+    vpa = snapshot.vpa
+    return {
+        "workload_id": key,
+        "namespace_id": namespace.pk,
+        "cluster_id": namespace.cluster_id,
+        "namespace_name": namespace.name,
+        "group": ref.group,
+        "kind": ref.kind,
+        "slug": ref.slug,
+        "workload_name": ref.name,
+        "team": snapshot.workload.team,
+        "manager_tool": manager and manager.tool,
+        "manager_name": manager and manager.name,
+        "vpa": vpa.name if vpa else None,
+        "vpa_managed": vpa.name in snapshot.managed if vpa else None,
+        "update_mode": vpa.mode if vpa else None,
+        "recommender": vpa.recommender if vpa else None,
+        "currency": snapshot.prices.currency,
+    }
+
+
+def _of_container(snapshot: WorkloadSnapshot, assessment: Assessment, row: Row) -> Json:
+    container = row.container
+    findings = assessment.findings + row.findings
+    is_unchecked = snapshot.unchecked and assessment.changes.proposals and container.state == "ready"
+    codes = dict.fromkeys(finding.code for finding in findings)
+    values = {
+        "container": container.name,
+        "role": container.role,
+        "replicas": container.replicas,
+        "source": container.source,
+        "state": container.state,
+        "reason": row.reason or None,
+        "is_old": bool(container.why_old),
+        "unchecked": unchecked_remark(snapshot) if is_unchecked else None,
+        "verdict": row.verdict,
+        "urgency": _urgency(row, codes),
+        "confidence": container.confidence,
+        "monthly_saving": row.monthly_saving,
+        "safe_saving": row.safe_saving,
+        "held_back_by_json": encode(row.held_back_by),
+        "holds_json": encode(row.holds),
+        "findings_json": encode(findings),
+        "finding_codes": f",{','.join(codes)},",
+        **_figures(row, "cpu"),
+        **_figures(row, "memory"),
+    }
+    if container.source == "prometheus" and snapshot.prometheus:
+        values["recommender"] = snapshot.prometheus.recommender.name
+    return values
+
+
+def _urgency(row: Row, codes: Collection[FindingCode]) -> int:
+    """A row in trouble comes first, then the others by verdict, and last those without advice."""
+    if any(code in TROUBLES for code in codes):
+        return 0
+    rank = VERDICTS.index(row.verdict) if row.verdict else len(VERDICTS)
+    if "throttled" in codes:
+        rank = min(rank, VERDICTS.index("under"))
+    return rank + 1
 
 
 def _figures(row: Row, resource: Resource) -> Json:
-    container, advice, proposal = row.container, row.container.advice, row.proposal
+    container = row.container
+    advice = container.advice
+    proposal = row.proposal
     held_back_by, held_back = row.held_back(resource)
     # An injected container is in no template, so only its pod knows its limit.
     limited = container.template if container.written else container.running or container.template

@@ -1,12 +1,12 @@
 """Summing up namespaces, so that an overview reads one row for each."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from django.db.models import Aggregate, Count, Exists, F, FloatField, Model, OuterRef, Q, Sum
 from django.db.models.functions import Cast, Coalesce
 
-from collectors.ledger.accounts import Outlook
+from collectors.ledger.accounts import AccountKey, Outlook
 from collectors.models import Namespace, Recommendation, Workload
 from collectors.models.encoded import encode
 from collectors.models.workloads import VPA_ACTIVE
@@ -38,30 +38,36 @@ _OF_ROWS: dict[str, Aggregate] = {
     },
 }
 FIELDS = (*_OF_WORKLOADS, *_OF_ROWS)
+_HELD_BACK: dict[str, Aggregate] = {f"{resource}_held_back": Sum(f"{resource}_held_back") for resource in RESOURCES}
 
 
-def recount(namespaces: Sequence[Namespace]) -> dict[tuple[str, str], Outlook]:
+def recount(namespaces: Sequence[Namespace]) -> dict[AccountKey, Outlook]:
     """Sets the totals on the given rows, without saving them. Returns the outlooks by namespace and team."""
-    names = {namespace.pk: namespace.name for namespace in namespaces}
-    by_namespace, by_team = defaultdict[int, Outlook](Outlook), defaultdict[tuple[str, str], Outlook](Outlook)
-    held_back = {f"{resource}_held_back": Sum(f"{resource}_held_back") for resource in RESOURCES}
-    groups = _sums(Recommendation, names, _OF_ROWS | held_back, "team", *(f"{name}_by" for name in held_back))
-    for group in groups:
-        by_namespace[group["namespace"]].add(group)
-        by_team[names[group["namespace"]], group["team"] or ""].add(group)
-    found: dict[tuple[int, str], float] = {}
-    for group in (*groups, *_sums(Workload, names, _OF_WORKLOADS)):
-        for name in (name for name in FIELDS if group.get(name) is not None):
-            found[group["namespace"], name] = found.get((group["namespace"], name), 0) + group[name]
+    ids = [namespace.pk for namespace in namespaces]
+    of_rows = _sums(Recommendation, ids, _OF_ROWS | _HELD_BACK, "team", "cpu_held_back_by", "memory_held_back_by")
+    of_workloads = _sums(Workload, ids, _OF_WORKLOADS)
+    outlooks = defaultdict[AccountKey, Outlook](Outlook)
     for namespace in namespaces:
+        of_namespace = Outlook()
+        for group in of_rows[namespace.pk]:
+            of_namespace.add(group)
+            outlooks[namespace.name, group["team"] or ""].add(group)
+        namespace.held_back_json = encode(of_namespace.held_back)
+        groups = of_rows[namespace.pk] + of_workloads[namespace.pk]
         for name in FIELDS:
-            value = found.get((namespace.pk, name), Namespace._meta.get_field(name).get_default())  # type: ignore[union-attr]
-            setattr(namespace, name, round(value, 2) if isinstance(value, float) else value)
-        namespace.held_back_json = encode(by_namespace[namespace.pk].held_back)
-    return dict(by_team)
+            amounts = [group[name] for group in groups if group.get(name) is not None]
+            default = Namespace._meta.get_field(name).get_default()  # type: ignore[union-attr]
+            setattr(namespace, name, round(sum(amounts), 2) if amounts else default)
+    return dict(outlooks)
 
 
-def _sums(model: type[Model], namespaces: Iterable[int], sums: Mapping[str, Aggregate], *by: str) -> list[Json]:
-    keys, aliased = ("namespace", *by), {f"total_{name}": sums[name] for name in sums}
-    groups = model._default_manager.filter(namespace__in=list(namespaces)).values(*keys).annotate(**aliased)
-    return [dict(zip((*keys, *sums), row, strict=True)) for row in groups.order_by(*keys).values_list(*keys, *aliased)]
+def _sums(model: type[Model], ids: Sequence[int], sums: Mapping[str, Aggregate], *by: str) -> Mapping[int, list[Json]]:
+    """Returns each namespace's groups of rows, with their columns in `by` and their sums."""
+    keys = ("namespace", *by)
+    # An annotation can't have the name of a column.
+    aliased = {f"total_{name}": aggregate for name, aggregate in sums.items()}
+    groups = model._default_manager.filter(namespace__in=ids).values(*keys).annotate(**aliased)
+    by_namespace = defaultdict(list)
+    for row in groups.order_by(*keys).values_list(*keys, *aliased):
+        by_namespace[row[0]].append(dict(zip((*keys, *sums), row, strict=True)))
+    return by_namespace

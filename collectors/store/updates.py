@@ -10,15 +10,18 @@ from typing import NamedTuple
 from django.db.models import Q
 from msgspec.structs import asdict
 
-from collectors.advice.snapshots import PlannedNamespace, StoredState, SyncContext, bare_snapshots, completed
+from collectors.advice.snapshots import PlannedNamespace, SyncContext, bare_snapshots, completed
 from collectors.advice.stored_state import add_last_snapshots, load_stored_state
+from collectors.ledger import recording
 from collectors.ledger.recording import LedgerUpdate
 from collectors.ledger.tracker import ResizeTracker, record_removals
 from collectors.models import Cluster, Eviction, Namespace, OomKill, Workload, WorkloadChange, workload_key
 from collectors.models.encoded import encode
 from collectors.priority import yielding
-from collectors.store import activity, changes, rows
+from collectors.store import rows
+from collectors.store.activity import SettingChange
 from sizing.advice.snapshot import OOM_WINDOW, WorkloadSnapshot
+from sizing.ledger.requests import sizes_of
 from sizing.ledger.tracking import Tracked
 from sizing.values import Json, digest
 from sizing.vpas.namespaces import NamespaceState
@@ -46,7 +49,7 @@ class Update:
     gone: list[str] = field(default_factory=list)
     kills: list[OomKill] = field(default_factory=list)
     evictions: list[Eviction] = field(default_factory=list)
-    setting_changes: list[activity.SettingChange] = field(default_factory=list)
+    setting_changes: list[SettingChange] = field(default_factory=list)
     changes: list[WorkloadChange] = field(default_factory=list)
     ledger: LedgerUpdate = field(default_factory=LedgerUpdate)
     changed: bool = False  # one of the namespace's own fields
@@ -60,15 +63,15 @@ class Update:
         position_json: str = "",
     ) -> None:
         """Adds the workload, unless the stored one is the same."""
-        if (snapshot_digest := digest((_RULES, snapshot, position_json))) != stored_digest:
-            self.workloads.append(
-                rows.workload_row(key, self.namespace, snapshot, snapshot_digest, context.options.flags, position_json)
-            )
+        new_digest = digest((_RULES, snapshot, position_json))
+        if new_digest != stored_digest:
+            flags = context.options.flags
+            self.workloads.append(rows.workload_row(key, self.namespace, snapshot, new_digest, flags, position_json))
             self.recommendations += rows.recommendation_values(key, self.namespace, snapshot)
             self.snapshots[key] = snapshot
 
 
-class _Stored(NamedTuple):
+class _StoredWorkload(NamedTuple):
     ref: Ref
     digest: str
     recommenders: str
@@ -83,141 +86,151 @@ def prepare(
     context: SyncContext,
     read: Read,
 ) -> list[Update]:
-    batch = [one for one in batch if (known := namespaces.get(one.state.name)) and known.read_sequence <= read.sequence]
-    keys = {
-        (state.name, ref): workload_key(cluster, state.name, ref)
-        for state in (planned.state for planned in batch)
-        for ref in state.part or (workload.ref for workload in state.workloads)
-    }
-    stored = _stored_workloads(batch, namespaces, keys)
-    stored_states = load_stored_state(
-        cluster, [planned.state for planned in batch], {key: ref for (_, ref), key in keys.items()}, context
-    )
-    recommenders = {key: old.recommenders for by_key in stored.values() for key, old in by_key.items()}
-    add_last_snapshots(batch, keys, stored_states, recommenders, context)
-
-    positions = {key: old.position_json for by_key in stored.values() for key, old in by_key.items()}
-    tracker = ResizeTracker(cluster, [planned.state.name for planned in batch], positions, context.now)
-    updates = [_namespace_update(namespaces[planned.state.name], planned, context, read) for planned in batch]
-    for update, planned in zip(updates, batch, strict=True):
-        name = planned.state.name
-        _add_workloads(update, planned, keys, stored[name], stored_states[name], tracker, context, read)
+    """Leaves out the namespaces that have no row, or of which a later read has been stored."""
+    current = {name for name, namespace in namespaces.items() if namespace.read_sequence <= read.sequence}
+    batch = [planned for planned in batch if planned.state.name in current]
+    comparison = _Comparison(cluster, batch, namespaces, context, read)
+    updates = [comparison.update_of(namespaces[planned.state.name], planned) for planned in batch]
+    recording.add_advice([update.ledger for update in updates], context.now)
     # What a cluster's first sync finds is no change.
-    _compare_with_stored([update for update in updates if update.namespace.revision or cluster.last_sync], context)
+    _add_changes([update for update in updates if update.namespace.revision or cluster.last_sync], context)
     return updates
 
 
-def _add_workloads(
-    update: Update,
-    planned: PlannedNamespace,
-    keys: Mapping[tuple[str, Ref], str],
-    stored: Mapping[str, _Stored],
-    stored_state: StoredState,
-    tracker: ResizeTracker,
-    context: SyncContext,
-    read: Read,
-) -> None:
-    state = planned.state
-    bare = list(bare_snapshots(planned, context, stored_state))
-    tracked: dict[Ref, Tracked] = {}
-    for snapshot in yielding(bare):
-        ref = snapshot.workload.ref
-        old = stored.get(key := keys[state.name, ref])
-        # A later read from the cache may have removed a missing row. If not, the refresh that follows adds it.
-        if (old.read_sequence if old else update.namespace.cache_sequence) <= read.sequence:
-            kills = stored_state.kills.get(ref, ())
-            evictions = stored_state.evictions.get(ref, ())
-            tracked[ref] = tracker.track(update.ledger, update.namespace, key, snapshot, state, kills, evictions)
+class _Comparison:
+    """Loads what is stored of a batch of namespaces, in a few queries, and compares each with the read."""
 
-    left = dict(stored)
-    resizes = {ref: result.resizes for ref, result in tracked.items()}
-    for snapshot in yielding(completed(bare, resizes, state, context.now)):
-        ref = snapshot.workload.ref
-        old = left.pop(key := keys[state.name, ref], None)
-        if ref in tracked:
-            update.put(key, snapshot, old.digest if old else None, context, encode(tracked[ref].requests))
-        _add_kills(update, key, ref, state, stored_state, context, is_new=old is None)
-    for key, old in left.items():
-        if old.ref not in state.unknown and old.read_sequence <= read.sequence:
-            update.gone.append(key)
-    record_removals(update.ledger, {key: stored[key].position_json for key in update.gone}, context.now)
+    def __init__(
+        self,
+        cluster: Cluster,
+        batch: Sequence[PlannedNamespace],
+        namespaces: Mapping[str, Namespace],
+        context: SyncContext,
+        read: Read,
+    ) -> None:
+        self._context = context
+        self._read = read
+        states = [planned.state for planned in batch]
+        self._keys = {
+            (state.name, ref): workload_key(cluster, state.name, ref)
+            for state in states
+            for ref in state.part or (workload.ref for workload in state.workloads)
+        }
+        self._stored = self._load_workloads(states, namespaces)
+        stored = {key: workload for by_key in self._stored.values() for key, workload in by_key.items()}
+        refs = {key: ref for (_, ref), key in self._keys.items()}
+        self._stored_states = load_stored_state(cluster, states, refs, context)
+        recommenders = {key: workload.recommenders for key, workload in stored.items()}
+        add_last_snapshots(batch, self._keys, self._stored_states, recommenders, context)
+        positions = {key: workload.position_json for key, workload in stored.items()}
+        self._tracker = ResizeTracker(cluster, self._stored_states, positions, context.now)
 
-
-def _stored_workloads(
-    batch: Sequence[PlannedNamespace], namespaces: Mapping[str, Namespace], keys: Mapping[tuple[str, Ref], str]
-) -> Mapping[str, dict[str, _Stored]]:
-    """Returns them by namespace and key."""
-    names = {namespace.pk: name for name, namespace in namespaces.items()}
-    whole = [namespaces[planned.state.name].pk for planned in batch if planned.state.part is None]
-    parts = [keys[planned.state.name, ref] for planned in batch for ref in planned.state.part or ()]
-    found: dict[str, dict[str, _Stored]] = defaultdict(dict)
-    selected = Workload.objects.filter(Q(namespace__in=whole) | Q(key__in=parts))
-    for pk, key, group, kind, name, known_digest, recommenders, sequence, position in selected.values_list(
-        "namespace", "key", "group", "kind", "name", "snapshot_digest", "recommenders", "read_sequence", "position_json"
-    ):
-        found[names[pk]][key] = _Stored(Ref(group, kind, name), known_digest, recommenders, sequence, position)
-    return found
-
-
-def _namespace_update(namespace: Namespace, planned: PlannedNamespace, context: SyncContext, read: Read) -> Update:
-    state, update = planned.state, Update(namespace, changed=not namespace.revision)
-    if namespace.revision and namespace.settings_metadata != state.settings_metadata:
-        update.setting_changes.append(
-            activity.SettingChange(state.name, None, namespace.settings_metadata, state.settings_metadata)
+    def _load_workloads(
+        self, states: Sequence[NamespaceState], namespaces: Mapping[str, Namespace]
+    ) -> Mapping[int, dict[str, _StoredWorkload]]:
+        """Returns them by their namespace's id, and by key."""
+        whole = [namespaces[state.name].pk for state in states if state.part is None]
+        parts = [self._keys[state.name, ref] for state in states for ref in state.part or ()]
+        selected = Workload.objects.filter(Q(namespace__in=whole) | Q(key__in=parts)).values_list(
+            *("namespace", "key", "group", "kind", "name"),
+            *("snapshot_digest", "recommenders", "read_sequence", "position_json"),
         )
-    effective = state.settings(context.options.flags)
-    # Only a sync that may write can tell that a refusal is over.
-    refusals = namespace.refusals_json if read.from_cache else encode(planned.refusals.within(planned.plan))
-    values = (
-        effective.enabled,
-        state.terminating,
-        *map(encode, (state.settings_metadata, effective, state.quotas)),
-        refusals,
-    )
-    for name, value in zip(OWN_FIELDS, values, strict=True):
-        update.changed |= getattr(namespace, name) != value
-        setattr(namespace, name, value)
-    return update
+        stored: dict[int, dict[str, _StoredWorkload]] = defaultdict(dict)
+        for namespace, key, group, kind, name, *columns in selected:
+            stored[namespace][key] = _StoredWorkload(Ref(group, kind, name), *columns)
+        return stored
+
+    def update_of(self, namespace: Namespace, planned: PlannedNamespace) -> Update:
+        update = Update(namespace, changed=not namespace.revision)
+        self._set_own_fields(update, planned)
+        self._add_workloads(update, planned)
+        self._add_kills(update, planned.state)
+        self._add_removals(update, planned.state)
+        return update
+
+    def _set_own_fields(self, update: Update, planned: PlannedNamespace) -> None:
+        namespace = update.namespace
+        state = planned.state
+        if namespace.revision and namespace.settings_metadata != state.settings_metadata:
+            change = SettingChange(state.name, None, namespace.settings_metadata, state.settings_metadata)
+            update.setting_changes.append(change)
+        before = [getattr(namespace, name) for name in OWN_FIELDS]
+        effective = state.settings(self._context.options.flags)
+        namespace.enabled = effective.enabled
+        namespace.terminating = state.terminating
+        namespace.settings_metadata_json = encode(state.settings_metadata)
+        namespace.effective_json = encode(effective)
+        namespace.quotas_json = encode(state.quotas)
+        # Only a sync that may write can tell that a refusal is over.
+        if not self._read.from_cache:
+            namespace.refusals_json = encode(planned.refusals.within(planned.plan))
+        update.changed |= before != [getattr(namespace, name) for name in OWN_FIELDS]
+
+    def _add_workloads(self, update: Update, planned: PlannedNamespace) -> None:
+        """The ledger comes first, since a resize that this read finds holds back this read's advice."""
+        namespace = update.namespace
+        state = planned.state
+        stored = self._stored[namespace.pk]
+        bare = list(bare_snapshots(planned, self._context, self._stored_states[state.name]))
+        tracked: dict[Ref, Tracked] = {}
+        for snapshot in yielding(bare):
+            key = self._keys[state.name, snapshot.workload.ref]
+            # A later read from the cache may have removed a missing row. If not, the refresh that follows adds it.
+            last_read = stored[key].read_sequence if key in stored else namespace.cache_sequence
+            if last_read <= self._read.sequence:
+                tracked[snapshot.workload.ref] = self._tracker.track(update.ledger, namespace, key, snapshot, state)
+
+        resizes = {ref: result.resizes for ref, result in tracked.items()}
+        for snapshot in yielding(completed(bare, resizes, state, self._context.now)):
+            if result := tracked.get(snapshot.workload.ref):
+                key = self._keys[state.name, snapshot.workload.ref]
+                stored_digest = stored[key].digest if key in stored else None
+                update.put(key, snapshot, stored_digest, self._context, encode(result.requests))
+
+    def _add_kills(self, update: Update, state: NamespaceState) -> None:
+        known = self._stored_states[state.name]
+        oldest = self._context.now - OOM_WINDOW
+        for ref in dict.fromkeys([*state.kills, *state.evictions]):
+            key = self._keys[state.name, ref]
+            place = {"cluster_id": update.namespace.cluster_id, "namespace": state.name, "workload_key": key}
+            # An older kill is stored only with a new workload, so that one which was pruned does not come back.
+            is_new = key not in self._stored[update.namespace.pk]
+            for kill in state.kills.get(ref, ()):
+                if kill not in known.kills.get(ref, ()) and (is_new or kill.at > oldest):
+                    update.kills.append(OomKill(**place, **asdict(kill)))
+            for eviction in state.evictions.get(ref, ()):
+                if eviction not in known.evictions.get(ref, ()) and eviction.at > oldest:
+                    update.evictions.append(Eviction(**place, **asdict(eviction)))
+
+    def _add_removals(self, update: Update, state: NamespaceState) -> None:
+        present = {workload.ref for workload in state.workloads}
+        positions = {
+            key: stored.position_json
+            for key, stored in self._stored[update.namespace.pk].items()
+            if stored.ref not in present
+            and stored.ref not in state.unknown
+            and stored.read_sequence <= self._read.sequence
+        }
+        if positions:
+            update.gone = list(positions)
+            record_removals(update.ledger, positions, self._context.now)
 
 
-def _add_kills(
-    update: Update,
-    key: str,
-    ref: Ref,
-    state: NamespaceState,
-    stored_state: StoredState,
-    context: SyncContext,
-    *,
-    is_new: bool,
-) -> None:
-    place = {"cluster_id": update.namespace.cluster_id, "namespace": state.name, "workload_key": key}
-    update.kills += [
-        OomKill(**place, **asdict(kill))
-        for kill in state.kills.get(ref, ())
-        if kill not in stored_state.kills.get(ref, ()) and (context.now - kill.at < OOM_WINDOW or is_new)
-    ]
-    update.evictions += [
-        Eviction(**place, **asdict(eviction))
-        for eviction in state.evictions.get(ref, ())
-        if eviction not in stored_state.evictions.get(ref, ()) and context.now - eviction.at < OOM_WINDOW
-    ]
-
-
-def _compare_with_stored(updates: Sequence[Update], context: SyncContext) -> None:
-    """Finds the settings that have changed, and fills the record of changes."""
-    owners = {key: update for update in updates for key in (*update.snapshots, *update.gone)}
-    stored = {row.key: row for row in Workload.objects.filter(key__in=list(owners)).only("snapshot_json")}
-    old_rows = changes.stored_rows(list(stored))
-    new_rows = changes.by_workload(row for update in updates for row in update.recommendations)
+def _add_changes(updates: Sequence[Update], context: SyncContext) -> None:
+    """Notes the workloads that were added, resized or removed, and those whose settings have changed."""
+    keys = [key for update in updates for key in update.snapshots]
+    stored = Workload.objects.only("snapshot_json").in_bulk(keys)
     for update in updates:
-        update.ledger.add_advice(old_rows, context.now)
-    for key, update in yielding(owners.items()):
-        old = stored[key].snapshot.workload if key in stored else None
-        new, namespace = update.snapshots[key].workload if key in update.snapshots else None, update.namespace
-        if old and new and old.settings_metadata != new.settings_metadata:
-            update.setting_changes.append(
-                activity.SettingChange(namespace.name, new.ref, old.settings_metadata, new.settings_metadata)
-            )
-        before = changes.summary(old, old_rows[key]) if old else None
-        after = changes.summary(new, new_rows[key]) if new else None
-        update.changes += changes.between(before, after, namespace, key, context.now)
+        kinds = dict.fromkeys(update.gone, WorkloadChange.Kind.REMOVED)
+        for key, snapshot in yielding(update.snapshots.items()):
+            if key not in stored:
+                kinds[key] = WorkloadChange.Kind.ADDED
+                continue
+            old = stored[key].snapshot.workload
+            new = snapshot.workload
+            if sizes_of(old) != sizes_of(new):
+                kinds[key] = WorkloadChange.Kind.RESIZED
+            if old.settings_metadata != new.settings_metadata:
+                change = SettingChange(update.namespace.name, new.ref, old.settings_metadata, new.settings_metadata)
+                update.setting_changes.append(change)
+        update.changes = [WorkloadChange.of(update.namespace, key, kind, context.now) for key, kind in kinds.items()]

@@ -59,6 +59,7 @@ def web(app, kube):
 def test_kill_is_remembered_and_history_is_neither_thinned_nor_stalled(app, kube, web, leap):
     [pod] = kube.pods(web)
     kube.oom_kill(pod, at=timedelta(days=1))
+    kube.statefulset("shop", "cart")
     app.sync()
     kube.delete(pod)
     first = HistoryPoint.objects.earliest("at")
@@ -72,7 +73,7 @@ def test_kill_is_remembered_and_history_is_neither_thinned_nor_stalled(app, kube
     app.sync(deep=False)
 
     assert app.row("shop", "web").held_back_by[0] == "oom_killed"
-    assert changes <= set(WorkloadChange.objects.values_list("pk", flat=True))
+    assert set() < changes <= set(WorkloadChange.objects.values_list("pk", flat=True))
     assert list(HistoryPoint.objects.order_by("at").values_list("cpu_target", flat=True)) == [100, 200]
     assert times_ahead() == []
 

@@ -198,13 +198,11 @@ def test_slow_read_of_a_namespace_does_not_undo_what_the_watch_has_stored_since(
     queue.request("test", "namespace", "shop")
     shows(app, cpu_request=700)
     running.settle()
-    resized = [change for change in WorkloadChange.objects.all() if "resized" in change.aspects]
-    assert (app.row("shop", "web").cpu_request, len(resized)) == (700, 1)
+    assert (app.row("shop", "web").cpu_request, edits().count("resized")) == (700, 1)
 
 
 def edits():
-    found = WorkloadChange.objects.order_by("pk")
-    return [aspect for change in found for aspect in change.aspects if aspect in ("added", "removed", "resized")]
+    return list(WorkloadChange.objects.order_by("pk").values_list("kind", flat=True))
 
 
 def test_lagging_cache_does_not_undo_what_a_fresh_read_has_stored(app, kube, proxy, running, shop):

@@ -25,7 +25,8 @@ from collectors.models.history import Pruned
 from collectors.store.history.record import day_of
 from sizing.advice.snapshot import OOM_WINDOW
 
-DAY, WEEK = timedelta(days=1), timedelta(weeks=1)
+DAY = timedelta(days=1)
+WEEK = timedelta(weeks=1)
 # From each age on, a container keeps one point for each such span.
 TIERS = ((timedelta(days=7), DAY), (timedelta(days=90), WEEK))
 KEPT = timedelta(days=366)
@@ -40,15 +41,7 @@ def prune(cluster: Cluster, now: datetime) -> None:
     if last and last >= today:
         return
     horizon = _start(today - KEPT, DAY)
-    points = HistoryPoint.objects.filter(cluster=cluster)
-    _delete(HistoryPoint, _expired(points, horizon).values_list("pk", flat=True))
-    oldest = points.aggregate(at=Min("at"))["at"] or now
-    for age, span in reversed(TIERS):
-        start = _start(max(last - age if last else day_of(oldest), horizon.date()), span)
-        while start < _start(today - age, span):
-            _delete(HistoryPoint, _surplus_points(points.filter(at__gte=start, at__lt=start + span)))
-            start += span
-
+    _thin_points(HistoryPoint.objects.filter(cluster=cluster), last, today, horizon)
     kills = OomKill.objects.filter(cluster=cluster, at__lt=_start(today - OOM_WINDOW, DAY))
     _delete(OomKill, _surplus_kills(kills, horizon))
     evictions = Eviction.objects.filter(cluster=cluster, at__lt=now - OOM_WINDOW)
@@ -66,6 +59,20 @@ def prune(cluster: Cluster, now: datetime) -> None:
     Pruned.objects.bulk_create([done], update_conflicts=True, unique_fields=["cluster"], update_fields=["day"])
 
 
+def _thin_points(points: QuerySet[HistoryPoint], last: date | None, today: date, horizon: datetime) -> None:
+    """`last` is the day of the last run."""
+    _delete(HistoryPoint, _expired(points, horizon).values_list("pk", flat=True))
+    oldest = points.aggregate(at=Min("at"))["at"]
+    if oldest is None:
+        return
+    for age, span in reversed(TIERS):
+        first_day = last - age if last else day_of(oldest)
+        start = _start(max(first_day, horizon.date()), span)
+        while start < _start(today - age, span):
+            _delete(HistoryPoint, _surplus_points(points.filter(at__gte=start, at__lt=start + span)))
+            start += span
+
+
 def _start(day: date, span: timedelta) -> datetime:
     """Returns the start of the day, or of its week if `span` is a week."""
     return datetime.combine(day - timedelta(days=day.weekday() % span.days), time.min, UTC)
@@ -73,7 +80,8 @@ def _start(day: date, span: timedelta) -> datetime:
 
 def _expired(points: QuerySet[HistoryPoint], horizon: datetime) -> QuerySet[HistoryPoint]:
     """A container that still exists keeps the point that was in force at the horizon."""
-    key, container = OuterRef("workload_key"), OuterRef("container")
+    key = OuterRef("workload_key")
+    container = OuterRef("container")
     later = HistoryPoint.objects.filter(workload_key=key, container=container, at__gt=OuterRef("at"), at__lte=horizon)
     exists = Recommendation.objects.filter(workload=key, container=container)
     return points.filter(Exists(later) | ~Exists(exists), at__lt=horizon)
@@ -82,7 +90,7 @@ def _expired(points: QuerySet[HistoryPoint], horizon: datetime) -> QuerySet[Hist
 def _surplus_points(points: QuerySet[HistoryPoint]) -> Iterator[int]:
     """Yields the points to delete.
 
-    Each container keeps its last point, and the last one with other requests or limits, which an undo offers.
+    Each container keeps its last point, and the last one with other requests or limits, for the API's `previous`.
     """
     kept: dict[tuple[str, str], list[Any]] = {}
     newest_first = points.order_by("-at").values_list("pk", "workload_key", "container", *_SIZES)

@@ -82,7 +82,8 @@ def _amounts(row: HistoryPoint | Recommendation, part: str) -> Resources:
 def _previous(row: Recommendation | None, points: Sequence[Point]) -> Previous | None:
     if row is None or row.role in ("injected", "stale"):
         return None
-    present, until = (_amounts(row, "request"), _amounts(row, "limit")), None
+    present = (_amounts(row, "request"), _amounts(row, "limit"))
+    until = None
     for point in reversed(points):
         if (point.request, point.limit) != present:
             return Previous(point.request, point.limit, until)

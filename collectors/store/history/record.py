@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Case, F, OuterRef, Q, Subquery, When
+from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, When
 
 from collectors.models import Cluster, DailyTotal, HistoryPoint, Namespace, Recommendation, bulk
 from collectors.models.clusters import Totals
@@ -23,7 +23,7 @@ BATCH = 1000  # containers in one transaction, unless one namespace has more
 FIGURES = tuple(f"{r}_{part}" for r in RESOURCES for part in ("request", "limit", "target", "lower", "upper"))
 TOTALS = tuple(field.name for field in Totals._meta.fields)
 _TARGETS = [FIGURES.index(f"{resource}_target") for resource in RESOURCES]
-# The request is the template's, which is what an undo needs. An injected container has only its pod's.
+# The request is the template's. An injected container has only its pod's.
 _COLUMNS = [
     Case(When(role="injected", then=name.replace("request", "running_request")), default=name)
     if name.endswith("request")
@@ -35,10 +35,10 @@ Figures = Sequence[int | None]
 
 @dataclass
 class _Addition:
-    """What to add to one namespace's history. `was` is the cursor as it was read."""
+    """What to add to one namespace's history."""
 
-    history_cursor: HistoryCursor
-    was: tuple[int, date, datetime | None] | None
+    cursor: HistoryCursor
+    old_position: tuple[int, date, datetime | None] | None  # of the cursor, as it was read
     points: list[HistoryPoint] = field(default_factory=list)
     total: DailyTotal | None = None
 
@@ -78,7 +78,8 @@ def _batches(namespaces: Sequence[Namespace]) -> Iterator[list[Namespace]]:
         size += namespace.containers + 1
         if size >= BATCH or namespace is namespaces[-1]:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
 
 
 def _addition(namespace: Namespace, now: datetime) -> _Addition:
@@ -87,27 +88,25 @@ def _addition(namespace: Namespace, now: datetime) -> _Addition:
     day = max(day_of(now), old.day) if old else day_of(now)
     new = HistoryCursor(namespace_id=namespace.pk, revision=namespace.revision, day=day)
     if old and not (old.due and old.due <= now):
-        new.due, new.last_row = old.due, old.last_row
+        new.due = old.due
+        new.last_row = old.last_row
     return _Addition(new, (old.revision, old.day, old.due) if old else None)
 
 
 def _add_points(cluster: Cluster, additions: dict[int, _Addition], now: datetime) -> None:
-    last_row = min(addition.history_cursor.last_row for addition in additions.values())
+    last_row = min(addition.cursor.last_row for addition in additions.values())
     rows = Recommendation.objects.filter(namespace__in=list(additions), pk__gt=last_row)
     current = list(rows.values_list("pk", "namespace", "workload", "container", *_COLUMNS))
-    # One probe of the index for each container, however long its history is.
-    series = HistoryPoint.objects.filter(workload_key=OuterRef("workload"), container=OuterRef("container"))
-    newest = rows.annotate(point=Subquery(series.order_by("-at").values("pk")[:1])).values("point")
-    last_points = HistoryPoint.objects.filter(pk__in=newest).values_list("workload_key", "container", "at", *FIGURES)
-    last = {(point[0], point[1]): (point[2], point[3:]) for point in last_points}
+    last_points = _last_points(rows)
     for pk, namespace, key, container, *figures in yielding(current):
         addition = additions[namespace]
-        addition.history_cursor.last_row = max(addition.history_cursor.last_row, pk)
-        if known := last.get((key, container)):
-            if not moved(known[1], figures):
+        addition.cursor.last_row = max(addition.cursor.last_row, pk)
+        if last_point := last_points.get((key, container)):
+            last_at, last_figures = last_point
+            if not moved(last_figures, figures):
                 continue
-            if (due := known[0] + MIN_GAP) > now:
-                addition.history_cursor.due = min(due, addition.history_cursor.due or due)
+            if (due := last_at + MIN_GAP) > now:
+                addition.cursor.due = min(due, addition.cursor.due or due)
                 continue
         elif all(figures[index] is None for index in _TARGETS):
             continue
@@ -117,16 +116,23 @@ def _add_points(cluster: Cluster, additions: dict[int, _Addition], now: datetime
         )
 
 
+def _last_points(rows: QuerySet[Recommendation]) -> dict[tuple[str, str], tuple[datetime, Figures]]:
+    """Takes one probe of the index for each container, however long its history is."""
+    series = HistoryPoint.objects.filter(workload_key=OuterRef("workload"), container=OuterRef("container"))
+    newest = rows.annotate(point=Subquery(series.order_by("-at").values("pk")[:1])).values("point")
+    points = HistoryPoint.objects.filter(pk__in=newest).values_list("workload_key", "container", "at", *FIGURES)
+    return {(key, container): (at, figures) for key, container, at, *figures in points}
+
+
 def _add_totals(cluster: Cluster, namespaces: Sequence[Namespace], additions: dict[int, _Addition]) -> None:
-    days = {addition.history_cursor.day for addition in additions.values()}
+    days = {addition.cursor.day for addition in additions.values()}
     existing = DailyTotal.objects.filter(cluster=cluster, namespace__in=[row.name for row in namespaces], day__in=days)
     stored = set(existing.values_list("namespace", "day", *TOTALS))
     for row in namespaces:
-        addition, totals = additions[row.pk], {name: getattr(row, name) for name in TOTALS}
-        if (row.name, addition.history_cursor.day, *totals.values()) not in stored:
-            addition.total = DailyTotal(
-                cluster_id=cluster.pk, namespace=row.name, day=addition.history_cursor.day, **totals
-            )
+        addition = additions[row.pk]
+        totals = {name: getattr(row, name) for name in TOTALS}
+        if (row.name, addition.cursor.day, *totals.values()) not in stored:
+            addition.total = DailyTotal(cluster_id=cluster.pk, namespace=row.name, day=addition.cursor.day, **totals)
 
 
 def _commit(additions: dict[int, _Addition]) -> None:
@@ -138,7 +144,7 @@ def _commit(additions: dict[int, _Addition]) -> None:
             cursor.pk: (cursor.revision, cursor.day, cursor.due)
             for cursor in HistoryCursor.objects.filter(pk__in=present)
         }
-        valid = [additions[pk] for pk in present if positions.get(pk) == additions[pk].was]
+        valid = [additions[pk] for pk in present if positions.get(pk) == additions[pk].old_position]
         bulk.insert([point for addition in valid for point in addition.points])
         DailyTotal.objects.bulk_create(
             [addition.total for addition in valid if addition.total],
@@ -147,7 +153,7 @@ def _commit(additions: dict[int, _Addition]) -> None:
             update_fields=TOTALS,
         )
         HistoryCursor.objects.bulk_create(
-            [addition.history_cursor for addition in valid],
+            [addition.cursor for addition in valid],
             update_conflicts=True,
             unique_fields=["namespace"],
             update_fields=["revision", "day", "due", "last_row"],
