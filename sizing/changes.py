@@ -1,18 +1,56 @@
 """From a selection to changes, savings and skips. Every export, command and proposal comes through here."""
 
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from sizing.advice import mesh
 from sizing.advice.assess import Assessment, assess
+from sizing.advice.containers import container_states
 from sizing.advice.hold_names import hold_names
 from sizing.advice.hpa import Offer
 from sizing.advice.presets import ContainerPatch, HoldCode
 from sizing.advice.quota_shares import with_quota_shares
 from sizing.advice.recommended import EVERYTHING
 from sizing.advice.snapshot import WorkloadSnapshot
+from sizing.mentions import Mention
 from sizing.quotas import Quota
 from sizing.selection import ALL, Selection
-from sizing.values import RESOURCE_NAMES, RESOURCES, Value, listed
+from sizing.values import RESOURCE_NAMES, RESOURCES, Resources, Value, listed, total
+from sizing.workloads import POD_LEVEL, Ref, Workload
+
+SkipCode = Literal[
+    "no_source",  # nothing renders the workload, or its repository is not listed
+    "ambiguous",  # several things render it
+    "not_rendered",  # its source can't be rendered, as when a chart is not at hand
+    "unreadable",  # one of its files is not valid YAML, or is too large
+    "git_differs",  # Git no longer has the values that the cluster runs
+    "already_there",  # Git has the new values, and the cluster does not run them yet
+    "no_key",  # the chart takes no value for the container
+    "variable",
+    "encrypted",
+    "generated",
+    "shared",  # other deployments use its values too, and it has no place of its own for them
+    "side_effects",  # every edit changed something else of this deployment too
+    "unsupported",
+    "file_changed",  # someone saved the file while it was being edited
+    "unchanged",  # it is right, held back or without advice
+    "declined",  # a pull request with the same change was closed
+    "pinned",  # its deployer follows a tag or a commit
+    "other_branch",
+]
+
+
+class Skip(Value, frozen=True):
+    """A workload or a container that is left as it is. Proposals store these."""
+
+    namespace: str
+    workload: Ref
+    container: str | None  # None for the whole workload
+    code: SkipCode
+    cause: str  # for anyone who may see the namespace
+    mentions: tuple[Mention, ...] = ()
+    is_unchecked: bool = False  # it is left only because another user of its files can't be rendered
+    held_back_by: tuple[str, ...] = ()
 
 
 class WorkloadPlan(Value, frozen=True):
@@ -49,6 +87,36 @@ class WorkloadPlan(Value, frozen=True):
         return self.assessment.changes.retargets if self.assessment and self.proposals else ()
 
     @property
+    def savings(self) -> dict[str, Resources]:
+        """What the patch takes off the running pods' requests, by container. It is empty for a Job or a CronJob."""
+        rows = self.assessment.rows if self.assessment else ()
+        savings = {row.container.name: row.safe_amounts for row in rows if row.safe_saving is not None}
+        if savings:
+            # What a container without a patch of its own saves, it saves through the pod's request.
+            patched = {proposal.container for proposal in self.proposals}
+            savings[POD_LEVEL] = total([saving for name, saving in savings.items() if name not in patched])
+        return savings
+
+    @property
+    def obstacle(self) -> str:
+        """Why the workload can have no patch at all, if it can't."""
+        snapshot = self.snapshot
+        workload = snapshot.workload
+        if workload.deleting:
+            return f"{workload.ref} is being deleted."
+        if not self.advice:
+            excluded = snapshot.settings.exclude_containers
+            reasons = (
+                s.reason for s in container_states(snapshot) if s.reason and s.written and s.name not in excluded
+            )
+            return (
+                f"There is no advice to apply. {next(reasons, 'Only containers that a patch leaves out have advice.')}"
+            )
+        if workload.is_placeholder and self.selection.preset == "recommended":
+            return f"{workload.ref} is a placeholder: its pods reserve room on the nodes on purpose."
+        return operator_obstacle(workload)
+
+    @property
     def held_back_by(self) -> tuple[HoldCode, ...]:
         """The holds on its containers' values, each value's strongest first."""
         return tuple(dict.fromkeys(note.code for proposal in self.advice for note in proposal.notes if note.code))
@@ -81,6 +149,30 @@ class WorkloadPlan(Value, frozen=True):
         )
 
 
+class SelectedChanges(NamedTuple):
+    """A namespace's selected workloads."""
+
+    plans: list[WorkloadPlan]  # all of them
+    changed: list[WorkloadPlan]
+    unchanged: list[WorkloadPlan]  # right, held back, or saving too little
+    skipped: list[Skip]  # those with an obstacle, if they have a change or were asked for by name
+
+
+def select_changes(
+    namespace: str, snapshots: Sequence[WorkloadSnapshot], selection: Selection, quotas: Sequence[Quota]
+) -> SelectedChanges:
+    """Takes all the snapshots of the namespace."""
+    selected = [plan for plan in plans(snapshots, selection, quotas) if plan.assessment]
+    changes = SelectedChanges(selected, changed=[], unchanged=[], skipped=[])
+    for plan in selected:
+        if not (obstacle := plan.obstacle):
+            (changes.changed if plan.proposals else changes.unchanged).append(plan)
+        elif plan.proposals or selection.workloads:
+            code: SkipCode = "unsupported" if plan.proposals else "unchanged"
+            changes.skipped.append(Skip(namespace, plan.snapshot.workload.ref, None, code, obstacle))
+    return changes
+
+
 def plans(
     snapshots: Sequence[WorkloadSnapshot], selection: Selection = ALL, quotas: Sequence[Quota] = ()
 ) -> list[WorkloadPlan]:
@@ -96,6 +188,13 @@ def plans(
 def plan_of(snapshot: WorkloadSnapshot, selection: Selection = ALL) -> WorkloadPlan:
     is_named = selection.includes(snapshot.workload.ref)
     return WorkloadPlan(snapshot, selection, assess(snapshot, selection.preset, selection.scope) if is_named else None)
+
+
+def operator_obstacle(workload: Workload) -> str:
+    owner = workload.operator
+    if owner is None or workload.sync_object:
+        return ""
+    return f"{owner} owns {workload.ref}, and would undo a patch. Set the values in that {owner.kind}."
 
 
 def annotations_of(proposals: Sequence[ContainerPatch]) -> dict[str, str]:

@@ -21,8 +21,9 @@ from collectors.gitops.editor.sharing import Sharing
 from collectors.gitops.editor.tasks import Planner
 from collectors.gitops.editor.tools import Tools
 from collectors.gitops.masking import masked_diff
-from collectors.gitops.values import CannotEdit, Deployment, Edited, Fleet, GitLocation, Skip, Wanted
+from collectors.gitops.values import CannotEdit, Deployment, Edited, Fleet, GitLocation, Wanted
 from collectors.scratch import scratch_folder
+from sizing.changes import Skip
 
 SECONDS = 600
 

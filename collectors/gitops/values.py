@@ -1,30 +1,11 @@
 """What is asked of an edit, and what comes of it."""
 
-from typing import Literal
-
 from sizing.advice.hpa import Offer
 from sizing.advice.presets import ContainerPatch
+from sizing.changes import Skip
 from sizing.ledger.resizes import Size
-from sizing.mentions import Mention
 from sizing.values import Json, Value
 from sizing.workloads import Ref, Workload
-
-SkipCode = Literal[
-    "no_source",  # nothing renders the workload, or its repository is not listed
-    "ambiguous",  # several things render it
-    "not_rendered",  # its source can't be rendered, as when a chart is not at hand
-    "unreadable",  # one of its files is not valid YAML, or is too large
-    "git_differs",  # Git no longer has the values that the cluster runs
-    "already_there",  # Git has the new values, and the cluster does not run them yet
-    "no_key",  # the chart takes no value for the container
-    "variable",
-    "encrypted",
-    "generated",
-    "shared",  # other deployments use its values too, and it has no place of its own for them
-    "side_effects",  # every edit changed something else of this deployment too
-    "unsupported",
-    "file_changed",  # someone saved the file while it was being edited
-]
 
 
 class GitLocation(Value, frozen=True):
@@ -96,16 +77,6 @@ class Change(Value, frozen=True):
     files: tuple[str, ...]
     before: Size
     after: Size
-
-
-class Skip(Value, frozen=True):
-    namespace: str
-    workload: Ref
-    container: str | None  # None for the whole workload
-    code: SkipCode
-    cause: str  # for anyone who may see the namespace
-    mentions: tuple[Mention, ...] = ()
-    is_unchecked: bool = False  # it is left only because another user of its files can't be rendered
 
 
 class Edited(Value, frozen=True):

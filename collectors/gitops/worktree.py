@@ -10,7 +10,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from collectors.gitops.values import Change, Edited, Skip
+from collectors.gitops.values import Change, Edited
+from sizing.changes import Skip
 
 # Of the rest of a repository, only what can deploy the folder's files is searched.
 _MAY_DEPLOY = ("/", ".yaml", ".yml", ".tpl", ".gotmpl", ".lock", ".tgz", "Kustomization")

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from collectors import options
 from collectors.models.clusters import Cluster
 from collectors.models.encoded import Decoded
+from sizing.changes import Skip
 from sizing.ledger.resizes import Size
-from sizing.mentions import Mention
 from sizing.selection import Selection
 from sizing.values import Resources, Value, digest
 from sizing.workloads import Ref
@@ -53,15 +53,6 @@ class ProposedChange(Value, frozen=True):
         if self.saving is None:
             return None
         return round(options.current().prices.monthly(self.saving.cpu or 0, self.saving.memory or 0), 2) + 0.0
-
-
-class Skipped(Value, frozen=True):
-    workload: Ref
-    container: str | None  # None for the whole workload
-    code: str
-    cause: str
-    held_back_by: tuple[str, ...] = ()
-    mentions: tuple[Mention, ...] = ()  # what the cause leaves out, since it may concern other teams
 
 
 class Proposal(models.Model):
@@ -130,7 +121,7 @@ class Proposal(models.Model):
     reverts = Decoded("reverts_json", list[int])  # the resizes that it takes back
     advice = Decoded("advice_json", Sizes)  # the sizes that the edit aimed at, even where it skipped a workload
     changes = Decoded("changes_json", list[ProposedChange])
-    skipped = Decoded("skipped_json", list[Skipped])
+    skipped = Decoded("skipped_json", list[Skip])
     warned = Decoded("warned_json", list[Ref])  # the workloads of the last warning in a comment
     waiting = Decoded("waiting_json", list[Ref])  # the workloads that don't run its merged values yet
 

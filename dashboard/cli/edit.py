@@ -1,7 +1,7 @@
 """The command that writes the advice into a checkout. It commits nothing, and writes nothing to the cluster."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from collectors.gitops.deployers import fleet
 from collectors.gitops.deployers.following import SourceFinder
 from collectors.gitops.editor.remotes import Remotes
 from collectors.gitops.edits import ByHand
-from collectors.gitops.values import CannotEdit, Edited, GitLocation, Skip, Wanted
+from collectors.gitops.values import CannotEdit, Edited, GitLocation, Wanted
 from collectors.gitops.worktree import WorkTree
 from collectors.kube.api_server import ApiServer
 from collectors.kube.gateway import ClusterError
@@ -24,8 +24,7 @@ from dashboard.cli.scan import NAMESPACES
 from dashboard.cli.startup import chosen, command
 from dashboard.config.choice import Choice
 from dashboard.exports.edits import EditReport, full_cause
-from sizing.changes import WorkloadPlan, plans
-from sizing.patches.blocks import NoPatch, check_advice
+from sizing.changes import SelectedChanges, select_changes
 from sizing.patches.yaml_text import one_line
 
 _PARAMETERS = (
@@ -73,18 +72,16 @@ def edit(
     try:
         facts = _read(config, namespaces)
         selecting.check_workloads(selection, [facts])
-        planned = [
-            (name, plan)
+        selected = {
+            name: select_changes(name, namespace.snapshots, selection, namespace.state.quotas)
             for name, namespace in facts.namespaces.items()
-            for plan in plans(namespace.snapshots, selection, namespace.state.quotas)
-            if plan.assessment
-        ]
-        edited, left = _edit(config.options, tree, planned, by_hand)
+        }
+        edited = _edit(config.options, tree, selected, by_hand)
         if not is_dry:
             edited = tree.write(edited)
     except (CannotEdit, ClusterError, OSError, Unavailable) as error:
         raise _Failure(one_line(str(error))) from None
-    report = EditReport(edited, left, planned, facts.options.prices, is_written=not is_dry)
+    report = EditReport(edited, selected, facts.options.prices, is_written=not is_dry)
     if form == "json":
         click.echo(json.dumps(report.as_json()))
     else:
@@ -117,33 +114,23 @@ def _read(config: Choice, namespaces: tuple[str, ...]) -> ClusterFacts:
         raise _Failure(f"{error} Or give --prometheus-url auto.") from None
 
 
-def _edit(
-    options: Options, tree: WorkTree, planned: Sequence[tuple[str, WorkloadPlan]], by_hand: ByHand
-) -> tuple[Edited, list[Skip]]:
-    """Also returns the workloads that the editor was not asked for."""
+def _edit(options: Options, tree: WorkTree, selected: Mapping[str, SelectedChanges], by_hand: ByHand) -> Edited:
     [cluster] = options.sources
     finder = SourceFinder(ApiServer(options.kubeconfig, cluster, read_only=True), options.deployer_namespaces)
     wanted: list[Wanted] = []
-    left: list[Skip] = []
-    for namespace, plan in planned:
-        workload = plan.snapshot.workload
-        if not plan.proposals:
-            continue
-        try:
-            check_advice(plan)
-        except NoPatch as refusal:
-            left.append(Skip(namespace, workload.ref, None, "unsupported", str(refusal)))
-            continue
-        # Someone who has the checkout may edit it, so a source that can't be followed is searched for.
-        source = finder.find(namespace, workload)
-        location = source if isinstance(source, GitLocation) else None
-        wanted.append(Wanted(namespace, workload, plan.proposals, plan.retargets, location, cluster.name))
+    for namespace, changes in selected.items():
+        for plan in changes.changed:
+            workload = plan.snapshot.workload
+            # Someone who has the checkout may edit it, so a source that can't be followed is searched for.
+            source = finder.find(namespace, workload)
+            location = source if isinstance(source, GitLocation) else None
+            wanted.append(Wanted(namespace, workload, plan.proposals, plan.retargets, location, cluster.name))
     if not wanted:
-        return Edited(), left
+        return Edited()
     known = fleet.of_checkout(tree.urls, fleet.of_cluster(finder, cluster.name, options), wanted, options)
     # A checkout's own charts and bases are those that its user would fetch to render it.
     edited = edits.edit(tree.top, wanted, Remotes(lambda url: True, git.clone), known, by_hand)
-    return tree.from_folder(edited), left
+    return tree.from_folder(edited)
 
 
 COMMANDS = [edit]

@@ -1,12 +1,12 @@
 """What `justright edit` reports: what it changed, what that saves, and what it left."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
 from collectors.gitops import worktree
-from collectors.gitops.values import Change, Edited, Skip
+from collectors.gitops.values import Change, Edited
 from sizing.advice.cost import Prices
-from sizing.changes import WorkloadPlan
+from sizing.changes import SelectedChanges, Skip
 from sizing.ledger.resizes import Size, described
 from sizing.mentions import explained
 from sizing.patches import autoscalers
@@ -19,15 +19,19 @@ class EditReport:
     def __init__(
         self,
         edited: Edited,
-        left: Sequence[Skip],
-        planned: Sequence[tuple[str, WorkloadPlan]],
+        selected: Mapping[str, SelectedChanges],
         prices: Prices,
         *,
         is_written: bool,
     ) -> None:
         self._edited, self._prices, self._is_written = edited, prices, is_written
+        left = [skip for changes in selected.values() for skip in changes.skipped]
         self._skipped = sorted((*edited.skipped, *left), key=lambda one: (one.namespace, one.workload))
-        self._plans = {(namespace, plan.snapshot.workload.ref): plan for namespace, plan in planned}
+        self._plans = {
+            (namespace, plan.snapshot.workload.ref): plan
+            for namespace, changes in selected.items()
+            for plan in changes.plans
+        }
         self._saved = total([self._saving(change) for change in edited.changes])
 
     def as_json(self) -> Json:
@@ -98,20 +102,7 @@ class EditReport:
             yield f"That saves {(saved.cpu or 0) / 1000:z,.2f} cores and {(saved.memory or 0) / GI:z,.2f} GiB{worth}."
 
     def _saving(self, change: Change) -> Resources:
-        """A pod's own resources have no row, and their saving is in its containers'."""
-        assessment = self._plans[change.namespace, change.workload].assessment
-        rows = assessment.rows if assessment else ()
-        edited = {
-            one.container
-            for one in self._edited.changes
-            if (one.namespace, one.workload) == (change.namespace, change.workload)
-        }
-        own = (
-            row
-            for row in rows
-            if row.container.name == change.container or (not change.container and row.container.name not in edited)
-        )
-        return total([NOTHING, *(row.safe_amounts for row in own)])
+        return total([self._plans[change.namespace, change.workload].savings.get(change.container, NOTHING)])
 
     def _monthly(self, amounts: Resources) -> float:
         return round(self._prices.monthly(amounts.cpu or 0, amounts.memory or 0), 2) + 0.0

@@ -11,7 +11,6 @@ from sizing.patches.yaml_text import comment, fields, under
 from sizing.pods import SIDES
 from sizing.quantities import GI, exact_text
 from sizing.values import RESOURCES, Resource, Resources
-from sizing.workloads import Workload
 
 POD = "pod"  # how files name a pod's own `resources`
 NO_RULES = "This preset heeds none of the safety rules, and may lower a limit."
@@ -45,23 +44,9 @@ def clears(proposal: ContainerPatch) -> bool:
 
 
 def check_advice(plan: WorkloadPlan) -> None:
-    """Raises NoPatch if the workload has no advice, is a placeholder, or is owned by an operator."""
-    snapshot, workload = plan.snapshot, plan.snapshot.workload
-    if not plan.advice:
-        shown = (
-            s for s in container_states(snapshot) if s.written and s.name not in snapshot.settings.exclude_containers
-        )
-        reason = next((s.reason for s in shown if s.reason), "Only containers that a patch leaves out have advice.")
-        raise NoPatch(f"There is no advice to apply. {reason}")
-    if workload.is_placeholder and plan.selection.preset == "recommended":
-        raise NoPatch(f"{workload.ref} is a placeholder: its pods reserve room on the nodes on purpose.")
-    check_no_operator(workload, plan.proposals)
-
-
-def check_no_operator(workload: Workload, proposals: Sequence[ContainerPatch]) -> None:
-    if (owner := workload.operator) and not workload.sync_object:
-        reason = f"{owner} owns {workload.ref}, and would undo a patch. Set the values in that {owner.kind}."
-        raise NoPatch(reason, proposals)
+    """Raises NoPatch if the workload can have no patch at all."""
+    if obstacle := plan.obstacle:
+        raise NoPatch(obstacle, plan.proposals)
 
 
 def quantity(resource: Resource, amount: int) -> str:

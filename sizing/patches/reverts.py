@@ -12,10 +12,11 @@ from sizing import nodes, quotas
 from sizing.advice import hpa
 from sizing.advice.containers import present_pod
 from sizing.advice.snapshot import WorkloadSnapshot
+from sizing.changes import operator_obstacle
 from sizing.ledger.requests import sizes_of
 from sizing.ledger.resizes import Field, Resize, Size, described
 from sizing.patches import managers, manifests
-from sizing.patches.blocks import NoPatch, Restoration, check_no_operator
+from sizing.patches.blocks import NoPatch, Restoration
 from sizing.patches.manifests import Patch
 from sizing.patches.yaml_text import comment
 from sizing.pods import Pod
@@ -91,7 +92,8 @@ def revert_to(
     if not changed:
         raise NoPatch("There is nothing to revert: the template has the earlier values.")
     restorations = tuple(_restoration(name, size, today[name].differences(size)) for name, size in changed.items())
-    check_no_operator(workload, restorations)
+    if obstacle := operator_obstacle(workload):
+        raise NoPatch(obstacle, restorations)
     reverted = replace(snapshot, workload=with_sizes(workload, changed))
     for resource in RESOURCES:
         if any(r == resource for name, size in changed.items() for _, r in today[name].differences(size)):

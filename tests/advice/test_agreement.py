@@ -66,7 +66,7 @@ class World:
 
     def _deploy(self, name, traits):
         choose = self.chance.choice
-        sizes = choose(["200m", "1", "2"]), choose(["1Gi", "2Gi"])
+        sizes = choose(["700m", "1", "2"]), choose(["1Gi", "2Gi"])
         containers = [container("app", *sizes, memory_limit=choose([None, "2Gi"]))]
         containers += choose([[], [container(choose(["proxy", "logger"]), "300m", "256Mi")]])
         labels = {"justright/hold": choose(["cpu", "memory"]) if name != "held" else "all"} if "held" in traits else {}

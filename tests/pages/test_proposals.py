@@ -5,9 +5,10 @@ from django.utils import timezone
 
 from collectors.models import Activity, Proposal, Resize
 from collectors.models.encoded import encode
-from collectors.models.proposals import ProposedChange, Skipped
+from collectors.models.proposals import ProposedChange
 from collectors.options import Repositories, Repository
 from dashboard.ui.diffs import MOST_LINES, files_of
+from sizing.changes import Skip
 from sizing.ledger.resizes import Size
 from sizing.values import Resources
 from sizing.workloads import Ref
@@ -26,7 +27,7 @@ CHANGE = ProposedChange(
 EDITED = {
     "diff": DIFF,
     "changes_json": encode([CHANGE]),
-    "skipped_json": encode([Skipped(WEB, "proxy", "variable", "Its request is <b>${CPU}</b>.")]),
+    "skipped_json": encode([Skip("shop", WEB, "proxy", "variable", "Its request is <b>${CPU}</b>.")]),
 }
 OPENED = {"number": 7, "url": "https://git.example.com/platform/deploy/pulls/7", "push": True}
 

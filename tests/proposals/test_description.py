@@ -7,8 +7,9 @@ from collectors.gitops.proposals.description import description
 from collectors.gitops.proposals.drafting import Draft
 from collectors.gitops.values import Edited
 from collectors.models import Namespace, Proposal
-from collectors.models.proposals import ProposedChange, Skipped
+from collectors.models.proposals import ProposedChange
 from sizing.advice.snapshot import FromPrometheus, Observed
+from sizing.changes import Skip
 from sizing.ledger.resizes import Size
 from sizing.quantities import MI
 from sizing.recommenders import Recommender
@@ -30,7 +31,7 @@ def described(*snapshots, file="web.yaml", cause="It is generated."):
         ProposedChange(one.ref, "app", (file,), Size.of(box()), one.sizes["app"], None, one.savings.get("app"))
         for one in found.wanted
     ]
-    skipped = [Skipped(one.ref, "proxy", "generated", cause) for one in found.wanted]
+    skipped = [Skip("shop", one.ref, "proxy", "generated", cause) for one in found.wanted]
     draft = Draft("main", "", Edited(), found.wanted, changes, skipped, found.unchanged, {})
     return description(Proposal(cluster=namespace.cluster, namespace="shop"), draft)
 

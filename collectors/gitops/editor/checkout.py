@@ -13,7 +13,7 @@ from typing import Any
 from collectors.gitops.editor import copying, nodes
 from collectors.gitops.editor.copying import MANIFESTS, MAX_FILE_BYTES
 from collectors.gitops.editor.errors import NotRendered, Unreadable
-from collectors.gitops.values import SkipCode
+from sizing.changes import SkipCode
 
 _GENERATED = re.compile(
     r"(?-i:DO NOT (EDIT|MODIFY))|do not (edit|modify)( this file| manually| directly| by hand|\W*$)"

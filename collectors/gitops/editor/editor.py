@@ -15,8 +15,9 @@ from collectors.gitops.editor.proof import Leaf, Objection
 from collectors.gitops.editor.sharing import Sharing, mentions_of
 from collectors.gitops.editor.suggesting import CandidateEdit, Format, Suggester, YamlEdit
 from collectors.gitops.editor.tasks import Task
-from collectors.gitops.values import Change, Skip
+from collectors.gitops.values import Change
 from sizing.advice.presets import ContainerPatch
+from sizing.changes import Skip
 from sizing.ledger.resizes import FIELDS, Size
 from sizing.mentions import Mention
 from sizing.patches.blocks import unset_by

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from collectors.gitops.values import SkipCode
+from sizing.changes import SkipCode
 from sizing.mentions import Mention
 
 

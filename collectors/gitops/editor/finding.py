@@ -10,7 +10,8 @@ from collectors.gitops.editor.errors import NotRendered, SkipWorkload, Unreadabl
 from collectors.gitops.editor.objects import Key
 from collectors.gitops.editor.rendering import Likelihood, Recipe
 from collectors.gitops.editor.sharing import Sharing
-from collectors.gitops.values import CannotEdit, SkipCode, Wanted
+from collectors.gitops.values import CannotEdit, Wanted
+from sizing.changes import SkipCode
 from sizing.mentions import Mention
 from sizing.values import digest, listed
 from sizing.workloads import Ref

@@ -9,8 +9,9 @@ from collectors.gitops.editor.errors import NotRendered, SkipWorkload
 from collectors.gitops.editor.finding import Finder, Found
 from collectors.gitops.editor.objects import OVERRIDES, at, list_at, map_at, text_at
 from collectors.gitops.editor.tasks import skip
-from collectors.gitops.values import Skip, Wanted
+from collectors.gitops.values import Wanted
 from sizing.advice import mesh
+from sizing.changes import Skip
 from sizing.ledger.resizes import FIELDS, Size
 from sizing.patches import autoscalers
 from sizing.patches.manifests import override_key

@@ -12,8 +12,9 @@ from collectors.gitops.editor.finding import Finder, Found
 from collectors.gitops.editor.proof import Leaf, Objection
 from collectors.gitops.editor.sharing import Sharing
 from collectors.gitops.editor.suggesting import CandidateEdit
-from collectors.gitops.values import Skip, Wanted
+from collectors.gitops.values import Wanted
 from sizing.advice.presets import ContainerPatch
+from sizing.changes import Skip
 from sizing.mentions import Mention
 from sizing.patches import autoscalers
 

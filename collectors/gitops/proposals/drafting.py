@@ -11,12 +11,12 @@ from collectors.gitops.editor.reading import InGit
 from collectors.gitops.git import Git
 from collectors.gitops.proposals import intents, placing
 from collectors.gitops.proposals.intents import Intent
-from collectors.gitops.values import Change, Edited, Skip
+from collectors.gitops.values import Change, Edited
 from collectors.models import Namespace, Proposal
 from collectors.models.encoded import encode
-from collectors.models.proposals import ProposedChange, Sizes, Skipped, fingerprint_of
+from collectors.models.proposals import ProposedChange, Sizes, fingerprint_of
 from collectors.scratch import scratch_folder
-from sizing.changes import WorkloadPlan
+from sizing.changes import Skip, WorkloadPlan
 from sizing.selection import Selection
 from sizing.values import Json, digest, quoted
 
@@ -36,10 +36,10 @@ class Draft:
     edited: Edited
     intents: list[Intent]  # of the workloads that change
     changes: list[ProposedChange]
-    skipped: list[Skipped]
+    skipped: list[Skip]
     unchanged: list[WorkloadPlan]
     advice: Sizes
-    doubts: Sequence[Skipped] = ()  # what could not be worked out
+    doubts: Sequence[Skip] = ()  # what could not be worked out
     is_elsewhere: bool = False  # no listed repository holds its workloads
 
     @property
@@ -87,8 +87,8 @@ def draft(proposal: Proposal, namespace: Namespace, git: Git, selection: Selecti
                 wanted, refused = intents.reverts_in_git(wanted, read(folder, wanted))
                 skipped += refused
             edited = _edit(folder, wanted, str(proposal.repository))
-    skipped += map(intents.skipped_by_editor, edited.skipped)
-    unchecked = [intents.skipped_by_editor(skip) for skip in edited.skipped if skip.is_unchecked]
+    skipped += edited.skipped
+    unchecked = [skip for skip in edited.skipped if skip.is_unchecked]
     by_ref = {intent.ref: intent for intent in wanted}
     changes = [_priced(change, by_ref[change.workload]) for change in edited.changes]
     return Draft(
@@ -115,12 +115,12 @@ def _edit(checkout: Path, wanted: Sequence[Intent], repository: str) -> Edited:
     return edits.edit(checkout, [intent.wanted for intent in wanted], remotes, surveying.fleet_of(repository))
 
 
-def _without(wanted: Sequence[Intent], skipped: Sequence[Skipped]) -> list[Intent]:
+def _without(wanted: Sequence[Intent], skipped: Sequence[Skip]) -> list[Intent]:
     refs = {one.workload for one in skipped}
     return [intent for intent in wanted if intent.ref not in refs]
 
 
-def _declined(proposal: Proposal, wanted: Sequence[Intent]) -> Iterator[Skipped]:
+def _declined(proposal: Proposal, wanted: Sequence[Intent]) -> Iterator[Skip]:
     """The workloads whose last pull request was closed or reverted, and whose advice has hardly moved since."""
     pulls = Proposal.objects.filter(
         cluster=proposal.cluster, namespace=proposal.namespace, repository=proposal.repository, is_revert=False
@@ -138,10 +138,10 @@ def _declined(proposal: Proposal, wanted: Sequence[Intent]) -> Iterator[Skipped]
         moved = intents.movements(row.advice.get(str(intent.ref), {}), intent.sizes)
         if all(abs(share) < ASKS_AGAIN_AT for share in moved):
             cause = f"Pull request {row.number} was {answer}, and the advice has moved by less than a fifth since."
-            yield Skipped(intent.ref, None, "declined", cause)
+            yield intent.skip("declined", cause)
 
 
-def _base(proposal: Proposal, git: Git, wanted: Sequence[Intent]) -> tuple[str | None, list[Skipped]]:
+def _base(proposal: Proposal, git: Git, wanted: Sequence[Intent]) -> tuple[str | None, list[Skip]]:
     """A pull request has one base: that of the open one, or else the branch that most of the workloads follow."""
     if not wanted:
         return None, []
@@ -158,13 +158,13 @@ def _base(proposal: Proposal, git: Git, wanted: Sequence[Intent]) -> tuple[str |
                 f"Its source is pinned to {quoted(name or 'HEAD')}, which is no branch to merge into. "
                 "Have it follow a branch, or use justright edit and then move the pin."
             )
-            skipped.append(Skipped(ref, None, "pinned", cause))
+            skipped.append(Skip(proposal.namespace, ref, None, "pinned", cause))
     counted = Counter(branches.values())
     base = proposal.base if proposal.number else max(counted, key=counted.__getitem__, default=None)
     for ref, name in branches.items():
         if name != base:
             cause = f"It follows the branch {name}, and this proposal is for {base}. Propose it by itself afterwards."
-            skipped.append(Skipped(ref, None, "other_branch", cause))
+            skipped.append(Skip(proposal.namespace, ref, None, "other_branch", cause))
     return base if base in counted else None, skipped
 
 

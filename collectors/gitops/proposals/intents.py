@@ -7,19 +7,19 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from collectors.gitops.editor.reading import InGit
-from collectors.gitops.values import Skip, Wanted
+from collectors.gitops.values import Wanted
 from collectors.models import Namespace, Resize
-from collectors.models.proposals import Sizes, Skipped
+from collectors.models.proposals import Sizes
 from sizing.advice.assess import Assessment
 from sizing.advice.containers import present_pod
 from sizing.advice.snapshot import WorkloadSnapshot
-from sizing.changes import WorkloadPlan, plans
+from sizing.changes import Skip, SkipCode, WorkloadPlan, select_changes
 from sizing.ledger import requests, resizes
 from sizing.ledger.resizes import FIELDS, Size
 from sizing.patches import managers, reverts
-from sizing.patches.blocks import NoPatch, check_advice
+from sizing.patches.blocks import NoPatch
 from sizing.selection import Selection
-from sizing.values import Resources, Value, total
+from sizing.values import Resources, Value
 from sizing.workloads import POD_LEVEL, Ref
 
 
@@ -44,12 +44,15 @@ class Intent(Value, frozen=True):
     def ref(self) -> Ref:
         return self.wanted.workload.ref
 
+    def skip(self, code: SkipCode, cause: str) -> Skip:
+        return Skip(self.wanted.namespace, self.ref, None, code, cause)
+
 
 class Intents(NamedTuple):
     wanted: list[Intent]
-    skipped: list[Skipped]
+    skipped: list[Skip]
     unchanged: list[WorkloadPlan]  # selected, and right or held back
-    unknown: list[Skipped]  # selected, and without the data for advice just now
+    unknown: list[Skip]  # selected, and without the data for advice just now
 
 
 def snapshots_of(namespace: Namespace) -> list[WorkloadSnapshot]:
@@ -57,30 +60,23 @@ def snapshots_of(namespace: Namespace) -> list[WorkloadSnapshot]:
 
 
 def of_selection(namespace: Namespace, selection: Selection) -> Intents:
-    result = Intents([], [], [], [])
-    for plan in plans(snapshots_of(namespace), selection, namespace.quotas):
-        workload = plan.snapshot.workload
-        if plan.assessment is None or workload.deleting:
-            continue
-        result.unknown.extend(_without_data(workload.ref, plan.assessment))
-        try:
-            check_advice(plan)
-        except NoPatch as refusal:
-            if plan.proposals or selection.workloads:
-                code = "unsupported" if plan.proposals else "unchanged"
-                result.skipped.append(Skipped(workload.ref, None, code, str(refusal)))
-            continue
-        if plan.proposals:
-            result.wanted.append(_advised(namespace.name, plan, plan.assessment))
-        else:
-            result.unchanged.append(plan)
+    changes = select_changes(namespace.name, snapshots_of(namespace), selection, namespace.quotas)
+    wanted = [_advised(namespace.name, plan, plan.assessment) for plan in changes.changed if plan.assessment]
     # A proposal with no change at all owes a reason, even for workloads that nobody named.
-    result.skipped.extend(
-        Skipped(plan.snapshot.workload.ref, None, "unchanged", plan.why_unchanged, plan.held_back_by)
-        for plan in result.unchanged
-        if selection.workloads or (plan.held_back_by and not result.wanted)
-    )
-    return result
+    explained = [
+        Skip(
+            namespace.name,
+            plan.snapshot.workload.ref,
+            None,
+            "unchanged",
+            plan.why_unchanged,
+            held_back_by=plan.held_back_by,
+        )
+        for plan in changes.unchanged
+        if selection.workloads or (plan.held_back_by and not wanted)
+    ]
+    unknown = [skip for plan in changes.plans for skip in _without_data(namespace.name, plan)]
+    return Intents(wanted, changes.skipped + explained, changes.unchanged, unknown)
 
 
 def of_resizes(namespace: Namespace, ids: Sequence[int]) -> Intents:
@@ -93,7 +89,7 @@ def of_resizes(namespace: Namespace, ids: Sequence[int]) -> Intents:
     for key, rows in sorted(by_workload.items(), key=lambda pair: pair[1][0].ref):
         if key not in workloads:
             cause = f"{rows[0].ref} is no longer in {namespace.name}."
-            result.skipped.append(Skipped(rows[0].ref, None, "no_source", cause))
+            result.skipped.append(Skip(namespace.name, rows[0].ref, None, "no_source", cause))
             continue
         intent = replace(
             Intent.blank(namespace.name, workloads[key].snapshot),
@@ -104,20 +100,16 @@ def of_resizes(namespace: Namespace, ids: Sequence[int]) -> Intents:
     return result
 
 
-def reverts_in_git(asked: Sequence[Intent], in_git: Sequence[InGit | Skip]) -> tuple[list[Intent], list[Skipped]]:
+def reverts_in_git(asked: Sequence[Intent], in_git: Sequence[InGit | Skip]) -> tuple[list[Intent], list[Skip]]:
     wanted: list[Intent] = []
-    skipped: list[Skipped] = []
+    skipped: list[Skip] = []
     for intent, stored in zip(asked, in_git, strict=True):
-        result = skipped_by_editor(stored) if isinstance(stored, Skip) else _reverted(intent, stored)
-        if isinstance(result, Skipped):
+        result = stored if isinstance(stored, Skip) else _reverted(intent, stored)
+        if isinstance(result, Skip):
             skipped.append(result)
         else:
             wanted.append(result)
     return wanted, skipped
-
-
-def skipped_by_editor(skip: Skip) -> Skipped:
-    return Skipped(skip.workload, skip.container, skip.code, skip.cause, mentions=skip.mentions)
 
 
 def sizes_of(intents: Iterable[Intent]) -> Sizes:
@@ -143,45 +135,41 @@ def savings_of(snapshot: WorkloadSnapshot, sizes: Mapping[str, Size]) -> dict[st
     return savings
 
 
-def _without_data(ref: Ref, assessment: Assessment) -> Iterator[Skipped]:
-    for row in assessment.rows:
-        name = row.container.name
+def _without_data(namespace: str, plan: WorkloadPlan) -> Iterator[Skip]:
+    workload = plan.snapshot.workload
+    for row in plan.assessment.rows if plan.assessment and not workload.deleting else ():
+        causes = [note.message for note in row.holds if note.code == "unmeasured"]
         if row.proposal is None and row.container.state != "ready":
-            yield Skipped(ref, name, "unchanged", f"It has no advice just now. {row.reason}")
-        yield from (Skipped(ref, name, "unchanged", note.message) for note in row.holds if note.code == "unmeasured")
+            causes.append(f"It has no advice just now. {row.reason}")
+        yield from (Skip(namespace, workload.ref, row.container.name, "unchanged", cause) for cause in causes)
 
 
 def _advised(namespace: str, plan: WorkloadPlan, assessment: Assessment) -> Intent:
     after = assessment.changes.after
     sizes = {container.name: Size.of(container) for container in after.containers}
-    savings = {row.container.name: row.safe_amounts for row in assessment.rows if row.safe_saving is not None}
-    if savings:
-        # What a container without a patch of its own saves, it saves through the pod's request.
-        patched = {proposal.container for proposal in plan.proposals}
-        savings[POD_LEVEL] = total([saving for name, saving in savings.items() if name not in patched])
     return Intent(
         wanted=Wanted(namespace, plan.snapshot.workload, plan.proposals, plan.retargets),
         snapshot=plan.snapshot,
         sizes=sizes | {POD_LEVEL: Size.of(after.pod_level)},
-        savings=savings,
+        savings=plan.savings,
         assessment=assessment,
     )
 
 
-def _reverted(intent: Intent, in_git: InGit) -> Intent | Skipped:
+def _reverted(intent: Intent, in_git: InGit) -> Intent | Skip:
     workload = in_git.workload
     snapshot = replace(intent.snapshot, workload=workload)
     sizes = requests.sizes_of(workload)
     earlier = reverts.without_resizes(sizes, intent.takes_back)
     if earlier == sizes:
         if all(sizes.get(resize.container) == resize.reverts_to for resize in intent.takes_back):
-            return Skipped(intent.ref, None, "already_there", "Git has the earlier values already.")
-        return Skipped(intent.ref, None, "git_differs", "Git does not have the values that the resize set.")
+            return intent.skip("already_there", "Git has the earlier values already.")
+        return intent.skip("git_differs", "Git does not have the values that the resize set.")
     namespace = intent.wanted.namespace
     try:
         revert = reverts.revert_to(earlier, snapshot, namespace, intent.takes_back, retarget=intent.takes_back_targets)
     except NoPatch as refusal:
-        return Skipped(intent.ref, None, "unsupported", str(refusal))
+        return intent.skip("unsupported", str(refusal))
     evidence = [evidence.message for resize in intent.takes_back for evidence in resize.evidence]
     # That a tool would undo a patch is no concern of a change in Git.
     cautions = [text for text in revert.cautions if not workload.manager or text != managers.warning(workload.manager)]

@@ -13,13 +13,13 @@ from collectors.gitops.proposals.intents import Intent
 from collectors.gitops.values import GitLocation
 from collectors.kube.connect import gateway_to
 from collectors.models import Namespace
-from collectors.models.proposals import Skipped
 from collectors.store import identity
+from sizing.changes import Skip
 
 
 class Placed(NamedTuple):
     by_repository: dict[str, list[Intent]]  # by listed URL; each with its source
-    strays: list[Skipped]
+    strays: list[Skip]
 
 
 def place(namespace: Namespace, intents: Sequence[Intent]) -> Placed:
@@ -35,14 +35,14 @@ def place(namespace: Namespace, intents: Sequence[Intent]) -> Placed:
         source = sources.get(intent.ref)
         source = source if isinstance(source, GitLocation) else _from_paths(namespace, source)
         if isinstance(source, str):
-            placed.strays.append(Skipped(intent.ref, None, "no_source", source))
+            placed.strays.append(intent.skip("no_source", source))
         elif repository := repositories.find(listed, source.url):
             placed.by_repository[repository.url].append(
                 replace(intent, wanted=replace(intent.wanted, source=source, cluster=str(namespace.cluster.name)))
             )
         else:
             cause = f"Its repository, {repositories.shown(source.url)}, is not listed in --repositories."
-            placed.strays.append(Skipped(intent.ref, None, "no_source", cause))
+            placed.strays.append(intent.skip("no_source", cause))
     return placed
 
 

@@ -12,13 +12,14 @@ from collectors.gitops.forges.forge import Forge, PullRequest
 from collectors.gitops.git import Branch, Git
 from collectors.gitops.proposals import drafting, intents, placing
 from collectors.gitops.proposals.intents import Intent
-from collectors.gitops.values import CannotEdit, Skip
+from collectors.gitops.values import CannotEdit
 from collectors.models import Namespace, Proposal
 from collectors.models.encoded import encode
 from collectors.models.proposals import ProposedChange
 from collectors.scratch import scratch_folder
 from sizing.advice import mesh
 from sizing.advice.snapshot import WorkloadSnapshot
+from sizing.changes import Skip
 from sizing.ledger import requests
 from sizing.ledger.resizes import Size
 from sizing.values import Json
