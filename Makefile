@@ -19,7 +19,7 @@ scan: .venv/.runtime
 # pytest's exit code 5 means that no test was selected, which ARGS may cause.
 test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
-	JUSTRIGHT_TEST_POSTGRES=1 $(BIN)/pytest -n 2 $(ARGS) -m storage $(if $(ARGS),|| test $$? = 5)
+	JUSTRIGHT_TEST_POSTGRES=1 $(BIN)/pytest -n 2 --dist worksteal $(ARGS) -m storage $(if $(ARGS),|| test $$? = 5)
 
 # ARGS=--help lists the measures and options.
 bench: .venv/.dev

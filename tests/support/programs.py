@@ -1,11 +1,13 @@
-"""Finds the programs that tests run: in KUBEBUILDER_ASSETS, on PATH, or else from conda-forge into a cache folder."""
+"""Finds the programs that tests run: in KUBEBUILDER_ASSETS, on PATH, or else from conda-forge or Debian."""
 
 import asyncio
 import functools
 import hashlib
 import os
+import re
 import shutil
 import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -31,12 +33,13 @@ _PACKAGES = {
     "postgres": "postgresql=18",
     "redis-server": "redis-server",
 }
+# conda-forge lacks VictoriaMetrics, and its Prometheus is too old to take samples out of order.
+_FROM_DEBIAN = ("prometheus", "promtool", "victoria-metrics")
 _ADVICE = {
     "chromium": "Install Chromium (apt-get install chromium), or name a Chrome in JUSTRIGHT_TEST_CHROMIUM.",
-    # conda-forge's Prometheus is too old to take samples out of order.
-    "prometheus": "Install Prometheus 2.39 or newer (apt-get install prometheus, or brew install prometheus).",
-    "promtool": "It comes with Prometheus (apt-get install prometheus, or brew install prometheus).",
-    "victoria-metrics": "Install VictoriaMetrics (apt-get install victoria-metrics, or brew install victoriametrics).",
+    "prometheus": "Put Prometheus 2.39 or newer on PATH (brew install prometheus).",
+    "promtool": "It comes with Prometheus (brew install prometheus).",
+    "victoria-metrics": "Put VictoriaMetrics on PATH (brew install victoriametrics).",
 }
 
 
@@ -62,6 +65,11 @@ def find(name, release=None):
         found = _which(name, os.environ.get("KUBEBUILDER_ASSETS", "")) or _which(name)
     if found:
         return found
+    if name in _FROM_DEBIAN:
+        folder, fault = _unpack_debian_packages()
+        if found := _which(name, folder):
+            return found
+        raise MissingProgram(f"{name} was not found, and {fault or 'apt has no fitting package'}. {_ADVICE[name]}")
     if name in _ADVICE:
         raise MissingProgram(f"{name} was not found. {_ADVICE[name]}")
     return _install(name, _PACKAGES[name])
@@ -111,6 +119,41 @@ def _install(name, package):
             "Put it on PATH, or in the folder that KUBEBUILDER_ASSETS names."
         ) from error
     return prefix / "bin" / name
+
+
+@functools.cache
+def _unpack_debian_packages():
+    """Returns the folder of the programs, and why they could not be fetched. Installing them would start servers."""
+    prefix = _cache() / "debian"
+    try:
+        prefix.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{prefix}.lock"):
+            if not (prefix / ".finished").exists():
+                with tempfile.TemporaryDirectory() as downloads:
+                    for package in _download_debian_packages(Path(downloads)):
+                        _run("dpkg-deb", "--extract", package, prefix)
+                (prefix / ".finished").touch()
+    except (OSError, subprocess.CalledProcessError) as error:
+        return prefix / "usr/bin", f"apt could not fetch it ({getattr(error, 'stderr', error)})"
+    return prefix / "usr/bin", None
+
+
+def _download_debian_packages(folder):
+    """With package lists of its own, apt needs no root and changes nothing on the machine."""
+    (folder / "lists/partial").mkdir(parents=True)
+    own = [f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}", "-oDebug::NoLocking=1"]
+    _run("apt-get", *own, "-oAPT::Update::Error-Mode=any", "update")
+    # promtool has a package of its own only from Debian 13 on.
+    offered = [name for name in _FROM_DEBIAN if name in _run("apt-cache", *own, "pkgnames", name).split()]
+    _run("apt-get", *own, "download", *offered, cwd=folder)
+    for package in folder.glob("*.deb"):
+        version = re.match(r"prometheus_(\d+)\.(\d+)", package.name)
+        if not version or (int(version[1]), int(version[2])) >= (2, 39):
+            yield package
+
+
+def _run(*command, cwd=None):
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=True).stdout
 
 
 async def _download(package, prefix):
