@@ -1,5 +1,6 @@
 """Loads the fixtures, and makes property tests repeatable."""
 
+import gc
 import os
 import sys
 
@@ -16,3 +17,9 @@ def pytest_configure():
     # The variable overrides pyproject.toml, and only the tests' own settings keep the user's data out of reach.
     if "DJANGO_SETTINGS_MODULE" in os.environ and "tests.settings" not in sys.modules:
         raise pytest.UsageError("The tests need their own settings. Unset DJANGO_SETTINGS_MODULE.")
+
+
+def pytest_collection_finish():
+    # As the product does. Each full collection would otherwise walk all modules and collected tests.
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 10)

@@ -10,8 +10,6 @@ from dashboard.access.scope import Scope
 from tests.api.support import SHOP, WEB, schema, stored
 from tests.exports.snapshots import snapshot
 
-pytestmark = pytest.mark.storage
-
 
 @pytest.fixture(autouse=True)
 def shop(db):
@@ -53,16 +51,22 @@ def test_a_form_is_told_to_be_json(api):
     "path",
     [
         "clusters/nope/",
-        "clusters/a%00b/namespaces/",
         "clusters/nope/recommenders/",
         "clusters/test/namespaces/nope/workloads/",
         f"{SHOP}workloads/daemonset/web/",
-        f"{SHOP}workloads/deployment/%00/patch/",
         f"{SHOP}workloads/deployment/%ff/values/",
     ],
 )
 def test_an_unknown_name_is_404(api, path):
     assert api.get(path, 404)["detail"]
+
+
+@pytest.mark.storage
+def test_a_nul_never_reaches_the_database(api):
+    """PostgreSQL would refuse it."""
+    for path in ("clusters/a%00b/namespaces/", f"{SHOP}workloads/deployment/%00/patch/"):
+        assert api.get(path, 404)["detail"]
+    assert "not a setting" in api.patch(SHOP, '{"a\\u0000": 1}', 400)["detail"]
 
 
 @pytest.mark.parametrize(

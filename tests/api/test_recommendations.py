@@ -12,7 +12,8 @@ from sizing.workloads import Hpa, Manager
 from tests.api.support import stored
 from tests.exports.snapshots import box, snapshot
 
-pytestmark = pytest.mark.storage
+# Case, wildcards, the order of nulls and streaming differ between the databases.
+storage = pytest.mark.storage
 
 
 @pytest.fixture
@@ -43,28 +44,28 @@ def table(api):
         ("team=retail,bank", "web"),
         ("team=Data,+EU", "db"),
         ("team=Data,+EU&team=retail", "db web"),
-        ("managed_by=Helm", "web"),
+        pytest.param("managed_by=Helm", "web", marks=storage),
         ("managed_by=helm,argocd", "new web"),
-        ("kind=statefulset,ROLLOUT", "canary db"),
+        pytest.param("kind=statefulset,ROLLOUT", "canary db", marks=storage),
         ("kind=statefulset", "db"),
         ("kind=Rollout", "canary"),
         ("kind=rollout.argoproj.io", "canary"),
         ("verdict=over", "web"),
         ("verdict=Under,+unset", "cms db"),
         ("verdict=under&verdict=right", "canary db"),
-        ("finding=hpa_conflict,capped", "web"),
+        pytest.param("finding=hpa_conflict,capped", "web", marks=storage),
         ("state=waiting", "new"),
         ("confidence=low", "db"),
-        ("search=POSTG", "db"),
-        ("search=shop/w", "new web"),
-        ("search=%25", ""),
+        pytest.param("search=POSTG", "db", marks=storage),
+        pytest.param("search=shop/w", "new web", marks=storage),
+        pytest.param("search=%25", "", marks=storage),
         ("ordering=verdict", "cms db web canary new"),
-        ("ordering=-verdict", "canary web db cms new"),
+        pytest.param("ordering=-verdict", "canary web db cms new", marks=storage),
         ("ordering=urgency", "cms db web canary new"),
         ("ordering=confidence", "db cms canary web new"),
-        ("ordering=-monthly_saving", "web canary db cms new"),
-        ("ordering=monthly_saving", "cms db canary web new"),
-        ("ordering=cpu_request", "db canary new web cms"),
+        pytest.param("ordering=-monthly_saving", "web canary db cms new", marks=storage),
+        pytest.param("ordering=monthly_saving", "cms db canary web new", marks=storage),
+        pytest.param("ordering=cpu_request", "db canary new web cms", marks=storage),
         ("ordering=-memory_request,-workload", "web new db cms canary"),
     ],
 )
@@ -72,11 +73,13 @@ def test_filters_and_ordering_give_these_rows(table, query, workloads):
     assert table(query) == workloads.split()
 
 
+@storage
 def test_every_ordering_keeps_each_row_once(table):
     for key in ORDERINGS:
         assert sorted(table(f"ordering=-{key}")) == ["canary", "cms", "db", "new", "web"]
 
 
+@storage
 def test_a_row_keeps_its_place_when_a_sync_rewrites_it(api, table):
     before = table("ordering=recommender")
     stored("shop", snapshot("canary", kind="Rollout", group="argoproj.io"))
@@ -112,6 +115,7 @@ def test_a_bad_parameter_is_refused_by_name(api, query):
     assert error["detail"].startswith(f"{name}: ")
 
 
+@storage
 def test_next_leads_through_all_rows(api, table):
     seen, path = [], "recommendations/?limit=2&namespace=shop"
     while path:
@@ -126,6 +130,7 @@ def read_csv(response):
     return list(csv.DictReader(io.StringIO(response.getvalue().decode(), newline="")))
 
 
+@storage
 def test_csv_has_all_filtered_rows_in_order(api, table):
     response = api.get("recommendations/?format=csv&namespace=shop&ordering=monthly_saving&limit=1")
     db, _, web, new = read_csv(response)
@@ -159,6 +164,7 @@ def test_csv_cell_is_never_a_formula(api, name, cell):
     assert [row["container"] for row in read_csv(api.get("recommendations/?format=csv"))] == [cell]
 
 
+@storage
 def test_csv_is_sent_before_all_rows_are_loaded(api, monkeypatch):
     stored("shop", *(snapshot(f"web-{n}", [box(f"c{c}") for c in range(10)]) for n in range(60)))
     loaded, from_db = [], Recommendation.from_db

@@ -131,18 +131,7 @@ def test_every_row_is_kept_but_no_secret(released):
 
 
 @release("ac7a6fc")
-def test_queued_jobs_of_the_release_are_run(released, app, kube):
-    kube.deployment(kube.namespace("shop"), "web")
-    assert Job.objects.count() == 4
-
-    app.work()
-
-    assert (app.cluster.status, Job.objects.filter(failures__gt=0).count()) == ("ok", 0)
-    assert [row.name for row in app.namespace("shop").workload_set.all()] == ["web"]
-
-
-@release("ac7a6fc")
-def test_ledger_opens_with_what_the_release_stored_and_finds_a_resize_since(released, app, kube):
+def test_queued_jobs_run_and_the_ledger_opens_with_what_the_release_stored(released, app, kube):
     # This test's cluster takes the place of the one that the release saw.
     Cluster.objects.update(uid=kube.get("Namespace", "kube-system")["metadata"]["uid"])
     web = app.workload("shop", "web")
@@ -151,9 +140,12 @@ def test_ledger_opens_with_what_the_release_stored_and_finds_a_resize_since(rele
         Workload.objects.filter(pk=web.pk).update(key=key)
     halved = container("app", "500m", "1Gi", "2", "2Gi")
     kube.deployment(kube.namespace("shop", labels=ENABLED), "web", [halved], replicas=2)
+    assert Job.objects.count() == 4
 
     app.work()
 
+    assert (app.cluster.status, Job.objects.filter(failures__gt=0).count()) == ("ok", 0)
+    assert [row.name for row in app.namespace("shop").workload_set.all()] == ["web"]
     [resize] = [row.details for row in Resize.objects.all()]
     assert (resize.before.requests.cpu, resize.after.requests.cpu, resize.saving.cpu) == (1000, 500, 1000)
     [shop] = savings.by_account(Account.objects.filter(namespace="shop"), Resize.objects.none(), timezone.now().date())
