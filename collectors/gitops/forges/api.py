@@ -58,7 +58,7 @@ class Api:
     def _request(
         self, method: str, path: str, shape: type[Answer], body: Json | None, query: Mapping[str, object]
     ) -> tuple[Answer, Mapping[str, str]]:
-        if (wait := _limited_until.get(self._key, 0) - time.time()) > 0:
+        if (wait := _limited_until.get(self._key, 0) - time.monotonic()) > 0:
             raise self._limited(wait)
         url = self._url + path + (f"?{urlencode(query)}" if query else "")
         try:
@@ -80,7 +80,7 @@ class Api:
     def _refusal(self, response: urllib3.BaseHTTPResponse, data: bytes) -> ForgeError:
         status, said = response.status, _said(data).replace(self._token, "…")[:300]
         if (wait := _wait(response, said)) is not None:
-            _limited_until[self._key] = time.time() + wait
+            _limited_until[self._key] = time.monotonic() + wait
             return self._limited(wait)
         fix = "Justright follows no redirect. List the new address." if status < 400 else _FIXES.get(status, "")
         return ForgeError(f"{self._url} answered {status}{f' ({said})' if said else ''}. {fix}".strip(), status)

@@ -9,7 +9,7 @@ from collectors import options
 from collectors.gitops import access, repositories
 from collectors.gitops.proposals import reconcile, requests, rollouts
 from collectors.gitops.proposals.rollouts import FOLLOWED_FOR
-from collectors.jobs import queue
+from collectors.jobs import clock, queue
 from collectors.jobs.registry import Group, JobKind, Run, register
 from collectors.ledger.maintenance import LEDGER_KEPT
 from collectors.models import Cluster, Namespace, Proposal, RepositoryStatus, Resize
@@ -41,9 +41,10 @@ def _sweep(run: Run) -> None:
         queue.request(run.cluster, "repository", url)
     for proposal in _rolling_out(rows, cluster, now):
         rollouts.follow(proposal)
-    unpushed = Q(number=None, updated_at__lt=now - UNPUSHED_KEPT) & ~Q(state=State.QUEUED)
-    rows.filter(unpushed | Q(ended_at__lt=now - LEDGER_KEPT)).delete()
-    if cluster.has_info and not cluster.stale:
+    trusted_time = clock.trusted(now)
+    unpushed = Q(number=None, updated_at__lt=trusted_time - UNPUSHED_KEPT) & ~Q(state=State.QUEUED)
+    rows.filter(unpushed | Q(ended_at__lt=trusted_time - LEDGER_KEPT)).delete()
+    if cluster.has_info and not cluster.stale and clock.is_steady(now):
         for namespace in cluster.namespaces.filter(effective_json__contains='"propose"', terminating=False):
             _propose_if_due(namespace, now)
 

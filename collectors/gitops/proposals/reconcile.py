@@ -19,7 +19,7 @@ from collectors.gitops.proposals.drafting import Draft
 from collectors.gitops.proposals.outdated import WORTH_A_PUSH, UnsafeCut
 from collectors.gitops.proposals.publishing import Publisher
 from collectors.gitops.values import CannotEdit
-from collectors.jobs import queue
+from collectors.jobs import clock, queue
 from collectors.jobs.lease import OUTAGES
 from collectors.jobs.registry import Run
 from collectors.kube.gateway import ClusterError, Unreachable
@@ -320,7 +320,8 @@ class Reconciler:
     def _is_due(self) -> bool:
         """An open pull request is edited again each day, and sooner if something is wrong with it."""
         proposal = self._proposal
-        if proposal.is_amended or proposal.cluster.stale:
+        # By a clock that has leapt ahead, an OOM kill no longer holds the advice back.
+        if proposal.is_amended or proposal.cluster.stale or not clock.is_steady(timezone.now()):
             return False
         if proposal.warning and not self._had_warning:
             return True

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from collectors import options
 from collectors.gitops.proposals import records
-from collectors.jobs import queue
+from collectors.jobs import clock, queue
 from collectors.models import Proposal, Resize, Workload, workload_key
 from collectors.models.encoded import encode
 from collectors.models.proposals import ChangeOutcome, ProposedChange
@@ -48,7 +48,7 @@ def _follow(proposal: Proposal) -> None:
     changes = [replace(change, outcome=_outcome(proposal, change)) for change in proposal.changes]
     outcomes = {change.outcome for change in changes}
     waiting = sorted({change.workload for change in changes if change.outcome in _WHY_LATE})
-    age = now - (proposal.ended_at or now)
+    age = clock.steady(now) - (proposal.ended_at or now)
     is_followed = age < FOLLOWED_FOR and bool(waiting or "reverted_in_git" in outcomes)
     is_late = age.total_seconds() > PATIENCE * options.current().sync_interval
     # While the cluster is not seen, nobody knows what it runs.
