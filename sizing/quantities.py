@@ -53,7 +53,8 @@ def amount(resource: Resource, text: object) -> int | None:
 def resources(quantities: object) -> Resources:
     if not isinstance(quantities, dict):
         return NOTHING
-    return Resources(amount("cpu", quantities.get("cpu")), amount("memory", quantities.get("memory")))
+    # A missing amount becomes the text None, which is no quantity.
+    return Resources(_amount("cpu", str(quantities.get("cpu"))), _amount("memory", str(quantities.get("memory"))))
 
 
 def oddity(resource: Resource, text: object) -> str | None:

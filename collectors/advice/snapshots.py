@@ -253,6 +253,8 @@ def _with_last_known(snapshot: WorkloadSnapshot, old: WorkloadSnapshot, failed: 
 
 
 def _recent(kills: Set[Kill], now: datetime) -> dict[str, RecentKills]:
+    if not kills:
+        return {}
     # A kill is read again for as long as its pod shows it, and a resize may have changed the amounts since.
     once = {(kill.at, kill.pod, kill.container): kill for kill in sorted(kills, key=lambda kill: -(kill.limit or 0))}
     recent: dict[str, RecentKills] = {}

@@ -68,7 +68,7 @@ class ResizeTracker:
         if needs_history := tracking.needs_history(seen, old):
             rows = list(Resize.objects.filter(workload_key=key).order_by("pk"))
         if rows or needs_history:
-            seen = Observation(snapshot, state, self._checked_clock, kills, evictions)
+            seen.clock = self._checked_clock
         # What a cluster's first sync finds was there all along.
         is_new = bool(namespace.revision or self._clock.last_seen)
         tracked = tracking.track(seen, old, [row.details for row in rows], is_new=is_new)

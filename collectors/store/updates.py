@@ -21,7 +21,7 @@ from collectors.priority import yielding
 from collectors.store import rows
 from collectors.store.activity import SettingChange
 from sizing.advice.snapshot import OOM_WINDOW, WorkloadSnapshot
-from sizing.ledger.requests import sizes_of
+from sizing.ledger.resizes import sizes_of
 from sizing.ledger.tracking import Tracked
 from sizing.values import Json, digest
 from sizing.vpas.namespaces import NamespaceState

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
 from sizing.ledger.observation import Observation
-from sizing.ledger.requests import TrackedRequests, Troubles, sizes_of
+from sizing.ledger.requests import TrackedRequests, Troubles
 from sizing.ledger.resizes import FIELDS, Baseline, EvidenceCode, Resize, Size
 from sizing.ledger.symptoms import concerns
 from sizing.rollouts import PodState
@@ -37,7 +37,7 @@ def troubles_now(seen: Observation, remembered: Troubles, resized: Sequence[Resi
         if all(resize.container != container for resize in resized)
     }
     if seen.rollout.refused_for or any(pod.symptoms for pod in seen.rollout.pods or ()):
-        for container, size in sizes_of(seen.workload).items():
+        for container, size in seen.sizes.items():
             for code in _troubles_at_size(seen, container, size):
                 troubles.setdefault(container, {})[code] = today
     return troubles

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sizing.ledger import baselines, savings, succession, watching
 from sizing.ledger.observation import Observation, is_born_since
-from sizing.ledger.requests import TrackedRequests, sizes_of
+from sizing.ledger.requests import TrackedRequests
 from sizing.ledger.resizes import Advice, Field, Resize, Size, Watch
 from sizing.rollouts import PodState
 from sizing.values import RESOURCES, Resources
@@ -20,7 +20,7 @@ def with_new_resizes(seen: Observation, old: TrackedRequests, known: Sequence[Re
     """Returns the known resizes, and then the new ones. A container that comes or goes is no resize."""
     # A resize may have been seen before its first pod was, and by a clock that was ahead.
     resizes = [_dated(resize, seen, old) if resize.watch and not resize.running_at else resize for resize in known]
-    present = sizes_of(seen.workload)
+    present = seen.sizes
     if present == old.sizes:
         return resizes
     # One container after the other, so that their savings add up to that of the pod.

@@ -1,7 +1,6 @@
 """One look at a workload, and which of its pods have which values."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
@@ -9,11 +8,11 @@ from msgspec.structs import replace
 
 from sizing.advice.containers import present_pod
 from sizing.advice.snapshot import Throttling, WorkloadSnapshot
-from sizing.ledger.resizes import Field, Resize, Size
+from sizing.ledger.resizes import Field, Resize, Size, sizes_of
 from sizing.rollouts import PodState, Rollout
 from sizing.values import Resource, Resources
 from sizing.vpas.namespaces import NamespaceState
-from sizing.workloads import POD_LEVEL, Container, Kill, Workload
+from sizing.workloads import POD_LEVEL, Container, Kill
 
 _UNREAD = Rollout()
 
@@ -26,25 +25,25 @@ class Clock(NamedTuple):
     watch_seconds: float
 
 
-@dataclass(frozen=True, slots=True)
 class Observation:
-    snapshot: WorkloadSnapshot
-    namespace: NamespaceState
-    clock: Clock
-    kills: Collection[Kill] = ()  # of the last week
-    evictions: Collection[Kill] = ()
-
-    @property
-    def workload(self) -> Workload:
-        return self.snapshot.workload
-
-    @property
-    def now(self) -> datetime:
-        return self.clock.now
-
-    @property
-    def rollout(self) -> Rollout:
-        return self.namespace.rollouts.get(self.workload.ref, _UNREAD)
+    def __init__(
+        self,
+        snapshot: WorkloadSnapshot,
+        namespace: NamespaceState,
+        clock: Clock,
+        kills: Collection[Kill] = (),
+        evictions: Collection[Kill] = (),
+    ) -> None:
+        """The kills and evictions are those of the last week."""
+        self.snapshot = snapshot
+        self.namespace = namespace
+        self.clock = clock
+        self.kills = kills
+        self.evictions = evictions
+        self.now = clock.now
+        self.workload = snapshot.workload
+        self.rollout = namespace.rollouts.get(self.workload.ref, _UNREAD)
+        self.sizes = sizes_of(self.workload)
 
     def in_effect(self, container: str, size: Size) -> Size:
         """Returns the values as a pod gets them, with the defaults."""

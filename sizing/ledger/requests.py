@@ -9,7 +9,7 @@ from sizing.ledger.observation import Observation
 from sizing.ledger.resizes import EvidenceCode, Size
 from sizing.pods import Pod
 from sizing.values import NOTHING, Resources, Value, total
-from sizing.workloads import POD_LEVEL, Workload
+from sizing.workloads import Workload
 
 PEAK_WINDOW = timedelta(days=7)
 Troubles = dict[str, dict[EvidenceCode, date]]
@@ -40,15 +40,6 @@ class TrackedRequests(Value, frozen=True):
 _UNTRACKED = TrackedRequests()
 
 
-def sizes_of(workload: Workload) -> dict[str, Size]:
-    """Is empty if the workload has no template, or if its template could not be read."""
-    if workload.source == "pod" or not workload.containers:
-        return {}
-    sizes = {container.name: Size.of(container) for container in workload.containers}
-    sizes[POD_LEVEL] = Size.of(workload.pod_level)
-    return sizes
-
-
 def requests_now(
     seen: Observation, old: TrackedRequests | None, troubles: Troubles, *, rolling_out: bool, is_new: bool
 ) -> TrackedRequests:
@@ -64,7 +55,7 @@ def requests_now(
     is_coming = (is_new or earlier.coming_or_going) and not _has_arrived(workload, pods)
     desired = (workload.desired or 0) if workload.hpas else 0
     return TrackedRequests(
-        sizes=sizes_of(workload) or earlier.sizes,
+        sizes=seen.sizes or earlier.sizes,
         team=workload.team or "",
         counted=earlier.counted if is_going else snapshot.settings.wish == "yes" or bool(snapshot.vpas),
         pods=pods,

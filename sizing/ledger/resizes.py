@@ -11,7 +11,7 @@ from sizing.advice.snapshot import Confidence, ResizeHold
 from sizing.pods import SIDES, Side
 from sizing.quantities import shown
 from sizing.values import NOTHING, RESOURCE_NAMES, RESOURCES, Resource, Resources, Value, listed
-from sizing.workloads import Container, Ref
+from sizing.workloads import POD_LEVEL, Container, Ref, Workload
 
 Outcome = Literal["watching", "held", "regressed", "reverted", "superseded"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -62,6 +62,15 @@ class Size(Value, frozen=True):
         for side, resource in fields:
             size = replace(size, **{side: replace(getattr(size, side), **{resource: other[side, resource]})})
         return size
+
+
+def sizes_of(workload: Workload) -> dict[str, Size]:
+    """Is empty if the workload has no template, or if its template could not be read."""
+    if workload.source == "pod" or not workload.containers:
+        return {}
+    sizes = {container.name: Size.of(container) for container in workload.containers}
+    sizes[POD_LEVEL] = Size.of(workload.pod_level)
+    return sizes
 
 
 class Advice(Value, frozen=True):

@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from sizing.ledger.observation import Observation
-from sizing.ledger.requests import sizes_of
 from sizing.ledger.resizes import Baseline, Field, Resize, Size, Watch, fields_of
 from sizing.ledger.symptoms import with_related
 
@@ -83,6 +82,6 @@ def _as_second_try(earlier: Resize, new: Resize, seen: Observation) -> Resize:
     baseline = replace(
         new.watch.baseline,
         troubles=tuple(code for code in new.watch.baseline.troubles if code not in caused),
-        pod=seen.pod_request(sizes_of(seen.workload) | {new.container: origin}),
+        pod=seen.pod_request(seen.sizes | {new.container: origin}),
     )
     return replace(new, origin=origin, watch=Watch(baseline))

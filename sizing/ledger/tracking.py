@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sizing.ledger import baselines, deltas, detection, savings, watching
 from sizing.ledger.deltas import RequestDelta
 from sizing.ledger.observation import Observation
-from sizing.ledger.requests import TrackedRequests, requests_now, sizes_of
+from sizing.ledger.requests import TrackedRequests, requests_now
 from sizing.ledger.resizes import Resize
 from sizing.values import total
 
@@ -22,7 +22,7 @@ class Tracked(NamedTuple):
 
 def needs_history(seen: Observation, old: TrackedRequests | None) -> bool:
     """Whether `track` needs all of the workload's resizes. Otherwise the active ones will do."""
-    return old is not None and (sizes_of(seen.workload) or old.sizes) != old.sizes
+    return old is not None and (seen.sizes or old.sizes) != old.sizes
 
 
 def track(seen: Observation, old: TrackedRequests | None, known: Sequence[Resize], *, is_new: bool = True) -> Tracked:

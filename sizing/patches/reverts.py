@@ -13,8 +13,7 @@ from sizing.advice import hpa
 from sizing.advice.containers import present_pod
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.changes import operator_obstacle
-from sizing.ledger.requests import sizes_of
-from sizing.ledger.resizes import Field, Resize, Size, described
+from sizing.ledger.resizes import Field, Resize, Size, described, sizes_of
 from sizing.patches import managers, manifests
 from sizing.patches.blocks import NoPatch, Restoration
 from sizing.patches.manifests import Patch

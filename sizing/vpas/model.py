@@ -72,7 +72,7 @@ class Vpa(Value, frozen=True):
     @property
     def compares(self) -> str | None:
         """The recommender that this VPA asks, if it is a comparison VPA."""
-        return self.labels.get(COMPARISON) if self.instance else None
+        return self.labels[COMPARISON] if COMPARISON in self.labels and self.instance else None
 
     @property
     def update_policy(self) -> Json:
@@ -115,7 +115,7 @@ def mappings(value: object) -> list[Json]:
 
 
 def policy_entries(policy: object) -> list[Json]:
-    return mappings(mapping(policy).get("containerPolicies"))
+    return mappings(policy.get("containerPolicies")) if isinstance(policy, dict) else []
 
 
 def policy_for(policy: object, container: str) -> ContainerPolicy:

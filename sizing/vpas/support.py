@@ -63,7 +63,8 @@ def without(policy: Json, fields: set[str]) -> Json:
 
 
 def fields_in(policy: object) -> list[str]:
-    return [field for field in FIELDS if any(field in entry for entry in policy_entries(policy))]
+    used = {field for entry in policy_entries(policy) for field in entry}
+    return [field for field in FIELDS if field in used]
 
 
 def gates_to_blame(vpa: Vpa, refusal: str) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from sizing.advice.assess import Assessment
 from sizing.advice.containers import present_pod
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.changes import Skip, SkipCode, WorkloadPlan, select_changes
-from sizing.ledger import requests, resizes
+from sizing.ledger import resizes
 from sizing.ledger.resizes import FIELDS, Size
 from sizing.patches import managers, reverts
 from sizing.patches.blocks import NoPatch
@@ -159,7 +159,7 @@ def _advised(namespace: str, plan: WorkloadPlan, assessment: Assessment) -> Inte
 def _reverted(intent: Intent, in_git: InGit) -> Intent | Skip:
     workload = in_git.workload
     snapshot = replace(intent.snapshot, workload=workload)
-    sizes = requests.sizes_of(workload)
+    sizes = resizes.sizes_of(workload)
     earlier = reverts.without_resizes(sizes, intent.takes_back)
     if earlier == sizes:
         if all(sizes.get(resize.container) == resize.reverts_to for resize in intent.takes_back):

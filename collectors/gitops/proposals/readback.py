@@ -20,8 +20,7 @@ from collectors.scratch import scratch_folder
 from sizing.advice import mesh
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.changes import Skip
-from sizing.ledger import requests
-from sizing.ledger.resizes import Size
+from sizing.ledger.resizes import Size, sizes_of
 from sizing.values import Json
 from sizing.workloads import Ref
 
@@ -119,7 +118,7 @@ def _snapshot(intent: Intent, in_git: InGit) -> WorkloadSnapshot:
 
 def _sizes(snapshot: WorkloadSnapshot) -> dict[str, Size]:
     copies = {container.name for container in snapshot.workload.containers if container.copy_of}
-    return {name: size for name, size in requests.sizes_of(snapshot.workload).items() if name not in copies}
+    return {name: size for name, size in sizes_of(snapshot.workload).items() if name not in copies}
 
 
 def _changes(

@@ -15,8 +15,7 @@ from collectors.models.encoded import encode
 from collectors.models.proposals import ChangeOutcome, ProposedChange
 from sizing import workloads
 from sizing.ledger import resizes
-from sizing.ledger.requests import sizes_of
-from sizing.ledger.resizes import Size
+from sizing.ledger.resizes import Size, sizes_of
 from sizing.values import listed
 
 PATIENCE = 60  # intervals

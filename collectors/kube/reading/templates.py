@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -89,19 +90,29 @@ def label_selector(raw: object) -> Selector:
 
 def _container(spec: ContainerSpec, role: Role, amounts: Amounts | None) -> Container:
     amounts = amounts or Amounts()
-    oddities = tuple(
-        f"{RESOURCE_NAMES[resource]} {label}: {oddity}"
-        for label, written in (("request", amounts.requests), ("limit", amounts.limits))
-        for resource in RESOURCES
-        if (oddity := quantities.oddity(resource, written.get(resource)))
+    requests, request_oddities = _parsed(
+        "request", str(amounts.requests.get("cpu")), str(amounts.requests.get("memory"))
     )
-    requests, limits = quantities.resources(amounts.requests), quantities.resources(amounts.limits)
+    limits, limit_oddities = _parsed("limit", str(amounts.limits.get("cpu")), str(amounts.limits.get("memory")))
+    oddities = request_oddities + limit_oddities
     restarting = {
         policy.resource_name for policy in spec.resize_policy or () if policy.restart_policy == "RestartContainer"
     }
     restarts_on = tuple(resource for resource in RESOURCES if resource in restarting)
     container = Container(spec.name, requests, limits, role, oddities, _heaps(spec, limits.memory), restarts_on)
     return _proxy(container, spec, amounts) if spec.name in mesh.PROXIES else container
+
+
+@lru_cache(maxsize=8192)
+def _parsed(side: str, cpu: str, memory: str) -> tuple[Resources, tuple[str, ...]]:
+    """Returns a container's requests or limits, and what is odd about them. Most are those of many others too."""
+    written = {"cpu": cpu, "memory": memory}
+    oddities = tuple(
+        f"{RESOURCE_NAMES[resource]} {side}: {oddity}"
+        for resource in RESOURCES
+        if (oddity := quantities.oddity(resource, written[resource]))
+    )
+    return quantities.resources(written), oddities
 
 
 def _proxy(container: Container, spec: ContainerSpec, amounts: Amounts) -> Container:
@@ -163,10 +174,12 @@ def _placement(spec: PodSpec) -> Placement:
 
 
 def _scopes(spec: PodSpec) -> tuple[str, ...]:
+    affinity = mapping(spec.affinity)
     terms = [
         mapping(term.get("podAffinityTerm")) or term
         for kind in ("podAffinity", "podAntiAffinity")
-        for listed in mapping(mapping(spec.affinity).get(kind)).values()
+        if kind in affinity
+        for listed in mapping(affinity[kind]).values()
         for term in mappings(listed)
     ]
     crosses = any(term.get("namespaces") or term.get("namespaceSelector") is not None for term in terms)
