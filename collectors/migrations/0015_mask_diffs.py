@@ -9,6 +9,12 @@ from typing import Any
 
 from django.db import DatabaseError, migrations
 
+# These causes could name other teams' files.
+NAMING_OTHERS = {
+    "not_rendered": "What it comes from could not be rendered.",
+    "ambiguous": "More than one thing may render it.",
+    "side_effects": "Every edit would have changed something else too.",
+}
 HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 NUMBER = r"[0-9]{1,13}(?:\.[0-9]{1,9})?"
 QUOTE = r"""\\*["']?"""
@@ -86,7 +92,7 @@ def mask_proposals(apps: Any, schema_editor: Any) -> None:
         # The errors of helm and kustomize quote the files.
         skipped = json.loads(proposal.skipped_json)
         for skip in skipped:
-            skip["cause"] = TOOL_OUTPUT.sub(r"\1 failed.", skip["cause"])
+            skip["cause"] = NAMING_OTHERS.get(skip["code"]) or TOOL_OUTPUT.sub(r"\1 failed.", skip["cause"])
         proposals.filter(pk=pk).update(
             diff=masked(proposal.diff),
             skipped_json=json.dumps(skipped, separators=(",", ":"), ensure_ascii=False),

@@ -88,6 +88,7 @@ class Proposal(models.Model):
     edited_at = models.DateTimeField(null=True)
     advice_json = models.TextField(default="{}")
     diff = models.TextField(default="")
+    proof = models.TextField(null=True)  # what the rendering of Justright's own edit covered
     changes_json = models.TextField(default="[]")
     skipped_json = models.TextField(default="[]")
 

@@ -33,7 +33,9 @@ from collectors.models import (
 from collectors.notify.problems import of_recipients
 from dashboard.access import people
 from dashboard.config.grants import Grant
+from sizing.changes import Skip
 from sizing.ledger.pools import Pools
+from sizing.mentions import explained
 from sizing.recommenders import Recommender
 
 _ALL = Grant("admin")
@@ -149,6 +151,16 @@ class Scope:
 
     def proposal(self, pk: int) -> Proposal:
         return get_object_or_404(self.proposals().select_related("cluster"), pk=pk)
+
+    def may_see(self, cluster: str | None, namespace: str) -> bool:
+        """Without a namespace it takes the whole cluster, and without a cluster all of them."""
+        if cluster is None:
+            return self.sees_all
+        covering = [grant for grant in self.grants if grant.covers(cluster, namespace or None)]
+        return any(namespace or "*" in grant.namespaces for grant in covering)
+
+    def cause_of(self, skip: Skip) -> str:
+        return explained(skip.cause, skip.mentions, lambda mention: self.may_see(mention.cluster, mention.namespace))
 
     def actor(self, namespace: Namespace) -> Actor:
         return self._actor(namespace.cluster, namespace.name)

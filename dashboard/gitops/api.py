@@ -49,7 +49,7 @@ class Proposals(ListRoute):
 class OneProposal(Route):
     @operation("get_proposal", "proposals", {200: serializers.Proposal}, summary="A proposal, with its diff")
     def get(self, request: Request, id: int) -> Response:
-        return Response(serializers.Proposal(self.scope.proposal(id)).data)
+        return Response(serializers.Proposal(self.scope.proposal(id), context={"request": request}).data)
 
 
 class Propose(Route):
@@ -69,7 +69,7 @@ class Propose(Route):
         body = _body_of(request, serializers.ProposalRequest)
         push = body.pop("push")
         made = actions.propose(row, _selection(body), self.scope.actor(row), push=push)
-        return Response(serializers.Proposal(made, many=True).data, status=202)
+        return Response(serializers.Proposal(made, many=True, context={"request": request}).data, status=202)
 
 
 class RevertRoute(Route):
@@ -92,7 +92,7 @@ class RevertRoute(Route):
         resize = self.scope.resize(id)
         push = _body_of(request, serializers.RevertRequest)["push"]
         made = actions.propose_revert([resize], self.scope.actor_for(resize), push=push)
-        return Response(serializers.Proposal(made[0]).data, status=202)
+        return Response(serializers.Proposal(made[0], context={"request": request}).data, status=202)
 
 
 class NamespaceRevertRoute(Route):
@@ -123,7 +123,7 @@ class NamespaceRevertRoute(Route):
         row = self.scope.namespace(cluster, namespace)
         push = _body_of(request, serializers.RevertRequest)["push"]
         made = actions.revert_regressions(row, self.scope.actor(row), push=push)
-        return Response(serializers.Proposal(made, many=True).data, status=202)
+        return Response(serializers.Proposal(made, many=True, context={"request": request}).data, status=202)
 
 
 def _body_of(request: Request, shape: type[serializers.RevertRequest]) -> Json:

@@ -4,8 +4,10 @@ from rest_framework import serializers as s
 
 from collectors import models, options
 from collectors.models.proposals import ChangeOutcome
+from dashboard.access.scope import scope_of
 from dashboard.rest.serializers import Amounts, Serializer, Size, names, one_of, text
 from sizing.advice.presets import Preset
+from sizing.changes import Skip
 from sizing.selection import HpaChoice, SidecarChoice
 from sizing.values import Resource
 
@@ -43,8 +45,11 @@ class ProposedChange(_OfWorkload):
 class Skipped(_OfWorkload):
     container = text(help_text="Null for the whole workload.")
     code = s.CharField()
-    cause = s.CharField()
+    cause = s.SerializerMethodField(help_text="It names what you may see, and counts the rest.")
     held_back_by = names(help_text="The holds on an unchanged workload. Its rows in recommendations/ explain them.")
+
+    def get_cause(self, skip: Skip) -> str:
+        return scope_of(self.context["request"]).cause_of(skip)
 
 
 class Proposal(Serializer):
@@ -66,6 +71,7 @@ class Proposal(Serializer):
     number = s.IntegerField(allow_null=True)
     url = text(help_text="Of the pull request.")
     diff = s.CharField()
+    proof = text(help_text="Which deployments the edit was checked against. Null once someone else has changed it.")
     changes = ProposedChange(many=True)
     skipped = Skipped(many=True)
     monthly_saving = s.FloatField(allow_null=True)

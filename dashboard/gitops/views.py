@@ -62,6 +62,7 @@ def proposal(request: HttpRequest, id: int) -> HttpResponse:
     brought = set(scope.resizes().filter(proposal=row).values_list("pk", flat=True))
     context = {
         "proposal": ProposalSummary(row),
+        "skipped": [(skip, scope.cause_of(skip)) for skip in row.skipped],
         "files": files,
         "lines_cut": cut,
         "may_edit": may_edit,

@@ -127,7 +127,7 @@ def test_every_row_is_kept_but_no_secret(released):
     for state in ("closed", "ready"):  # a block of YAML, and a one-line List
         changed = [line for line in proposals[state].diff.splitlines() if line.startswith(("- ", "+ "))]
         assert changed == ["-  cpu: 500m", "-  memory: 512Mi", "+  cpu: 100m", "+  memory: 256Mi"]
-    assert proposals["empty"].skipped[0].cause.endswith("kustomize failed.")
+    assert proposals["empty"].skipped[0].cause == "What it comes from could not be rendered."
 
 
 @release("ac7a6fc")

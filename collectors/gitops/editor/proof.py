@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from collectors.gitops.editor.checkout import folder_of
 from collectors.gitops.editor.environments import Environment, Environments
 from collectors.gitops.editor.errors import NotRendered
 from collectors.gitops.editor.objects import Key, Objects, Pointer, differences, is_same, spelled
@@ -99,7 +100,10 @@ def _is_nondeterministic(environments: Environments, environment: Environment, k
 
 def coverage(environments: Environments, files: Mapping[str, str], fleet: Fleet) -> str:
     """Says what the proof of these files' texts covered."""
-    count = len([user for user in environments.affected_by(files) if not user.children]) or 1
+    rendered = [user for user in environments.affected_by(files) if not user.children]
+    # The plain manifests of one folder are one deployment.
+    names = {user: folder_of(user.recipe.path) if user.recipe.is_loose else user for user in rendered}
+    count = len({(name, cluster) for user, name in names.items() for cluster in user.clusters() or [None]}) or 1
     users = "the one deployment" if count == 1 else f"the {count:,} deployments"
     clusters = "one cluster" if len(fleet.clusters) == 1 else f"{len(fleet.clusters):,} clusters"
     places = f"the repository or in {clusters}" if fleet.clusters else "the repository"

@@ -54,7 +54,7 @@ def description(proposal: Proposal, draft: Draft) -> str:
         _Section(f"{head}\n{rule}", lines),
         _Section("### Before you merge\n", [_item(i.ref, None, said) for i in draft.intents for said in _remarks(i)]),
         _Section("### Held back\n", [line for ref, one in assessed if one for line in _holds(ref, one)]),
-        _Section("### Left out\n", [_item(one.workload, one.container, one.cause) for one in draft.skipped]),
+        _Section("### Left out\n", [_item(skip.workload, skip.container, skip.cause) for skip in draft.skipped]),
     ]
     start, end = _summary(proposal, draft), _manners(proposal)
     room = LARGEST - len(f"{start}{end}".encode())
@@ -77,7 +77,7 @@ def _summary(proposal: Proposal, draft: Draft) -> str:
         total, currency = sum(savings), configured.prices.currency
         worth = f"save {total:,.2f} {currency}" if total >= 0 else f"cost {-total:,.2f} {currency} more"
         sentences.append(f"The new requests {worth} a month.")
-    sentences.append("The files were rendered before and after, and only what is listed here changes.")
+    sentences.append(f"The files were rendered before and after. {text(draft.edited.proof)}")
     if (preset := proposal.pushed_selection.preset) != "recommended":
         sentences.append(f"**The values are those of the preset {preset}. {NO_RULES}**")
     if proposal.cluster.stale:

@@ -45,7 +45,7 @@ class Draft:
     @property
     def columns(self) -> Json:
         encoded = {f"{name}_json": encode(getattr(self, name)) for name in ("changes", "skipped", "advice")}
-        return encoded | {"base": self.base, "diff": self.edited.diff}
+        return encoded | {"base": self.base, "diff": self.edited.diff, "proof": self.edited.proof or None}
 
     @property
     def fingerprint(self) -> str:

@@ -69,7 +69,9 @@ def between(proposal: Proposal, namespace: Namespace, git: Git, start: str, end:
                 shown_files |= files
         diffs = [masking.masked_diff(name, _content(old / name), _content(new / name)) for name in sorted(shown_files)]
     changes.sort(key=lambda change: (change.workload, change.container))
-    return {"diff": "".join(diffs), "changes_json": encode(changes)}
+    read_back: Json = {"diff": "".join(diffs), "changes_json": encode(changes)}
+    # The proof was of Justright's own edit.
+    return read_back if read_back["diff"] == proposal.diff and not proposal.is_amended else read_back | {"proof": None}
 
 
 def since_merge(proposal: Proposal, namespace: Namespace, git: Git, tip: str) -> Json:
