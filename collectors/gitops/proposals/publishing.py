@@ -42,20 +42,19 @@ class Publisher:
     def recover(self) -> None:
         """Takes up a pull request that a crash has left unrecorded, even if it has ended since."""
         proposal = self._proposal
-        pull = self._forge.find(branch_of(proposal))
-        if pull is None and proposal.commit and proposal.edited_at:
+        pull = None
+        if proposal.commit and proposal.edited_at:
             pull = self._forge.latest(branch_of(proposal), proposal.edited_at - _CLOCK_SKEW)
+        if pull is None or self._earlier().filter(number=pull.number).exists():
+            pull = self._forge.find(branch_of(proposal))
         if pull is None:
             return
-        known = self._earlier().filter(number=pull.number).first()
-        if pull.state == "open":
-            if known:
-                queue.request(str(known.cluster.name), "proposal", str(known.pk), priority=True)
-                raise CannotEdit(f"Pull request {pull.number} has been reopened. Try again to update that one.")
-            if (branch := self.branch(pull.base)) and not self.is_own(branch):
-                raise self._not_own()
-        if not known:
-            self._adopt(pull)
+        if known := self._earlier().filter(number=pull.number).first():
+            queue.request(str(known.cluster.name), "proposal", str(known.pk), priority=True)
+            raise CannotEdit(f"Pull request {pull.number} has been reopened. Try again to update that one.")
+        if not proposal.commit and (branch := self.branch(pull.base)) and not self.is_own(branch):
+            raise self._not_own()
+        self._adopt(pull)
 
     def claim(self, base: str) -> Branch | None:
         """Returns what an earlier pull request has left of the branch, if nothing is lost by pushing over that."""
