@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from dashboard.cli.startup import chosen, command, start
 from sizing.ledger.deltas import RequestDelta
-from sizing.ledger.resizes import Advice, Evidence, Resize, Size
+from sizing.ledger.resizes import EarlierAdvice, Evidence, Resize, Size
 from sizing.quantities import MI
 from sizing.values import Resources, total
 from sizing.workloads import Container
@@ -73,7 +73,7 @@ def _resize(workload: "Workload", container: Container, at: datetime, *, regress
         REPLICAS,
         "held",
         lowered=("cpu", "memory"),
-        advice=Advice(after.requests * 0.9, after, "default", "high"),
+        advice=EarlierAdvice(after.requests * 0.9, after, "default", "high"),
         followed_advice=True,
         image=f"registry.example.com/{workload.name}/{container.name}:2.4.1",
         pod_saving=saving,

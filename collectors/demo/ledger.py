@@ -18,7 +18,7 @@ from collectors.store import totals
 from sizing.ledger import detection, evidence
 from sizing.ledger.deltas import Cause, RequestDelta
 from sizing.ledger.requests import TrackedRequests
-from sizing.ledger.resizes import Advice, Baseline, Resize, Size, Watch
+from sizing.ledger.resizes import Baseline, EarlierAdvice, Resize, Size, Watch
 from sizing.quantities import tidy
 from sizing.values import RESOURCES, Resources
 from sizing.workloads import Kill
@@ -102,7 +102,7 @@ def _advised(resize: Resize, workload: Workload) -> Resize:
     target = Resources(row.cpu_target, row.memory_target)
     requests = Resources.each(lambda r: max(resize.after.requests[r] or 0, tidy(r, target[r] or 0)))
     limits = Resources.each(lambda r: max(resize.before.limits[r] or 0, resize.after.limits[r] or 0) or None)
-    return detection.with_advice(resize, Advice(target, Size(requests, limits), row.recommender, "high"))
+    return detection.with_advice(resize, EarlierAdvice(target, Size(requests, limits), row.recommender, "high"))
 
 
 def _changes(app: App, position: TrackedRequests, resizes: list[Resize], now: datetime) -> Iterator[Change]:

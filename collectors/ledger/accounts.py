@@ -16,7 +16,7 @@ _FIELDS = [*_CHANGES, "opened", "cpu_opening", "memory_opening", "cpu_available"
 
 
 @dataclass
-class Outlook:
+class SavingsOutlook:
     """What the safe patches would save, and what is held back by reason. Each amount is by resource."""
 
     available: dict[str, float] = field(default_factory=lambda: dict.fromkeys(RESOURCES, 0))
@@ -31,7 +31,10 @@ class Outlook:
 
 
 def book(
-    cluster: Cluster, deltas: Mapping[str, Sequence[RequestDelta]], outlooks: Mapping[AccountKey, Outlook], today: date
+    cluster: Cluster,
+    deltas: Mapping[str, Sequence[RequestDelta]],
+    outlooks: Mapping[AccountKey, SavingsOutlook],
+    today: date,
 ) -> None:
     """Takes the deltas by namespace, and the outlooks of those namespaces' teams. A team without one has none left."""
     keyed = [((namespace, delta.team), delta) for namespace in deltas for delta in deltas[namespace]]
@@ -39,7 +42,7 @@ def book(
     before = {key: _values(account) for key, account in accounts.items()}
     _book_deltas([(accounts[key], delta) for key, delta in keyed])
     for key, account in accounts.items():
-        outlook = outlooks.get(key) or Outlook()
+        outlook = outlooks.get(key) or SavingsOutlook()
         account.cpu_available = outlook.available["cpu"]
         account.memory_available = outlook.available["memory"]
         account.held_back_json = encode(outlook.held_back)

@@ -11,19 +11,19 @@ from collectors.kube.reading.readers import owns_pods
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster, ClusterCapacity, Recommendation
 from collectors.models.encoded import encode
-from sizing.ledger.pools import Node, Pools, pools_of
+from sizing.ledger.pools import PoolNode, Pools, pools_of
 from sizing.values import listed
 from sizing.workloads import Ref
 
 
-def store_pools(cluster: Cluster, snapshot: ClusterSnapshot, nodes: Mapping[str, Node], sequence: int) -> None:
+def store_pools(cluster: Cluster, snapshot: ClusterSnapshot, nodes: Mapping[str, PoolNode], sequence: int) -> None:
     """Changes no row if they are the same as before, or if a later read of the cluster has been stored."""
-    found = encode(_pools(cluster, snapshot, nodes))
+    pools_json = encode(_pools(cluster, snapshot, nodes))
     row = ClusterCapacity.objects.filter(cluster=cluster, cluster__info_sequence__lte=sequence)
-    row.exclude(pools_json=found).update(pools_json=found)
+    row.exclude(pools_json=pools_json).update(pools_json=pools_json)
 
 
-def _pools(cluster: Cluster, snapshot: ClusterSnapshot, nodes: Mapping[str, Node]) -> Pools:
+def _pools(cluster: Cluster, snapshot: ClusterSnapshot, nodes: Mapping[str, PoolNode]) -> Pools:
     if unread := [kind.plural for kind in (kinds.NODES, kinds.PODS) if kind in snapshot.failed]:
         return Pools(
             reason=f"Justright could not list the {listed(unread)} of the whole cluster, so it can't tell how full "
@@ -44,7 +44,7 @@ def _savings(cluster: Cluster) -> dict[str, dict[Ref, dict[str, tuple[float, flo
         *("namespace_name", "group", "kind", "workload_name", "container"),
         *("replicas", "cpu_safe_saving", "memory_safe_saving"),
     )
-    found: dict[str, dict[Ref, dict[str, tuple[float, float]]]] = defaultdict(lambda: defaultdict(dict))
+    savings: dict[str, dict[Ref, dict[str, tuple[float, float]]]] = defaultdict(lambda: defaultdict(dict))
     for namespace, group, kind, name, container, replicas, cpu, memory in rows:
-        found[namespace][Ref(group, kind, name)][container] = (cpu or 0) / replicas, (memory or 0) / replicas
-    return found
+        savings[namespace][Ref(group, kind, name)][container] = (cpu or 0) / replicas, (memory or 0) / replicas
+    return savings

@@ -11,7 +11,7 @@ from collectors.models.encoded import encode
 from sizing.advice.snapshot import Confidence
 from sizing.ledger import detection, resizes
 from sizing.ledger.deltas import RequestDelta
-from sizing.ledger.resizes import Advice, Size
+from sizing.ledger.resizes import EarlierAdvice, Size
 from sizing.ledger.tracking import Tracked
 from sizing.values import Resources
 from sizing.workloads import Ref
@@ -66,7 +66,9 @@ def add_advice(updates: Sequence[LedgerUpdate], now: datetime) -> None:
         if resize and target:
             requests = Resources(stored.cpu_suggested, stored.memory_suggested)
             limits = Resources(stored.cpu_suggested_limit, stored.memory_suggested_limit)
-            advice = Advice(target, Size(requests, limits), stored.recommender, cast(Confidence, stored.confidence))
+            advice = EarlierAdvice(
+                target, Size(requests, limits), stored.recommender, cast(Confidence, stored.confidence)
+            )
             resize.set_details(detection.with_advice(resize.details, advice), now)
 
 

@@ -23,14 +23,16 @@ def dismiss(resize: Resize, actor: Actor) -> Resize:
     try:
         actor.check_may_edit()
     except NotAllowed as refusal:
-        entry.outcome, entry.reason = Activity.Outcome.REFUSED, str(refusal)
+        entry.outcome = Activity.Outcome.REFUSED
+        entry.reason = str(refusal)
         entry.save()
         raise
     namespace = Namespace.objects.filter(cluster=resize.cluster_id, name=resize.namespace)
     with transaction.atomic():
         # A sync writes the ledger under this lock, and starts again if it finds the revision changed.
         exists = bool(namespace.select_for_update().values_list("pk"))
-        row, now = Resize.objects.select_for_update().filter(pk=resize.pk).first(), timezone.now()
+        row = Resize.objects.select_for_update().filter(pk=resize.pk).first()
+        now = timezone.now()
         if row is None:
             raise Gone("This resize is no longer in the ledger.")
         details = row.details

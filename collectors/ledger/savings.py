@@ -1,11 +1,10 @@
 """What was saved since a day, what is left to save, and what else changed the requests."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
-from operator import sub
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import msgspec
 from django.db.models import Count, F, OuterRef, QuerySet, Subquery, Sum
@@ -14,11 +13,12 @@ from collectors import options
 from collectors.models import Account, Balance, Proposal, Resize
 from collectors.models.proposals import HAS_OPEN_PULL_REQUEST
 from sizing.ledger.deltas import CAUSES, Cause
-from sizing.values import RESOURCES, Resources, Value
+from sizing.values import Resources, Value
 
 GroupBy = Literal["cluster", "namespace", "team"]
 GROUPINGS: tuple[GroupBy, ...] = get_args(GroupBy)
-_CHANGES = [f"{resource}_{cause}" for cause in CAUSES for resource in RESOURCES]
+_COLUMNS = {cause: (f"cpu_{cause}", f"memory_{cause}") for cause in CAUSES}
+_CHANGES = [column for columns in _COLUMNS.values() for column in columns]
 _ACCOUNT = (
     *("namespace", "team", "opened", "held_back_json"),
     *("cpu_opening", "memory_opening", "cpu_available", "memory_available"),
@@ -86,34 +86,52 @@ def by_account(accounts: QuerySet[Account], resizes: QuerySet[Resize], since: da
     """Counts from the start of that day in UTC. Pass the accounts and the resizes that the reader may see."""
     first = Balance.objects.filter(account=OuterRef("pk"), day__gte=since).order_by("day").values("pk")[:1]
     balances = Balance.objects.filter(pk__in=accounts.annotate(first=Subquery(first)).values("first"))
-    at_start = {row[0]: row[1:] for row in balances.values_list("account", *_CHANGES)}
-    counted = regressions_since(resizes, since).order_by().values_list("cluster__name", "namespace", "team")
-    regressions: Counter[tuple[str, ...]] = Counter()
-    for cluster, namespace, team, count in counted.annotate(Count("pk")):
-        regressions[cluster, namespace, team or ""] += count
-    found, proposed = [], _proposed()
-    for row in accounts.values("pk", "cluster__name", *_ACCOUNT, *_CHANGES):
-        names, now = (row["cluster__name"], row["namespace"], row["team"]), [row[column] for column in _CHANGES]
-        moved = list(map(sub, now, at_start.get(row["pk"], now)))
-        changes = dict(zip(CAUSES, map(Amount, moved[::2], moved[1::2]), strict=True))
-        opening, held_back = Amount(row["cpu_opening"], row["memory_opening"]), _HELD_BACK.decode(row["held_back_json"])
-        if row["opened"] > since:
-            # Its cluster was added since.
-            changes["switched"] += opening
-        found.append(
-            Savings(
-                *names,
-                changes=changes,
-                requested=opening + Amount(sum(now[::2]), sum(now[1::2])),
-                proposed=proposed.get(names, _NONE),
-                available=Amount(row["cpu_available"], row["memory_available"]),
-                held_back={code: Amount(held.cpu or 0, held.memory or 0) for code, held in held_back.items()},
-                regressions=regressions.pop(names, 0),
-            )
-        )
+    at_start = {balance["account"]: balance for balance in balances.values("account", *_CHANGES)}
+    regressions = _count_regressions(resizes, since)
+    proposed = _proposed()
+    rows = []
+    for account in accounts.values("pk", "cluster__name", *_ACCOUNT, *_CHANGES):
+        names = (account["cluster__name"], account["namespace"], account["team"])
+        # An account without a balance in the period has not changed in it.
+        row = _savings_of(account, at_start.get(account["pk"], account), since)
+        row.proposed = proposed.get(names, _NONE)
+        row.regressions = regressions.pop(names, 0)
+        rows.append(row)
     # A workload that is not counted has no account, but its resize can regress.
-    found += [Savings(c, n, team, regressions=count) for (c, n, team), count in regressions.items()]
-    return [account for account in found if not account.is_empty]
+    for (cluster, namespace, team), count in regressions.items():
+        rows.append(Savings(cluster, namespace, team, regressions=count))
+    return [row for row in rows if not row.is_empty]
+
+
+def _savings_of(account: Mapping[str, Any], at_start: Mapping[str, Any], since: date) -> Savings:
+    opening = Amount(account["cpu_opening"], account["memory_opening"])
+    requested = opening
+    changes = {}
+    for cause, (cpu, memory) in _COLUMNS.items():
+        changes[cause] = Amount(account[cpu] - at_start[cpu], account[memory] - at_start[memory])
+        requested += Amount(account[cpu], account[memory])
+    if account["opened"] > since:
+        # Its cluster was added since.
+        changes["switched"] += opening
+    held_back = _HELD_BACK.decode(account["held_back_json"])
+    return Savings(
+        cluster=account["cluster__name"],
+        namespace=account["namespace"],
+        team=account["team"],
+        changes=changes,
+        requested=requested,
+        available=Amount(account["cpu_available"], account["memory_available"]),
+        held_back={code: Amount(held.cpu or 0, held.memory or 0) for code, held in held_back.items()},
+    )
+
+
+def _count_regressions(resizes: QuerySet[Resize], since: date) -> Counter[tuple[str, ...]]:
+    """By cluster, namespace and team."""
+    groups = regressions_since(resizes, since).order_by().values_list("cluster__name", "namespace", "team")
+    counts: Counter[tuple[str, ...]] = Counter()
+    for cluster, namespace, team, count in groups.annotate(Count("pk")):
+        counts[cluster, namespace, team or ""] += count
+    return counts
 
 
 def _proposed() -> dict[tuple[str, ...], Amount]:
@@ -144,19 +162,20 @@ def total(accounts: Sequence[Savings], cluster: str = "", namespace: str = "", t
             held_back[code].append(amount)
     return Savings(
         *(cluster, namespace, team),
-        changes={cause: _sum([one.changes[cause] for one in accounts]) for cause in CAUSES},
-        requested=_sum([one.requested for one in accounts]),
-        proposed=_sum([one.proposed for one in accounts]),
-        available=_sum([one.available for one in accounts]),
+        changes={cause: _sum([account.changes[cause] for account in accounts]) for cause in CAUSES},
+        requested=_sum([account.requested for account in accounts]),
+        proposed=_sum([account.proposed for account in accounts]),
+        available=_sum([account.available for account in accounts]),
         held_back={code: _sum(amounts) for code, amounts in held_back.items()},
-        regressions=sum(one.regressions for one in accounts),
+        regressions=sum(account.regressions for account in accounts),
     )
 
 
 def _sum(amounts: Sequence[Amount]) -> Amount:
     cpu = memory = 0.0
     for amount in amounts:
-        cpu, memory = cpu + amount.cpu, memory + amount.memory
+        cpu += amount.cpu
+        memory += amount.memory
     return Amount(cpu, memory)
 
 

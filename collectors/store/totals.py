@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from django.db.models import Aggregate, Count, Exists, F, FloatField, Model, OuterRef, Q, Sum
 from django.db.models.functions import Cast, Coalesce
 
-from collectors.ledger.accounts import AccountKey, Outlook
+from collectors.ledger.accounts import AccountKey, SavingsOutlook
 from collectors.models import Namespace, Recommendation, Workload
 from collectors.models.encoded import encode
 from collectors.models.workloads import VPA_ACTIVE
@@ -41,14 +41,14 @@ FIELDS = (*_OF_WORKLOADS, *_OF_ROWS)
 _HELD_BACK: dict[str, Aggregate] = {f"{resource}_held_back": Sum(f"{resource}_held_back") for resource in RESOURCES}
 
 
-def recount(namespaces: Sequence[Namespace]) -> dict[AccountKey, Outlook]:
+def recount(namespaces: Sequence[Namespace]) -> dict[AccountKey, SavingsOutlook]:
     """Sets the totals on the given rows, without saving them. Returns the outlooks by namespace and team."""
     ids = [namespace.pk for namespace in namespaces]
     of_rows = _sums(Recommendation, ids, _OF_ROWS | _HELD_BACK, "team", "cpu_held_back_by", "memory_held_back_by")
     of_workloads = _sums(Workload, ids, _OF_WORKLOADS)
-    outlooks = defaultdict[AccountKey, Outlook](Outlook)
+    outlooks = defaultdict[AccountKey, SavingsOutlook](SavingsOutlook)
     for namespace in namespaces:
-        of_namespace = Outlook()
+        of_namespace = SavingsOutlook()
         for group in of_rows[namespace.pk]:
             of_namespace.add(group)
             outlooks[namespace.name, group["team"] or ""].add(group)

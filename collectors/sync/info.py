@@ -13,7 +13,7 @@ from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster, ClusterCapacity
 from collectors.models.encoded import encode
 from collectors.sync import one_off
-from sizing.ledger.pools import Node
+from sizing.ledger.pools import PoolNode
 from sizing.values import digest
 
 PROCESS_START = timezone.now()
@@ -21,7 +21,7 @@ PROCESS_START = timezone.now()
 
 class StoredInfo(NamedTuple):
     changed: bool
-    nodes: dict[str, Node]
+    nodes: dict[str, PoolNode]
 
 
 def store_cluster_info(cluster: Cluster, snapshot: ClusterSnapshot, sequence: int, read_at: datetime) -> StoredInfo:

@@ -69,7 +69,9 @@ class Backlog:
         return [pace for pace, due in self._due.items() if due <= time.monotonic()]
 
     def _take(self, pace: Pace) -> dict[str, Touched]:
-        waiting, taken, size = self._waiting[pace], {}, 0
+        waiting = self._waiting[pace]
+        taken = {}
+        size = 0
         while waiting and size < BATCH:
             name = next(iter(waiting))
             taken[name] = touched = waiting.pop(name)

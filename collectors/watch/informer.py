@@ -53,8 +53,12 @@ class Informer:
         on_change: Callable[[Kind, Any, Entry], None],
         on_available: Callable[[], None],
     ) -> None:
-        self._gateway, self._cache, self._kind, self._team_label = gateway, snapshot.cache, kind, snapshot.team_label
-        self._on_change, self._on_available = on_change, on_available
+        self._gateway = gateway
+        self._cache = snapshot.cache
+        self._kind = kind
+        self._team_label = snapshot.team_label
+        self._on_change = on_change
+        self._on_available = on_available
         self._version = snapshot.versions[kind]
         self._is_missing = self._version is None
         self.live = self._is_missing  # the cache has all that a new list would give
@@ -63,7 +67,8 @@ class Informer:
     def run(self) -> None:
         failures = 0
         while not self.stop.is_set():
-            started, asked_to_wait = time.monotonic(), 0.0
+            started = time.monotonic()
+            asked_to_wait = 0.0
             try:
                 self._probe() if self._is_missing else self._watch()
             except Exception as error:
@@ -85,7 +90,8 @@ class Informer:
     def close(self) -> None:
         """Its thread may wait for the server for another minute, and must not keep the cache in memory."""
         self.stop.set()
-        self._on_change, self._cache = lambda *_: None, ObjectCache()
+        self._on_change = lambda *_: None
+        self._cache = ObjectCache()
 
     def _probe(self) -> None:
         next(self._gateway.pages(self._kind.path(), metadata_only=True))
@@ -125,7 +131,8 @@ class Informer:
         else:
             try:
                 found = decode(body, reader.shape)
-                meta, entry = found.metadata, Entry.of(found.metadata, reader.shrink(found))
+                meta = found.metadata
+                entry = Entry.of(found.metadata, reader.shrink(found))
             except Exception:
                 if self._kind in NEEDED_WHOLE:
                     raise

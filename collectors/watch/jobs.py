@@ -59,7 +59,8 @@ def _periodic(run: Run) -> None:
 
 def _check_from_cache(run: Run) -> bool:
     """Lists none of the kinds that the watches cover. False if it takes a full sync instead."""
-    session, cluster = _session(run), Cluster.objects.filter(name=run.cluster).first()
+    session = _session(run)
+    cluster = Cluster.objects.filter(name=run.cluster).first()
     if session is None or cluster is None or _needs_full_sync(cluster, session):
         return False
     with status.noting_failure(run.cluster):
@@ -96,7 +97,8 @@ def _needs_full_sync(cluster: Cluster, session: Session) -> bool:
 
 def _check(cluster: Cluster, session: Session) -> None:
     now = timezone.now()
-    asked, session.needs_review = session.needs_review, False
+    asked = session.needs_review
+    session.needs_review = False
     if session.unreadable_objects_changed() or asked or is_deep_due(cluster, now) or _may_be_mended(cluster):
         try:
             review_cluster(cluster, session.snapshot, session.refresh_everything)

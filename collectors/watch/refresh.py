@@ -22,7 +22,8 @@ from sizing.vpas.refusals import Refusals
 def refresh(cluster: Cluster, snapshot: ClusterSnapshot, touched: Mapping[str, Touched]) -> set[str]:
     """Returns the namespaces that need a fresh read instead: to write a VPA, or for something that the cache lacks."""
     identity.confirm(cluster, gateway_to(str(cluster.name)))
-    sequence, context = cluster.next_read_sequence(), context_of(snapshot, cluster.info, timezone.now())
+    sequence = cluster.next_read_sequence()
+    context = context_of(snapshot, cluster.info, timezone.now())
     stored = cluster.namespaces.filter(name__in=list(touched), revision__gt=0).only("name", "refusals_json")
     ready: dict[str, PlannedNamespace] = {}
     for row in stored:

@@ -14,7 +14,8 @@ from collectors.kube.gateway import Kind
 from collectors.kube.reading.cache import Entry
 
 # A person waits for an edit of a namespace. More than these come from a program, and must not hold up a person.
-BURST, BURST_SECONDS = 6, 2.0
+BURST = 6
+BURST_SECONDS = 2.0
 
 
 class Requests:
@@ -30,7 +31,8 @@ class Requests:
         work_added.set()
 
     def on_namespace_change(self, kind: Kind, old: object, entry: Entry) -> None:
-        now, edited = time.monotonic(), old is not None and entry.value is not None
+        now = time.monotonic()
+        edited = old is not None and entry.value is not None
         priority = edited and (len(self._edits) < BURST or now - self._edits[0] > BURST_SECONDS)
         self._edits += [now] if edited else []
         self.add("namespace", entry.name, priority=priority)

@@ -32,11 +32,13 @@ RETRY_SECONDS = 3.0
 
 class Session:
     def __init__(self, cluster: str, gateway: Watchable, snapshot: ClusterSnapshot, requests: Requests) -> None:
-        self.snapshot, self.started = snapshot, time.monotonic()
+        self.snapshot = snapshot
+        self.started = time.monotonic()
         self.needs_review = False  # something has changed for the cluster as a whole
         self.standby_in_doubt = False  # something else may have begun to manage VPAs
         self.is_closed = False
-        self._cluster, self._requests = cluster, requests
+        self._cluster = cluster
+        self._requests = requests
         self._backlog = Backlog(snapshot.cache.count)
         self._instances = {None, options.current().flags.instance, *(vpa.instance for vpa in snapshot.vpas)}
         self._unreadable = snapshot.cache.unreadable()
@@ -69,7 +71,8 @@ class Session:
         return self.live or (not self.is_closed and time.monotonic() - (self._last_live or -seconds) < seconds)
 
     def unreadable_objects_changed(self) -> bool:
-        before, self._unreadable = self._unreadable, self.snapshot.cache.unreadable()
+        before = self._unreadable
+        self._unreadable = self.snapshot.cache.unreadable()
         return before != self._unreadable
 
     def refresh_namespace(self, name: str) -> None:
@@ -88,7 +91,9 @@ class Session:
             informer.detach() if informer is self.namespace_informer else informer.close()
 
     def _on_change(self, kind: Kind, old: Any, entry: Entry) -> None:
-        namespace, new, cache = entry.namespace, entry.value, self.snapshot.cache
+        namespace = entry.namespace
+        new = entry.value
+        cache = self.snapshot.cache
         if events.concerns_cluster(old, new) or (isinstance(new, Vpa) and new.instance not in self._instances):
             self._instances |= {new.instance} if isinstance(new, Vpa) else set()
             self.needs_review = self.standby_in_doubt = True

@@ -45,7 +45,10 @@ class Touched:
         else:
             self.everything = True
         if self.everything or len(self.refs) + len(self.pod_labels) + len(self.selectors) > MAX_REFS:
-            self.everything, self.refs, self.pod_labels, self.selectors = True, set(), [], set()
+            self.everything = True
+            self.refs = set()
+            self.pod_labels = []
+            self.selectors = set()
 
 
 def narrow(objects: Objects, touched: Touched) -> tuple[Objects, frozenset[Ref] | None]:
@@ -61,8 +64,12 @@ def narrow(objects: Objects, touched: Touched) -> tuple[Objects, frozenset[Ref] 
         pod_owner for kind, named in objects.items() if owns_pods(kind) for pod_owner in named.values()
     ]
     pods: list[PodSummary] = list(objects.get(kinds.PODS, {}).values())
-    refs, labels, selectors = set(touched.refs), list(touched.pod_labels), set(touched.selectors)
-    known_labels, known_selectors, size = list(labels), set(selectors), -1
+    refs = set(touched.refs)
+    labels = list(touched.pod_labels)
+    selectors = set(touched.selectors)
+    known_labels = list(labels)
+    known_selectors = set(selectors)
+    size = -1
     while size != len(refs) or labels or selectors:
         size = len(refs)
         if size > MAX_REFS:

@@ -18,7 +18,8 @@ RUNNING: dict[str, "Watcher"] = {}  # those of this process, by cluster
 
 class Watcher:
     def __init__(self, cluster: str) -> None:
-        self._cluster, self._lock = cluster, threading.Lock()
+        self._cluster = cluster
+        self._lock = threading.Lock()
         self.requests = Requests(cluster)
         self.session: Session | None = None
         self._namespace_informer: Informer | None = None
@@ -40,7 +41,9 @@ class Watcher:
 
     def report(self) -> None:
         """Tells other processes that every change is being seen, a start of Goldilocks among them."""
-        session, row, now = self.session, Cluster.objects.filter(name=self._cluster), timezone.now()
+        session = self.session
+        row = Cluster.objects.filter(name=self._cluster)
+        now = timezone.now()
         if session and session.standby_in_doubt:
             # The review may be waiting behind a long sync, so the next writer has to look for itself.
             row.update(standby_checked_at=None)

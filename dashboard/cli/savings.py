@@ -20,7 +20,7 @@ from dashboard.config.grants import Grant
 from dashboard.ui.dates import DEFAULT_DAYS, read_start
 
 if TYPE_CHECKING:
-    from dashboard.ledger.report import Report
+    from dashboard.ledger.report import SavingsReport
 
 _OPTIONS = (
     click.Option(
@@ -113,7 +113,7 @@ def _check_clusters() -> None:
             click.echo(f"Warning: {name} was last synced {ago(last_sync)}, so later changes are missing.", err=True)
 
 
-def _output(report: "Report", form: str) -> str | bytes:
+def _output(report: "SavingsReport", form: str) -> str | bytes:
     from dashboard.ledger import savings_exports
     from dashboard.ledger.serializers import Savings
 

@@ -21,13 +21,13 @@ _TONES = {"watching": "info", "held": "success", "regressed": "error"}
 
 
 @dataclass(frozen=True)
-class Entry:
+class ResizeEntry:
     row: Resize
     details: resizes.Resize
     cluster: str
 
     @classmethod
-    def of(cls, row: Resize) -> "Entry":
+    def of(cls, row: Resize) -> "ResizeEntry":
         return cls(row, row.details, str(row.cluster.name))
 
     @property
@@ -71,9 +71,11 @@ class Entry:
         details = self.details
         if (advice := details.advice) is None:
             return "Justright had no advice then."
-        changed, parts = details.before.differences(details.after), []
+        changed = details.before.differences(details.after)
+        parts = []
         for side, resource in FIELDS:
-            value, target = advice.suggested[side, resource], advice.target[resource]
+            value = advice.suggested[side, resource]
+            target = advice.target[resource]
             if value and ((side, resource) in changed or (side == "requests" and ("limits", resource) in changed)):
                 aim = (
                     f" (target {shown_advice(resource, target)})"

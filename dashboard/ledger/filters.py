@@ -18,12 +18,15 @@ from sizing.ledger.resizes import OUTCOMES
 from sizing.settings import words
 
 NAMES = ("cluster", "namespace", "team")
+Rows = QuerySet[Resize]
 
 
-class Option(django_filters.CharFilter):  # type: ignore[misc]
-    """A parameter that is checked with the filters, but leaves out no row."""
-
+class _Parsed(django_filters.CharFilter):  # type: ignore[misc]
     field_class = ParsedField
+
+
+class _Option(_Parsed):
+    """A parameter that is checked with the filters, but leaves out no row."""
 
     def filter(self, rows: QuerySet[Any], value: object) -> QuerySet[Any]:
         return rows
@@ -33,9 +36,9 @@ class SavingsFilter(django_filters.FilterSet):  # type: ignore[misc]
     """Filters accounts and resizes alike."""
 
     group_by = extend_schema_field({"type": "string", "enum": list(GROUPINGS)})(
-        Option(read=lambda text: words.keyword(text, GROUPINGS), help_text="By default namespace.")
+        _Option(read=lambda text: words.keyword(text, GROUPINGS), help_text="By default namespace.")
     )
-    since = Option(
+    since = _Option(
         read=read_start, help_text=f"A day in UTC, as 2026-01-31, or days ago, as 30d. By default {DEFAULT_DAYS}d."
     )
     cluster = Names("cluster__name")
@@ -47,13 +50,6 @@ def file_stem(subject: str, filters: Iterable[Sequence[str]]) -> str:
     """Names a download after what it is limited to, as in savings-retail."""
     names = [name.replace(",", " ") for values in filters for name in values]
     return slugify(" ".join([subject, *names]))[:100]
-
-
-Rows = QuerySet[Resize]
-
-
-class _Parsed(django_filters.CharFilter):  # type: ignore[misc]
-    field_class = ParsedField
 
 
 class ResizeFilter(django_filters.FilterSet):  # type: ignore[misc]
@@ -70,7 +66,7 @@ class ResizeFilter(django_filters.FilterSet):  # type: ignore[misc]
     needs_attention = extend_schema_field(OpenApiTypes.BOOL)(_Parsed(read=words.switch, method="by_attention"))
     search = name_filter(method="matching", help_text="Words, each a part of one of the names, or of the team.")
     total = extend_schema_field(OpenApiTypes.BOOL)(
-        Option(read=words.switch, help_text="Whether a CSV ends with a line that has the total saving.")
+        _Option(read=words.switch, help_text="Whether a CSV ends with a line that has the total saving.")
     )
 
     def by_attention(self, rows: Rows, name: str, wanted: bool) -> Rows:

@@ -25,7 +25,8 @@ def of_ledger(clusters: Sequence[Cluster], prices: Prices) -> list[Metric]:
     counts |= {
         labels(cluster=names[pk], namespace=name): (watching, regressed) for pk, name, watching, regressed in counted
     }
-    money, since = labels(currency=prices.currency), "that resizes have saved since the ledger began."
+    money = labels(currency=prices.currency)
+    since = "that resizes have saved since the ledger began."
     return [
         Metric(
             "namespace_watched_resizes", "Resizes that are being watched.", [(s, n) for s, (n, _) in counts.items()]

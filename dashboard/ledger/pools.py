@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dashboard.access.scope import Scope
 from dashboard.filters import Names
-from dashboard.ledger.report import Report
+from dashboard.ledger.report import SavingsReport
 from dashboard.ui.wording import counted
 from sizing.ledger.pools import CONTROL_PLANE, Limit, Pool
 from sizing.values import listed
@@ -23,7 +23,8 @@ def notes(pool: Pool) -> list[str]:
 
 
 def _verdict(pool: Pool) -> str:
-    after, needed = pool.after, pool.after.nodes
+    after = pool.after
+    needed = pool.after.nodes
     if not needed:
         return "Nothing runs here but DaemonSets and static pods."
     if pool.missing:
@@ -33,7 +34,8 @@ def _verdict(pool: Pool) -> str:
     full = () if pool.spare_after else after.full
     if needed == 1 and not full:
         return "Its pods need one node however little they request, so further cuts would free nothing."
-    nodes, nothing = counted(needed, "node"), "no more" if pool.spare_after else "nothing"
+    nodes = counted(needed, "node")
+    nothing = "no more" if pool.spare_after else "nothing"
     if after.limiting in ("pods", "devices"):
         return f"It needs {nodes} for {_limit_name(pool)}, so cutting CPU or memory would free {nothing}."
     name, other = ("CPU", "memory") if after.limiting == "cpu" else ("Memory", "CPU")
@@ -65,15 +67,15 @@ MOST_POOLS = 30
 _LIMITS: dict[Limit | None, str] = {"cpu": "CPU", "memory": "Memory", "pods": "Pod limit", "devices": "Devices"}
 
 
-class Line(NamedTuple):
+class PoolLine(NamedTuple):
     cluster: str
     pool: Pool
     limiting: str | None
     notes: list[str]
 
 
-class Section(NamedTuple):
-    lines: list[Line]
+class PoolsSection(NamedTuple):
+    lines: list[PoolLine]
     total: int  # pools, also those that are not listed
     nodes: int
     spare_now: int
@@ -83,7 +85,7 @@ class Section(NamedTuple):
     as_of: datetime | None
 
 
-def pools_section(scope: Scope, report: Report) -> Section | None:
+def pools_section(scope: Scope, report: SavingsReport) -> PoolsSection | None:
     """Returns None where the page is about part of a cluster, since nodes belong to no namespace or team."""
     if report.filters.keys() - {"cluster"}:
         return None
@@ -92,9 +94,10 @@ def pools_section(scope: Scope, report: Report) -> Section | None:
         return None
     pools = [(str(cluster.name), pool) for cluster, its in found.items() for pool in its.pools]
     pools.sort(key=lambda pair: (-pair[1].missing, -pair[1].spare_after, -pair[1].nodes))
-    return Section(
+    return PoolsSection(
         lines=[
-            Line(cluster, pool, _LIMITS.get(pool.after.limiting), notes(pool)) for cluster, pool in pools[:MOST_POOLS]
+            PoolLine(cluster, pool, _LIMITS.get(pool.after.limiting), notes(pool))
+            for cluster, pool in pools[:MOST_POOLS]
         ],
         total=len(pools),
         nodes=sum(pool.nodes for _, pool in pools),

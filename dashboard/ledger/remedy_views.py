@@ -13,7 +13,7 @@ from collectors.ledger import regressions
 from collectors.models import Cluster
 from dashboard.access.scope import scope_of
 from dashboard.ledger import reverts
-from dashboard.ledger.entries import Entry
+from dashboard.ledger.entries import ResizeEntry
 from dashboard.ui.answers import done, overlay
 from sizing.patches import manifests
 from sizing.patches.blocks import NoPatch, by_container
@@ -73,7 +73,7 @@ def dismiss(request: HttpRequest, id: int) -> HttpResponse:
     scope = scope_of(request)
     resize = scope.resize(id)
     if request.method != "POST":
-        entry = Entry.of(resize)
+        entry = ResizeEntry.of(resize)
         context = {
             "title": f"Dismiss the regression of {resize.namespace} / {resize.workload}?",
             "entry": entry,

@@ -30,7 +30,7 @@ KINDS = {"realised": "Realised", "proposed": "Proposed", "available": "Available
 NO_TEAM = "No team"
 
 
-class Reason(NamedTuple):
+class HeldBackSaving(NamedTuple):
     """The saving that one safety rule holds back."""
 
     code: str
@@ -39,7 +39,7 @@ class Reason(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Report:
+class SavingsReport:
     accounts: QuerySet[Account]
     resizes: QuerySet[Resize]
     since: date
@@ -77,7 +77,7 @@ class Report:
         return savings.realised_by_day(self.accounts, self.start)
 
     @property
-    def held_back(self) -> list[Reason]:
+    def held_back(self) -> list[HeldBackSaving]:
         return held_back_of(self.total)
 
     @property
@@ -97,11 +97,11 @@ class Report:
         return getattr(row, self.group_by) or NO_TEAM
 
 
-def report_of(scope: Scope, query: SavingsFilter) -> Report:
+def report_of(scope: Scope, query: SavingsFilter) -> SavingsReport:
     """The query must be valid."""
     chosen = query.form.cleaned_data
     clusters = {pk: str(cluster.name) for pk, cluster in scope.clusters_by_key().items()}
-    return Report(
+    return SavingsReport(
         query.filter_queryset(scope.accounts()),
         query.filter_queryset(scope.resizes()),
         chosen["since"] or days_ago(DEFAULT_DAYS),
@@ -111,8 +111,8 @@ def report_of(scope: Scope, query: SavingsFilter) -> Report:
     )
 
 
-def held_back_of(row: Savings) -> list[Reason]:
-    reasons = (Reason(code, hold_name(code), amount) for code, amount in row.held_back.items())
+def held_back_of(row: Savings) -> list[HeldBackSaving]:
+    reasons = (HeldBackSaving(code, hold_name(code), amount) for code, amount in row.held_back.items())
     return sorted(reasons, key=lambda reason: (-reason.amount.monthly, reason.code))
 
 

@@ -12,7 +12,7 @@ from django.utils import timezone
 from collectors.models import Cluster, Resize
 from dashboard.formats import spreadsheet
 from dashboard.formats.files import csv_response
-from dashboard.ledger.entries import Entry
+from dashboard.ledger.entries import ResizeEntry
 from dashboard.ledger.filters import NAMES, ResizeFilter, file_stem
 from dashboard.ui.sizes import freed_and_added
 from dashboard.ui.wording import counted, cpu_and_memory
@@ -27,16 +27,16 @@ MOST_IN_REPORT = 50
 _UNITS = {"cpu": "millicores", "memory": "bytes"}
 
 
-def _amount(when: str, field: Field, entry: Entry) -> object:
+def _amount(when: str, field: Field, entry: ResizeEntry) -> object:
     return getattr(entry.details, when)[field]
 
 
-def _time(name: str, entry: Entry) -> str | None:
+def _time(name: str, entry: ResizeEntry) -> str | None:
     moment: datetime | None = getattr(entry.details, name)
     return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if moment else None
 
 
-COLUMNS: dict[str, Callable[[Entry], object]] = {
+COLUMNS: dict[str, Callable[[ResizeEntry], object]] = {
     "id": attrgetter("row.pk"),
     "cluster": attrgetter("cluster"),
     **{name: attrgetter(f"row.{name}") for name in ("namespace", "group", "kind", "workload", "container", "team")},
@@ -65,7 +65,7 @@ def csv_download(rows: Iterable[Resize], query: ResizeFilter) -> StreamingHttpRe
     """The query must be valid."""
     chosen = query.form.cleaned_data
     filters = {name: chosen[name].split("\n") for name in (*NAMES, "workload") if chosen[name]}
-    records = ({title: read(entry) for title, read in COLUMNS.items()} for entry in map(Entry.of, rows))
+    records = ({title: read(entry) for title, read in COLUMNS.items()} for entry in map(ResizeEntry.of, rows))
     lines = _with_total(records, filters) if chosen["total"] else records
     pieces = spreadsheet.table(lines, {title: methodcaller("get", title) for title in COLUMNS})
     return csv_response(pieces, f"{file_stem('resizes', filters.values())}.csv")
@@ -84,11 +84,11 @@ def _with_total(records: Iterable[Json], filters: Mapping[str, Sequence[str]]) -
 def report_section(cluster: Cluster, namespace: str, selection: Selection, prices: Prices | None) -> list[str]:
     """Returns blocks of Markdown, or none if nothing was resized lately. Without prices it names no money."""
     rows = Resize.objects.filter(cluster=cluster, namespace=namespace, at__gte=timezone.now() - RECENT)
-    entries = [Entry(row, row.details, str(cluster.name)) for row in rows if selection.includes(row.ref)]
+    entries = [ResizeEntry(row, row.details, str(cluster.name)) for row in rows if selection.includes(row.ref)]
     return list(_blocks(entries, prices)) if entries else []
 
 
-def _blocks(entries: Sequence[Entry], prices: Prices | None) -> Iterator[str]:
+def _blocks(entries: Sequence[ResizeEntry], prices: Prices | None) -> Iterator[str]:
     listed = entries[:MOST_IN_REPORT]
     yield "## Recent resizes"
     yield f"{counted(len(entries), 'resize')} in the last {RECENT.days} days. {_net_saving(entries, prices)}"
@@ -110,17 +110,18 @@ def _blocks(entries: Sequence[Entry], prices: Prices | None) -> Iterator[str]:
         yield f"**{title}** {text(sentences)}"
 
 
-def _net_saving(entries: Sequence[Entry], prices: Prices | None) -> str:
+def _net_saving(entries: Sequence[ResizeEntry], prices: Prices | None) -> str:
     freed, added = freed_and_added(total([entry.details.saving for entry in entries]))
     effects = " and ".join(f"{verb} {amounts}" for verb, amounts in (("freed", freed), ("added", added)) if amounts)
     if not effects:
         return "In all, the running pods request what they did before."
     if prices is None:
         return f"In all, that {effects} of requests."
-    monthly, currency = sum(entry.saving_at(prices) or 0 for entry in entries), prices.currency
+    monthly = sum(entry.saving_at(prices) or 0 for entry in entries)
+    currency = prices.currency
     worth = f"saves {monthly:,.2f} {currency}" if monthly >= 0 else f"costs {-monthly:,.2f} {currency} more"
     return f"In all, that {effects} of requests, which {worth} a month."
 
 
-def _outcome(entry: Entry) -> str:
+def _outcome(entry: ResizeEntry) -> str:
     return "**regressed**" if entry.details.outcome == "regressed" else entry.details.outcome

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 from collectors.ledger.regressions import needing_attention
 from collectors.models import Namespace, Resize, Workload
 from dashboard.access.scope import Scope, scope_of
-from dashboard.ledger.entries import Entry, noting_deletions
+from dashboard.ledger.entries import ResizeEntry, noting_deletions
 from dashboard.ledger.filters import NAMES, ResizeFilter
 from dashboard.ui.answers import wants_table
 from dashboard.ui.polling import live
@@ -31,12 +31,14 @@ _WITH_CONTROL = ("search", "outcome", "since")
 @require_safe
 @live
 def resizes(request: HttpRequest) -> HttpResponse:
-    scope, query = scope_of(request), request.GET.copy()
+    scope = scope_of(request)
+    query = request.GET.copy()
     query.pop("page", None)
     filterset = ResizeFilter(query, scope.resizes())
     page = page_of(request, noting_deletions(filterset.qs) if filterset.is_valid() else scope.resizes().none())
     filtered = [name for name in filterset.filters if any(query.getlist(name))]
-    chosen, since = filterset.form.cleaned_data.get("outcome", []), filterset.form.cleaned_data.get("since")
+    chosen = filterset.form.cleaned_data.get("outcome", [])
+    since = filterset.form.cleaned_data.get("since")
     choices = [",".join(chosen)] * (len(chosen) > 1) + list(OUTCOMES)
     report = {name: query.getlist(name) for name in (*NAMES, "since") if name in filtered}
     query["format"] = "csv"
@@ -67,14 +69,14 @@ def regressions(scope: Scope, namespace: Namespace | None = None) -> Json:
 
 def of_workload(scope: Scope, workload: Workload) -> Json:
     """The context for a workload's page: its regressions, its newest resizes, and those that its charts mark."""
-    found = _with_permissions(scope, scope.resizes().filter(workload_key=workload.key)[:MOST_MARKS])
-    regressed = [pair for pair in found if pair[0].needs_attention]
+    entries = _with_permissions(scope, scope.resizes().filter(workload_key=workload.key)[:MOST_MARKS])
+    regressed = [pair for pair in entries if pair[0].needs_attention]
     return {
         "regressions": regressed,
         "regression_count": len(regressed),
-        "resizes": found[:MOST_OF_WORKLOAD],
+        "resizes": entries[:MOST_OF_WORKLOAD],
         "vpa_effect": _vpa_effect(workload.snapshot),
-        "marked_resizes": [entry.details for entry, _ in found],
+        "marked_resizes": [entry.details for entry, _ in entries],
     }
 
 
@@ -86,11 +88,11 @@ def _vpa_effect(snapshot: WorkloadSnapshot) -> Json | None:
     return {"less": less, "more": more, "monthly": monthly}
 
 
-def _with_permissions(scope: Scope, rows: Iterable[Resize]) -> list[tuple[Entry, bool]]:
+def _with_permissions(scope: Scope, rows: Iterable[Resize]) -> list[tuple[ResizeEntry, bool]]:
     """Pairs each resize with whether the reader can dismiss it."""
-    found = []
+    entries = []
     for row in rows:
         row.cluster = scope.clusters_by_key()[row.cluster_id]
-        entry = Entry.of(row)
-        found.append((entry, entry.may_be_dismissed and scope.actor_for(row).may_edit))
-    return found
+        entry = ResizeEntry.of(row)
+        entries.append((entry, entry.may_be_dismissed and scope.actor_for(row).may_edit))
+    return entries

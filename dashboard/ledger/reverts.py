@@ -37,7 +37,8 @@ def of_namespace(namespace: Namespace, resizes: QuerySet[Resize]) -> NamespaceRe
         by_workload[resize.workload_key].append(resize)
     if not by_workload:
         raise NoPatch(f"No regression in {namespace.name} needs attention.")
-    workloads, result = namespace.workload_set.in_bulk(by_workload), NamespaceRevert([], [])
+    workloads = namespace.workload_set.in_bulk(by_workload)
+    result = NamespaceRevert([], [])
     for key, own in sorted(by_workload.items(), key=lambda pair: pair[1][0].ref):
         try:
             result.reverts.append(_revert(workloads.get(key), own))

@@ -12,7 +12,7 @@ from collectors.models import Resize
 from dashboard.formats import spreadsheet
 from dashboard.formats.files import MARKDOWN, File
 from dashboard.ledger.filters import NAMES, file_stem
-from dashboard.ledger.report import KINDS, Report, evidence_of, held_back_of, state_of
+from dashboard.ledger.report import KINDS, SavingsReport, evidence_of, held_back_of, state_of
 from dashboard.ui.dates import days_ago, written
 from dashboard.ui.wording import figure, money
 from sizing.ledger.resizes import described
@@ -30,7 +30,7 @@ class _Table(NamedTuple):
     figures_from: int = 1
 
 
-def csv_file(report: Report) -> File:
+def csv_file(report: SavingsReport) -> File:
     """The last line has the total."""
     total = _record(report, report.total) | {"name": "Total", "is_total": True}
     records = [*(_record(report, row) for row in report.rows), total]
@@ -38,14 +38,14 @@ def csv_file(report: Report) -> File:
     return File(f"{_file_stem(report)}.csv", "text/csv", text)
 
 
-def markdown_file(report: Report) -> File:
+def markdown_file(report: SavingsReport) -> File:
     parts = [f"# Savings from {_period(report)}", " ".join(_remarks(report, markdown.code))]
     for title, heads, rows, figures_from in _tables(report, markdown.code, markdown.text):
         parts += [f"## {title}", markdown.table(heads, rows, figures_from=figures_from)]
     return File(f"{_file_stem(report)}.md", MARKDOWN, "\n\n".join(parts) + "\n")
 
 
-def terminal_text(report: Report) -> str:
+def terminal_text(report: SavingsReport) -> str:
     lines = [f"Savings from {_period(report)}", *_remarks(report, one_line)]
     for title, heads, rows, figures_from in _tables(report, one_line, one_line):
         table = [[head.upper() for head in heads], *rows]
@@ -57,11 +57,11 @@ def terminal_text(report: Report) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _file_stem(report: Report) -> str:
+def _file_stem(report: SavingsReport) -> str:
     return f"{file_stem('savings', report.filters.values())}-by-{report.group_by}"
 
 
-def _record(report: Report, row: Savings) -> dict[str, object]:
+def _record(report: SavingsReport, row: Savings) -> dict[str, object]:
     # A row that sums several clusters, namespaces or teams names those that the report is limited to.
     names = {kind: getattr(row, kind) or ", ".join(report.filters.get(kind, ())) for kind in NAMES}
     record: dict[str, object] = {
@@ -80,16 +80,17 @@ def _record(report: Report, row: Savings) -> dict[str, object]:
         "requested": row.requested,
     }
     for name, amount in amounts.items():
-        record[f"{name}_cpu_millicores"], record[f"{name}_memory_bytes"] = round(amount.cpu), round(amount.memory)
+        record[f"{name}_cpu_millicores"] = round(amount.cpu)
+        record[f"{name}_memory_bytes"] = round(amount.memory)
         record[f"{name}_monthly"] = amount.monthly if settings.SITE.enable_cost else None
     return record | {"namespace": names["namespace"], "team": names["team"], "is_total": False}
 
 
-def _period(report: Report) -> str:
+def _period(report: SavingsReport) -> str:
     return f"{written(report.start)} to {written(days_ago(0))}"
 
 
-def _remarks(report: Report, name: Callable[[str], str]) -> Iterator[str]:
+def _remarks(report: SavingsReport, name: Callable[[str], str]) -> Iterator[str]:
     for kind, names in ({"cluster": list(report.clusters.values())} | report.filters).items():
         if names:
             yield f"{kind.capitalize()}: {', '.join(map(name, names))}."
@@ -102,11 +103,12 @@ def _remarks(report: Report, name: Callable[[str], str]) -> Iterator[str]:
         yield RATE
 
 
-def _tables(report: Report, name: Callable[[str], str], sentence: Callable[[str], str]) -> Iterator[_Table]:
+def _tables(report: SavingsReport, name: Callable[[str], str], sentence: Callable[[str], str]) -> Iterator[_Table]:
     """`name` and `sentence` escape text that came from a cluster."""
     if not report.rows:
         return
-    total, heads = report.total, ["Cores", "GiB", *["A month"] * settings.SITE.enable_cost]
+    total = report.total
+    heads = ["Cores", "GiB", *["A month"] * settings.SITE.enable_cost]
     yield _Table("In all", ["Saving", *heads], [[KINDS[kind], *_figures(getattr(total, kind))] for kind in KINDS])
     yield _by_group(report, name)
     if report.by_day:
@@ -128,7 +130,7 @@ def _tables(report: Report, name: Callable[[str], str], sentence: Callable[[str]
         )
 
 
-def _by_group(report: Report, name: Callable[[str], str]) -> _Table:
+def _by_group(report: SavingsReport, name: Callable[[str], str]) -> _Table:
     units = ["GiB", *["A month"] * settings.SITE.enable_cost]
     heads = [head for kind in report.kinds.values() for head in (f"{kind} cores", *units)]
     rows = [
@@ -142,14 +144,14 @@ def _by_group(report: Report, name: Callable[[str], str]) -> _Table:
     return _Table(f"By {report.group_by}", [report.group_by.capitalize(), *heads, "Regressions"], rows)
 
 
-def _by_month(report: Report) -> list[list[str]]:
+def _by_month(report: SavingsReport) -> list[list[str]]:
     """Has only the months in which something was realised."""
     sums = {f"{day:%B %Y}": sofar for day, sofar in zip(report.by_day, accumulate(report.by_day.values()), strict=True)}
     return [[month, *_figures(amount)] for month, amount in sums.items()]
 
 
 def _regression(
-    report: Report, resize: Resize, name: Callable[[str], str], sentence: Callable[[str], str]
+    report: SavingsReport, resize: Resize, name: Callable[[str], str], sentence: Callable[[str], str]
 ) -> list[str]:
     cluster = f"{report.clusters[resize.cluster_id]}/" if len(report.clusters) > 1 else ""
     change = described(resize.details.reverts_to, resize.details.after)

@@ -18,7 +18,7 @@ from dashboard.access.scope import scope_of
 from dashboard.ledger.chart import savings_chart
 from dashboard.ledger.filters import SavingsFilter
 from dashboard.ledger.pools import pools_section
-from dashboard.ledger.report import KINDS, NO_TEAM, Report, evidence_of, held_back_of, report_of, state_of
+from dashboard.ledger.report import KINDS, NO_TEAM, SavingsReport, evidence_of, held_back_of, report_of, state_of
 from dashboard.ui.answers import wants_table
 from dashboard.ui.dates import DEFAULT_DAYS, days_ago
 from dashboard.ui.polling import live
@@ -35,7 +35,7 @@ _ORDERS: dict[str, Callable[[Savings], Any]] = {
 }
 
 
-class Column(NamedTuple):
+class SavingsColumn(NamedTuple):
     label: str
     kind: str
     unit: str
@@ -46,7 +46,7 @@ class Column(NamedTuple):
         return f"-{self.kind}_{self.unit}"
 
 
-class Line(NamedTuple):
+class SavingsLine(NamedTuple):
     row: Savings
     name: str
     url: str | None
@@ -65,7 +65,8 @@ class Regression(NamedTuple):
 @require_safe
 @live
 def savings(request: HttpRequest) -> HttpResponse:
-    scope, query = scope_of(request), SavingsFilter(request.GET, Account.objects.none())
+    scope = scope_of(request)
+    query = SavingsFilter(request.GET, Account.objects.none())
     if not query.is_valid():
         return TemplateResponse(request, "savings/savings.html", {"errors": query.errors}, status=400)
     report = report_of(scope, query)
@@ -76,8 +77,9 @@ def savings(request: HttpRequest) -> HttpResponse:
     return TemplateResponse(request, "savings/savings.html", context | _summary(report))
 
 
-def _table(request: HttpRequest, report: Report) -> Json:
-    ordering, rows = request.GET.get("ordering", ""), report.rows
+def _table(request: HttpRequest, report: SavingsReport) -> Json:
+    ordering = request.GET.get("ordering", "")
+    rows = report.rows
     if key := _ORDERS.get(ordering.removeprefix("-")):
         rows = sorted(rows, key=key, reverse=ordering.startswith("-"))
     page = Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
@@ -92,24 +94,26 @@ def _table(request: HttpRequest, report: Report) -> Json:
     }
 
 
-def _columns(report: Report) -> Iterator[Column]:
+def _columns(report: SavingsReport) -> Iterator[SavingsColumn]:
     """A phone has room for the first unit of two kinds."""
     if settings.SITE.enable_cost:
-        first, others = ("monthly", "/mo"), {"cpu": "Cores", "memory": "GiB"}
+        first = ("monthly", "/mo")
+        others = {"cpu": "Cores", "memory": "GiB"}
     else:
-        first, others = ("cpu", " cores"), {"memory": "GiB"}
+        first = ("cpu", " cores")
+        others = {"memory": "GiB"}
     for kind, name in report.kinds.items():
         css = "num lead" if kind in ("realised", "available") else "num lead roomy"
-        yield Column(name + first[1], kind, first[0], css)
-        yield from (Column(label, kind, unit, "num roomy") for unit, label in others.items())
+        yield SavingsColumn(name + first[1], kind, first[0], css)
+        yield from (SavingsColumn(label, kind, unit, "num roomy") for unit, label in others.items())
 
 
-def _line(report: Report, row: Savings, chosen: Json) -> Line:
+def _line(report: SavingsReport, row: Savings, chosen: Json) -> SavingsLine:
     reason = next((held.name for held in held_back_of(row)), "")
-    return Line(row, getattr(row, report.group_by) or NO_TEAM, _narrowed(chosen, row), reason)
+    return SavingsLine(row, getattr(row, report.group_by) or NO_TEAM, _narrowed(chosen, row), reason)
 
 
-def _summary(report: Report) -> Json:
+def _summary(report: SavingsReport) -> Json:
     currency = settings.JUSTRIGHT.prices.currency if settings.SITE.enable_cost else None
     kept = {"group_by": report.group_by, **report.filters}
     return {
@@ -127,7 +131,7 @@ def _summary(report: Report) -> Json:
     }
 
 
-def _regressions(report: Report) -> Iterator[Regression]:
+def _regressions(report: SavingsReport) -> Iterator[Regression]:
     resizes = report.regressions(MOST_REGRESSIONS)
     present = set(Workload.objects.filter(pk__in=[r.workload_key for r in resizes]).values_list("pk", flat=True))
     for resize in resizes:

@@ -7,7 +7,7 @@ from rest_framework import serializers as s
 
 from collectors import options
 from collectors.ledger import savings
-from dashboard.ledger.entries import Entry
+from dashboard.ledger.entries import ResizeEntry
 from dashboard.ledger.pools import notes
 from dashboard.rest.serializers import Amounts, Serializer, Size, names, one_of, text
 from sizing.advice.snapshot import Confidence
@@ -43,7 +43,7 @@ class ImageChange(Serializer):
     before = s.CharField(source="old_image")
     after = s.CharField(source="image")
 
-    def get_attribute(self, entry: Entry) -> object:
+    def get_attribute(self, entry: ResizeEntry) -> object:
         return entry.details if entry.details.old_image else None
 
 
@@ -86,7 +86,7 @@ class Resize(Serializer):
     proposal = s.IntegerField(source="row.proposal_id", allow_null=True, help_text="The proposal that brought it.")
 
     def to_representation(self, row: object) -> Json:
-        return super().to_representation(Entry.of(row))  # type: ignore[arg-type]
+        return super().to_representation(ResizeEntry.of(row))  # type: ignore[arg-type]
 
 
 class _Rounded(s.IntegerField):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sizing.ledger import baselines, savings, succession, watching
 from sizing.ledger.observation import Observation, is_born_since
 from sizing.ledger.requests import TrackedRequests
-from sizing.ledger.resizes import Advice, Field, Resize, Size, Watch
+from sizing.ledger.resizes import EarlierAdvice, Field, Resize, Size, Watch
 from sizing.rollouts import PodState
 from sizing.values import RESOURCES, Resources
 
@@ -113,7 +113,7 @@ def _with_directions(resize: Resize, seen: Observation) -> Resize:
     )
 
 
-def with_advice(resize: Resize, advice: Advice) -> Resize:
+def with_advice(resize: Resize, advice: EarlierAdvice) -> Resize:
     """It followed the advice if each changed request is what was suggested, and no limit is below the suggestion."""
 
     def is_suggested(field: Field) -> bool:

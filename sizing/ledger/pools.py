@@ -38,7 +38,7 @@ POOL_LABELS = (
 )
 
 
-class Size(NamedTuple):
+class NodeResources(NamedTuple):
     cpu: int = 0
     memory: int = 0
     pods: int = 0
@@ -49,17 +49,17 @@ class PoolName(NamedTuple):
     label: str | None
 
 
-class Node(Value, frozen=True):
+class PoolNode(Value, frozen=True):
     pool: PoolName
-    allocatable: Size
+    allocatable: NodeResources
     devices: dict[str, int] = {}  # the extended resources that it offers, such as GPUs
     cordoned: bool = False
 
 
 class PlacedPod(NamedTuple):
     node: str
-    now: Size
-    after: Size  # the safe patches
+    now: NodeResources
+    after: NodeResources  # the safe patches
     per_node: bool = False  # a DaemonSet's pod or a static pod, which goes when its node goes
     devices: tuple[str, ...] = ()
 
@@ -67,7 +67,7 @@ class PlacedPod(NamedTuple):
 class Demand(Value, frozen=True):
     """What a pool's pods ask of it, either now or after the patches."""
 
-    requested: Size
+    requested: NodeResources
     needed: dict[Limit, int]  # the fewest nodes that each limit allows
     limiting: Limit | None  # None if no pod needs a node
     full: tuple[Limit, ...] = ()
@@ -81,7 +81,7 @@ class Pool(Value, frozen=True):
     name: str
     label: str | None  # None for the nodes that have none of the labels
     nodes: int
-    allocatable: Size
+    allocatable: NodeResources
     now: Demand
     after: Demand
     cordoned: int = 0
@@ -130,10 +130,10 @@ def pool_name(labels: Mapping[str, str]) -> PoolName | None:
 
 @dataclass
 class _Load:
-    per_node: dict[str, list[Size]] = field(default_factory=lambda: defaultdict(list))
-    movable: Counter[Size] = field(default_factory=Counter)
+    per_node: dict[str, list[NodeResources]] = field(default_factory=lambda: defaultdict(list))
+    movable: Counter[NodeResources] = field(default_factory=Counter)
 
-    def add(self, pod: PlacedPod, size: Size) -> None:
+    def add(self, pod: PlacedPod, size: NodeResources) -> None:
         if pod.per_node:
             self.per_node[pod.node].append(size)
         else:
@@ -142,13 +142,13 @@ class _Load:
 
 @dataclass
 class _Members:
-    nodes: dict[str, Node] = field(default_factory=dict)
+    nodes: dict[str, PoolNode] = field(default_factory=dict)
     now: _Load = field(default_factory=_Load)
     after: _Load = field(default_factory=_Load)
     devices: Counter[str] = field(default_factory=Counter)
 
 
-def pools_of(nodes: Mapping[str, Node], pods: Iterable[PlacedPod]) -> tuple[Pool, ...]:
+def pools_of(nodes: Mapping[str, PoolNode], pods: Iterable[PlacedPod]) -> tuple[Pool, ...]:
     """Pods on other nodes than the given ones are left out."""
     by_pool: dict[PoolName, _Members] = defaultdict(_Members)
     for name, node in nodes.items():
@@ -187,17 +187,21 @@ def _pool(name: PoolName, members: _Members) -> Pool:
     )
 
 
-def _demand(schedulable: Mapping[str, Node], load: _Load, device_nodes: int) -> Demand:
+def _demand(schedulable: Mapping[str, PoolNode], load: _Load, device_nodes: int) -> Demand:
     taken = {name: _sum(sizes) for name, sizes in load.per_node.items()}
-    movable = _sum(Size(*(amount * count for amount in size)) for size, count in load.movable.items())
+    movable = _sum(NodeResources(*(amount * count for amount in size)) for size, count in load.movable.items())
     needed: dict[Limit, int] = {}
     fullness: dict[Limit, float] = {}
     for index, limit in enumerate(_SIZED):
-        rooms = [max(node.allocatable[index] - taken.get(name, Size())[index], 0) for name, node in schedulable.items()]
+        rooms = [
+            max(node.allocatable[index] - taken.get(name, NodeResources())[index], 0)
+            for name, node in schedulable.items()
+        ]
         requests: Counter[int] = Counter()
         for size, count in load.movable.items():
             requests[size[index]] += count
-        needed[limit], fullness[limit] = _fewest_nodes(rooms, requests), movable[index] / max(sum(rooms), 1)
+        needed[limit] = _fewest_nodes(rooms, requests)
+        fullness[limit] = movable[index] / max(sum(rooms), 1)
     needed["devices"] = device_nodes
 
     def tightness(limit: Limit) -> tuple[int, bool, float]:
@@ -211,7 +215,8 @@ def _demand(schedulable: Mapping[str, Node], load: _Load, device_nodes: int) -> 
 
 def _fewest_nodes(rooms: Sequence[int], requests: Mapping[int, int]) -> int:
     """`requests` counts the pods by their request. Nodes that the pool lacks are taken to be like its roomiest."""
-    total, largest = sum(request * count for request, count in requests.items()), max(rooms, default=0)
+    total = sum(request * count for request, count in requests.items())
+    largest = max(rooms, default=0)
     if not total:
         return 0
     if not largest:
@@ -227,5 +232,5 @@ def _fewest_nodes(rooms: Sequence[int], requests: Mapping[int, int]) -> int:
     return fewest
 
 
-def _sum(sizes: Iterable[Size]) -> Size:
-    return Size(*map(sum, zip(*sizes, strict=True)))
+def _sum(sizes: Iterable[NodeResources]) -> NodeResources:
+    return NodeResources(*map(sum, zip(*sizes, strict=True)))

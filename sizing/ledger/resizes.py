@@ -53,7 +53,8 @@ class Size(Value, frozen=True):
     def direction(self, after: "Size", field: Field) -> int:
         """Returns -1 if the field falls, and 1 if it rises. No limit is the highest, and no request the lowest."""
         unset = math.inf if field[0] == "limits" else 0
-        old, new = self[field] or unset, after[field] or unset
+        old = self[field] or unset
+        new = after[field] or unset
         return (new > old) - (new < old)
 
     def taking(self, fields: Iterable[Field], other: "Size") -> "Size":
@@ -73,7 +74,7 @@ def sizes_of(workload: Workload) -> dict[str, Size]:
     return sizes
 
 
-class Advice(Value, frozen=True):
+class EarlierAdvice(Value, frozen=True):
     """What Justright advised just before a resize."""
 
     target: Resources
@@ -120,7 +121,7 @@ class Resize(Value, frozen=True):
     lowered: tuple[Resource, ...] = ()  # since `start`, leaving out what a VPA sets
     raised: tuple[Resource, ...] = ()
     set_by_vpa: tuple[Resource, ...] = ()
-    advice: Advice | None = None
+    advice: EarlierAdvice | None = None
     followed_advice: bool = False
     is_revert: bool = False
     image: str = ""  # after the resize

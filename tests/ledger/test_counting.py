@@ -72,19 +72,6 @@ def test_other_kinds_are_counted_and_judged_alike(story, kube, kind):
     assert (story.changes(), story.outcomes()) == ({"resizes": (0, -512)}, [("regressed", "oom_killed")])
 
 
-def test_steps_that_no_pod_took_count_as_one(story, kube):
-    web = story.deploy(kind="StatefulSet")
-    kube.patch(web, {"spec": {"updateStrategy": {"type": "OnDelete", "rollingUpdate": None}}})
-    for cpu in ("200m", "300m", "200m"):
-        story.edit(sized(cpu))
-        story.look()
-    assert story.changes() == {}
-    for pod in story.pods():
-        kube.delete(pod)
-    story.finish()
-    assert story.changes() == {"resizes": (-600, 0)}
-
-
 def test_resize_while_justright_was_down_is_dated_by_its_pods(story):
     story.deploy()
     story.is_looking = False

@@ -6,17 +6,17 @@ from random import Random
 import pytest
 
 from dashboard.ledger.pools import notes
-from sizing.ledger.pools import CONTROL_PLANE, Node, PlacedPod, PoolName, Size, pool_name, pools_of
+from sizing.ledger.pools import CONTROL_PLANE, NodeResources, PlacedPod, PoolName, PoolNode, pool_name, pools_of
 
 WORKERS = PoolName("workers", "agentpool")
 
 
 def nodes(count, cpu=1000, memory=1000, pods=110, pool=WORKERS, **fields):
-    return [Node(pool, Size(cpu, memory, pods), **fields)] * count
+    return [PoolNode(pool, NodeResources(cpu, memory, pods), **fields)] * count
 
 
 def pods(count, now, after=None, node=0, **fields):
-    return [PlacedPod(f"n{node}", Size(*now, 1), Size(*(after or now), 1), **fields)] * count
+    return [PlacedPod(f"n{node}", NodeResources(*now, 1), NodeResources(*(after or now), 1), **fields)] * count
 
 
 def daemons(count, now, after=None):
@@ -94,7 +94,7 @@ def test_spare_nodes_are(members, placed, expected, said):
 def fit(sizes, rooms):
     if not sizes:
         return True
-    left = (Size(*(has - takes for has, takes in zip(room, sizes[0], strict=True))) for room in rooms)
+    left = (NodeResources(*(has - takes for has, takes in zip(room, sizes[0], strict=True))) for room in rooms)
     return any(min(room) >= 0 and fit(sizes[1:], [*rooms[:n], room, *rooms[n + 1 :]]) for n, room in enumerate(left))
 
 
@@ -103,7 +103,7 @@ def test_no_packing_frees_more_nodes_than_the_bound():
     for _ in range(200):
         members = [node for _ in range(4) for node in nodes(1, rng.choice((6, 12)), rng.choice((6, 12)), 4)]
         placed = [pod for _ in range(rng.randint(1, 6)) for pod in pods(1, (rng.randint(0, 5), rng.randint(0, 5)))]
-        rooms = [Size(*(amount - 1 for amount in node.allocatable)) for node in members]
+        rooms = [NodeResources(*(amount - 1 for amount in node.allocatable)) for node in members]
         choices = (kept for count in range(5) for kept in combinations(rooms, count))
         best = next((4 - len(kept) for kept in choices if fit([pod.now for pod in placed], kept)), 0)
         bound = pool_of(members, placed + daemons(4, (1, 1))).spare_now

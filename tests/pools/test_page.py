@@ -5,7 +5,7 @@ import pytest
 from collectors.models import Cluster, ClusterCapacity
 from collectors.models.encoded import encode
 from dashboard.ledger.pools import MOST_POOLS
-from sizing.ledger.pools import Node, PlacedPod, PoolName, Pools, Size, pools_of
+from sizing.ledger.pools import NodeResources, PlacedPod, PoolName, PoolNode, Pools, pools_of
 from sizing.quantities import GI
 from tests.pages.browsing import Page
 
@@ -14,8 +14,10 @@ pytestmark = [pytest.mark.storage, pytest.mark.usefixtures("ledger")]
 
 def pool(name, nodes, now, after):
     """Ten pods, with their millicores and GiB, on nodes of 4 cores and 16 GiB."""
-    members = {str(number): Node(PoolName(name, "agentpool"), Size(4000, 16 * GI, 110)) for number in range(nodes)}
-    return pools_of(members, [PlacedPod("0", *(Size(cpu, gib * GI, 1) for cpu, gib in (now, after)))] * 10)[0]
+    members = {
+        str(number): PoolNode(PoolName(name, "agentpool"), NodeResources(4000, 16 * GI, 110)) for number in range(nodes)
+    }
+    return pools_of(members, [PlacedPod("0", *(NodeResources(cpu, gib * GI, 1) for cpu, gib in (now, after)))] * 10)[0]
 
 
 def store(cluster, *pools, reason=None):

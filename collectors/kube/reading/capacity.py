@@ -16,7 +16,7 @@ from collectors.kube.reading.objects import ApiObject, Controller, Named
 from collectors.kube.reading.pods import PodSummary
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from sizing import quantities
-from sizing.ledger.pools import Node, Size, pool_name
+from sizing.ledger.pools import NodeResources, PoolNode, pool_name
 from sizing.limit_ranges import NO_LIMIT_RANGE
 from sizing.nodes import Capacity, Daemon, NodeGroup, Resizing
 from sizing.placement import HOST_NAME, Taint
@@ -69,7 +69,7 @@ def read_capacity(gateway: Gateway, snapshot: ClusterSnapshot) -> Capacity:
     return read_capacity_and_nodes(gateway, snapshot)[0]
 
 
-def read_capacity_and_nodes(gateway: Gateway, snapshot: ClusterSnapshot) -> tuple[Capacity, dict[str, Node]]:
+def read_capacity_and_nodes(gateway: Gateway, snapshot: ClusterSnapshot) -> tuple[Capacity, dict[str, PoolNode]]:
     """Also records in `snapshot.failed` the kinds that Justright may not list."""
     lister = Lister(gateway)
     static: dict[str, list[Resources]] = defaultdict(list)
@@ -78,7 +78,7 @@ def read_capacity_and_nodes(gateway: Gateway, snapshot: ClusterSnapshot) -> tupl
             static[pod.node].append(_requests(pod))
     groups: dict[bytes, NodeGroup] = {}
     hosts: dict[bytes, list[tuple[str, str]]] = defaultdict(list)
-    nodes: dict[str, Node] = {}
+    nodes: dict[str, PoolNode] = {}
 
     def add(node: _ClusterNode) -> None:
         meta = node.metadata
@@ -129,16 +129,16 @@ def _group(node: _ClusterNode, static: Sequence[Resources]) -> NodeGroup | None:
     )
 
 
-def _pool_member(node: _ClusterNode) -> Node | None:
+def _pool_member(node: _ClusterNode) -> PoolNode | None:
     if (pool := pool_name(node.metadata.labels)) is None:
         return None
     offered = node.status.allocatable
     allocatable = quantities.resources(offered)
     # A count is spelled like an amount of memory: a thousand pods are `1k`.
     counts = {key: quantities.amount("memory", text) or 0 for key, text in offered.items()}
-    return Node(
+    return PoolNode(
         pool,
-        Size(allocatable.cpu or 0, allocatable.memory or 0, counts.get("pods", _DEFAULT_MAX_PODS)),
+        NodeResources(allocatable.cpu or 0, allocatable.memory or 0, counts.get("pods", _DEFAULT_MAX_PODS)),
         devices={key: count for key, count in counts.items() if "/" in key and count},
         cordoned=node.spec.unschedulable or any(taint.key in _LEAVING_TAINTS for taint in node.spec.taints),
     )

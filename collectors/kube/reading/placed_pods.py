@@ -7,7 +7,7 @@ from collectors.kube.reading.owners import OwnerTree
 from collectors.kube.reading.pods import PodSummary
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.priority import yielding
-from sizing.ledger.pools import PlacedPod, Size
+from sizing.ledger.pools import NodeResources, PlacedPod
 from sizing.pods import Pod
 from sizing.workloads import Ref
 
@@ -23,7 +23,7 @@ def placed_pods(snapshot: ClusterSnapshot, savings: Mapping[str, Mapping[Ref, Po
         owners = snapshot.cache.values(*owner_kinds, namespace=namespace) if patched else []
         tree = OwnerTree(owners, snapshot.custom_kinds.keys(), frozenset())
         # Siblings share their template, so their sizes are worked out once.
-        previous, sizes = None, (Size(), Size())
+        previous, sizes = None, (NodeResources(), NodeResources())
         for pod in snapshot.cache.values(kinds.PODS, namespace=namespace):
             if not (pod.live and pod.node):
                 continue
@@ -33,10 +33,10 @@ def placed_pods(snapshot: ClusterSnapshot, savings: Mapping[str, Mapping[Ref, Po
             yield PlacedPod(pod.node, *sizes, pod.static or pod.shape.owner.is_daemon, pod.template.placement.devices)
 
 
-def _sizes(pod: PodSummary, saving: PodSaving) -> tuple[Size, Size]:
+def _sizes(pod: PodSummary, saving: PodSaving) -> tuple[NodeResources, NodeResources]:
     template = pod.template
     requests = Pod(template.containers, template.pod_level, template.overhead).requests
-    now = Size(requests.cpu or 0, requests.memory or 0, 1)
+    now = NodeResources(requests.cpu or 0, requests.memory or 0, 1)
     saved = [saving[container.name] for container in template.containers if container.name in saving]
     cpu, memory = (max(now[index] - round(sum(amounts[index] for amounts in saved)), 0) for index in (0, 1))
-    return now, Size(cpu, memory, 1)
+    return now, NodeResources(cpu, memory, 1)

@@ -36,7 +36,7 @@ class Previous(Value, frozen=True):
     until: datetime | None  # None while the change itself has no point
 
 
-class ContainerHistory(Value, frozen=True):
+class ContainerPast(Value, frozen=True):
     name: str
     points: tuple[Point, ...]
     kills: tuple[Kill, ...]
@@ -51,14 +51,14 @@ class SettingsChange(Value, frozen=True):
     after: Json
 
 
-class History(Value, frozen=True):
+class WorkloadHistory(Value, frozen=True):
     """Points, kills and changes come oldest first. Containers that the workload no longer has come last."""
 
-    containers: tuple[ContainerHistory, ...]
+    containers: tuple[ContainerPast, ...]
     changes: tuple[SettingsChange, ...]
 
 
-def of(workload: Workload) -> History:
+def of(workload: Workload) -> WorkloadHistory:
     points: dict[str, list[Point]] = defaultdict(list)
     for stored in HistoryPoint.objects.filter(workload_key=workload.key).order_by("container", "at"):
         parts = (_amounts(stored, part) for part in ("request", "limit", "target", "lower", "upper"))
@@ -69,10 +69,10 @@ def of(workload: Workload) -> History:
     rows = {row.container: row for row in workload.rows.order_by("pk")}
     former = {*points, *kills} - rows.keys() - set(workload.snapshot.settings.exclude_containers)
     containers = (
-        ContainerHistory(name, tuple(points[name]), tuple(kills[name]), _previous(rows.get(name), points[name]))
+        ContainerPast(name, tuple(points[name]), tuple(kills[name]), _previous(rows.get(name), points[name]))
         for name in (*rows, *sorted(former))
     )
-    return History(tuple(containers), _changes(workload))
+    return WorkloadHistory(tuple(containers), _changes(workload))
 
 
 def _amounts(row: HistoryPoint | Recommendation, part: str) -> Resources:

@@ -67,7 +67,7 @@ def of(
     workload: Workload,
     snapshot: WorkloadSnapshot,
     containers: Sequence[ContainerState],
-    past: read.History,
+    past: read.WorkloadHistory,
     query: QueryDict | None = None,
 ) -> Section:
     checkpoints, form = usage.checkpoints(workload, snapshot), WhatIfForm(snapshot.recommender, query or None)

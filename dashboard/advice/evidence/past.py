@@ -34,7 +34,7 @@ class Section:
     unlisted: int
 
 
-def of(history: read.History, snapshot: WorkloadSnapshot, resizes: Sequence[Resize]) -> Section:
+def of(history: read.WorkloadHistory, snapshot: WorkloadSnapshot, resizes: Sequence[Resize]) -> Section:
     now = timezone.now()
     changes = [_change(change) for change in history.changes]
     present = {container.name for container in snapshot.workload.containers}
@@ -80,7 +80,7 @@ def _change(change: read.SettingsChange) -> Event:
     return Event("change", "Settings change", change.at, f"{'; '.join(parts)}. Set on the {change.on}, {who}")
 
 
-def _chart(container: read.ContainerHistory, resource: Resource, now: datetime, events: Sequence[Event]) -> SafeString:
+def _chart(container: read.ContainerPast, resource: Resource, now: datetime, events: Sequence[Event]) -> SafeString:
     points, last = container.points, container.points[-1]
     end = max(now, last.at)
     # A kill or a resize shortly before the first point is often why someone came to look.
