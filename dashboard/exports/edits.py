@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from collectors.gitops import worktree
 from collectors.gitops.values import Change, Edited
 from sizing.advice.cost import Prices
+from sizing.advice.hold_names import hold_name
 from sizing.changes import SelectedChanges, Skip
 from sizing.ledger.resizes import Size, described
 from sizing.mentions import explained
@@ -80,7 +81,7 @@ class EditReport:
             yield from (f"  {_name(one)}: {full_cause(one)}" for one in self._skipped)
             yield ""
         held = {
-            f"  {namespace} {ref} ({proposal.container or 'the pod'}): {note.message}": None
+            f"  {namespace} {ref} ({proposal.container or 'the pod'}): {hold_name(note.code)}. {note.message}": None
             for (namespace, ref), plan in self._plans.items()
             for proposal in plan.advice
             for note in proposal.notes

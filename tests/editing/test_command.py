@@ -127,3 +127,10 @@ def test_live_application_of_this_repository_counts_and_another_repositorys_does
     deploy("billing", PLATFORM)
     [skip] = json.loads(run("--format", "json", "--path", "apps/web").stdout)["skipped"]
     assert (skip["code"], "the Application argocd/billing for billing on test" in skip["cause"]) == ("shared", True)
+
+
+def test_it_names_the_hold_of_a_workload_that_it_leaves(kube, advise, run):
+    kube.deployment("shop", "web", replicas=2)
+    kube.hpa("shop", "web", "web", cpu=70)
+    advise()
+    assert "shop deployment/web (app): HPA. The CPU request stays, because" in run("--resource", "cpu").stdout

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -138,10 +139,12 @@ def savings_of(snapshot: WorkloadSnapshot, sizes: Mapping[str, Size]) -> dict[st
 def _without_data(namespace: str, plan: WorkloadPlan) -> Iterator[Skip]:
     workload = plan.snapshot.workload
     for row in plan.assessment.rows if plan.assessment and not workload.deleting else ():
-        causes = [note.message for note in row.holds if note.code == "unmeasured"]
+        skip = partial(Skip, namespace, workload.ref, row.container.name, "unchanged")
+        for note in row.holds:
+            if note.code == "unmeasured":
+                yield skip(note.message, held_back_by=(note.code,))
         if row.proposal is None and row.container.state != "ready":
-            causes.append(f"It has no advice just now. {row.reason}")
-        yield from (Skip(namespace, workload.ref, row.container.name, "unchanged", cause) for cause in causes)
+            yield skip(f"It has no advice just now. {row.reason}")
 
 
 def _advised(namespace: str, plan: WorkloadPlan, assessment: Assessment) -> Intent:
