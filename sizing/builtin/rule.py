@@ -1,4 +1,4 @@
-"""Computing a container's recommendation from its usage aggregate. docs/recommenders.md gives the rule in words."""
+"""Computing a container's recommendation from its usage aggregate. docs/vpas.md gives the rule in words."""
 
 import math
 from collections.abc import Iterable, Mapping

@@ -1,6 +1,6 @@
 """Telling whether a resize has caused trouble. False blame teaches people to ignore it, so doubt means no blame.
 
-docs/ledger.md lists what counts and what does not.
+docs/resizes.md lists what counts and what does not.
 """
 
 from collections.abc import Iterable, Iterator

@@ -49,7 +49,7 @@ def test_manual_leads_from_an_empty_folder_to_a_login_a_new_password_and_a_remov
         return call(serve, "GET", "/api/v1/clusters/test/namespaces/shop/", Authorization=header).status
 
     kube.namespace("shop")
-    manual = (Path(__file__).parents[2] / "docs/access.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/operations.md").read_text()
     section = manual[manual.index("**Passwords.**") : manual.index("**OpenID Connect.**")]
     (*first, serving), later = (block.splitlines() for block in re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
     for line in first:

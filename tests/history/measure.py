@@ -1,4 +1,4 @@
-"""The figures of docs/history.md. It runs only when named: `pytest -s tests/history/measure.py`."""
+"""History's size for docs/performance.md. It runs only when named: `pytest -s tests/history/measure.py`."""
 
 import time
 from datetime import timedelta
