@@ -30,10 +30,10 @@ def leads_somewhere(link, page):
     return target.exists() and (not anchor or anchor in anchors(target))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_link_leads_to_a_file_and_a_heading(page):
-    links = re.findall(r"\]\((?!https?://)([^)]+)\)", prose(page))
-    assert [link for link in links if not leads_somewhere(link, page)] == []
+@pytest.mark.parametrize("file", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_to_a_file_and_a_heading(file):
+    links = re.findall(r"\]\((?!https?://)([^)]+)\)", prose(file))
+    assert [link for link in links if not leads_somewhere(link, file)] == []
 
 
 def test_the_source_mentions_only_pages_that_exist():
