@@ -2,6 +2,7 @@
 
 import pytest
 from django.utils import timezone
+from msgspec.structs import replace
 
 from collectors.models import Activity, Proposal, Resize
 from collectors.models.encoded import encode
@@ -107,6 +108,13 @@ def test_every_state_says_what_happened_and_offers_the_next_step(app, shop, list
     for path in ("/", shop):
         assert "Merged but not running" in visit(path).text
     assert b"javascript:" not in visit(f"/proposals/{late.pk}/").response.content
+
+
+def test_an_open_revert_does_not_cancel_what_is_proposed(app, shop, listed, visit):
+    stored(app, **OPENED, state="open")
+    taken_back = encode([replace(CHANGE, saving=Resources(-1200, 0))])
+    stored(app, **OPENED | {"number": 8}, state="open", is_revert=True, changes_json=taken_back)
+    assert "Proposed $27.69" in visit("/savings/").text
 
 
 def test_only_an_editor_proposes_and_only_a_reader_of_the_namespace_sees_it(app, shop, listed, as_user):

@@ -67,10 +67,10 @@ def _why_unsafe(change: ProposedChange, assessment: Assessment) -> str | None:
     advised = Size.of(pod.pod_level if change.container == POD_LEVEL else pod.container(change.container))
     if not (fields := list(_too_low(change, advised))):
         return None
-    resources = {resource for _, resource in fields}
-    reasons = dict.fromkeys(note.message for note in holds if note.resource in resources)
+    # Memory comes last, and its reason is the graver one.
+    reasons = [note.message for note in holds if note.resource == fields[-1][1]]
     correction = described(change.after, change.after.taking(fields, advised))
-    return " ".join([f"Today's advice would correct it: {correction}.", *reasons])
+    return " ".join([f"Today's advice would correct it: {correction}.", *reasons[:1]])
 
 
 def _too_low(change: ProposedChange, advised: Size) -> Iterator[Field]:
