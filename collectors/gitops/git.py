@@ -196,6 +196,21 @@ class Git:
         headers = self._run("cat-file", "commit", commit).partition("\n\n")[0]
         return re.findall(r"(?m)^parent (\w+)$", headers)
 
+    def before_copies(self, commit: str, branch: Branch) -> str:
+        """The commit onto which a branch was squashed or rebased, given the last commit that this made."""
+        log = ("log", "--no-show-signature", "--format=%H %ae %at")
+        originals = self._run(*log, "--no-merges", f"{branch.fork}..{branch.head}").splitlines()
+        # A rebase keeps each commit's author and date.
+        authorships = [line.partition(" ")[2] for line in originals]
+        oldest = commit
+        for line in self._run(*log, "--first-parent", f"{branch.fork}..{commit}").splitlines():
+            copy, _, authorship = line.partition(" ")
+            if authorship not in authorships:
+                break
+            authorships.remove(authorship)
+            oldest = copy
+        return self.parents(oldest)[0]
+
     def change_id(self, start: str, end: str) -> str:
         """Is the same for two changes that remove and add the same lines in the same files."""
         patch = re.sub(r"(?m)^(index |@@ ).*", "", self._patch(start, end, "--unified=0"))

@@ -172,6 +172,16 @@ def test_what_a_person_changes_in_the_merge_commit_counts(shop, deploy):
     assert (changed(shop.get(proposal)), shop.get(proposal)["is_amended"]) == ({"web": 300, "api": 100}, True)
 
 
+def test_what_a_rebase_drops_of_the_branch_does_not_count(shop, deploy):
+    proposal = shop.propose(workload="api")
+    deploy.update_branch(1)
+    deploy.change(BRANCH, WEB_FILE, "500m", "450m", amend=True)
+    deploy.change(BRANCH, API_FILE, "256Mi", "300Mi")
+    deploy.merge(1, "rebase")
+    shop.after(minutes=1)
+    assert (deploy.cpu("main"), changed(shop.get(proposal))) == ({"web": 500, "api": 100}, {"api": 100})
+
+
 def test_a_token_that_may_not_write_issues_warns_in_a_review(gitea, shop, deploy, tmp_path):
     (tmp_path / "token").write_text(gitea.token_for("write:repository"))
     proposal = shop.propose()

@@ -26,27 +26,30 @@ from sizing.workloads import Ref
 
 
 class Merge(NamedTuple):
-    commit: str  # where it left the base
-    branch: Branch
-    start: str  # its change is the one between these two commits
+    start: str  # the base just before it, and just after
     end: str
+    branch: Branch
     is_the_branch: bool  # it changed what the branch changed, and no more
 
 
 def merge_of(pull: PullRequest, forge: Forge, git: Git) -> Merge:
-    """A merge commit is read itself, since a person may have made it. A squash or a rebase is the forge's copy."""
+    """What reached the base may differ from the branch: a person may edit a merge commit, and a rebase drops those."""
     head = git.fetch(forge.merged_head(pull))
     commit = git.fetch(pull.merge_commit, depth=2) if pull.merge_commit else head
     parents = git.parents(commit)
-    if commit != head and len(parents) > 1:
+    if commit == head:
+        # After a fast-forward, Git no longer tells where the branch began.
+        if pull.base_commit is None:
+            raise CannotEdit("The forge does not say into which commit it was merged.")
+        branch = git.branch(head, pull.base_commit)
+        start = branch.fork
+    elif len(parents) > 1:
         branch = git.branch(head, parents[0])
-        return Merge(commit, branch, parents[0], commit, git.change_id(parents[0], commit) == git.change_id(*branch))
-    # After a fast-forward, Git no longer tells where the branch began.
-    base = pull.base_commit if commit == head else commit
-    if base is None:
-        raise CannotEdit("The forge does not say into which commit it was merged.")
-    branch = git.branch(head, base)
-    return Merge(commit, branch, branch.fork, branch.head, is_the_branch=True)
+        start = parents[0]
+    else:
+        branch = git.branch(head, commit)
+        start = git.before_copies(commit, branch)
+    return Merge(start, commit, branch, is_the_branch=git.change_id(start, commit) == git.change_id(*branch))
 
 
 def between(proposal: Proposal, namespace: Namespace, git: Git, start: str, end: str) -> Json:

@@ -181,7 +181,7 @@ class Reconciler:
         merge = readback.merge_of(pull, self._forge, self._git)
         is_own = merge.is_the_branch and self._publisher.is_own(merge.branch)
         records.store(proposal, {"is_amended": not is_own})
-        facts = {"commit": merge.branch.head, "base_commit": merge.commit, "obstacle": None, "is_followed": True}
+        facts = {"commit": merge.branch.head, "base_commit": merge.end, "obstacle": None, "is_followed": True}
         if not (is_own and merge.branch.head == proposal.commit):
             facts |= readback.between(proposal, self._namespace, self._git, merge.start, merge.end)
         records.store(proposal, facts)
