@@ -18,7 +18,7 @@ def test_folder_that_another_teams_application_deploys_is_left(kube, shop, forge
     checkout.push()
     opened = shop.propose()
     assert "in the one deployment that Justright knows" in opened["proof"]
-    assert "does not show in the repository or in one cluster" in forge.pulls[0]["body"]
+    assert "does not show in the repository or in one cluster" in forge.pulls[0]["description"]
 
     install(kube, "Application")
     source = {"repoURL": f"file://{origin}", "path": "apps/shop"}
