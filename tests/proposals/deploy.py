@@ -51,8 +51,22 @@ class Deploy(Checkout):
     def tries(self, method, path, body=None):
         return self._gitea.request(method, f"{self._path}/{path}", body).status < 300
 
+    def when_checked(self, path, body=None):
+        """Gitea refuses while it checks a branch that has just moved. Returns False if there is a conflict."""
+        answers = []
+
+        def is_settled():
+            answers.append(self._gitea.request("POST", f"{self._path}/{path}", body))
+            return answers[-1].status in (200, 409)
+
+        try:
+            wait_for(is_settled, timeout=90, what=path)
+        except TimeoutError as error:
+            raise TimeoutError(f"{error} Gitea said {answers[-1].status}: {answers[-1].data}") from None
+        return answers[-1].status == 200
+
     def merge(self, number, style="squash"):
-        wait_for(lambda: self.tries("POST", f"pulls/{number}/merge", {"Do": style}), what="the merge")
+        return self.when_checked(f"pulls/{number}/merge", {"Do": style})
 
     def set_state(self, number, state):
         self.call("PATCH", f"pulls/{number}", {"state": state})
@@ -62,7 +76,7 @@ class Deploy(Checkout):
         self.switch("main")
         self.write({"README.md": self.git("rev-parse", "HEAD")})
         self.push()
-        wait_for(lambda: self.tries("POST", f"pulls/{number}/update?style={style}"), what="the update")
+        return self.when_checked(f"pulls/{number}/update?style={style}")
 
     def comments(self, number):
         return [comment["body"] for comment in self.call("GET", f"issues/{number}/comments")]

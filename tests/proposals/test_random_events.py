@@ -75,9 +75,8 @@ class World:
     def merge(self):
         self.asked = None
         number, before = self.open_number(), self.deploy.cpu("main")
-        if not self.branch_changes().keys() <= self.branch_changes(against_tip=True).keys():
+        if not self.deploy.merge(number, self.random.choice(["merge", "squash", "rebase"])):
             return
-        self.deploy.merge(number, self.random.choice(["merge", "squash", "rebase"]))
         self.merges[number] = {name: cpu for name, cpu in self.deploy.cpu("main").items() if cpu != before[name]}
         self.notes.pop(number, None)
         # The team goes back to large requests in the end, so that there is something to propose again.
@@ -130,11 +129,11 @@ class World:
 
         return wrapped
 
-    def branch_changes(self, *, against_tip=False):
+    def branch_changes(self):
         self.deploy.switch("main")
         base = self.deploy.git("rev-parse", "HEAD")
         after = self.deploy.cpu(BRANCH)
-        before = self.deploy.cpu_at(base if against_tip else self.deploy.git("merge-base", base, "HEAD"))
+        before = self.deploy.cpu_at(self.deploy.git("merge-base", base, "HEAD"))
         return {name: cpu for name, cpu in after.items() if cpu != before[name]}
 
     def settle(self):

@@ -117,7 +117,7 @@ def test_it_shows_what_a_reviewer_made_of_the_branch_and_what_was_merged(app, ku
 @pytest.mark.parametrize("style", ["merge", "rebase"])
 def test_an_unsafe_cut_is_taken_out_after_update_branch(app, kube, shop, deploy, style):
     proposal = shop.propose()
-    deploy.update_branch(1, style)
+    assert deploy.update_branch(1, style)
     updated = deploy.branches()[BRANCH]
     shop.after(days=2)
     assert [shop.get(proposal)[name] for name in ("is_amended", "reason", "diff")] == [False, None, proposal["diff"]]
