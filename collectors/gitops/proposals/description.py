@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from collectors import options
 from collectors.gitops.proposals.drafting import Draft
-from collectors.gitops.proposals.intents import Intent
+from collectors.gitops.proposals.intents import WorkloadIntent
 from collectors.models import Proposal, Usage, UsageHistory, workload_key
 from collectors.models.proposals import ProposedChange
 from sizing.advice.assess import Assessment, Row, unchecked_remark
@@ -97,7 +97,7 @@ def _manners(proposal: Proposal) -> str:
     )
 
 
-def _cells(proposal: Proposal, change: ProposedChange, intent: Intent) -> list[str]:
+def _cells(proposal: Proposal, change: ProposedChange, intent: WorkloadIntent) -> list[str]:
     workload = intent.wanted.workload
     cells = [code(str(change.workload)), code(change.container) if change.container else "the whole pod"]
     cells += [", ".join(code(name[-200:]) for name in change.files), *(_step(change, field) for field in FIELDS)]
@@ -116,7 +116,7 @@ def _step(change: ProposedChange, field: Field) -> str:
     return old if change.before[field] == change.after[field] else f"{old} → **{new}**"
 
 
-def _days(proposal: Proposal, intent: Intent, row: Row) -> str:
+def _days(proposal: Proposal, intent: WorkloadIntent, row: Row) -> str:
     """A VPA without a checkpoint does not say how long it has measured, so the confidence stands in."""
     name, snapshot, days = row.container.name, intent.snapshot, None
     if row.container.source == "prometheus":
@@ -129,7 +129,7 @@ def _days(proposal: Proposal, intent: Intent, row: Row) -> str:
     return _DAYS[row.container.confidence or "low"] if days is None else f"{days:.1f}"
 
 
-def _remarks(intent: Intent) -> Iterator[str]:
+def _remarks(intent: WorkloadIntent) -> Iterator[str]:
     yield from intent.remarks
     yield from map(autoscalers.described, intent.wanted.retargets)
     if intent.assessment:

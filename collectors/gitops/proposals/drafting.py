@@ -10,7 +10,7 @@ from collectors.gitops import access, edits, surveying
 from collectors.gitops.editor.reading import InGit
 from collectors.gitops.git import Git
 from collectors.gitops.proposals import intents, placing
-from collectors.gitops.proposals.intents import Intent
+from collectors.gitops.proposals.intents import WorkloadIntent
 from collectors.gitops.values import Change, Edited
 from collectors.models import Namespace, Proposal
 from collectors.models.encoded import encode
@@ -34,7 +34,7 @@ class Draft:
     base: str | None  # the branch, and its commit
     parent: str
     edited: Edited
-    intents: list[Intent]  # of the workloads that change
+    intents: list[WorkloadIntent]  # of the workloads that change
     changes: list[ProposedChange]
     skipped: list[Skip]
     unchanged: list[WorkloadPlan]
@@ -105,22 +105,22 @@ def draft(proposal: Proposal, namespace: Namespace, git: Git, selection: Selecti
     )
 
 
-def read(checkout: Path, wanted: Sequence[Intent]) -> list[InGit | Skip]:
+def read(checkout: Path, wanted: Sequence[WorkloadIntent]) -> list[InGit | Skip]:
     remotes = access.remotes_of(options.current().repositories)
     return edits.read(checkout, [intent.wanted for intent in wanted], remotes)
 
 
-def _edit(checkout: Path, wanted: Sequence[Intent], repository: str) -> Edited:
+def _edit(checkout: Path, wanted: Sequence[WorkloadIntent], repository: str) -> Edited:
     remotes = access.remotes_of(options.current().repositories)
     return edits.edit(checkout, [intent.wanted for intent in wanted], remotes, surveying.fleet_of(repository))
 
 
-def _without(wanted: Sequence[Intent], skipped: Sequence[Skip]) -> list[Intent]:
+def _without(wanted: Sequence[WorkloadIntent], skipped: Sequence[Skip]) -> list[WorkloadIntent]:
     refs = {one.workload for one in skipped}
     return [intent for intent in wanted if intent.ref not in refs]
 
 
-def _declined(proposal: Proposal, wanted: Sequence[Intent]) -> Iterator[Skip]:
+def _declined(proposal: Proposal, wanted: Sequence[WorkloadIntent]) -> Iterator[Skip]:
     """The workloads whose last pull request was closed or reverted, and whose advice has hardly moved since."""
     pulls = Proposal.objects.filter(
         cluster=proposal.cluster, namespace=proposal.namespace, repository=proposal.repository, is_revert=False
@@ -141,7 +141,7 @@ def _declined(proposal: Proposal, wanted: Sequence[Intent]) -> Iterator[Skip]:
             yield intent.skip("declined", cause)
 
 
-def _base(proposal: Proposal, git: Git, wanted: Sequence[Intent]) -> tuple[str | None, list[Skip]]:
+def _base(proposal: Proposal, git: Git, wanted: Sequence[WorkloadIntent]) -> tuple[str | None, list[Skip]]:
     """A pull request has one base: that of the open one, or else the branch that most of the workloads follow."""
     if not wanted:
         return None, []
@@ -168,6 +168,6 @@ def _base(proposal: Proposal, git: Git, wanted: Sequence[Intent]) -> tuple[str |
     return base if base in counted else None, skipped
 
 
-def _priced(change: Change, intent: Intent) -> ProposedChange:
+def _priced(change: Change, intent: WorkloadIntent) -> ProposedChange:
     team, saving = intent.wanted.workload.team, intent.savings.get(change.container)
     return ProposedChange(change.workload, change.container, change.files, change.before, change.after, team, saving)

@@ -24,7 +24,7 @@ from sizing.values import Resources, Value
 from sizing.workloads import POD_LEVEL, Ref
 
 
-class Intent(Value, frozen=True):
+class WorkloadIntent(Value, frozen=True):
     """The change to one workload, with what a reviewer is told of it."""
 
     wanted: Wanted
@@ -37,7 +37,7 @@ class Intent(Value, frozen=True):
     takes_back_targets: bool = False  # those of its HPAs
 
     @classmethod
-    def blank(cls, namespace: str, snapshot: WorkloadSnapshot) -> "Intent":
+    def blank(cls, namespace: str, snapshot: WorkloadSnapshot) -> "WorkloadIntent":
         """Changes nothing, and serves to find the workload in Git."""
         return cls(Wanted(namespace, snapshot.workload, ()), snapshot)
 
@@ -50,7 +50,7 @@ class Intent(Value, frozen=True):
 
 
 class Intents(NamedTuple):
-    wanted: list[Intent]
+    wanted: list[WorkloadIntent]
     skipped: list[Skip]
     unchanged: list[WorkloadPlan]  # selected, and right or held back
     unknown: list[Skip]  # selected, and without the data for advice just now
@@ -93,7 +93,7 @@ def of_resizes(namespace: Namespace, ids: Sequence[int]) -> Intents:
             result.skipped.append(Skip(namespace.name, rows[0].ref, None, "no_source", cause))
             continue
         intent = replace(
-            Intent.blank(namespace.name, workloads[key].snapshot),
+            WorkloadIntent.blank(namespace.name, workloads[key].snapshot),
             takes_back=tuple(row.details for row in rows),
             takes_back_targets=all(row.proposal and row.proposal.pushed_selection.hpa == "retarget" for row in rows),
         )
@@ -101,8 +101,10 @@ def of_resizes(namespace: Namespace, ids: Sequence[int]) -> Intents:
     return result
 
 
-def reverts_in_git(asked: Sequence[Intent], in_git: Sequence[InGit | Skip]) -> tuple[list[Intent], list[Skip]]:
-    wanted: list[Intent] = []
+def reverts_in_git(
+    asked: Sequence[WorkloadIntent], in_git: Sequence[InGit | Skip]
+) -> tuple[list[WorkloadIntent], list[Skip]]:
+    wanted: list[WorkloadIntent] = []
     skipped: list[Skip] = []
     for intent, stored in zip(asked, in_git, strict=True):
         result = stored if isinstance(stored, Skip) else _reverted(intent, stored)
@@ -113,7 +115,7 @@ def reverts_in_git(asked: Sequence[Intent], in_git: Sequence[InGit | Skip]) -> t
     return wanted, skipped
 
 
-def sizes_of(intents: Iterable[Intent]) -> Sizes:
+def sizes_of(intents: Iterable[WorkloadIntent]) -> Sizes:
     return {str(intent.ref): intent.sizes for intent in intents}
 
 
@@ -147,10 +149,10 @@ def _without_data(namespace: str, plan: WorkloadPlan) -> Iterator[Skip]:
             yield skip(f"It has no advice just now. {row.reason}")
 
 
-def _advised(namespace: str, plan: WorkloadPlan, assessment: Assessment) -> Intent:
+def _advised(namespace: str, plan: WorkloadPlan, assessment: Assessment) -> WorkloadIntent:
     after = assessment.changes.after
     sizes = {container.name: Size.of(container) for container in after.containers}
-    return Intent(
+    return WorkloadIntent(
         wanted=Wanted(namespace, plan.snapshot.workload, plan.proposals, plan.retargets),
         snapshot=plan.snapshot,
         sizes=sizes | {POD_LEVEL: Size.of(after.pod_level)},
@@ -159,7 +161,7 @@ def _advised(namespace: str, plan: WorkloadPlan, assessment: Assessment) -> Inte
     )
 
 
-def _reverted(intent: Intent, in_git: InGit) -> Intent | Skip:
+def _reverted(intent: WorkloadIntent, in_git: InGit) -> WorkloadIntent | Skip:
     workload = in_git.workload
     snapshot = replace(intent.snapshot, workload=workload)
     sizes = resizes.sizes_of(workload)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from collectors import options
 from collectors.gitops import repositories
 from collectors.gitops.deployers.following import sources_of
-from collectors.gitops.proposals.intents import Intent
+from collectors.gitops.proposals.intents import WorkloadIntent
 from collectors.gitops.values import GitLocation
 from collectors.kube.connect import gateway_to
 from collectors.models import Namespace
@@ -17,14 +17,14 @@ from collectors.store import identity
 from sizing.changes import Skip
 
 
-class Placed(NamedTuple):
-    by_repository: dict[str, list[Intent]]  # by listed URL; each with its source
+class ByRepository(NamedTuple):
+    by_repository: dict[str, list[WorkloadIntent]]  # by listed URL; each with its source
     strays: list[Skip]
 
 
-def place(namespace: Namespace, intents: Sequence[Intent]) -> Placed:
+def place(namespace: Namespace, intents: Sequence[WorkloadIntent]) -> ByRepository:
     """Reads the cluster. Raises ClusterError."""
-    placed = Placed(defaultdict(list), [])
+    placed = ByRepository(defaultdict(list), [])
     if not intents:
         return placed
     gateway, listed = gateway_to(str(namespace.cluster.name)), options.current().repositories

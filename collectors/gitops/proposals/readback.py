@@ -11,7 +11,7 @@ from collectors.gitops.editor.reading import InGit
 from collectors.gitops.forges.forge import Forge, PullRequest
 from collectors.gitops.git import Branch, Git
 from collectors.gitops.proposals import drafting, intents, placing
-from collectors.gitops.proposals.intents import Intent
+from collectors.gitops.proposals.intents import WorkloadIntent
 from collectors.gitops.values import CannotEdit
 from collectors.models import Namespace, Proposal
 from collectors.models.encoded import encode
@@ -96,9 +96,9 @@ def since_merge(proposal: Proposal, namespace: Namespace, git: Git, tip: str) ->
     return {"changes_json": encode(changes)}
 
 
-def _workloads(proposal: Proposal, namespace: Namespace) -> list[Intent]:
+def _workloads(proposal: Proposal, namespace: Namespace) -> list[WorkloadIntent]:
     """All of the namespace's in this repository, since a reviewer may change any."""
-    everything = [Intent.blank(namespace.name, snapshot) for snapshot in intents.snapshots_of(namespace)]
+    everything = [WorkloadIntent.blank(namespace.name, snapshot) for snapshot in intents.snapshots_of(namespace)]
     placed = placing.place(namespace, everything)
     changed = {change.workload for change in proposal.changes}
     for stray in placed.strays:
@@ -107,7 +107,7 @@ def _workloads(proposal: Proposal, namespace: Namespace) -> list[Intent]:
     return placed.by_repository.get(str(proposal.repository), [])
 
 
-def _read(proposal: Proposal, checkout: Path, workloads: Sequence[Intent]) -> dict[Ref, InGit]:
+def _read(proposal: Proposal, checkout: Path, workloads: Sequence[WorkloadIntent]) -> dict[Ref, InGit]:
     """Leaves out a workload that can't be read, unless the proposal is known to change it."""
     changed = {change.workload for change in proposal.changes}
     answers = drafting.read(checkout, workloads)
@@ -117,7 +117,7 @@ def _read(proposal: Proposal, checkout: Path, workloads: Sequence[Intent]) -> di
     return {answer.workload.ref: answer for answer in answers if isinstance(answer, InGit)}
 
 
-def _snapshot(intent: Intent, in_git: InGit) -> WorkloadSnapshot:
+def _snapshot(intent: WorkloadIntent, in_git: InGit) -> WorkloadSnapshot:
     return mesh.in_template(replace(intent.snapshot, workload=in_git.workload))
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 from collectors import options
 from collectors.gitops import repositories
 from collectors.gitops.proposals import intents, placing, records
-from collectors.gitops.proposals.intents import Intent
+from collectors.gitops.proposals.intents import WorkloadIntent
 from collectors.jobs import queue
 from collectors.models import Activity, Cluster, Namespace, Proposal
 from collectors.models.encoded import encode
@@ -95,7 +95,9 @@ def _repositories(namespace: Namespace, asked: Asked) -> list[str]:
         workloads = intents.of_resizes(namespace, asked.reverts).wanted
     else:
         snapshots = intents.snapshots_of(namespace)
-        workloads = [Intent.blank(namespace.name, s) for s in snapshots if asked.selection.includes(s.workload.ref)]
+        workloads = [
+            WorkloadIntent.blank(namespace.name, s) for s in snapshots if asked.selection.includes(s.workload.ref)
+        ]
     return sorted(placing.place(namespace, workloads).by_repository) or listed[:1]
 
 
