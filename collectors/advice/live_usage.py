@@ -1,12 +1,13 @@
 """Adds Prometheus' history to a command's facts, a few namespaces at a time."""
 
+from collections.abc import Sequence
+
 from collectors.advice.facts import ClusterFacts, NamespaceFacts, Progress
 from collectors.advice.snapshots import snapshots
 from collectors.advice.stored_state import load_histories
 from collectors.models import workload_key
 from collectors.options import Prometheus
 from collectors.prometheus.reader import HistoryReader, WantedHistory, batches, no_samples, series_count
-from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.builtin.history import HISTORY_DAYS, History
 
 
@@ -23,32 +24,31 @@ def add_usage(facts: ClusterFacts, reader: HistoryReader, server: Prometheus, da
     has_samples = []
     for names in batches({name: size for name, size in sizes.items() if size}):
         size = sum(sizes[name] for name in names)
-        batch = {name: facts.namespaces[name] for name in names}
-        tracked = [
-            WantedHistory(name, snapshot, History(days=days))
-            for name, namespace in batch.items()
-            for snapshot in _wanting_usage(namespace)
-        ]
-        if facts.stored and days == HISTORY_DAYS:
-            # The server's histories may reach further back than Prometheus does.
-            histories = load_histories(facts.stored, names, server)
-            for read in tracked:
-                key = workload_key(facts.stored, read.namespace, read.workload.ref)
-                read.history = histories.get(key, read.history)
+        tracked = _wanted(facts, names, server, days)
         if tracked:
-            reader.read(tracked, {name: namespace.state.workloads for name, namespace in batch.items()}, show)
+            reader.read(tracked, {name: facts.namespaces[name].state.workloads for name in names}, show)
         for read in tracked:
-            _record(batch[read.namespace], read)
+            _record(facts.namespaces[read.namespace], read)
         has_samples += [bool(read.history.containers) for read in tracked if read.workload.running]
         done += size
     if has_samples and not any(has_samples):
         raise no_samples(reader.address, server)
 
 
-def _wanting_usage(namespace: NamespaceFacts) -> list[WorkloadSnapshot]:
-    namespace.stored.prometheus = "answering"
-    preliminary = snapshots(namespace.planned, namespace.context, namespace.stored)
-    return [snapshot for snapshot in preliminary if snapshot.prometheus]
+def _wanted(facts: ClusterFacts, names: Sequence[str], server: Prometheus, days: int) -> list[WantedHistory]:
+    wanted = []
+    for name in names:
+        namespace = facts.namespaces[name]
+        namespace.stored.prometheus = "answering"
+        preliminary = snapshots(namespace.planned, namespace.context, namespace.stored)
+        wanted += [WantedHistory(name, snapshot, History(days=days)) for snapshot in preliminary if snapshot.prometheus]
+    if facts.stored and days == HISTORY_DAYS:
+        # The server's histories may reach further back than Prometheus does.
+        histories = load_histories(facts.stored, names, server)
+        for read in wanted:
+            key = workload_key(facts.stored, read.namespace, read.workload.ref)
+            read.history = histories.get(key, read.history)
+    return wanted
 
 
 def _record(namespace: NamespaceFacts, read: WantedHistory) -> None:

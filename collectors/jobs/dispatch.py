@@ -6,9 +6,9 @@ A worker has a thread for every place in every concurrency group, so no group ev
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -40,24 +40,39 @@ def dispatch_in_thread() -> None:
 
 
 def dispatch() -> None:
-    now, clusters = timezone.now(), [source.name for source in options.current().sources]
+    now = timezone.now()
+    clusters = [source.name for source in options.current().sources]
     active = Job.objects.filter(Q(due__lte=now) | Q(leased_until__isnull=False) | Q(sent__isnull=False)).order_by("due")
     jobs = [job for job in active if job.cluster in clusters]
-    out = {job.pk: job for job in jobs if job.sent or (job.leased_until and job.leased_until >= now)}
-    if lost := [job.pk for job in out.values() if job.sent and now - job.sent > LOST_AFTER]:
-        Job.objects.filter(pk__in=lost, sent__isnull=False).update(sent=None if _queue_is_empty() else now)
-    busy = Counter((job.cluster, _group(job)) for job in out.values())
+    handed_out = [job for job in jobs if _is_handed_out(job, now)]
+    _recall_lost(handed_out, now)
+    busy = Counter((job.cluster, _group(job)) for job in handed_out)
     for job in jobs:
-        group, in_controller = _group(job), KINDS[job.kind].in_controller
-        here = in_controller and leader.leads(job.cluster)
-        if job.pk in out or busy[job.cluster, group] >= group.limit:
-            continue
-        if in_controller and not here and leader.has_leader(job.cluster):
-            continue
-        if Job.objects.filter(runnable(), pk=job.pk, sent=None).update(sent=now):
+        group = _group(job)
+        if not _is_handed_out(job, now) and busy[job.cluster, group] < group.limit and _hand_out(job, now):
             busy[job.cluster, group] += 1
-            if here or not _send(job):
-                _in_thread(partial(lease.run, job.pk))
+
+
+def _is_handed_out(job: Job, now: datetime) -> bool:
+    return bool(job.sent or (job.leased_until and job.leased_until >= now))
+
+
+def _recall_lost(jobs: Sequence[Job], now: datetime) -> None:
+    if lost := [job.pk for job in jobs if job.sent and now - job.sent > LOST_AFTER]:
+        Job.objects.filter(pk__in=lost, sent__isnull=False).update(sent=None if _queue_is_empty() else now)
+
+
+def _hand_out(job: Job, now: datetime) -> bool:
+    """Returns False if the job is another controller's, or another process was quicker."""
+    in_controller = KINDS[job.kind].in_controller
+    runs_here = in_controller and leader.leads(job.cluster)
+    if in_controller and not runs_here and leader.has_leader(job.cluster):
+        return False
+    if not Job.objects.filter(runnable(), pk=job.pk, sent=None).update(sent=now):
+        return False
+    if runs_here or not _send(job):
+        _in_thread(partial(lease.run, job.pk))
+    return True
 
 
 def _group(job: Job) -> Group:

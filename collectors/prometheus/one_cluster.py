@@ -60,6 +60,13 @@ def check_running(
     ours = [labels for labels in running if _pod(labels) in pods]
     # A Job's pod that has just been deleted is no sign of anything, and a pod of no known workload is never counted.
     others = [labels for labels in running if _pod(labels) not in pods and is_expected(*_pod(labels))]
+    _check_has_our_pods(address, ours, others, pods)
+    _check_no_label_divides(address, running, ours, others)
+
+
+def _check_has_our_pods(
+    address: str, ours: Sequence[Labels], others: Sequence[Labels], pods: Mapping[tuple[str, str], Owner]
+) -> None:
     is_proven = any(pods[_pod(labels)][0] in _GIVE_RANDOM_NAMES for labels in ours)
     strangers = (_pod(one) for one in others if not (ours and _NUMBERED.search(_pod(one)[1])))
     if not is_proven and (stranger := next(strangers, None)):
@@ -68,6 +75,11 @@ def check_running(
             f"and has others such as {quoted('/'.join(stranger))}.",
             f"Check --prometheus-url and --prometheus-selector. {_JUST_REPLACED}",
         )
+
+
+def _check_no_label_divides(
+    address: str, running: Sequence[Labels], ours: Sequence[Labels], others: Sequence[Labels]
+) -> None:
     by_pod: dict[tuple[str, str], list[Labels]] = defaultdict(list)
     for labels in ours:
         by_pod[_pod(labels)].append(labels)

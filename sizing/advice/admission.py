@@ -27,21 +27,34 @@ class NextPod(Value, frozen=True):
 
 def next_pod(snapshot: WorkloadSnapshot, *, under_auto: bool = False) -> NextPod:
     """Predicts the workload's next pod. With `under_auto`, a VPA in mode Off is treated as if it were in Auto."""
-    vpa, states = snapshot.vpa, [state for state in container_states(snapshot) if state.role != "stale"]
-    present = present_pod(snapshot)
-    pod = list(present.containers)
-    # A sidecar in vpaObservedContainers is injected before the VPA's webhook runs. The webhook misses any other.
+    vpa = snapshot.vpa
+    new_pod = NextPod(present_pod(snapshot))
+    if vpa and "ConfigUnsupported" not in vpa.conditions:
+        new_pod = _after_webhook(snapshot, vpa, new_pod.pod, sets_requests=under_auto or vpa.mode != "Off")
+    refused = tuple(resource for resource in RESOURCES if not snapshot.limit_range.admits(new_pod.pod, resource))
+    return replace(new_pod, refused=refused)
+
+
+def _after_webhook(snapshot: WorkloadSnapshot, vpa: Vpa, pod: Pod, *, sets_requests: bool) -> NextPod:
+    seen_names = _seen_by_webhook(snapshot)
+    seen = [container for container in pod.containers if container.name in seen_names]
+    advice = processed(vpa, seen, snapshot.limit_range) if sets_requests else {}
+    containers = with_advice(pod.containers, advice, vpa, snapshot.limit_range)
+    boosts = {c.name: cpu for c in containers if c.name in seen_names and (cpu := _boosted(vpa, c))}
+    return NextPod(replace(pod, containers=containers), tuple(advice), boosts)
+
+
+def _seen_by_webhook(snapshot: WorkloadSnapshot) -> set[str]:
+    """A sidecar in vpaObservedContainers is injected before the VPA's webhook runs. The webhook misses any other."""
     observed = next((pods.observed for pods in snapshot.workload.pods or () if pods.observed is not None), ())
-    visible_names = {s.name for s in states if s.role == "main" or (s.role == "injected" and s.name in observed)}
-    visible = [container for container in pod if container.name in visible_names]
-    vpa = None if vpa is None or "ConfigUnsupported" in vpa.conditions else vpa
-    advice = processed(vpa, visible, snapshot.limit_range) if vpa and (under_auto or vpa.mode != "Off") else {}
-    if vpa:
-        pod = [resized(c, advice[c.name].target, vpa, snapshot.limit_range) if c.name in advice else c for c in pod]
-    boosts = {c.name: cpu for c in pod if vpa and c.name in visible_names and (cpu := _boosted(vpa, c))}
-    admitted = replace(present, containers=tuple(pod))
-    refused = tuple(resource for resource in RESOURCES if not snapshot.limit_range.admits(admitted, resource))
-    return NextPod(admitted, tuple(advice), boosts, refused)
+    states = container_states(snapshot)
+    return {s.name for s in states if s.role == "main" or (s.role == "injected" and s.name in observed)}
+
+
+def with_advice(
+    containers: Sequence[Container], advice: Mapping[str, Recommendation], vpa: Vpa, limit_range: LimitRange
+) -> tuple[Container, ...]:
+    return tuple(resized(c, advice[c.name].target, vpa, limit_range) if c.name in advice else c for c in containers)
 
 
 def processed(vpa: Vpa, containers: Sequence[Container], limit_range: LimitRange) -> dict[str, Recommendation]:

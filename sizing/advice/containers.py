@@ -1,7 +1,7 @@
 """A workload's containers, from its template, its pods and its VPA, each with the recommendation that holds for it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -21,6 +21,7 @@ _UNLABELLED = (
     "The VPA finds a CronJob's pods by the labels of its pod template, and this one has none. "
     "Add a label there, or choose a built-in recommender."
 )
+_UNMATCHED = "Its pods run, but the VPA has matched none yet. If that lasts, check its selector against their labels."
 _SWITCHED_OFF = "The VPA's resource policy switches this container off."
 _NO_PODS = "No pod runs, so there is nothing to measure yet."
 _ROLE_REASONS: dict[Role, str] = {
@@ -250,30 +251,48 @@ def _under_policy(advice: Recommendation, policy: ContainerPolicy) -> Recommenda
 
 
 def _with_shares(snapshot: WorkloadSnapshot, states: Sequence[ContainerState]) -> list[ContainerState]:
-    """Divides a pod-level request among the containers.
+    """Divides a pod-level request among the containers."""
+    pod = present_pod(snapshot)
+    running = [state for state in states if state.is_known and state.role != "init"]
+    divisions = {
+        resource: _divide(request, resource, running, snapshot.settings.exclude_containers)
+        for resource in RESOURCES
+        if (request := pod.shared_request(resource)) is not None
+    }
+    unmeasured = tuple(sorted({name for division in divisions.values() for name in division.unmeasured}))
+    shortfall = Resources.each(lambda r: divisions[r].shortfall if r in divisions else None)
 
-    Containers that are not patched get what they need first. The others share the rest in proportion to their targets.
-    """
-    pod, excluded = present_pod(snapshot), snapshot.settings.exclude_containers
-    running = {container.name: container for container in states if container.is_known and container.role != "init"}
-    shares: dict[str, dict[Resource, int]] = {name: {} for name in running}
-    unmeasured: set[str] = set()
-    lacking: dict[Resource, int] = {}
-    for resource in RESOURCES:
-        if (left := pod.shared_request(resource)) is None:
-            continue
-        targets = {name: container.advice.target[resource] or 0 for name, container in running.items()}
-        sized = {name: n for name, n in targets.items() if n and running[name].written and name not in excluded}
-        for name in running.keys() - sized.keys():
-            shares[name][resource] = max(running[name].in_force[resource] or 0, targets[name])
-            left -= shares[name][resource]
-            unmeasured |= set() if shares[name][resource] else {name}
-        needed, lacking[resource] = sum(sized.values()), max(-left, 0)
-        for name, target in sized.items():
-            shares[name][resource] = max(left, 0) * target // needed
-            left, needed = left - shares[name][resource], needed - target
-    common = {"shares_with_unmeasured": tuple(sorted(unmeasured)), "shortfall": Resources.each(lacking.get)}
-    return [replace(s, share=Resources.each(shares[s.name].get), **common) if s.name in shares else s for s in states]
+    def with_share(state: ContainerState) -> ContainerState:
+        share = Resources.each(lambda r: divisions[r].shares[state.name] if r in divisions else None)
+        return replace(state, share=share, shares_with_unmeasured=unmeasured, shortfall=shortfall)
+
+    return [with_share(state) if state in running else state for state in states]
+
+
+class _Division(NamedTuple):
+    shares: dict[str, int]
+    unmeasured: list[str]  # the containers whose need is not known
+    shortfall: int
+
+
+def _divide(request: int, resource: Resource, running: Sequence[ContainerState], excluded: Sequence[str]) -> _Division:
+    """Containers that are not patched get what they need first. The others share the rest by their targets."""
+    shares = {}
+    targets = {}
+    for state in running:
+        target = state.advice.target[resource] or 0
+        if target and state.written and state.name not in excluded:
+            targets[state.name] = target
+        else:
+            shares[state.name] = max(state.in_force[resource] or 0, target)
+    left = request - sum(shares.values())
+    division = _Division(shares, [name for name, share in shares.items() if not share], max(-left, 0))
+    needed = sum(targets.values())
+    for name, target in targets.items():
+        shares[name] = max(left, 0) * target // needed
+        left -= shares[name]
+        needed -= target
+    return division
 
 
 def _current_pods(workload: Workload) -> Sequence[PodSet]:
@@ -299,34 +318,45 @@ def _roles(snapshot: WorkloadSnapshot, vpa: Vpa | None) -> dict[str, Role]:
 def _state(snapshot: WorkloadSnapshot, vpa: Vpa | None, name: str, role: Role) -> tuple[State, str, Recommendation]:
     if vpa is None:
         return "no_vpa", snapshot.why_no_vpa, NO_RECOMMENDATION
-    policy, advice = vpa.policy(name), vpa.recommendations.get(name)
-    measured = role == "native_sidecar" and (advice or snapshot.recommender.source == "built_in")
-    if role in _ROLE_REASONS and not measured:
-        return "off", _ROLE_REASONS[role], NO_RECOMMENDATION
-    if policy.off or not policy.controlled:
-        return "off", _SWITCHED_OFF, NO_RECOMMENDATION
-    # Such a VPA matches no pods, so whatever numbers it still holds are left over.
-    if "ConfigUnsupported" in vpa.conditions:
-        return "unsupported", f"The VPA can't use this target: {vpa.conditions['ConfigUnsupported']}", NO_RECOMMENDATION
-    if snapshot.workload.unlabelled and snapshot.recommender.source != "built_in":
-        return "unsupported", _UNLABELLED, NO_RECOMMENDATION
-    if previous := snapshot.leftover_from:
-        reason = f"Waiting for the recommender {vpa.recommender}. The VPA still holds the figures of {previous}."
-        return "waiting", reason, NO_RECOMMENDATION
-    if advice and policy.controlled != RESOURCES:
-        advice = _only_controlled(advice, policy.controlled)
+    if unusable := _why_unusable(snapshot, vpa, name, role):
+        return *unusable, NO_RECOMMENDATION
+    advice = vpa.recommendations.get(name)
+    controlled = vpa.policy(name).controlled
+    if advice and controlled != RESOURCES:
+        advice = _only_controlled(advice, controlled)
     if advice and advice.target:
         return "ready", "", advice
-    if NO_PODS in vpa.conditions and snapshot.workload.running:
-        reason = (
-            "Its pods run, but the VPA has matched none yet. If that lasts, check its selector against their labels."
+    return *_why_unanswered(snapshot, vpa), NO_RECOMMENDATION
+
+
+def _why_unusable(snapshot: WorkloadSnapshot, vpa: Vpa, name: str, role: Role) -> tuple[State, str] | None:
+    """Whatever figures the VPA holds for the container then count for nothing."""
+    policy = vpa.policy(name)
+    is_built_in = snapshot.recommender.source == "built_in"
+    is_measured_sidecar = role == "native_sidecar" and (name in vpa.recommendations or is_built_in)
+    if role in _ROLE_REASONS and not is_measured_sidecar:
+        return "off", _ROLE_REASONS[role]
+    if policy.off or not policy.controlled:
+        return "off", _SWITCHED_OFF
+    if "ConfigUnsupported" in vpa.conditions:
+        return "unsupported", f"The VPA can't use this target: {vpa.conditions['ConfigUnsupported']}"
+    if snapshot.workload.unlabelled and not is_built_in:
+        return "unsupported", _UNLABELLED
+    if previous := snapshot.leftover_from:
+        return (
+            "waiting",
+            f"Waiting for the recommender {vpa.recommender}. The VPA still holds the figures of {previous}.",
         )
-        return "waiting", reason, NO_RECOMMENDATION
+    return None
+
+
+def _why_unanswered(snapshot: WorkloadSnapshot, vpa: Vpa) -> tuple[State, str]:
+    if NO_PODS in vpa.conditions and snapshot.workload.running:
+        return "waiting", _UNMATCHED
     if NO_PODS in vpa.conditions or (snapshot.workload.desired == 0 and not snapshot.workload.pods):
-        return "no_pods", _NO_PODS, NO_RECOMMENDATION
+        return "no_pods", _NO_PODS
     needs = ", given metrics and permission to write VPAs" if snapshot.recommender.source == "built_in" else ""
-    reason = f"Waiting for the recommender {vpa.recommender}, which usually answers within minutes{needs}."
-    return "waiting", reason, NO_RECOMMENDATION
+    return "waiting", f"Waiting for the recommender {vpa.recommender}, which usually answers within minutes{needs}."
 
 
 def _only_controlled(advice: Recommendation, controlled: tuple[Resource, ...]) -> Recommendation:

@@ -9,7 +9,7 @@ from sizing.advice import hpa
 from sizing.advice.containers import ContainerState
 from sizing.advice.snapshot import RecentKills, WorkloadSnapshot
 from sizing.quantities import shown, shown_advice, tidy
-from sizing.values import RESOURCE_NAMES, RESOURCES, Finding
+from sizing.values import RESOURCE_NAMES, RESOURCES, Finding, Resource
 
 
 def _settings(snapshot: WorkloadSnapshot) -> Iterator[Finding]:
@@ -153,24 +153,24 @@ def _capped(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[F
 def _pods_differ(snapshot: WorkloadSnapshot, state: ContainerState) -> Iterator[Finding]:
     if state.role in ("init", "stale"):
         return
-    in_pods = [container for pods in snapshot.workload.running if (container := pods.container(state.name))]
+    in_pods = list(filter(None, (pods.container(state.name) for pods in snapshot.workload.running)))
     for resource in RESOURCES:
         running = {container.requests[resource] for container in in_pods}
-        written = state.template.requests[resource]
-        if len(running) > 1 or (state.written and running - {written}):
-            target = state.advice.target[resource]
-            amounts = sorted(tidy(resource, n) if n and n == target else n or 0 for n in running)
-            values = ", ".join(shown(resource, n) if n else "none" for n in amounts[:5])
-            template = f"; the template has {shown(resource, written) if written else 'none'}" if state.written else ""
-            vpa = snapshot.vpa
-            fix = (
-                "The VPA sets pods as they are made, so put its value into the template too"
-                if vpa and vpa.active
-                else "Let the rollout finish, or find what changes the pods"
-            )
-            yield Finding(
-                "pods_differ", f"Running pods request {values} of {RESOURCE_NAMES[resource]}{template}. {fix}."
-            )
+        if len(running) > 1 or (state.written and running - {state.template.requests[resource]}):
+            fix = "Let the rollout finish, or find what changes the pods"
+            if snapshot.vpa and snapshot.vpa.active:
+                fix = "The VPA sets pods as they are made, so put its value into the template too"
+            yield Finding("pods_differ", f"{_differing_requests(state, resource, running)}. {fix}.")
+
+
+def _differing_requests(state: ContainerState, resource: Resource, running: set[int | None]) -> str:
+    def text(amount: int | None) -> str:
+        return shown(resource, amount) if amount else "none"
+
+    target = state.advice.target[resource]
+    amounts = sorted(tidy(resource, amount) if amount and amount == target else amount or 0 for amount in running)
+    template = f"; the template has {text(state.template.requests[resource])}" if state.written else ""
+    return f"Running pods request {', '.join(map(text, amounts[:5]))} of {RESOURCE_NAMES[resource]}{template}"
 
 
 def _odd_quantity(snapshot: WorkloadSnapshot, container: ContainerState) -> Iterator[Finding]:

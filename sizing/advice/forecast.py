@@ -78,24 +78,33 @@ def _update(snapshot: WorkloadSnapshot, known_hazards: Sequence[Hazard]) -> Fore
     if obstacle := _obstacle(snapshot.workload, vpa):
         return Forecast("none", f"{start} do nothing: {obstacle}.")
 
-    groups: dict[Ref, list[PodSet]] = defaultdict(list)
-    for pods in snapshot.workload.pods:
-        if pods.scheduled and not pods.boosted:
-            groups[pods.owner].append(pods)
-    outcomes = [
-        (_outcome(snapshot, vpa, pods, group, known_hazards), pods.count) for group in groups.values() for pods in group
-    ]
+    outcomes = _outcomes(snapshot, vpa, known_hazards)
     if not outcomes:
         return Forecast("none", f"{start} do nothing: it skips pods that have no node, or still have a startup boost.")
+    return _summed_up(outcomes, start, total=sum(pods.count for pods in snapshot.workload.pods))
+
+
+def _outcomes(snapshot: WorkloadSnapshot, vpa: Vpa, known_hazards: Sequence[Hazard]) -> list[tuple[_Outcome, int]]:
+    """Each outcome with its number of pods. The updater groups pods by their direct owner."""
+    groups: dict[Ref, list[PodSet]] = defaultdict(list)
+    for pods in snapshot.workload.pods or ():
+        if pods.scheduled and not pods.boosted:
+            groups[pods.owner].append(pods)
+    return [
+        (_outcome(snapshot, vpa, pods, group, known_hazards), pods.count) for group in groups.values() for pods in group
+    ]
+
+
+def _summed_up(outcomes: Sequence[tuple[_Outcome, int]], start: str, total: int) -> Forecast:
     outcome, _ = max(outcomes, key=lambda pair: (pair[0].action == "evict", pair[0].action != "none", pair[0].passed))
     if outcome.action == "none":
         return Forecast("none", f"{start} leave the pods alone: {outcome.why}.", held_by_budget=outcome.held_by_budget)
-    count = sum(count for other, count in outcomes if other.action == outcome.action)
-    total = sum(pods.count for pods in snapshot.workload.pods)
+    alike = [(other, count) for other, count in outcomes if other.action == outcome.action]
+    count = sum(count for _, count in alike)
     which = f"{count} of {total} pods" if count < total else _ALL.get(total, f"all {total} pods")
     place = " in place" if outcome.action == "resize" else ""
     reason = f"{start} {outcome.action} {which}{place}: {outcome.why}."
-    restarted = sorted({name for other, _ in outcomes if other.action == outcome.action for name in other.restarted})
+    restarted = sorted({name for other, _ in alike for name in other.restarted})
     if restarted:
         reason += f" That restarts {listed(restarted)}, whose resizePolicy is RestartContainer."
     return Forecast(outcome.action, reason, count, tuple(restarted))
@@ -113,28 +122,16 @@ def _outcome(
     snapshot: WorkloadSnapshot, vpa: Vpa, pods: PodSet, group: Sequence[PodSet], known_hazards: Sequence[Hazard]
 ) -> _Outcome:
     containers = [container for container in pods.containers if container.role == "main"]
-    advice, action = admission.processed(vpa, containers, snapshot.limit_range), _ACTIONS.get(vpa.mode, "evict")
+    advice = admission.processed(vpa, containers, snapshot.limit_range)
     needed, why = _needs_update(vpa, pods, containers, advice)
     if not needed:
         return _Outcome("none", why)
     if not _requirements_met(vpa, containers, advice):
         return _Outcome("none", f"{why}, but the VPA's evictionRequirements are not met", 1)
-    min_replicas, count = _positive(vpa.update_policy.get("minReplicas")) or MIN_REPLICAS, sum(p.count for p in group)
-    if count < min_replicas:
-        has = f"{pods.owner.kind} {pods.owner.name} has {count}"
-        return _Outcome("none", f"{why}, but it takes at least {min_replicas} pods (minReplicas), and the {has}", 2)
-    may_disrupt = (
-        _within_eviction_tolerance(snapshot.workload, pods.owner, group) if pods.running else action == "evict"
-    )
-    if not may_disrupt and vpa.mode != "InPlace":
-        return _Outcome("none", f"{why}, but it waits until more of the pods are running", 3)
-    if action == "resize":
-        after = [
-            admission.resized(c, advice[c.name].target, vpa, snapshot.limit_range)
-            if c in containers and c.name in advice
-            else c
-            for c in pods.containers
-        ]
+    if too_few := _too_few_pods(snapshot.workload, vpa, pods, group, why):
+        return too_few
+    if _ACTIONS.get(vpa.mode) == "resize":
+        after = admission.with_advice(pods.containers, advice, vpa, snapshot.limit_range)
         refusal = _resize_refusal(snapshot, pods, after, known_hazards)
         if refusal is None:
             return _Outcome("resize", why, 4, _restarted(pods.containers, after))
@@ -145,6 +142,19 @@ def _outcome(
     if pods.running and (refusal := _eviction_refusal(snapshot.workload)):
         return _Outcome("none", f"{why}, but {refusal}", 5, held_by_budget=True)
     return _Outcome("evict", why, 5)
+
+
+def _too_few_pods(workload: Workload, vpa: Vpa, pods: PodSet, group: Sequence[PodSet], why: str) -> _Outcome | None:
+    min_replicas = _positive(vpa.update_policy.get("minReplicas")) or MIN_REPLICAS
+    count = sum(member.count for member in group)
+    if count < min_replicas:
+        has = f"{pods.owner.kind} {pods.owner.name} has {count}"
+        return _Outcome("none", f"{why}, but it takes at least {min_replicas} pods (minReplicas), and the {has}", 2)
+    evicts = _ACTIONS.get(vpa.mode) != "resize"
+    may_disrupt = _within_eviction_tolerance(workload, pods.owner, group) if pods.running else evicts
+    if not may_disrupt and vpa.mode != "InPlace":
+        return _Outcome("none", f"{why}, but it waits until more of the pods are running", 3)
+    return None
 
 
 def _resize_refusal(
@@ -185,9 +195,7 @@ def _needs_update(vpa: Vpa, pods: PodSet, containers: Sequence[Container], advic
     observed = [c for c in containers if pods.observed is None or c.name in pods.observed]
     counted = [container for container in observed if container.name in advice]
     gap = _gap(counted, advice)
-    threshold = _positive(vpa.update_policy.get("evictAfterOOMSeconds")) or QUICK_OOM_SECONDS
-    names = {container.name for container in observed if not vpa.policy(container.name).off}
-    killed = next((name for name, seconds in pods.oom_after if name in names and seconds < threshold), None)
+    killed = _killed_quickly(vpa, pods, observed)
     if killed and not gap:
         return False, f"{killed} ran out of memory soon after it started, but a new pod would get the same requests"
     if outside := _outside_bounds(counted, advice):
@@ -199,11 +207,21 @@ def _needs_update(vpa: Vpa, pods: PodSet, containers: Sequence[Container], advic
         if pods.mature:
             return True, f"{distance}, and 10% is enough in a pod over 12 hours old"
         return False, f"{distance}, which it acts on once a pod is 12 hours old"
-    if not counted:
-        return False, "none of the containers that it observes has a recommendation"
+    return False, _why_settled(containers, observed, advice)
+
+
+def _killed_quickly(vpa: Vpa, pods: PodSet, observed: Sequence[Container]) -> str | None:
+    threshold = _positive(vpa.update_policy.get("evictAfterOOMSeconds")) or QUICK_OOM_SECONDS
+    names = {container.name for container in observed if not vpa.policy(container.name).off}
+    return next((name for name, seconds in pods.oom_after if name in names and seconds < threshold), None)
+
+
+def _why_settled(containers: Sequence[Container], observed: Sequence[Container], advice: Advice) -> str:
+    if not any(container.name in advice for container in observed):
+        return "none of the containers that it observes has a recommendation"
     unobserved = [c for c in containers if c.name in advice and c not in observed and _outside_bounds([c], advice)]
     ignored = f", and it ignores {unobserved[0].name}, which is not in vpaObservedContainers" if unobserved else ""
-    return False, f"the requests are within the bounds and under 10% from the target{ignored}"
+    return f"the requests are within the bounds and under 10% from the target{ignored}"
 
 
 def _outside_bounds(containers: Sequence[Container], advice: Advice) -> str | None:

@@ -71,25 +71,41 @@ def advised(snapshot: WorkloadSnapshot, states: Sequence[ContainerState]) -> lis
 
 def why_left_out(snapshot: WorkloadSnapshot, name: str) -> str:
     """Explains why annotations could change more than the intended values. Empty if they are safe to write."""
-    workload, mesh, vpa = snapshot.workload, PROXIES[name], snapshot.vpa
-    given, pod_sets = _given(mesh, workload), workload.pods or ()
-    start = "The patch leaves the proxy out, because"
+    given = _given(PROXIES[name], snapshot.workload)
+    because = _why_invalid(snapshot.workload, PROXIES[name], given) or _why_unknown(snapshot, name, given)
+    return f"The patch leaves the proxy out, because {because}" if because else ""
+
+
+def _why_invalid(workload: Workload, mesh: Mesh, given: Mapping[str, str]) -> str:
     for (_, resource), key in mesh.keys.items():
         if key in given and quantities.amount(resource, given[key]) is None:
-            return f"{start} the annotation {key} is {quoted(given[key])}, which is not an amount. Correct it first."
+            return f"the annotation {key} is {quoted(given[key])}, which is not an amount. Correct it first."
     pod_level = workload.pod_level
     # Kubernetes defaults that request to the containers' sum before the proxy is injected, and refuses a larger sum.
     if pod_level and pod_level.limits and any(pod_level.requests[resource] is None for resource in RESOURCES):
-        return f"{start} the pod's own resources lack a request, and its default would not cover the proxy."
+        return "the pod's own resources lack a request, and its default would not cover the proxy."
+    return ""
+
+
+def _why_unknown(snapshot: WorkloadSnapshot, name: str, given: Mapping[str, str]) -> str:
+    """The values that no annotation gives are taken from the running pods."""
+    mesh = PROXIES[name]
     if len(given) == len(mesh.keys) or (given and mesh.drops_defaults):
         return ""
-    # The VPA's webhook lists the containers that it saw, and a resize in place reaches the others too.
-    if any(name in (pods.observed or ()) for pods in pod_sets) or (vpa and vpa.mode.startswith("InPlace")):
-        return f"{start} a VPA may have set its values in the pods, so those that {mesh.name} gives it are not known."
-    others = sorted({key for pods in pod_sets if (proxy := pods.container(name)) for key in proxy.other_resources})
+    if _may_be_set_by_vpa(snapshot, name):
+        return f"a VPA may have set its values in the pods, so those that {mesh.name} gives it are not known."
+    proxies = filter(None, (pods.container(name) for pods in snapshot.workload.pods or ()))
+    others = sorted({key for proxy in proxies for key in proxy.other_resources})
     if others and mesh.drops_defaults:
-        return f"{start} {mesh.name} would drop its {listed(others)}, for which there is no annotation."
+        return f"{mesh.name} would drop its {listed(others)}, for which there is no annotation."
     return ""
+
+
+def _may_be_set_by_vpa(snapshot: WorkloadSnapshot, name: str) -> bool:
+    """The VPA's webhook lists the containers that it saw, and a resize in place reaches the others too."""
+    if snapshot.vpa and snapshot.vpa.mode.startswith("InPlace"):
+        return True
+    return any(name in (pods.observed or ()) for pods in snapshot.workload.pods or ())
 
 
 def in_template(snapshot: WorkloadSnapshot) -> WorkloadSnapshot:

@@ -40,6 +40,12 @@ def with_quota_shares(
         with_proxies = [mesh.in_template(snapshot) for snapshot in snapshots]
         shared = with_quota_shares(with_proxies, quotas, replace(scope, annotate_sidecars=False))
         return [replace(snapshot, quotas=other.quotas) for snapshot, other in zip(snapshots, shared, strict=True)]
+    return _shared_out(snapshots, quotas, scope)
+
+
+def _shared_out(
+    snapshots: list[WorkloadSnapshot], quotas: Sequence[Quota], scope: PatchScope
+) -> list[WorkloadSnapshot]:
     free = {
         quota: _free(quota, [snapshot for snapshot in snapshots if quota.covers(snapshot.workload)]) for quota in quotas
     }
@@ -48,18 +54,26 @@ def with_quota_shares(
         for snapshot in snapshots
     ]
     left = dict(free)
-    for index in sorted(
-        range(len(snapshots)), key=lambda index: (applicants[index].turn, snapshots[index].workload.ref)
-    ):
-        snapshot, covering, granted = applicants[index]
-        pods = (granted.before, granted.after, admission.next_pod(snapshot, under_auto=True).pod)
-        rooms = tuple(_room(snapshot, quota, pods, free[quota], left[quota]) for quota in covering)
-        snapshots[index] = snapshot = replace(snapshot, quotas=rooms)
-        if granted.after != granted.before and any(room.room is not None for room in rooms):
-            granted = _changes(snapshot, scope)
-        for quota in covering if granted.after != granted.before else ():
-            left[quota] -= max(claim(snapshot.workload, quota.key, granted.before, granted.after), 0)
+    in_turn = sorted(enumerate(applicants), key=lambda pair: (pair[1].turn, pair[1].snapshot.workload.ref))
+    for index, applicant in in_turn:
+        snapshots[index] = _serve(applicant, scope, free, left)
     return snapshots
+
+
+def _serve(
+    applicant: _Applicant, scope: PatchScope, free: dict[Quota, int], left: dict[Quota, int]
+) -> WorkloadSnapshot:
+    """Returns the snapshot with its room, and takes what its patch then claims out of `left`."""
+    snapshot, covering, granted = applicant
+    pods = (granted.before, granted.after, admission.next_pod(snapshot, under_auto=True).pod)
+    rooms = tuple(_room(snapshot, quota, pods, free[quota], left[quota]) for quota in covering)
+    snapshot = replace(snapshot, quotas=rooms)
+    if granted.after != granted.before and any(room.room is not None for room in rooms):
+        granted = _changes(snapshot, scope)
+    if granted.after != granted.before:
+        for quota in covering:
+            left[quota] -= max(claim(snapshot.workload, quota.key, granted.before, granted.after), 0)
+    return snapshot
 
 
 def _changes(snapshot: WorkloadSnapshot, scope: PatchScope) -> PodPatch:

@@ -55,22 +55,24 @@ def changes(
     preset: Preset = "recommended",
     scope: PatchScope = EVERYTHING,
 ) -> PodPatch:
-    present, chosen = present_pod(snapshot), presets.patchable(snapshot, states)
-    if preset != "recommended":
-        preset_proposals, pod = presets.of_goldilocks(snapshot, present, chosen, preset, scope.resources)
-        return PodPatch(
-            preset_proposals,
-            present,
-            pod,
-            hpa.retargets(snapshot.workload, present, pod) if scope.retarget_hpas else (),
-        )
+    present = present_pod(snapshot)
+    chosen = presets.patchable(snapshot, states)
+    if preset == "recommended":
+        return _recommended(snapshot, present, chosen, scope)
+    patches, pod = presets.of_goldilocks(snapshot, present, chosen, preset, scope.resources)
+    return PodPatch(
+        patches, present, pod, hpa.retargets(snapshot.workload, present, pod) if scope.retarget_hpas else ()
+    )
+
+
+def _recommended(
+    snapshot: WorkloadSnapshot, present: Pod, chosen: Sequence[ContainerState], scope: PatchScope
+) -> PodPatch:
     guaranteed = not snapshot.settings.allow_burstable and _is_guaranteed(snapshot, present)
     retarget = scope.retarget_hpas and hpa.can_retarget(snapshot.workload, present)
     drafts = [
         _resolve(_request(snapshot, container, resource, guaranteed=guaranteed, retarget=retarget))
-        for container in chosen
-        for resource in scope.resources
-        if container.advice.target[resource] and not (resource == "cpu" and mesh.would_lose_threads(container))
+        for container, resource in _advised(chosen, scope.resources)
     ]
     if present.pod_level:
         _hold_shares_together(drafts)
@@ -81,12 +83,21 @@ def changes(
     if broken and pod != present:
         pod = _fit(present, drafts, fractions, rules)
     return PodPatch(
-        tuple(_proposals(chosen, drafts, fractions, pod)) + _for_the_pod(snapshot, present, pod),
-        present,
-        pod,
-        hpa.retargets(snapshot.workload, present, pod) if retarget else (),
-        tuple(rule.finding for rule in broken if rule.finding),
+        proposals=tuple(_proposals(chosen, drafts, fractions, pod)) + _for_the_pod(snapshot, present, pod),
+        before=present,
+        after=pod,
+        retargets=hpa.retargets(snapshot.workload, present, pod) if retarget else (),
+        findings=tuple(filter(None, (rule.finding for rule in broken))),
     )
+
+
+def _advised(
+    chosen: Sequence[ContainerState], resources: Sequence[Resource]
+) -> Iterator[tuple[ContainerState, Resource]]:
+    for container in chosen:
+        for resource in resources:
+            if container.advice.target[resource] and not (resource == "cpu" and mesh.would_lose_threads(container)):
+                yield container, resource
 
 
 def _is_guaranteed(snapshot: WorkloadSnapshot, present: Pod) -> bool:
@@ -110,12 +121,9 @@ def _request(
 
 
 def _resolve(request: Request) -> RequestDraft:
-    bounds = [bound for rule in RULES if (bound := rule(request))]
+    bounds = list(filter(None, (rule(request) for rule in RULES)))
     holds = [bound for bound in bounds if isinstance(bound, Hold)]
-    floors = [bound for bound in bounds if isinstance(bound, Floor) and bound.amount > request.wanted]
-    floors.sort(key=lambda floor: -floor.amount)
-    # max_step is not a reason if another floor is higher.
-    floors = [floor for floor in floors if floor.reason.code != "max_step" or floor.amount == floors[0].amount]
+    floors = _binding_floors(bounds, request.wanted)
     draft = RequestDraft(
         request,
         request=request.present if holds else _above_floors(request, floors),
@@ -123,14 +131,37 @@ def _resolve(request: Request) -> RequestDraft:
         tied=request.equals_limit and not holds,
         reasons=[hold.reason for hold in holds] + [floor.reason for floor in floors],
     )
-    if draft.limit != request.limit and (strict := [hold.reason for hold in holds if not hold.limit_may_rise]):
-        draft.limit, draft.limit_reasons = request.limit, strict
-    for ceiling in (bound for bound in bounds if isinstance(bound, Ceiling)):
-        if draft.request > (most := max(ceiling.amount, request.present)):
-            draft.request, draft.reasons = most, [ceiling.reason]
-        if draft.limit and draft.limit > (most := max(ceiling.amount, request.limit or 0)):
-            draft.limit, draft.limit_reasons = most, [ceiling.reason]
+    if holds and draft.limit != request.limit:
+        _hold_limit(draft, holds)
+    for bound in bounds:
+        if isinstance(bound, Ceiling):
+            _cap(draft, bound)
     return draft
+
+
+def _binding_floors(bounds: Sequence[Floor | Ceiling | Hold], wanted: int) -> list[Floor]:
+    """The floors above the wanted request, the highest first. max_step is no reason if another floor is higher."""
+    floors = [bound for bound in bounds if isinstance(bound, Floor) and bound.amount > wanted]
+    floors.sort(key=lambda floor: -floor.amount)
+    return [floor for floor in floors if floor.reason.code != "max_step" or floor.amount == floors[0].amount]
+
+
+def _hold_limit(draft: RequestDraft, holds: Sequence[Hold]) -> None:
+    if reasons := [hold.reason for hold in holds if not hold.limit_may_rise]:
+        draft.limit = draft.inputs.limit
+        draft.limit_reasons = reasons
+
+
+def _cap(draft: RequestDraft, ceiling: Ceiling) -> None:
+    """A ceiling lowers nothing that is above it already."""
+    highest_request = max(ceiling.amount, draft.inputs.present)
+    if draft.request > highest_request:
+        draft.request = highest_request
+        draft.reasons = [ceiling.reason]
+    highest_limit = max(ceiling.amount, draft.inputs.limit or 0)
+    if draft.limit and draft.limit > highest_limit:
+        draft.limit = highest_limit
+        draft.limit_reasons = [ceiling.reason]
 
 
 def _above_floors(request: Request, floors: Sequence[Floor]) -> int:

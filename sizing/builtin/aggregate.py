@@ -118,7 +118,31 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
         A sample stands for the time since its pod's last one, and replicas share that time, so that neither their
         number nor the rate of sampling changes the result.
         """
+        newest, fullest, cpu_seconds, memory_seconds = self._count(samples)
+        if not (cpu_seconds or memory_seconds):
+            return False
         # Comparisons stand in for min() and max(), which would double the time that a replay of history takes.
+        # A node whose clock runs ahead must not start a new day early.
+        if newest > now:
+            newest = now
+        if newest < self.last:
+            newest = self.last
+        # A few hours say little of a day, so they count towards the next one.
+        if newest // DAY > self.last // DAY and sum(self.cpu_today.values()) >= DAY / 2:
+            self._add_cpu_day(self.busy_today(DAY))
+            self.cpu_today = {}
+        self.first = self.first or newest
+        self.last = newest
+        self.cpu_seconds += cpu_seconds
+        if memory_seconds:
+            self._add_memory(fullest, memory_seconds)
+        self._age(cpu_seconds)
+        if len(self.pods) > len(samples):
+            self._forget_pods(samples)
+        return True
+
+    def _count(self, samples: Mapping[str, Sample]) -> tuple[float, float, float, float]:
+        """Adds the new samples' CPU. Returns their latest time, their highest memory, and each resource's seconds."""
         newest = fullest = cpu_seconds = memory_seconds = 0.0
         pods, chart, today, replicas = self.pods, self.cpu, self.cpu_today, len(samples)
         for pod, (at, cpu, memory) in samples.items():
@@ -140,32 +164,21 @@ class UsageAggregate(msgspec.Struct, array_like=True, gc=False):
             self.samples += 1
             if at > newest:
                 newest = at
-        if not (cpu_seconds or memory_seconds):
-            return False
-        # A node whose clock runs ahead must not start a new day early.
-        if newest > now:
-            newest = now
-        if newest < self.last:
-            newest = self.last
-        # A few hours say little of a day, so they count towards the next one.
-        if newest // DAY > self.last // DAY and sum(today.values()) >= DAY / 2:
-            self._add_cpu_day(self.busy_today(DAY))
-            self.cpu_today = {}
-        self.first, self.last = self.first or newest, newest
-        self.cpu_seconds += cpu_seconds
-        self.memory_seconds += memory_seconds
-        if memory_seconds:
-            day = self.days[-1] if self.days and self.days[-1].number == newest // DAY else self.day(newest)
-            if fullest > day.peak:
-                if fullest > self.peak:
-                    self.settled_until = 0.0
-                day.peak = fullest
-            day.seconds += memory_seconds
-            day.byte_seconds += fullest * memory_seconds
-        self._age(cpu_seconds)
-        if len(pods) > replicas:
-            self.pods = {pod: at for pod, at in pods.items() if pod in samples or at > newest - MAX_SAMPLE_SECONDS}
-        return True
+        return newest, fullest, cpu_seconds, memory_seconds
+
+    def _add_memory(self, fullest: float, seconds: float) -> None:
+        day = self.days[-1] if self.days and self.days[-1].number == self.last // DAY else self.day(self.last)
+        if fullest > day.peak:
+            if fullest > self.peak:
+                self.settled_until = 0.0
+            day.peak = fullest
+        day.seconds += seconds
+        day.byte_seconds += fullest * seconds
+        self.memory_seconds += seconds
+
+    def _forget_pods(self, sampled: Mapping[str, Sample]) -> None:
+        since = self.last - MAX_SAMPLE_SECONDS
+        self.pods = {pod: at for pod, at in self.pods.items() if pod in sampled or at > since}
 
     def rewind(self, now: float) -> None:
         """Dates to now what a clock that ran ahead has dated later. Otherwise no sample would count until then."""

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from operator import attrgetter
 from statistics import median
@@ -67,6 +67,10 @@ class ContainerHistory(msgspec.Struct, array_like=True, gc=False):
     def days(self) -> float:
         """The days of samples, of whichever measured resource has fewer."""
         return min(filter(None, (self.aggregate.cpu_seconds, self.aggregate.memory_seconds)), default=0) / DAY
+
+    @property
+    def cpu_peak(self) -> int | None:
+        return max((hour.cpu_peak for hour in self.hours.values() if hour.cpu_peak is not None), default=None)
 
     def add(self, cpu: Mapping[str, Points], memory: Mapping[str, Points], after: float, until: float) -> None:
         """Counts the steps in (after, until], by pod. Other steps only raise memory peaks, which is safe to repeat."""
@@ -173,23 +177,27 @@ class History(msgspec.Struct, array_like=True, gc=False):
         kills = sorted((kill for kill in kills if now - kill.at < OOM_WINDOW), key=lambda kill: (kill.at, kill.pod))
         for name in sorted({*self.containers, *(kill.container for kill in kills)}):
             container = self.containers.get(name) or ContainerHistory()
-            own_kills = [kill for kill in kills if kill.container == name]
-            aggregate = copy.deepcopy(container.aggregate) if own_kills else container.aggregate
-            for kill in own_kills:
-                aggregate.add_kill(replace(kill, at=min(kill.at, now)), bump_of(policy, name, bump))
-            cpu_peaks = [hour.cpu_peak for hour in container.hours.values() if hour.cpu_peak is not None]
-            peak = Resources(max(cpu_peaks, default=None), int(aggregate.peak) or None)
+            own_kills = [replace(kill, at=min(kill.at, now)) for kill in kills if kill.container == name]
+            aggregate = _with_kills(container.aggregate, own_kills, bump_of(policy, name, bump))
             for recommender in PROFILES:
                 if advice := advise(aggregate, recommender):
                     summary[recommender][name] = Observed(
-                        advice,
-                        confidence_of(container.days),
-                        peak,
-                        container.throttling(now.timestamp()),
-                        container.busy_cpu(advice.target.cpu),
-                        container.stale_since(self.last),
+                        advice=advice,
+                        confidence=confidence_of(container.days),
+                        peak=Resources(container.cpu_peak, int(aggregate.peak) or None),
+                        throttling=container.throttling(now.timestamp()),
+                        busy_cpu=container.busy_cpu(advice.target.cpu),
+                        stale_since=container.stale_since(self.last),
                     )
         return summary
+
+
+def _with_kills(aggregate: UsageAggregate, kills: Sequence[Kill], bump: Bump) -> UsageAggregate:
+    if kills:
+        aggregate = copy.deepcopy(aggregate)
+    for kill in kills:
+        aggregate.add_kill(kill, bump)
+    return aggregate
 
 
 def merged(own: UsageAggregate, recorded: UsageAggregate) -> UsageAggregate:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import permutations
 
 from sizing.advice.mesh import PROXIES
+from sizing.advice.presets import ContainerPatch
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.changes import WorkloadPlan
 from sizing.patches import autoscalers, managers
@@ -26,39 +27,17 @@ _HOW = f"with ?path= or in the annotation {VALUES_PATH}"
 
 def values(plan: WorkloadPlan, namespace: str, path: str = "", others: Iterable[Workload] = ()) -> str:
     """`others` are workloads of the namespace. Raises InvalidValue for a bad `path`, and otherwise NoPatch."""
-    snapshot, proposals = plan.snapshot, plan.proposals
+    snapshot = plan.snapshot
     paths = _paths(plan, path)
-    check_advice(plan)
-    if not proposals:
-        # An empty file, saved over an earlier one, would revert the earlier changes.
-        raise NoPatch(plan.why_unchanged)
-    if plan.retargets:
-        reason = "Justright can't know where the chart takes its HPA's target. Set that and these values together."
-        raise NoPatch(reason, proposals, comment(*map(autoscalers.described, plan.retargets)))
-    if is_guess(snapshot, path) and (siblings := _siblings(snapshot.workload, others)):
-        raise NoPatch(
-            f"Its release also has {siblings}, so a guessed path could change the wrong workload. "
-            f"Say where the chart takes this one's values, {_HOW}, like server.resources.",
-            proposals,
-        )
-    several = len(_names(snapshot.workload)) > 1
-    placed = {
-        paths[p.container]: (comment(f"container {p.container}") if several and p.container else "") + amounts(p)
-        for p in proposals
-        if p.container in paths
-    }
-    unplaced = [proposal for proposal in proposals if proposal.container not in paths]
-    example = paths | {
-        p.container: ("podAnnotations",) if p.annotations else (p.container or POD, "resources") for p in unplaced
-    }
-    ask = f"Say where the chart takes each container's values, {_HOW}: " + ", ".join(
-        f"{name or POD}={_spelled(keys)}" for name, keys in example.items()
-    )
-    if any(proposal.annotations for proposal in unplaced):
-        raise NoPatch(f"Justright can't know where the chart takes the pod's annotations. {ask}", proposals)
+    _check_values_can_hold(plan, path, others)
+    unplaced = [patch for patch in plan.proposals if patch.container not in paths]
+    ask = _asking_for_paths(paths, unplaced)
+    if any(patch.annotations for patch in unplaced):
+        raise NoPatch(f"Justright can't know where the chart takes the pod's annotations. {ask}", plan.proposals)
+    placed = _placed(plan, paths)
     # A pod's own resources must cover its containers', and the room that a proxy gets may be what another one frees.
     if not placed or (unplaced and (snapshot.workload.pod_level or plan.annotations)):
-        raise NoPatch(ask, proposals)
+        raise NoPatch(ask, plan.proposals)
     notes = [
         "Only what changes is here. Merge it into your values, and don't replace an earlier export with it.",
         "A chart with a resourcesPreset drops that preset for these, so add its other requests and limits.",
@@ -69,6 +48,40 @@ def values(plan: WorkloadPlan, namespace: str, path: str = "", others: Iterable[
         notes += [GUESS, f"Check it with helm template, or give the path {_HOW}."]
     left_out = comment("Left out:", *by_container(unplaced).splitlines(), ask) if unplaced else ""
     return heading(plan, namespace) + comment(*notes) + remarks(plan) + _tree(placed) + left_out
+
+
+def _check_values_can_hold(plan: WorkloadPlan, path: str, others: Iterable[Workload]) -> None:
+    check_advice(plan)
+    if not plan.proposals:
+        # An empty file, saved over an earlier one, would revert the earlier changes.
+        raise NoPatch(plan.why_unchanged)
+    if plan.retargets:
+        reason = "Justright can't know where the chart takes its HPA's target. Set that and these values together."
+        raise NoPatch(reason, plan.proposals, comment(*map(autoscalers.described, plan.retargets)))
+    if is_guess(plan.snapshot, path) and (siblings := _siblings(plan.snapshot.workload, others)):
+        raise NoPatch(
+            f"Its release also has {siblings}, so a guessed path could change the wrong workload. "
+            f"Say where the chart takes this one's values, {_HOW}, like server.resources.",
+            plan.proposals,
+        )
+
+
+def _placed(plan: WorkloadPlan, paths: Mapping[str, Path]) -> dict[Path, str]:
+    has_several = len(_names(plan.snapshot.workload)) > 1
+    placed = {}
+    for patch in plan.proposals:
+        if patch.container in paths:
+            label = comment(f"container {patch.container}") if has_several and patch.container else ""
+            placed[paths[patch.container]] = label + amounts(patch)
+    return placed
+
+
+def _asking_for_paths(paths: Mapping[str, Path], unplaced: Sequence[ContainerPatch]) -> str:
+    example = dict(paths)
+    for patch in unplaced:
+        example[patch.container] = ("podAnnotations",) if patch.annotations else (patch.container or POD, "resources")
+    entries = ", ".join(f"{name or POD}={_spelled(keys)}" for name, keys in example.items())
+    return f"Say where the chart takes each container's values, {_HOW}: {entries}"
 
 
 def is_guess(snapshot: WorkloadSnapshot, path: str = "") -> bool:
@@ -116,11 +129,15 @@ def read_paths(text: str, containers: Sequence[str], main: str) -> dict[str, Pat
         if name in paths:
             raise InvalidValue(f"{name or POD} has two paths; {_EXAMPLE}")
         paths[name] = path
+    _check_apart(paths)
+    return paths
+
+
+def _check_apart(paths: Mapping[str, Path]) -> None:
     for (name, path), (other, longer) in permutations(paths.items(), 2):
         if longer[: len(path)] == path:
             both = f"{name or POD} and {other or POD}"
             raise InvalidValue(f"{both} would both be written under {_spelled(path)}; give each its own")
-    return paths
 
 
 def _path(text: str, entry: str) -> Path:

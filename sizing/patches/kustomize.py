@@ -101,30 +101,42 @@ class _Component:
         if (patch.namespace, patch.target) in self.targets:
             raise NoPatch(f"It shares the template of {patch.target}, which has a patch already.")
         self.targets.add((patch.namespace, patch.target))
-        retargets, warning = plan.retargets if new else (), reach_warning(workload)
-        notes = [warning] if warning else []
-        self.warnings += [f"{workload.ref}: {note}" for note in notes]
-        if not new:
-            notes.append("Nothing here is new. It keeps what an earlier export set.")
-        elif applied.with_earlier(workload, ()):
-            notes.append("It also keeps what an earlier export set.")
-        notes += map(autoscalers.described, retargets)
-        text = heading(plan, self.namespace) + comment(*notes) + (remarks(plan) if new else "")
+        retargets = plan.retargets if new else ()
+        text = self._heading(plan, is_new=bool(new))
         if apart:
             merge = identity(workload.api_version, patch.target, patch.namespace)
             merge += under(list(patch.target.template_path), template_metadata(apart))
             self._add_file(file_name(workload.ref, "_annotations.yaml"), text + merge, patch.target, patch.namespace)
-        if patch.type != "json":
-            self._add_file(name, text + patch.text, patch.target, patch.namespace)
-            self._add_checks(name, patch)
-        elif together:
-            self._add_file(
-                name, text + _container_check(name, patch.containers) + patch.text, patch.target, patch.namespace
-            )
+        if together or patch.type != "json":
+            self._add_resources(name, text, patch)
         percents = applied.earlier_targets(workload) | {offer.hpa: offer.percent for offer in retargets}
         self._add_autoscalers(percents)
         if not workload.sync_object:
             self._add_annotation(workload, applied.annotation(workload, proposals, list(percents)))
+
+    def _heading(self, plan: WorkloadPlan, *, is_new: bool) -> str:
+        """Returns a patch's comments, and notes its warning for the index."""
+        workload = plan.snapshot.workload
+        notes = []
+        if warning := reach_warning(workload):
+            notes.append(warning)
+            self.warnings.append(f"{workload.ref}: {warning}")
+        if not is_new:
+            return heading(plan, self.namespace) + comment(
+                *notes, "Nothing here is new. It keeps what an earlier export set."
+            )
+        if applied.with_earlier(workload, ()):
+            notes.append("It also keeps what an earlier export set.")
+        notes += map(autoscalers.described, plan.retargets)
+        return heading(plan, self.namespace) + comment(*notes) + remarks(plan)
+
+    def _add_resources(self, name: str, comments: str, patch: Patch) -> None:
+        if patch.type == "json":
+            checked = _container_check(name, patch.containers) + patch.text
+            self._add_file(name, comments + checked, patch.target, patch.namespace)
+        else:
+            self._add_file(name, comments + patch.text, patch.target, patch.namespace)
+            self._add_checks(name, patch)
 
     def _add_file(self, name: str, text: str, target: Ref, namespace: str) -> None:
         self.files[name] = text

@@ -179,18 +179,23 @@ def _operations(workload: Workload, target: Ref, namespace: str, proposals: Sequ
         if written.name != POD_LEVEL:
             tested[place] = written.name
             text += json_patch([{"op": "test", "path": f"{place}/name", "value": written.name}])
-        for section, values in sections(proposal).items():
-            path = f"{place}/resources/{section}"
-            if not getattr(written, section):
-                text += _new_map(path)
-            text += json_patch([{"op": "add", "path": f"{path}/{r}", "value": value} for r, value in values.items()])
-        removed = [""] if clears(proposal) else [f"/{side}/{resource}" for side, resource in unset_by(proposal)]
-        text += json_patch([{"op": "remove", "path": f"{place}/resources{path}"} for path in removed])
+        text += _resource_operations(f"{place}/resources", written, proposal)
     notes = comment(
         "A JSON patch, because any other kind would replace a custom resource's containers.",
         "If one of its tests fails, nothing is changed: set the values by hand.",
     )
     return Patch(target, namespace, "json", notes + text if text else "[]\n", tested)
+
+
+def _resource_operations(root: str, written: Container, patch: ContainerPatch) -> str:
+    text = ""
+    for section, values in sections(patch).items():
+        path = f"{root}/{section}"
+        if not getattr(written, section):
+            text += _new_map(path)
+        text += json_patch([{"op": "add", "path": f"{path}/{r}", "value": value} for r, value in values.items()])
+    removed = [root] if clears(patch) else [f"{root}/{side}/{resource}" for side, resource in unset_by(patch)]
+    return text + json_patch([{"op": "remove", "path": path} for path in removed])
 
 
 def _annotation_operations(workload: Workload, annotations: Mapping[str, str]) -> str:
@@ -223,17 +228,7 @@ def _override(sync_object: SyncObject, proposals: Sequence[ContainerPatch]) -> P
     known = {proposal.container: proposal for proposal in proposals if proposal.container in OVERRIDABLE}
     if proposals and not known:
         raise NoPatch("Config Sync takes no override for the containers that have advice.", proposals)
-    present = {entry.get("containerName") for entry in sync_object.overrides}
-    entries = ""
-    for entry in (*sync_object.overrides, *({"containerName": name} for name in known if name not in present)):
-        proposal = known.get(entry.get("containerName", ""))
-        new = {
-            override_key(section, resource): value
-            for section, values in (sections(proposal) if proposal else {}).items()
-            for resource, value in values.items()
-        }
-        removed = [override_key(*field) for field in unset_by(proposal)] if proposal else []
-        entries += item(fields({key: value for key, value in (entry | new).items() if key not in removed}))
+    entries = _override_entries(sync_object, known)
     target = Ref(_CONFIG_SYNC, sync_object.kind, sync_object.name)
     notes = comment(
         f"Config Sync undoes edits to a reconciler, so this patches {holder}.",
@@ -243,3 +238,22 @@ def _override(sync_object: SyncObject, proposals: Sequence[ContainerPatch]) -> P
     body = identity(f"{_CONFIG_SYNC}/v1beta1", target, sync_object.namespace)
     spec = under(["spec", "override", "resources"], entries) if entries else ""
     return Patch(target, sync_object.namespace, "merge", notes + body + spec)
+
+
+def _override_entries(sync_object: SyncObject, patches: Mapping[str, ContainerPatch]) -> str:
+    present = {entry.get("containerName") for entry in sync_object.overrides}
+    added = [{"containerName": name} for name in patches if name not in present]
+    text = ""
+    for entry in (*sync_object.overrides, *added):
+        patch = patches.get(entry.get("containerName", ""))
+        text += item(fields(_overridden(entry, patch) if patch else entry))
+    return text
+
+
+def _overridden(entry: Mapping[str, str], patch: ContainerPatch) -> dict[str, str]:
+    values = dict(entry)
+    for section, amounts in sections(patch).items():
+        values |= {override_key(section, resource): amount for resource, amount in amounts.items()}
+    for field in unset_by(patch):
+        values.pop(override_key(*field), None)
+    return values
