@@ -21,7 +21,7 @@ from tests.api.support import SHOP
 from tests.prometheus.shop import DAY
 from tests.proposals.checkouts import Checkout
 from tests.proposals.conftest import api, origin, shop
-from tests.support.series import MI, container_usage
+from tests.support.series import MI, container_usage, pod_owner, replicaset_owner
 from tests.support.workloads import container, timestamp
 
 __all__ = ["api", "origin", "shop"]
@@ -108,8 +108,12 @@ class World:
         for name in self.traits:
             end = now - 5 * DAY if name in ("stopped", "lapsed") else now
             start = end - (2 if name == "young" else 8.1) * DAY
+            metadata = self.kube.pods(self.workload(name))[0]["metadata"]
+            pod, [owner] = metadata["name"], metadata["ownerReferences"]
+            store.write(pod_owner("shop", pod, owner["kind"], owner["name"], int(start), end, scrape=3600))
+            if owner["kind"] == "ReplicaSet":
+                store.write(replicaset_owner("shop", owner["name"], "Deployment", name, int(start), end, scrape=3600))
             for each in self.containers(name):
-                pod = self.kube.pods(self.workload(name))[0]["metadata"]["name"]
                 levels = self.chance.randint(30, 400), self.chance.randint(100, 700) * MI
                 store.write(container_usage("shop", pod, each["name"], int(start), end, *levels, scrape=120))
 
