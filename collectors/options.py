@@ -52,6 +52,13 @@ class Address(Value, frozen=True):
         return f"Address(number={self.number}, and a URL that is secret)"
 
 
+class PathEntry(Value, frozen=True):
+    """A folder, or a chart with its value files."""
+
+    path: str
+    values: tuple[str, ...] = ()
+
+
 class Repository(Value, frozen=True):
     """A Git repository that the server may contact."""
 
@@ -65,7 +72,8 @@ class Repository(Value, frozen=True):
     draft: bool = False
     aliases: tuple[str, ...] = ()  # other addresses by which a cluster knows it
     branch: str = ""  # that `paths` refers to; empty for the default branch
-    paths: dict[str, str] = {}  # by namespace, or by cluster/namespace
+    paths: dict[str, tuple[PathEntry, ...]] = {}  # by namespace, or by cluster/namespace
+    never_edit: tuple[str, ...] = ()  # patterns, as in .gitignore
 
 
 class Repositories(Value, frozen=True):

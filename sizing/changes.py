@@ -32,6 +32,8 @@ SkipCode = Literal[
     "shared",  # other deployments use its values too, and it has no place of its own for them
     "side_effects",  # every edit changed something else of this deployment too
     "unsupported",
+    "never_edit",  # its values are in a file that must stay as it is
+    "time_limit",
     "file_changed",  # someone saved the file while it was being edited
     "unchanged",  # it is right, held back or without advice
     "declined",  # a pull request with the same change was closed
@@ -51,6 +53,7 @@ class Skip(Value, frozen=True):
     mentions: tuple[Mention, ...] = ()
     is_unchecked: bool = False  # it is left only because another user of its files can't be rendered
     held_back_by: tuple[str, ...] = ()
+    cluster: str = ""  # for a command that edits for several
 
 
 class WorkloadPlan(Value, frozen=True):
@@ -100,6 +103,11 @@ class WorkloadPlan(Value, frozen=True):
     @property
     def obstacle(self) -> str:
         """Why the workload can have no patch at all, if it can't."""
+        return self.obstacle_in_git or operator_obstacle(self.snapshot.workload)
+
+    @property
+    def obstacle_in_git(self) -> str:
+        """An operator is none there, since its own resource can be edited."""
         snapshot = self.snapshot
         workload = snapshot.workload
         if workload.deleting:
@@ -114,7 +122,7 @@ class WorkloadPlan(Value, frozen=True):
             )
         if workload.is_placeholder and self.selection.preset == "recommended":
             return f"{workload.ref} is a placeholder: its pods reserve room on the nodes on purpose."
-        return operator_obstacle(workload)
+        return ""
 
     @property
     def held_back_by(self) -> tuple[HoldCode, ...]:
@@ -161,11 +169,11 @@ class SelectedChanges(NamedTuple):
 def select_changes(
     namespace: str, snapshots: Sequence[WorkloadSnapshot], selection: Selection, quotas: Sequence[Quota]
 ) -> SelectedChanges:
-    """Takes all the snapshots of the namespace."""
+    """Takes all the snapshots of the namespace, for an edit of its files."""
     selected = [plan for plan in plans(snapshots, selection, quotas) if plan.assessment]
     changes = SelectedChanges(selected, changed=[], unchanged=[], skipped=[])
     for plan in selected:
-        if not (obstacle := plan.obstacle):
+        if not (obstacle := plan.obstacle_in_git):
             (changes.changed if plan.proposals else changes.unchanged).append(plan)
         elif plan.proposals or selection.workloads:
             code: SkipCode = "unsupported" if plan.proposals else "unchanged"

@@ -15,6 +15,8 @@ HpaChoice = Literal["keep", "retarget"]
 HPA_CHOICES: tuple[HpaChoice, ...] = ("keep", "retarget")
 SidecarChoice = Literal["keep", "annotate"]
 SIDECAR_CHOICES: tuple[SidecarChoice, ...] = ("keep", "annotate")
+SharedChoice = Literal["keep", "include"]
+SHARED_CHOICES: tuple[SharedChoice, ...] = ("keep", "include")
 _SHORT_KINDS = {
     "deploy": "deployment",
     "sts": "statefulset",
@@ -32,6 +34,7 @@ class Selection(Value, frozen=True):
     hpa: HpaChoice = "keep"
     preset: Preset = "recommended"
     sidecars: SidecarChoice = "keep"
+    shared: SharedChoice = "keep"  # in Git: whether a shared line changes although some of its users have no advice
 
     @property
     def scope(self) -> PatchScope:
@@ -83,6 +86,10 @@ def read_hpa(text: str) -> HpaChoice:
 
 def read_sidecars(text: str) -> SidecarChoice:
     return words.keyword(text, SIDECAR_CHOICES)
+
+
+def read_shared(text: str) -> SharedChoice:
+    return words.keyword(text, SHARED_CHOICES)
 
 
 def read_preset(text: str) -> Preset:

@@ -12,7 +12,7 @@ import yaml
 from collectors.demo import manifests
 from collectors.demo.catalogue import NAMESPACES
 from collectors.demo.shapes import App, Namespace
-from collectors.options import Repositories, Repository
+from collectors.options import PathEntry, Repositories, Repository
 from sizing.values import Json
 
 # The cluster's name for the repository. It is an alias of the local folder, and is never contacted.
@@ -50,7 +50,11 @@ def make_repository(parent: Path) -> Repositories:
             subprocess.run([*git, *arguments], cwd=folder, env=environment, capture_output=True, check=True, timeout=30)
     except (OSError, subprocess.SubprocessError):
         return Repositories()
-    paths = {namespace.name: f"apps/{namespace.name}" for namespace in NAMESPACES if _is_applied_by_hand(namespace)}
+    paths: dict[str, tuple[PathEntry, ...]] = {
+        namespace.name: (PathEntry(f"apps/{namespace.name}"),)
+        for namespace in NAMESPACES
+        if _is_applied_by_hand(namespace)
+    }
     return Repositories((Repository(str(folder), aliases=(URL,), paths=paths),))
 
 

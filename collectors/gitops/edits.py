@@ -9,19 +9,23 @@ from msgspec.structs import replace
 
 from collectors.gitops.deployers.registry import DEPLOYERS
 from collectors.gitops.editor import deployments, objects, proof
-from collectors.gitops.editor.checkout import Checkout, is_within
+from collectors.gitops.editor.checkout import Checkout
 from collectors.gitops.editor.editor import Editor
 from collectors.gitops.editor.environments import Environments
+from collectors.gitops.editor.errors import OutOfTime
 from collectors.gitops.editor.finding import Finder
 from collectors.gitops.editor.formats import FORMATS
+from collectors.gitops.editor.generated import Protection
 from collectors.gitops.editor.reading import InGit, read_workload
 from collectors.gitops.editor.remotes import Remotes
 from collectors.gitops.editor.rendering import Renderer
 from collectors.gitops.editor.sharing import Sharing
-from collectors.gitops.editor.tasks import Planner
+from collectors.gitops.editor.targets import has_pod_template
+from collectors.gitops.editor.tasks import Planner, Task
 from collectors.gitops.editor.tools import Tools
+from collectors.gitops.editor.users import Users
 from collectors.gitops.masking import masked_diff
-from collectors.gitops.values import CannotEdit, Deployment, Edited, Fleet, GitLocation, Wanted
+from collectors.gitops.values import CannotEdit, Deployment, Edited, Fleet, GitLocation, Neighbours, Wanted
 from collectors.scratch import scratch_folder
 from sizing.changes import Skip
 
@@ -39,14 +43,23 @@ class ByHand:
 
 
 def edit(
-    folder: Path, wanted: Sequence[Wanted], remotes: Remotes, fleet: Fleet, by_hand: ByHand | None = None
+    folder: Path,
+    wanted: Sequence[Wanted],
+    remotes: Remotes,
+    fleet: Fleet,
+    by_hand: ByHand | None = None,
+    *,
+    neighbours: Neighbours | None = None,
+    never_edit: Sequence[str] = (),
 ) -> Edited:
     """Writes nothing to the folder. Only with `by_hand` do the causes quote helm and kustomize. Raises CannotEdit."""
     wanted = [workload for workload in wanted if workload.proposals]
     if not wanted:
         return Edited()
+    choices = by_hand or ByHand()
     with _renderer(folder, remotes, by_hand) as renderer:
-        return _edit(renderer, wanted, fleet, by_hand or ByHand())
+        protection = Protection(renderer.checkout, never_edit, choices.within)
+        return _edit(renderer, wanted, fleet, choices, protection, neighbours or Neighbours())
 
 
 def read(folder: Path, workloads: Sequence[Wanted], remotes: Remotes) -> list[InGit | Skip]:
@@ -63,6 +76,8 @@ def _renderer(folder: Path, remotes: Remotes, by_hand: ByHand | None) -> Iterato
         checkout = Checkout(folder, Path(scratch, "checkout"), (by_hand or ByHand()).is_left_out)
         try:
             yield Renderer(checkout, Tools(checkout.root.parent, SECONDS, quote_errors=by_hand is not None), remotes)
+        except OutOfTime:
+            raise CannotEdit(f"Rendering the checkout took longer than the limit of {SECONDS} seconds.") from None
         finally:
             objects.forget()
 
@@ -73,39 +88,61 @@ def _environments(renderer: Renderer, fleet: Fleet, all_wanted: Sequence[Wanted]
     return environments
 
 
-def _edit(renderer: Renderer, all_wanted: Sequence[Wanted], fleet: Fleet, choices: ByHand) -> Edited:
+def _edit(
+    renderer: Renderer,
+    all_wanted: Sequence[Wanted],
+    fleet: Fleet,
+    choices: ByHand,
+    protection: Protection,
+    neighbours: Neighbours,
+) -> Edited:
     checkout = renderer.checkout
     path = _existing(checkout, choices.path) if choices.path else None
     values = [_existing(checkout, file) for file in choices.values]
     if path:
-        all_wanted = [replace(wanted, source=GitLocation("", path)) for wanted in all_wanted]
+        all_wanted = [replace(wanted, source=GitLocation("", path), other_sources=()) for wanted in all_wanted]
 
     environments = _environments(renderer, fleet, all_wanted)
     sharing = Sharing(environments)
-    planner = Planner(environments, Finder(environments, sharing, path, values), sharing)
-    tasks = planner.tasks(all_wanted)
-    editor = Editor(environments, sharing, FORMATS, tasks, may_write=lambda file: is_within(file, choices.within))
-    editor.run()
+    users = Users(environments, sharing, neighbours)
+    finder = Finder(environments, sharing, path, values)
+    planner = Planner(environments, finder, users)
+    editor = Editor(environments, sharing, users, protection, neighbours)
+    changes, skipped = editor.edit(planner.tasks(all_wanted), FORMATS)
+    skipped += planner.skipped
 
     texts = {file: text for file, text in sorted(editor.texts.items()) if text != checkout.original(file)}
     files = {file: checkout.encoded(file, text) for file, text in texts.items()}
     originals = {file: checkout.original_bytes(file) for file in texts}
-    skipped = [*planner.skipped, *editor.skipped]
+    sentences = [proof.coverage(environments, texts, fleet), *_unproved(environments, finder, editor.proved)]
     return Edited(
         files=files,
         originals=originals,
         diff="".join(masked_diff(file, originals[file], files[file]) for file in files),
-        changes=tuple(sorted(editor.changes, key=lambda change: (change.namespace, change.workload, change.container))),
-        skipped=tuple(sorted(skipped, key=lambda skip: (skip.namespace, skip.workload, skip.container or ""))),
-        proof=proof.coverage(environments, texts, fleet) if texts else "",
+        changes=tuple(sorted(changes, key=lambda c: (c.cluster, c.namespace, c.workload, c.container))),
+        skipped=tuple(sorted(skipped, key=lambda s: (s.cluster, s.namespace, s.workload, s.container or ""))),
+        proof=" ".join(dict.fromkeys(sentences)) if texts else "",
     )
+
+
+def _unproved(environments: Environments, finder: Finder, tasks: Sequence[Task]) -> Iterator[str]:
+    for task in tasks:
+        environment, key = task.found
+        workload = task.wanted.workload
+        if not (workload.sync_object or has_pod_template(workload, key, environments.render(environment)[key])):
+            yield f"An operator reads the {key.ref.kind} {key.ref.name}, so only the rollout confirms that change."
+        if output := finder.built_from.get(task.found):
+            yield f"The cluster gets {output.environment}, so build that from {environment} again."
 
 
 def _known(fleet: Fleet, all_wanted: Sequence[Wanted]) -> list[Deployment]:
     """A workload's own source has been checked, so it comes before the same deployer among the fleet's."""
-    own = {deployment.id: deployment for wanted in all_wanted if (deployment := wanted.deployment)}
+    own = {deployment.id: deployment for wanted in all_wanted for deployment in wanted.deployments}
     others = [other for other in fleet.deployments if not any(_is_other_revision(other, d) for d in own.values())]
-    return list(({other.id: other for other in others} | own).values())
+    known = {other.id: other for other in others}
+    for key, deployment in own.items():
+        known[key] = replace(known.get(key, deployment), location=deployment.location, is_trusted=True)
+    return list(known.values())
 
 
 def _is_other_revision(other: Deployment, own: Deployment) -> bool:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from collectors.options import FORGES, Repositories, Repository
+from collectors.options import FORGES, PathEntry, Repositories, Repository
 from collectors.yaml_file import read_text, read_yaml
 from sizing.settings import words
 from sizing.values import InvalidValue, quoted
@@ -107,6 +107,14 @@ def token_of(repository: Repository) -> str | None:
     return token
 
 
+class _WrittenRelease(msgspec.Struct, forbid_unknown_fields=True):
+    chart: str
+    values: _Names = None
+
+
+_WrittenPath = str | _WrittenRelease
+
+
 class _Written(msgspec.Struct, forbid_unknown_fields=True):
     url: str
     forge: str | None = None
@@ -118,7 +126,8 @@ class _Written(msgspec.Struct, forbid_unknown_fields=True):
     draft: str | None = None
     aliases: _Names = None
     branch: str | None = None
-    paths: dict[str, str] | None = None
+    paths: dict[str, _WrittenPath | list[_WrittenPath]] | None = None
+    never_edit: _Names = None
 
 
 class _WrittenCharts(msgspec.Struct, forbid_unknown_fields=True):
@@ -184,7 +193,8 @@ def _repository(written: _Written, folder: Path) -> Repository:
         draft=words.switch(written.draft) if written.draft else False,
         aliases=aliases,
         branch=(written.branch or "").strip(),
-        paths=dict(_path(name, path) for name, path in (written.paths or {}).items()),
+        paths={name: _entries(name, entries) for name, entries in (written.paths or {}).items()},
+        never_edit=_names(written.never_edit),
     )
 
 
@@ -203,13 +213,24 @@ def _charts(url: str) -> str:
     return url
 
 
-def _path(name: str, path: str) -> tuple[str, str]:
+def _entries(name: str, written: _WrittenPath | list[_WrittenPath]) -> tuple[PathEntry, ...]:
     if not _PLACE.fullmatch(name):
         raise InvalidValue(f"{quoted(name)} in paths is not a namespace, or a cluster/namespace")
+    if written == []:
+        raise InvalidValue(f"paths has an empty list for {name}; name a folder, like apps/shop/production")
+    return tuple(
+        PathEntry(_path(name, entry))
+        if isinstance(entry, str)
+        else PathEntry(_path(name, entry.chart), tuple(_path(name, file) for file in _names(entry.values)))
+        for entry in (written if isinstance(written, list) else [written])
+    )
+
+
+def _path(name: str, path: str) -> str:
     parts = [part for part in path.strip().split("/") if part not in ("", ".")]
     if ".." in parts or "\\" in path:
         raise InvalidValue(f"the path for {name} must lie in the repository; write it like apps/shop/production")
-    return name, "/".join(parts)
+    return "/".join(parts)
 
 
 def _names(value: _Names) -> tuple[str, ...]:

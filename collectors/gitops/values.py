@@ -1,9 +1,13 @@
 """What is asked of an edit, and what comes of it."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
 from sizing.advice.hpa import Offer
 from sizing.advice.presets import ContainerPatch
 from sizing.changes import Skip
 from sizing.ledger.resizes import Size
+from sizing.sharing import Reached
 from sizing.values import Json, Value
 from sizing.workloads import Ref, Workload
 
@@ -19,6 +23,7 @@ class GitLocation(Value, frozen=True):
     namespace: str = ""
     name: str = ""
     spec: Json = {}  # the deployer's. It may hold secret values, so it is never stored or shown
+    values: tuple[str, ...] = ()  # the value files of a chart that an entry of `paths` names
 
 
 class Deployment(Value, frozen=True):
@@ -28,13 +33,14 @@ class Deployment(Value, frozen=True):
     namespace: str  # empty if it is not for one namespace
     location: GitLocation
     is_trusted: bool = True
+    generated_by: str = ""  # the name of its deployer's owner, such as an ApplicationSet
 
     @property
     def id(self) -> tuple[str | None, ...]:
         location = self.location
         if location.kind:
             return self.cluster, location.kind, location.namespace, location.name
-        return self.cluster, self.namespace, location.path
+        return self.cluster, self.namespace, location.path, *location.values
 
     def __str__(self) -> str:
         location = self.location
@@ -61,13 +67,25 @@ class Wanted(Value, frozen=True):
     retargets: tuple[Offer, ...] = ()
     source: GitLocation | None = None  # without one, the checkout is searched
     cluster: str = ""
+    other_sources: tuple[GitLocation, ...] = ()  # where `paths` names several for its namespace
+    advised: frozenset[str] = frozenset()  # containers without a patch whose advice is to stay as they are
 
     @property
-    def deployment(self) -> Deployment | None:
-        if self.source is None:
-            return None
+    def deployments(self) -> list[Deployment]:
+        sources = (self.source, *self.other_sources) if self.source else ()
         # A path that the user gives is for all the namespaces that are edited, and says nothing of any one.
-        return Deployment(self.cluster, self.namespace if self.source.url else "", self.source)
+        return [Deployment(self.cluster, self.namespace if source.url else "", source) for source in sources]
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """What decides whether a line that several containers share may change."""
+
+    # Every workload of a cluster's namespace, each with its recommended patch. It is empty if Justright has none.
+    workloads_in: Callable[[str, str], Sequence[Wanted]] = lambda cluster, namespace: ()
+    # Whether the person may propose for a cluster's namespace. None stands for any cluster.
+    may_change: Callable[[str | None, str], bool] = lambda cluster, namespace: True
+    include: bool = False  # change the line although some of its users have no advice
 
 
 class Change(Value, frozen=True):
@@ -77,6 +95,8 @@ class Change(Value, frozen=True):
     files: tuple[str, ...]
     before: Size
     after: Size
+    also: tuple[Reached, ...] = ()
+    cluster: str = ""
 
 
 class Edited(Value, frozen=True):

@@ -138,6 +138,7 @@ def _without(edited: Edited, saved: list[str]) -> Edited:
             change.container,
             "file_changed",
             f"{file} changed while it was being edited. Run this again.",
+            cluster=change.cluster,
         )
         for change, file in dropped.items()
     ]

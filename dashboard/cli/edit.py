@@ -1,7 +1,8 @@
 """The command that writes the advice into a checkout. It commits nothing, and writes nothing to the cluster."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +14,22 @@ from collectors.gitops.deployers import fleet
 from collectors.gitops.deployers.following import SourceFinder
 from collectors.gitops.editor.remotes import Remotes
 from collectors.gitops.edits import ByHand
-from collectors.gitops.values import CannotEdit, Edited, GitLocation, Wanted
+from collectors.gitops.neighbours import needs_of
+from collectors.gitops.values import CannotEdit, Edited, GitLocation, Neighbours, Wanted
 from collectors.gitops.worktree import WorkTree
 from collectors.kube.api_server import ApiServer
 from collectors.kube.gateway import ClusterError
-from collectors.options import Options
+from collectors.options import ClusterConfig, Options
 from collectors.prometheus.client import Unavailable
 from dashboard.cli import reading, selecting
+from dashboard.cli.edit_report import EditReport, full_cause
 from dashboard.cli.scan import NAMESPACES
 from dashboard.cli.startup import chosen, command
+from dashboard.config import types
 from dashboard.config.choice import Choice
-from dashboard.exports.edits import EditReport, full_cause
 from sizing.changes import SelectedChanges, select_changes
 from sizing.patches.yaml_text import one_line
+from sizing.selection import SharedChoice, read_shared
 
 _PARAMETERS = (
     click.Argument(["checkout"], metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)),
@@ -33,6 +37,15 @@ _PARAMETERS = (
     click.Option(["--path"], help="The kustomization, chart or folder in DIR that renders these workloads."),
     click.Option(
         ["--values"], metavar="FILE", multiple=True, help="The chart's values in DIR, as for helm; repeatable."
+    ),
+    click.Option(
+        ["--shared"],
+        type=types.Parsed("keep|include", read_shared),
+        default="keep",
+        help="With include, a shared line changes although some of its users have no advice.",
+    ),
+    click.Option(
+        ["--never-edit"], metavar="PATTERN", multiple=True, help="Files that must stay, as in .gitignore; repeatable."
     ),
     click.Option(
         ["--check"], is_flag=True, help="Like --dry-run, which prints the diff, but exit with 1 if there is one."
@@ -53,14 +66,15 @@ def edit(
     namespaces: tuple[str, ...],
     path: str | None,
     values: tuple[str, ...],
+    shared: SharedChoice,
+    never_edit: tuple[str, ...],
     check: bool,
     form: str,
     **flags: Any,
 ) -> None:
     """Write the advice into the files of a Git checkout, and prove each edit by rendering."""
-    selection, config = selecting.take_selection(flags), chosen(flags)
-    if len(config.options.sources) > 1:
-        raise click.UsageError("A checkout is edited for one cluster at a time. Give one --context.")
+    selection = selecting.take_selection(flags)
+    config = chosen(flags)
     tree = WorkTree(checkout)
     by_hand = ByHand(
         path=_inside(tree, path or ".") if path or tree.within != "." else None,
@@ -70,18 +84,20 @@ def edit(
     )
     is_dry = check or config.options.dry_run
     try:
-        facts = _read(config, namespaces)
-        selecting.check_workloads(selection, [facts])
+        clusters = {cluster.name: _read(config, cluster, namespaces) for cluster in config.options.sources}
+        selecting.check_workloads(selection, clusters.values())
         selected = {
-            name: select_changes(name, namespace.snapshots, selection, namespace.state.quotas)
+            (cluster, name): select_changes(name, namespace.snapshots, selection, namespace.state.quotas)
+            for cluster, facts in clusters.items()
             for name, namespace in facts.namespaces.items()
         }
-        edited = _edit(config.options, tree, selected, by_hand)
+        neighbours = Neighbours(partial(_needs, clusters), include=shared == "include")
+        edited = _edit(config.options, tree, selected, by_hand, neighbours, never_edit)
         if not is_dry:
             edited = tree.write(edited)
     except (CannotEdit, ClusterError, OSError, Unavailable) as error:
         raise _Failure(one_line(str(error))) from None
-    report = EditReport(edited, selected, facts.options.prices, is_written=not is_dry)
+    report = EditReport(edited, selected, next(iter(clusters.values())).options.prices, is_written=not is_dry)
     if form == "json":
         click.echo(json.dumps(report.as_json()))
     else:
@@ -105,8 +121,7 @@ def _inside(tree: WorkTree, name: str) -> str:
     raise click.UsageError(f"There is no {one_line(name)} in {tree.folder}.")
 
 
-def _read(config: Choice, namespaces: tuple[str, ...]) -> ClusterFacts:
-    [source] = config.options.sources
+def _read(config: Choice, source: ClusterConfig, namespaces: tuple[str, ...]) -> ClusterFacts:
     server = config.options.prometheus.get(source.name)
     try:
         return reading.read(config, source, Query(namespaces, server, opts_in=server is not None))
@@ -114,22 +129,38 @@ def _read(config: Choice, namespaces: tuple[str, ...]) -> ClusterFacts:
         raise _Failure(f"{error} Or give --prometheus-url auto.") from None
 
 
-def _edit(options: Options, tree: WorkTree, selected: Mapping[str, SelectedChanges], by_hand: ByHand) -> Edited:
-    [cluster] = options.sources
-    finder = SourceFinder(ApiServer(options.kubeconfig, cluster, read_only=True), options.deployer_namespaces)
+def _needs(clusters: Mapping[str, ClusterFacts], cluster: str, name: str) -> list[Wanted]:
+    namespace = clusters[cluster].namespaces.get(name) if cluster in clusters else None
+    return needs_of(cluster, name, namespace.snapshots, namespace.state.quotas) if namespace else []
+
+
+def _edit(
+    options: Options,
+    tree: WorkTree,
+    selected: Mapping[tuple[str, str], SelectedChanges],
+    by_hand: ByHand,
+    neighbours: Neighbours,
+    never_edit: Sequence[str],
+) -> Edited:
+    finders = {
+        cluster.name: SourceFinder(ApiServer(options.kubeconfig, cluster, read_only=True), options.deployer_namespaces)
+        for cluster in options.sources
+    }
     wanted: list[Wanted] = []
-    for namespace, changes in selected.items():
+    for (cluster, namespace), changes in selected.items():
         for plan in changes.changed:
             workload = plan.snapshot.workload
             # Someone who has the checkout may edit it, so a source that can't be followed is searched for.
-            source = finder.find(namespace, workload)
+            source = finders[cluster].find(namespace, workload)
             location = source if isinstance(source, GitLocation) else None
-            wanted.append(Wanted(namespace, workload, plan.proposals, plan.retargets, location, cluster.name))
+            wanted.append(Wanted(namespace, workload, plan.proposals, plan.retargets, location, cluster))
     if not wanted:
         return Edited()
-    known = fleet.of_checkout(tree.urls, fleet.of_cluster(finder, cluster.name, options), wanted, options)
+    live = fleet.joined([fleet.of_cluster(finder, name, options) for name, finder in finders.items()])
+    known = fleet.of_checkout(tree.urls, live, wanted, options)
     # A checkout's own charts and bases are those that its user would fetch to render it.
-    edited = edits.edit(tree.top, wanted, Remotes(lambda url: True, git.clone), known, by_hand)
+    remotes = Remotes(lambda url: True, git.clone)
+    edited = edits.edit(tree.top, wanted, remotes, known, by_hand, neighbours=neighbours, never_edit=never_edit)
     return tree.from_folder(edited)
 
 

@@ -10,7 +10,7 @@ import yaml
 
 from collectors.gitops.repositories import token_of
 from collectors.kube.kinds import DEPLOYERS
-from collectors.options import ClusterConfig, Prometheus
+from collectors.options import ClusterConfig, PathEntry, Prometheus
 from dashboard.cli import justright
 from dashboard.cli.startup import chosen
 from dashboard.config.flags import FLAGS
@@ -160,7 +160,12 @@ def test_repositories_get_their_tokens_from_secrets_and_a_change_replaces_the_po
     listed = read_flags(manifests, "worker").options.repositories
 
     [found] = listed.git
-    assert (found.url, found.draft, found.labels, found.paths) == (REPOSITORY["url"], True, ("007",), {"shop": "a"})
+    assert (found.url, found.draft, found.labels, found.paths) == (
+        REPOSITORY["url"],
+        True,
+        ("007",),
+        {"shop": (PathEntry("a"),)},
+    )
     assert (token_of(found), listed.charts) == ("may-push", ("oci://registry.example.com/charts",))
     one, other = (render({"repositories": [REPOSITORY | TOKEN | {"branch": name}]}) for name in "ab")
     assert one.one("Deployment")["spec"]["template"] != other.one("Deployment")["spec"]["template"]

@@ -102,17 +102,17 @@ class Repository:
     def read(self, name):
         return (self.root / name).read_bytes().decode()
 
-    def edit(self, *changes, deployments=(), **options):
+    def edit(self, *changes, deployments=(), neighbours=None, never_edit=(), **options):
         """Applies the diff with git, and checks that it gives the files, and that a second run changes nothing."""
         changes = changes or [wanted()]
         arguments = self.root, changes, self.remotes, Fleet(tuple(deployments)), ByHand(**options)
-        edited = edit(*arguments)
+        edited = edit(*arguments, neighbours=neighbours, never_edit=never_edit)
         if edited.files:
             subprocess.run(
                 ["git", "apply", "-"], cwd=self.root, input=worktree.diff(edited), check=True, capture_output=True
             )
             assert {name: (self.root / name).read_bytes() for name in edited.files} == edited.files
-            assert edit(*arguments).files == {}
+            assert edit(*arguments, neighbours=neighbours, never_edit=never_edit).files == {}
         return edited
 
     def lines(self, *changes, **options):

@@ -74,15 +74,16 @@ def test_default_that_environments_share_is_overridden_in_the_chosen_values(repo
     assert repository.lines(values=["web/values-prod.yaml"]) == {"web/values-prod.yaml": NEW_KEY}
 
 
-def test_key_that_two_containers_share_serves_only_if_they_want_the_same(repository):
+def test_key_that_two_containers_share_gets_the_higher_value(repository):
     repository.write(
         CHART | {"templates/all.yaml": CHART["templates/all.yaml"].replace("reload.sidecar", "server")}, "web"
     )
     edited = repository.edit(wanted(app="500m 512Mi -> 100m", reloader="500m 512Mi -> 50m"), path="web")
-    assert (edited.files, [one.code for one in edited.skipped]) == ({}, ["no_key", "no_key"])
-    assert repository.lines(wanted(app="500m 512Mi -> 100m", reloader="500m 512Mi -> 100m"), path="web") == {
-        "web/values.yaml": ONE_LINE
-    }
+    assert [(one.container, one.after.requests.cpu, one.also[0].container) for one in edited.changes] == [
+        ("app", 100, "reloader"),
+        ("reloader", 100, "app"),
+    ]
+    assert yaml.safe_load(repository.read("web/values.yaml"))["server"]["resources"]["requests"]["cpu"] == "100m"
 
 
 def test_preset_is_written_out_since_any_amount_drops_it(repository):

@@ -72,7 +72,7 @@ def test_each_environment_gets_its_own_value(repository, overlays):
         ("patchesStrategicMerge: [own.yaml]\n", deployment(namespace=None, logs="image: b\n")),
         (
             "patches:\n  - {path: own.yaml, target: {kind: Deployment}}\n",
-            "- {op: add, path: /spec/replicas, value: 3}\n",
+            "- {op: test, path: /spec/template/spec/containers/1/resources/requests/memory, value: 512Mi}\n",
         ),
     ],
     ids=["strategic", "older field", "json"],
@@ -80,6 +80,14 @@ def test_each_environment_gets_its_own_value(repository, overlays):
 def test_patch_that_is_already_there_takes_the_value(repository, overlays, entry, patch):
     overlays(entry, own=patch)
     assert list(repository.lines()) == ["shop/own.yaml"]
+    assert repository.containers("shop") == [("logs", None), ("app", AFTER)]
+
+
+def test_json_patch_about_something_else_is_left_for_a_patch_by_name(repository, overlays):
+    overlays(
+        "patches:\n  - {path: own.yaml, target: {kind: Deployment}}\n", own="- {op: add, path: /spec/a, value: 3}\n"
+    )
+    assert "+- name: app" in repository.lines()["shop/kustomization.yaml"]
     assert repository.containers("shop") == [("logs", None), ("app", AFTER)]
 
 

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 import yaml
 
-from collectors.gitops.editor import nodes
+from collectors.gitops.editor import nodes, splicing
 from collectors.gitops.editor.nodes import BadYaml, Named, Step
 from collectors.gitops.editor.splicing import REMOVE, put
 
@@ -106,3 +106,21 @@ def test_any_document_loads_as_before_but_for_that_value(seed):
 def test_file_above_a_limit_is_refused(text):
     with pytest.raises(BadYaml, match="limit"):
         nodes.parse(text)
+
+
+def test_many_edits_at_once_give_what_they_give_one_by_one():
+    text = "".join(
+        f"app{n}:\n  image: {'x' * 40 * (n % 9)}\n  resources: {{}}\n  other:\n    a: 1\n" for n in range(40)
+    )
+    paths = [
+        ("resources", "requests", "cpu"),
+        ("resources", "limits", "cpu"),
+        ("other", "b"),
+        ("other", "a"),
+        ("new", "a"),
+    ]
+    edits = [((0, f"app{n}", *path), f"{n}m", True) for n in range(40) for path in paths[: n % 6]]
+    one_by_one = text
+    for path, value, alone in edits:
+        one_by_one = splicing.put(one_by_one, path, value, alone=alone)
+    assert splicing.put_all(text, edits) == one_by_one

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from collectors.models import Activity, Proposal, Resize
 from collectors.models.encoded import encode
 from collectors.models.proposals import ProposedChange
-from collectors.options import Repositories, Repository
+from collectors.options import PathEntry, Repositories, Repository
 from dashboard.ui.diffs import MOST_LINES, files_of
 from sizing.changes import Skip
 from sizing.ledger.resizes import Size
@@ -19,7 +19,7 @@ from tests.resizes.rollouts import SMALL, roll_out
 
 as_user, secured = access.as_user, access.secured
 URL = "https://git.example.com/platform/deploy.git"
-LISTED = Repositories((Repository(URL, "gitea", token_env="DEPLOY_TOKEN", paths={"shop": "apps/shop"}),))
+LISTED = Repositories((Repository(URL, "gitea", token_env="DEPLOY_TOKEN", paths={"shop": (PathEntry("apps/shop"),)}),))
 WEB = Ref("apps", "Deployment", "web")
 DIFF = "--- a/<i>.yaml\n+++ b/<i>.yaml\n@@ -1,2 +1,2 @@\n # <script>\n-cpu: 500m\n+cpu: 100m\n"
 CHANGE = ProposedChange(

@@ -3,6 +3,7 @@
 import pytest
 
 from collectors.gitops import repositories
+from collectors.options import PathEntry
 from sizing.values import InvalidValue
 
 LISTED = """\
@@ -28,7 +29,7 @@ def read(tmp_path):
 def test_an_entry_is_read_and_its_token_each_time(read, tmp_path):
     [one] = read(LISTED).git
     assert (one.forge, one.labels, one.draft) == ("gitea", ("right-sizing", "bot"), True)
-    assert one.paths == {"shop": "apps/shop", "prod/bank": ""}
+    assert one.paths == {"shop": (PathEntry("apps/shop"),), "prod/bank": (PathEntry(""),)}
     for token in ("first", "second"):
         (tmp_path / "token").write_text(f"\ufeff{token}\r\n")
         assert repositories.token_of(one) == token
@@ -90,3 +91,14 @@ def test_a_mistake_names_its_entry_and_no_secret(read, entry, said):
     with pytest.raises(InvalidValue, match=f"entry 3: .*{said}") as caught:
         read(f"{LISTED}- {entry}\n")
     assert "s3cret" not in str(caught.value)
+
+
+def test_paths_take_a_list_with_a_chart_and_its_values(tmp_path):
+    paths = "{eu/shop: [apps/shop, {chart: ./charts/web/, values: [prod.yaml, clusters/eu.yaml]}]}"
+    (tmp_path / "file").write_text(f"- {{url: /deploy, paths: {paths}, never_edit: ['**/deploy.yaml']}}")
+    [repository] = repositories.read_repositories(tmp_path / "file").git
+    release = PathEntry("charts/web", ("prod.yaml", "clusters/eu.yaml"))
+    assert (repository.paths, repository.never_edit) == (
+        {"eu/shop": (PathEntry("apps/shop"), release)},
+        ("**/deploy.yaml",),
+    )

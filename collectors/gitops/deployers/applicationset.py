@@ -58,8 +58,12 @@ class _Set:
         self._is_replicated = bool(is_local and holder and len(holder.clusters()) > 1)
         if is_local and holder:
             self._name += f" in {holder}"
+        self._is_local = is_local
+        self._own_name = text_at(manifest, "metadata", "name")
 
     def uses(self) -> Iterator[PossibleUse]:
+        if self._is_listed():
+            return
         for source in self._sources():
             path = "" if source.get("chart") else text_at(source, "path")
             if path:
@@ -69,6 +73,12 @@ class _Set:
                     yield from self._use(name.partition("/")[2], is_folder=False)
                 elif path:
                     yield from self._use(posixpath.join(path, name), is_folder=False)
+
+    def _is_listed(self) -> bool:
+        """Whether a central Argo CD was read that has the set's Applications, so that all of them are known."""
+        deployments = [deployment for environment in self._environments for deployment in environment.deployments]
+        clusters = {deployment.cluster for deployment in deployments if deployment.generated_by == self._own_name != ""}
+        return len(clusters) > 1 and not self._is_local
 
     def _sources(self) -> Iterator[Json]:
         overrides = [map_at(options, "template") for generator in self._generators for options in generator.values()]

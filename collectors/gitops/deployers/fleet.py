@@ -33,18 +33,38 @@ def of_cluster(finder: SourceFinder, name: str, options: Options) -> Fleet:
             namespace = tool.target_namespace(deployer)
             with suppress(NoSource):
                 for location in tool.locations(finder.cluster, deployer):
-                    deployments.append(Deployment(cluster, namespace, location, finder.is_trusted(deployer)))
+                    deployments.append(
+                        Deployment(cluster, namespace, location, finder.is_trusted(deployer), deployer.owner_name)
+                    )
     # Without its address, only a path tells a repository, and every one has a top folder.
     known = (deployment for deployment in deployments if deployment.location.url or deployment.location.path)
     return Fleet(tuple(known), (name,), tuple(unchecked))
 
 
+def joined(fleets: Sequence[Fleet]) -> Fleet:
+    return Fleet(
+        deployments=tuple(deployment for fleet in fleets for deployment in fleet.deployments),
+        clusters=tuple(cluster for fleet in fleets for cluster in fleet.clusters),
+        unchecked=tuple(dict.fromkeys(sentence for fleet in fleets for sentence in fleet.unchecked)),
+    )
+
+
 def of_paths(repository: Repository, options: Options) -> Iterator[Deployment]:
     only_cluster = options.sources[0].name if len(options.sources) == 1 else None
-    for place, path in repository.paths.items():
+    for place in repository.paths:
         cluster, _, namespace = place.rpartition("/")
         if cluster or f"{only_cluster}/{namespace}" not in repository.paths:
-            yield Deployment(cluster or only_cluster, namespace, GitLocation(repository.url, path, repository.branch))
+            yield from (
+                Deployment(cluster or only_cluster, namespace, location) for location in locations_of(repository, place)
+            )
+
+
+def locations_of(repository: Repository, place: str) -> list[GitLocation]:
+    """`place` is a key of its paths."""
+    return [
+        GitLocation(repository.url, entry.path, repository.branch, values=entry.values)
+        for entry in repository.paths[place]
+    ]
 
 
 def of_checkout(remotes: Sequence[str], live: Fleet, wanted: Sequence[Wanted], options: Options) -> Fleet:

@@ -46,6 +46,7 @@ class LiveObject(Value, frozen=True):
     inventory: frozenset[ObjectId]  # what it says that it applies
     claims: tuple[Claim, ...]
     owner_kind: str
+    owner_name: str
 
     @property
     def id(self) -> ObjectId:
@@ -162,6 +163,7 @@ def _reduced(kind: str, obj: Unstructured) -> LiveObject:
         inventory=frozenset(_inventory(spec, status)),
         claims=claims_of(meta),
         owner_kind=meta.controller.kind if meta.controller else "",
+        owner_name=meta.controller.name if meta.controller else "",
     )
 
 

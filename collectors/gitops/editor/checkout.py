@@ -13,14 +13,7 @@ from typing import Any
 from collectors.gitops.editor import copying, nodes
 from collectors.gitops.editor.copying import MANIFESTS, MAX_FILE_BYTES
 from collectors.gitops.editor.errors import NotRendered, Unreadable
-from sizing.changes import SkipCode
 
-_GENERATED = re.compile(
-    r"(?-i:DO NOT (EDIT|MODIFY))|do not (edit|modify)( this file| manually| directly| by hand|\W*$)"
-    r"|\b(auto-?)?generated (by|from|with|file)|@generated",
-    re.IGNORECASE | re.MULTILINE,
-)
-_RENDERED_CHART = re.compile(r"^# Source: \S+/templates/", re.MULTILINE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -160,15 +153,6 @@ class Checkout:
             documents = (document for path in self.mentioning(kind) for _, document in self.objects(path))
             self._by_kind[kind] = [document for document in documents if document.get("kind") == kind]
         return self._by_kind[kind]
-
-    def protection(self, path: str) -> SkipCode | None:
-        """A checksum covers all of a SOPS file, also its plain values."""
-        if any("sops" in document for _, document in self.objects(path)):
-            return "encrypted"
-        text = self.original(path)
-        header = re.match(r"\ufeff?(?:\s*(?:#.*|---))*", text)
-        is_generated = (header and _GENERATED.search(header[0])) or _RENDERED_CHART.search(text)
-        return "generated" if is_generated else None
 
     def change(self, changed: Mapping[str, str]) -> None:
         """Puts these texts in place, and the originals in all other files."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from collectors.gitops.editor.checkout import is_within
+from collectors.gitops.editor.checkout import is_within, name_of
 from collectors.gitops.editor.environments import Environment, Environments
 from collectors.gitops.editor.errors import NotRendered
 from collectors.gitops.editor.objects import Key, leaves
@@ -28,8 +28,11 @@ def bind(environments: Environments, deployments: Sequence[Deployment]) -> None:
     _bind_deployers(environments, live)
     _bind_destinations(environments, {deployment.cluster for deployment in deployments})
     for deployment in deployments:
-        if not deployment.location.kind:
+        if deployment.location.values:
+            _bind_release(environments, deployment)
+        elif not deployment.location.kind:
             _bind_path(environments, deployment)
+    _split_lists(environments)
 
 
 def _live_environments(environments: Environments, deployment: Deployment) -> Iterator[Environment]:
@@ -121,6 +124,47 @@ def _bind_destinations(environments: Environments, clusters: set[str | None]) ->
             deployer = link.deployer
             location = GitLocation("", kind=deployer.ref.kind, namespace=deployer.namespace, name=deployer.ref.name)
             environment.deployments.append(Deployment(link.destination, environment.recipe.namespace, location))
+
+
+def _split_lists(environments: Environments) -> None:
+    """A kustomization that only lists folders which are deployed one by one is no deployment itself."""
+    renderer = environments.renderer
+    for top in environments:
+        if not environments.is_top(top) or top.deployments or not top.recipe.only_gathers(renderer):
+            continue
+        parts = environments.discover(top.recipe.path, without=[renderer.tree(top.recipe).entry])
+        readers = [
+            [reader for reader in environments.readers(renderer.tree(part).entry) if reader is not top]
+            for part in parts
+        ]
+        if any(reader.all_deployments() or reader.link for some in readers for reader in some):
+            environments.remove(top)
+            environments.add(*(Environment(part) for part, some in zip(parts, readers, strict=True) if not some))
+
+
+def _bind_release(environments: Environments, entry: Deployment) -> None:
+    """The entry names a chart with its value files."""
+    checkout = environments.checkout
+    path = checkout.find(".", entry.location.path)
+    values = [checkout.find(".", file) or checkout.reserve(".", file) or "" for file in entry.location.values]
+    charts = [recipe for recipe in environments.discover(path) if recipe.path == path] if path and all(values) else []
+    for recipe in (
+        release
+        for chart in charts[:1]
+        for release in chart.as_release(checkout, name_of(chart.path), entry.namespace, values)
+    ):
+        readers = environments.readers(environments.renderer.tree(recipe).entry)
+        same = [
+            reader
+            for reader in readers
+            if reader.link
+            and environments.files(reader) == environments.renderer.tree(recipe).files
+            and _serves(environments, reader, entry, recipe)
+        ]
+        for reader in same:
+            reader.deployments.append(entry)
+        if not same:
+            environments.add(Environment(recipe, is_named=True, deployments=[entry]))
 
 
 def _bind_path(environments: Environments, entry: Deployment) -> None:

@@ -19,6 +19,10 @@ from collectors.gitops.values import CannotEdit, Deployment, GitLocation
 from sizing.values import Value
 
 MAX_ENVIRONMENTS = 20_000
+# In a chart's template of a deployer. A whole source or spec may come from the values too.
+_NAMES_FILES = re.compile(
+    r"(?m)^\s*(?:- )?(?:path|dir|ref|valueFiles|sourceRef):|(?:sources?|spec):\s*\{\{|^\s*\{\{.*\.(?:sources?|spec)\b"
+)
 # Yields the recipes in a folder that nothing else there uses. It adds the files that they account for to the set.
 Discover = Callable[[Renderer, str, set[str]], Iterable[Recipe]]
 
@@ -106,6 +110,13 @@ class Environment:
         return f"{name} from {self.parent}" if self.parent else name
 
 
+class Found(NamedTuple):
+    """A rendered object."""
+
+    environment: Environment
+    key: Key
+
+
 class Environments:
     def __init__(self, renderer: Renderer, formats: Sequence[Discover], deployers: Sequence[Deployer]) -> None:
         self.renderer = renderer
@@ -118,6 +129,7 @@ class Environments:
         self._roots: dict[Environment, None] = {}
         self._users: dict[str, dict[Environment, None]] = defaultdict(dict)
         self._nondeterministic: dict[Environment, set[tuple[Key, Pointer]]] = {}
+        self._unexpanded: set[Environment] = set()
         self._count = 0
         tops = [Environment(recipe) for recipe in self.discover(".")]
         self._tops = set(tops)
@@ -126,8 +138,8 @@ class Environments:
     def __iter__(self) -> Iterator[Environment]:
         return iter([environment for root in self._roots for environment in root.family()])
 
-    def discover(self, folder: str) -> list[Recipe]:
-        accounted_for: set[str] = set()
+    def discover(self, folder: str, without: Iterable[str] = ()) -> list[Recipe]:
+        accounted_for = set(without)
         return [recipe for discover in self._formats for recipe in discover(self.renderer, folder, accounted_for)]
 
     def add(self, *roots: Environment) -> None:
@@ -138,6 +150,9 @@ class Environments:
         added = [environment for root in roots for environment in root.family()]
         self._drop_tops([environment for environment in added if environment not in self._tops])
 
+    def is_top(self, environment: Environment) -> bool:
+        return environment in self._tops and environment in self._roots
+
     def remove(self, root: Environment) -> None:
         del self._roots[root]
         for environment in root.family():
@@ -146,6 +161,9 @@ class Environments:
 
     def _insert(self, root: Environment) -> None:
         self._roots[root] = None
+        self._index(root)
+
+    def _index(self, root: Environment) -> None:
         for environment in root.family():
             for file in self.files(environment):
                 self._users[file][environment] = None
@@ -167,19 +185,37 @@ class Environments:
                 reader.deployments += top.deployments
 
     def expand(self, environments: Sequence[Environment]) -> None:
-        """Gives each its children, and those theirs."""
+        """Gives each its children, and those theirs. Deployers that name no file of a checkout wait for `family_of`."""
         while environments:
             self._count += len(environments)
             if self._count > MAX_ENVIRONMENTS:
-                raise CannotEdit(
-                    f"The checkout renders more than the limit of {MAX_ENVIRONMENTS:,} folders and charts."
-                )
-            parents = list(filter(self.may_deploy, environments))
-            self.prefetch(parents)
-            for parent in parents:
-                with suppress(NotRendered):
-                    parent.children = self._children(parent)
-            environments = [child for parent in parents for child in parent.children]
+                raise CannotEdit(f"The checkout renders over the limit of {MAX_ENVIRONMENTS:,} folders and charts.")
+            parents = []
+            for environment in environments:
+                texts = [self.checkout.original(file) for file in self.files(environment) if self._has_sign(file)]
+                if any(map(_NAMES_FILES.search, texts)) or (texts and not environment.recipe.takes_values):
+                    parents.append(environment)
+                elif texts:
+                    self._unexpanded.add(environment)
+            environments = self._add_children(parents)
+
+    def family_of(self, environments: Iterable[Environment]) -> list[Environment]:
+        """Returns them with all that they deploy."""
+        members = [member for environment in environments for member in environment.family()]
+        waiting = [member for member in members if member in self._unexpanded]
+        self._unexpanded.difference_update(waiting)
+        children = self._add_children(waiting)
+        self.expand(children)
+        for child in children:
+            self._index(child)
+        return list(dict.fromkeys([*members, *(self.family_of(children) if children else ())]))
+
+    def _add_children(self, parents: Sequence[Environment]) -> list[Environment]:
+        self.prefetch(parents)
+        for parent in parents:
+            with suppress(NotRendered):
+                parent.children = self._children(parent)
+        return [child for parent in parents for child in parent.children]
 
     def _children(self, parent: Environment) -> list[Environment]:
         objects = self.render(parent)
@@ -194,9 +230,6 @@ class Environments:
     def _applied(self, key: Key, objects: Objects) -> Iterable[tuple[Link, Recipe]]:
         deployer = self._by_kind.get((key.ref.group, key.ref.kind))
         return deployer.applied(key, objects, self.checkout) if deployer and key in objects else ()
-
-    def may_deploy(self, environment: Environment) -> bool:
-        return any(map(self._has_sign, self.files(environment)))
 
     def _has_sign(self, file: str) -> bool:
         if file not in self._signed:

@@ -18,6 +18,10 @@ class Unreadable(NotRendered):
     """The file is not valid YAML, or is too large."""
 
 
+class OutOfTime(Exception):
+    """What has been proved so far is kept."""
+
+
 class SkipWorkload(Exception):
     """Its text is for anyone who may see the workload. What concerns others goes into `mentions`."""
 

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
+from collectors.gitops.editor import generated
 from collectors.gitops.editor.checkout import folder_of, name_of
-from collectors.gitops.editor.environments import Environment, Environments
+from collectors.gitops.editor.environments import Environment, Environments, Found
 from collectors.gitops.editor.errors import NotRendered, SkipWorkload, Unreadable
 from collectors.gitops.editor.objects import Key
-from collectors.gitops.editor.rendering import Likelihood, Recipe
+from collectors.gitops.editor.rendering import Likelihood
 from collectors.gitops.editor.sharing import Sharing
 from collectors.gitops.values import CannotEdit, Wanted
 from sizing.changes import SkipCode
@@ -20,17 +20,12 @@ _CONFIG_SYNC = "configsync.gke.io"
 _Faults = dict[Environment, NotRendered]
 
 
-class Found(NamedTuple):
-    environment: Environment
-    key: Key
-
-
 def holder_of(wanted: Wanted) -> Key:
     """Returns the object that has the workload's values."""
     workload = wanted.workload
     if sync := workload.sync_object:
         return Key(Ref(_CONFIG_SYNC, sync.kind, sync.name), sync.namespace)
-    return Key(workload.source_ref or workload.ref, wanted.namespace)
+    return Key(workload.operator or workload.source_ref or workload.ref, wanted.namespace)
 
 
 class Finder:
@@ -43,10 +38,11 @@ class Finder:
         self._path = path
         self._values = tuple(values)
         self._everything = list(environments)
+        self.built_from: dict[Found, Found] = {}  # the committed output of each source that was chosen in its place
         self._by_deployment: dict[object, list[Environment]] = defaultdict(list)
         for environment in self._everything:
             for deployment in environment.deployments:
-                self._by_deployment[deployment.id] += environment.family()
+                self._by_deployment[deployment.id].append(environment)
         # The user may mean a release of a chart that a deployer has another release of.
         recipes = environments.discover(path or ".") if path or values else []
         self._named_charts = [recipe for recipe in recipes if recipe.takes_values]
@@ -55,17 +51,43 @@ class Finder:
 
     def find(self, wanted: Wanted) -> Found:
         """Raises SkipWorkload."""
-        deployment = wanted.deployment
-        scope = list(dict.fromkeys(self._by_deployment[deployment.id])) if deployment else self._everything
+        bound = [environment for deployment in wanted.deployments for environment in self._by_deployment[deployment.id]]
+        scope = self._environments.family_of(bound if wanted.source else self._everything)
         faults: _Faults = {}
         matches = self._among_deployed([member for member in scope if not member.is_guess], wanted, faults)
+        matches = self._without_copies(matches, wanted)
         if not matches:
-            charts = self._named_charts or [member.recipe for member in scope if member.is_guess]
+            charts = list(map(Environment, self._named_charts)) or [member for member in scope if member.is_guess]
             matches = self._among_charts(charts, wanted, faults)
         if not matches:
             raise self._not_found(wanted, faults)
         self._check_unique(matches, wanted, faults)
         return self._adopted(matches[0], scope)
+
+    def _without_copies(self, matches: list[Found], wanted: Wanted) -> list[Found]:
+        """Replaces a manifest that was built from something else in the checkout by that."""
+        sources: dict[Found, None] = {}
+        for match in matches:
+            source = self._source_of(match, wanted)
+            if source:
+                source = self._adopted(source, [])
+                source.environment.is_named = True
+                source.environment.deployments += match.environment.all_deployments()
+                self.built_from[source] = match
+            sources[source or match] = None
+        return list(sources)
+
+    def _source_of(self, match: Found, wanted: Wanted) -> Found | None:
+        """Raises SkipWorkload if the manifest seems to be built from a folder that no longer renders to it."""
+        file = generated.output_file(self._environments, *match)
+        if file is None:
+            return None
+        unused = [top for top in self._everything if not (top.link or top.recipe.is_loose or top.all_deployments())]
+        unused = [top for top in unused if file not in self._environments.files(top)]
+        rivals = self._among_deployed([top for top in unused if not top.is_guess], wanted, {})
+        if generated.is_from_chart(self._environments.checkout, file):
+            rivals += self._among_charts([top for top in unused if top.is_guess], wanted, {})
+        return generated.source_among(self._environments, file, match, rivals)
 
     def beside(self, found: Found, ref: Ref) -> Found:
         """Finds the workload's autoscaler, which among plain manifests may be in another file of the folder."""
@@ -104,21 +126,29 @@ class Finder:
                 return Likelihood.LIKELY
         return environment.recipe.likelihood(self._renderer, key, releases)
 
-    def _among_charts(self, charts: Sequence[Recipe], wanted: Wanted, faults: _Faults) -> list[Found]:
+    def _among_charts(self, charts: Sequence[Environment], wanted: Wanted, faults: _Faults) -> list[Found]:
         """Tries each chart as the workload's release, and first those that it is named after."""
         key = holder_of(wanted)
         manager = wanted.workload.manager
-        name = (manager.helm_release or manager.name) if manager and manager.from_chart else wanted.workload.ref.name
+        name = (manager.helm_release or manager.name) if manager and manager.from_chart else key.ref.name
 
-        def releases(recipes: Iterable[Recipe]) -> list[Environment]:
-            checkout = self._environments.checkout
-            ways = (
-                way for recipe in recipes for way in recipe.as_release(checkout, name, wanted.namespace, self._values)
-            )
-            return list(map(Environment, {digest(way): way for way in ways}.values()))
+        def releases(candidates: Iterable[Environment]) -> list[Environment]:
+            by_recipe = {}
+            for chart in candidates:
+                entries = [entry for entry in chart.deployments if entry.location.values]
+                files = [
+                    self._environments.checkout.find(".", file) or file
+                    for entry in entries
+                    for file in entry.location.values
+                ]
+                for way in chart.recipe.as_release(
+                    self._environments.checkout, name, wanted.namespace, self._values or files
+                ):
+                    by_recipe[digest(way)] = Environment(way, is_named=bool(entries), deployments=entries)
+            return list(by_recipe.values())
 
-        namesakes = [chart for chart in charts if name_of(chart.path) in key.ref.name]
-        is_one_chart = len({chart.path for chart in charts}) == 1
+        namesakes = [chart for chart in charts if name_of(chart.recipe.path) in key.ref.name]
+        is_one_chart = len({chart.recipe.path for chart in charts}) == 1
         matches = self._rendering(releases(namesakes), key, faults)
         return matches or self._rendering(releases(charts), key, faults if is_one_chart and not namesakes else {})
 
@@ -158,7 +188,7 @@ class Finder:
             names = [*names[:4], f"{len(names) - 4} more"] if names[4:] else names
             flag = "--values" if is_one_chart else "--path"
             raise SkipWorkload("ambiguous", f"It is rendered by {listed(names)}. Choose one with {flag}.")
-        if first.is_guess and not self._values and (strays := self._sharing.strays(first)):
+        if first.is_guess and not (self._values or first.is_named) and (strays := self._sharing.strays(first)):
             cause = f"It is rendered by {first}, perhaps with other values. Name its values with --values."
             raise SkipWorkload("ambiguous", cause, [Mention(f"{stray} looks like values for it.") for stray in strays])
 
@@ -177,7 +207,8 @@ class Finder:
     def _not_found(self, wanted: Wanted, faults: _Faults) -> SkipWorkload:
         if not faults:
             where = f"under {wanted.source.path or '.'}" if wanted.source and not self._path else "here"
-            return SkipWorkload("no_source", f"Nothing {where} renders {holder_of(wanted)}.")
+            tools = generated.unrendered_tools(self._environments.checkout, wanted.source.path if wanted.source else "")
+            return SkipWorkload("no_source", f"Nothing {where} renders {holder_of(wanted)}. {tools}".rstrip())
         environment = min(faults, key=lambda broken: not isinstance(faults[broken], Unreadable))
         fault = faults[environment]
         code: SkipCode = "unreadable" if isinstance(fault, Unreadable) else "not_rendered"
@@ -191,10 +222,15 @@ class Finder:
             return found
         for known in self._environments.readers(self._renderer.tree(release.recipe).entry):
             if known.is_guess and known.recipe == release.recipe:
+                known.deployments += [entry for entry in release.deployments if entry not in known.deployments]
                 return found._replace(environment=known)
+            if known.is_guess and known.deployments and known in scope and known in self._everything:
+                # It stood for this release while the release's name was not known.
+                self._environments.remove(known)
+                release.deployments = list(known.deployments)
         chart = release.recipe.path
-        is_named = any(member.is_named and member.recipe.path == chart for member in scope)
-        release.is_named = is_named or bool(self._values) or chart == (self._path or ".")
+        release.is_named |= any(member.is_named and member.recipe.path == chart for member in scope)
+        release.is_named |= bool(self._values) or chart == (self._path or ".")
         self._environments.add(release)
         return found
 
@@ -206,9 +242,8 @@ def mention_of_fault(environment: Environment, fault: NotRendered, wanted: Wante
         environment.recipe.path, wanted
     )
     if fault.file is None:
-        is_own = is_own_environment or any(
-            d.id == wanted.deployment.id for d in environment.deployments if wanted.deployment
-        )
+        own_ids = {deployment.id for deployment in wanted.deployments}
+        is_own = is_own_environment or any(deployment.id in own_ids for deployment in environment.deployments)
     else:
         is_inside = fault.file.startswith(f"{environment.recipe.path}/") or environment.recipe.takes_values
         is_own = (is_own_environment and is_inside) or _is_named_after(fault.file, wanted)

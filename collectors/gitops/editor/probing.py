@@ -1,8 +1,7 @@
 """Finding where a rendered value comes from: write a different, unlikely number in each place, and see which shows."""
 
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from collectors.gitops.editor import nodes, proof
@@ -23,22 +22,28 @@ class Origin(NamedTuple):
 
     place: Place
     text: str
+    has_aliases: bool  # so it may stand under other keys too
     reach: list[Leaf]
 
 
-def origins(environments: Environments, chosen: Iterable[Environment]) -> dict[Leaf, Origin]:
+def origins(environments: Environments, chosen: Collection[Environment]) -> dict[Leaf, Origin]:
     """Marks the amounts in the files of these environments and of their deployers."""
     marks: dict[int, Origin] = {}
     marked: dict[str, str] = {}
     files = {file for environment in chosen for above in environment.lineage() for file in environments.files(above)}
     for file in filter(_is_yaml, sorted(files)):
         text = environments.checkout.original(file)
-        for path, node, unit in reversed(_amounts(text)):
+        amounts, anchors = _amounts(text)
+        for path, node, unit in reversed(amounts):
             number = FIRST_MARK + len(marks)
-            marks[number] = Origin(Place(file, path), node.text, [])
+            has_aliases = any(anchor.start <= node.start < anchor.end for anchor in anchors)
+            marks[number] = Origin(Place(file, path), node.text, has_aliases, [])
             marked[file] = text = replace_scalar(text, node, f"{number}{unit}")
+    # Others who read a chart's defaults are many, and those are not changed where they stand unless all are asked.
+    inherited = {file for environment in chosen for file in environments.renderer.tree(environment.recipe).inherited}
+    among = dict.fromkeys([*chosen, *environments.affected_by(marked.keys() - inherited)])
     by_leaf = {}
-    for leaf, value in proof.effects(environments, marked):
+    for leaf, value in proof.effects(environments, marked, list(among)):
         if origin := marks.get(mark_in(value)):
             origin.reach.append(leaf)
             by_leaf[leaf] = origin
@@ -54,17 +59,28 @@ def _is_yaml(file: str) -> bool:
     return file.endswith((*MANIFESTS, "Kustomization")) and not file.startswith(FETCHED) and not is_template
 
 
-def _amounts(text: str) -> list[tuple[nodes.Path, nodes.Node, str]]:
-    """Returns each amount's path, its node, and the unit that a mark in its place needs."""
-    amounts: list[tuple[nodes.Path, nodes.Node, str]] = []
+def _amounts(text: str) -> tuple[list[tuple[nodes.Path, nodes.Node, str]], list[nodes.Node]]:
+    """Returns each amount's path, its node and the unit that a mark in its place needs, and the anchors in use."""
     if len(text) > MAX_FILE_BYTES or not re.search("cpu|memory", text, re.IGNORECASE):
-        return amounts
-    with suppress(nodes.BadYaml, UnicodeError):
-        for path, node, parent in nodes.scalars(text, nodes.parse(text)):
-            amount = _AMOUNT.fullmatch(node.text)
-            if amount and node.style not in ("|", ">") and _NAME.search(_name_of(path, parent)):
-                amounts.append((path, node, "m" if amount[1] is None else amount[1]))
-    return amounts
+        return [], []
+    try:
+        root = nodes.parse(text)
+    except (nodes.BadYaml, UnicodeError):
+        return [], []
+    amounts = []
+    for path, node, parent in nodes.scalars(text, root):
+        amount = _AMOUNT.fullmatch(node.text)
+        if amount and node.style not in ("|", ">") and _NAME.search(_name_of(path, parent)):
+            amounts.append((path, node, "m" if amount[1] is None else amount[1]))
+    return amounts, list(_anchors(text, root))
+
+
+def _anchors(text: str, node: nodes.Node) -> Iterator[nodes.Node]:
+    if node.aliases:
+        yield node
+    inner = nodes.inside(text, node) if "&" in node.text else None
+    for child in inner.children if inner else node.children:
+        yield from _anchors(text, child)
 
 
 def _name_of(path: nodes.Path, parent: nodes.Node) -> str:

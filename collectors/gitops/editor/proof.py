@@ -1,13 +1,15 @@
 """What a set of edits does to the rendered output of every environment that uses their files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from collectors.gitops.editor.checkout import folder_of
 from collectors.gitops.editor.environments import Environment, Environments
 from collectors.gitops.editor.errors import NotRendered
-from collectors.gitops.editor.objects import Key, Objects, Pointer, differences, is_same, spelled
+from collectors.gitops.editor.objects import Key, Objects, Pointer, differences, is_same, map_at, spelled
 from collectors.gitops.values import Fleet
+
+_HOOKS = {"helm.sh/hook", "argocd.argoproj.io/hook"}
 
 
 class Leaf(NamedTuple):
@@ -17,15 +19,22 @@ class Leaf(NamedTuple):
     key: Key | None  # None stands for all of an environment that can't be rendered
     pointer: Pointer = ()
 
+    @property
+    def block(self) -> "Leaf":
+        """The `resources` that it is in."""
+        return self._replace(pointer=self.pointer[:-2])
+
 
 class Objection(NamedTuple):
     clause: str
     leaf: Leaf | None = None  # what would change, or can't be checked, and is not intended
 
 
-def effects(environments: Environments, texts: Mapping[str, str]) -> list[tuple[Leaf, Any]]:
+def effects(
+    environments: Environments, texts: Mapping[str, str], among: Sequence[Environment] | None = None
+) -> list[tuple[Leaf, Any]]:
     """Returns each rendered value that these files' texts would change, with its new value or the failure."""
-    affected = environments.affected_by(texts)
+    affected = environments.affected_by(texts) if among is None else among
     after: dict[Environment, Objects | NotRendered] = {}
     environments.checkout.change(texts)
     try:
@@ -76,18 +85,41 @@ def _without_hash(key: Key) -> tuple[str, str]:
     return key.ref.kind, name if len(suffix) == 10 else key.ref.name
 
 
-def objection(environments: Environments, texts: Mapping[str, str], intended: Mapping[Leaf, Any]) -> Objection | None:
-    """Returns None if exactly the intended values change."""
-    changed = dict(effects(environments, texts))
+def objection(
+    environments: Environments, changed: Mapping[Leaf, Any], intended: Mapping[Leaf, Any]
+) -> Objection | None:
+    """Returns None if exactly the intended values are among the effects. A hook may follow its release's value."""
+    hooks = {hook for leaf, value in intended.items() for hook in hooks_following(environments, changed, leaf, value)}
     for leaf, value in changed.items():
+        if leaf in intended or leaf in hooks:
+            continue
         if leaf.key is None:
             return Objection(f"{leaf.environment} could not be checked, since {value}", leaf)
-        if leaf not in intended and not _is_nondeterministic(environments, leaf.environment, leaf.key, leaf.pointer):
+        if not _is_nondeterministic(environments, leaf.environment, leaf.key, leaf.pointer):
             return Objection(f"it would also change {spelled(leaf.pointer)} of {leaf.key} in {leaf.environment}", leaf)
     for leaf, value in intended.items():
-        if leaf not in changed or not is_same(changed[leaf], value):
+        if leaf.key and (leaf not in changed or not is_same(changed[leaf], value)):
             return Objection(f"{spelled(leaf.pointer)} would not become {'unset' if value is None else value}")
     return None
+
+
+def is_hook(environments: Environments, leaf: Leaf) -> bool:
+    """A hook runs once in each release, and so never has advice."""
+    annotations = map_at(environments.render(leaf.environment), leaf.key, "metadata", "annotations") if leaf.key else {}
+    return not _HOOKS.isdisjoint(annotations)
+
+
+def hooks_following(environments: Environments, changed: Mapping[Leaf, Any], leaf: Leaf, value: Any) -> list[Leaf]:
+    """Returns the same field of each hook of the leaf's own release that gets the same value."""
+    return [
+        other
+        for other in changed
+        if other.environment is leaf.environment
+        and other.key != leaf.key
+        and other.pointer[-3:] == leaf.pointer[-3:]
+        and is_same(changed[other], value)
+        and is_hook(environments, other)
+    ]
 
 
 def _is_nondeterministic(environments: Environments, environment: Environment, key: Key, pointer: Pointer) -> bool:

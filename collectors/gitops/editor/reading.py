@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from collectors.gitops.editor.environments import Environments
+from collectors.gitops.editor import targets
+from collectors.gitops.editor.environments import Environments, Found
 from collectors.gitops.editor.errors import NotRendered, SkipWorkload
-from collectors.gitops.editor.finding import Finder, Found
-from collectors.gitops.editor.objects import OVERRIDES, at, list_at, map_at, text_at
+from collectors.gitops.editor.finding import Finder
+from collectors.gitops.editor.objects import OVERRIDES, Key, at, list_at, map_at, text_at
 from collectors.gitops.editor.tasks import skip
 from collectors.gitops.values import Wanted
 from sizing.advice import mesh
@@ -36,8 +37,11 @@ def read_workload(environments: Environments, finder: Finder, wanted: Wanted) ->
         return skip(wanted, None, reason)
     if live.sync_object:
         workload = _with_overrides(live, live.sync_object, manifest)
-    else:
+    elif targets.has_pod_template(live, found.key, manifest):
         workload = _with_template(live, map_at(manifest, *found.key.ref.template_path))
+    else:
+        containers = (_in_operators_resource(live, container, found.key, manifest) for container in live.containers)
+        workload = replace(live, containers=tuple(containers))
     hpas = tuple(_with_target(environments, finder, found, hpa) for hpa in live.hpas)
     files = frozenset(file for environment in found.environment.lineage() for file in environments.files(environment))
     return InGit(replace(workload, hpas=hpas), files)
@@ -67,6 +71,16 @@ def _with_resources(live: Container, spec: Json) -> Container:
     unreadable = [field for field in FIELDS if at(written, *field) is not None and size[field] is None]
     size = size.taking(unreadable, Size.of(live))
     return replace(live, requests=size.requests, limits=size.limits)
+
+
+def _in_operators_resource(live: Workload, container: Container, key: Key, manifest: Json) -> Container:
+    """A value that the resource does not set is the operator's default."""
+    try:
+        size = targets.size_at(manifest, targets.block_of(live, container.name, key, manifest))
+    except SkipWorkload:
+        return container
+    size = size.taking([field for field in FIELDS if size[field] is None], Size.of(container))
+    return replace(container, requests=size.requests, limits=size.limits)
 
 
 def _with_overrides(live: Workload, sync_object: SyncObject, manifest: Json) -> Workload:

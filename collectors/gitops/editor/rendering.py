@@ -104,6 +104,10 @@ class Recipe(Value, frozen=True, kw_only=True, tag=True):
         """Guesses cheaply whether it renders the object, which is labelled with these names of releases."""
         return Likelihood.UNLIKELY
 
+    def only_gathers(self, renderer: "Renderer") -> bool:
+        """Whether it lists what is in its folder, and changes none of it."""
+        return False
+
     def has_manifest_for(self, renderer: "Renderer", key: Key) -> bool:
         """Whether its files seem to hold the object. It is asked of a recipe that can't be rendered."""
         return False

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from collectors.gitops.editor.environments import Environment, Environments, PossibleUse
 from collectors.gitops.editor.objects import Key
 from collectors.gitops.editor.rendering import Unrenderable
@@ -19,34 +21,38 @@ class Sharing:
         self._environments = environments
         self._strays_by_environment: dict[Environment, list[str]] = {}
 
-    def of_environment(self, environment: Environment, key: Key, wanted: Wanted) -> list[Mention]:
-        """Returns the other deployments of this very rendering. No edit can tell them apart."""
+    def deployments_of(self, environment: Environment, key: Key) -> list[Deployment]:
+        """Returns one for each cluster and namespace that is known to get this rendered object."""
         # A chart that nothing is known to deploy was given the workload's namespace, but may have any.
         namespace = "" if environment.is_guess else key.namespace
-        own_namespace = key.namespace or wanted.namespace
+        by_place: dict[tuple[str | None, str], Deployment] = {}
+        for deployment in environment.all_deployments():
+            is_entry = bool(deployment.namespace) and not deployment.location.kind
+            if not is_entry:
+                deployment = replace(deployment, namespace=key.namespace or deployment.namespace)
+            if not is_entry or namespace in ("", deployment.namespace):
+                by_place.setdefault((deployment.cluster, deployment.namespace), deployment)
+        named = {cluster for cluster, name in by_place if name}
+        return [deployment for (cluster, name), deployment in by_place.items() if name or cluster not in named]
 
-        def is_other(deployment: Deployment) -> bool:
-            if deployment.location.kind or not deployment.namespace:
-                return deployment.cluster != wanted.cluster
-            is_own = (deployment.cluster, deployment.namespace) == (wanted.cluster, own_namespace)
-            return not is_own and namespace in ("", deployment.namespace)
-
-        # A cluster's own deployer comes before the parents that apply it.
-        others = {(d.cluster, d.namespace): d for d in reversed(environment.all_deployments()) if is_other(d)}
-        return [_mention(deployment) for deployment in reversed(others.values())]
-
-    def of_file(self, environment: Environment, file: str, wanted: Wanted) -> list[Mention]:
-        """Returns the signs that deployments which can't be checked use the file."""
+    def unknown_users(self, environment: Environment, file: str, wanted: Wanted) -> list[Mention]:
+        """Returns the signs that deployments which can't be rendered use the file."""
         uses = self._possible_uses.get(file, [])
         is_several = len({use.name for use in uses}) > 1 or any(use.is_several for use in uses)
         # One use of a file may be this very deployment, unless that has a deployer which the use does not make.
         kinds = {holder.deployer.ref.kind for holder in environment.lineage() if holder.deployer}
         if is_several or any(kinds and use.makes not in kinds for use in uses):
             return [Mention(f"{name} may deploy it elsewhere too.") for name in sorted({use.name for use in uses})]
-        for holder in environment.lineage():
-            if file in self._environments.renderer.tree(holder.recipe).inherited:
-                return list(self._of_inherited(holder, file, wanted))
-        return []
+        holder = self._inheritor(environment, file)
+        return list(self._signs_of_siblings(holder, file, wanted)) if holder else []
+
+    def is_inherited_by_others(self, environment: Environment, file: str) -> bool:
+        """A chart's defaults, and every value file but the last, are shared even with a user that overrides them."""
+        return bool(self._inheritor(environment, file) and self.other_users(environment, file))
+
+    def _inheritor(self, environment: Environment, file: str) -> Environment | None:
+        tree = self._environments.renderer.tree
+        return next((holder for holder in environment.lineage() if file in tree(holder.recipe).inherited), None)
 
     def other_users(self, environment: Environment, file: str) -> list[Mention]:
         readers = self._environments.readers(file)
@@ -62,13 +68,11 @@ class Sharing:
             self._strays_by_environment[environment] = strays
         return [file for file in self._strays_by_environment[environment] if not self._environments.readers(file)]
 
-    def _of_inherited(self, holder: Environment, file: str, wanted: Wanted) -> Iterator[Mention]:
-        """A chart's defaults, and every value file but the last, are shared unless their one user is known."""
-        yield from self.other_users(holder, file)
+    def _signs_of_siblings(self, holder: Environment, file: str, wanted: Wanted) -> Iterator[Mention]:
         yield from (Mention(f"{stray} looks like another deployment's values.") for stray in self.strays(holder))
         if not holder.link:
             yield from (Mention(f"{use.name} deploys it.") for use in self._possible_uses.get(file, ()))
-        if holder.recipe.has_own_values and not holder.parent:
+        if holder.recipe.has_own_values and not holder.parent and not self.other_users(holder, file):
             advice = "Only the last of a deployment's value files counts as its own."
             yield Mention(advice, wanted.cluster, wanted.namespace)
         elif holder.is_guess and not holder.is_named:
@@ -92,8 +96,8 @@ class Sharing:
 
 
 def mentions_of(environment: Environment) -> list[Mention]:
-    return list(map(_mention, environment.deployments)) or [Mention(f"It is used by {environment}.")]
+    return list(map(mention_of, environment.deployments)) or [Mention(f"It is used by {environment}.")]
 
 
-def _mention(deployment: Deployment) -> Mention:
+def mention_of(deployment: Deployment) -> Mention:
     return Mention(f"It is used by {deployment}.", deployment.cluster, deployment.namespace)

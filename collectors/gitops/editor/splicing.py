@@ -2,6 +2,9 @@
 
 import json
 import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from collectors.gitops.editor.nodes import MERGE, BadYaml, Named, Node, Path, Step, inside, parse
@@ -9,6 +12,7 @@ from sizing.patches.yaml_text import scalar
 
 REMOVE: Any = object()
 _PROPERTIES = re.compile(r"(?:[&!]\S+\s+)*")
+_LINE = 200  # enough characters to reach from one key of a block to the next
 _EMPTIED = ("resources", "requests", "limits")  # these go when their last key does
 
 
@@ -34,10 +38,50 @@ def put(text: str, path: Path, value: Any, *, alone: bool = False) -> str:
 
     Raises BadYaml if the text has another shape than the path.
     """
-    is_done = False
-    while not is_done:
-        text, is_done = _advance(text, path, value, alone)
+    return put_all(text, [(path, value, alone)])
+
+
+def put_all(text: str, edits: Sequence[tuple[Path, Any, bool]]) -> str:
+    """Takes `put`'s path, value and `alone`. Edits that are far apart share one parse, since a text may be long."""
+    pending = list(edits)
+    while pending:
+        hunks: list[_Hunk] = []
+        later = []
+        for edit in pending:
+            new, is_done = _advance(text, *edit)
+            hunk = _Hunk.between(text, new)
+            if any(hunk.is_near(other) for other in hunks):
+                # What follows it on the same lines must stay behind it.
+                hunks.append(hunk._replace(text=None))
+                later.append(edit)
+                continue
+            hunks.append(hunk)
+            later += [] if is_done else [edit]
+        for hunk in sorted((hunk for hunk in hunks if hunk.text is not None), reverse=True):
+            text = f"{text[: hunk.start]}{hunk.text}{text[hunk.end :]}"
+        pending = later
     return text
+
+
+class _Hunk(NamedTuple):
+    start: int
+    end: int
+    size: int
+    text: str | None  # None if it waits for the next round
+
+    @classmethod
+    def between(cls, old: str, new: str) -> "_Hunk":
+        shorter = min(len(old), len(new))
+        start = bisect_left(range(1, shorter + 1), True, key=lambda length: old[:length] != new[:length])
+        same_end = bisect_left(range(1, shorter - start + 1), True, key=lambda length: old[-length:] != new[-length:])
+        return cls(
+            start, len(old) - same_end, max(len(old), len(new)) - start - same_end, new[start : len(new) - same_end]
+        )
+
+    def is_near(self, other: "_Hunk") -> bool:
+        """Where text repeats, a hunk may lie as far from the real place of its edit as it is long."""
+        margin = self.size + other.size + _LINE
+        return self.start - margin <= other.end and other.start - margin <= self.end
 
 
 def block(value: Any) -> str:
@@ -62,8 +106,8 @@ def _content_start(text: str, node: Node) -> int:
 
 def _advance(text: str, path: Path, value: Any, alone: bool) -> tuple[str, bool]:
     """Either sets the value, or removes one obstacle. Returns the text, and whether it has set the value."""
-    node = parse(text)
-    if not node.children or (len(node.children) == 1 and node.children[0].value() is None):
+    node = _parsed(text)
+    if not node.children or (len(node.children) == 1 and _is_empty(node.children[0]) and not node.children[0].style):
         lines = _lines(nested(path[1:], value), layout := _Layout.of(text))
         gap = layout.newline * bool(text.lstrip("\ufeff") and not text.endswith("\n"))
         return text + gap + "".join(line + layout.newline for line in lines), True
@@ -74,7 +118,7 @@ def _advance(text: str, path: Path, value: Any, alone: bool) -> tuple[str, bool]
         if target := node.target:
             copy = {MERGE: _Alias(f"*{target.anchor}")} if target.kind == "map" else target.value()
             return _replace(text, parents[-1], node, copy), False
-        if node.value() is None if node.kind == "scalar" else not node.children:
+        if _is_empty(node):
             return text if value is REMOVE else _replace(text, parents[-1], node, nested(path[index:], value)), True
         if (child := _child(text, node, step)) is None:
             if isinstance(step, str) and (inherited := node.value().get(step)) and index < len(path) - 1:
@@ -87,6 +131,15 @@ def _advance(text: str, path: Path, value: Any, alone: bool) -> tuple[str, bool]
     if value is REMOVE:
         return _remove(text, parents, node), True
     return text if node.value() == value else _replace(text, parents[-1], node, value), True
+
+
+@lru_cache(maxsize=1)
+def _parsed(text: str) -> Node:
+    return parse(text)
+
+
+def _is_empty(node: Node) -> bool:
+    return node.value() is None if node.kind == "scalar" else not node.children
 
 
 def _child(text: str, node: Node, step: str | int | Step | Named) -> Node | None:

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any, NamedTuple
 
+from collectors.gitops.editor.checkout import Checkout
 from collectors.gitops.editor.environments import Discover, Environment, Environments
 from collectors.gitops.editor.nodes import Path
 from collectors.gitops.editor.objects import Key, key_of, list_at
+from collectors.gitops.editor.probing import Origin
 from collectors.gitops.editor.proof import Leaf
 from collectors.gitops.editor.rendering import Place, Recipe
 
@@ -33,24 +36,36 @@ class Format:
     suggest: Callable[["Suggester", Environment, Key, Values], Iterator[CandidateEdit]]
 
 
+class Reach(IntEnum):
+    """How much an edit may change beside what is intended."""
+
+    OWN = 0  # only the hooks of its release
+    DEPLOYMENT = 1  # other containers of the same deployment
+    SHARED = 2  # other deployments
+
+
+@dataclass(frozen=True)
 class Suggester:
-    def __init__(self, environments: Environments, formats: Sequence[Format], intended: Mapping[Leaf, Any]) -> None:
-        self.environments = environments
-        self.checkout = environments.checkout
-        self.intended = intended  # of all workloads
-        self._formats = {format.recipe: format for format in formats}
+    environments: Environments
+    formats: Sequence[Format]
+    origins: Mapping[Leaf, Origin]
+    intended: Mapping[Leaf, Any]  # of all workloads
+    reach: Reach = Reach.OWN
+
+    @property
+    def checkout(self) -> Checkout:
+        return self.environments.checkout
 
     def candidates(self, environment: Environment, key: Key, values: Values) -> Iterator[CandidateEdit]:
-        return self._formats[type(environment.recipe)].suggest(self, environment, key, values)
+        [format] = [format for format in self.formats if format.recipe is type(environment.recipe)]
+        return format.suggest(self, environment, key, values)
 
     def in_deployer(self, environment: Environment, values: Values) -> Iterator[CandidateEdit]:
-        """No key of a chart is known to lead into a deployer that the chart renders."""
-        parent = environment.parent
-        if parent and environment.deployer and not parent.recipe.takes_values:
-            yield from self.candidates(parent, environment.deployer, values)
+        if environment.parent and environment.deployer:
+            yield from self.candidates(environment.parent, environment.deployer, values)
 
     def is_own(self, file: str) -> bool:
-        return len(self.environments.readers(file)) <= 1
+        return self.reach is Reach.SHARED or len(self.environments.readers(file)) <= 1
 
     def definition(self, environment: Environment, key: Key) -> Place | None:
         return next(iter(self.definitions(environment, key)), None)

@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from collectors.gitops.editor import operators
 from collectors.gitops.editor.errors import SkipWorkload
-from collectors.gitops.editor.objects import OVERRIDES, Key, Pointer, at, is_same, list_at, map_at, text_at
+from collectors.gitops.editor.objects import OVERRIDES, Key, Pointer, at, is_same, list_at, text_at
 from sizing.advice.hpa import Offer
 from sizing.advice.presets import ContainerPatch
 from sizing.ledger.resizes import FIELDS, Field, Size, described
 from sizing.patches import autoscalers
-from sizing.patches.blocks import sections, unset_by
+from sizing.patches.blocks import quantity, sections, unset_by
 from sizing.patches.manifests import OVERRIDABLE, override_key
 from sizing.quantities import amount, resources
 from sizing.values import RESOURCE_NAMES, Json
@@ -38,14 +39,18 @@ def of_proposal(workload: Workload, proposal: ContainerPatch, key: Key, holder: 
             for name, new in proposal.annotations.items()
         ]
         return _checked(holder, steps, "Git no longer has the proxy's annotations that the cluster runs.")
-    written = sections(proposal)
-    new: _NewValues = {
-        (section, name): written[section][name] for section, name in FIELDS if name in written.get(section, {})
-    }
-    new |= dict.fromkeys(unset_by(proposal))
+    new = new_values(proposal)
     if workload.sync_object:
         return _of_reconciler(workload, proposal.container, new, key, holder)
-    return _of_block(size_of(workload, proposal.container), new, holder, _block(key, holder, proposal.container))
+    block = block_of(workload, proposal.container, key, holder)
+    live = size_of(workload, proposal.container)
+    if has_pod_template(workload, key, holder):
+        return _of_block(live, new, holder, block)
+    # An operator may fill in defaults, and drop all of them once its block has a value. So those are written too.
+    defaults = [field for field in FIELDS if live[field] is not None and at(holder, *block, *field) is None]
+    kept = {(*block, *field): quantity(field[1], live[field] or 0) for field in defaults}
+    targets = _of_block(live.taking(defaults, Size()), new, holder, block)
+    return kept | targets if targets else {}
 
 
 def of_retarget(offer: Offer, key: Key, autoscaler: Json) -> Targets:
@@ -63,11 +68,25 @@ def size_of(workload: Workload, name: str) -> Size:
     return Size.of(next((container for container in workload.containers if container.name == name), None))
 
 
-def _block(key: Key, holder: Json, name: str) -> Pointer:
-    """Returns where the object has the container's requests and limits."""
+def new_values(proposal: ContainerPatch) -> _NewValues:
+    written = sections(proposal)
+    new: _NewValues = {field: written[field[0]][field[1]] for field in FIELDS if field[1] in written.get(field[0], {})}
+    return new | dict.fromkeys(unset_by(proposal))
+
+
+def size_at(holder: Json, block: Pointer) -> Size:
+    return Size(resources(at(holder, *block, "requests")), resources(at(holder, *block, "limits")))
+
+
+def has_pod_template(workload: Workload, key: Key, holder: Json) -> bool:
+    return not workload.operator and bool(list_at(holder, *key.ref.template_path, "spec", "containers"))
+
+
+def block_of(workload: Workload, name: str, key: Key, holder: Json) -> Pointer:
+    """Returns where the object has the container's requests and limits. Raises SkipWorkload."""
+    if not has_pod_template(workload, key, holder):
+        return operators.block_of(workload, name, key, holder)
     pod = (*key.ref.template_path, "spec")
-    if not map_at(holder, *pod):
-        raise SkipWorkload("unsupported", f"{key.ref.kind} has no pod template that Justright knows.")
     if name == POD_LEVEL:
         return (*pod, "resources")
     for kind in ("containers", "initContainers"):
@@ -78,7 +97,7 @@ def _block(key: Key, holder: Json, name: str) -> Pointer:
 
 
 def _of_block(live: Size, new: _NewValues, holder: Json, block: Pointer) -> Targets:
-    in_git = Size(resources(at(holder, *block, "requests")), resources(at(holder, *block, "limits")))
+    in_git = size_at(holder, block)
     unreadable = [field for field in FIELDS if at(holder, *block, *field) is not None and in_git[field] is None]
     for field in unreadable:
         if field in new:

@@ -1,22 +1,27 @@
 """Turning the wanted changes into rendered values that must change, and leaving out those that can't."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from collectors.gitops.editor import targets
-from collectors.gitops.editor.environments import Environments
-from collectors.gitops.editor.errors import SkipWorkload
-from collectors.gitops.editor.finding import Finder, Found
+from collectors.gitops.editor.environments import Environments, Found
+from collectors.gitops.editor.errors import OutOfTime, SkipWorkload
+from collectors.gitops.editor.finding import Finder
 from collectors.gitops.editor.proof import Leaf, Objection
-from collectors.gitops.editor.sharing import Sharing
 from collectors.gitops.editor.suggesting import CandidateEdit
+from collectors.gitops.editor.users import Users
 from collectors.gitops.values import Wanted
 from sizing.advice.presets import ContainerPatch
 from sizing.changes import Skip
+from sizing.ledger.resizes import FIELDS
 from sizing.mentions import Mention
 from sizing.patches import autoscalers
+from sizing.sharing import Reached
+
+OUT_OF_TIME = SkipWorkload("time_limit", "The time for rendering ran out before it was proved. Ask for it again.")
+# Finding and probing take about as long as proving, which must have time left.
+_SHARE_FOR_FINDING = 0.3
 
 
 @dataclass(eq=False)
@@ -29,6 +34,10 @@ class Task:
     candidates: Iterator[CandidateEdit] = field(default_factory=lambda: iter(()))
     candidate: CandidateEdit = field(default_factory=list)  # the one that is being tried, or was proved
     objection: Objection | None = None  # to the first that was tried
+    shared_files: dict[str, list[Mention]] = field(default_factory=dict)  # those that candidates were refused for
+    # On a shared line: the others' values that change with its own, and whose they are.
+    followers: dict[Leaf, Any] = field(default_factory=dict)
+    also: list[Reached] = field(default_factory=list)
 
     @property
     def intended(self) -> dict[Leaf, Any]:
@@ -40,60 +49,73 @@ class Task:
         has_annotations = any(proposal.annotations for proposal in self.wanted.proposals)
         return not (self.wanted.workload.pod_level or self.wanted.retargets or has_annotations)
 
-    def leave(self, container: str, reason: SkipWorkload) -> Skip:
-        """Gives up the container, or all of them if they can't be divided."""
-        if self.is_divisible:
-            del self.by_container[container]
-            return skip(self.wanted, container, reason)
-        self.by_container.clear()
-        return skip(self.wanted, None, reason)
+    @property
+    def may_share(self) -> bool:
+        """Whether it can do with another's higher value in place of its own."""
+        return self.is_divisible and all(leaf.pointer[-2:] in FIELDS for leaf in self.intended)
+
+    def parts(self) -> list["Task"]:
+        if not self.is_divisible:
+            return [self]
+        return [Task(self.wanted, self.found, {name: values}) for name, values in self.by_container.items() if values]
+
+    def skips(self, reason: SkipWorkload) -> list[Skip]:
+        containers = [name for name, values in self.by_container.items() if values] if self.is_divisible else [None]
+        return [skip(self.wanted, container, reason) for container in containers]
 
 
 def skip(wanted: Wanted, container: str | None, reason: SkipWorkload) -> Skip:
-    own = [m for m in reason.mentions if (m.cluster, m.namespace) == (wanted.cluster, wanted.namespace)]
-    cause = " ".join([str(reason), *(mention.text for mention in own)])
+    own = [
+        mention
+        for mention in reason.mentions
+        if (mention.cluster, mention.namespace) == (wanted.cluster, wanted.namespace)
+    ]
+    cause = " ".join([str(reason), *(mention.text for mention in own[:4])])
     others = tuple(mention for mention in reason.mentions if mention not in own)
     return Skip(
-        wanted.namespace, wanted.workload.ref, container, reason.code, cause, others, is_unchecked=reason.is_unchecked
+        wanted.namespace,
+        wanted.workload.ref,
+        container,
+        reason.code,
+        cause,
+        others,
+        reason.is_unchecked,
+        cluster=wanted.cluster,
     )
 
 
 class Planner:
-    def __init__(self, environments: Environments, finder: Finder, sharing: Sharing) -> None:
+    def __init__(self, environments: Environments, finder: Finder, users: Users) -> None:
         self._environments = environments
         self._finder = finder
-        self._sharing = sharing
+        self._users = users
         self.skipped: list[Skip] = []
 
     def tasks(self, all_wanted: Sequence[Wanted]) -> list[Task]:
-        claims: dict[Found, list[Wanted]] = defaultdict(list)
+        tasks: list[Task] = []
         for wanted in all_wanted:
             try:
-                claims[self._finder.find(wanted)].append(wanted)
+                if self._environments.renderer.tools.share_used > _SHARE_FOR_FINDING and tasks:
+                    raise OutOfTime
+                found = self._finder.find(wanted)
+                self._users.claim(found, wanted)
+                tasks.append(self._task(wanted, found))
             except SkipWorkload as reason:
                 self.skipped.append(skip(wanted, None, reason))
-        tasks = []
-        for found, claimants in claims.items():
-            for wanted in claimants:
-                others = self._sharing.of_environment(found.environment, found.key, wanted)
-                others += [_mention(other) for other in claimants if other is not wanted]
-                if others:
-                    cause = (
-                        f"It comes from {found.environment}, which is deployed elsewhere too, with nothing of its own."
-                    )
-                    self.skipped.append(skip(wanted, None, SkipWorkload("shared", cause, others)))
-                else:
-                    tasks.append(self._task(wanted, found))
-        return tasks
+            except OutOfTime:
+                self.skipped.append(skip(wanted, None, OUT_OF_TIME))
+        return [task for task in tasks if task.intended]
 
     def _task(self, wanted: Wanted, found: Found) -> Task:
-        task = Task(wanted, found, {proposal.container: {} for proposal in wanted.proposals})
+        task = Task(wanted, found, {})
         for proposal in wanted.proposals:
-            if proposal.container in task.by_container:
-                try:
-                    task.by_container[proposal.container] = dict(self._intended(wanted, proposal, found))
-                except SkipWorkload as reason:
-                    self.skipped.append(task.leave(proposal.container, _blaming_unread_values(reason, found)))
+            try:
+                task.by_container[proposal.container] = dict(self._intended(wanted, proposal, found))
+            except SkipWorkload as error:
+                reason = _blaming_unread_values(error, found)
+                if not task.is_divisible:
+                    raise reason from None
+                self.skipped.append(skip(wanted, proposal.container, reason))
         return task
 
     def _intended(self, wanted: Wanted, proposal: ContainerPatch, found: Found) -> Iterator[tuple[Leaf, Any]]:
@@ -104,10 +126,6 @@ class Planner:
             environment, key = self._finder.beside(found, autoscalers.target_of(offer.hpa))
             for pointer, value in targets.of_retarget(offer, key, self._environments.render(environment)[key]).items():
                 yield Leaf(environment, key, pointer), value
-
-
-def _mention(other: Wanted) -> Mention:
-    return Mention(f"It also gives {other.workload.ref} in {other.namespace}.", other.cluster, other.namespace)
 
 
 def _blaming_unread_values(reason: SkipWorkload, found: Found) -> SkipWorkload:

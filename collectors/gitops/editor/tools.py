@@ -11,8 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from collectors.gitops.editor.errors import NotRendered
-from collectors.gitops.values import CannotEdit
+from collectors.gitops.editor.errors import NotRendered, OutOfTime
 
 MAX_SECONDS = 60
 MAX_OUTPUT = 64 << 20
@@ -30,6 +29,11 @@ class Tools:
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds
 
+    @property
+    def share_used(self) -> float:
+        """How much of the time for all rendering has passed."""
+        return 1 - (self._deadline - time.monotonic()) / self._seconds
+
     def kustomize(self, folder: Path, *, reaches_out: bool = False) -> str:
         """`reaches_out` lets a kustomization name files outside its folder, as Flux does."""
         flags = [str(folder), *(["--load-restrictor=LoadRestrictionsNone"] if reaches_out else [])]
@@ -45,9 +49,7 @@ class Tools:
         if (path := shutil.which(program)) is None:
             raise NotRendered(f"{program} is not installed")
         if (left := self._deadline - time.monotonic()) <= 0:
-            raise CannotEdit(
-                f"Rendering took longer than the limit of {self._seconds:,.0f} seconds. Edit fewer workloads."
-            )
+            raise OutOfTime
         own = {"HOME": str(self._scratch), "TMPDIR": str(self._scratch), "PATH": "", "KUBECONFIG": os.devnull}
         with (
             tempfile.TemporaryFile() as output,
@@ -69,6 +71,8 @@ class Tools:
                 process.wait(min(left, MAX_SECONDS))
             except subprocess.TimeoutExpired:
                 process.kill()
+                if left < MAX_SECONDS:
+                    raise OutOfTime from None
                 raise NotRendered(f"{program} took longer than the limit of {MAX_SECONDS} seconds") from None
             answer = errors if process.returncode else output
             answer.seek(0)

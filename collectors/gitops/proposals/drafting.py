@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from collectors import options
-from collectors.gitops import access, edits, surveying
+from collectors.gitops import access, edits, repositories, surveying
 from collectors.gitops.editor.reading import InGit
 from collectors.gitops.git import Git
 from collectors.gitops.proposals import intents, placing
@@ -25,7 +25,7 @@ ASKS_AGAIN_AT = 0.2
 # These say that there is nothing to change. After any other cause, that is not known.
 _CONCLUSIVE = (
     *("unchanged", "already_there", "git_differs", "declined"),
-    *("shared", "variable", "encrypted", "generated", "no_key"),
+    *("shared", "variable", "encrypted", "generated", "no_key", "never_edit"),
 )
 
 
@@ -112,7 +112,11 @@ def read(checkout: Path, wanted: Sequence[WorkloadIntent]) -> list[InGit | Skip]
 
 def _edit(checkout: Path, wanted: Sequence[WorkloadIntent], repository: str) -> Edited:
     remotes = access.remotes_of(options.current().repositories)
-    return edits.edit(checkout, [intent.wanted for intent in wanted], remotes, surveying.fleet_of(repository))
+    listed = repositories.find(options.current().repositories, repository)
+    changes = [intent.wanted for intent in wanted]
+    return edits.edit(
+        checkout, changes, remotes, surveying.fleet_of(repository), never_edit=listed.never_edit if listed else ()
+    )
 
 
 def _without(wanted: Sequence[WorkloadIntent], skipped: Sequence[Skip]) -> list[WorkloadIntent]:

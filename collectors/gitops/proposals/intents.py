@@ -1,7 +1,7 @@
 """What a proposal is to change, from the stored advice or from the ledger."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,13 +12,13 @@ from collectors.gitops.values import Wanted
 from collectors.models import Namespace, Resize
 from collectors.models.proposals import Sizes
 from sizing.advice.assess import Assessment
-from sizing.advice.containers import present_pod
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.changes import Skip, SkipCode, WorkloadPlan, select_changes
 from sizing.ledger import resizes
 from sizing.ledger.resizes import FIELDS, Size
 from sizing.patches import managers, reverts
 from sizing.patches.blocks import NoPatch
+from sizing.patches.savings import savings_of
 from sizing.selection import Selection
 from sizing.values import Resources, Value
 from sizing.workloads import POD_LEVEL, Ref
@@ -123,19 +123,6 @@ def movements(old: dict[str, Size], new: dict[str, Size]) -> list[float]:
     """How far each value of a workload has moved, as a share of the old one. One that came or went counts as 1."""
     pairs = [(old[name][field], new[name][field]) for name in old.keys() & new.keys() for field in FIELDS]
     return [(after - before) / before if before and after else 1 for before, after in pairs if before != after]
-
-
-def savings_of(snapshot: WorkloadSnapshot, sizes: Mapping[str, Size]) -> dict[str, Resources]:
-    """What each container's new size takes off the requests of the running pods."""
-    replicas = snapshot.workload.replicas
-    if replicas is None or snapshot.workload.ref.is_batch:
-        return {}
-    savings = {}
-    for name, size in sizes.items():
-        before = present_pod(snapshot).requests
-        snapshot = replace(snapshot, workload=reverts.with_sizes(snapshot.workload, {name: size}))
-        savings[name] = (before - present_pod(snapshot).requests) * replicas
-    return savings
 
 
 def _without_data(namespace: str, plan: WorkloadPlan) -> Iterator[Skip]:

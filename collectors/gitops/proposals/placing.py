@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from collectors import options
 from collectors.gitops import repositories
+from collectors.gitops.deployers.fleet import locations_of
 from collectors.gitops.deployers.following import sources_of
 from collectors.gitops.proposals.intents import WorkloadIntent
 from collectors.gitops.values import GitLocation
@@ -32,21 +33,23 @@ def place(namespace: Namespace, intents: Sequence[WorkloadIntent]) -> ByReposito
     workloads = [intent.wanted.workload for intent in intents]
     sources = sources_of(gateway, namespace.name, workloads, options.current().deployer_namespaces)
     for intent in intents:
-        source = sources.get(intent.ref)
-        source = source if isinstance(source, GitLocation) else _from_paths(namespace, source)
-        if isinstance(source, str):
-            placed.strays.append(intent.skip("no_source", source))
-        elif repository := repositories.find(listed, source.url):
-            placed.by_repository[repository.url].append(
-                replace(intent, wanted=replace(intent.wanted, source=source, cluster=str(namespace.cluster.name)))
-            )
+        tracked = sources.get(intent.ref)
+        locations = [tracked] if isinstance(tracked, GitLocation) else _from_paths(namespace, tracked)
+        if isinstance(locations, str):
+            placed.strays.append(intent.skip("no_source", locations))
+            continue
+        source, *others = locations
+        if repository := repositories.find(listed, source.url):
+            cluster = str(namespace.cluster.name)
+            wanted = replace(intent.wanted, source=source, other_sources=tuple(others), cluster=cluster)
+            placed.by_repository[repository.url].append(replace(intent, wanted=wanted))
         else:
             cause = f"Its repository, {repositories.shown(source.url)}, is not listed in --repositories."
             placed.strays.append(intent.skip("no_source", cause))
     return placed
 
 
-def _from_paths(namespace: Namespace, why_not_tracked: str | None) -> GitLocation | str:
+def _from_paths(namespace: Namespace, why_not_tracked: str | None) -> list[GitLocation] | str:
     """The operator's word is good for any workload in the namespace, whatever labels it has."""
     configured, in_full = options.current(), f"{namespace.cluster.name}/{namespace.name}"
     for name in (in_full, namespace.name):
@@ -54,7 +57,7 @@ def _from_paths(namespace: Namespace, why_not_tracked: str | None) -> GitLocatio
             if name != in_full and len(configured.sources) > 1:
                 # One cluster's advice must not land in another's files.
                 return f"With several clusters, the paths in --repositories must name it as {in_full}."
-            return GitLocation(repository.url, repository.paths[name], repository.branch)
+            return locations_of(repository, name)
     return why_not_tracked or (
         "No Argo CD, Flux or Config Sync object leads to it, and --repositories has no path for its namespace."
     )

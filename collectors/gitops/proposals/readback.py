@@ -21,6 +21,7 @@ from sizing.advice import mesh
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.changes import Skip
 from sizing.ledger.resizes import Size, sizes_of
+from sizing.patches.savings import savings_of
 from sizing.values import Json
 from sizing.workloads import Ref
 
@@ -133,7 +134,7 @@ def _changes(
     known = {change.container: change for change in proposal.changes if change.workload == workload.ref}
     old = _sizes(before)
     new = {name: size for name, size in _sizes(after).items() if old.get(name, size) != size}
-    savings = intents.savings_of(before, new)
+    savings = savings_of(before, new)
     for name, size in new.items():
         change = known.get(name) or ProposedChange(workload.ref, name, (), Size(), Size(), workload.team)
         if (change.before, change.after) != (old[name], size):

@@ -1,7 +1,7 @@
 """Setting a value in what a chart renders: under which key, and in which layer of its values."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import Any, cast
@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from collectors.gitops.editor.environments import Environment
 from collectors.gitops.editor.errors import NotRendered, SkipWorkload
-from collectors.gitops.editor.formats import helm, patches
+from collectors.gitops.editor.formats import helm, parent_charts, patches
 from collectors.gitops.editor.formats.helm import Chart
 from collectors.gitops.editor.nodes import Path, Step
 from collectors.gitops.editor.objects import Key, Pointer, at, differences, is_same, leaves, list_at
 from collectors.gitops.editor.probing import FIRST_MARK, mark_in
-from collectors.gitops.editor.proof import Leaf
+from collectors.gitops.editor.proof import Leaf, is_hook
 from collectors.gitops.editor.rendering import Renderer
-from collectors.gitops.editor.suggesting import CandidateEdit, Format, Suggester, Values, YamlEdit
+from collectors.gitops.editor.suggesting import CandidateEdit, Format, Reach, Suggester, Values, YamlEdit
 from sizing.values import Json
 
 _IN_TEMPLATE = re.compile(r"\.Values((?:\.\w+)*\.\w*[rR]esources)\b")
@@ -26,19 +26,67 @@ _NO_KEY = "Its chart has no value that sets this alone, and only a HelmRelease c
 
 def suggest(suggester: Suggester, environment: Environment, key: Key, values: Values) -> Iterator[CandidateEdit]:
     """Sets what it can in the values, and the rest in a post-renderer."""
+    if any(child.deployer == key for child in environment.children):
+        yield from parent_charts.suggest(suggester, environment, key, values)
+        return
+    by_leaf = {Leaf(environment, key, cast(Pointer, path)): value for path, value in values}
+    seen = {_seen_key(suggester, leaf): value for leaf, value in by_leaf.items()}
+    if not all(_is_alone_on_its_line(suggester, leaf) for leaf in by_leaf):
+        yield from _without_a_key(suggester, environment, key, values)
+    elif None in seen or len(seen) < len(values):
+        yield from _by_probed_keys(suggester, environment, key, values)
+    else:
+        yield from _in_layers(suggester, environment, cast(Values, list(seen.items())))
+        if _can_patch(environment):
+            yield from _in_post_renderer(suggester, environment, key, values)
+
+
+def _can_patch(environment: Environment) -> bool:
+    return bool(environment.parent and environment.link and environment.link.post_renderers)
+
+
+def _without_a_key(suggester: Suggester, environment: Environment, key: Key, values: Values) -> Iterator[CandidateEdit]:
+    if not _can_patch(environment):
+        raise SkipWorkload("no_key", _NO_KEY)
+    return _in_post_renderer(suggester, environment, key, values)
+
+
+def _is_alone_on_its_line(suggester: Suggester, leaf: Leaf) -> bool:
+    """Containers that share an anchor in the values may still have a key each."""
+    origin = suggester.origins.get(leaf)
+    if origin is None or origin.has_aliases:
+        return True
+    return _may_share(
+        suggester, leaf.block, [other.block for other in origin.reach if other.environment is leaf.environment]
+    )
+
+
+def _seen_key(suggester: Suggester, leaf: Leaf) -> Path | None:
+    """A value that stands in the chart's own values shows its key, whatever shape those have."""
+    chart = cast(Chart, leaf.environment.recipe)
+    origin = suggester.origins.get(leaf)
+    files = (*chart.value_files, None if chart.repository else suggester.checkout.find(chart.path, "values.yaml"))
+    if origin is None or origin.has_aliases or origin.place.file not in files:
+        return None
+    path = origin.place.path[1:]
+    return path if all(isinstance(step, str) for step in path) else None
+
+
+def _by_probed_keys(
+    suggester: Suggester, environment: Environment, key: Key, values: Values
+) -> Iterator[CandidateEdit]:
     rendered = suggester.environments.render(environment)[key]
     blocks = {path[:-2] for path, _ in values}
     keys = {block: _key_for(suggester, Leaf(environment, key, cast(Pointer, block))) for block in blocks}
     keyed = {(*prefix, *path[-2:]): value for path, value in values if (prefix := keys[path[:-2]])}
     rest = [(path, value) for path, value in values if not keys[path[:-2]]]
-    can_patch = bool(environment.parent and environment.link and environment.link.post_renderers)
-    if rest and not can_patch:
+    if rest and not _can_patch(environment):
         raise SkipWorkload("no_key", _NO_KEY)
     for chosen in _with_presets(rendered, keys, keyed):
         layers = _in_layers(suggester, environment, chosen) if chosen else [[]]
         patched = _in_post_renderer(suggester, environment, key, rest) if rest else [[]]
         yield from (layer + patch for layer, patch in product(layers, patched))
-    if keyed and can_patch:
+    if keyed and _can_patch(environment):
         yield from _in_post_renderer(suggester, environment, key, values)
 
 
@@ -72,7 +120,8 @@ def _in_post_renderer(
 ) -> Iterator[CandidateEdit]:
     rendered = suggester.environments.render(environment)[key]
     existing = list(patches.of_deployer(suggester, environment))
-    yield from patches.in_existing(suggester.checkout, existing, key, rendered, values)
+    related, _ = patches.in_existing(suggester.checkout, existing, key, rendered, values)
+    yield from related
     if environment.link and (holder := environment.link.post_renderers):
         for entry in patches.new_entries(key, key.ref.name, rendered, values):
             yield from suggester.in_deployer(
@@ -81,7 +130,6 @@ def _in_post_renderer(
 
 
 def _key_for(suggester: Suggester, block: Leaf) -> Pointer | None:
-    """A key that several containers show serves only if they all want the same."""
     if block.pointer[-1:] != ("resources",):
         return None
     environment = block.environment
@@ -89,14 +137,21 @@ def _key_for(suggester: Suggester, block: Leaf) -> Pointer | None:
         probed = suggester.environments.renderer.once(_probe_keys, environment.recipe, guessing)
         keys = {Leaf(environment, key, pointer): prefix for (key, pointer), prefix in probed.items()}
         sharers = [other for other in keys if keys[other] == keys.get(block)]
-        if sharers and all(_want_the_same(suggester.intended, block, other) for other in sharers):
+        if sharers and _may_share(suggester, block, sharers):
             return keys[block]
     return None
 
 
+def _may_share(suggester: Suggester, block: Leaf, sharers: Sequence[Leaf]) -> bool:
+    """A key that several containers show is the container's own only if they all want the same, or are hooks."""
+    return suggester.reach > Reach.OWN or all(
+        _want_the_same(suggester.intended, block, other) or is_hook(suggester.environments, other) for other in sharers
+    )
+
+
 def _want_the_same(intended: Mapping[Leaf, Any], block: Leaf, other: Leaf) -> bool:
     def wanted_in(holder: Leaf) -> dict[Pointer, Any]:
-        inside = (leaf for leaf in intended if leaf._replace(pointer=leaf.pointer[:-2]) == holder)
+        inside = (leaf for leaf in intended if leaf.block == holder)
         return {leaf.pointer[-2:]: intended[leaf] for leaf in inside}
 
     own = wanted_in(block)

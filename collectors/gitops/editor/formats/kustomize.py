@@ -84,6 +84,11 @@ class Folder(Recipe, frozen=True, kw_only=True):
         is_likely = any(sign in text for text in renderer.texts(self) for sign in signs)
         return Likelihood.LIKELY if is_likely else Likelihood.UNLIKELY
 
+    def only_gathers(self, renderer: Renderer) -> bool:
+        fields = renderer.checkout.first_object(kustomizations.file_in(renderer.checkout, self.path))
+        is_inside = not any(".." in str(entry) for entry in list_at(fields, "resources"))
+        return bool(fields) and is_inside and fields.keys() <= {"apiVersion", "kind", "resources"}
+
     def has_manifest_for(self, renderer: Renderer, key: Key) -> bool:
         checkout = renderer.checkout
         top = checkout.first_object(kustomizations.file_in(checkout, self.path))
@@ -129,7 +134,9 @@ def build(
 
 def discover(renderer: Renderer, folder: str, accounted_for: set[str]) -> Iterator[Recipe]:
     checkout = renderer.checkout
-    files = [file for file in checkout.under(folder) if name_of(file) in kustomizations.NAMES]
+    files = [
+        file for file in checkout.under(folder) if name_of(file) in kustomizations.NAMES and file not in accounted_for
+    ]
     recipes = {file: Folder(path=folder_of(file)) for file in files}
     used = {path for file, recipe in recipes.items() for path in renderer.tree(recipe).files - {file}}
     accounted_for.update(used, files)
@@ -146,7 +153,8 @@ def suggest(suggester: Suggester, environment: Environment, key: Key, values: Va
 
     own = [patch for patch in reversed(tree.patches) if suggester.is_own(patch.place.file)]
     existing = [*patches.of_deployer(suggester, environment), *own]
-    yield from patches.in_existing(suggester.checkout, existing, key, objects[key], values)
+    related, unrelated = patches.in_existing(suggester.checkout, existing, key, objects[key], values)
+    yield from related
 
     top = kustomizations.file_in(suggester.checkout, environment.recipe.path)
     is_unique = sum(other.ref == key.ref for other in objects) == 1
@@ -157,6 +165,7 @@ def suggest(suggester: Suggester, environment: Environment, key: Key, values: Va
                 yield [YamlEdit(top, (0, "patches", Step.APPEND), entry)]
             if environment.link and environment.link.patches:
                 yield from suggester.in_deployer(environment, [((*environment.link.patches, Step.APPEND), entry)])
+    yield from unrelated
 
 
 FORMAT = Format(Folder, discover, suggest)

@@ -46,22 +46,31 @@ def of_deployer(suggester: Suggester, environment: Environment) -> Iterator[Patc
 
 def in_existing(
     checkout: Checkout, patches: Sequence[PatchPlace], key: Key, rendered: Json, values: Values
-) -> Iterator[CandidateEdit]:
-    """Adds the values to a patch that may be for this object, and first to one that has its very name."""
-    candidates: list[tuple[bool, CandidateEdit]] = []
+) -> tuple[list[CandidateEdit], list[CandidateEdit]]:
+    """Adds the values to a patch that may be for this object, and first to one that has its very name.
+
+    The second list has the JSON patches about something else, where a reviewer would not expect resources by index.
+    """
+    related: list[tuple[bool, CandidateEdit]] = []
+    unrelated: list[CandidateEdit] = []
     for place, target in patches:
         for index, body in enumerate(_documents(checkout, place)):
             kind = text_at(target or body, "kind")
             name = text_at(target, "name") if target else text_at(body, "metadata", "name")
             if not (name or kind) or kind not in ("", key.ref.kind) or name not in key.ref.name:
                 continue
-            if isinstance(body, list):
-                steps: Values = [((Step.APPEND,), operation) for operation in _operations(rendered, values)]
-            else:
-                steps = _merged(rendered, values)
+            is_json = isinstance(body, list)
+            steps = (
+                [((Step.APPEND,), step) for step in _operations(rendered, values)]
+                if is_json
+                else _merged(rendered, values)
+            )
             edits = [YamlEdit(place.file, (*place.path, index, *path), value) for path, value in steps]
-            candidates.append((name != key.ref.name, edits))
-    return (edits for _, edits in sorted(candidates, key=lambda pair: pair[0]))
+            if is_json and "esources" not in repr(body):
+                unrelated.append(edits)
+            else:
+                related.append((name != key.ref.name, edits))
+    return [edits for _, edits in sorted(related, key=lambda pair: pair[0])], unrelated
 
 
 def new_entries(key: Key, name: str, rendered: Json, values: Values, *, is_unique: bool = True) -> Iterator[Json]:

@@ -1,0 +1,24 @@
+"""What it saves to give containers other sizes than the advised ones."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from sizing.advice.containers import present_pod
+from sizing.advice.snapshot import WorkloadSnapshot
+from sizing.ledger.resizes import Size
+from sizing.patches import reverts
+from sizing.values import Resources
+
+
+def savings_of(snapshot: WorkloadSnapshot, sizes: Mapping[str, Size]) -> dict[str, Resources]:
+    """What each container's new size takes off the requests of the running pods."""
+    replicas = snapshot.workload.replicas
+    if replicas is None or snapshot.workload.ref.is_batch:
+        return {}
+    savings = {}
+    for name, size in sizes.items():
+        before = present_pod(snapshot).requests
+        snapshot = replace(snapshot, workload=reverts.with_sizes(snapshot.workload, {name: size}))
+        savings[name] = (before - present_pod(snapshot).requests) * replicas
+    return savings
