@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
 
-.PHONY: run demo scan test bench lint lock
+.PHONY: run demo scan test bench lint docs lock
 
 run: .venv/.runtime
 	@$(BIN)/justright serve --or-demo $(ARGS)
@@ -31,6 +31,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+docs: .venv/.dev
+	$(BIN)/python -m tests.docs.reference
 
 # Keeps the pinned versions where it can. ARGS=--upgrade takes the newest.
 lock: | $(BIN)/pip

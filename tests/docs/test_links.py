@@ -51,3 +51,10 @@ def test_the_source_mentions_only_pages_that_exist():
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"](docs/{page.name}" not in readme] == []
+
+
+def test_the_recipes_name_only_files_that_exist():
+    folders = "|".join(SOURCE_FOLDERS)
+    paths = re.findall(rf"`((?:{folders})/[\w./-]+)`", prose(ROOT / "CONTRIBUTING.md"))
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []

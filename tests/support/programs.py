@@ -20,10 +20,12 @@ AS_ROOT = os.geteuid() == 0
 KUBERNETES = "1.34"
 
 _PACKAGES = {
+    "curl": "curl",
     "docker-compose": "docker-compose",
     "etcd": "etcd",
     "gitea": "gitea",
     "helm": "kubernetes-helm",
+    "jq": "jq",
     "kube-apiserver": f"kubernetes-server={KUBERNETES}",
     "kube-controller-manager": f"kubernetes-server={KUBERNETES}",
     "kubectl": f"kubernetes-client={KUBERNETES}",
