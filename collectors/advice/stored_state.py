@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import lru_cache
 
 import msgspec
-from django.db.models import Q, Value
+from django.db.models import Value
 from django.utils import timezone
 
 from collectors.advice.handover import recommenders_of
@@ -139,12 +139,13 @@ def add_kills(
 
 def active_resizes(cluster: Cluster, names: Sequence[str]) -> dict[str, list[Resize]]:
     """Returns them by workload key, oldest first."""
-    found: dict[str, list[Resize]] = {}
-    # A regression that a clock ahead of time has made inactive must still hold.
-    is_active = Q(is_active=True) | Q(regressed_at__gt=timezone.now() - REGRESSION_WINDOW)
-    for row in Resize.objects.filter(is_active, cluster=cluster, namespace__in=names).order_by("pk"):
-        found.setdefault(row.workload_key, []).append(row)
-    return found
+    resizes = Resize.objects.filter(cluster=cluster, namespace__in=names).order_by()
+    # A regression that a clock ahead of time has made inactive must still hold. With OR, SQLite would read every row.
+    regressed = resizes.filter(regressed_at__gt=timezone.now() - REGRESSION_WINDOW, is_active=False)
+    by_key: dict[str, list[Resize]] = {}
+    for row in sorted(resizes.filter(is_active=True).union(regressed, all=True), key=lambda row: row.pk):
+        by_key.setdefault(row.workload_key, []).append(row)
+    return by_key
 
 
 def node_sizes(cluster: Cluster) -> NodeSizes:

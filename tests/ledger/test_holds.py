@@ -1,7 +1,11 @@
 """What a decrease, and its regression, keep the next patch from doing."""
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
+from collectors.advice.stored_state import active_resizes
+from collectors.models import Cluster
 from sizing.quantities import MI
 from tests.ledger.story import LESS_MEMORY, USUAL, report
 
@@ -46,3 +50,11 @@ def test_resource_that_regressed_keeps_its_old_value_for_30_days(story):
     assert suggested() == (100, 1024, ["regressed"])
     story.passes(days=0.2)
     assert suggested() == (100, 300, [])
+
+
+def test_a_sync_reads_no_old_resizes(db):
+    with CaptureQueriesContext(connection) as queries:
+        active_resizes(Cluster.objects.create(name="test"), ["shop", "bank"])
+    with connection.cursor() as cursor:
+        plan = [row[-1] for row in cursor.execute(f"EXPLAIN QUERY PLAN {queries[-1]['sql']}").fetchall()]
+    assert [step.split()[4] for step in plan if "collectors_resize" in step] == ["active_resizes", "regressions"]
