@@ -66,6 +66,19 @@ def kube(_shared_kube):
     _shared_kube.reset()
 
 
+@pytest.fixture(scope="session")
+def _shared_other_kube():
+    with ApiServer() as server:
+        yield Kube(server)
+
+
+@pytest.fixture
+def other_kube(_shared_other_kube):
+    """A second cluster like `kube`. `other_kube.kubeconfig(context=NAME, path=PATH)` adds it to a kubeconfig."""
+    yield _shared_other_kube
+    _shared_other_kube.reset()
+
+
 @pytest.fixture
 def controllers(kube):
     """Real controllers in `kube`, for this test alone."""
@@ -126,7 +139,7 @@ def _migrated_database(tmp_path_factory):
 def spawn(request, tmp_path_factory):
     """Starts `justright` processes, which end with the test. A failed test shows what they printed."""
     # What is set up first is torn down last: no process may still be writing while the cluster is emptied.
-    for name in ("kube", "postgres", "redis"):
+    for name in ("kube", "other_kube", "postgres", "redis"):
         if name in request.fixturenames:
             request.getfixturevalue(name)
     started = []
