@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +14,7 @@ from msgspec.structs import asdict
 
 from collectors.advice.snapshots import PlannedNamespace, SyncContext, bare_snapshots, completed
 from collectors.advice.stored_state import add_last_snapshots, load_stored_state
+from collectors.jobs import clock
 from collectors.ledger import recording
 from collectors.ledger.recording import LedgerUpdate
 from collectors.ledger.tracker import ResizeTracker, record_removals
@@ -25,7 +28,7 @@ from sizing.ledger.resizes import sizes_of
 from sizing.ledger.tracking import Tracked
 from sizing.values import Json, digest
 from sizing.vpas.namespaces import NamespaceState
-from sizing.workloads import Ref
+from sizing.workloads import Kill, Ref
 
 # When the rules change, all advice is worked out again. How it is written to files has no bearing on it.
 _RULE_FILES = sorted(path for path in Path(str(files("sizing"))).rglob("*.py") if path.parent.name != "patches")
@@ -189,18 +192,25 @@ class _Comparison:
 
     def _add_kills(self, update: Update, state: NamespaceState) -> None:
         known = self._stored_states[state.name]
-        oldest = self._context.now - OOM_WINDOW
         for ref in dict.fromkeys([*state.kills, *state.evictions]):
             key = self._keys[state.name, ref]
             place = {"cluster_id": update.namespace.cluster_id, "namespace": state.name, "workload_key": key}
             # An older kill is stored only with a new workload, so that one which was pruned does not come back.
             is_new = key not in self._stored[update.namespace.pk]
             for kill in state.kills.get(ref, ()):
-                if kill not in known.kills.get(ref, ()) and (is_new or kill.at > oldest):
+                if kill not in known.kills.get(ref, ()) and (is_new or self._is_recent(kill)):
                     update.kills.append(OomKill(**place, **asdict(kill)))
             for eviction in state.evictions.get(ref, ()):
-                if eviction not in known.evictions.get(ref, ()) and eviction.at > oldest:
+                if eviction not in known.evictions.get(ref, ()) and self._is_recent(eviction):
                     update.evictions.append(Eviction(**place, **asdict(eviction)))
+
+    def _is_recent(self, kill: Kill) -> bool:
+        """By a clock that has leapt ahead a new kill looks old, and its pod may be gone before the clock is back."""
+        return self._context.now - kill.at < OOM_WINDOW or self._trusted_time - kill.at < OOM_WINDOW
+
+    @cached_property
+    def _trusted_time(self) -> datetime:
+        return clock.trusted(self._context.now)
 
     def _add_removals(self, update: Update, state: NamespaceState) -> None:
         present = {workload.ref for workload in state.workloads}

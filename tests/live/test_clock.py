@@ -147,3 +147,13 @@ def test_controller_goes_on_by_itself(running, app, kube):
     wait_for(lambda: kube.vpas("shop"))
     wait_for(lambda: app.cluster.last_sync < timezone.now())
     running.await_intervals(2)
+
+
+def test_kill_that_was_seen_only_while_the_clock_was_ahead_is_remembered(app, kube, web):
+    [pod] = kube.pods(web)
+    with ahead(timedelta(days=40)):
+        kube.oom_kill(pod)
+        app.sync()
+        kube.delete(pod)
+    app.sync()
+    assert app.row("shop", "web").held_back_by[0] == "oom_killed"
