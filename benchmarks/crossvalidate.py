@@ -11,7 +11,7 @@ import click
 
 from dashboard.cli.backtest import load, table
 from sizing.backtest.replay import Score, combined, replay
-from sizing.backtest.rules import BuiltIn, Krr, Vpa
+from sizing.backtest.rules import BuiltIn, Krr, VpaRule
 from sizing.builtin.profiles import BALANCED, PROFILES, SAFE
 from sizing.values import InvalidValue
 
@@ -30,7 +30,7 @@ def main(traces: Sequence[IO[bytes]]) -> None:
         except InvalidValue as error:
             raise click.ClickException(f"{trace.name}: {error}") from None
         profiles = tuple(PROFILES.values())
-        days = {job: found for job in jobs if (found := replay(jobs[job], [Vpa(), Krr(), BuiltIn(profiles)]))}
+        days = {job: found for job in jobs if (found := replay(jobs[job], [VpaRule(), Krr(), BuiltIn(profiles)]))}
         if len(days) < 2:
             raise click.ClickException(f"{trace.name}: it takes two jobs with over three days each.")
         names = sorted(days)

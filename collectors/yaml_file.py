@@ -89,19 +89,15 @@ def _check(text: str, largest: int) -> None:
                 raise InvalidValue("a second document starts here; remove the --- above it, and join the two")
             if inside:
                 _check_item(inside[-1], event, line)
+            _check_node(event, anchored)
             if isinstance(event, yaml.AliasEvent):
-                if event.anchor not in anchored:
-                    raise InvalidValue('no anchor ends above this alias; a value that starts with * needs quotes: "*"')
                 size += anchored[event.anchor]
-            elif getattr(event, "tag", None) not in (None, f"{_TAG}str"):
-                raise InvalidValue("a value that starts with ! is a YAML tag; remove it, or put it in quotes")
             elif isinstance(event, yaml.ScalarEvent):
                 anchored[event.anchor] = len(event.value) + 1
                 size += len(event.value) + 1
             else:
-                inside.append(
-                    _Collection(event.anchor, size, {} if isinstance(event, yaml.MappingStartEvent) else None)
-                )
+                keys: dict[str, int] | None = {} if isinstance(event, yaml.MappingStartEvent) else None
+                inside.append(_Collection(event.anchor, size, keys))
                 size += 1
             if size > largest:
                 raise InvalidValue(f"with its aliases written out, the file is above the limit of {largest:,} bytes")
@@ -109,6 +105,13 @@ def _check(text: str, largest: int) -> None:
                 raise InvalidValue(_TOO_DEEP)
         except InvalidValue as error:
             raise InvalidValue(f"line {line}: {error}") from None
+
+
+def _check_node(event: yaml.NodeEvent, anchored: dict[str | None, int]) -> None:
+    if isinstance(event, yaml.AliasEvent) and event.anchor not in anchored:
+        raise InvalidValue('no anchor ends above this alias; a value that starts with * needs quotes: "*"')
+    if getattr(event, "tag", None) not in (None, f"{_TAG}str"):
+        raise InvalidValue("a value that starts with ! is a YAML tag; remove it, or put it in quotes")
 
 
 def _is_nothing(event: yaml.NodeEvent) -> bool:

@@ -14,9 +14,9 @@ from sizing.advice.hazards import Claims, sharing_quotas
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.settings.effective import Effective
 from sizing.values import Resource, Resources
-from sizing.vpas.model import ContainerPolicy, Recommendation, Vpa
+from sizing.vpas.model import ContainerPolicy, Vpa, VpaRecommendation
 from sizing.vpas.namespaces import NamespaceState
-from sizing.vpas.plan import Change
+from sizing.vpas.plan import VpaChange
 from sizing.workloads import Ref, Workload
 
 
@@ -43,7 +43,7 @@ class _Affected(NamedTuple):
 
 
 def forecasts(
-    namespace: Namespace, state: NamespaceState, changes: Sequence[Change], context: SyncContext
+    namespace: Namespace, state: NamespaceState, changes: Sequence[VpaChange], context: SyncContext
 ) -> list[WorkloadForecast]:
     """Returns a forecast for each workload whose pods would be set by a different VPA, or a different spec."""
     affected = list(_affected(state, changes))
@@ -95,7 +95,7 @@ def _forecast(
     return WorkloadForecast(workload.ref, result, too_early, snapshot.unchecked)
 
 
-def _affected(state: NamespaceState, changes: Sequence[Change]) -> Iterator[_Affected]:
+def _affected(state: NamespaceState, changes: Sequence[VpaChange]) -> Iterator[_Affected]:
     before: dict[Ref, list[Vpa]] = defaultdict(list)
     for vpa in state.vpas or ():
         before[vpa.target].append(vpa)
@@ -142,7 +142,7 @@ def _with_figures_of(vpa: Vpa, source: Vpa) -> Vpa:
     return replace(vpa, recommendations=advice)
 
 
-def _uncapped(recommendation: Recommendation, old: ContainerPolicy) -> Recommendation:
+def _uncapped(recommendation: VpaRecommendation, old: ContainerPolicy) -> VpaRecommendation:
     """Drops each bound that the old policy capped, since its original value is unknown."""
 
     def lower(resource: Resource) -> int | None:
@@ -153,6 +153,6 @@ def _uncapped(recommendation: Recommendation, old: ContainerPolicy) -> Recommend
         bound = recommendation.upper[resource]
         return None if bound == old.max[resource] else bound
 
-    return Recommendation(
+    return VpaRecommendation(
         recommendation.uncapped, Resources.each(lower), Resources.each(upper), recommendation.uncapped
     )

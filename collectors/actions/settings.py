@@ -27,7 +27,7 @@ from collectors.kube import kinds
 from collectors.kube.connect import gateway_to
 from collectors.kube.gateway import Gateway, Kind
 from collectors.kube.reading.lists import decode
-from collectors.kube.reading.objects import Named
+from collectors.kube.reading.objects import NamedObject
 from collectors.models import Activity, Cluster, Namespace
 from collectors.store import activity, identity, write
 from collectors.sync.namespace import read_namespace
@@ -35,7 +35,7 @@ from sizing.settings.edits import Edit, InvalidSettings, clean, edit_for
 from sizing.settings.keys import SETTINGS, settings_metadata_of
 from sizing.values import Json, digest, quoted
 from sizing.vpas.namespaces import NamespaceState
-from sizing.vpas.plan import Change, plan
+from sizing.vpas.plan import VpaChange, plan
 from sizing.vpas.support import Support
 from sizing.workloads import Ref, SettingsMetadata, Workload
 
@@ -46,7 +46,7 @@ class Preview:
 
     before: Json
     after: Json
-    changes: tuple[Change, ...]
+    changes: tuple[VpaChange, ...]
     commands: list[str]
     state: NamespaceState  # as it would be
     context: SyncContext
@@ -248,7 +248,7 @@ class _Action:
             if keys
         }
         for tries_left in range(3, -1, -1) if patch else ():
-            meta = decode(self._gateway.get(self._path), Named).metadata
+            meta = decode(self._gateway.get(self._path), NamedObject).metadata
             settings_metadata = settings_metadata_of(meta.labels, meta.annotations)
             if self._precondition:
                 self._precondition.check(settings_metadata, self._ref)
@@ -270,7 +270,7 @@ def _commands(namespace: Namespace, ref: Ref | None, edit: Edit) -> list[str]:
     return edit.kubectl([*(["--context", source.context] if source and source.context else []), *target])
 
 
-def _changes(state: NamespaceState, ref: Ref | None, context: SyncContext) -> tuple[Change, ...]:
+def _changes(state: NamespaceState, ref: Ref | None, context: SyncContext) -> tuple[VpaChange, ...]:
     """Plans the VPA changes as if Justright were not standing by, since the other manager follows the settings too."""
     if not context.vpa_installed:
         return ()

@@ -14,7 +14,7 @@ from sizing.settings.effective import Flags, for_workload
 from sizing.values import Json, abridged, listed
 from sizing.vpas.model import mapping
 from sizing.vpas.namespaces import NamespaceState
-from sizing.vpas.plan import Change
+from sizing.vpas.plan import VpaChange
 from sizing.workloads import SettingsMetadata, Workload
 
 # Field managers that write a key once, and never put it back.
@@ -61,7 +61,7 @@ def _set_by_hand(meta: _Meta, side: str, key: str) -> bool:
 
 
 def recommender_warnings(
-    after: Json, changes: Sequence[Change], info: ClusterInfo, answered: Set[str]
+    after: Json, changes: Sequence[VpaChange], info: ClusterInfo, answered: Set[str]
 ) -> Iterator[str]:
     """Warns of recommenders that are missing or stopped. They are allowed, since they may be about to start."""
     # Clearing a workload's recommender switches it to the namespace's.
@@ -80,7 +80,9 @@ def recommender_warnings(
             yield f"The recommender {name} is not running. No advice comes from it until it runs."
 
 
-def remaining_mode_warnings(after: Json, state: NamespaceState, changes: Sequence[Change], flags: Flags) -> list[str]:
+def remaining_mode_warnings(
+    after: Json, state: NamespaceState, changes: Sequence[VpaChange], flags: Flags
+) -> list[str]:
     """Names the workloads that a namespace's change to Recommend or Disabled leaves under an active VPA."""
     if not after.keys() & {"strategy", "update_mode"} or state.settings(flags).update_mode not in (None, "Off"):
         return []

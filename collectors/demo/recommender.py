@@ -19,7 +19,7 @@ from sizing.builtin.profiles import PROFILES
 from sizing.recommenders import flags_in, parameters_from
 from sizing.usage.estimator import estimate
 from sizing.values import Json, Resources
-from sizing.vpas.model import Recommendation, Vpa
+from sizing.vpas.model import Vpa, VpaRecommendation
 
 _FLAGS = [flags_in(container.args) for app in APPS.values() for container in app.containers if container.args]
 RECOMMENDERS = {flags["recommender-name"]: parameters_from(flags) for flags in _FLAGS}
@@ -90,7 +90,7 @@ def _condition(name: str, message: str = "") -> Json:
     return {"conditions": [{"type": name, "status": "True", "message": message}]}
 
 
-def _answer(container: Container, recommendation: Recommendation) -> Json:
+def _answer(container: Container, recommendation: VpaRecommendation) -> Json:
     parts = {"target": recommendation.target, "lowerBound": recommendation.lower, "upperBound": recommendation.upper}
     parts["uncappedTarget"] = recommendation.uncapped
     return {"containerName": container.name, **{name: quantities.texts(amounts) for name, amounts in parts.items()}}

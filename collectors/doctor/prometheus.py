@@ -7,7 +7,7 @@ from collectors.doctor.results import Result, result_of
 from collectors.kube.gateway import Gateway
 from collectors.options import Prometheus
 from collectors.prometheus import discovery
-from collectors.prometheus.client import Unavailable
+from collectors.prometheus.client import PrometheusUnavailable
 from collectors.prometheus.one_cluster import check_running
 from collectors.prometheus.owners import Owners, list_pods
 from collectors.prometheus.queries import MEMORY_METRIC, PodFilter, Queries
@@ -41,7 +41,7 @@ def examine(gateway: Gateway, server: Prometheus, workloads: Workloads, now: dat
         if not _has_own_pods(client.address, queries, gateway, running, at):
             raise no_samples(client.address, server)
         yield from _series(client.address, queries, running, at)
-    except Unavailable as error:
+    except PrometheusUnavailable as error:
         yield result_of(error.problem)
 
 
@@ -63,7 +63,9 @@ def _series(address: str, queries: Queries, workloads: Workloads, at: int) -> It
         return len(counts.points(("", "", "")))
 
     if not hours_with(_CPU_METRIC):
-        raise Unavailable(f"Prometheus at {address} lacks {_CPU_METRIC}, so there is no advice on CPU.", _KEEP_THEM)
+        raise PrometheusUnavailable(
+            f"Prometheus at {address} lacks {_CPU_METRIC}, so there is no advice on CPU.", _KEEP_THEM
+        )
     yield Result("ok", "It has cAdvisor's CPU and memory series of this cluster, and shows no other cluster.")
     yield _history(hours_with(MEMORY_METRIC, HISTORY_DAYS * 24))
     # cAdvisor has these series only for containers with a CPU limit.

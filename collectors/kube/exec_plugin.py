@@ -9,7 +9,7 @@ from datetime import datetime
 
 import msgspec
 
-from collectors.kube.kubeconfig_entries import Cluster, Exec
+from collectors.kube.kubeconfig_entries import ClusterEntry, Exec
 from collectors.kube.transport import authority
 from sizing.values import InvalidValue, quoted
 
@@ -29,14 +29,14 @@ class _Answer(msgspec.Struct, rename="camel"):
     status: Credential
 
 
-def run(plugin: Exec, cluster: Cluster) -> Credential:
+def run(plugin: Exec, cluster: ClusterEntry) -> Credential:
     try:
         return _credential(plugin, _output(plugin, cluster))
     except InvalidValue as error:
         raise InvalidValue(f"its exec plugin {quoted(os.path.basename(plugin.command))} {error}") from None
 
 
-def _output(plugin: Exec, cluster: Cluster) -> bytes:
+def _output(plugin: Exec, cluster: ClusterEntry) -> bytes:
     """Runs the plugin. Its standard error goes to Justright's, where prompts are visible, and never to a page."""
     at_terminal = os.isatty(0)
     if plugin.interactive_mode == "Always" and not at_terminal:
@@ -74,7 +74,7 @@ def _output(plugin: Exec, cluster: Cluster) -> bytes:
     return output
 
 
-def _info(cluster: Cluster) -> dict[str, object]:
+def _info(cluster: ClusterEntry) -> dict[str, object]:
     configs = (ext.extension for ext in cluster.extensions if ext.name == "client.authentication.k8s.io/exec")
     fields = {
         "server": cluster.server,

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from collectors.kube.gateway import Unreachable
-from collectors.kube.kubeconfig_entries import Cluster, File, Named, User, read_file
+from collectors.kube.kubeconfig_entries import ClusterEntry, KubeconfigFile, NamedEntry, UserEntry, read_file
 from collectors.options import ClusterConfig
 from sizing.values import InvalidValue, quoted
 
 IN_CLUSTER = "in-cluster"
-_Entry = TypeVar("_Entry", bound=Named)
+_Entry = TypeVar("_Entry", bound=NamedEntry)
 
 
 class KubeconfigError(Unreachable):
@@ -56,14 +56,14 @@ def url_safe(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-.")[:200] or "cluster"
 
 
-def find_context(kubeconfig: str | None, name: str) -> tuple[Cluster, User]:
+def find_context(kubeconfig: str | None, name: str) -> tuple[ClusterEntry, UserEntry]:
     """Rereads the files and returns the context's cluster and user. Raises InvalidValue where kubectl would fail."""
     files = _read(kubeconfig)
     context = _first((entry for file in files for entry in file.contexts), "context", name).context
     cluster = _first((entry for file in files for entry in file.clusters), "cluster", context.cluster).cluster
     cluster.check()
     if not context.user:
-        return cluster, User()
+        return cluster, UserEntry()
     user = _first((entry for file in files for entry in file.users), "user", context.user).user
     user.check()
     return cluster, user
@@ -91,7 +91,7 @@ def _contexts(kubeconfig: str | None) -> tuple[list[str], str | None]:
     return list(known), next((file.current_context for file in files if file.current_context), None)
 
 
-def _read(kubeconfig: str | None) -> list[File]:
+def _read(kubeconfig: str | None) -> list[KubeconfigFile]:
     return [read_file(path) for path in _paths(kubeconfig) if os.path.exists(path)]
 
 

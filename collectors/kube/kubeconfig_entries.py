@@ -17,19 +17,19 @@ LARGEST_FILE = 8 * MI
 _EXEC_VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")
 
 
-class Named(msgspec.Struct):
+class NamedEntry(msgspec.Struct):
     name: str = ""
 
 
-class Extension(Named):
+class Extension(NamedEntry):
     extension: Any = None
 
 
-class Variable(Named):
+class Variable(NamedEntry):
     value: str = ""
 
 
-class AuthProvider(Named):
+class AuthProvider(NamedEntry):
     config: dict[str, str] = {}
 
 
@@ -51,7 +51,7 @@ class Exec(msgspec.Struct, rename="camel"):
             raise InvalidValue("its user's exec needs an interactiveMode: Never, IfAvailable or Always")
 
 
-class Cluster(msgspec.Struct, rename="kebab"):
+class ClusterEntry(msgspec.Struct, rename="kebab"):
     server: str = ""
     tls_server_name: str = ""
     insecure_skip_tls_verify: bool = False
@@ -79,7 +79,7 @@ class Cluster(msgspec.Struct, rename="kebab"):
             raise InvalidValue("its cluster has both insecure-skip-tls-verify and a certificate-authority; remove one")
 
 
-class User(msgspec.Struct, rename="kebab"):
+class UserEntry(msgspec.Struct, rename="kebab"):
     client_certificate: str = ""
     client_certificate_data: str = ""
     client_key: str = ""
@@ -120,19 +120,19 @@ class Context(msgspec.Struct):
     user: str = ""
 
 
-class NamedCluster(Named):
-    cluster: Cluster = msgspec.field(default_factory=Cluster)
+class NamedCluster(NamedEntry):
+    cluster: ClusterEntry = msgspec.field(default_factory=ClusterEntry)
 
 
-class NamedUser(Named):
-    user: User = msgspec.field(default_factory=User)
+class NamedUser(NamedEntry):
+    user: UserEntry = msgspec.field(default_factory=UserEntry)
 
 
-class NamedContext(Named):
+class NamedContext(NamedEntry):
     context: Context = msgspec.field(default_factory=Context)
 
 
-class File(msgspec.Struct, rename="kebab"):
+class KubeconfigFile(msgspec.Struct, rename="kebab"):
     kind: str = ""
     current_context: str = ""
     clusters: list[NamedCluster] = []
@@ -140,10 +140,10 @@ class File(msgspec.Struct, rename="kebab"):
     contexts: list[NamedContext] = []
 
 
-def read_file(path: Path) -> File:
+def read_file(path: Path) -> KubeconfigFile:
     written = read_yaml(path, largest=LARGEST_FILE, typed=True)
     try:
-        file = msgspec.convert(_without_nulls(written or {}), File)
+        file = msgspec.convert(_without_nulls(written or {}), KubeconfigFile)
     except msgspec.ValidationError as error:
         raise InvalidValue(f"{path} is not in the form of a kubeconfig: {error}") from None
     if file.kind not in ("", "Config"):
@@ -163,7 +163,7 @@ def _without_nulls(value: Any) -> Any:
     return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
-def _resolve_paths(file: File, path: Path) -> None:
+def _resolve_paths(file: KubeconfigFile, path: Path) -> None:
     """A path is relative to the file that has it, which in a merged list need not be the context's."""
 
     def beside(name: str) -> str:

@@ -12,7 +12,7 @@ import urllib3
 from collectors.kube import exec_plugin, oidc, transport
 from collectors.kube.gateway import Unreachable
 from collectors.kube.kubeconfig import KubeconfigError, find_context
-from collectors.kube.kubeconfig_entries import Cluster, User
+from collectors.kube.kubeconfig_entries import ClusterEntry, UserEntry
 from collectors.options import ClusterConfig
 from sizing.values import InvalidValue
 
@@ -22,8 +22,8 @@ MARGIN_SECONDS = 5
 
 
 class Login(msgspec.Struct):
-    cluster: Cluster
-    user: User
+    cluster: ClusterEntry
+    user: UserEntry
     pool: urllib3.PoolManager
     proxy: str | None  # without its password
     headers: urllib3.HTTPHeaderDict
@@ -70,12 +70,12 @@ class Session:
         if self._login is login:
             self._login = None
 
-    def _entries(self) -> tuple[Cluster, User]:
+    def _entries(self) -> tuple[ClusterEntry, UserEntry]:
         context = self._source.context
         return _in_cluster() if context is None else find_context(self._kubeconfig, context)
 
 
-def _in_cluster() -> tuple[Cluster, User]:
+def _in_cluster() -> tuple[ClusterEntry, UserEntry]:
     from kubernetes import client, config
     from kubernetes.config import incluster_config
 
@@ -84,11 +84,11 @@ def _in_cluster() -> tuple[Cluster, User]:
         config.load_incluster_config(configuration)
     except (config.ConfigException, OSError) as error:
         raise InvalidValue(f"the pod's service account can't be used ({str(error).rstrip('.')})") from None
-    cluster = Cluster(server=configuration.host, certificate_authority=configuration.ssl_ca_cert)
-    return cluster, User(token_file=incluster_config.SERVICE_TOKEN_FILENAME)
+    cluster = ClusterEntry(server=configuration.host, certificate_authority=configuration.ssl_ca_cert)
+    return cluster, UserEntry(token_file=incluster_config.SERVICE_TOKEN_FILENAME)
 
 
-def _log_in(cluster: Cluster, user: User) -> Login:
+def _log_in(cluster: ClusterEntry, user: UserEntry) -> Login:
     proxy, trusted = transport.proxy_for(cluster.url, cluster.proxy_url), transport.authority(cluster)
     # Like kubectl, Justright sends no credential without TLS.
     credentials = _credentials(cluster, user) if cluster.url.startswith("https:") else _Credentials()
@@ -105,7 +105,7 @@ def _log_in(cluster: Cluster, user: User) -> Login:
     )
 
 
-def _credentials(cluster: Cluster, user: User) -> _Credentials:
+def _credentials(cluster: ClusterEntry, user: UserEntry) -> _Credentials:
     """Picks credentials in kubectl's order. A client certificate is sent with any of them, and replaces a plugin."""
     pair = transport.pem("client-certificate", user.client_certificate, user.client_certificate_data)
     if pair:
@@ -129,7 +129,7 @@ def _credentials(cluster: Cluster, user: User) -> _Credentials:
     return _Credentials("", pair)
 
 
-def _token_in_file(user: User) -> str:
+def _token_in_file(user: UserEntry) -> str:
     """Reads tokenFile, and falls back to the user's `token` if the file is empty or unreadable."""
     try:
         token, fault = Path(user.token_file).read_text("utf-8-sig").strip(), "is empty"
@@ -142,7 +142,7 @@ def _token_in_file(user: User) -> str:
     return token or user.token
 
 
-def _headers(user: User, authorization: str) -> urllib3.HTTPHeaderDict:
+def _headers(user: UserEntry, authorization: str) -> urllib3.HTTPHeaderDict:
     """Each group is a header line of its own, since the server does not split them at commas."""
     wanted = [
         ("token", "Authorization", [authorization] if authorization else []),

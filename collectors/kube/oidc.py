@@ -20,7 +20,7 @@ from filelock import SoftFileLock, Timeout
 from urllib3.exceptions import HTTPError
 
 from collectors.kube import transport
-from collectors.kube.kubeconfig_entries import LARGEST_FILE, User, read_file
+from collectors.kube.kubeconfig_entries import LARGEST_FILE, UserEntry, read_file
 from collectors.yaml_file import read_text
 from sizing.values import InvalidValue
 
@@ -44,7 +44,7 @@ class _Tokens(msgspec.Struct):
     refresh_token: str | None = None
 
 
-def id_token(user: User) -> tuple[str, float]:
+def id_token(user: UserEntry) -> tuple[str, float]:
     """Returns a valid ID token and its expiry time, refreshing the token if needed."""
     config = _config(user)
     if _has_expired(config):
@@ -65,11 +65,11 @@ def id_token(user: User) -> tuple[str, float]:
     return config["id-token"], _expiry(config["id-token"])
 
 
-def _written(user: User) -> dict[str, str]:
+def _written(user: UserEntry) -> dict[str, str]:
     return user.auth_provider.config if user.auth_provider else {}
 
 
-def _config(user: User) -> dict[str, str]:
+def _config(user: UserEntry) -> dict[str, str]:
     return _written(user) | _unsaved.get(_written(user).get("refresh-token", ""), {})
 
 
@@ -118,7 +118,7 @@ def _refresh(config: dict[str, str]) -> dict[str, str]:
     return {"id-token": tokens.id_token, "refresh-token": tokens.refresh_token or config["refresh-token"]}
 
 
-def _keep(user: User, tokens: dict[str, str]) -> None:
+def _keep(user: UserEntry, tokens: dict[str, str]) -> None:
     try:
         _save(*user.origin, tokens)
     except (OSError, LookupError) as error:

@@ -14,7 +14,7 @@ from urllib3.exceptions import LocationParseError
 from urllib3.util import Url, parse_url
 
 from collectors import deadlines
-from collectors.kube.kubeconfig_entries import Cluster
+from collectors.kube.kubeconfig_entries import ClusterEntry
 from sizing.values import InvalidValue
 
 
@@ -30,7 +30,7 @@ def pem(field: str, path: str, data: str) -> bytes:
         raise InvalidValue(f"its {field}-data is not base64") from None
 
 
-def authority(cluster: Cluster) -> bytes:
+def authority(cluster: ClusterEntry) -> bytes:
     return pem("certificate-authority", cluster.certificate_authority, cluster.certificate_authority_data)
 
 

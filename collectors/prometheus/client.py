@@ -36,7 +36,7 @@ _TOO_LARGE = re.compile(
 _CHECK = "Check --prometheus-url, and that server's health."
 
 
-class Unavailable(Exception):
+class PrometheusUnavailable(Exception):
     """The message and the fix are for people, and never hold a credential."""
 
     def __init__(self, message: str, fix: str = _CHECK) -> None:
@@ -44,7 +44,7 @@ class Unavailable(Exception):
         self.problem = Problem("prometheus_unavailable", message, fix)
 
 
-class TooLarge(Unavailable):
+class TooLarge(PrometheusUnavailable):
     """A smaller query may work."""
 
 
@@ -98,9 +98,9 @@ class Client:
             response = self._send(f"/api/v1/{endpoint}?{query}", self._encoding | headers)
             body = response.read(MAX_ANSWER + 1) if response.status < 300 else response.data
         except (HTTPError, ValueError) as error:
-            raise Unavailable(f"Prometheus at {self.address} can't be reached: {_cause(error)}.") from None
+            raise PrometheusUnavailable(f"Prometheus at {self.address} can't be reached: {_cause(error)}.") from None
         except ClusterError as error:
-            raise Unavailable(f"Prometheus at {self.address} can't be reached. {error}") from None
+            raise PrometheusUnavailable(f"Prometheus at {self.address} can't be reached. {error}") from None
         if len(body) > MAX_ANSWER:
             response.close()
             raise TooLarge(f"Prometheus at {self.address} answered with over {MAX_ANSWER // MI} MiB.")
@@ -111,7 +111,7 @@ class Client:
             answer = msgspec.json.decode(body, type=shape)
         except (msgspec.DecodeError, RecursionError):
             fix = "Check --prometheus-url. It must lead to the API, with any path prefix, and not to a login page."
-            raise Unavailable(f"{self.address} does not answer as Prometheus does.", fix) from None
+            raise PrometheusUnavailable(f"{self.address} does not answer as Prometheus does.", fix) from None
         if answer.status != "success":
             raise self._refusal(response.status, _said(body), secrets)
         # Remarks on the query itself arrive as warnings too. Any other means that a part of the store is missing.
@@ -119,7 +119,7 @@ class Client:
         if warnings or answer.is_partial:
             cause = f" ({_plain(warnings[0], secrets)})" if warnings else ""
             message = f"Prometheus at {self.address} gave a partial answer{cause}, which could pass for low usage."
-            raise Unavailable(message, "Repair the part of the store that is missing.")
+            raise PrometheusUnavailable(message, "Repair the part of the store that is missing.")
         return answer.data
 
     def _headers(self) -> dict[str, str]:
@@ -132,21 +132,25 @@ class Client:
                 headers["Authorization"] = f"Bearer {Path(path).read_text('utf-8-sig').strip()}"
             except (OSError, UnicodeError) as error:
                 cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-                raise Unavailable(f"{path} can't be read: {cause}.", "Check --prometheus-token-file.") from None
+                raise PrometheusUnavailable(
+                    f"{path} can't be read: {cause}.", "Check --prometheus-token-file."
+                ) from None
         return headers
 
-    def _refusal(self, status: int, said: str, secrets: Sequence[str]) -> Unavailable:
+    def _refusal(self, status: int, said: str, secrets: Sequence[str]) -> PrometheusUnavailable:
         message = f"Prometheus at {self.address} answered {status}{f' ({_plain(said, secrets)})' if said else ''}."
         if status in (401, 403) and self._server.is_proxied:
             fix = "This needs get on services/proxy, and a Prometheus that asks for no login. Or give its URL."
-            return Unavailable(message, fix)
+            return PrometheusUnavailable(message, fix)
         if status in (401, 403):
-            return Unavailable(message, "Check --prometheus-header or --prometheus-token-file.")
+            return PrometheusUnavailable(message, "Check --prometheus-header or --prometheus-token-file.")
         if status < 400:
-            return Unavailable(message, "Justright follows no redirect. Give the final address, with any path prefix.")
+            return PrometheusUnavailable(
+                message, "Justright follows no redirect. Give the final address, with any path prefix."
+            )
         if status in (413, 414, 504) or (status != 429 and _TOO_LARGE.match(said)):
             return TooLarge(message, "The smallest query is too large for it. Raise its limits.")
-        return Unavailable(message)
+        return PrometheusUnavailable(message)
 
 
 def _direct(server: Prometheus, address: str) -> Send:
@@ -155,7 +159,7 @@ def _direct(server: Prometheus, address: str) -> Send:
         pool = transport.connect(transport.tls_context(trusted), transport.proxy_for(address))
     except InvalidValue as error:
         fix = "Check --prometheus-ca, and any proxy in the environment."
-        raise Unavailable(f"Prometheus at {address} can't be used: {error}.", fix) from None
+        raise PrometheusUnavailable(f"Prometheus at {address} can't be used: {error}.", fix) from None
     timeout = urllib3.Timeout(connect=5, read=READ_SECONDS)
     get = partial(pool.request, "GET", timeout=timeout, retries=_RETRY, redirect=False, preload_content=False)
     return lambda target, headers: get(address + target, headers=headers)
@@ -165,7 +169,7 @@ def _through(gateway: Gateway, address: str) -> Send:
     namespace, service, *path = address.removeprefix("service://").split("/")
     root = "/".join([f"/api/v1/namespaces/{namespace}/services/{service}/proxy", *path])
     if not isinstance(gateway, ApiServer):
-        raise Unavailable(f"{address} needs a real API server.")
+        raise PrometheusUnavailable(f"{address} needs a real API server.")
     return lambda target, headers: gateway.proxy(root + target, headers, READ_SECONDS)
 
 

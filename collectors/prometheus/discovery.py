@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from collectors.kube.gateway import Forbidden, Gateway, Kind
 from collectors.kube.reading.lists import Lister
-from collectors.kube.reading.objects import ApiObject, Named
+from collectors.kube.reading.objects import ApiObject, NamedObject
 from collectors.options import Prometheus
-from collectors.prometheus.client import Client, Unavailable
+from collectors.prometheus.client import Client, PrometheusUnavailable
 from collectors.prometheus.queries import MEMORY_METRIC, PodFilter, Queries
 
 AUTO = "auto"
@@ -44,7 +44,7 @@ class _Spec(ApiObject):
     ports: list[_Port] = []
 
 
-class _Service(Named):
+class _Service(NamedObject):
     spec: _Spec | None = None
 
 
@@ -60,11 +60,11 @@ def connect(server: Prometheus, gateway: Gateway, now: datetime, namespaces: Seq
                 return client
             matching = " that matches the selector" if server.selector else ""
             failures.append(f"{address} has no recent {MEMORY_METRIC}{matching}.")
-        except Unavailable as error:
+        except PrometheusUnavailable as error:
             failures.append(error.problem.message)
     if failures:
-        raise Unavailable(f"No usable Prometheus was found. {' '.join(failures[:3])}", _GIVE_IT)
-    raise Unavailable("No Service in the cluster looks like a Prometheus.", _GIVE_IT)
+        raise PrometheusUnavailable(f"No usable Prometheus was found. {' '.join(failures[:3])}", _GIVE_IT)
+    raise PrometheusUnavailable("No Service in the cluster looks like a Prometheus.", _GIVE_IT)
 
 
 def _candidates(gateway: Gateway, namespaces: Sequence[str]) -> list[str]:
@@ -75,7 +75,7 @@ def _candidates(gateway: Gateway, namespaces: Sequence[str]) -> list[str]:
         services = [one for lister in listers for one in lister.attempt(SERVICES, _Service, lambda service: service)]
         if not any(any(_addresses(service)) for service in services):
             message = "Justright may not list Services across the cluster, so it can't look for a Prometheus."
-            raise Unavailable(message, _GIVE_IT) from None
+            raise PrometheusUnavailable(message, _GIVE_IT) from None
     ranked = sorted(
         (service.metadata.namespace not in USUAL_NAMESPACES, rank, address)
         for service in services

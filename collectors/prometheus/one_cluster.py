@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
-from collectors.prometheus.client import Labels, Unavailable
+from collectors.prometheus.client import Labels, PrometheusUnavailable
 from sizing.pod_names import Owner
 from sizing.values import quoted
 
@@ -70,7 +70,7 @@ def _check_has_our_pods(
     is_proven = any(pods[_pod(labels)][0] in _GIVE_RANDOM_NAMES for labels in ours)
     strangers = (_pod(one) for one in others if not (ours and _NUMBERED.search(_pod(one)[1])))
     if not is_proven and (stranger := next(strangers, None)):
-        raise Unavailable(
+        raise PrometheusUnavailable(
             f"Prometheus at {address} seems to hold another cluster: it lacks this one's pods, "
             f"and has others such as {quoted('/'.join(stranger))}.",
             f"Check --prometheus-url and --prometheus-selector. {_JUST_REPLACED}",
@@ -100,8 +100,8 @@ def _values(series: Iterable[Labels], label: str) -> set[str]:
     return {labels.get(label, "") for labels in series}
 
 
-def _several(address: str, label: str, values: Sequence[str], more: str = "") -> Unavailable:
-    return Unavailable(
+def _several(address: str, label: str, values: Sequence[str], more: str = "") -> PrometheusUnavailable:
+    return PrometheusUnavailable(
         f"Prometheus at {address} holds several clusters: the label {quoted(label)} is "
         f"{quoted(values[0])} on some containers and {quoted(values[1])} on others.",
         f"Pick this cluster with --prometheus-selector, as in {label}={quoted(values[0])}. {more}".strip(),

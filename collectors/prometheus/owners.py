@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from collectors.kube import kinds
 from collectors.kube.gateway import Gateway
 from collectors.kube.reading.lists import Lister
-from collectors.kube.reading.objects import Named
+from collectors.kube.reading.objects import NamedObject
 from collectors.prometheus.client import Labels
 from collectors.prometheus.queries import PodFilter, Queries
 from sizing.pod_names import Owner, PodNames
@@ -18,12 +18,14 @@ _PARENTS = {"ReplicaSet": ("kube_replicaset_owner", "replicaset"), "Job": ("kube
 
 
 def list_pods(gateway: Gateway, scopes: Iterable[str | None]) -> Pods:
-    def entry(pod: Named) -> tuple[tuple[str, str], Owner]:
+    def entry(pod: NamedObject) -> tuple[tuple[str, str], Owner]:
         meta, owner = pod.metadata, pod.metadata.controller
         return (meta.namespace, meta.name), (owner.kind, owner.ref.name) if owner else NO_OWNER
 
     return dict(
-        pod for scope in scopes for pod in Lister(gateway, scope).attempt(kinds.PODS, Named, entry, metadata_only=True)
+        pod
+        for scope in scopes
+        for pod in Lister(gateway, scope).attempt(kinds.PODS, NamedObject, entry, metadata_only=True)
     )
 
 

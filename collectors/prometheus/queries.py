@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from collectors.options import Prometheus
-from collectors.prometheus.client import Client, Labels, Series, TooLarge, Unavailable
+from collectors.prometheus.client import Client, Labels, PrometheusUnavailable, Series, TooLarge
 from collectors.prometheus.one_cluster import CLUSTER_LABELS, ClusterLabels
 from sizing.builtin.aggregate import HOUR
 from sizing.builtin.history import STEP
@@ -77,7 +77,7 @@ class Matrix:
         try:
             parts = [_POINTS.decode(values) for values in self.series.get(key, ())]
         except msgspec.DecodeError as error:
-            raise Unavailable(f"Prometheus' samples can't be read: {error}.") from None
+            raise PrometheusUnavailable(f"Prometheus' samples can't be read: {error}.") from None
         return dict(parts[0] if len(parts) == 1 else sorted(point for part in parts for point in part))
 
 

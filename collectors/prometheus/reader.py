@@ -14,7 +14,7 @@ from collectors.options import Prometheus
 from collectors.priority import in_thread, yielding
 from collectors.prometheus import late
 from collectors.prometheus import queries as promql
-from collectors.prometheus.client import Client, Unavailable
+from collectors.prometheus.client import Client, PrometheusUnavailable
 from collectors.prometheus.kills import PastKill, read_kills, unknown
 from collectors.prometheus.one_cluster import check_running
 from collectors.prometheus.owners import Owners, Pods
@@ -72,9 +72,9 @@ def series_count(workload: Workload) -> int:
     return sum(pods.count * len(pods.containers) for pods in workload.pods or ()) or 1
 
 
-def no_samples(address: str, server: Prometheus) -> Unavailable:
+def no_samples(address: str, server: Prometheus) -> PrometheusUnavailable:
     selector = ", and --prometheus-selector" if server.selector else ""
-    return Unavailable(
+    return PrometheusUnavailable(
         f"Prometheus at {address} has no samples of the containers that run here.",
         f"Check that it scrapes the kubelets' cAdvisor for {promql.MEMORY_METRIC}{selector}.",
     )

@@ -22,7 +22,7 @@ from collectors.store import identity, presence, write
 from collectors.store.history.record import record
 from collectors.sync import reconcile
 from sizing.vpas.namespaces import NamespaceState
-from sizing.vpas.plan import Change
+from sizing.vpas.plan import VpaChange
 from sizing.vpas.refusals import Refusals
 
 log = logging.getLogger(__name__)
@@ -91,7 +91,7 @@ def _outdating(cluster: Cluster, name: str, read_sequence: int) -> Callable[[], 
 
 
 def log_skipped(
-    context: SyncContext, namespace: str, changes: Sequence[Change], progress: Progress | None = None
+    context: SyncContext, namespace: str, changes: Sequence[VpaChange], progress: Progress | None = None
 ) -> None:
     for change in changes if context.options.dry_run else ():
         line = f"{namespace}: would {reconcile.describe(change)}"

@@ -9,7 +9,7 @@ from collectors.kube.gateway import Conflict, Gateway, NotFound, NotPermitted, R
 from collectors.kube.kinds import VPAS
 from sizing.values import Json
 from sizing.vpas.model import OWNED_FIELDS, Vpa
-from sizing.vpas.plan import Change
+from sizing.vpas.plan import VpaChange
 from sizing.vpas.refusals import Refusals
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 def apply(
     gateway: Gateway,
     namespace: str,
-    changes: Sequence[Change],
+    changes: Sequence[VpaChange],
     refusals: Refusals,
     made: set[str],
     is_outdated: Callable[[], bool],
@@ -29,14 +29,14 @@ def apply(
 
 
 def try_out(
-    gateway: Gateway, namespace: str, changes: Sequence[Change], refusals: Refusals, accepted: set[str]
+    gateway: Gateway, namespace: str, changes: Sequence[VpaChange], refusals: Refusals, accepted: set[str]
 ) -> Refusals:
     """Sends the changes as server-side dry runs, which pass through authorisation and admission, and store nothing."""
     return _each(partial(_send, gateway, namespace, dry_run=True), namespace, changes, refusals, accepted)
 
 
 def _each(
-    write: Callable[[Change], None], namespace: str, changes: Iterable[Change], refusals: Refusals, made: set[str]
+    write: Callable[[VpaChange], None], namespace: str, changes: Iterable[VpaChange], refusals: Refusals, made: set[str]
 ) -> Refusals:
     denied: dict[str, str] = {}
     for change in changes:
@@ -65,7 +65,7 @@ def _each(
     return refusals
 
 
-def describe(change: Change) -> str:
+def describe(change: VpaChange) -> str:
     vpa, before = change.vpa, change.before
     verb = "adopt" if before and before.instance != vpa.instance else change.action
     mode = f"{before.mode} to {vpa.mode}" if before and before.mode != vpa.mode else vpa.mode
@@ -75,12 +75,12 @@ def describe(change: Change) -> str:
     return f"{verb} VPA {vpa.name} for {vpa.target} (mode {mode}{''.join(f', changes {field}' for field in others)})"
 
 
-def _write(gateway: Gateway, namespace: str, change: Change) -> None:
+def _write(gateway: Gateway, namespace: str, change: VpaChange) -> None:
     _send(gateway, namespace, change, dry_run=False)
     log.info("%s: %s", namespace, describe(change))
 
 
-def _send(gateway: Gateway, namespace: str, change: Change, *, dry_run: bool) -> None:
+def _send(gateway: Gateway, namespace: str, change: VpaChange, *, dry_run: bool) -> None:
     vpa = change.vpa
     if change.action == "delete":
         gateway.delete(VPAS.path(namespace, vpa.name), uid=vpa.uid, version=vpa.version, dry_run=dry_run)

@@ -19,7 +19,7 @@ from collectors.models import Cluster, OomKill, PrometheusStatus, UsageHistory, 
 from collectors.models.encoded import encode
 from collectors.options import Prometheus
 from collectors.prometheus import discovery
-from collectors.prometheus.client import TooLarge, Unavailable
+from collectors.prometheus.client import PrometheusUnavailable, TooLarge
 from collectors.prometheus.owners import list_pods
 from collectors.prometheus.reader import BATCH_SERIES, HistoryReader, WantedHistory, batches, no_samples
 from collectors.store import identity
@@ -82,7 +82,7 @@ def refresh(cluster: Cluster, on_change: Callable[[Collection[str]], object], *,
         status.read_at = now if everything else status.read_at
         if everything and not found and _has_nothing(cluster):
             raise no_samples(reader.address, server)
-    except Unavailable as error:
+    except PrometheusUnavailable as error:
         found, status.read_at = [error.problem], None
     if found or everything:
         status.problems_json = encode(found)

@@ -12,7 +12,7 @@ from collectors.kube import kinds
 from collectors.kube.gateway import ClusterError, Forbidden, Gateway, Kind, NotFound
 from collectors.kube.reading.autoscalers import vpa_of
 from collectors.kube.reading.lists import Lister
-from collectors.kube.reading.objects import ApiObject, Named, Unstructured
+from collectors.kube.reading.objects import ApiObject, NamedObject, Unstructured
 from sizing import quantities
 from sizing.builtin.aggregate import Sample
 from sizing.builtin.profiles import PROFILES
@@ -106,7 +106,7 @@ def read_samples(gateway: Gateway, scopes: Sequence[Scope]) -> Measured:
 def _read_scope(lister: Lister, measured: Measured) -> None:
     """Metrics don't name a pod's owner, and labels can match several workloads, so the pods' metadata is read too."""
     pods = lister.all(POD_METRICS, _PodMetrics, lambda found: found if found.timestamp and found.containers else None)
-    owners = dict(lister.all(kinds.PODS, Named, _owner, metadata_only=True)) if pods else {}
+    owners = dict(lister.all(kinds.PODS, NamedObject, _owner, metadata_only=True)) if pods else {}
     for pod in pods:
         namespace, name = pod.metadata.namespace, pod.metadata.name
         if not (pod.timestamp and (owner := owners.get((namespace, name)))):
@@ -119,6 +119,6 @@ def _read_scope(lister: Lister, measured: Measured) -> None:
                 samples[container.name][name] = at, float(used.cpu), float(used.memory or 0)
 
 
-def _owner(pod: Named) -> tuple[tuple[str, str], Ref] | None:
+def _owner(pod: NamedObject) -> tuple[tuple[str, str], Ref] | None:
     owner = pod.metadata.controller
     return ((pod.metadata.namespace, pod.metadata.name), owner.ref) if owner else None

@@ -14,7 +14,7 @@ from collectors.kube.gateway import ClusterError, Expired, Gateway, Kind, NotFou
 from collectors.kube.kinds import NEEDED_WHOLE
 from collectors.kube.reading.cache import Entry, ObjectCache
 from collectors.kube.reading.lists import Lister, decode
-from collectors.kube.reading.objects import Named
+from collectors.kube.reading.objects import NamedObject
 from collectors.kube.reading.readers import Reader, reader_of
 from collectors.kube.reading.snapshot import ClusterSnapshot, list_entries
 from collectors.priority import yielding
@@ -125,7 +125,7 @@ class Informer:
             status = decode(body, _Status)
             raise Expired(status.message) if status.code == 410 or is_expired(body) else ServerFailed(status.message)
         if event.type in ("BOOKMARK", "DELETED"):
-            meta = decode(body, Named).metadata
+            meta = decode(body, NamedObject).metadata
             if event.type == "DELETED":
                 self._put(Entry.of(meta, None))
         else:
@@ -136,7 +136,7 @@ class Informer:
             except Exception:
                 if self._kind in NEEDED_WHOLE:
                     raise
-                meta = decode(body, Named).metadata
+                meta = decode(body, NamedObject).metadata
                 entry = Entry.unreadable(self._kind, meta)
             self._put(entry)
         self._version = meta.resource_version

@@ -17,7 +17,7 @@ from collectors.store.history.record import record
 from collectors.sync import status
 from collectors.sync.cluster import is_deep_due, review_cluster, sync_cluster
 from collectors.sync.jobs import schedule_prometheus, schedule_rounds
-from collectors.watch.session import Session
+from collectors.watch.session import WatchSession
 from collectors.watch.watcher import RUNNING
 from sizing.builtin.profiles import PROFILES
 
@@ -82,11 +82,11 @@ def _refresh(run: Run) -> None:
         queue.request(run.cluster, "namespace", run.key)
 
 
-def _session(run: Run) -> Session | None:
+def _session(run: Run) -> WatchSession | None:
     return watcher.session if (watcher := RUNNING.get(run.cluster)) else None
 
 
-def _needs_full_sync(cluster: Cluster, session: Session) -> bool:
+def _needs_full_sync(cluster: Cluster, session: WatchSession) -> bool:
     age = time.monotonic() - session.started
     if session.is_closed or age > RELIST_SECONDS:
         return True
@@ -95,7 +95,7 @@ def _needs_full_sync(cluster: Cluster, session: Session) -> bool:
     return age > CONNECT_SECONDS and not session.was_live_within(options.current().sync_interval)
 
 
-def _check(cluster: Cluster, session: Session) -> None:
+def _check(cluster: Cluster, session: WatchSession) -> None:
     now = timezone.now()
     asked = session.needs_review
     session.needs_review = False

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 3.0
 
 
-class Session:
+class WatchSession:
     def __init__(self, cluster: str, gateway: Watchable, snapshot: ClusterSnapshot, requests: Requests) -> None:
         self.snapshot = snapshot
         self.started = time.monotonic()

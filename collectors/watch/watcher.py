@@ -10,7 +10,7 @@ from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster
 from collectors.watch.informer import Informer, Watchable
 from collectors.watch.requests import Requests
-from collectors.watch.session import Session
+from collectors.watch.session import WatchSession
 
 WATCHED_FOR = timedelta(seconds=10)
 RUNNING: dict[str, "Watcher"] = {}  # those of this process, by cluster
@@ -21,7 +21,7 @@ class Watcher:
         self._cluster = cluster
         self._lock = threading.Lock()
         self.requests = Requests(cluster)
-        self.session: Session | None = None
+        self.session: WatchSession | None = None
         self._namespace_informer: Informer | None = None
         RUNNING[cluster] = self
 
@@ -36,7 +36,7 @@ class Watcher:
         self._stop()
         with self._lock:
             if isinstance(gateway := gateway_to(self._cluster), Watchable) and RUNNING.get(self._cluster) is self:
-                self.session = Session(self._cluster, gateway, snapshot, self.requests)
+                self.session = WatchSession(self._cluster, gateway, snapshot, self.requests)
                 self._namespace_informer = self.session.namespace_informer
 
     def report(self) -> None:

@@ -12,5 +12,5 @@ class Bearer(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
         return {"type": "http", "scheme": "bearer"}
 
 
-class Password(BasicScheme):  # type: ignore[no-untyped-call]
+class PasswordScheme(BasicScheme):  # type: ignore[no-untyped-call]
     target_class = "dashboard.access.api.Password"

@@ -30,7 +30,7 @@ class Span(NamedTuple):
     high: float | None
 
 
-class Event(NamedTuple):
+class TimelineEvent(NamedTuple):
     kind: str
     name: str
     at: datetime
@@ -54,7 +54,7 @@ def timeline_chart(
     *,
     stepped: bool = False,
     band: Sequence[Span] = (),
-    events: Sequence[Event] = (),
+    events: Sequence[TimelineEvent] = (),
 ) -> SafeString:
     """A `stepped` value holds until the next, and the last one to the end. Values off the axis are clipped."""
     (start, end), levels = period, _levels(axis)

@@ -20,7 +20,7 @@ from collectors.gitops.worktree import WorkTree
 from collectors.kube.api_server import ApiServer
 from collectors.kube.gateway import ClusterError
 from collectors.options import ClusterConfig, Options
-from collectors.prometheus.client import Unavailable
+from collectors.prometheus.client import PrometheusUnavailable
 from dashboard.cli import reading, selecting
 from dashboard.cli.edit_report import EditReport, full_cause
 from dashboard.cli.scan import NAMESPACES
@@ -95,7 +95,7 @@ def edit(
         edited = _edit(config.options, tree, selected, by_hand, neighbours, never_edit)
         if not is_dry:
             edited = tree.write(edited)
-    except (CannotEdit, ClusterError, OSError, Unavailable) as error:
+    except (CannotEdit, ClusterError, OSError, PrometheusUnavailable) as error:
         raise _Failure(one_line(str(error))) from None
     report = EditReport(edited, selected, next(iter(clusters.values())).options.prices, is_written=not is_dry)
     if form == "json":

@@ -11,8 +11,8 @@ import click
 from collectors.advice.facts import ClusterFacts, Query
 from collectors.kube.gateway import ClusterError
 from collectors.options import Prometheus
-from collectors.prometheus.client import Unavailable
-from dashboard.advice.exports.report import Origin, report
+from collectors.prometheus.client import PrometheusUnavailable
+from dashboard.advice.exports.report import ReportOrigin, report
 from dashboard.cli import reading, selecting
 from dashboard.cli.startup import chosen, command
 from dashboard.config import prometheus, types
@@ -86,7 +86,7 @@ def scan(namespaces: tuple[str, ...], recommender: str, days: int, form: str, **
         query = Query(namespaces, server, days=days, scan_with=recommender, opts_in=True)
         try:
             clusters[source.name] = reading.read(config, source, query)
-        except (ClusterError, Unavailable) as error:
+        except (ClusterError, PrometheusUnavailable) as error:
             raise click.ClickException(f"{source.name}: {error}") from None
     selecting.check_workloads(selection, clusters.values())
     for piece in _output(config, clusters, form, selection):
@@ -113,7 +113,7 @@ def _reports(config: Choice, clusters: Mapping[str, ClusterFacts], selection: Se
         for name, namespace in facts.namespaces.items():
             if namespace.snapshots:
                 planned = plans(namespace.snapshots, selection, namespace.state.quotas)
-                origin = Origin(cluster, name, namespace.context.now)
+                origin = ReportOrigin(cluster, name, namespace.context.now)
                 yield report(planned, origin, selection, money=config.site.enable_cost)
 
 

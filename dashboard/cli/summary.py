@@ -8,8 +8,8 @@ import click
 from msgspec.structs import replace
 
 from collectors.advice.facts import ClusterFacts, Query
-from collectors.prometheus.client import Unavailable
-from dashboard.advice.exports.report import Origin, report
+from collectors.prometheus.client import PrometheusUnavailable
+from dashboard.advice.exports.report import ReportOrigin, report
 from dashboard.cli import reading, selecting
 from dashboard.cli.startup import chosen, command
 from dashboard.config import types
@@ -53,7 +53,7 @@ def summary(namespace: str | None, output_file: IO[bytes], form: str, **flags: A
         query = Query((namespace,) if namespace else (), server, targets_only=is_json)
         try:
             clusters[source.name] = reading.read(config, source, query)
-        except Unavailable as error:
+        except PrometheusUnavailable as error:
             raise click.ClickException(f"{source.name}: {error}") from None
     selecting.check_workloads(selection, clusters.values())
     if is_json:
@@ -99,7 +99,7 @@ def _changes(config: Choice, clusters: Mapping[str, ClusterFacts], name: str, fo
         money = config.site.enable_cost
         prices = facts.options.prices if money else None
         resizes = report_section(facts.stored, name, selection, prices) if facts.stored else []
-        origin = Origin(cluster, name, namespace.context.now)
+        origin = ReportOrigin(cluster, name, namespace.context.now)
         return report(planned, origin, selection, money=money, resizes=resizes).encode()
     if namespace.state.unknown.kinds or namespace.state.unknown.objects:
         raise click.ClickException(

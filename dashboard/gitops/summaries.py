@@ -11,7 +11,7 @@ from collectors.gitops.repositories import locate
 from collectors.models import Activity, Namespace, Proposal
 from collectors.models.proposals import HAS_OPEN_PULL_REQUEST, ProposedChange
 from dashboard.access.scope import Scope
-from dashboard.ui.sizes import Step, freed_and_added, steps
+from dashboard.ui.sizes import SizeStep, freed_and_added, steps
 from sizing.values import Json, total
 from sizing.workloads import Ref
 
@@ -126,7 +126,7 @@ class ProposalSummary:
         return _project(self.row.repository)
 
     @cached_property
-    def changes(self) -> list[tuple[ProposedChange, list[Step], str, str | None]]:
+    def changes(self) -> list[tuple[ProposedChange, list[SizeStep], str, str | None]]:
         """Each with its steps, its workload's page, and what went wrong with it after the merge."""
         return [
             (

@@ -68,7 +68,7 @@ class Dismiss(Route):
         return Response(serializers.Resize(regressions.dismiss(resize, self.scope.actor_for(resize))).data)
 
 
-class Savings(ListRoute):
+class SavingsRoute(ListRoute):
     queryset = Account.objects.none()
     serializer_class = serializers.Savings
     filterset_class = SavingsFilter
@@ -134,6 +134,6 @@ urlpatterns = [
     path("resizes/", Resizes.as_view(), name="resizes"),
     path("resizes/<int:id>/", OneResize.as_view(), name="resize"),
     path("resizes/<int:id>/dismiss/", Dismiss.as_view(), name="resize-dismiss"),
-    path("savings/", Savings.as_view(), name="savings"),
+    path("savings/", SavingsRoute.as_view(), name="savings"),
     path(f"{CLUSTER}node-pools/", NodePools.as_view(), name="node-pools"),
 ]

@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from collectors.models import Resize, Workload
-from dashboard.ui.sizes import Step, field_name, steps
+from dashboard.ui.sizes import SizeStep, field_name, steps
 from sizing.advice.cost import Prices
 from sizing.ledger import resizes
 from sizing.ledger.resizes import FIELDS
@@ -91,7 +91,7 @@ class ResizeEntry:
         return _TONES.get(self.details.outcome, "plain")
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[SizeStep]:
         return steps(self.details.before, self.details.after)
 
     @property

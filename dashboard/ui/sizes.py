@@ -9,7 +9,7 @@ from sizing.values import RESOURCE_NAMES, Resources
 
 
 @dataclass(frozen=True)
-class Step:
+class SizeStep:
     """One value's change, like: CPU request, 500m, 200m."""
 
     name: str
@@ -24,9 +24,9 @@ def freed_and_added(saving: Resources) -> tuple[str, str]:
     return cpu_and_memory(freed), cpu_and_memory(added)
 
 
-def steps(before: Size, after: Size) -> list[Step]:
+def steps(before: Size, after: Size) -> list[SizeStep]:
     return [
-        Step(
+        SizeStep(
             field_name((side, resource)),
             *("unset" if (n := size[side, resource]) is None else shown(resource, n) for size in (before, after)),
         )

@@ -11,7 +11,7 @@ from sizing.limit_ranges import LimitRange
 from sizing.pods import Pod
 from sizing.usage.estimator import capped
 from sizing.values import RESOURCES, Resource, Resources, Value
-from sizing.vpas.model import CEILING, Recommendation, Vpa, mapping, policy_entries
+from sizing.vpas.model import CEILING, Vpa, VpaRecommendation, mapping, policy_entries
 from sizing.workloads import Container
 
 
@@ -52,12 +52,12 @@ def _seen_by_webhook(snapshot: WorkloadSnapshot) -> set[str]:
 
 
 def with_advice(
-    containers: Sequence[Container], advice: Mapping[str, Recommendation], vpa: Vpa, limit_range: LimitRange
+    containers: Sequence[Container], advice: Mapping[str, VpaRecommendation], vpa: Vpa, limit_range: LimitRange
 ) -> tuple[Container, ...]:
     return tuple(resized(c, advice[c.name].target, vpa, limit_range) if c.name in advice else c for c in containers)
 
 
-def processed(vpa: Vpa, containers: Sequence[Container], limit_range: LimitRange) -> dict[str, Recommendation]:
+def processed(vpa: Vpa, containers: Sequence[Container], limit_range: LimitRange) -> dict[str, VpaRecommendation]:
     """Applies the resource policy and LimitRange to the VPA's status, for one pod. No upper bound is None here."""
     advice = {
         c.name: recommendation
@@ -83,7 +83,7 @@ def processed(vpa: Vpa, containers: Sequence[Container], limit_range: LimitRange
         return {name: Resources(fitted["cpu"].get(name), fitted["memory"].get(name)) for name in advice}
 
     target, lower, upper = part("target"), part("lower"), part("upper", CEILING)
-    return {name: Recommendation(target[name], lower[name], upper[name]) for name in advice if target[name]}
+    return {name: VpaRecommendation(target[name], lower[name], upper[name]) for name in advice if target[name]}
 
 
 def resized(container: Container, target: Resources, vpa: Vpa, limit_range: LimitRange) -> Container:

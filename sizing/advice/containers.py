@@ -10,12 +10,12 @@ from sizing.limit_ranges import NO_LIMIT_RANGE
 from sizing.pods import Pod, aggregate
 from sizing.usage.estimator import capped
 from sizing.values import NOTHING, RESOURCES, Resource, Resources, Value
-from sizing.vpas.model import NO_PODS, OUTDATED, PROVIDED, YOUNG, ContainerPolicy, Recommendation, Vpa
+from sizing.vpas.model import NO_PODS, OUTDATED, PROVIDED, YOUNG, ContainerPolicy, Vpa, VpaRecommendation
 from sizing.workloads import Container, PodSet, Role, Workload
 
 State = Literal["ready", "waiting", "no_pods", "unsupported", "no_vpa", "off"]
 AdviceSource = Literal["vpa", "prometheus"]
-NO_RECOMMENDATION = Recommendation(NOTHING)
+NO_RECOMMENDATION = VpaRecommendation(NOTHING)
 
 _UNLABELLED = (
     "The VPA finds a CronJob's pods by the labels of its pod template, and this one has none. "
@@ -42,7 +42,7 @@ class ContainerState(Value, frozen=True):
     replicas: int | None
     state: State
     reason: str = ""  # why there is no advice, or what to keep in mind about it
-    advice: Recommendation = NO_RECOMMENDATION
+    advice: VpaRecommendation = NO_RECOMMENDATION
     floored: tuple[Resource, ...] = ()
     confidence: Confidence | None = None
     share: Resources = NOTHING  # its part of a pod-level request
@@ -242,11 +242,11 @@ def _without_advice(container: ContainerState, state: State, reason: str) -> Con
     )
 
 
-def _under_policy(advice: Recommendation, policy: ContainerPolicy) -> Recommendation:
+def _under_policy(advice: VpaRecommendation, policy: ContainerPolicy) -> VpaRecommendation:
     def within(amounts: Resources) -> Resources:
         return Resources.each(lambda r: capped(policy, r, amount) if (amount := amounts[r]) else None)
 
-    bounded = Recommendation(within(advice.target), within(advice.lower), within(advice.upper), advice.uncapped)
+    bounded = VpaRecommendation(within(advice.target), within(advice.lower), within(advice.upper), advice.uncapped)
     return _only_controlled(bounded, policy.controlled)
 
 
@@ -315,7 +315,7 @@ def _roles(snapshot: WorkloadSnapshot, vpa: Vpa | None) -> dict[str, Role]:
     return roles
 
 
-def _state(snapshot: WorkloadSnapshot, vpa: Vpa | None, name: str, role: Role) -> tuple[State, str, Recommendation]:
+def _state(snapshot: WorkloadSnapshot, vpa: Vpa | None, name: str, role: Role) -> tuple[State, str, VpaRecommendation]:
     if vpa is None:
         return "no_vpa", snapshot.why_no_vpa, NO_RECOMMENDATION
     if unusable := _why_unusable(snapshot, vpa, name, role):
@@ -359,12 +359,12 @@ def _why_unanswered(snapshot: WorkloadSnapshot, vpa: Vpa) -> tuple[State, str]:
     return "waiting", f"Waiting for the recommender {vpa.recommender}, which usually answers within minutes{needs}."
 
 
-def _only_controlled(advice: Recommendation, controlled: tuple[Resource, ...]) -> Recommendation:
+def _only_controlled(advice: VpaRecommendation, controlled: tuple[Resource, ...]) -> VpaRecommendation:
     parts = (advice.target, advice.lower, advice.upper, advice.uncapped)
-    return Recommendation(*(Resources(*(part[r] if r in controlled else None for r in RESOURCES)) for part in parts))
+    return VpaRecommendation(*(Resources(*(part[r] if r in controlled else None for r in RESOURCES)) for part in parts))
 
 
-def _inferred_days(advice: Recommendation, floored: tuple[Resource, ...], maximum: Resources) -> float:
+def _inferred_days(advice: VpaRecommendation, floored: tuple[Resource, ...], maximum: Resources) -> float:
     """Infers a minimum for the days of samples from the upper bound.
 
     The upper bound is at least target × (1 + 1 / days), unless a floor or a cap moved either of them.

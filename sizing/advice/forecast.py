@@ -11,7 +11,7 @@ from sizing.advice.hazards import Claims, Hazard, HazardCode, hazards
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.quantities import shown, shown_advice, tidy
 from sizing.values import RESOURCE_NAMES, RESOURCES, Resource, Value, listed
-from sizing.vpas.model import Recommendation, Vpa, mappings
+from sizing.vpas.model import Vpa, VpaRecommendation, mappings
 from sizing.workloads import Container, PodSet, Ref, Workload
 
 Action = Literal["none", "evict", "resize"]
@@ -30,7 +30,7 @@ _RESIZE_OBSTACLES: dict[HazardCode, str] = {
     "exceeds_node": "the resized pod would not fit its node",
     "limit_range": "the LimitRange refuses the resize",
 }
-Advice = Mapping[str, Recommendation]
+Advice = Mapping[str, VpaRecommendation]
 
 
 class Forecast(Value, frozen=True):

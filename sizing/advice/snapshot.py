@@ -10,7 +10,7 @@ from sizing.quotas import QuotaRoom
 from sizing.recommenders import Recommender
 from sizing.settings.effective import Effective
 from sizing.values import Finding, Resource, Resources, Value
-from sizing.vpas.model import ContainerPolicy, Recommendation, Vpa, policy_for
+from sizing.vpas.model import ContainerPolicy, Vpa, VpaRecommendation, policy_for
 from sizing.workloads import Kill, Overlap, Workload
 
 Confidence = Literal["low", "medium", "high"]
@@ -45,7 +45,7 @@ class Throttling(Value, frozen=True):
 class Observed(Value, frozen=True):
     """What Prometheus' history says of one container."""
 
-    advice: Recommendation  # before the resource policy
+    advice: VpaRecommendation  # before the resource policy
     confidence: Confidence
     peak: Resources
     throttling: Throttling | None = None

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from statistics import fmean
 
-from sizing.backtest.rules import Answer, BuiltIn, Krr, Rules, Vpa
+from sizing.backtest.rules import Answer, BuiltIn, Krr, Rules, VpaRule
 from sizing.backtest.trace import MINUTES_A_DAY, Point
 from sizing.builtin.profiles import PROFILES
 from sizing.values import RESOURCES, InvalidValue, Resources, Value
-from sizing.vpas.model import Recommendation
+from sizing.vpas.model import VpaRecommendation
 
 WARM_UP_DAYS = 3
 UPDATE_THRESHOLD = 0.1
@@ -28,7 +28,7 @@ def backtest(trace: Mapping[str, Sequence[Point]]) -> dict[str, Score]:
     """Returns each rule's score, by the rule's name."""
     days: dict[str, list[Score]] = defaultdict(list)
     for job in sorted(trace):
-        for name, scores in replay(trace[job], [Vpa(), Krr(), BuiltIn(tuple(PROFILES.values()))]).items():
+        for name, scores in replay(trace[job], [VpaRule(), Krr(), BuiltIn(tuple(PROFILES.values()))]).items():
             days[name] += scores
     if not days:
         raise InvalidValue(
@@ -81,7 +81,7 @@ def _slack(usage: Sequence[float], target: float) -> float:
     return 1 - sum([used if used < target else target for used in usage]) / len(usage) / target
 
 
-def _would_evict(requests: Resources, advice: Recommendation) -> bool:
+def _would_evict(requests: Resources, advice: VpaRecommendation) -> bool:
     """The updater's rule, for a pod that is over twelve hours old."""
     difference = 0.0
     for resource in RESOURCES:

@@ -16,7 +16,7 @@ from sizing.usage.checkpoint import VERSION, Checkpoint
 from sizing.usage.estimator import estimate
 from sizing.usage.histogram import EDGES, Histogram, bucket_of
 from sizing.values import Resource, Value
-from sizing.vpas.model import Recommendation
+from sizing.vpas.model import VpaRecommendation
 
 _START = datetime(2000, 1, 1, tzinfo=UTC)
 _DEFAULTS = Parameters()
@@ -25,7 +25,7 @@ _DEFAULTS = Parameters()
 class Answer(Value, frozen=True):
     cpu: float
     memory: float
-    status: Recommendation | None = None  # what an updater would read
+    status: VpaRecommendation | None = None  # what an updater would read
 
 
 class Rules(Protocol):
@@ -50,7 +50,7 @@ class BuiltIn:
         return {name: Answer(s.target.cpu or 0, s.target.memory or 0, s) for name, s in statuses.items() if s}
 
 
-class Vpa:
+class VpaRule:
     """The upstream recommender with its default flags: CPU samples and daily memory peaks, halved daily."""
 
     def __init__(self) -> None:

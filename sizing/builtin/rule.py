@@ -8,7 +8,7 @@ from sizing.builtin.profiles import FLOOR, PROFILES, Profile
 from sizing.quantities import MI, tidy
 from sizing.usage.estimator import capped
 from sizing.values import NOTHING, RESOURCES, Resource, Resources
-from sizing.vpas.model import NO_POLICY, ContainerPolicy, Recommendation
+from sizing.vpas.model import NO_POLICY, ContainerPolicy, VpaRecommendation
 
 CPU_FADING = 0.98  # what a day's level still counts for, a day later
 CPU_EXTRA = 2  # millicores, since a share of a small amount is no margin
@@ -64,7 +64,7 @@ def settle(aggregate: UsageAggregate, profiles: Iterable[Profile] = _ALL) -> Non
 
 def advise(
     aggregate: UsageAggregate, recommender: str, requests: Resources = NOTHING, policy: ContainerPolicy = NO_POLICY
-) -> Recommendation | None:
+) -> VpaRecommendation | None:
     """`requests` are those in force. Returns None if there is no data, or the policy controls no resource."""
     held = dict(zip(RESOURCES, aggregate.held.get(recommender, (0, 0)), strict=True))
     by_resource = {
@@ -76,7 +76,7 @@ def advise(
         Resources(*(capped(policy, r, by_resource[r][part]) if r in by_resource else None for r in RESOURCES))
         for part in range(3)
     )
-    return Recommendation(
+    return VpaRecommendation(
         target, lower, upper, Resources(*(by_resource[r][0] if r in by_resource else None for r in RESOURCES))
     )
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from sizing.quantities import texts
 from sizing.values import Json, Value
-from sizing.vpas.model import NO_PODS, OUTDATED, PROVIDED, SIGNED, YOUNG, Recommendation, mapping, mappings
+from sizing.vpas.model import NO_PODS, OUTDATED, PROVIDED, SIGNED, YOUNG, VpaRecommendation, mapping, mappings
 
 STALE_AFTER = timedelta(minutes=15)
 
@@ -15,7 +15,7 @@ class StatusReport(Value, frozen=True):
 
     recommender: str
     instance: str
-    containers: Mapping[str, Recommendation]
+    containers: Mapping[str, VpaRecommendation]
     young: tuple[str, ...] = ()  # the containers with under a day of samples
     no_pods: bool = False
     stale_since: datetime | None = None
@@ -44,7 +44,7 @@ def status_patch(report: StatusReport, current: Json, generation: int, now: date
     return patch | ({"observedGeneration": generation} if "observedGeneration" in current else {})
 
 
-def _entry(name: str, advice: Recommendation) -> Json:
+def _entry(name: str, advice: VpaRecommendation) -> Json:
     return {
         "containerName": name,
         "target": texts(advice.target),

@@ -6,19 +6,21 @@ from sizing.recommenders import Parameters
 from sizing.usage.checkpoint import Checkpoint
 from sizing.usage.histogram import whole
 from sizing.values import RESOURCES, Resource, Resources
-from sizing.vpas.model import CEILING, NO_POLICY, ContainerPolicy, Recommendation
+from sizing.vpas.model import CEILING, NO_POLICY, ContainerPolicy, VpaRecommendation
 
 
 def estimate(
     checkpoint: Checkpoint, parameters: Parameters, containers: int = 1, policy: ContainerPolicy = NO_POLICY
-) -> Recommendation:
+) -> VpaRecommendation:
     """`containers` is the number of containers that the VPA recommends for. They share the pod's minimum."""
     amounts = {r: _amounts(checkpoint, parameters, r, containers) for r in RESOURCES if r in policy.controlled}
 
     def part(index: int) -> Resources:
         return Resources.each(lambda r: _bounded(capped(policy, r, amounts[r][index])) if r in amounts else None)
 
-    return Recommendation(part(0), part(1), part(2), Resources.each(lambda r: amounts[r][0] if r in amounts else None))
+    return VpaRecommendation(
+        part(0), part(1), part(2), Resources.each(lambda r: amounts[r][0] if r in amounts else None)
+    )
 
 
 def what_if(parameters: Parameters, percentile: float | None, margin: float | None) -> Parameters:

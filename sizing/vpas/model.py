@@ -26,7 +26,7 @@ SIGNED = "Recommended by {}, in the Justright installation {}."
 _SIGNATURE = re.compile(r"Recommended by (\S+), in the Justright installation (\S+)\.")
 
 
-class Recommendation(Value, frozen=True):
+class VpaRecommendation(Value, frozen=True):
     target: Resources
     lower: Resources = NOTHING
     upper: Resources = NOTHING  # None while the VPA reports its ceiling
@@ -56,7 +56,7 @@ class Vpa(Value, frozen=True):
     version: str = ""
     created: str = ""
     deleting: bool = False
-    recommendations: dict[str, Recommendation] = {}
+    recommendations: dict[str, VpaRecommendation] = {}
     conditions: dict[str, str] = {}  # those that are true, with their messages
     is_withdrawn: bool = False  # RecommendationProvided is false, so any figures are left over
 
@@ -138,9 +138,9 @@ def policy_for(policy: object, container: str) -> ContainerPolicy:
     )
 
 
-def read_recommendations(status: Mapping[str, Any]) -> dict[str, Recommendation]:
+def read_recommendations(status: Mapping[str, Any]) -> dict[str, VpaRecommendation]:
     return {
-        str(item.get("containerName"))[:253]: Recommendation(
+        str(item.get("containerName"))[:253]: VpaRecommendation(
             *(_bounded(item.get(key)) for key in ("target", "lowerBound", "upperBound", "uncappedTarget"))
         )
         for item in mappings(mapping(status.get("recommendation")).get("containerRecommendations"))

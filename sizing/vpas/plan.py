@@ -15,7 +15,7 @@ from sizing.vpas.support import Support, not_installed
 from sizing.workloads import Ref, Workload
 
 
-class Change(Value, frozen=True):
+class VpaChange(Value, frozen=True):
     vpa: Vpa  # as it will be or, for a deletion, as it is
     action: Literal["create", "change", "delete"]
     before: Vpa | None = None
@@ -50,7 +50,7 @@ class Intent(Value, frozen=True):
 
 class Plan(Value, frozen=True):
     intents: tuple[Intent, ...]
-    changes: tuple[Change, ...]
+    changes: tuple[VpaChange, ...]
 
 
 def is_ours(vpa: Vpa, flags: Flags) -> bool:
@@ -68,7 +68,7 @@ def plan(
     taken_names = {vpa.name for vpa in namespace.vpas or ()}
     inherited = namespace.settings(flags)
     intents: list[Intent] = []
-    changes: list[Change] = []
+    changes: list[VpaChange] = []
     for workload in namespace.workloads:
         intent = Intent(workload, for_workload(inherited, workload, flags), tuple(by_target.pop(workload.ref, ())))
         if _may_be_wanted_by_missing_flag(namespace.name, intent, flags):
@@ -97,13 +97,13 @@ def _with_closed_gates(support: Support, closed_gates: Mapping[Ref, tuple[str, .
     return replace(support, closed_gates=gates) if gates else support
 
 
-def _deletions(vpas: Iterable[Vpa], flags: Flags) -> list[Change]:
-    return [Change(vpa, "delete") for vpa in vpas if is_ours(vpa, flags)]
+def _deletions(vpas: Iterable[Vpa], flags: Flags) -> list[VpaChange]:
+    return [VpaChange(vpa, "delete") for vpa in vpas if is_ours(vpa, flags)]
 
 
 def _writable(
-    changes: list[Change], namespace: NamespaceState, settings: Effective, flags: Flags
-) -> tuple[Change, ...]:
+    changes: list[VpaChange], namespace: NamespaceState, settings: Effective, flags: Flags
+) -> tuple[VpaChange, ...]:
     if namespace.vpas is None or namespace.terminating:
         return ()
     if settings.origin("enabled") == "flag" and not flags.decides(namespace.name):
@@ -124,7 +124,7 @@ def _may_be_wanted_by_missing_flag(namespace: str, intent: Intent, flags: Flags)
 
 def _for_workload(
     intent: Intent, flags: Flags, support: Support, taken_names: set[str]
-) -> tuple[list[Change], tuple[Finding, ...]]:
+) -> tuple[list[VpaChange], tuple[Finding, ...]]:
     settings = intent.settings
     if settings.wish == "no":
         return _deletions(intent.vpas, flags), ()
@@ -138,7 +138,7 @@ def _for_workload(
     for vpa in vpas:
         before = existing.pop(vpa.name, None)
         if before != vpa:
-            changes.append(Change(vpa, "change" if before else "create", before))
+            changes.append(VpaChange(vpa, "change" if before else "create", before))
     if settings.wish == "yes":
         changes += _deletions(existing.values(), flags)
     return changes, main.findings if main else ()
@@ -170,7 +170,7 @@ def _first_main(vpas: Sequence[Vpa]) -> Vpa | None:
 
 def _main_vpa(
     intent: Intent, managed: Sequence[Vpa], flags: Flags, support: Support, taken_names: set[str]
-) -> wanted.Wanted | None:
+) -> wanted.WantedVpa | None:
     """Returns None if we have no main VPA, and may not create one."""
     ref = intent.workload.ref
     current = _first_main(managed)

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from sizing.values import Finding, Value
-from sizing.vpas.plan import Change, Plan
+from sizing.vpas.plan import Plan, VpaChange
 from sizing.vpas.support import gates_to_blame
 from sizing.vpas.wanted import at_rest
 from sizing.workloads import Ref
@@ -28,7 +28,7 @@ class Refusals(Value, frozen=True):
     def __bool__(self) -> bool:
         return bool(self.rejected or self.gates)
 
-    def open(self, plan: Plan) -> list[Change]:
+    def open(self, plan: Plan) -> list[VpaChange]:
         if not self.rejected:
             return list(plan.changes)
         tries = (
@@ -50,10 +50,10 @@ class Refusals(Value, frozen=True):
         rejected = {key: r for key, r in self.rejected.items() if r.target not in targets}
         return Refusals(rejected, tuple((ref, gates) for ref, gates in self.gates if ref not in targets))
 
-    def failed(self, change: Change, reason: str, cause: Cause) -> "Refusals":
+    def failed(self, change: VpaChange, reason: str, cause: Cause) -> "Refusals":
         return replace(self, rejected=self.rejected | {change.identity: Rejection(change.vpa.target, reason, cause)})
 
-    def refused(self, change: Change, reason: str) -> "Refusals":
+    def refused(self, change: VpaChange, reason: str) -> "Refusals":
         """Records a rejection. If the VPA needs a feature gate, the next attempt leaves out the gated features."""
         if change.vpa.compares:
             return self.failed(change, reason, "admission")
@@ -89,10 +89,10 @@ class Refusals(Value, frozen=True):
         return by_target
 
 
-def _attempts(change: Change) -> list[Change]:
+def _attempts(change: VpaChange) -> list[VpaChange]:
     """Returns the change and any fallback: a VPA that should stop acting on pods is set Off if the
     change is refused.
     """
     before = change.vpa if change.action == "delete" else change.before
     stops = before and before.active and (change.action == "delete" or not change.vpa.active)
-    return [change, Change(at_rest(before), "change", before)] if before and stops else [change]
+    return [change, VpaChange(at_rest(before), "change", before)] if before and stops else [change]

@@ -22,7 +22,7 @@ _SPEC_FIELDS = {"recommender": "recommenders", "min_replicas": "minReplicas", "r
 _QUANTITY_KEYS = {"minAllowed", "maxAllowed", "oomBumpUpRatio", "oomMinBumpUp", "quantity"}
 
 
-class Wanted(Value, frozen=True):
+class WantedVpa(Value, frozen=True):
     vpa: Vpa
     findings: tuple[Finding, ...] = ()
 
@@ -39,7 +39,7 @@ def blank(name: str, ref: Ref) -> Vpa:
     return Vpa(name, ref, {"updatePolicy": {"updateMode": "Off"}})
 
 
-def main_vpa(current: Vpa, workload: Workload, settings: Effective, support: Support, instance: str) -> Wanted:
+def main_vpa(current: Vpa, workload: Workload, settings: Effective, support: Support, instance: str) -> WantedVpa:
     unsupported = [field for field in features.fields_in(settings.resource_policy) if not support.allows(field)]
     unreadable = {_SPEC_FIELDS[field] for field in settings.bad if field in _SPEC_FIELDS}
     vpa = _with_fields(current, _named_fields(settings, set(unsupported)), unreadable)
@@ -53,7 +53,7 @@ def main_vpa(current: Vpa, workload: Workload, settings: Effective, support: Sup
         mode = "Off"
     spec = vpa.spec | {"targetRef": _target(workload), "updatePolicy": vpa.update_policy | {"updateMode": mode}}
     labels = current.labels | GOLDILOCKS_LABELS | {MANAGED_BY: "justright", INSTANCE: instance}
-    return Wanted(replace(vpa, spec=spec, labels=labels), tuple(map(support.finding, unsupported)))
+    return WantedVpa(replace(vpa, spec=spec, labels=labels), tuple(map(support.finding, unsupported)))
 
 
 def _named_fields(settings: Effective, unsupported: set[str]) -> Json:

@@ -8,7 +8,7 @@ from sizing.advice.snapshot import RecentKills, WorkloadSnapshot
 from sizing.quantities import MI
 from sizing.settings.effective import Effective
 from sizing.values import Resources
-from sizing.vpas.model import Recommendation, Vpa
+from sizing.vpas.model import Vpa, VpaRecommendation
 from sizing.workloads import Container, Kill, PodSet, Ref, Workload
 
 WEB = Ref("apps", "Deployment", "web")
@@ -27,7 +27,7 @@ def box(name="app", requests=(500, 512), limits=NONE, role="main"):
 
 def advice(target=(100, 300), lower=None, upper=None, uncapped=None):
     """What is not given is the target."""
-    return Recommendation(*(amounts(pair or target) for pair in (target, lower, upper, uncapped)))
+    return VpaRecommendation(*(amounts(pair or target) for pair in (target, lower, upper, uncapped)))
 
 
 def pods(*containers, count=3, owner=REPLICA_SET, **fields):

@@ -15,7 +15,7 @@ from sizing.pods import Pod
 from sizing.quantities import MI, texts
 from sizing.recommenders import Recommender
 from sizing.values import RESOURCES, Resources
-from sizing.vpas.model import Recommendation
+from sizing.vpas.model import VpaRecommendation
 from sizing.workloads import POD_LEVEL, Container, Hpa, SettingsMetadata, Trouble
 from tests.advice.build import killed, pods, snapshot, vpa
 from tests.support.mesh import KEYS, proxy_resources
@@ -65,7 +65,7 @@ def any_pod_level(random, template):
 def any_recommendation(random):
     pairs = {r: sizes(random, r, 2) for r in RESOURCES}
     target = Resources.each(lambda r: maybe(random, 0.95, pairs[r][0] - random.choice((0, 0, 7))))
-    return Recommendation(target, target, Resources.each(lambda r: maybe(random, 0.85, pairs[r][1])), target)
+    return VpaRecommendation(target, target, Resources.each(lambda r: maybe(random, 0.85, pairs[r][1])), target)
 
 
 def any_limit_range(random):

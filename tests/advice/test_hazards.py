@@ -9,7 +9,7 @@ from sizing.limit_ranges import Bounds, LimitRange
 from sizing.quantities import MI
 from sizing.quotas import Quota, QuotaRoom
 from sizing.values import Resources
-from sizing.vpas.model import Recommendation
+from sizing.vpas.model import VpaRecommendation
 from sizing.workloads import DisruptionBudget, Hpa, Ref
 from tests.advice.build import advice, amounts, box, pods, snapshot, vpa
 
@@ -133,7 +133,7 @@ def test_limit_range_and_pod_level_resources_refuse_a_new_pod():
 
 
 def test_falling_memory_limit_is_named_in_whole_mi():
-    advised, limited = Recommendation(Resources(100, 382_000_000)), box(requests=(500, 1024), limits=(None, 2048))
+    advised, limited = VpaRecommendation(Resources(100, 382_000_000)), box(requests=(500, 1024), limits=(None, 2048))
     [hazard] = hazards(snapshot(limited, vpa(advised)))
     assert ("from 2,048Mi to 729Mi" in hazard.message, hazard.blocks_pods) == (True, False)
     assert codes(snapshot(limited, vpa(advised, policy={"controlledValues": "RequestsOnly"}))) == []
@@ -147,5 +147,5 @@ def test_hpa_is_named_before_there_is_advice_unless_the_policy_leaves_its_resour
 
 @pytest.mark.parametrize(("upper", "text"), [(300 * MI + 1, "301Mi"), (511 * MI + MI // 2, "511.5Mi")])
 def test_bound_is_rounded_unless_that_would_make_it_the_request(upper, text):
-    advised = Recommendation(amounts((500, 300)), upper=Resources(None, upper))
+    advised = VpaRecommendation(amounts((500, 300)), upper=Resources(None, upper))
     assert forecast(snapshot(vpas=vpa(advised))).reason.endswith(f"512Mi of memory, above the upper bound of {text}.")

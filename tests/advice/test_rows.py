@@ -10,7 +10,7 @@ from sizing.advice.verdicts import verdict
 from sizing.quantities import MI
 from sizing.recommenders import Recommender
 from sizing.values import Resources
-from sizing.vpas.model import Recommendation
+from sizing.vpas.model import VpaRecommendation
 from sizing.workloads import Hpa, Ref
 from tests.advice.build import NONE, advice, box, killed, pods, snapshot, vpa
 
@@ -58,9 +58,9 @@ def test_running_request_is_the_one_that_is_judged_and_priced():
 
 
 def test_floor_is_no_measurement():
-    alone = row(box(requests=(5, 32)), vpa(Recommendation(Resources(25, 262_144_000))))
+    alone = row(box(requests=(5, 32)), vpa(VpaRecommendation(Resources(25, 262_144_000))))
     assert (alone.verdict, [finding.code for finding in alone.findings]) == ("right", ["at_floor"])
-    half = Recommendation(Resources(12, 131_072_000))
+    half = VpaRecommendation(Resources(12, 131_072_000))
     assert "12m CPU and 125Mi memory" in findings([box(), box("side")], vpa({"app": half, "side": half}))["at_floor"]
     assert findings(None, vpa(half)) == {}
 

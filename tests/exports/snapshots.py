@@ -4,7 +4,7 @@ from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.quantities import MI
 from sizing.settings.effective import Effective
 from sizing.values import Resources
-from sizing.vpas.model import GOLDILOCKS_LABELS, Recommendation, Vpa
+from sizing.vpas.model import GOLDILOCKS_LABELS, Vpa, VpaRecommendation
 from sizing.workloads import Container, PodSet, Ref, Workload
 
 TARGET = Resources(100, 256 * MI)
@@ -21,7 +21,7 @@ def snapshot(name="web", containers=None, *, kind="Deployment", group="apps", ta
     own = {field: fields.pop(field) for field in Workload.__struct_fields__ if field in fields}
     workload = Workload(ref, f"{group}/v1", containers=containers, pods=(PodSet(containers, ref, count=2),), **own)
     upper = target and Resources.each(lambda resource: target[resource] and target[resource] * 2)
-    advice = {c.name: Recommendation(target, target, upper, target) for c in containers if target}
+    advice = {c.name: VpaRecommendation(target, target, upper, target) for c in containers if target}
     spec = {"updatePolicy": {"updateMode": "Off"}}
     vpa = Vpa(f"goldilocks-{name}", ref, spec, GOLDILOCKS_LABELS if labels is None else labels, recommendations=advice)
     defaults = {

@@ -21,7 +21,7 @@ from sizing.values import Finding, Resources
 from sizing.workloads import Hpa, Kill, Manager, Ref, SyncObject
 from tests.exports.snapshots import box, snapshot
 
-ORIGIN = reporting.Origin("prod", "shop", datetime(2020, 1, 2, 3, 4, tzinfo=UTC), stale=True)
+ORIGIN = reporting.ReportOrigin("prod", "shop", datetime(2020, 1, 2, 3, 4, tzinfo=UTC), stale=True)
 PIECES = [*"\n\r\x85\u2028\t\x1b#:|`*_[]()<>!@&\\\"' {}é😀", "<b>", "http://a.b", "www.a.b", "---", "a", "1", "null"]
 texts = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)
 

@@ -38,7 +38,7 @@ def gateway(url, tmp_path):
 
 def test_prometheus_becomes_a_problem_directly_and_through_the_proxy(url, gateway):
     for address in (url, "service://monitoring/prometheus:9090"):
-        with pytest.raises(client.Unavailable) as raised:
+        with pytest.raises(client.PrometheusUnavailable) as raised:
             client.Client(Prometheus(address), gateway).instant("up", 0)
         assert "did not answer in time" in raised.value.problem.message
 

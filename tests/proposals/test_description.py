@@ -16,7 +16,7 @@ from sizing.recommenders import Recommender
 from sizing.selection import ALL
 from sizing.settings.effective import Effective
 from sizing.values import Resources
-from sizing.vpas.model import Recommendation
+from sizing.vpas.model import VpaRecommendation
 from tests.api.support import stored
 from tests.exports.snapshots import TARGET, box, snapshot
 
@@ -37,7 +37,7 @@ def described(*snapshots, file="web.yaml", cause="It is generated."):
 
 
 def test_it_gives_the_peak_and_what_was_held_back(db, settings):
-    observed = Observed(Recommendation(TARGET), "high", Resources(80, 200 * MI))
+    observed = Observed(VpaRecommendation(TARGET), "high", Resources(80, 200 * MI))
     prometheus = FromPrometheus(Recommender("justright-balanced"), {"app": observed}, replaces_vpa=True)
     held = Effective(enabled=True, wish="yes", hold="memory")
     text = described(snapshot(prometheus=prometheus, settings=held), snapshot("report", kind="CronJob", group="batch"))

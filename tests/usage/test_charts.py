@@ -11,7 +11,7 @@ from django.utils import timezone
 from collectors.models import Cluster, DailyTotal
 from dashboard.charts import totals_chart
 from dashboard.charts.distribution import Mark, distribution_chart, share_text
-from dashboard.charts.timeline import Axis, Event, Line, timeline_chart
+from dashboard.charts.timeline import Axis, Line, TimelineEvent, timeline_chart
 from sizing.quantities import GI, MI, shown
 from sizing.usage.histogram import Histogram
 from tests.pages.browsing import Document
@@ -76,7 +76,10 @@ def test_share_is_never_rounded_to_none_or_all():
 def test_stepped_line_holds_its_value_and_breaks_where_there_is_none():
     day = timedelta(days=1)
     line = Line("aim", "Target", [(START, 100), (START + day, 400), (START + 2 * day, None), (START + 3 * day, 200)])
-    events = [Event("kill", "OOM kill", START + day, "<b>&"), Event("kill", "OOM kill", START - day, "too early")]
+    events = [
+        TimelineEvent("kill", "OOM kill", START + day, "<b>&"),
+        TimelineEvent("kill", "OOM kill", START - day, "too early"),
+    ]
     chart = timeline_chart([line], (START, START + 4 * day), Axis(0, 400, str), '"><i>', stepped=True, events=events)
     assert 'd="M0,90 25,90 25,0 50,0h0M75,60 100,60h0"' in chart
     assert re.findall(r'<svg class="event kill" x="(.*?)".*?<title>(.*?)<', chart) == [("25.0%", "&lt;b&gt;&amp;")]

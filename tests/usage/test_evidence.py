@@ -20,7 +20,7 @@ from sizing.settings.effective import Flags
 from sizing.usage.checkpoint import Checkpoint
 from sizing.usage.histogram import Histogram
 from sizing.values import Resources
-from sizing.vpas.model import Recommendation as Advice
+from sizing.vpas.model import VpaRecommendation as Advice
 from sizing.workloads import Hpa
 from tests.advice.build import advice, amounts, box, pods, snapshot, vpa
 from tests.pages.browsing import Document

@@ -12,7 +12,7 @@ from collectors.kube import kinds
 from collectors.kube.gateway import ClusterError, Gateway
 from collectors.kube.reading.controllers import PodOwner, pod_owner_of
 from collectors.kube.reading.lists import Lister, decode
-from collectors.kube.reading.objects import ApiObject, Controller, Named
+from collectors.kube.reading.objects import ApiObject, Controller, NamedObject
 from collectors.kube.reading.pods import PodSummary
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from sizing import quantities
@@ -43,12 +43,12 @@ class _NodeStatus(ApiObject):
     allocatable: Json = {}
 
 
-class _ClusterNode(Named):
+class _ClusterNode(NamedObject):
     spec: _NodeSpec = msgspec.field(default_factory=_NodeSpec)
     status: _NodeStatus = msgspec.field(default_factory=_NodeStatus)
 
 
-class _PriorityClass(Named):
+class _PriorityClass(NamedObject):
     value: int = 0
     global_default: bool = False
 

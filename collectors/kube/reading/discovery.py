@@ -5,7 +5,7 @@ from typing import Any
 from collectors.kube import kinds
 from collectors.kube.gateway import ClusterError, Gateway, Kind
 from collectors.kube.reading.lists import decode
-from collectors.kube.reading.objects import ApiObject, Named
+from collectors.kube.reading.objects import ApiObject, NamedObject
 from sizing.values import Json
 from sizing.vpas.model import mapping
 from sizing.vpas.support import FIELDS, MODES, Support
@@ -35,7 +35,7 @@ class _Resources(ApiObject):
 
 
 def cluster_uid(gateway: Gateway) -> str:
-    return decode(gateway.get(kinds.NAMESPACES.path(name="kube-system")), Named).metadata.uid
+    return decode(gateway.get(kinds.NAMESPACES.path(name="kube-system")), NamedObject).metadata.uid
 
 
 def served_groups(gateway: Gateway) -> dict[str, str]:

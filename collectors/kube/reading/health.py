@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from collectors.kube.reading.objects import ContainerStatus, Pod, moment
+from collectors.kube.reading.objects import ContainerStatus, PodObject, moment
 from sizing.rollouts import PATIENCE, Symptom
 from sizing.values import RESOURCES, Value
 from sizing.workloads import Trouble
@@ -36,7 +36,7 @@ def trouble_at(troubles: Sequence[TimedTrouble], now: datetime) -> Trouble | Non
     return next((t.trouble for t in current), None)
 
 
-def troubles_of(pod: Pod) -> Iterator[TimedTrouble]:
+def troubles_of(pod: PodObject) -> Iterator[TimedTrouble]:
     """Yields the pod's troubles, the most specific first."""
     status, owner = pod.status, pod.metadata.controller
     for container in (*status.init_container_statuses, *status.container_statuses):
@@ -76,7 +76,7 @@ def _trouble_if_lasting(description: str, since: str | None) -> Iterator[TimedTr
         yield TimedTrouble(Trouble(description), after=began + PATIENCE)
 
 
-def symptoms_of(pod: Pod) -> Iterator[Symptom]:
+def symptoms_of(pod: PodObject) -> Iterator[Symptom]:
     """Leaves out what no request can explain, such as a missing image, a taint, or a node that has stopped."""
     status, owner = pod.status, pod.metadata.controller
     failing = {c.type: c for c in status.conditions if c.status == "False"}
@@ -97,7 +97,7 @@ def symptoms_of(pod: Pod) -> Iterator[Symptom]:
             yield Symptom("pending", since, lacks=lacks, beside_cordon="were unschedulable" in message)
 
 
-def _crash_loop(pod: Pod, container: ContainerStatus, unready_since: datetime | None) -> Symptom | None:
+def _crash_loop(pod: PodObject, container: ContainerStatus, unready_since: datetime | None) -> Symptom | None:
     """Many programs crash once or twice as they start, while they wait for a sidecar. So it takes several restarts."""
     state, last = container.state, container.last_state and container.last_state.terminated
     backs_off = bool(state and state.waiting and state.waiting.reason == "CrashLoopBackOff")
@@ -109,7 +109,7 @@ def _crash_loop(pod: Pod, container: ContainerStatus, unready_since: datetime | 
     return Symptom("crash_loop", since, (container.name,), container.restart_count, out_of_memory, until)
 
 
-def eviction_for_memory(pod: Pod) -> tuple[datetime, Sequence[str]] | None:
+def eviction_for_memory(pod: PodObject) -> tuple[datetime, Sequence[str]] | None:
     """Returns when the kubelet evicted the pod for memory pressure, and the containers to blame.
 
     A pod that the kubelet only refused to admit does not count.

@@ -11,7 +11,7 @@ import msgspec
 from collectors.kube.decoding import decode_json
 from collectors.kube.gateway import ClusterError, Expired, Forbidden, Gateway, Kind, NotFound, Unreachable
 from collectors.kube.kinds import MAY_BE_ABSENT, NEEDED_WHOLE
-from collectors.kube.reading.objects import Meta, Named
+from collectors.kube.reading.objects import Meta, NamedObject
 from collectors.priority import in_thread, yielding
 
 log = logging.getLogger(__name__)
@@ -115,7 +115,7 @@ class Lister:
                 # If a VPA, an HPA or a LimitRange were skipped, workloads would get wrong advice or a second VPA.
                 if kind in NEEDED_WHOLE:
                     raise
-                named: Any = decode_json(bytes(item), Named) if isinstance(item, msgspec.Raw) else item
+                named: Any = decode_json(bytes(item), NamedObject) if isinstance(item, msgspec.Raw) else item
                 log.debug("The %s %s can't be read", kind.kind, named.metadata.name, exc_info=True)
                 self.unreadable.append(named.metadata)
                 continue

@@ -44,11 +44,11 @@ class Meta(ApiObject):
         return next((owner for owner in self.owner_references if owner.controller), None)
 
 
-class Named(ApiObject):
+class NamedObject(ApiObject):
     metadata: Meta
 
 
-class Unstructured(Named):
+class Unstructured(NamedObject):
     """A custom resource, whose shape nothing guarantees."""
 
     spec: Any = None
@@ -154,7 +154,7 @@ class ControllerStatus(ApiObject):
     conditions: list[Condition] = []
 
 
-class Controller(Named):
+class Controller(NamedObject):
     spec: ControllerSpec | None = None
     status: ControllerStatus | None = None
 
@@ -229,7 +229,7 @@ class PodStatus(ApiObject):
     init_container_statuses: list[ContainerStatus] = []
 
 
-class Pod(Named):
+class PodObject(NamedObject):
     spec: RawPodSpec
     status: PodStatus = msgspec.field(default_factory=PodStatus)
 

@@ -15,7 +15,7 @@ GroupKind = tuple[str, str]
 _INTERMEDIATE_KINDS = {"Deployment": [kinds.REPLICA_SETS], "CronJob": [kinds.JOBS]}
 
 
-class Target(NamedTuple):
+class ScaleTarget(NamedTuple):
     """An object that a VPA can target, with the objects and pods that it owns."""
 
     pod_owner: PodOwner
@@ -62,7 +62,7 @@ class OwnerTree:
             yield owner
             pod_owner = self._pod_owners.get(owner)
 
-    def targets(self, pods: Sequence[PodSummary], keep: Set[Ref]) -> tuple[list[Target], Unknown]:
+    def targets(self, pods: Sequence[PodSummary], keep: Set[Ref]) -> tuple[list[ScaleTarget], Unknown]:
         """`keep` names the standalone Jobs to include although they set no strategy."""
         pods_of: dict[Ref | None, list[PodSummary]] = defaultdict(list)
         for pod in pods:
@@ -96,7 +96,7 @@ class OwnerTree:
                 continue
             template_holder = self._pod_owners.get(pod_owner.template_from) if pod_owner.template_from else None
             targets.append(
-                Target(
+                ScaleTarget(
                     pod_owner, template_holder, children[ref], list(self._ancestors(pod_owner)), own_pods, pods_known
                 )
             )

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from collectors.kube.reading import health
-from collectors.kube.reading.objects import NULL, Pod, PodSpec, moment
+from collectors.kube.reading.objects import NULL, PodObject, PodSpec, moment
 from collectors.kube.reading.templates import PodTemplate, template_of
 from sizing.rollouts import Symptom
 from sizing.settings.words import CONTAINER_NAME
@@ -57,7 +57,7 @@ class PodShrinker:
         self._templates: dict[bytes, PodTemplate] = {}
         self._previous: PodSummary | None = None
 
-    def __call__(self, pod: Pod) -> PodSummary:
+    def __call__(self, pod: PodObject) -> PodSummary:
         meta, status = pod.metadata, pod.status
         owner = meta.controller
         is_static = owner is not None and (owner.kind, owner.api_version) == ("Node", "v1")
@@ -114,7 +114,7 @@ class PodShrinker:
         )
         return self._previous
 
-    def _template(self, pod: Pod, owner: Ref) -> PodTemplate:
+    def _template(self, pod: PodObject, owner: Ref) -> PodTemplate:
         statuses = pod.status.container_statuses + pod.status.init_container_statuses
         actual = {s.name: s.resources for s in statuses if s.resources and (s.resources.requests or s.resources.limits)}
         # A DaemonSet ties each of its pods to a node with an affinity.

@@ -7,7 +7,7 @@ from collectors.kube import kinds
 from collectors.kube.gateway import ClusterError, Forbidden, Gateway, Kind, NotFound
 from collectors.kube.reading.cluster_info import ClusterInfo
 from collectors.kube.reading.lists import Lister
-from collectors.kube.reading.objects import Named
+from collectors.kube.reading.objects import NamedObject
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from sizing.builtin.profiles import PROFILES
 from sizing.values import Json, Value, listed
@@ -42,7 +42,7 @@ class Problem(Value, frozen=True):
         return self.code in ("unreachable", "vpa_crd_missing", "forbidden", "sync_failed")
 
 
-class _WebhookConfiguration(Named):
+class _WebhookConfiguration(NamedObject):
     webhooks: list[Json] = []
 
 

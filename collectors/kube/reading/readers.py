@@ -10,7 +10,7 @@ from collectors.kube.gateway import Kind
 from collectors.kube.reading.autoscalers import hpas_of, vpa_of
 from collectors.kube.reading.controllers import custom_pod_owner_of, pod_owner_of
 from collectors.kube.reading.managers import team_of
-from collectors.kube.reading.objects import Controller, Meta, Named, Pod, Unstructured
+from collectors.kube.reading.objects import Controller, Meta, NamedObject, PodObject, Unstructured
 from collectors.kube.reading.pods import PodShrinker
 from collectors.kube.reading.policies import budget_of, quotas_of
 from sizing.settings.keys import CONFIG_SYNC_STRATEGY, settings_metadata_of
@@ -31,7 +31,7 @@ class NamespaceInfo(Value, frozen=True):
 
 @dataclass(frozen=True)
 class Reader:
-    shape: type[Named]
+    shape: type[NamedObject]
     shrink: Callable[[Any], Any]  # returns None for an object that affects no advice
     metadata_only: bool = False
 
@@ -39,8 +39,8 @@ class Reader:
 def reader_of(kind: Kind, team_label: str) -> Reader:
     """Call this for each list or watch, since the pod reader keeps every template that it has decoded."""
     readers = {
-        kinds.NAMESPACES: Reader(Named, lambda obj: namespace_info(obj.metadata, team_label), metadata_only=True),
-        kinds.PODS: Reader(Pod, PodShrinker()),
+        kinds.NAMESPACES: Reader(NamedObject, lambda obj: namespace_info(obj.metadata, team_label), metadata_only=True),
+        kinds.PODS: Reader(PodObject, PodShrinker()),
         kinds.VPAS: Reader(Unstructured, vpa_of),
         kinds.HPAS: Reader(Unstructured, hpas_of),
         kinds.LIMIT_RANGES: Reader(Unstructured, lambda obj: mappings(mapping(obj.spec).get("limits"))),

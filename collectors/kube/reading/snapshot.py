@@ -11,7 +11,7 @@ from collectors.kube.reading import discovery
 from collectors.kube.reading.cache import Entry, ObjectCache, Objects
 from collectors.kube.reading.controllers import PodOwner
 from collectors.kube.reading.lists import Lister, Progress, decode
-from collectors.kube.reading.objects import Named
+from collectors.kube.reading.objects import NamedObject
 from collectors.kube.reading.owners import GroupKind, is_listed
 from collectors.kube.reading.pods import PodSummary
 from collectors.kube.reading.readers import POLICIES, Reader, namespace_info, reader_of
@@ -150,7 +150,7 @@ class ClusterSnapshot:
             self.versions[kind] = lister.version
             return
         try:
-            meta = decode(self._gateway.get(kind.path(name=only)), Named).metadata
+            meta = decode(self._gateway.get(kind.path(name=only)), NamedObject).metadata
             self.cache.put(kind, Entry.of(meta, namespace_info(meta, self.team_label)))
         except NotFound as error:
             if f'"{only}" not found' not in str(error):
@@ -198,7 +198,7 @@ class ClusterSnapshot:
 def list_entries(lister: Lister, kind: Kind, reader: Reader) -> list[Entry]:
     """Returns the complete list, or raises. Pass a new lister, since it accumulates the unreadable objects."""
 
-    def keep(obj: Named) -> Entry:
+    def keep(obj: NamedObject) -> Entry:
         return Entry.of(obj.metadata, reader.shrink(obj))
 
     entries = lister.all(kind, reader.shape, keep, metadata_only=reader.metadata_only)

@@ -14,7 +14,7 @@ from collectors.kube.reading.controllers import PodOwner
 from collectors.kube.reading.owners import GroupKind, OwnerTree
 from collectors.kube.reading.pods import PodSummary
 from collectors.kube.reading.readers import NamespaceInfo, owns_pods
-from collectors.kube.reading.workloads import Neighbours, rollout_of, workload_of
+from collectors.kube.reading.workloads import NamespaceObjects, rollout_of, workload_of
 from sizing import limit_ranges
 from sizing.vpas.model import Vpa
 from sizing.vpas.namespaces import NamespaceState
@@ -55,7 +55,7 @@ def namespace_state(
         hpas[target] += target_hpas
     tree = OwnerTree([_with_sync_object(pod_owner, cache, missing) for pod_owner in pod_owners], scalable, unreadable)
     targets, unknown = tree.targets(pods, {vpa.target for vpa in vpas})
-    neighbours = Neighbours(tree, pods, hpas, by_kind[kinds.DISRUPTION_BUDGETS], info.team)
+    neighbours = NamespaceObjects(tree, pods, hpas, by_kind[kinds.DISRUPTION_BUDGETS], info.team)
     return NamespaceState(
         name=name,
         settings_metadata=info.settings_metadata,

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from collectors.kube.reading.controllers import PodOwner
 from collectors.kube.reading.health import trouble_at
-from collectors.kube.reading.owners import OwnerTree, Target
+from collectors.kube.reading.owners import OwnerTree, ScaleTarget
 from collectors.kube.reading.pods import PodSummary, pod_sets
 from collectors.kube.reading.policies import Budget, scaled
 from collectors.kube.reading.templates import NO_TEMPLATE, PodTemplate
@@ -20,7 +20,7 @@ from sizing.workloads import DisruptionBudget, Hpa, Manager, Overlap, Ref, Templ
 MAX_OVERLAPS = 5
 
 
-class Neighbours:
+class NamespaceObjects:
     """The other objects of a namespace that affect a workload."""
 
     def __init__(
@@ -67,7 +67,7 @@ def _required_labels(selector: Selector) -> list[tuple[str, str]]:
     return [(term.key, term.values[0]) for term in selector if term.operator == "In" and len(term.values) == 1]
 
 
-def workload_of(target: Target, neighbours: Neighbours, now: datetime) -> Workload:
+def workload_of(target: ScaleTarget, neighbours: NamespaceObjects, now: datetime) -> Workload:
     pod_owner, live = target.pod_owner, [pod for pod in target.pods if pod.live]
     newest = max(target.pods, key=lambda pod: (pod.live, pod.created), default=None)
     template, source, source_ref = _template(target, newest)
@@ -112,12 +112,12 @@ def workload_of(target: Target, neighbours: Neighbours, now: datetime) -> Worklo
     )
 
 
-def rollout_of(target: Target) -> Rollout:
+def rollout_of(target: ScaleTarget) -> Rollout:
     pods = target.pods if target.pods_known else None
     return Rollout(pods, dict(_template(target, None)[0].images), target.pod_owner.refused_for)
 
 
-def _template(target: Target, newest: PodSummary | None) -> tuple[PodTemplate, TemplateSource, Ref | None]:
+def _template(target: ScaleTarget, newest: PodSummary | None) -> tuple[PodTemplate, TemplateSource, Ref | None]:
     if target.template_holder and target.template_holder.template.containers:
         return target.template_holder.template, "reference", target.template_holder.ref
     if target.pod_owner.template.containers:
@@ -139,7 +139,7 @@ def _manager(pod_owner: PodOwner) -> Manager | None:
     )
 
 
-def _troubles(target: Target, live: Sequence[PodSummary], now: datetime) -> tuple[Trouble, ...]:
+def _troubles(target: ScaleTarget, live: Sequence[PodSummary], now: datetime) -> tuple[Trouble, ...]:
     """Returns at most one trouble for each container, one for the pods as a whole, and the controller's own."""
     troubles = [trouble for pod in live if pod.troubles and (trouble := trouble_at(pod.troubles, now))]
     by_container = {t.container: t for t in sorted(troubles, key=lambda t: (t.container or "", t.description))}

@@ -36,7 +36,7 @@ class Previous(Value, frozen=True):
     until: datetime | None  # None while the change itself has no point
 
 
-class ContainerPast(Value, frozen=True):
+class StoredPast(Value, frozen=True):
     name: str
     points: tuple[Point, ...]
     kills: tuple[Kill, ...]
@@ -54,7 +54,7 @@ class SettingsChange(Value, frozen=True):
 class WorkloadHistory(Value, frozen=True):
     """Points, kills and changes come oldest first. Containers that the workload no longer has come last."""
 
-    containers: tuple[ContainerPast, ...]
+    containers: tuple[StoredPast, ...]
     changes: tuple[SettingsChange, ...]
 
 
@@ -69,7 +69,7 @@ def of(workload: Workload) -> WorkloadHistory:
     rows = {row.container: row for row in workload.rows.order_by("pk")}
     former = {*points, *kills} - rows.keys() - set(workload.snapshot.settings.exclude_containers)
     containers = (
-        ContainerPast(name, tuple(points[name]), tuple(kills[name]), _previous(rows.get(name), points[name]))
+        StoredPast(name, tuple(points[name]), tuple(kills[name]), _previous(rows.get(name), points[name]))
         for name in (*rows, *sorted(former))
     )
     return WorkloadHistory(tuple(containers), _changes(workload))

@@ -9,13 +9,13 @@ from dashboard.advice.serializers import evidence as serializers
 from dashboard.rest.base import Route, operation
 
 
-class History(Route):
+class HistoryRoute(Route):
     @operation("get_history", "workloads", {200: serializers.History}, summary="Requests and recommendations over time")
     def get(self, request: Request, **names: str) -> Response:
         return Response(serializers.History(read.of(self.scope.workload(**names))).data)
 
 
-class Usage(Route):
+class UsageRoute(Route):
     @operation("get_usage", "workloads", {200: serializers.Usage}, summary="Each container's usage histograms")
     def get(self, request: Request, **names: str) -> Response:
         return Response(serializers.Usage({"containers": usage.of(self.scope.workload(**names))}).data)

@@ -41,7 +41,7 @@ class _Export(Route):
     parameters: tuple[str, ...] = tuple(parameter.name for parameter in (*_SELECTION, _WORKLOADS))
 
 
-class Patch(_Export):
+class PatchRoute(_Export):
     formats = ("yaml",)
 
     @_export("get_patch", YAML, "A file for kubectl patch --patch-file")
@@ -71,7 +71,7 @@ class Patches(_Export):
         return stored.component_file(row, selection_in(request.query_params)).response()
 
 
-class Report(_Export):
+class ReportRoute(_Export):
     formats = ("markdown", "md")
 
     @_export("get_report", MARKDOWN, "The changes and their evidence, for a pull request", _WORKLOADS)

@@ -38,7 +38,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Block:
+class DistributionBlock:
     name: str
     basis: str = ""
     note: str | None = None  # why it has no chart at all
@@ -47,8 +47,8 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Section:
-    blocks: Sequence[Block]
+class DistributionSection:
+    blocks: Sequence[DistributionBlock]
     form: WhatIfForm
     url: str
     recommender: str
@@ -69,7 +69,7 @@ def of(
     containers: Sequence[ContainerState],
     past: read.WorkloadHistory,
     query: QueryDict | None = None,
-) -> Section:
+) -> DistributionSection:
     checkpoints, form = usage.checkpoints(workload, snapshot), WhatIfForm(snapshot.recommender, query or None)
     parameters, blocks = form.parameters, []
     histories, points = usage.histories(workload, snapshot), {one.name: one.points for one in past.containers}
@@ -81,7 +81,7 @@ def of(
         if checkpoint and container.role != "stale":
             panels = [_panel(snapshot, container, checkpoint, r, measured[r], parameters) for r in RESOURCES]
             blocks.append(
-                Block(
+                DistributionBlock(
                     container.name,
                     _basis(checkpoint.days, checkpoint.last_sample_start),
                     panels=panels,
@@ -90,11 +90,11 @@ def of(
             )
         elif history and over_time:
             basis = _basis(history.days, datetime.fromtimestamp(history.aggregate.last, UTC))
-            blocks.append(Block(container.name, basis, over_time=over_time))
+            blocks.append(DistributionBlock(container.name, basis, over_time=over_time))
         elif container.state == "ready":
-            blocks.append(Block(container.name, note=measured["cpu"].note))
+            blocks.append(DistributionBlock(container.name, note=measured["cpu"].note))
     place = (workload.namespace.cluster.name, workload.namespace.name, workload.slug, workload.name)
-    return Section(
+    return DistributionSection(
         blocks,
         form,
         reverse("what-if", args=place),

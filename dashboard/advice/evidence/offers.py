@@ -15,7 +15,7 @@ from sizing.values import RESOURCE_NAMES
 
 
 @dataclass(frozen=True)
-class Block:
+class OfferBlock:
     offer: hpa.Offer
     resource: str
     owner: str
@@ -26,19 +26,19 @@ class Block:
     caution: str
 
 
-def of(workload: Workload) -> list[Block]:
+def of(workload: Workload) -> list[OfferBlock]:
     resources = dict.fromkeys(scaler.resource for scaler in workload.snapshot.workload.hpas)
     plans = (workload_plan(workload, Selection(resource=resource, hpa="retarget")) for resource in resources)
     return [_block(plan, offer) for plan in plans for offer in plan.retargets]
 
 
-def _block(plan: WorkloadPlan, offer: hpa.Offer) -> Block:
+def _block(plan: WorkloadPlan, offer: hpa.Offer) -> OfferBlock:
     assert plan.assessment
     resource, before, after = offer.hpa.resource, plan.assessment.changes.before, plan.assessment.changes.after
     pairs = zip(before.containers, after.containers, strict=True)
     steps = [(old.name, old.requests[resource], new.requests[resource]) for old, new in pairs]
     steps.append(("the pod", before.shared_request(resource), after.shared_request(resource)))
-    return Block(
+    return OfferBlock(
         offer=offer,
         resource=RESOURCE_NAMES[resource],
         owner=hpa.owner_name(offer.hpa),

@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString
 
 from collectors.store.history import read
 from dashboard.advice.evidence.distributions import TITLES
-from dashboard.charts.timeline import Axis, Event, Line, Span, timeline_chart
+from dashboard.charts.timeline import Axis, Line, Span, TimelineEvent, timeline_chart
 from dashboard.ui.wording import SETTING_NAMES, advised, amount, setting
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.ledger.resizes import Resize, described
@@ -21,20 +21,20 @@ LISTED_EVENTS = 30
 
 
 @dataclass(frozen=True)
-class Block:
+class HistoryBlock:
     name: str
     former: bool
     charts: Sequence[tuple[str, SafeString]]
 
 
 @dataclass(frozen=True)
-class Section:
-    blocks: Sequence[Block]
-    events: Sequence[Event]  # the newest first
+class HistorySection:
+    blocks: Sequence[HistoryBlock]
+    events: Sequence[TimelineEvent]  # the newest first
     unlisted: int
 
 
-def of(history: read.WorkloadHistory, snapshot: WorkloadSnapshot, resizes: Sequence[Resize]) -> Section:
+def of(history: read.WorkloadHistory, snapshot: WorkloadSnapshot, resizes: Sequence[Resize]) -> HistorySection:
     now = timezone.now()
     changes = [_change(change) for change in history.changes]
     present = {container.name for container in snapshot.workload.containers}
@@ -53,34 +53,36 @@ def of(history: read.WorkloadHistory, snapshot: WorkloadSnapshot, resizes: Seque
             # A line that starts only minutes ago would be too short to see.
             young = not (kills or own) and now - container.points[0].at < timedelta(minutes=10)
             former = container.name not in present
-            blocks.append(Block(container.name, former, [] if young else charts))
+            blocks.append(HistoryBlock(container.name, former, [] if young else charts))
     events.sort(key=lambda event: event.at, reverse=True)
-    return Section(blocks, events[:LISTED_EVENTS], len(events[LISTED_EVENTS:]))
+    return HistorySection(blocks, events[:LISTED_EVENTS], len(events[LISTED_EVENTS:]))
 
 
-def _kill(kill: Kill) -> Event:
+def _kill(kill: Kill) -> TimelineEvent:
     limit = f"at a limit of {shown('memory', kill.limit)}" if kill.limit else "with no limit"
-    return Event("kill", "OOM kill", kill.at, f"{kill.container} was killed in {kill.pod}, {limit}")
+    return TimelineEvent("kill", "OOM kill", kill.at, f"{kill.container} was killed in {kill.pod}, {limit}")
 
 
-def _resizes(resizes: Sequence[Resize], resource: Resource) -> Iterator[Event]:
+def _resizes(resizes: Sequence[Resize], resource: Resource) -> Iterator[TimelineEvent]:
     for resize in resizes:
         if any(changed == resource for _, changed in resize.before.differences(resize.after)):
             whose = "" if resize.container else "the pod's "
             text = f"{resize.outcome.capitalize()}: {whose}{described(resize.before, resize.after)}"
-            yield Event("resize", "Resize", resize.at, text)
+            yield TimelineEvent("resize", "Resize", resize.at, text)
 
 
-def _change(change: read.SettingsChange) -> Event:
+def _change(change: read.SettingsChange) -> TimelineEvent:
     parts = (
         f"{SETTING_NAMES.get(field, field)}: {'changed' if isinstance(value, dict) else setting(value)}"
         for field, value in change.after.items()
     )
     who = f"by {change.user}" if change.user else "in the cluster"
-    return Event("change", "Settings change", change.at, f"{'; '.join(parts)}. Set on the {change.on}, {who}")
+    return TimelineEvent("change", "Settings change", change.at, f"{'; '.join(parts)}. Set on the {change.on}, {who}")
 
 
-def _chart(container: read.ContainerPast, resource: Resource, now: datetime, events: Sequence[Event]) -> SafeString:
+def _chart(
+    container: read.StoredPast, resource: Resource, now: datetime, events: Sequence[TimelineEvent]
+) -> SafeString:
     points, last = container.points, container.points[-1]
     end = max(now, last.at)
     # A kill or a resize shortly before the first point is often why someone came to look.

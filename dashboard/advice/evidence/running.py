@@ -27,25 +27,25 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Line:
+class PodsLine:
     name: str
     cells: Sequence[Cell]  # the request and limit of CPU, then of memory
 
 
 @dataclass(frozen=True)
-class Block:
+class PodsBlock:
     name: str
     role: str | None
-    lines: Sequence[Line]
+    lines: Sequence[PodsLine]
     notes: Sequence[str]
 
 
 @dataclass(frozen=True)
-class Section:
+class PodsSection:
     forecast: Forecast
     tone: str
     word: str
-    blocks: Sequence[Block]
+    blocks: Sequence[PodsBlock]
     warnings: Sequence[str]
 
     @property
@@ -53,7 +53,7 @@ class Section:
         return any(cell.defaulted for block in self.blocks for line in block.lines for cell in line.cells)
 
 
-def of(snapshot: WorkloadSnapshot, containers: Sequence[ContainerState]) -> Section:
+def of(snapshot: WorkloadSnapshot, containers: Sequence[ContainerState]) -> PodsSection:
     next_pods = {_NEXT: next_pod(snapshot)}
     if snapshot.vpa and snapshot.vpa.mode == "Off" and (under_auto := next_pod(snapshot, under_auto=True)).resized:
         next_pods["Next pod under Auto"] = under_auto
@@ -80,10 +80,10 @@ def of(snapshot: WorkloadSnapshot, containers: Sequence[ContainerState]) -> Sect
         word = "Held by a budget"
     elif snapshot.workload.pods is None:
         word = "Unknown"
-    return Section(outcome, tone, word, blocks, warnings)
+    return PodsSection(outcome, tone, word, blocks, warnings)
 
 
-def _block(snapshot: WorkloadSnapshot, state: ContainerState, next_pods: dict[str, NextPod]) -> Block:
+def _block(snapshot: WorkloadSnapshot, state: ContainerState, next_pods: dict[str, NextPod]) -> PodsBlock:
     variants: Counter[tuple[Resources, Resources]] = Counter()
     for pods in snapshot.workload.running:
         if in_pod := pods.container(state.name):
@@ -103,7 +103,7 @@ def _block(snapshot: WorkloadSnapshot, state: ContainerState, next_pods: dict[st
     ]
     advised.append(Container(state.name, state.advice.target, state.advice.target))
     lines = [
-        Line(name, _cells(container, named[0][1], state.written if name == "Template" else None, advised))
+        PodsLine(name, _cells(container, named[0][1], state.written if name == "Template" else None, advised))
         for name, container in named
     ]
     notes = [_observation(snapshot, state)] if state.role == "injected" else []
@@ -111,7 +111,7 @@ def _block(snapshot: WorkloadSnapshot, state: ContainerState, next_pods: dict[st
         notes.append(f"Older pods with yet other values: {others:,}.")
     if boost := next_pods[_NEXT].boosts.get(state.name):
         notes.append(f"A startup boost raises the next pod's CPU request to {shown('cpu', boost)} until it is ready.")
-    return Block(state.name, _ROLES.get(state.role), lines, notes)
+    return PodsBlock(state.name, _ROLES.get(state.role), lines, notes)
 
 
 def _cells(

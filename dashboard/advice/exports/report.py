@@ -20,7 +20,7 @@ _SAMPLES = {"low": "no full day of samples", "medium": "a day or more of samples
 _SOURCES = {"vpa": "the VerticalPodAutoscalers' recommendations", "prometheus": "the usage in Prometheus"}
 
 
-class Origin(NamedTuple):
+class ReportOrigin(NamedTuple):
     """Where and when the advice was read."""
 
     cluster: str
@@ -43,7 +43,12 @@ class _Change(NamedTuple):
 
 
 def report(
-    plans: Sequence[WorkloadPlan], origin: Origin, selection: Selection, *, money: bool, resizes: Sequence[str] = ()
+    plans: Sequence[WorkloadPlan],
+    origin: ReportOrigin,
+    selection: Selection,
+    *,
+    money: bool,
+    resizes: Sequence[str] = (),
 ) -> str:
     """`resizes` is the section on recent resizes, as blocks of Markdown."""
     namespace = origin.namespace
@@ -103,7 +108,7 @@ def _obstacle(plan: WorkloadPlan, namespace: str) -> str:
     return ""
 
 
-def _source(origin: Origin, selection: Selection, plans: Sequence[WorkloadPlan]) -> str:
+def _source(origin: ReportOrigin, selection: Selection, plans: Sequence[WorkloadPlan]) -> str:
     preset = selection.preset
     when = f", as read on {origin.read_at:%Y-%m-%d at %H:%M} UTC" if origin.read_at else ""
     used = {row.container.source for plan in plans if plan.assessment for row in plan.assessment.rows}

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from collectors import options
 from collectors.models import Namespace, Workload
-from dashboard.advice.exports.report import Origin, report
+from dashboard.advice.exports.report import ReportOrigin, report
 from dashboard.formats.files import MARKDOWN, YAML, ZIP, File
 from dashboard.ledger.resize_exports import report_section
 from dashboard.selections import BadParameter
@@ -57,7 +57,7 @@ def component_file(namespace: Namespace, chosen: Selection) -> File:
 
 def report_file(namespace: Namespace, chosen: Selection) -> File:
     cluster = namespace.cluster
-    origin = Origin(str(cluster.name), namespace.name, cluster.last_sync, cluster.stale)
+    origin = ReportOrigin(str(cluster.name), namespace.name, cluster.last_sync, cluster.stale)
     planned, money = namespace_plans(namespace, chosen), settings.SITE.enable_cost
     resizes = report_section(cluster, namespace.name, chosen, options.current().prices if money else None)
     text = report(planned, origin, chosen, money=money, resizes=resizes)

@@ -44,7 +44,7 @@ class Export:
 
 
 @dataclass(frozen=True)
-class Offer:
+class ExportChoices:
     """The one way of applying a plan that fits the workload, and the others."""
 
     leads_with_diff: bool = False
@@ -70,7 +70,9 @@ def export_panel(request: HttpRequest, workload: Workload, plan: WorkloadPlan) -
     may_edit = may_propose(scope_of(request).actor(workload.namespace))
     offers_diff = may_edit and not obstacle and selection.preset == "recommended"
     if obstacle:
-        offer = Offer(file=Export("patch-text", "Values to set by hand", obstacle.values) if obstacle.values else None)
+        offer = ExportChoices(
+            file=Export("patch-text", "Values to set by hand", obstacle.values) if obstacle.values else None
+        )
     else:
         offer = _offer(workload, plan, query, offers_diff=offers_diff)
     return {
@@ -96,7 +98,7 @@ def export_panel(request: HttpRequest, workload: Workload, plan: WorkloadPlan) -
     }
 
 
-def _asks_path(offer: Offer, plan: WorkloadPlan, path: str) -> bool:
+def _asks_path(offer: ExportChoices, plan: WorkloadPlan, path: str) -> bool:
     shows_values = offer.file is not None and offer.file.id == "values-text"
     return shows_values and not plan.retargets and bool(path or helm.is_guess(plan.snapshot) or plan.annotations)
 
@@ -110,7 +112,7 @@ def _obstacle(plan: WorkloadPlan) -> NoPatch | None:
     return None if plan.proposals else NoPatch(plan.why_unchanged)
 
 
-def _offer(workload: Workload, plan: WorkloadPlan, query: dict[str, str], *, offers_diff: bool) -> Offer:
+def _offer(workload: Workload, plan: WorkloadPlan, query: dict[str, str], *, offers_diff: bool) -> ExportChoices:
     """An edit in Git comes first, then Helm values if there is a chart, then the patch."""
     route = (workload.namespace.cluster.name, workload.namespace.name, workload.slug, workload.name)
     url = reverse("api:workload-patch", args=route) + _query(query, path="")
@@ -125,8 +127,8 @@ def _offer(workload: Workload, plan: WorkloadPlan, query: dict[str, str], *, off
         values = _filled(values, partial(stored.values_file, workload, plan, query["path"]))
         files = [values, *files] if is_from_chart or manager is None or query["path"] else [*files, values]
     if offers_diff and _is_in_listed_repository(workload) and not query["path"]:
-        return Offer(leads_with_diff=True, downloads=[file for file in files if file.url])
-    return Offer(file=files[0], downloads=[file for file in files[1:] if file.url])
+        return ExportChoices(leads_with_diff=True, downloads=[file for file in files if file.url])
+    return ExportChoices(file=files[0], downloads=[file for file in files[1:] if file.url])
 
 
 def _is_in_listed_repository(workload: Workload) -> bool:

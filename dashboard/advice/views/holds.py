@@ -14,7 +14,7 @@ from sizing.values import RESOURCES, Resource, Resources
 
 
 @dataclass(frozen=True)
-class Hold:
+class HoldNotice:
     """One reason why the patch holds back a container's values."""
 
     held: HeldBack  # without amounts if it holds back an increase, or a stronger reason holds the same value
@@ -28,7 +28,7 @@ class Gain:
     monthly: float
 
 
-def holds_of(notes: Sequence[Note], amounts: Mapping[Resource, float | None]) -> list[Hold]:
+def holds_of(notes: Sequence[Note], amounts: Mapping[Resource, float | None]) -> list[HoldNotice]:
     """`notes` has each resource's strongest reason first, and `amounts` is what that reason holds back."""
     strongest = {note.resource: note.code for note in reversed(notes)}
     by_code: dict[str, list[Note]] = {}
@@ -42,7 +42,7 @@ def holds_of(notes: Sequence[Note], amounts: Mapping[Resource, float | None]) ->
             if code in strongest.values()
             else f"Another reason stands behind that: {_cause(its_notes[0])}"
         )
-        holds.append(Hold(HeldBack(code, held), why, " ".join(dict.fromkeys(note.release for note in its_notes))))
+        holds.append(HoldNotice(HeldBack(code, held), why, " ".join(dict.fromkeys(note.release for note in its_notes))))
     # Nothing releases a placeholder, so its other reasons don't matter.
     return [hold for hold in holds if hold.held.code == "placeholder"] or sorted(
         holds, key=lambda hold: hold.held.code not in strongest.values()

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from collectors.models import Recommendation
 from dashboard.advice.views.figures import Figures, Tag, figures_of
-from dashboard.advice.views.holds import Hold, holds_of
+from dashboard.advice.views.holds import HoldNotice, holds_of
 from dashboard.paths import namespace_url
 from dashboard.ui.wording import amount, finding_name, finding_tone, tool_name
 from sizing.advice.hold_names import hold_name
@@ -30,7 +30,7 @@ _FINDING_OF_HOLD = {"quota": "exceeds_quota", "node_size": "exceeds_node"}
 
 
 @dataclass(frozen=True)
-class Line:
+class ContainerLine:
     row: Recommendation
     cluster: str
     url: str
@@ -38,7 +38,7 @@ class Line:
     figures: list[Figures]
     role: Tag | None
     tags: list[Tag]
-    holds: list[Hold]
+    holds: list[HoldNotice]
     held_label: str
     blocks_url: str | None
     is_exportable: bool
@@ -49,7 +49,7 @@ def workload_url(row: Recommendation, cluster: str) -> str:
     return f"{namespace_url(cluster, row.namespace_name)}workloads/{quote(row.slug)}/{quote(row.workload_name)}/"
 
 
-def line_of(row: Recommendation, cluster: str) -> Line:
+def line_of(row: Recommendation, cluster: str) -> ContainerLine:
     findings = {finding.code: finding.message for finding in reversed(row.findings)}
     tags = [Tag(finding_name(code), text, f"badge {finding_tone(code)}") for code, text in reversed(findings.items())]
     tags += _limit_tags(row)
@@ -72,7 +72,7 @@ def line_of(row: Recommendation, cluster: str) -> Line:
     may_change = row.verdict not in (None, "right") if is_proxy else patchable and _may_change(row)
     role = Tag(*_ROLES[row.role]) if row.role in _ROLES else None
     holds = holds_of(row.holds, {"cpu": row.cpu_held_back, "memory": row.memory_held_back}) if row.holds else []
-    return Line(
+    return ContainerLine(
         row=row,
         cluster=cluster,
         url=url,

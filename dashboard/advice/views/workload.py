@@ -13,12 +13,12 @@ from dashboard.advice.exports.stored import workload_plan
 from dashboard.advice.views.comparison import comparison_of
 from dashboard.advice.views.export import ABOUT, export_panel
 from dashboard.advice.views.figures import Figures
-from dashboard.advice.views.holds import Hold, gain_if_burstable, holds_of
-from dashboard.advice.views.lines import Line, line_of
+from dashboard.advice.views.holds import HoldNotice, gain_if_burstable, holds_of
+from dashboard.advice.views.lines import ContainerLine, line_of
 from dashboard.ledger.resize_views import of_workload
 from dashboard.settings.views.editor import page_context
 from dashboard.settings.views.in_force import in_force
-from dashboard.settings.views.targets import Target
+from dashboard.settings.views.targets import SettingsTarget
 from dashboard.ui.answers import overlay
 from dashboard.ui.polling import live
 from dashboard.ui.wording import amount
@@ -35,11 +35,11 @@ from sizing.values import RESOURCES, Finding
 class Advice:
     """What the page shows for one container."""
 
-    line: Line
+    line: ContainerLine
     assessed: Row  # under the chosen preset, whereas the line is as stored
     resources: list[tuple[Figures, tuple[str, str]]]  # each with its request and limit after the patch
     findings: tuple[Finding, ...]
-    holds: list[Hold]
+    holds: list[HoldNotice]
     notes: list[tuple[str, str]]
 
 
@@ -47,7 +47,7 @@ class Advice:
 @live
 def workload(request: HttpRequest, cluster: str, namespace: str, kind: str, name: str) -> HttpResponse:
     stored_workload = scope_of(request).workload(cluster, namespace, kind, name)
-    target, snapshot = Target(stored_workload.namespace, stored_workload), stored_workload.snapshot
+    target, snapshot = SettingsTarget(stored_workload.namespace, stored_workload), stored_workload.snapshot
     preset = next((preset for preset in PRESETS if preset == request.GET.get("preset")), PRESETS[0])
     resource = next((resource for resource in RESOURCES if resource == request.GET.get("resource")), None)
     retarget = request.GET.get("hpa") == "retarget"
@@ -100,7 +100,7 @@ def resources(request: HttpRequest, cluster: str, namespace: str, kind: str, nam
     return overlay(request, "advice/resources.html", {"title": f"{name} · {container}", "blocks": blocks, "url": url})
 
 
-def _advice(row: Row, line: Line) -> Advice:
+def _advice(row: Row, line: ContainerLine) -> Advice:
     proposal, container = row.proposal, row.container
     patched = [
         (amount(r, proposal.request_after(container, r)), amount(r, proposal.limit_after(container, r)))

@@ -12,12 +12,12 @@ from django_htmx.http import HttpResponseClientRedirect
 from dashboard.access.scope import Scope, scope_of
 from dashboard.settings.views.flow import Outcome
 from dashboard.settings.views.switches import switch_of
-from dashboard.settings.views.targets import Target
+from dashboard.settings.views.targets import SettingsTarget
 from dashboard.ui.answers import by_htmx, into
 from sizing.values import Json
 
 
-def page_context(scope: Scope, target: Target) -> Json:
+def page_context(scope: Scope, target: SettingsTarget) -> Json:
     context = {
         "namespace": target.namespace,
         "level": target.level,
@@ -33,7 +33,9 @@ def page_context(scope: Scope, target: Target) -> Json:
     return context | {"frame": "advice/namespace_frame.html", "switch": switch_of(scope, target.namespace)}
 
 
-def editor(request: HttpRequest, target: Target, template: str, context: Json, status: int = 200) -> HttpResponse:
+def editor(
+    request: HttpRequest, target: SettingsTarget, template: str, context: Json, status: int = 200
+) -> HttpResponse:
     """Renders the form's page or, after a post by htmx, only the form with its errors."""
     context = page_context(scope_of(request), target) | context
     if by_htmx(request) and request.method == "POST":
@@ -41,7 +43,7 @@ def editor(request: HttpRequest, target: Target, template: str, context: Json, s
     return TemplateResponse(request, "changes/editor.html", context | {"inner": template}, status=status)
 
 
-def lock(request: HttpRequest, target: Target, groups: Iterable[forms.Form]) -> None:
+def lock(request: HttpRequest, target: SettingsTarget, groups: Iterable[forms.Form]) -> None:
     """Disables the fields for someone who may only look."""
     if not scope_of(request).actor(target.namespace).may_edit:
         for field in (field for group in groups for field in group.fields.values()):

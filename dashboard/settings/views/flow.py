@@ -16,7 +16,7 @@ from collectors.actions.versions import Precondition
 from collectors.errors import ActionError
 from dashboard.access.scope import scope_of
 from dashboard.settings.views.previews import Summary, outlook_of, summary_of
-from dashboard.settings.views.targets import Target, refusals_in
+from dashboard.settings.views.targets import SettingsTarget, refusals_in
 from dashboard.ui.answers import overlay
 from sizing.advice.in_force import refused_fields
 from sizing.builtin.profiles import PROFILES
@@ -31,14 +31,14 @@ class Outcome:
     """Either a preview for the person to confirm, or the result of the change."""
 
     question: HttpResponse | None
-    changed: list[Target]
-    failed: list[tuple[Target, ActionError]]
+    changed: list[SettingsTarget]
+    failed: list[tuple[SettingsTarget, ActionError]]
     refusals: Sequence[tuple[str, Finding]] = ()  # of VPAs, by workload; the settings were changed all the same
 
 
 def carry_out(
     request: HttpRequest,
-    targets: Sequence[Target],
+    targets: Sequence[SettingsTarget],
     asked: Json,
     title: str,
     *,
@@ -46,8 +46,8 @@ def carry_out(
     precondition: Precondition | None = None,
 ) -> Outcome:
     scope, read_only = scope_of(request), settings.JUSTRIGHT.read_only
-    previews: list[tuple[Target, Preview]] = []
-    failed: list[tuple[Target, ActionError]] = []
+    previews: list[tuple[SettingsTarget, Preview]] = []
+    failed: list[tuple[SettingsTarget, ActionError]] = []
     for target in targets:
         actor = scope.actor(target.namespace)
         try:
@@ -84,7 +84,11 @@ def carry_out(
 
 
 def _question(
-    request: HttpRequest, title: str, summaries: list[Summary], failed: list[tuple[Target, ActionError]], token: str
+    request: HttpRequest,
+    title: str,
+    summaries: list[Summary],
+    failed: list[tuple[SettingsTarget, ActionError]],
+    token: str,
 ) -> HttpResponse:
     commands = [*(summary.commands for summary in summaries), *(error.commands for _, error in failed)]
     context = {

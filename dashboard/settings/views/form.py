@@ -12,7 +12,7 @@ from dashboard.access.scope import scope_of
 from dashboard.settings.views.editor import editor, lock, reloaded, saved
 from dashboard.settings.views.flow import PATCH_FIELDS, carry_out
 from dashboard.settings.views.in_force import in_force
-from dashboard.settings.views.targets import Target, refusals_in, target_of
+from dashboard.settings.views.targets import SettingsTarget, refusals_in, target_of
 from dashboard.ui.polling import live
 from dashboard.ui.wording import setting
 from sizing.settings.keys import HOLDS, SCHEDULES, STRATEGIES, UPDATE_MODES, WORKLOAD_FIELDS
@@ -44,7 +44,7 @@ class SettingsForm(forms.Form):
 
     conflicts = False
 
-    def __init__(self, target: Target, data: Any = None) -> None:
+    def __init__(self, target: SettingsTarget, data: Any = None) -> None:
         helps = {field: text for field, text in _HELP.items() if field in WORKLOAD_FIELDS or not target.workload}
         own_values = activity.values(target.settings_metadata, target.ref, helps)
         # The data is copied, because a conflict updates its hidden initial values.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from collectors.models import Namespace
-from dashboard.settings.views.targets import Target
+from dashboard.settings.views.targets import SettingsTarget
 from dashboard.ui.wording import SETTING_NAMES, counted, setting
 from sizing.advice.in_force import differences, inert_without_vpa
 from sizing.advice.snapshot import WorkloadSnapshot
@@ -31,7 +31,7 @@ class InForce:
     fault: str | None
 
 
-def in_force(target: Target, refused: Sequence[WorkloadSnapshot] = ()) -> dict[str, InForce]:
+def in_force(target: SettingsTarget, refused: Sequence[WorkloadSnapshot] = ()) -> dict[str, InForce]:
     """For a namespace, `refused` are its workloads whose VPAs the cluster keeps from following the settings."""
     effective = target.effective
     actual = differences(target.snapshot) if target.snapshot else _namespace_differences(target.namespace)

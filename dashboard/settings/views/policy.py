@@ -13,7 +13,7 @@ from dashboard.settings.views.flow import Outcome, carry_out
 from dashboard.settings.views.in_force import in_force
 from dashboard.settings.views.policy_form import PolicyForm
 from dashboard.settings.views.policy_merge import Clash, merged
-from dashboard.settings.views.targets import Target, refusals_in, target_of
+from dashboard.settings.views.targets import SettingsTarget, refusals_in, target_of
 from dashboard.ui.polling import live
 from dashboard.ui.wording import amount
 from sizing.advice import oom
@@ -55,7 +55,7 @@ def policy(request: HttpRequest, **route: str) -> HttpResponse:
     return editor(request, target, "changes/policy.html", context, status)
 
 
-def _save(request: HttpRequest, target: Target, wanted: Json) -> Outcome:
+def _save(request: HttpRequest, target: SettingsTarget, wanted: Json) -> Outcome:
     # A workload keeps an empty policy, or it would fall back to the one that was just removed in the form.
     shadows = target.workload and (target.namespace.effective.resource_policy or _manual_policy(target))
     asked = {"resource_policy": wanted if policy_entries(wanted) or shadows else None}
@@ -63,7 +63,7 @@ def _save(request: HttpRequest, target: Target, wanted: Json) -> Outcome:
     return carry_out(request, [target], asked, title, precondition=target.unchanged(list(asked)))
 
 
-def _manual_policy(target: Target) -> Json | None:
+def _manual_policy(target: SettingsTarget) -> Json | None:
     """Returns a policy that was set directly on the VPA, but not one left over from a setting just removed."""
     vpa, effective = target.snapshot.vpa if target.snapshot else None, target.effective
     if vpa is None or effective.resource_policy is not None:
@@ -72,18 +72,18 @@ def _manual_policy(target: Target) -> Json | None:
     return None if leaving else mapping(vpa.spec.get("resourcePolicy")) or None
 
 
-def _current_policy(target: Target) -> Json | None:
+def _current_policy(target: SettingsTarget) -> Json | None:
     return target.effective.resource_policy or _manual_policy(target)
 
 
-def _containers(target: Target) -> list[str]:
+def _containers(target: SettingsTarget) -> list[str]:
     """Returns the containers that a VPA covers. Excluded containers have no row, so they are added by name."""
     rows = target.workload.rows if target.workload else target.namespace.rows
     names = rows.filter(role__in=("main", "injected")).values_list("container", flat=True).distinct()
     return sorted({*names, *target.effective.exclude_containers})
 
 
-def _context(target: Target, form: PolicyForm) -> Json:
+def _context(target: SettingsTarget, form: PolicyForm) -> Json:
     info, refused = target.namespace.cluster.info, target.refused()
     values = in_force(target, refused)
     recommender = info.recommender(values["recommender"].value)
@@ -116,7 +116,7 @@ def _context(target: Target, form: PolicyForm) -> Json:
     }
 
 
-def _next_kills(target: Target, entry: str, recommender: Recommender) -> Iterator[str]:
+def _next_kills(target: SettingsTarget, entry: str, recommender: Recommender) -> Iterator[str]:
     """Describes what the next OOM kill would record under the saved policy.
 
     The recommender bumps the larger of the request and the peak, so each figure is a minimum.

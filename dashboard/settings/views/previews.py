@@ -8,7 +8,7 @@ from collectors.actions.settings import Preview
 from dashboard.ui.wording import SETTING_NAMES, setting
 from sizing.values import Json, listed
 from sizing.vpas.model import Vpa
-from sizing.vpas.plan import Change
+from sizing.vpas.plan import VpaChange
 
 _TONES = {"create": "right", "change": "info", "delete": "under"}
 
@@ -107,7 +107,7 @@ def summary_of(name: str, preview: Preview) -> Summary:
     )
 
 
-def _detail(change: Change) -> str:
+def _detail(change: VpaChange) -> str:
     new = _facts(change.vpa)
     if change.before is None:
         return f"mode {change.vpa.mode}, recommender {change.vpa.recommender}"

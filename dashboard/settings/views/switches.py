@@ -11,7 +11,7 @@ from collectors.models import Namespace
 from dashboard.access.scope import Scope, scope_of
 from dashboard.paths import namespace_url
 from dashboard.settings.views.flow import Outcome, carry_out
-from dashboard.settings.views.targets import Target, target_of
+from dashboard.settings.views.targets import SettingsTarget, target_of
 from dashboard.ui.answers import done, overlay
 from dashboard.ui.wording import counted
 from sizing.recommenders import Recommender
@@ -67,7 +67,7 @@ def toggle(request: HttpRequest) -> HttpResponse:
     wanted = Q()
     for cluster, _, name in (key.replace("\0", "?").rpartition("/") for key in keys):
         wanted |= Q(cluster__name=cluster, name=name)
-    targets = [Target(row) for row in scope_of(request).namespaces().filter(wanted).order_by("name")]
+    targets = [SettingsTarget(row) for row in scope_of(request).namespaces().filter(wanted).order_by("name")]
     if len(targets) < len(keys):
         return _refuse(request, "A namespace that you chose no longer exists. Reload the page, and choose again.", 404)
     word = "on" if state == "true" else "off"
@@ -101,7 +101,7 @@ def allow_burstable(request: HttpRequest, **route: str) -> HttpResponse:
     return _answer(request, outcome, f"The patch may now make {target} Burstable.")
 
 
-def _named(targets: list[Target]) -> str:
+def _named(targets: list[SettingsTarget]) -> str:
     return str(targets[0]) if len(targets) == 1 else counted(len(targets), "namespace")
 
 

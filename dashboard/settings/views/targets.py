@@ -16,7 +16,7 @@ from sizing.workloads import Ref, SettingsMetadata
 
 
 @dataclass(frozen=True)
-class Target:
+class SettingsTarget:
     namespace: Namespace
     workload: Workload | None = None
 
@@ -59,8 +59,8 @@ def refusals_in(snapshots: Collection[WorkloadSnapshot]) -> list[tuple[str, Find
     ]
 
 
-def target_of(scope: Scope, cluster: str, namespace: str, kind: str = "", name: str = "") -> Target:
+def target_of(scope: Scope, cluster: str, namespace: str, kind: str = "", name: str = "") -> SettingsTarget:
     if not kind:
-        return Target(scope.namespace(cluster, namespace))
+        return SettingsTarget(scope.namespace(cluster, namespace))
     workload = scope.workload(cluster, namespace, kind, name)
-    return Target(workload.namespace, workload)
+    return SettingsTarget(workload.namespace, workload)
