@@ -100,7 +100,8 @@ def _remarks(rows: Sequence[Recommendation]) -> Iterator[str]:
     confidence = Counter(row.confidence for row in rows if row.state == "ready")
     levels = ", ".join(f"{n:,} {level}" for level in ("high", "medium", "low") if (n := confidence[level]))
     measurable = [row for row in rows if row.role not in ("init", "stale")]
-    yield f"{confidence.total():,} of {counted(len(measurable), 'container')} have advice." + (
+    verb = "has" if confidence.total() == 1 else "have"
+    yield f"{confidence.total():,} of {counted(len(measurable), 'container')} {verb} advice." + (
         f" Confidence: {levels}." if levels else ""
     )
     for reason, count in Counter(row.reason for row in measurable if row.state != "ready").most_common(3):
