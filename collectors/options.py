@@ -13,6 +13,7 @@ from sizing.settings.effective import Flags
 from sizing.values import Value
 
 DEFAULT_TEAM_LABEL = "team"
+DEFAULT_MAX_OPEN = 10
 ForgeKind = Literal["github", "gitlab", "gitea"]
 FORGES: tuple[ForgeKind, ...] = get_args(ForgeKind)
 DEFAULT_DEPLOYER_NAMESPACES = ("argocd", "argo-cd", "openshift-gitops", "flux-system", "config-management-system")
@@ -59,6 +60,18 @@ class PathEntry(Value, frozen=True):
     values: tuple[str, ...] = ()
 
 
+class Author(Value, frozen=True):
+    """The author and committer of Justright's commits."""
+
+    name: str = "Justright"
+    email: str = "justright@localhost"
+
+
+class GitHubApp(Value, frozen=True):
+    id: str  # its app ID or its client ID
+    key_file: str
+
+
 class Repository(Value, frozen=True):
     """A Git repository that the server may contact."""
 
@@ -74,6 +87,10 @@ class Repository(Value, frozen=True):
     branch: str = ""  # that `paths` refers to; empty for the default branch
     paths: dict[str, tuple[PathEntry, ...]] = {}  # by namespace, or by cluster/namespace
     never_edit: tuple[str, ...] = ()  # patterns, as in .gitignore
+    author: Author = Author()
+    signing_key_file: str | None = None  # a private SSH key
+    github_app: GitHubApp | None = None  # logs in instead of a token
+    max_open: int = DEFAULT_MAX_OPEN  # with this many open pull requests, the schedule opens no more
 
 
 class Repositories(Value, frozen=True):

@@ -26,6 +26,9 @@ def check(listed: Repositories) -> Iterator[Result]:
         yield _renderer("kustomize", _version("kustomize", "version"), "kustomizations")
     else:
         yield Result("ok", "kustomize is not installed, so kubectl kustomize is used.")
+    if any(repository.signing_key_file for repository in listed.git) and not shutil.which("ssh-keygen"):
+        fix = "Install OpenSSH's client, such as the package openssh-client."
+        yield Result("fault", "ssh-keygen is not on PATH, so no commit can be signed.", fix)
     yield from map(_repository, listed.git if usable else ())
     if not listed.charts:
         fix = "If Git holds only their values, add an entry like {charts: https://charts.example.com}."
@@ -44,7 +47,11 @@ def _repository(repository: Repository) -> Result:
     if fault := access.fault_of(repository):
         return Result("fault", fault, "Check its entry in --repositories.")
     if repository.forge:
-        return Result("ok", f"{repository.url} can be read, and {repository.forge} says that the token may push.")
+        commits = "signed commits" if repository.signing_key_file else "commits"
+        author = f"{repository.author.name} <{repository.author.email}>"
+        return Result(
+            "ok", f"{repository.url} can be read, and a dry run of a push works. It gets {commits} by {author}."
+        )
     message = f"{repository.url} can be read. It has no forge, so its proposals stop at the diff."
     return Result("note", message, "For pull requests, add forge and a token to its entry.")
 

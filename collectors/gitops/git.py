@@ -14,18 +14,19 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from collectors.gitops.repositories import shown
 from collectors.gitops.values import CannotEdit
+from collectors.options import Author
 from collectors.scratch import scratch_folder
 from sizing.quantities import MI
 from sizing.values import digest, quoted
 
 SECONDS = 300  # for one command
 LARGEST_DOWNLOAD, LARGEST_CHECKOUT, MOST_FILES = 256 * MI, 512 * MI, 100_000
-AUTHOR, EMAIL = "Justright", "justright@localhost"
 _LARGEST_OUTPUT = 64 * MI
 _DEPTHS = (16, 256, 4096)
 _SEAL = "Justright-Seal: "
@@ -41,6 +42,8 @@ _CONFIG = {
     "push.followTags": "false",
     "push.gpgSign": "false",
     "commit.gpgSign": "false",
+    "gpg.format": "ssh",
+    "gpg.ssh.program": "ssh-keygen",
     "gc.auto": "0",
     "maintenance.auto": "false",
 }
@@ -54,6 +57,7 @@ _TRANSIENT = re.compile(
     r"|empty reply|(recv|send) failure|hung up unexpectedly|early EOF|error: (429|5\d\d)",
     re.IGNORECASE,
 )
+_REDIRECT = re.compile(r"returned error: 30[12378]")
 
 
 class GitError(CannotEdit):
@@ -70,6 +74,14 @@ class Remote(NamedTuple):
 
     def __repr__(self) -> str:
         return f"Remote({shown(self.url)})"
+
+
+class Committer(NamedTuple):
+    author: Author = Author()
+    signing_key: str | None = None  # the text of a private SSH key
+
+    def __repr__(self) -> str:
+        return f"Committer({self.author.email})"
 
 
 class Refs(NamedTuple):
@@ -104,7 +116,6 @@ class Git:
     def __init__(self, remote: Remote, folder: Path) -> None:
         self._remote, self._folder = remote, folder
         self._login = base64.b64encode(f"{remote.user}:{remote.token}".encode()).decode() if remote.token else None
-        self._environment = _environment(remote, self._login) | {"GIT_DIR": str(folder)}
         self._run("init", "--quiet", "--bare", "--template=")
         (folder / "info").mkdir(exist_ok=True)
         (folder / "info" / "attributes").write_text(_ATTRIBUTES)
@@ -113,7 +124,7 @@ class Git:
         """Asks the remote for its default branch, and for the refs with these full names."""
         wanted = ["HEAD", *filter(_REVISION.fullmatch, names)]
         default, commits = None, {}
-        for line in self._run("ls-remote", "--symref", "--", self._remote.url, *wanted).splitlines():
+        for line in self._contact(["ls-remote", "--symref"], *wanted).splitlines():
             target, _, name = line.partition("\t")
             if not target.startswith("ref: "):
                 commits[name] = target
@@ -125,14 +136,15 @@ class Git:
         """Returns the commit."""
         if revision and not _REVISION.fullmatch(revision):
             raise GitError(f"{quoted(revision)} is not the name of a branch, a tag or a commit.")
-        fetch, url, found = ("fetch", "--quiet", "--no-tags"), self._remote.url, "FETCH_HEAD"
+        fetch = ["fetch", "--quiet", "--no-tags"]
+        found = "FETCH_HEAD"
         try:
-            self._run(*fetch, f"--depth={depth}", "--", url, revision or "HEAD")
+            self._contact([*fetch, f"--depth={depth}"], revision or "HEAD")
         except GitError:
             if not re.fullmatch(r"[0-9a-f]{7,40}", revision):
                 raise
             # No server takes an abbreviated commit, and some take no commit at all.
-            self._run(*fetch, "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+            self._contact(fetch, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
             found = revision
         return self._run("rev-parse", "--verify", f"{found}^{{commit}}").strip()
 
@@ -150,8 +162,8 @@ class Git:
         for link in [link for link in links if not Path(os.path.realpath(link)).is_relative_to(root)]:
             link.unlink(missing_ok=True)
 
-    def commit(self, parent: str, files: Mapping[str, bytes], message: str, owner: str) -> str:
-        """Makes a commit that `is_own` recognises for this owner."""
+    def commit(self, parent: str, files: Mapping[str, bytes], message: str, owner: str, by: Committer) -> str:
+        """Makes a commit that `is_own` recognises for this owner, whoever its author is."""
         modes, entries = {path: mode for path, (mode, _) in self._files(parent).items()}, []
         for path, content in files.items():
             if (mode := modes.get(path, "100644")) not in ("100644", "100755"):
@@ -162,7 +174,7 @@ class Git:
         self._run("update-index", "-z", "--index-info", given=os.fsencode("".join(entries)))
         tree = self._run("write-tree").strip()
         text = f"{message}\n\n{_SEAL}{_seal(owner, message, self.change_id(parent, tree))}\n"
-        return self._run("commit-tree", "-p", parent, tree, given=text.encode()).strip()
+        return self._commit_tree(by, text, "-p", parent, tree)
 
     def branch(self, revision: str, base: str) -> Branch:
         """Fetches as much history of both as it takes to find where the branch forked."""
@@ -189,7 +201,7 @@ class Git:
         if seal == _seal(owner, message, change):
             return True
         # Branches that were pushed before the seal covered the change have one over the tree and the parent.
-        made = re.match(rf"tree (\w+)\nparent (\w+)\nauthor .*\ncommitter {AUTHOR} <{EMAIL}> ", headers)
+        made = re.match(r"tree (\w+)\nparent (\w+)\nauthor .*\ncommitter Justright <justright@localhost> ", headers)
         return bool(made and seal == digest((owner, made[1], made[2])) and change == self.change_id(made[2], made[1]))
 
     def parents(self, commit: str) -> list[str]:
@@ -232,7 +244,41 @@ class Git:
         """Fails unless the branch is still at `replacing`, or still absent."""
         ref = f"refs/heads/{branch}"
         lease = f"--force-with-lease={ref}:{replacing or ''}"
-        self._run("push", "--quiet", "--no-verify", lease, "--", self._remote.url, f"{commit}:{ref}")
+        self._contact(["push", "--quiet", "--no-verify", lease], f"{commit}:{ref}")
+
+    def try_push(self, by: Committer) -> None:
+        """Makes a commit, and logs in to push it, but sends nothing. So the server's push rules are not tried."""
+        commit = self._commit_tree(by, "Check", self._run("mktree").strip())
+        self._contact(["push", "--quiet", "--no-verify", "--dry-run"], f"+{commit}:refs/heads/justright/check")
+
+    def _commit_tree(self, by: Committer, message: str, *arguments: str) -> str:
+        variables = {"SSH_ASKPASS_REQUIRE": "never"}
+        for role in ("AUTHOR", "COMMITTER"):
+            variables |= {f"GIT_{role}_NAME": by.author.name, f"GIT_{role}_EMAIL": by.author.email}
+        run = partial(self._run, "commit-tree", *arguments, given=message.encode(), variables=variables)
+        if by.signing_key is None:
+            return run().strip()
+        # ssh-keygen refuses a key that others may read, as they may one that is mounted from a Secret.
+        with tempfile.NamedTemporaryFile("w", dir=self._folder) as private_copy:
+            private_copy.write(by.signing_key)
+            private_copy.flush()
+            try:
+                return run(f"--gpg-sign={private_copy.name}").strip()
+            except GitError as error:
+                needs = "That takes git 2.34, ssh-keygen, and in signing_key_file an SSH key without a passphrase."
+                said = str(error).replace(private_copy.name, "signing_key_file")
+                raise GitError(f"The commit can't be signed. {needs} {said}") from None
+
+    def _contact(self, command: list[str], *refs: str) -> str:
+        """GitLab redirects an address to the same with `.git`. That is tried, whatever place a redirect names."""
+        try:
+            return self._run(*command, "--", self._remote.url, *refs)
+        except GitError as error:
+            url = self._remote.url.rstrip("/")
+            if url.endswith(".git") or not _REDIRECT.search(str(error)):
+                raise
+        self._remote = self._remote._replace(url=f"{url}.git")
+        return self._run(*command, "--", self._remote.url, *refs)
 
     def _patch(self, start: str, end: str, *flags: str) -> str:
         return self._run("diff-tree", "-p", "--no-ext-diff", "--no-textconv", *flags, start, end)
@@ -253,8 +299,12 @@ class Git:
             files[path] = mode, int(size) if size.isdigit() else 0
         return files
 
-    def _run(self, *arguments: str, given: bytes = b"", tree: Path | None = None) -> str:
-        environment = self._environment | ({"GIT_WORK_TREE": str(tree)} if tree else {})
+    def _run(
+        self, *arguments: str, given: bytes = b"", tree: Path | None = None, variables: dict[str, str] | None = None
+    ) -> str:
+        environment = _environment(self._remote, self._login) | {"GIT_DIR": str(self._folder)} | (variables or {})
+        if tree:
+            environment["GIT_WORK_TREE"] = str(tree)
         with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as output:
             source.write(given)
             source.seek(0)
@@ -308,6 +358,8 @@ class Git:
             text = text.replace(secret, "…")
         if re.search(r"could not read (Username|Password)|Authentication failed|error: 40[13]", text):
             text = f"the login was refused. Check that the token is valid, and has the rights. {text}"
+        if _REDIRECT.search(text):
+            text = f"Justright follows no redirect. List the new address. {text}"
         lines = (line for line in text.splitlines() if not line.startswith("hint:"))
         return "".join(filter(str.isprintable, " ".join(" ".join(lines).split())))[:600]
 
@@ -333,9 +385,5 @@ def _environment(remote: Remote, login: str | None) -> dict[str, str]:
         "GIT_CONFIG_COUNT": str(first + len(config)),
         "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
         "GIT_TERMINAL_PROMPT": "0",
-        "GIT_AUTHOR_NAME": AUTHOR,
-        "GIT_AUTHOR_EMAIL": EMAIL,
-        "GIT_COMMITTER_NAME": AUTHOR,
-        "GIT_COMMITTER_EMAIL": EMAIL,
         "LC_ALL": "C",
     }

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from collectors.options import FORGES, PathEntry, Repositories, Repository
+from collectors.options import DEFAULT_MAX_OPEN, FORGES, Author, GitHubApp, PathEntry, Repositories, Repository
 from collectors.yaml_file import read_text, read_yaml
 from sizing.settings import words
 from sizing.values import InvalidValue, quoted
@@ -21,6 +21,7 @@ _URL = re.compile(
 )
 _SCP = re.compile(rf"(?:(?P<user>[^/\s:]*)@)?{_HOST}:(?!//)(?P<path>[^\s?#@]+)")
 _PLACE = re.compile(r"(?:[A-Za-z0-9_.-]+/)?[a-z0-9][a-z0-9-]*")
+_AUTHOR = re.compile(r"(?P<name>[^<>]*\w[^<>]*)<\s*(?P<email>[^<>@\s]+@[^<>@\s]+)\s*>")
 _Names = str | list[str] | None
 
 
@@ -107,6 +108,20 @@ def token_of(repository: Repository) -> str | None:
     return token
 
 
+def read_key(path: str) -> str:
+    """Reads a private key afresh, and returns it with the line ends that ssh-keygen insists on. Raises InvalidValue."""
+    lines = [line.strip() for line in read_text(path, largest=65_536).splitlines()]
+    key = "".join(f"{line}\n" for line in lines if line)
+    if not re.match(r"-----BEGIN [A-Z ]*PRIVATE KEY-----\n", key):
+        raise InvalidValue(f"{path} holds no private key; its first line must be like -----BEGIN … PRIVATE KEY-----")
+    return key
+
+
+class _WrittenApp(msgspec.Struct, forbid_unknown_fields=True):
+    id: str
+    key_file: str
+
+
 class _WrittenRelease(msgspec.Struct, forbid_unknown_fields=True):
     chart: str
     values: _Names = None
@@ -128,6 +143,10 @@ class _Written(msgspec.Struct, forbid_unknown_fields=True):
     branch: str | None = None
     paths: dict[str, _WrittenPath | list[_WrittenPath]] | None = None
     never_edit: _Names = None
+    author: str | None = None
+    signing_key_file: str | None = None
+    github_app: _WrittenApp | None = None
+    max_open: str | None = None
 
 
 class _WrittenCharts(msgspec.Struct, forbid_unknown_fields=True):
@@ -167,16 +186,13 @@ def _with(listed: Repositories, item: object, folder: Path) -> Repositories:
 def _repository(written: _Written, folder: Path) -> Repository:
     url, forge = written.url.strip(), words.keyword(written.forge, (*FORGES, "forgejo")) if written.forge else None
     place = _checked("url", url, ("https", "http", "ssh", "file"), "https://github.com/example/deploy.git")
-    has_token = bool(written.token_env or written.token_file)
-    if written.token_env and written.token_file:
-        raise InvalidValue("it has both token_env and token_file; remove one")
-    if written.token_env and not re.fullmatch(r"(?!gh[a-z]_|github_pat_)[A-Za-z_][A-Za-z0-9_]*", written.token_env):
-        raise InvalidValue("token_env takes the name of a variable, like DEPLOY_TOKEN, and not the token")
-    if forge and not has_token:
-        raise InvalidValue("a forge needs a token; add token_env or token_file")
+    _check_login(written, forge)
     if forge and ("/" not in place.project or not (place.host or written.api_url)):
         raise InvalidValue("a forge's url names the server, the owner and the repository")
-    if not forge and (written.api_url or written.labels or written.reviewers or written.draft):
+    of_pull_requests = (written.labels, written.reviewers, written.draft, written.author, written.max_open)
+    if written.signing_key_file and not written.author:
+        raise InvalidValue("a forge verifies a signature by the author's address; add author, with the key's owner")
+    if not forge and (written.api_url or any(of_pull_requests)):
         raise InvalidValue(f"pull requests need a forge; add forge, with one of {', '.join(FORGES)}")
     if written.api_url:
         _checked("api_url", written.api_url, ("https", "http"), "https://git.example.com/api/v1")
@@ -195,7 +211,52 @@ def _repository(written: _Written, folder: Path) -> Repository:
         branch=(written.branch or "").strip(),
         paths={name: _entries(name, entries) for name, entries in (written.paths or {}).items()},
         never_edit=_names(written.never_edit),
+        author=_author(written.author) if written.author else Author(),
+        signing_key_file=_key_file("signing_key_file", written.signing_key_file, folder)
+        if written.signing_key_file
+        else None,
+        github_app=_github_app(written.github_app, folder) if written.github_app else None,
+        max_open=_max_open(written.max_open) if written.max_open else DEFAULT_MAX_OPEN,
     )
+
+
+def _check_login(written: _Written, forge: str | None) -> None:
+    logins = [name for name in ("token_env", "token_file", "github_app") if getattr(written, name)]
+    if len(logins) > 1:
+        raise InvalidValue(f"it has both {logins[0]} and {logins[1]}; remove one")
+    if written.token_env and not re.fullmatch(r"(?!gh[a-z]_|github_pat_)[A-Za-z_][A-Za-z0-9_]*", written.token_env):
+        raise InvalidValue("token_env takes the name of a variable, like DEPLOY_TOKEN, and not the token")
+    if written.github_app and forge != "github":
+        raise InvalidValue("github_app works only with forge: github")
+    if forge and not logins:
+        raise InvalidValue("a forge needs a token; add token_env or token_file, or on GitHub github_app")
+
+
+def _author(text: str) -> Author:
+    match = _AUTHOR.fullmatch(text.strip())
+    if not (match and match[0].isprintable()):
+        raise InvalidValue('its author must have a name and an address, like "Justright <bot@example.com>"')
+    return Author(name=match["name"].strip(' "'), email=match["email"])
+
+
+def _github_app(written: _WrittenApp, folder: Path) -> GitHubApp:
+    if not re.fullmatch(r"[0-9]{1,18}|Iv[0-9A-Za-z.]{1,30}", written.id.strip()):
+        raise InvalidValue("the id of github_app is the App ID or the Client ID from the app's settings, like 12345")
+    return GitHubApp(id=written.id.strip(), key_file=_key_file("key_file", written.key_file, folder))
+
+
+def _key_file(field: str, path: str, folder: Path) -> str:
+    """Later messages quote the path, so it must not be a key that was pasted in its place."""
+    path = path.strip()
+    if not path or not path.isprintable() or len(path) > 255 or "PRIVATE KEY" in path:
+        raise InvalidValue(f"{field} takes the path of a file, and not the key")
+    return str(folder / Path(path).expanduser())
+
+
+def _max_open(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", text.strip()):
+        raise InvalidValue(f"max_open must be a whole number of at least 1, like {DEFAULT_MAX_OPEN}")
+    return int(text)
 
 
 def _checked(field: str, url: str, schemes: tuple[str, ...], example: str) -> Location:

@@ -1,5 +1,6 @@
-"""GitHub and GitLab on loopback, with their documented replies. The Git side is a local repository."""
+"""GitHub and GitLab on loopback, with their documented replies. The Git side is a local repository, also on HTTP."""
 
+import base64
 import json
 import re
 import secrets
@@ -9,6 +10,10 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
+from joserfc import jwt
+from joserfc.errors import JoseError
+
+from tests.support.environment import clean_environment
 from tests.support.workloads import timestamp
 
 
@@ -23,15 +28,21 @@ class Mock:
         class Handler(BaseHTTPRequestHandler):
             def handle_any(self):
                 path, _, query = self.path.partition("?")
-                body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+                sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 mock.seen.append((self.command, path))
-                answer = mock.fault(self.command, path)
+                if path.startswith("/platform/"):
+                    self.reply(*mock.answer_git(self.command, path, query, self.headers, sent))
+                    return
+                body = json.loads(sent or "{}")
+                answer = mock.fault(self.command, path) or mock.log_in(path, self.headers["Authorization"], body)
                 if not answer and self.headers["Authorization"] != f"Bearer {mock.token}":
                     answer = mock.expired
                 status, payload, *headers = answer or mock.answer(self.command, path, dict(parse_qsl(query)), body)
-                data = json.dumps(payload).encode()
+                self.reply(status, json.dumps(payload).encode(), *headers)
+
+            def reply(self, status, data, headers=None):
                 self.send_response(status)
-                for name, value in {"Content-Length": len(data), **(headers[0] if headers else {})}.items():
+                for name, value in {"Content-Length": len(data), **(headers or {})}.items():
                     self.send_header(name, str(value))
                 self.end_headers()
                 self.wfile.write(data)
@@ -49,6 +60,29 @@ class Mock:
     def close(self):
         self._server.shutdown()
         self._server.server_close()
+
+    def log_in(self, path, authorization, body):
+        return None
+
+    def answer_git(self, method, path, query, headers, sent):
+        if not path.startswith("/platform/deploy.git/"):
+            return 301, b"", {"Location": f"{self.url}/platform/elsewhere.git/info/refs?{query}"}
+        if headers["Authorization"] != f"Basic {base64.b64encode(f'{self.git_user}:{self.token}'.encode()).decode()}":
+            return 401, b"", {"WWW-Authenticate": "Basic"}
+        request = {
+            "GIT_PROJECT_ROOT": str(self.repository.parent.parent),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "REMOTE_USER": self.git_user,
+            "REQUEST_METHOD": method,
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "CONTENT_TYPE": headers.get("Content-Type", ""),
+            "HTTP_CONTENT_ENCODING": headers.get("Content-Encoding", ""),
+        }
+        environment = clean_environment(self.repository) | request
+        output = subprocess.run(["git", "http-backend"], input=sent, env=environment, capture_output=True).stdout
+        head, _, data = output.partition(b"\r\n\r\n")
+        return 200, data, dict(line.split(": ", 1) for line in head.decode().splitlines())
 
     @property
     def writes(self):
@@ -99,6 +133,26 @@ class GitHub(Mock):
     name = "github"
     expired = 401, {"message": "Bad credentials", "documentation_url": "https://docs.github.com/rest", "status": "401"}
     protected = "error: GH006: Protected branch update failed"
+    git_user = "x-access-token"
+    app_key = None  # that of the app 12345
+    app_permissions = (("contents", "write"), ("metadata", "read"), ("pull_requests", "write"))
+
+    def log_in(self, path, authorization, body):
+        """Each new token ends the one before it."""
+        if not path.endswith(("/installation", "/access_tokens")):
+            return None
+        try:
+            claims = jwt.decode(authorization.removeprefix("Bearer "), self.app_key, ["RS256"]).claims
+        except JoseError:
+            return 401, {"message": "A JSON web token could not be decoded"}
+        if str(claims["iss"]) != "12345" or not claims["iat"] <= time.time() < claims["exp"] <= time.time() + 600:
+            return 401, {"message": "The claims are not valid"}
+        if path == "/repos/platform/deploy/installation":
+            return 200, {"id": 77, "app_id": 12345}
+        if path != "/app/installations/77/access_tokens" or body != {"repositories": ["deploy"]}:
+            return 404, {"message": "Not Found"}
+        self.token = f"ghs_{secrets.token_hex(18)}"
+        return 201, {"token": self.token, "permissions": dict(self.app_permissions)}
 
     def limited(self, seconds):
         headers = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(time.time()) + seconds}
@@ -156,6 +210,7 @@ class GitLab(Mock):
     name = "gitlab"
     expired = 401, {"error": "invalid_token", "error_description": "Token is expired."}
     protected = "GitLab: You are not allowed to push code to protected branches on this project."
+    git_user = "oauth2"
 
     def limited(self, seconds):
         return 429, "Retry later", {"Retry-After": seconds, "RateLimit-Remaining": 0}

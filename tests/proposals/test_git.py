@@ -34,9 +34,13 @@ def test_nothing_in_a_repository_or_of_the_users_hooks_runs_and_no_link_leads_ou
 
     with git.opened(git.Remote(str(origin))) as local:
         local.check_out(parent := local.fetch("main"), into := tmp_path / "into")
-        local.push(local.commit(parent, {WEB_FILE: b"a\r\n", "hooks/pre-push": b""}, "Edit", "us"), "edit", None)
+        local.push(
+            local.commit(parent, {WEB_FILE: b"a\r\n", "hooks/pre-push": b""}, "Edit", "us", git.Committer()),
+            "edit",
+            None,
+        )
         with pytest.raises(CannotEdit, match="is a link"):
-            local.commit(parent, {"in": b""}, "Edit", "us")
+            local.commit(parent, {"in": b""}, "Edit", "us", git.Committer())
 
     assert not marker.exists()
     assert sorted(os.listdir(into)) == [".gitattributes", ".gitmodules", "apps", "hooks", "in", "sub"]
@@ -49,7 +53,7 @@ def test_nothing_in_a_repository_or_of_the_users_hooks_runs_and_no_link_leads_ou
 def pushed(origin):
     with git.opened(git.Remote(str(origin))) as local:
         content = FILES[WEB_FILE].replace("500m", "100m").encode()
-        local.push(local.commit(local.fetch("main"), {WEB_FILE: content}, "Edit", "us"), "edit", None)
+        local.push(local.commit(local.fetch("main"), {WEB_FILE: content}, "Edit", "us", git.Committer()), "edit", None)
 
 
 def is_own(origin, owner="us"):

@@ -3,7 +3,7 @@
 import pytest
 
 from collectors.gitops import repositories
-from collectors.options import PathEntry
+from collectors.options import Author, GitHubApp, PathEntry
 from sizing.values import InvalidValue
 
 LISTED = """\
@@ -15,6 +15,8 @@ LISTED = """\
   paths: {shop: ./apps/shop/, prod/bank: .}
 - charts: [https://charts.example.com, oci://registry.example.com/platform]
 """
+ON_GITHUB = "url: 'https://example.com/a/b', forge: github"
+WITH_TOKEN = f"{ON_GITHUB}, token_env: TOKEN"
 
 
 @pytest.fixture
@@ -84,6 +86,19 @@ def test_charts_come_only_from_under_a_listed_address(read):
         ("{url: 'https://example.com/a/b', paths: {shop: a}}", "a path for shop too"),
         ("{url: example.com/a/b}", "not an address like"),
         ("{url: 'git@git.example.com:platform/deploy'}", "the same repository as"),
+        (f"{{{WITH_TOKEN}, author: bot@example.com}}", "a name and an address"),
+        (f'{{{WITH_TOKEN}, author: "Bot\\nparent <bot@example.com>"}}', "a name and an address"),
+        (f"{{{WITH_TOKEN}, signing_key_file: bot.key}}", "add author"),
+        (f"{{{WITH_TOKEN}, author: A <a@b>, signing_key_file: BEGIN PRIVATE KEY s3cret}}", "and not the key"),
+        (f"{{{WITH_TOKEN}, max_open: 0}}", "at least 1"),
+        (f"{{{WITH_TOKEN}, max_open: ten}}", "a whole number"),
+        (f"{{{WITH_TOKEN}, github_app: {{id: 1, key_file: a}}}}", "both token_env and github_app"),
+        (f"{{{ON_GITHUB}, github_app: {{id: 1}}}}", "missing required field `key_file`"),
+        (f"{{{ON_GITHUB}, github_app: {{id: my-app, key_file: a}}}}", "the App ID or the Client ID"),
+        (
+            "{url: 'https://example.com/a/b', forge: gitlab, github_app: {id: 1, key_file: a}}",
+            "only with forge: github",
+        ),
         ("{charts: stable}", "not an address like"),
     ],
 )
@@ -91,6 +106,15 @@ def test_a_mistake_names_its_entry_and_no_secret(read, entry, said):
     with pytest.raises(InvalidValue, match=f"entry 3: .*{said}") as caught:
         read(f"{LISTED}- {entry}\n")
     assert "s3cret" not in str(caught.value)
+
+
+def test_an_app_an_author_and_a_limit_are_read(read, tmp_path):
+    author = "author: 'sizing[bot]  <1+sizing[bot]@users.noreply.github.com>', signing_key_file: bot.key"
+    [repository] = read(f"- {{{ON_GITHUB}, github_app: {{id: 12345, key_file: app.pem}}, {author}, max_open: 3}}").git
+    assert repository.github_app == GitHubApp("12345", str(tmp_path / "app.pem"))
+    assert repository.author == Author("sizing[bot]", "1+sizing[bot]@users.noreply.github.com")
+    assert (repository.signing_key_file, repository.max_open) == (str(tmp_path / "bot.key"), 3)
+    assert read(LISTED).git[0].max_open == 10
 
 
 def test_paths_take_a_list_with_a_chart_and_its_values(tmp_path):

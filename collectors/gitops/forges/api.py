@@ -28,9 +28,13 @@ _limited_until: dict[int, float] = {}
 
 
 class ForgeError(Exception):
-    def __init__(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
+    def __init__(
+        self, message: str, status: int | None = None, retry_after: float | None = None, *, said: str = ""
+    ) -> None:
         super().__init__(message)
-        self.status, self.retry_after = status, retry_after
+        self.status = status
+        self.retry_after = retry_after
+        self.said = said  # the forge's own words
 
     @property
     def is_transient(self) -> bool:
@@ -83,7 +87,8 @@ class Api:
             _limited_until[self._key] = time.monotonic() + wait
             return self._limited(wait)
         fix = "Justright follows no redirect. List the new address." if status < 400 else _FIXES.get(status, "")
-        return ForgeError(f"{self._url} answered {status}{f' ({said})' if said else ''}. {fix}".strip(), status)
+        message = f"{self._url} answered {status}{f' ({said})' if said else ''}. {fix}"
+        return ForgeError(message.strip(), status, said=said)
 
     def _limited(self, wait: float) -> ForgeError:
         until = time.strftime("%H:%M", time.gmtime(time.time() + wait))

@@ -58,10 +58,15 @@ class _Pull(msgspec.Struct):
 
 class GitHub:
     def __init__(self, repository: Repository, place: Location, token: str) -> None:
-        *prefix, self._owner, name = place.project.split("/")
-        url = repository.api_url or self._api_url(place, "/".join([place.origin, *prefix]))
-        self._api, self._repository = Api(url, token, self._headers(token)), repository
+        *_, self._owner, name = place.project.split("/")
+        self._api = self.api(repository, place, token)
+        self._repository = repository
         self._path = f"/repos/{self._owner}/{name}"
+
+    @classmethod
+    def api(cls, repository: Repository, place: Location, token: str) -> Api:
+        root = "/".join([place.origin, *place.project.split("/")[:-2]])
+        return Api(repository.api_url or cls._api_url(place, root), token, cls._headers(token))
 
     def may_push(self) -> bool:
         found = self._api.call("GET", self._path, _Repository)
@@ -105,11 +110,13 @@ class GitHub:
     def merged_head(self, pull: PullRequest) -> str:
         return f"refs/pull/{pull.number}/head"
 
-    def _api_url(self, place: Location, root: str) -> str:
+    @staticmethod
+    def _api_url(place: Location, root: str) -> str:
         is_hosted = place.host == "github.com" or place.host.endswith(".ghe.com")
         return f"https://api.{place.host}" if is_hosted else f"{root}/api/v3"
 
-    def _headers(self, token: str) -> dict[str, str]:
+    @staticmethod
+    def _headers(token: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
 
     def _pulls(self, branch: str, state: str) -> Iterator[_Pull]:
@@ -131,10 +138,12 @@ class Gitea(GitHub):
             # A token without the scope write:issue may still comment in a review.
             self._api.call("POST", f"{self._path}/pulls/{number}/reviews", object, {"event": "COMMENT", "body": text})
 
-    def _api_url(self, place: Location, root: str) -> str:
+    @staticmethod
+    def _api_url(place: Location, root: str) -> str:
         return f"{root}/api/v1"
 
-    def _headers(self, token: str) -> dict[str, str]:
+    @staticmethod
+    def _headers(token: str) -> dict[str, str]:
         return {"Authorization": f"token {token}"}
 
     def _pulls(self, branch: str, state: str) -> Iterator[_Pull]:

@@ -1,6 +1,8 @@
 """GitLab, which calls a pull request a merge request."""
 
+import re
 from datetime import UTC, datetime
+from time import sleep
 from urllib.parse import quote, urlsplit
 
 import msgspec
@@ -13,6 +15,9 @@ from collectors.options import Repository
 from sizing.values import Json, listed
 
 _DEVELOPER = 30
+# GitLab's API may not know a new branch for some 40 seconds after the push.
+_PAUSES_FOR_A_BRANCH = (1, 2, 4, 8, 15, 15, 15)
+_UNKNOWN_BRANCH = re.compile(r"source.branch\b.*does not exist", re.IGNORECASE)
 
 
 class _Access(msgspec.Struct):
@@ -94,6 +99,13 @@ class GitLab:
             "description": description,
             "remove_source_branch": True,
         }
+        for pause in _PAUSES_FOR_A_BRANCH:
+            try:
+                return self._api.call("POST", self._path, _MergeRequest, body).value()
+            except ForgeError as error:
+                if not _UNKNOWN_BRANCH.search(error.said):
+                    raise
+            sleep(pause)
         return self._api.call("POST", self._path, _MergeRequest, body).value()
 
     def add_labels(self, number: int) -> None:

@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from collectors.gitops import access
 from collectors.gitops.forges.api import ForgeError
 from collectors.gitops.forges.forge import Forge, PullRequest
 from collectors.gitops.git import Branch, Git
@@ -66,7 +67,8 @@ class Publisher:
     def push(self, draft: Draft, selection_json: str, replacing: Branch | None) -> None:
         proposal = self._proposal
         message = description.commit_message(proposal, draft)
-        commit = self._git.commit(draft.parent, draft.edited.files, message, self._owner)
+        committer = access.committer_of(self._repository)
+        commit = self._git.commit(draft.parent, draft.edited.files, message, self._owner, committer)
         self._git.push(commit, branch_of(proposal), replacing.head if replacing else None)
         pushed = {"commit": commit, "pushed_selection_json": selection_json}
         records.store(proposal, draft.columns | pushed)
