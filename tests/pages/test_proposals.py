@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 from msgspec.structs import replace
 
-from collectors.models import Activity, Proposal, Resize
+from collectors.models import Activity, Proposal, RepositoryStatus, Resize
 from collectors.models.encoded import encode
 from collectors.models.proposals import ProposedChange
 from collectors.options import PathEntry, Repositories, Repository
@@ -129,6 +129,12 @@ def test_only_an_editor_proposes_and_only_a_reader_of_the_namespace_sees_it(app,
     assert b"shop" not in outsider.get("/proposals/").content
     assert (Proposal.objects.get().state, Activity.objects.filter(outcome="refused").count()) == ("ready", 3)
     assert editor.post(f"{path}again/").status_code == 302
+
+
+def test_a_failing_repository_is_named_only_to_those_who_see_everything(shop, listed, as_user):
+    RepositoryStatus.objects.create(url=URL, fault="It answered 401.", checked_at=timezone.now())
+    pages = [as_user(name).get("/clusters/").content.decode() for name in ("viewer", "admin")]
+    assert [("repository_unavailable" in page, URL in page) for page in pages] == [(True, False), (True, True)]
 
 
 def test_regression_offers_a_revert_pull_request_and_a_resize_links_to_its_proposal(app, kube, shop, web, visit):
