@@ -121,6 +121,8 @@ class Options(Value, frozen=True):
     dry_run: bool = False
     team_label: str = DEFAULT_TEAM_LABEL
     deployer_namespaces: tuple[str, ...] = DEFAULT_DEPLOYER_NAMESPACES  # may have wildcards
+    hubs: tuple[ClusterConfig, ...] = ()  # whose Argo CD deploys to other clusters; one may be a source too
+    argocd_destinations: tuple[tuple[str, str], ...] = ()  # a cluster, and a name or address that Argo CD has for it
     prometheus: dict[str, Prometheus] = {}  # by cluster
     watch_days: float = 7.0
     notify: tuple[Address, ...] = ()
@@ -135,6 +137,10 @@ class Options(Value, frozen=True):
 
     def source(self, name: str) -> ClusterConfig | None:
         return next((source for source in self.sources if source.name == name), None)
+
+    def reach(self, name: str) -> ClusterConfig:
+        """Returns the source or the hub of that name, which must be one."""
+        return next(cluster for cluster in (*self.sources, *self.hubs) if cluster.name == name)
 
     @property
     def slow_interval(self) -> float:

@@ -62,10 +62,10 @@ def edit(
         return _edit(renderer, wanted, fleet, choices, protection, neighbours or Neighbours())
 
 
-def read(folder: Path, workloads: Sequence[Wanted], remotes: Remotes) -> list[InGit | Skip]:
+def read(folder: Path, workloads: Sequence[Wanted], remotes: Remotes, fleet: Fleet | None = None) -> list[InGit | Skip]:
     """Returns each workload as the folder has it, in the same order. Proposals play no part. Raises CannotEdit."""
     with _renderer(folder, remotes, None) as renderer:
-        environments = _environments(renderer, Fleet(), workloads)
+        environments = _environments(renderer, fleet or Fleet(), workloads)
         finder = Finder(environments, Sharing(environments), None, ())
         return [read_workload(environments, finder, wanted) for wanted in workloads]
 
@@ -84,7 +84,7 @@ def _renderer(folder: Path, remotes: Remotes, by_hand: ByHand | None) -> Iterato
 
 def _environments(renderer: Renderer, fleet: Fleet, all_wanted: Sequence[Wanted]) -> Environments:
     environments = Environments(renderer, [format.discover for format in FORMATS], DEPLOYERS)
-    deployments.bind(environments, _known(fleet, all_wanted))
+    deployments.bind(environments, _known(fleet, all_wanted), fleet.destinations)
     return environments
 
 

@@ -1,11 +1,13 @@
 """Learning, for a proposal, of every deployment of its repository in the clusters that the server reads."""
 
+from msgspec.structs import replace
+
 from collectors import options
 from collectors.gitops import repositories
 from collectors.gitops.deployers import fleet
-from collectors.gitops.deployers.following import SourceFinder
+from collectors.gitops.deployers.clusters import HubUnreadable, LiveClusters
 from collectors.gitops.values import Deployment, Fleet
-from collectors.kube.connect import gateway_to
+from collectors.kube.connect import gateway_to_hub
 from collectors.kube.gateway import ClusterError, Unreachable
 from collectors.models import Cluster, Workload
 from collectors.options import Repository
@@ -13,27 +15,37 @@ from collectors.options import Repository
 _UNREAD = "One cluster could not be read. It did not use this repository when it last could."
 
 
+def live_clusters() -> LiveClusters:
+    return LiveClusters(options.current(), gateway_to_hub, _was_hub)
+
+
 def fleet_of(url: str) -> Fleet:
-    """Raises ClusterError while a cluster that may use the repository can't be read. No message names the cluster."""
+    """Raises ClusterError while a hub, or a cluster that may use the repository, can't be read. No message names it."""
     configured = options.current()
     repository = repositories.find(configured.repositories, url) or Repository(url)
-    deployments = list(fleet.of_paths(repository, configured))
-    clusters: list[str] = []
-    unchecked: list[str] = []
-    for name in (cluster.name for cluster in configured.sources):
+    clusters = live_clusters()
+    fleets = [Fleet(tuple(fleet.of_paths(repository, configured)))]
+    for name in clusters.names:
         try:
-            live = fleet.of_cluster(SourceFinder(gateway_to(name), configured.deployer_namespaces), name, configured)
+            live = fleet.of_cluster(clusters, name)
+        except HubUnreadable:
+            raise
         except ClusterError:
             if _may_use(name, repository):
                 raise Unreachable(
                     "One of the clusters can't be read, so Justright can't tell whether it uses these files too."
                 ) from None
-            unchecked.append(_UNREAD)
+            fleets.append(Fleet(unchecked=(_UNREAD,)))
         else:
-            deployments += [deployment for deployment in live.deployments if _is_of(deployment, repository)]
-            clusters.append(name)
-            unchecked += live.unchecked
-    return Fleet(tuple(deployments), tuple(clusters), tuple(dict.fromkeys(unchecked)))
+            deployments = tuple(deployment for deployment in live.deployments if _is_of(deployment, repository))
+            fleets.append(replace(live, deployments=deployments))
+    return fleet.joined(fleets, clusters.destinations)
+
+
+def _was_hub(cluster: str) -> bool:
+    """Goes by what the last syncs stored of the other clusters' sources."""
+    rows = Workload.objects.exclude(namespace__cluster__name=cluster).only("source_json")
+    return any(row.source and row.source.hub == cluster for row in rows.iterator())
 
 
 def _is_of(deployment: Deployment, repository: Repository) -> bool:

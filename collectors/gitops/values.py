@@ -24,6 +24,26 @@ class GitLocation(Value, frozen=True):
     name: str = ""
     spec: Json = {}  # the deployer's. It may hold secret values, so it is never stored or shown
     values: tuple[str, ...] = ()  # the value files of a chart that an entry of `paths` names
+    cluster: str = ""  # that has the deployer
+    target: str = ""  # the cluster that it deploys to. For the parent of a workload's Application, that is the hub
+
+
+class Destinations(Value, frozen=True):
+    """Which cluster a deployer means by the name or address that it deploys to."""
+
+    clusters: dict[str, str] = {}  # by `key`
+
+    def cluster(self, hub: str | None, destination: str) -> str | None:
+        return next((self.clusters[key] for key in self.keys(hub, destination) if key in self.clusters), None)
+
+    @classmethod
+    def keys(cls, hub: str | None, destination: str) -> tuple[str, str]:
+        """A destination may be given for one hub alone, which comes first."""
+        return cls.key(f"{hub}/{destination}"), cls.key(destination)
+
+    @staticmethod
+    def key(destination: str) -> str:
+        return destination.lower().rstrip("/").removesuffix(":443") if "://" in destination else destination
 
 
 class Deployment(Value, frozen=True):
@@ -39,7 +59,7 @@ class Deployment(Value, frozen=True):
     def id(self) -> tuple[str | None, ...]:
         location = self.location
         if location.kind:
-            return self.cluster, location.kind, location.namespace, location.name
+            return self.cluster, location.cluster or self.cluster, location.kind, location.namespace, location.name
         return self.cluster, self.namespace, location.path, *location.values
 
     def __str__(self) -> str:
@@ -56,6 +76,7 @@ class Fleet(Value, frozen=True):
     deployments: tuple[Deployment, ...] = ()
     clusters: tuple[str, ...] = ()  # whose deployers were read
     unchecked: tuple[str, ...] = ()  # a sentence for each thing that could not be read. None names a cluster
+    destinations: Destinations = Destinations()
 
 
 class Wanted(Value, frozen=True):
@@ -74,7 +95,10 @@ class Wanted(Value, frozen=True):
     def deployments(self) -> list[Deployment]:
         sources = (self.source, *self.other_sources) if self.source else ()
         # A path that the user gives is for all the namespaces that are edited, and says nothing of any one.
-        return [Deployment(self.cluster, self.namespace if source.url else "", source) for source in sources]
+        return [
+            Deployment(source.target or self.cluster, self.namespace if source.url else "", source)
+            for source in sources
+        ]
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,14 @@ def gateway_to(name: str) -> Gateway:
     return IN_MEMORY[name] if source.sample else _gateway(configured.kubeconfig, source, configured.read_only)
 
 
+def gateway_to_hub(name: str) -> Gateway:
+    """Also takes a cluster's name, since any cluster may be a hub."""
+    configured = options.current()
+    return (
+        gateway_to(name) if configured.source(name) else _gateway(configured.kubeconfig, configured.reach(name), True)
+    )
+
+
 @cache
 def _gateway(kubeconfig: str | None, source: ClusterConfig, read_only: bool) -> Gateway:
     return ApiServer(kubeconfig, source, read_only=read_only)

@@ -26,7 +26,9 @@ class NoCluster(KubeconfigError):
     """No cluster is configured at all, as opposed to a configured cluster being faulty."""
 
 
-def choose_sources(kubeconfig: str | None, contexts: Sequence[str]) -> tuple[ClusterConfig, ...]:
+def choose_sources(
+    kubeconfig: str | None, contexts: Sequence[str], *, flag: str = "--context"
+) -> tuple[ClusterConfig, ...]:
     """The current context is fixed here, so that `kubectl config use-context` can't redirect a running Justright."""
     in_pod = "KUBERNETES_SERVICE_HOST" in os.environ
     if in_pod and not kubeconfig and not contexts and not any(path.is_file() for path in _paths(None)):
@@ -42,13 +44,11 @@ def choose_sources(kubeconfig: str | None, contexts: Sequence[str]) -> tuple[Clu
         if context not in known and not (in_pod and context == IN_CLUSTER):
             raise KubeconfigError(
                 f"The kubeconfig {_shown(kubeconfig)} has no context {context!r}. "
-                f"Choose with --context: {', '.join(known)}."
+                f"Choose with {flag}: {', '.join(known)}."
             )
         source = ClusterConfig(url_safe(name), context if context in known else None)
         if sources.setdefault(source.name, source) != source:
-            raise KubeconfigError(
-                f"Two contexts would both be called {source.name}. Name one: --context other={context}."
-            )
+            raise KubeconfigError(f"Two contexts would both be called {source.name}. Name one: {flag} other={context}.")
     return tuple(sources.values())
 
 

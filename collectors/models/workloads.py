@@ -26,6 +26,7 @@ class GitSource(Value, frozen=True):
     revision: str | None = None
     deployer: str | None = None
     reason: str | None = None
+    hub: str | None = None  # the cluster that has the deployer, unless that is the workload's
 
 
 class Workload(models.Model):

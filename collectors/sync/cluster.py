@@ -58,7 +58,8 @@ def sync_cluster(
         to_write = _store_namespaces(cluster, snapshot, sequence, progress, retry=deep)
         _write(cluster, to_write if write else [], progress, retry=deep)
         store_pools(cluster, snapshot, nodes, sequence)
-        _tidy(cluster, snapshot, now, deep=deep)
+        noticed += _follow_sources(cluster, snapshot, deep=deep)
+        _tidy(cluster, now, deep=deep)
         status.note_success(cluster, noticed, sequence, now, deep=deep, seconds=time.monotonic() - started)
         return cluster
 
@@ -74,7 +75,8 @@ def review_cluster(cluster: Cluster, snapshot: ClusterSnapshot, refresh_everythi
     if deep and not context_of(snapshot, cluster.info).why_no_writes:
         _write(cluster, sorted(cluster.refusals()), _nothing, retry=True)
     store_pools(cluster, snapshot, nodes, sequence)
-    _tidy(cluster, snapshot, now, deep=deep)
+    noticed += _follow_sources(cluster, snapshot, deep=deep)
+    _tidy(cluster, now, deep=deep)
     status.note_success(cluster, noticed, sequence, now, deep=deep)
 
 
@@ -122,10 +124,16 @@ def _write(cluster: Cluster, namespaces: Sequence[str], progress: Progress, *, r
         sync_namespace(cluster, namespace, retry=retry)
 
 
-def _tidy(cluster: Cluster, snapshot: ClusterSnapshot, now: datetime, *, deep: bool) -> None:
+def _follow_sources(cluster: Cluster, snapshot: ClusterSnapshot, *, deep: bool) -> list[Problem]:
+    """Returns the problems with the hubs, which only a deep sync reads."""
+    if deep:
+        return store_sources(cluster, snapshot)
+    return [problem for problem in cluster.problems if problem.source == "hubs"]
+
+
+def _tidy(cluster: Cluster, now: datetime, *, deep: bool) -> None:
     record(cluster, now)
     if deep:
-        store_sources(cluster, snapshot)
         trusted_time = clock.trusted(now)
         prune(cluster, trusted_time)
         rounds.forget_old(cluster, trusted_time)

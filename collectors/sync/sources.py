@@ -1,13 +1,15 @@
 """Storing where each workload's manifest is, for its page. A proposal reads the cluster afresh instead."""
 
 import logging
+from contextlib import suppress
 
-from collectors import options
+from collectors.gitops import surveying
+from collectors.gitops.deployers.clusters import HubUnreadable
 from collectors.gitops.deployers.following import SourceFinder
 from collectors.gitops.repositories import shown
 from collectors.gitops.values import GitLocation
-from collectors.kube.connect import gateway_to
 from collectors.kube.gateway import ClusterError
+from collectors.kube.reading.problems import Problem
 from collectors.kube.reading.readers import owns_pods
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from collectors.models import Cluster, Workload, workload_key
@@ -20,8 +22,8 @@ LONGEST_TEXT = 1000
 _NONE = encode(None)
 
 
-def store_sources(cluster: Cluster, snapshot: ClusterSnapshot) -> None:
-    """Writes only the rows that differ. If the cluster fails to answer, what is stored stays."""
+def store_sources(cluster: Cluster, snapshot: ClusterSnapshot) -> list[Problem]:
+    """Writes only the rows that differ, and returns the hubs' problems. What can't be read again stays as it is."""
     rows = Workload.objects.filter(namespace__cluster=cluster)
     tracked = {
         workload_key(cluster, owner.namespace, owner.ref): owner
@@ -30,21 +32,34 @@ def store_sources(cluster: Cluster, snapshot: ClusterSnapshot) -> None:
     }
     # A workload that is missing from a partial read may still be tracked.
     is_whole = not any(map(owns_pods, snapshot.failed))
-    finder, changed = SourceFinder(gateway_to(str(cluster.name)), options.current().deployer_namespaces), []
+    name = str(cluster.name)
+    clusters = surveying.live_clusters()
+    finder = SourceFinder(clusters)
+    changed = []
     try:
         for key, stored in yielding(list(rows.values_list("key", "source_json"))):
-            owner = tracked.get(key)
-            found = encode(_stored(finder.find(owner.namespace, owner))) if owner else _NONE if is_whole else stored
-            if found != stored:
-                changed.append(Workload(key=key, source_json=found))
+            source = _NONE if is_whole else stored
+            if owner := tracked.get(key):
+                try:
+                    source = encode(_stored(finder.find(name, owner.namespace, owner), name))
+                except HubUnreadable:
+                    continue
+            if source != stored:
+                changed.append(Workload(key=key, source_json=source))
     except ClusterError as error:
         log.warning("%s: The workloads' sources can't be read. %s", cluster.name, error)
     Workload.objects.bulk_update(changed, ["source_json"], batch_size=500)
+    # Every proposal waits for a hub, even if no workload here names it.
+    for hub in clusters.hubs:
+        with suppress(HubUnreadable):
+            clusters.lists_applications(hub)
+    return [error.problem for error in clusters.unreadable_hubs.values()]
 
 
-def _stored(found: GitLocation | str | None) -> GitSource | None:
-    if isinstance(found, GitLocation):
-        texts = (shown(found.url), found.path, found.revision, f"{found.kind} {found.namespace}/{found.name}")
+def _stored(source: GitLocation | str | None, cluster: str) -> GitSource | None:
+    if isinstance(source, GitLocation):
+        texts = (shown(source.url), source.path, source.revision, f"{source.kind} {source.namespace}/{source.name}")
         url, path, revision, deployer = (text[:LONGEST_TEXT] for text in texts)
-        return GitSource(url, path, revision or None, deployer)
-    return GitSource(reason=found[:LONGEST_TEXT]) if found else None
+        hub = None if source.cluster == cluster else source.cluster
+        return GitSource(url=url, path=path, revision=revision or None, deployer=deployer, hub=hub)
+    return GitSource(reason=source[:LONGEST_TEXT]) if source else None

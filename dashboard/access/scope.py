@@ -46,6 +46,7 @@ _GENERIC_MESSAGES = {
     "standing_by": "Something else manages this cluster's VPAs, so Justright stands by and writes none.",
     "unreadable_object": "Some objects in this cluster could not be read, so their data may be missing or old.",
     "prometheus_unavailable": "Usage can't be read from Prometheus, so advice that rests on it may be missing or old.",
+    "argocd_unavailable": "A central Argo CD can't be read, so pull requests wait.",
     "sync_failed": "A sync failed for an unexpected reason, so some data may be old.",
 }
 

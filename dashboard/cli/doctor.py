@@ -7,7 +7,7 @@ from typing import Any
 import click
 import yaml
 
-from collectors.doctor import notifications, repositories
+from collectors.doctor import argocd, notifications, repositories
 from collectors.doctor.examine import Report, examine
 from collectors.options import Options
 from dashboard.cli.startup import chosen, command
@@ -31,6 +31,8 @@ def doctor(send_test: bool, **flags: Any) -> None:
 
 def _reports(options: Options, send_test: bool) -> Iterator[Report]:
     yield from examine(options, datetime.now(UTC))
+    if of_hubs := list(argocd.check(options)):
+        yield Report("Argo CD", results=of_hubs)
     if options.repositories.git:
         yield Report("Repositories", results=list(repositories.check(options.repositories)))
     if options.notify:

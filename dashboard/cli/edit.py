@@ -11,6 +11,7 @@ import click
 from collectors.advice.facts import ClusterFacts, NoVpas, Query
 from collectors.gitops import edits, git, worktree
 from collectors.gitops.deployers import fleet
+from collectors.gitops.deployers.clusters import HubUnreadable, LiveClusters
 from collectors.gitops.deployers.following import SourceFinder
 from collectors.gitops.editor.remotes import Remotes
 from collectors.gitops.edits import ByHand
@@ -95,6 +96,8 @@ def edit(
         edited = _edit(config.options, tree, selected, by_hand, neighbours, never_edit)
         if not is_dry:
             edited = tree.write(edited)
+    except HubUnreadable as error:
+        raise _Failure(one_line(error.problem.message)) from None
     except (CannotEdit, ClusterError, OSError, PrometheusUnavailable) as error:
         raise _Failure(one_line(str(error))) from None
     report = EditReport(edited, selected, next(iter(clusters.values())).options.prices, is_written=not is_dry)
@@ -142,21 +145,19 @@ def _edit(
     neighbours: Neighbours,
     never_edit: Sequence[str],
 ) -> Edited:
-    finders = {
-        cluster.name: SourceFinder(ApiServer(options.kubeconfig, cluster, read_only=True), options.deployer_namespaces)
-        for cluster in options.sources
-    }
+    clusters = LiveClusters(options, lambda name: ApiServer(options.kubeconfig, options.reach(name), read_only=True))
+    finder = SourceFinder(clusters)
     wanted: list[Wanted] = []
     for (cluster, namespace), changes in selected.items():
         for plan in changes.changed:
             workload = plan.snapshot.workload
             # Someone who has the checkout may edit it, so a source that can't be followed is searched for.
-            source = finders[cluster].find(namespace, workload)
+            source = finder.find(cluster, namespace, workload)
             location = source if isinstance(source, GitLocation) else None
             wanted.append(Wanted(namespace, workload, plan.proposals, plan.retargets, location, cluster))
     if not wanted:
         return Edited()
-    live = fleet.joined([fleet.of_cluster(finder, name, options) for name, finder in finders.items()])
+    live = fleet.joined([fleet.of_cluster(clusters, name) for name in clusters.names], clusters.destinations)
     known = fleet.of_checkout(tree.urls, live, wanted, options)
     # A checkout's own charts and bases are those that its user would fetch to render it.
     remotes = Remotes(lambda url: True, git.clone)

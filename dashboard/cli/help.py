@@ -7,15 +7,16 @@ from dashboard.config.flags import FLAGS, GROUPS
 _READING = ("Clusters", "Advice", "Prometheus", "Prices")
 _SYNCING = (*_READING, "Database", "Which workloads get a VPA", "Writing", "Ledger", "Logs")
 _RUNNING = (*_SYNCING, "Schedule", "Git", "Notifications", "--public-url")
+_FOLLOWING = ("--deployer-namespaces", "--argocd-context", "--argocd-destination")
 _SWITCHING = ("Clusters", "Database", "Writing", "--ignore-controller-kind")
 # For each command, the titles of groups and the names of single flags.
 _SHOWN = {
     "scan": (*_READING, "Database", "--exclude-namespaces", "--team-label"),
-    "edit": (*_READING, "Database", "--dry-run", "--deployer-namespaces"),
+    "edit": (*_READING, "Database", "--dry-run", *_FOLLOWING),
     "summary": (*_READING, "Database", "--show-all", "--team-label"),
     "savings": ("Clusters", "Database", "Prices"),
     "doctor": ("Clusters", "Which workloads get a VPA", "Writing", "Prometheus", "Git", "Notifications"),
-    "sync": (*_SYNCING, "--deployer-namespaces"),
+    "sync": (*_SYNCING, *_FOLLOWING),
     "create-vpas": _SWITCHING,
     "delete-vpas": _SWITCHING,
     "demo": ("--host", "--port", "--base-path", "Prices"),

@@ -83,6 +83,7 @@ def _demo(flags: dict[str, Any]) -> None:
     # Its one Prometheus is in memory too, whatever the flags say.
     own = {"prometheus_url": [(None, (PROMETHEUS_URL, ()))], "prometheus_header": [], "prometheus_selector": []}
     unused = {"prometheus_token_file": None, "prometheus_ca": None, "notify": ()}
+    unused |= {"argocd_context": (), "argocd_destination": ()}
     config = choice.from_flags(flags | own | unused, (source,))
     listener = running.listen(config.site)
     with scratch_folder() as folder:

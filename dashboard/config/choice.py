@@ -11,7 +11,7 @@ import click
 
 from collectors.kube.kubeconfig import NoCluster, choose_sources
 from collectors.options import DEFAULT_DEPLOYER_NAMESPACES, ClusterConfig, Options, Repositories
-from dashboard.config import prometheus
+from dashboard.config import argocd, prometheus
 from dashboard.config.flags import FLAGS
 from dashboard.config.site import Site
 from dashboard.config.types import base_path, is_loopback
@@ -43,6 +43,8 @@ def from_flags(flags: Mapping[str, Any], sources: tuple[ClusterConfig, ...]) -> 
         "site_url": (site.public_origin or "") + site.base_path,
         "repositories": flags["repositories"] or Repositories(),
         "deployer_namespaces": flags["deployer_namespaces"] or DEFAULT_DEPLOYER_NAMESPACES,
+        "hubs": argocd.hubs(flags, sources),
+        "argocd_destinations": argocd.destinations(flags, sources),
     }
     return Choice(
         options=Options(**_fields_of(Options, flags) | derived),

@@ -9,7 +9,7 @@ from platformdirs import user_data_dir
 
 from collectors.gitops.repositories import read_repositories
 from collectors.options import DEFAULT_DEPLOYER_NAMESPACES, DEFAULT_TEAM_LABEL
-from dashboard.config import notify, prometheus, types
+from dashboard.config import argocd, notify, prometheus, types
 from dashboard.config.grants import read_grants
 from dashboard.config.types import Parsed, ParsedLines
 from sizing.advice.cost import Prices
@@ -190,6 +190,18 @@ GROUPS = {
             "--deployer-namespaces",
             help="Where only administrators can create the objects of Argo CD, Flux or Config Sync; * is a wildcard.  "
             f"[default: {','.join(DEFAULT_DEPLOYER_NAMESPACES)}]",
+        ),
+        flag(
+            "--argocd-context",
+            type=Parsed("[name=]context", str.strip),
+            multiple=True,
+            help="A cluster whose Argo CD deploys to others. Only its Applications are read; repeatable.",
+        ),
+        flag(
+            "--argocd-destination",
+            type=Parsed("cluster=name_or_url", argocd.read_destination),
+            multiple=True,
+            help="What Argo CD calls a cluster, if that is neither its name nor the kubeconfig's server; repeatable.",
         ),
     ],
     "Notifications": [

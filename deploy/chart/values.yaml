@@ -29,6 +29,15 @@ clusters:
   # Further clusters: contexts of secrets.kubeconfig, each as `context` or `name=context`.
   contexts: []
 
+# A central Argo CD, where Justright only lists Applications. One in a cluster that Justright syncs needs no entry.
+argocd:
+  # Whether it is in the cluster that Justright runs in, although clusters.inCluster is false.
+  inCluster: false
+  # Contexts of secrets.kubeconfig, each as `context` or `name=context`.
+  contexts: []
+  # What Argo CD calls a cluster, if that is neither its name nor the kubeconfig's server, as in [prod=eu-1].
+  destinations: []
+
 # A Prometheus to read usage from. Its login and certificate authority go under `secrets`.
 prometheus:
   # Each is a URL, service://namespace/name:port or auto, for all clusters or as `cluster=…` for one.
@@ -138,6 +147,8 @@ rbac:
   # Lets Justright list the objects of Argo CD, Flux and Config Sync, which lead to a workload's files in Git.
   # That includes the Helm values that stand in them.
   deployers: true
+  # With rbacOnly, for a central Argo CD's cluster: the account may list Applications, and nothing else.
+  applicationsOnly: false
   # Lets the pages change namespaces although admissionPolicy is off. The account could then change any of their
   # labels, pod security included.
   unconfinedNamespaces: false

@@ -19,7 +19,7 @@ from tests.deploy.chart import CHART, containers, environment, helm, secrets, te
 
 POSTGRES = {"postgresql": {"url": "postgres://justright@postgres/justright"}}
 APART = POSTGRES | {"redis": {"url": "redis://redis:6379/0"}}
-KUBECONFIG = {"contexts": [{"name": "arn:aws:eks:eu/prod", "context": {}}]}
+KUBECONFIG = {"contexts": [{"name": "arn:aws:eks:eu/prod", "context": {}}, {"name": "hub", "context": {}}]}
 SECRET = {
     "secret-key": "k",
     "oidc-client-secret": "client secret",
@@ -49,6 +49,10 @@ EVERYTHING = {
     "adopt": True,
     "basePath": "/sizing",
     "clusters": {"name": "home", "contexts": ["prod=arn:aws:eks:eu/prod"]},
+    "argocd": {
+        "contexts": ["arn:aws:eks:eu/prod", "hub"],
+        "destinations": ["home=https://home.example.com", "prod=eu"],
+    },
     "ingress": {"enabled": True, "host": "tools.example.com", "tlsSecret": "tls"},
     "metrics": {"detail": "namespace", "serviceMonitor": {"enabled": True}, "prometheusRule": {"enabled": True}},
     "auth": {
@@ -122,6 +126,8 @@ def test_values_reach_the_flags_as_they_were_written(render, read_flags, tmp_pat
     assert (worker.database_url, worker.redis_url) == (APART["postgresql"]["url"], APART["redis"]["url"])
     assert (worker.site.oidc_client_secret, worker.site.metrics_token, worker.site.log_format) == (None, None, "json")
     assert options.sources == (ClusterConfig("home"), ClusterConfig("prod", "arn:aws:eks:eu/prod"))
+    assert options.hubs == (options.sources[1], ClusterConfig("hub", "hub"))
+    assert options.argocd_destinations == (("home", "https://home.example.com"), ("prod", "eu"))
     assert (options.flags.adopt, options.sync_interval, options.prices.memory) == (True, 120, 0.0000004)
     assert (options.flags.exclude_namespaces, options.flags.include_namespaces) == (("a", "b"), ("c", "d"))
     assert (options.oom_bump.minimum, site.enable_cost, site.verbosity) == (104857600, False, 0)
@@ -153,6 +159,21 @@ def test_values_reach_the_flags_as_they_were_written(render, read_flags, tmp_pat
     left_out = {flag.opts[0] for flag in FLAGS if flag.envvar not in given and flag.opts[0][2:] not in offered}
     assert not left_out, "Offer these under `flags` in values.schema.json."
     assert {f"--{name}" for name in offered} <= {flag.opts[0] for flag in FLAGS}
+
+
+def test_account_in_a_hub_may_only_list_applications(render, read_flags):
+    beside = {"argocd": {"inCluster": True}, "clusters": {"inCluster": False, "contexts": ["prod=arn:aws:eks:eu/prod"]}}
+    running = render(beside | secrets("kubeconfig"))
+    account = render({"rbacOnly": True, "rbac": {"applicationsOnly": True}})
+    for manifests in (running, account):
+        [rule] = manifests.one("ClusterRole")["rules"]
+        assert rule == {"apiGroups": ["argoproj.io"], "resources": ["applications"], "verbs": ["list"]}
+    assert {manifest["kind"] for manifest in account} == {"ServiceAccount", "ClusterRole", "ClusterRoleBinding"}
+    assert running.pods["serve"]["automountServiceAccountToken"] is True
+    assert read_flags(running, "serve").options.hubs == (ClusterConfig("in-cluster"),)
+
+    elsewhere = render({"argocd": {"contexts": ["hub"]}} | secrets("kubeconfig"))
+    assert read_flags(elsewhere, "serve").options.hubs == (ClusterConfig("hub", "hub"),)
 
 
 def test_repositories_get_their_tokens_from_secrets_and_a_change_replaces_the_pods(render, read_flags):
@@ -299,6 +320,8 @@ def test_pod_that_syncs_only_other_clusters_has_no_power_in_its_own(render):
     ("values", "named"),
     [
         ({"readonly": True}, "readonly"),
+        ({"argocd": {"contexts": ["hub"]}}, "secrets.kubeconfig.name"),
+        ({"rbac": {"applicationsOnly": True}}, "needs rbacOnly"),
         ({"flags": {"sync-intervall": 5}}, "sync-intervall"),
         ({"rbac": {"customWorkloads": [{"group": "", "resource": "secrets"}]}}, "group"),
         ({"rbac": {"customWorkloads": [{"group": "example.com", "resource": "*"}]}}, "resource"),

@@ -4,6 +4,7 @@ from collectors.kube.kinds import DEPLOYERS
 
 PLATFORM = "https://git.example.com/platform/deploy.git"
 TEAM = "https://git.example.com/shop/deploy.git"
+LIST_APPLICATIONS = {"apiGroups": ["argoproj.io"], "resources": ["applications"], "verbs": ["list"]}
 
 
 def install(kube, *names):

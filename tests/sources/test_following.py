@@ -3,8 +3,10 @@
 import pytest
 from django.utils import timezone
 
-from collectors.gitops.deployers.following import sources_of
+from collectors.gitops import surveying
+from collectors.gitops.deployers.following import SourceFinder
 from collectors.kube.connect import gateway_to
+from collectors.kube.reading.discovery import served_groups
 from collectors.kube.reading.snapshot import ClusterSnapshot
 from tests.sources.deployers import (
     PLATFORM,
@@ -17,6 +19,7 @@ from tests.sources.deployers import (
     kustomization,
     tracking_id,
 )
+from tests.support.waiting import wait_for
 
 CHART = {"repoURL": "https://charts.example.com", "chart": "cache", "targetRevision": "1.2.3"}
 
@@ -25,8 +28,13 @@ def workloads_in(namespace):
     return next(ClusterSnapshot(gateway_to("test"), timezone.now(), namespace=namespace).states()).workloads
 
 
-def found_in(namespace="shop", *trusted):
-    found = sources_of(gateway_to("test"), namespace, workloads_in(namespace), *trusted)
+def sources_of(namespace, workloads):
+    finder = SourceFinder(surveying.live_clusters())
+    return {workload.ref: source for workload in workloads if (source := finder.find("test", namespace, workload))}
+
+
+def found_in(namespace="shop"):
+    found = sources_of(namespace, workloads_in(namespace))
     return {
         ref.name: one if isinstance(one, str) else (one.url, one.path, one.revision, one.name)
         for ref, one in found.items()
@@ -84,7 +92,7 @@ def test_argo_cd_is_followed_where_it_confirms_the_workload(app, kube, deploy):
     application(kube, "own", [deploy("own", **tracking_id("shop_own"))], namespace="shop")
     found = found_in()
     causes = dict.fromkeys(("unlisted", "pruned", "hook"), "does not confirm") | {
-        "missing": "is not in this cluster",
+        "missing": "is in no cluster that Justright reads",
         "remote": "deploys to another cluster",
         "orphan": "nothing applies from Git",
         "outside": "leads out of its repository",
@@ -94,7 +102,8 @@ def test_argo_cd_is_followed_where_it_confirms_the_workload(app, kube, deploy):
     }
     assert found.keys() - followed.keys() == causes.keys()
     assert {name: found[name] for name, cause in causes.items() if cause not in found[name]} == {}
-    assert found_in("shop", ["sh*"])["own"] == (PLATFORM, "apps/own", "", "own")
+    app.configure(deployer_namespaces=("sh*",))
+    assert found_in()["own"] == (PLATFORM, "apps/own", "", "own")
 
     app.configure(kubeconfig=kube.restricted({"Application": "*"}))
     found = found_in()
@@ -194,8 +203,19 @@ def test_cluster_is_asked_only_about_tracked_workloads_and_needs_no_crd(kube, de
     deploy("plain")
     workloads = workloads_in("shop")
     with kube.requests() as seen:
-        assert sources_of(gateway_to("test"), "shop", workloads) == {}
+        assert sources_of("shop", workloads) == {}
     assert not seen
 
     deploy("web", **tracking_id("web"))
-    assert found_in() == {"web": "The Deployment web names the Application web, which is not in this cluster."}
+    assert found_in() == {
+        "web": "The Deployment web names the Application web, which is in no cluster that Justright reads. "
+        "Name a central Argo CD with --argocd-context."
+    }
+
+
+def test_applications_are_found_although_the_operator_serves_a_newer_version_of_their_group(kube, deploy):
+    install(kube, "Application")
+    kube.custom_kind("argoproj.io", "ArgoCD", scale=False, version="v1beta1")
+    wait_for(lambda: served_groups(gateway_to("test"))["argoproj.io"] == "argoproj.io/v1beta1", what="the new version")
+    application(kube, "web", [deploy("web", **tracking_id("web"))])
+    assert found_in() == {"web": (PLATFORM, "apps/web", "", "web")}

@@ -7,45 +7,54 @@ from posixpath import basename
 from msgspec.structs import replace
 
 from collectors.gitops import repositories
-from collectors.gitops.deployers.following import SourceFinder
-from collectors.gitops.deployers.live import MayNotList, NoSource
+from collectors.gitops.deployers.clusters import LiveClusters, destination_of
+from collectors.gitops.deployers.live import APPLICATION, LiveObject, MayNotList, NoSource
 from collectors.gitops.deployers.registry import LIVE_DEPLOYERS
-from collectors.gitops.values import Deployment, Fleet, GitLocation, Wanted
-from collectors.kube.kubeconfig import find_context
+from collectors.gitops.values import Deployment, Destinations, Fleet, GitLocation, Wanted
 from collectors.options import Options, Repository
-from sizing.values import InvalidValue
 
 
-def of_cluster(finder: SourceFinder, name: str, options: Options) -> Fleet:
-    """Returns all that the cluster's deployers apply, from any repository. Raises ClusterError."""
-    deployments = []
+def of_cluster(clusters: LiveClusters, name: str) -> Fleet:
+    """Returns all that a cluster's or a hub's deployers apply, from any repository. Raises ClusterError."""
+    deployments: list[Deployment] = []
     unchecked = []
-    destinations = _destinations(options) | {"": name}
-    for kind, tool in LIVE_DEPLOYERS.items():
+    # In a hub, a missing permission is an outage.
+    clusters.lists_applications(name)
+    for kind in LIVE_DEPLOYERS if name in clusters.watched else [APPLICATION]:
         try:
-            deployers = finder.cluster.all(kind)
+            deployers = clusters.objects(name).all(kind)
         except MayNotList as error:
             unchecked.append(f"Justright may not list all {error.resource}, so it does not know what those deploy.")
             continue
         for deployer in deployers:
-            destination = tool.destination(deployer.spec)
-            cluster = destinations.get(destination, destination)
-            namespace = tool.target_namespace(deployer)
-            with suppress(NoSource):
-                for location in tool.locations(finder.cluster, deployer):
-                    deployments.append(
-                        Deployment(cluster, namespace, location, finder.is_trusted(deployer), deployer.owner_name)
-                    )
+            deployments += _of_deployer(clusters, deployer)
     # Without its address, only a path tells a repository, and every one has a top folder.
     known = (deployment for deployment in deployments if deployment.location.url or deployment.location.path)
     return Fleet(tuple(known), (name,), tuple(unchecked))
 
 
-def joined(fleets: Sequence[Fleet]) -> Fleet:
+def _of_deployer(clusters: LiveClusters, deployer: LiveObject) -> Iterator[Deployment]:
+    tool = LIVE_DEPLOYERS[deployer.kind]
+    target = clusters.target_of(deployer)
+    if clusters.is_contested(deployer):
+        target = f"{deployer.cluster}/{destination_of(deployer)}"
+    with suppress(NoSource):
+        for location in tool.locations(clusters.objects(deployer.cluster), deployer):
+            yield Deployment(
+                cluster=target,
+                namespace=tool.target_namespace(deployer),
+                location=clusters.placed(deployer, location),
+                is_trusted=clusters.is_trusted(deployer),
+                generated_by=deployer.owner_name,
+            )
+
+
+def joined(fleets: Sequence[Fleet], destinations: Destinations) -> Fleet:
     return Fleet(
         deployments=tuple(deployment for fleet in fleets for deployment in fleet.deployments),
         clusters=tuple(cluster for fleet in fleets for cluster in fleet.clusters),
         unchecked=tuple(dict.fromkeys(sentence for fleet in fleets for sentence in fleet.unchecked)),
+        destinations=destinations,
     )
 
 
@@ -93,14 +102,3 @@ def of_checkout(remotes: Sequence[str], live: Fleet, wanted: Sequence[Wanted], o
 def _project(url: str) -> str:
     location = repositories.locate(url)
     return location.project.lower() if location else url
-
-
-def _destinations(options: Options) -> dict[str, str]:
-    """Returns each cluster's name by the address of its API server."""
-    names = {}
-    for cluster in options.sources:
-        with suppress(InvalidValue, OSError):
-            if cluster.context:
-                server = find_context(options.kubeconfig, cluster.context)[0].server
-                names[server.rstrip("/").removesuffix(":443")] = cluster.name
-    return names

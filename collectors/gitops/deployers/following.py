@@ -2,69 +2,57 @@
 
 A team can write any label on its own workloads, so a label counts only if the deployer's inventory agrees. A team may
 also be able to create a deployer that points at another team's files. So a deployer counts only if it is in one of the
-administrators' namespaces, or comes from Git through one that is.
+administrators' namespaces, or comes from Git through one that is. The same holds for an Application in another cluster,
+whose namespace and parents are that cluster's.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
 
-from collectors.gitops.deployers.live import LiveObject, LiveObjects, NoSource, ObjectId
+from collectors.gitops.deployers.clusters import LiveClusters
+from collectors.gitops.deployers.live import APPLICATION, LiveObject, MayNotList, NoSource, ObjectId
 from collectors.gitops.deployers.locations import is_same_repository
 from collectors.gitops.deployers.registry import LIVE_DEPLOYERS
 from collectors.gitops.values import GitLocation
-from collectors.kube.gateway import Gateway
 from collectors.kube.reading.controllers import PodOwner
-from collectors.options import DEFAULT_DEPLOYER_NAMESPACES
-from sizing.workloads import Claim, Ref, Workload
+from sizing.workloads import Claim, Workload
 
 MAX_DEPTH = 8
-
-
-def sources_of(
-    gateway: Gateway,
-    namespace: str,
-    workloads: Sequence[Workload],
-    trusted: Collection[str] = DEFAULT_DEPLOYER_NAMESPACES,
-) -> dict[Ref, GitLocation | str]:
-    """A str says why a workload's source is not known or not trusted. A workload that no tool tracks is left out.
-
-    Raises ClusterError if the API server fails, but not for a missing CRD or permission.
-    """
-    finder = SourceFinder(gateway, trusted)
-    return {workload.ref: source for workload in workloads if (source := finder.find(namespace, workload))}
+_CONTESTED = (
+    "but two Argo CDs say that they apply its objects. "
+    "Say which cluster each one means, with --argocd-destination CLUSTER=HUB/NAME."
+)
 
 
 class SourceFinder:
-    """Serves any number of workloads from one list of each kind. `trusted` has the administrators' namespaces."""
+    def __init__(self, clusters: LiveClusters) -> None:
+        self._clusters = clusters
 
-    def __init__(self, gateway: Gateway, trusted: Collection[str]) -> None:
-        self.cluster = LiveObjects(gateway)
-        self._trusted = trusted
+    def find(self, cluster: str, namespace: str, workload: Workload | PodOwner) -> GitLocation | str | None:
+        """A str says why the source is not known or not trusted, and None that no tool tracks the workload.
 
-    def find(self, namespace: str, workload: Workload | PodOwner) -> GitLocation | str | None:
+        Raises HubUnreadable, and ClusterError if its own API server fails, but not for a missing CRD or permission.
+        """
         manager = workload.manager
         try:
             if served := workload.sync_object:
-                return self._manifest_of(self.cluster.get(served.kind, served.namespace, served.name), 0)
+                sync = self._clusters.objects(cluster).get(served.kind, served.namespace, served.name)
+                return self._manifest_of(sync, 0)
             # An operator copies its labels to the workloads that it makes, and only its own object is in Git.
             refs = filter(None, (workload.ref, workload.operator))
             subjects = [ObjectId(namespace, ref.name, ref.group, ref.kind) for ref in refs]
-            deployer = self._applier(workload.claims, subjects, manager.helm_release if manager else None)
+            deployer = self._applier(cluster, workload.claims, subjects, manager.helm_release if manager else None)
             return self._source(deployer, 0, from_chart=bool(manager and manager.from_chart)) if deployer else None
         except NoSource as error:
             return str(error)
 
-    def is_trusted(self, deployer: LiveObject) -> bool:
-        return any(fnmatchcase(deployer.namespace, pattern) for pattern in self._trusted)
-
     def _applier(
-        self, claims: Sequence[Claim], subjects: Sequence[ObjectId], release: str | None = None
+        self, cluster: str, claims: Sequence[Claim], subjects: Sequence[ObjectId], release: str | None = None
     ) -> LiveObject | None:
         doubts = []
         for claim in claims:
             try:
-                return self._confirmed(claim, subjects, release)
+                return self._confirmed(cluster, claim, subjects, release)
             except NoSource as doubt:
                 if not claim.is_guess:
                     doubts.append(doubt)
@@ -72,27 +60,51 @@ class SourceFinder:
             raise doubts[0]
         return None
 
-    def _confirmed(self, claim: Claim, subjects: Sequence[ObjectId], release: str | None) -> LiveObject:
+    def _parent(self, deployer: LiveObject) -> LiveObject | None:
+        return self._applier(deployer.cluster, deployer.claims, [deployer.id])
+
+    def _confirmed(self, cluster: str, claim: Claim, subjects: Sequence[ObjectId], release: str | None) -> LiveObject:
+        clusters = self._clusters
         tool = LIVE_DEPLOYERS[claim.kind]
+
+        def confirms(deployer: LiveObject) -> bool:
+            objects = clusters.objects(deployer.cluster)
+            is_here = _is_meant(claim, deployer) and clusters.target_of(deployer) == cluster
+            return is_here and any(tool.applies(objects, deployer, subject, release) for subject in subjects)
+
+        namesakes: list[LiveObject] = []
+        refusal = None
+        try:
+            namesakes = clusters.objects(cluster).named(claim.kind, claim.namespace, claim.name)
+        except MayNotList as error:
+            refusal = error
+        # The cluster's own administrators have the last word, so a hub's outage does not touch what they deploy.
+        if claim.kind == APPLICATION and not any(confirms(obj) and clusters.is_trusted(obj) for obj in namesakes):
+            namesakes += clusters.applications_outside(cluster, claim.namespace, claim.name)
+        deployer = max(filter(confirms, namesakes), key=clusters.is_trusted, default=None)
+        if deployer and not clusters.is_contested(deployer):
+            return deployer
+        if refusal and not namesakes:
+            raise refusal
         name = "/".join(filter(None, (claim.namespace, claim.name)))
-        claimed = f"The {subjects[0].kind} {subjects[0].name} names the {claim.kind} {name}"
-        namesakes = self.cluster.named(claim.kind, claim.namespace, claim.name)
-        if not claim.namespace:
-            namesakes = [obj for obj in namesakes if obj.status["controllerNamespace"] in ("", obj.namespace)]
-        if not namesakes:
-            raise NoSource(f"{claimed}, which is not in this cluster.")
-        here = [obj for obj in namesakes if not tool.destination(obj.spec)]
-        if not here:
-            raise NoSource(f"{claimed}, which deploys to another cluster.")
-        for deployer in sorted(here, key=self.is_trusted, reverse=True):
-            if any(tool.applies(self.cluster, deployer, subject, release) for subject in subjects):
-                return deployer
-        raise NoSource(f"{claimed}, which does not confirm that it applies it.")
+        doubt = _CONTESTED if deployer else self._doubt(cluster, claim, namesakes)
+        raise NoSource(f"The {subjects[0].kind} {subjects[0].name} names the {claim.kind} {name}, {doubt}")
+
+    def _doubt(self, cluster: str, claim: Claim, namesakes: Sequence[LiveObject]) -> str:
+        targets = {self._clusters.target_of(obj) for obj in namesakes if _is_meant(claim, obj)}
+        if cluster in targets:
+            return "which does not confirm that it applies it."
+        if claim.kind != APPLICATION:
+            return "which deploys to another cluster." if targets else "which is not in this cluster."
+        if targets:
+            return "which deploys to another cluster. If it means this one, say so with --argocd-destination."
+        return "which is in no cluster that Justright reads. Name a central Argo CD with --argocd-context."
 
     def _source(self, deployer: LiveObject, depth: int, *, from_chart: bool = False) -> GitLocation:
         if depth > MAX_DEPTH:
             raise NoSource(f"The deployers above the {deployer} form a circle, or are nested too deeply.")
-        lead = LIVE_DEPLOYERS[deployer.kind].lead(self.cluster, deployer, from_chart=from_chart)
+        objects = self._clusters.objects(deployer.cluster)
+        lead = LIVE_DEPLOYERS[deployer.kind].lead(objects, deployer, from_chart=from_chart)
         if lead.location is None:
             return self._manifest_of(deployer, depth)
         if lead.is_overridden:
@@ -100,26 +112,31 @@ class SourceFinder:
                 return self._manifest_of(deployer, depth)
         for obj in (deployer, *lead.through):
             self._check_author(obj, lead.location.url, depth)
-        return lead.location
+        return self._clusters.placed(deployer, lead.location)
 
     def _manifest_of(self, deployer: LiveObject, depth: int) -> GitLocation:
         """Returns the source of the deployer's own manifest."""
-        if parent := self._applier(deployer.claims, [deployer.id]):
+        if parent := self._parent(deployer):
             return self._source(parent, depth + 1)
         if deployer.owner_kind:
             raise NoSource(f"Its values are in the {deployer}, which is generated by its {deployer.owner_kind}.")
         raise NoSource(f"Its values are in the {deployer}, which nothing applies from Git.")
 
     def _check_author(self, deployer: LiveObject, url: str, depth: int) -> None:
-        if self.is_trusted(deployer):
+        if self._clusters.is_trusted(deployer):
             return
-        parent = self._applier(deployer.claims, [deployer.id])
-        if parent and self.is_trusted(parent):
+        parent = self._parent(deployer)
+        if parent and self._clusters.is_trusted(parent):
             return
         # A team's repository can vouch for its own files, and for no other's.
-        if parent and parent.id != deployer.id and is_same_repository(self._source(parent, depth + 1).url, url):
+        if parent and parent is not deployer and is_same_repository(self._source(parent, depth + 1).url, url):
             return
         raise NoSource(
             f"A team may have made the {deployer} itself, so it is not trusted to lead to that repository. "
             f"Apply it from the platform's repository, or add {deployer.namespace} to --deployer-namespaces."
         )
+
+
+def _is_meant(claim: Claim, deployer: LiveObject) -> bool:
+    """Argo CD leaves out the namespace only for the Applications in its own."""
+    return bool(claim.namespace) or deployer.status["controllerNamespace"] in ("", deployer.namespace)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from collectors.gitops.editor.environments import Deployer
 from collectors.gitops.values import GitLocation
 from collectors.kube import kinds
-from collectors.kube.gateway import Forbidden, Gateway, NotFound
+from collectors.kube.gateway import ClusterError, Forbidden, Gateway, NotFound
 from collectors.kube.reading.discovery import served_groups
 from collectors.kube.reading.lists import Lister
 from collectors.kube.reading.managers import claims_of
@@ -18,6 +18,8 @@ from collectors.kube.reading.objects import Unstructured
 from sizing.values import Json, Value
 from sizing.vpas.model import mapping, mappings
 from sizing.workloads import Claim
+
+APPLICATION = "Application"
 
 
 class NoSource(Exception):
@@ -47,6 +49,7 @@ class LiveObject(Value, frozen=True):
     claims: tuple[Claim, ...]
     owner_kind: str
     owner_name: str
+    cluster: str = ""  # that has the object
 
     @property
     def id(self) -> ObjectId:
@@ -57,10 +60,14 @@ class LiveObject(Value, frozen=True):
 
 
 class LiveObjects:
-    """Lists each kind at most once, when it is first needed. Its methods raise MayNotList and ClusterError."""
+    """Lists each kind at most once, when it is first needed. Its methods raise NoSource and ClusterError."""
 
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, gateway: Gateway, cluster: str = "", *, only_applications: bool = False) -> None:
         self._gateway = gateway
+        self._cluster = cluster
+        self._only_applications = only_applications
+        self._failures: dict[str, ClusterError] = {}
+        self.served_kinds: set[str] = set()  # among those that have been asked for
         self._lists: dict[tuple[str, str], dict[str, list[LiveObject]] | None] = {}
 
     def all(self, kind: str, namespace: str = "") -> list[LiveObject]:
@@ -77,6 +84,13 @@ class LiveObjects:
         raise NoSource(f"The {kind} {namespace}/{name} is not in this cluster.")
 
     def _by_name(self, kind: str, namespace: str) -> dict[str, list[LiveObject]]:
+        if self._only_applications and kind != APPLICATION:
+            raise NoSource(
+                f"Its Application comes from a {kind} in a central Argo CD's cluster, where Justright reads only "
+                "Applications. Give that cluster as --context too."
+            )
+        if kind in self._failures:
+            raise self._failures[kind]
         # Someone who may not list the whole cluster may still be allowed the one namespace.
         for scope in dict.fromkeys(("", namespace)):
             if (kind, scope) not in self._lists:
@@ -84,6 +98,9 @@ class LiveObjects:
                     self._lists[kind, scope] = self._list(kind, scope)
                 except Forbidden:
                     self._lists[kind, scope] = None
+                except ClusterError as error:
+                    self._failures[kind] = error
+                    raise
             if (by_name := self._lists[kind, scope]) is not None:
                 return by_name
         raise MayNotList(kind)
@@ -92,13 +109,15 @@ class LiveObjects:
         kind = kinds.DEPLOYERS[name]
         by_name: dict[str, list[LiveObject]] = {}
         lister = Lister(self._gateway, namespace or None)
+        reduce = partial(_reduced, self._cluster, name)
         # A group's preferred version may lack the kind: the Argo CD Operator serves only its own in v1beta1.
         for version in (
             dict.fromkeys((self._served[kind.group], kind.api_version)) if kind.group in self._served else ()
         ):
             with suppress(NotFound):
-                for obj in lister.all(replace(kind, api_version=version), Unstructured, partial(_reduced, name)):
+                for obj in lister.all(replace(kind, api_version=version), Unstructured, reduce):
                     by_name.setdefault(obj.name, []).append(obj)
+                self.served_kinds.add(name)
                 break
         return by_name
 
@@ -146,7 +165,7 @@ def text(obj: object, *keys: str) -> str:
     return obj if isinstance(obj, str) else ""
 
 
-def _reduced(kind: str, obj: Unstructured) -> LiveObject:
+def _reduced(cluster: str, kind: str, obj: Unstructured) -> LiveObject:
     meta = obj.metadata
     spec = mapping(obj.spec)
     status = mapping(obj.status)
@@ -164,6 +183,7 @@ def _reduced(kind: str, obj: Unstructured) -> LiveObject:
         claims=claims_of(meta),
         owner_kind=meta.controller.kind if meta.controller else "",
         owner_name=meta.controller.name if meta.controller else "",
+        cluster=cluster,
     )
 
 

@@ -14,7 +14,7 @@ from collectors.gitops.editor.environments import Environment, Environments
 from collectors.gitops.editor.errors import NotRendered
 from collectors.gitops.editor.objects import Key, leaves
 from collectors.gitops.editor.rendering import Recipe, Unrenderable
-from collectors.gitops.values import Deployment, GitLocation
+from collectors.gitops.values import Deployment, Destinations, GitLocation
 from sizing.values import digest
 from sizing.workloads import Ref
 
@@ -22,11 +22,11 @@ from sizing.workloads import Ref
 _EDITED = re.compile("resources|patches|parameters|post_renderers|fingerprint", re.IGNORECASE)
 
 
-def bind(environments: Environments, deployments: Sequence[Deployment]) -> None:
+def bind(environments: Environments, deployments: Sequence[Deployment], destinations: Destinations) -> None:
     """Adds each deployment to the environment that it uses, and adds an environment where there is none."""
     live = [root for deployment in deployments for root in _live_environments(environments, deployment)]
     _bind_deployers(environments, live)
-    _bind_destinations(environments, {deployment.cluster for deployment in deployments})
+    _bind_destinations(environments, {deployment.cluster for deployment in deployments}, destinations)
     for deployment in deployments:
         if deployment.location.values:
             _bind_release(environments, deployment)
@@ -66,8 +66,8 @@ def _bind_deployers(environments: Environments, live: list[Environment]) -> None
     matched = [(copy, written.like(copy)) for copy in live if copy not in roots]
     # A parent's cluster tells which of two like manifests is meant, so parents go first.
     for copy, manifests in sorted(matched, key=lambda pair: min((len(m.lineage()) for m in pair[1]), default=0)):
-        here = [manifest for manifest in manifests if copy.clusters() <= manifest.clusters()]
-        unclaimed = [manifest for manifest in manifests if not manifest.clusters()]
+        here = [manifest for manifest in manifests if _homes(copy) <= _homes(manifest)]
+        unclaimed = [manifest for manifest in manifests if not _homes(manifest)]
         for manifest in here or unclaimed or manifests:
             manifest.deployments += copy.deployments
     environments.add(*(copy for copy, manifests in matched if not manifests))
@@ -98,12 +98,18 @@ class _Manifests:
 
     def of(self, copy: Environment) -> list[Environment]:
         """Returns those that its cluster is known to apply, or else those like it that no cluster is."""
-        applied = [manifest for manifest in self._named(copy) if copy.clusters() <= manifest.clusters()]
+        applied = [manifest for manifest in self._named(copy) if _homes(copy) <= _homes(manifest)]
         return applied or [manifest for manifest in self.like(copy) if not manifest.clusters()]
 
     def _named(self, copy: Environment) -> list[Environment]:
         namespaces = ("", copy.deployer.namespace if copy.deployer else "")
         return [m for m in self._by_name.get(_name(copy), ()) if m.deployer and m.deployer.namespace in namespaces]
+
+
+def _homes(environment: Environment) -> set[str | None]:
+    """Returns the clusters that have its deployer, which with a central Argo CD are not those that it deploys to."""
+    homes = {deployment.location.cluster or deployment.cluster for deployment in environment.deployments}
+    return homes | (environment.parent.clusters() if environment.parent else set())
 
 
 def _name(environment: Environment) -> object:
@@ -116,14 +122,25 @@ def _unedited(recipe: Recipe) -> dict[object, object]:
     return {pointer: value for pointer, value in values if not _EDITED.search(str(pointer))}
 
 
-def _bind_destinations(environments: Environments, clusters: set[str | None]) -> None:
-    """A manifest that names one of these clusters as its destination is that cluster's."""
+def _bind_destinations(environments: Environments, clusters: set[str | None], destinations: Destinations) -> None:
+    """A manifest that names a known cluster as its destination is that cluster's.
+
+    Where a live deployer applies the manifest, any other destination is a cluster that Justright does not watch.
+    """
     for environment in environments:
         link = environment.link
-        if link and link.destination and link.destination in clusters and not environment.deployments:
-            deployer = link.deployer
-            location = GitLocation("", kind=deployer.ref.kind, namespace=deployer.namespace, name=deployer.ref.name)
-            environment.deployments.append(Deployment(link.destination, environment.recipe.namespace, location))
+        if not (link and link.destination) or environment.deployments:
+            continue
+        above = environment.parent.all_deployments() if environment.parent else []
+        hubs = sorted({deployment.cluster or "" for deployment in above if deployment.location.kind})
+        is_deployed = bool(hubs) or link.destination in clusters
+        for hub in hubs or [""]:
+            cluster = destinations.cluster(hub, link.destination)
+            if cluster or is_deployed:
+                key = link.deployer
+                location = GitLocation("", kind=key.ref.kind, namespace=key.namespace, name=key.ref.name, cluster=hub)
+                deployment = Deployment(cluster or link.destination, environment.recipe.namespace, location)
+                environment.deployments.append(deployment)
 
 
 def _split_lists(environments: Environments) -> None:

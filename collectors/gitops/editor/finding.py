@@ -53,6 +53,9 @@ class Finder:
         """Raises SkipWorkload."""
         bound = [environment for deployment in wanted.deployments for environment in self._by_deployment[deployment.id]]
         scope = self._environments.family_of(bound if wanted.source else self._everything)
+        if wanted.source and wanted.source.kind:
+            # A parent in a hub deploys to other clusters too.
+            scope = [member for member in scope if wanted.cluster in (member.clusters() or [wanted.cluster])]
         faults: _Faults = {}
         matches = self._among_deployed([member for member in scope if not member.is_guess], wanted, faults)
         matches = self._without_copies(matches, wanted)

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from collectors import options
 from collectors.gitops import access, edits, repositories, surveying
+from collectors.gitops.deployers.clusters import destinations_of
 from collectors.gitops.editor.reading import InGit
 from collectors.gitops.git import Git
 from collectors.gitops.proposals import intents, placing
 from collectors.gitops.proposals.intents import WorkloadIntent
-from collectors.gitops.values import Change, Edited
+from collectors.gitops.values import Change, Edited, Fleet
 from collectors.models import Namespace, Proposal
 from collectors.models.encoded import encode
 from collectors.models.proposals import ProposedChange, Sizes, fingerprint_of
@@ -107,7 +108,8 @@ def draft(proposal: Proposal, namespace: Namespace, git: Git, selection: Selecti
 
 def read(checkout: Path, wanted: Sequence[WorkloadIntent]) -> list[InGit | Skip]:
     remotes = access.remotes_of(options.current().repositories)
-    return edits.read(checkout, [intent.wanted for intent in wanted], remotes)
+    fleet = Fleet(destinations=destinations_of(options.current()))
+    return edits.read(checkout, [intent.wanted for intent in wanted], remotes, fleet)
 
 
 def _edit(checkout: Path, wanted: Sequence[WorkloadIntent], repository: str) -> Edited:

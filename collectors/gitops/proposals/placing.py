@@ -7,9 +7,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from collectors import options
-from collectors.gitops import repositories
+from collectors.gitops import repositories, surveying
 from collectors.gitops.deployers.fleet import locations_of
-from collectors.gitops.deployers.following import sources_of
+from collectors.gitops.deployers.following import SourceFinder
 from collectors.gitops.proposals.intents import WorkloadIntent
 from collectors.gitops.values import GitLocation
 from collectors.kube.connect import gateway_to
@@ -24,23 +24,22 @@ class ByRepository(NamedTuple):
 
 
 def place(namespace: Namespace, intents: Sequence[WorkloadIntent]) -> ByRepository:
-    """Reads the cluster. Raises ClusterError."""
+    """Reads the cluster and its hubs. Raises ClusterError."""
     placed = ByRepository(defaultdict(list), [])
     if not intents:
         return placed
-    gateway, listed = gateway_to(str(namespace.cluster.name)), options.current().repositories
-    identity.confirm(namespace.cluster, gateway)
-    workloads = [intent.wanted.workload for intent in intents]
-    sources = sources_of(gateway, namespace.name, workloads, options.current().deployer_namespaces)
+    cluster = str(namespace.cluster.name)
+    listed = options.current().repositories
+    identity.confirm(namespace.cluster, gateway_to(cluster))
+    finder = SourceFinder(surveying.live_clusters())
     for intent in intents:
-        tracked = sources.get(intent.ref)
+        tracked = finder.find(cluster, namespace.name, intent.wanted.workload)
         locations = [tracked] if isinstance(tracked, GitLocation) else _from_paths(namespace, tracked)
         if isinstance(locations, str):
             placed.strays.append(intent.skip("no_source", locations))
             continue
         source, *others = locations
         if repository := repositories.find(listed, source.url):
-            cluster = str(namespace.cluster.name)
             wanted = replace(intent.wanted, source=source, other_sources=tuple(others), cluster=cluster)
             placed.by_repository[repository.url].append(replace(intent, wanted=wanted))
         else:

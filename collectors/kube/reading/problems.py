@@ -27,6 +27,7 @@ ProblemCode = Literal[
     "prometheus_unavailable",
     "notification_failed",
     "repository_unavailable",
+    "argocd_unavailable",
 ]
 WEBHOOKS = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
 
@@ -35,7 +36,7 @@ class Problem(Value, frozen=True):
     code: ProblemCode
     message: str
     fix: str = ""
-    source: Literal["lists", "checkpoints", "jobs", "failure"] = "lists"  # the check that reported it
+    source: Literal["lists", "checkpoints", "hubs", "jobs", "failure"] = "lists"  # the check that reported it
 
     @property
     def hinders_sync(self) -> bool:

@@ -43,12 +43,18 @@
 {{- if $values.clusters.inCluster }}
 {{- $contexts = prepend $contexts (printf "%s=in-cluster" $values.clusters.name) }}
 {{- end }}
+{{- $hubs := $values.argocd.contexts }}
+{{- if $values.argocd.inCluster }}
+{{- $hubs = prepend $hubs "in-cluster" }}
+{{- end }}
 {{- include "justright.flags" (dict
   "instance" (include "justright.instance" .)
   "adopt" $values.adopt
   "read-only" $values.readOnly
   "context" $contexts
-  "kubeconfig" (ternary "" "/etc/justright/clusters/kubeconfig" (empty $values.clusters.contexts))
+  "kubeconfig" (ternary "" "/etc/justright/clusters/kubeconfig" (empty (include "justright.hasKubeconfig" .)))
+  "argocd-context" $hubs
+  "argocd-destination" $values.argocd.destinations
   "repositories" (ternary "" "/etc/justright/git/repositories.yaml" (empty $values.repositories))
   "base-path" $values.basePath
   "public-url" (include "justright.publicUrl" .)

@@ -51,7 +51,11 @@ labels:
 {{- end -}}
 
 {{- define "justright.hasPermissions" -}}
-{{- if or .Values.rbacOnly .Values.clusters.inCluster }}true{{ end -}}
+{{- if and (or .Values.rbacOnly .Values.clusters.inCluster) (not .Values.rbac.applicationsOnly) }}true{{ end -}}
+{{- end -}}
+
+{{- define "justright.hasKubeconfig" -}}
+{{- if or .Values.clusters.contexts .Values.argocd.contexts }}true{{ end -}}
 {{- end -}}
 
 {{- define "justright.confined" -}}

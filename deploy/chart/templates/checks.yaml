@@ -73,8 +73,14 @@
 {{- if and (include "justright.onPostgres" .) (not $secrets.secretKey.name) -}}
 {{- fail "With PostgreSQL there is no volume for the key that signs sessions. Name a Secret in secrets.secretKey.name." -}}
 {{- end -}}
-{{- if ne (empty $values.clusters.contexts) (empty $secrets.kubeconfig.name) -}}
-{{- fail "Further clusters need both clusters.contexts and secrets.kubeconfig.name." -}}
+{{- if ne (empty (include "justright.hasKubeconfig" .)) (empty $secrets.kubeconfig.name) -}}
+{{- fail "Further clusters need both clusters.contexts, or argocd.contexts, and secrets.kubeconfig.name." -}}
+{{- end -}}
+{{- if $values.rbac.applicationsOnly -}}
+{{- fail "rbac.applicationsOnly needs rbacOnly. To run Justright beside a central Argo CD, set argocd.inCluster=true." -}}
+{{- end -}}
+{{- if and $values.argocd.inCluster $values.clusters.inCluster (not $values.rbac.deployers) -}}
+{{- fail "argocd.inCluster needs to list Applications. Set rbac.deployers=true." -}}
 {{- end -}}
 {{- if not (or $values.clusters.inCluster $values.clusters.contexts) -}}
 {{- fail "There is no cluster to sync. Set clusters.inCluster=true, or list clusters.contexts." -}}

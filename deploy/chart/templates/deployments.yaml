@@ -51,7 +51,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ $name }}
-      automountServiceAccountToken: {{ $values.clusters.inCluster }}
+      automountServiceAccountToken: {{ or $values.clusters.inCluster $values.argocd.inCluster }}
       {{- include "justright.podSpec" $ | nindent 6 }}
       {{- if and $web $values.secrets.adminPassword.name (not $idle) }}
       initContainers:
@@ -92,7 +92,7 @@ spec:
             {{- toYaml $own.resources | nindent 12 }}
           volumeMounts:
             {{- include "justright.mounts" $ | nindent 12 }}
-            {{- if $values.clusters.contexts }}
+            {{- if include "justright.hasKubeconfig" $ }}
             - {name: clusters, mountPath: /etc/justright/clusters, readOnly: true}
             {{- end }}
             {{- if $prometheusFiles }}
@@ -106,7 +106,7 @@ spec:
             {{- end }}
       volumes:
         {{- include "justright.volumes" $ | nindent 8 }}
-        {{- if $values.clusters.contexts }}
+        {{- if include "justright.hasKubeconfig" $ }}
         - name: clusters
           secret:
             secretName: {{ $values.secrets.kubeconfig.name | quote }}

@@ -24,7 +24,8 @@ metadata:
   annotations:
     kubernetes.io/service-account.name: {{ $name }}
 {{- end }}
-{{- if include "justright.hasPermissions" . }}
+{{- $syncs := include "justright.hasPermissions" . }}
+{{- if or $syncs .Values.rbac.applicationsOnly .Values.argocd.inCluster }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -33,6 +34,9 @@ metadata:
   labels:
     {{- include "justright.labels" . | nindent 4 }}
 rules:
+  {{- if not $syncs }}
+  - {apiGroups: [argoproj.io], resources: [applications], verbs: [list]}
+  {{- else }}
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch{{ if or $confined (and $writes .Values.rbac.unconfinedNamespaces) }}, patch{{ end }}]
@@ -101,6 +105,7 @@ rules:
     resources: [services/proxy]
     verbs: [get]
   {{- end }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -116,7 +121,7 @@ subjects:
   - kind: ServiceAccount
     name: {{ $name }}
     namespace: {{ .Release.Namespace | quote }}
-{{- if hasPrefix "service://" $prometheus }}
+{{- if and $syncs (hasPrefix "service://" $prometheus) }}
 {{- $service := trimPrefix "service://" $prometheus | splitList "/" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
