@@ -69,3 +69,12 @@ groups:
         annotations:
           summary: Justright can't send to address {{ $labels.address }} of --notify
           description: Its messages wait for up to a week. The Health page says why they fail.
+
+      - alert: JustrightRepositoryFailing
+        expr: max by (repository) (justright_repository_failing) == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Justright can't use {{ $labels.repository }}
+          description: Its pull requests are neither opened nor kept current. The Health page says why.

@@ -115,3 +115,18 @@ tests:
             exp_annotations:
               summary: Justright can't send to address 2 of --notify
               description: Its messages wait for up to a week. The Health page says why they fail.
+
+  - name: a repository alerts once it has failed for half an hour
+    interval: 1m
+    input_series:
+      - {series: 'justright_repository_failing{repository="a"}', values: 1x10 0x30}
+      - {series: 'justright_repository_failing{repository="b"}', values: 1x40}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: JustrightRepositoryFailing}
+      - eval_time: 31m
+        alertname: JustrightRepositoryFailing
+        exp_alerts:
+          - exp_labels: {repository: b, severity: warning}
+            exp_annotations:
+              summary: Justright can't use b
+              description: Its pull requests are neither opened nor kept current. The Health page says why.
