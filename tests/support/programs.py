@@ -23,6 +23,7 @@ _PACKAGES = {
     "curl": "curl",
     "docker-compose": "docker-compose",
     "etcd": "etcd",
+    "flux": "flux=2.8",
     "gitea": "gitea",
     "helm": "kubernetes-helm",
     "jq": "jq",

@@ -3,12 +3,17 @@
 import posixpath
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
+from collectors.gitops.deployers import argocd_overrides
 from collectors.gitops.deployers.live import Lead, LiveDeployer, LiveObject, LiveObjects, NoSource, text
 from collectors.gitops.deployers.locations import is_same_repository, location_at
-from collectors.gitops.editor import nodes
+from collectors.gitops.editor import globs, nodes
 from collectors.gitops.editor.checkout import Checkout
 from collectors.gitops.editor.environments import Link
-from collectors.gitops.editor.formats import helm
+from collectors.gitops.editor.errors import NotRendered
+from collectors.gitops.editor.formats import helm, kustomizations
+from collectors.gitops.editor.formats.directories import Scan
 from collectors.gitops.editor.formats.helm import Chart
 from collectors.gitops.editor.formats.kustomize import Folder
 from collectors.gitops.editor.objects import Key, Objects, Pointer, at, list_at, map_at, text_at
@@ -67,7 +72,7 @@ class Application(LiveDeployer):
                     values=(*pointer, "helm", *_inline_values(map_at(source, "helm"))),
                     passed_on=((*pointer, "helm"), (*pointer, "kustomize")),
                 )
-                yield link, _Source(key.ref.name, spec, source, checkout, live).recipe()
+                yield link, _Source(key, spec, source, checkout, live).recipe()
 
 
 def sources_in(spec: Json) -> dict[Pointer, Json]:
@@ -103,31 +108,67 @@ def _inline_values(options: Json) -> nodes.Path:
 class _Source:
     """One of an Application's sources, as far as this checkout can render it."""
 
-    def __init__(self, name: str, spec: Json, source: Json, checkout: Checkout, live: GitLocation | None) -> None:
-        self._name = name
+    def __init__(self, key: Key, spec: Json, source: Json, checkout: Checkout, live: GitLocation | None) -> None:
+        self._name = key.ref.name
         self._spec = spec
         self._source = source
         self._checkout = checkout
         self._live = live
         self._namespace = text_at(spec, "destination", "namespace")
-        self._helm = map_at(source, "helm")
+        self._variables = argocd_overrides.variables(self._name, spec, source)
         self._path = self._local_path()
+        self._overrides = argocd_overrides.files_in(checkout, self._path, key) if self._path else ()
+
+    @property
+    def _helm(self) -> Json:
+        return map_at(self._source, "helm")
 
     def recipe(self) -> Recipe:
+        try:
+            self._source = argocd_overrides.overridden(self._source, self._checkout, self._overrides)
+        except NotRendered:
+            return self._unrenderable("has an .argocd-source file that can't be read", [self._path or "."])
+        return replace(self._recipe(), deployer_files=self._overrides)
+
+    def _recipe(self) -> Recipe:
+        """The options that a source has tell its tool. Without any, a kustomization comes before a chart."""
         path = self._path
         if at(self._source, "plugin") is not None:
             return self._unrenderable("needs a plugin, and Justright runs none", [path] if path else [])
-        if path and not self._checkout.find(path, "Chart.yaml"):
-            options = map_at(self._source, "kustomize")
-            return Folder(
-                path=path,
-                namespace=self._namespace,
-                is_deep=bool(at(self._source, "directory", "recurse")),
-                overlay={field: options[field] for field in _OVERLAY if options.get(field)},
-            )
         if not (path or self._helm or _is_remote(self._source)):
             return self._unrenderable("is from another repository", [])
-        return self._chart()
+        if path is None:
+            return self._chart()
+        has_options = {tool: any(map_at(self._source, tool).values()) for tool in ("helm", "kustomize", "directory")}
+        is_chart = self._checkout.find(path, "Chart.yaml")
+        if is_chart and has_options["helm"]:
+            return self._chart()
+        if has_options["kustomize"]:
+            return self._kustomization(path)
+        if has_options["directory"]:
+            return self._directory(path)
+        if kustomizations.file_in(self._checkout, path):
+            return self._kustomization(path)
+        return self._chart() if is_chart else self._directory(path)
+
+    def _kustomization(self, path: str) -> Folder:
+        options = dict(map_at(self._source, "kustomize"))
+        components = list_at(options, "components")
+        if options.get("ignoreMissingComponents"):
+            components = [component for component in components if self._checkout.find(path, component)]
+        options |= {"components": components, "patches": list_at(options, "patches")}
+        overlay = {field: options[field] for field in _OVERLAY if options.get(field)}
+        return Folder(path=path, namespace=self._namespace, scan=Scan(is_deep=False), overlay=overlay)
+
+    def _directory(self, path: str) -> Folder:
+        options = map_at(self._source, "directory")
+        scan = Scan(
+            is_plain=True,
+            is_deep=bool(options.get("recurse")),
+            include=text_at(options, "include"),
+            exclude=text_at(options, "exclude"),
+        )
+        return Folder(path=path, namespace=self._namespace, scan=scan)
 
     def _is_here(self, source: Json) -> bool:
         """A manifest in the checkout may spell the repository in any way, so there only the paths tell."""
@@ -151,10 +192,14 @@ class _Source:
         )
 
     def _chart(self) -> Recipe:
-        names = [str(name) for name in list_at(self._helm, "valueFiles")]
-        in_checkout = [name for name in names if self._path or name.startswith("$")]
-        files = self._value_files(in_checkout)
-        if len(files) < len(in_checkout) and not self._helm.get("ignoreMissingValueFiles"):
+        names = [self._substituted(str(name)) for name in list_at(self._helm, "valueFiles")]
+        in_checkout = [name for name in names if self._path or name.startswith("$") or "://" in name]
+        matches = self._value_files(in_checkout)
+        files = list(dict.fromkeys(file for name in in_checkout for file in matches[name]))
+        # A file that is elsewhere may well exist, and may override any of the others.
+        is_elsewhere = not all(map(self._place_of, in_checkout))
+        is_missing = any(not matches[name] and not globs.is_glob(name) for name in in_checkout)
+        if is_elsewhere or (is_missing and not self._helm.get("ignoreMissingValueFiles")):
             defaults = helm.defaults_among(set(helm.chart_files(self._checkout, self._path))) if self._path else ()
             return self._unrenderable("has a value file that is not in the checkout", [*sorted(defaults), *files])
         inline = map_at(self._helm, "valuesObject") or helm.values_in(self._helm.get("values"))
@@ -168,9 +213,15 @@ class _Source:
             is_in_git=not (self._path or name),
             value_files=tuple(files),
             fetched_value_files=tuple(name for name in names if name not in in_checkout),
+            kube_version=text_at(self._helm, "kubeVersion"),
+            api_versions=tuple(map(str, list_at(self._helm, "apiVersions"))),
             values=(inline,) if inline else (),
             parameters=tuple(
-                helm.parameter(at(entry, "name"), text_at(entry, "value"), as_string=bool(at(entry, "forceString")))
+                helm.parameter(
+                    at(entry, "name"),
+                    self._substituted(text_at(entry, "value")),
+                    as_string=bool(at(entry, "forceString")),
+                )
                 for entry in list_at(self._helm, "parameters")
             ),
         )
@@ -184,21 +235,37 @@ class _Source:
         repository, _, name = url.rpartition("/")
         return (repository, name) if url.startswith("oci://") else (url, "")
 
-    def _value_files(self, names: list[str]) -> list[str]:
+    def _substituted(self, text: str) -> str:
+        return argocd_overrides.substituted(text, self._variables)
+
+    def _value_files(self, names: list[str]) -> dict[str, list[str]]:
+        """Returns the files for each name. One that is named by itself keeps its place, though a pattern matches it."""
+        places = {name: place for name in names if (place := self._place_of(name))}
+        files: dict[str, list[str]] = {name: [] for name in names}
+        for name, place in places.items():
+            if not globs.is_glob(name) and (file := self._checkout.find(*place)):
+                files[name] = [file]
+        named = {file for own in files.values() for file in own}
+        for name in filter(globs.is_glob, places):
+            pattern = posixpath.normpath(posixpath.join(*places[name]))
+            files[name] = [file for file in globs.expand(self._checkout, pattern) if file not in named]
+        if names and self._helm.get("ignoreMissingValueFiles") and not files[names[-1]]:
+            files[names[-1]] = self._reserved(names[-1], files)
+        return files
+
+    def _reserved(self, name: str, files: dict[str, list[str]]) -> list[str]:
         """A last file that may be missing, and is, is the place that was made for this Application's own values."""
-        places = {name: self._place_of(name) for name in names}
-        files = {name: self._checkout.find(*place) if place else None for name, place in places.items()}
-        if names and self._helm.get("ignoreMissingValueFiles") and not files[last := names[-1]]:
-            ref = last.partition("/")[0]
-            is_here = (
-                self._live or not ref.startswith("$") or any(files[name] for name in names if name.startswith(ref))
-            )
-            if is_here and (place := places[last]) and not any(sign in place[1] for sign in "$*?[:"):
-                files[last] = self._checkout.reserve(*place)
-        return list(filter(None, files.values()))
+        ref = name.partition("/")[0]
+        is_here = self._live or not ref.startswith("$") or any(files[other] for other in files if other.startswith(ref))
+        place = self._place_of(name)
+        if not (is_here and place) or any(sign in place[1] for sign in "$*?[:"):
+            return []
+        return list(filter(None, [self._checkout.reserve(*place)]))
 
     def _place_of(self, name: str) -> tuple[str, str] | None:
         """Returns a folder, and the file's path from there."""
+        if "://" in name:
+            return None
         first, _, rest = name.partition("/")
         if not first.startswith("$"):
             return (self._path or ".", name) if first else (".", rest)

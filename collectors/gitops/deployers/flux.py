@@ -13,6 +13,7 @@ from collectors.gitops.deployers.live import Lead, LiveDeployer, LiveObject, Liv
 from collectors.gitops.editor.checkout import Checkout
 from collectors.gitops.editor.environments import Link
 from collectors.gitops.editor.formats import helm
+from collectors.gitops.editor.formats.directories import Scan
 from collectors.gitops.editor.formats.helm import Chart
 from collectors.gitops.editor.formats.kustomize import Folder
 from collectors.gitops.editor.objects import Key, Objects, at, key_of, list_at, map_at, text_at
@@ -21,7 +22,10 @@ from collectors.gitops.values import GitLocation
 from sizing.values import Json, digest
 from sizing.workloads import Ref
 
-_OVERLAY = ("namePrefix", "nameSuffix", "patches", "components")
+_SCAN = Scan(include="*.{yaml,yml}", ignore_file=".sourceignore")
+# The first that a source's `ref` has decides.
+_REVISIONS = ("digest", "commit", "name", "semver", "tag", "branch")
+_NOT_REBUILT = "Flux takes a chart's changed files only with a new version, unless reconcileStrategy is Revision"
 
 
 class _FluxDeployer(LiveDeployer):
@@ -56,11 +60,22 @@ class Kustomization(_FluxDeployer):
             reason = f"the path of the {key} is from another repository"
             yield link, Unrenderable(path="", reason=reason, fingerprint=digest(spec))
             return
-        overlay = {field: spec[field] for field in _OVERLAY if spec.get(field)}
-        if spec.get("targetNamespace"):
-            overlay["namespace"] = spec["targetNamespace"]
         variables = {name: str(value) for name, value in map_at(spec, "postBuild", "substitute").items()}
-        yield link, Folder(path=path, overlay=overlay, variables=variables)
+        yield link, Folder(path=path, scan=_SCAN, overlay=_overlay(spec, checkout, path), variables=variables)
+
+
+def _overlay(spec: Json, checkout: Checkout, path: str) -> Json:
+    components = list_at(spec, "components")
+    if spec.get("ignoreMissingComponents"):
+        components = [component for component in components if checkout.find(path, component)]
+    fields = {
+        "namespace": text_at(spec, "targetNamespace"),
+        "namePrefix": text_at(spec, "namePrefix"),
+        "nameSuffix": text_at(spec, "nameSuffix"),
+        "patches": helm.inline_patches(spec),
+        "components": components,
+    }
+    return {name: value for name, value in fields.items() if value}
 
 
 class HelmRelease(_FluxDeployer):
@@ -92,16 +107,18 @@ class HelmRelease(_FluxDeployer):
     ) -> Iterator[tuple[Link, Recipe]]:
         spec = map_at(objects[key], "spec")
         references = [_ValuesFrom(key, entry, objects, checkout) for entry in list_at(spec, "valuesFrom")]
+        origin = _Origin(spec, objects, checkout)
         link = Link(
             deployer=key,
             destination=self.destination(spec),
+            ignores_files=origin.why_files_are_ignored(),
             values=("spec", "values"),
             post_renderers=("spec", "postRenderers"),
             passed_on=(("spec", "values"), ("spec", "valuesFrom"), ("spec", "postRenderers")),
             value_objects=tuple(reference.key for reference in references),
             unread=next((str(reference.key) for reference in references if reference.is_missing), ""),
         )
-        yield link, _chart(key, spec, references, objects, checkout)
+        yield link, _chart(key, spec, references, origin)
 
 
 def _release_name(name: str, spec: Json) -> str:
@@ -135,9 +152,9 @@ def _text_of(holder: Json, field: str) -> str | None:
     return text_at(holder, "stringData", field) or text_at(holder, "data", field) or None
 
 
-def _chart(key: Key, spec: Json, references: list[_ValuesFrom], objects: Objects, checkout: Checkout) -> Recipe:
+def _chart(key: Key, spec: Json, references: list[_ValuesFrom], source: "_Origin") -> Recipe:
     namespace = text_at(spec, "targetNamespace") or key.namespace
-    origin = _origin(spec, objects, checkout)
+    origin = source.chart()
     if origin is None:
         reason = f"the source of the chart of {key} is not in the checkout"
         return Unrenderable(path="", namespace=namespace, reason=reason, fingerprint=digest(spec))
@@ -154,24 +171,59 @@ def _chart(key: Key, spec: Json, references: list[_ValuesFrom], objects: Objects
     )
 
 
-def _origin(spec: Json, objects: Objects, checkout: Checkout) -> Chart | None:
-    """Returns the chart and its value files, without what the release adds."""
-    chart = map_at(spec, "chart", "spec")
-    source = flux_sources.written(map_at(spec, "chartRef") or map_at(chart, "sourceRef"), objects, checkout)
-    if at(source, "kind") == "HelmChart":
-        chart = map_at(source, "spec")
-        source = flux_sources.written(map_at(chart, "sourceRef"), objects, checkout)
-    name = text_at(chart, "chart")
-    files = [str(file) for file in list_at(chart, "valuesFiles")]
-    is_in_git = at(chart, "sourceRef", "kind") == "GitRepository"
-    if is_in_git and checkout.find(name, "Chart.yaml") and (path := checkout.find(".", name)):
-        return Chart(path=path, value_files=tuple(filter(None, (checkout.find(".", file) for file in files))))
-    if not (url := text_at(source, "spec", "url")):
-        return None
-    if is_in_git:
-        files = [posixpath.relpath(file, name or ".") for file in files]
-    elif at(source, "kind") == "OCIRepository":
-        url, _, name = url.rpartition("/")
-    pins = (text_at(source, "spec", "ref", field) for field in ("commit", "semver", "tag", "branch"))
-    version = text_at(chart, "version") if at(source, "kind") == "HelmRepository" else next(filter(None, pins), "")
-    return Chart(path=name, repository=url, version=version, is_in_git=is_in_git, fetched_value_files=tuple(files))
+class _Origin:
+    """Where a HelmRelease's chart comes from."""
+
+    def __init__(self, spec: Json, objects: Objects, checkout: Checkout) -> None:
+        self._checkout = checkout
+        self._template = map_at(spec, "chart", "spec")
+        reference = map_at(spec, "chartRef") or map_at(self._template, "sourceRef")
+        self._source = flux_sources.written(reference, objects, checkout)
+        if at(self._source, "kind") == "HelmChart":
+            self._template = map_at(self._source, "spec")
+            self._source = flux_sources.written(map_at(self._template, "sourceRef"), objects, checkout)
+        self._name = text_at(self._template, "chart")
+        self._files = [str(file) for file in list_at(self._template, "valuesFiles")]
+        self._is_in_git = at(self._template, "sourceRef", "kind") == "GitRepository"
+        is_local = self._is_in_git and checkout.find(self._name, "Chart.yaml")
+        self._path = checkout.find(".", self._name) if is_local else None
+        ref = map_at(self._source, "spec", "ref")
+        field = next((field for field in _REVISIONS if ref.get(field)), "branch")
+        self._revision = text_at(ref, field)
+        self._is_pinned = field != "branch" and not self._revision.startswith("refs/heads/")
+
+    def why_files_are_ignored(self) -> str:
+        if self._path and self._is_pinned:
+            return "its chart comes from a tag or a commit"
+        return _NOT_REBUILT if self._path and self._template.get("reconcileStrategy") != "Revision" else ""
+
+    def chart(self) -> Chart | None:
+        """Returns the chart and its value files, without what the release adds."""
+        if self._path is None:
+            return self._fetched()
+        files = tuple(filter(None, (self._checkout.find(".", file) for file in self._files)))
+        if not self._is_pinned:
+            return Chart(path=self._path, value_files=files, replaces_defaults=bool(self._files))
+        # The checkout's files reach it with a later version, so it counts among their users.
+        defaults = helm.defaults_among(set(helm.chart_files(self._checkout, self._path)))
+        fetched = self._fetched()
+        return fetched and replace(fetched, deployer_files=tuple(sorted({*defaults, *files})))
+
+    def _fetched(self) -> Chart | None:
+        if not (url := text_at(self._source, "spec", "url")):
+            return None
+        name = self._name
+        files = self._files
+        if self._is_in_git:
+            files = [posixpath.relpath(file, name or ".") for file in files]
+        elif at(self._source, "kind") == "OCIRepository":
+            url, _, name = url.rpartition("/")
+        has_versions = at(self._source, "kind") == "HelmRepository"
+        return Chart(
+            path=name,
+            repository=url,
+            version=text_at(self._template, "version") if has_versions else self._revision,
+            is_in_git=self._is_in_git,
+            fetched_value_files=tuple(files),
+            replaces_defaults=bool(files),
+        )

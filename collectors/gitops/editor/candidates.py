@@ -14,6 +14,15 @@ from sizing.ledger.resizes import FIELDS
 
 
 def candidates(suggester: Suggester, intended: Mapping[Leaf, Any]) -> Iterator[CandidateEdit]:
+    """Leaves out those that a deployer would never apply."""
+    why_unnoticed = suggester.environments.why_unnoticed
+    environments = {leaf.environment for leaf in intended}
+    for candidate in _candidates(suggester, intended):
+        if not any(why_unnoticed(environment, edit.file) for environment in environments for edit in candidate):
+            yield candidate
+
+
+def _candidates(suggester: Suggester, intended: Mapping[Leaf, Any]) -> Iterator[CandidateEdit]:
     """A value is best changed where it stands, then beside its container's others, and last by an override."""
     in_place = {leaf: edit for leaf in intended if (edit := _in_place(suggester, leaf, intended))}
     rest = {leaf: value for leaf, value in intended.items() if leaf not in in_place}

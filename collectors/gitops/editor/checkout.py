@@ -167,14 +167,17 @@ class Checkout:
         self._redirects.setdefault(path, {})[address] = posixpath.relpath(target, folder_of(path))
         self._write(path)
 
-    def _write(self, path: str) -> None:
+    def text_for_tools(self, path: str) -> str:
         text = self.text(path)
         redirects = self._redirects.get(path, {})
         for address in sorted(redirects, key=len, reverse=True):
             if address not in text:
                 raise NotRendered(f"{path} spells the address of a remote base in an unusual way", path)
             text = text.replace(address, redirects[address])
-        content = self.encoded(path, text)
+        return text
+
+    def _write(self, path: str) -> None:
+        content = self.encoded(path, self.text_for_tools(path))
         (self.root / path).write_bytes(content)
 
 

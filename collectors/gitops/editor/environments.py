@@ -39,6 +39,7 @@ class Link(Value, frozen=True, kw_only=True):
     passed_on: tuple[Pointer, ...] = ()  # a change here is judged by what it does to the environment
     value_objects: tuple[Key, ...] = ()  # the ConfigMaps and Secrets that its values come from
     unread: str = ""  # one of those that is encrypted, or is not in the checkout
+    ignores_files: str = ""  # why the deployer would not notice a change of the recipe's files, as a clause
 
 
 class PossibleUse(NamedTuple):
@@ -227,9 +228,9 @@ class Environments:
             if (key.ref, recipe.path) not in above
         ]
 
-    def _applied(self, key: Key, objects: Objects) -> Iterable[tuple[Link, Recipe]]:
+    def _applied(self, key: Key, objects: Objects, live: GitLocation | None = None) -> Iterable[tuple[Link, Recipe]]:
         deployer = self._by_kind.get((key.ref.group, key.ref.kind))
-        return deployer.applied(key, objects, self.checkout) if deployer and key in objects else ()
+        return deployer.applied(key, objects, self.checkout, live) if deployer and key in objects else ()
 
     def _has_sign(self, file: str) -> bool:
         if file not in self._signed:
@@ -252,14 +253,27 @@ class Environments:
         users = (user for file in files for user in self.users(file))
         return list(dict.fromkeys(environment for user in users for environment in user.family()))
 
+    def why_unnoticed(self, environment: Environment, file: str) -> str:
+        """Returns why a change of the file would not be deployed to the environment, if it would not."""
+        links = (holder.link for holder in environment.lineage() if holder.link and file in self.files(holder))
+        return next((link.ignores_files for link in links if link.ignores_files), "")
+
     def recipe_now(self, environment: Environment) -> Recipe:
         """Returns it as the edits so far have made it. Raises NotRendered."""
-        if not (environment.parent and environment.link and self.checkout.changed):
+        if not (environment.link and self.checkout.changed):
             return environment.recipe
-        for link, recipe in self._applied(environment.link.deployer, self.render(environment.parent)):
+        key = environment.link.deployer
+        if environment.parent:
+            applied = self._applied(key, self.render(environment.parent))
+        elif environment.is_live and not self.checkout.changed.keys().isdisjoint(environment.recipe.deployer_files):
+            location = environment.deployments[0].location
+            applied = self._applied(key, {key: {"spec": location.spec}}, location)
+        else:
+            return environment.recipe
+        for link, recipe in applied:
             if link.pointer == environment.link.pointer:
                 return recipe
-        raise NotRendered(f"{environment.deployer} would be gone")
+        raise NotRendered(f"{key} would be gone")
 
     def is_changed(self, environment: Environment) -> bool:
         if not self.files(environment).isdisjoint(self.checkout.changed):

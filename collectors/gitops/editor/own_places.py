@@ -93,6 +93,8 @@ class OwnPlaces:
         files = self._files_of(task) or list(task.shared_files)
         if reason := next(filter(None, map(self._protection.of, files)), None):
             return reason
+        if not environment.parent and environment.link and (clause := environment.link.ignores_files):
+            return SkipWorkload("no_source", f"The {environment.deployer} is not in the checkout, and {clause}.")
         others = [mention for mentions in task.shared_files.values() for mention in mentions]
         others += [mention for file in files for mention in self._sharing.other_users(environment, file)]
         if task.objection and leaf:

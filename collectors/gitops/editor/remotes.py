@@ -1,5 +1,6 @@
 """The charts and bases that a checkout refers to, and does not hold."""
 
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +12,9 @@ from collectors.gitops.editor.errors import NotRendered
 from collectors.gitops.editor.tools import Tools
 from collectors.gitops.values import CannotEdit
 from sizing.values import digest
+
+_CHART_NAME = re.compile(r"\w[\w.+-]*(?:/\w[\w.+-]*)*")
+_DIGEST = re.compile(r"sha\d+:[0-9a-f]+")
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,15 @@ class Fetcher:
                 raise NotRendered(
                     f"its chart {name} is from {_shown(repository)}, which is not a listed source of charts"
                 )
-            if not name or "/" in name or ":" in name:
+            if not _CHART_NAME.fullmatch(name):
                 raise NotRendered(f"{name!r} is not the name of a chart")
-            is_oci = repository.startswith("oci://")
-            source = ["--", f"{repository.rstrip('/')}/{name}"] if is_oci else [f"--repo={repository}", "--", name]
-            self._tools.helm("pull", "--untar", f"--untardir={into}", f"--version={version}", *source, online=True)
+            if not repository.startswith("oci://"):
+                source = [f"--version={version}", f"--repo={repository}", "--", name]
+            elif _DIGEST.fullmatch(version):
+                source = ["--", f"{repository.rstrip('/')}/{name}@{version}"]
+            else:
+                source = [f"--version={version}", "--", f"{repository.rstrip('/')}/{name}"]
+            self._tools.helm("pull", "--untar", f"--untardir={into}", *source, online=True)
             return next(path.parent for path in into.glob("*/Chart.yaml"))
 
         return self._once(digest((repository, name, version)), pull)

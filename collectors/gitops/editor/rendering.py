@@ -31,6 +31,15 @@ class PatchPlace(NamedTuple):
     target: Json
 
 
+class ChartPlace(NamedTuple):
+    """A chart that a kustomization inflates."""
+
+    place: Place  # of its entry
+    kustomization: str
+    folder: str  # that its paths start from
+    generator: str = ""  # the kustomization's entry of `generators`, if that is where it is
+
+
 @dataclass
 class Tree:
     """The files that a recipe uses. No edit changes which those are."""
@@ -42,6 +51,8 @@ class Tree:
     parsed: set[str] = field(default_factory=set)  # those that must be valid YAML
     manifests: list[str] = field(default_factory=list)
     patches: list[PatchPlace] = field(default_factory=list)  # in the order in which they apply
+    charts: list[ChartPlace] = field(default_factory=list)
+    folders: set[str] = field(default_factory=set)  # whose kustomizations have been checked
     reaches_out: bool = False  # a kustomization names a file outside its own folder
     fault: NotRendered | None = None
 
@@ -66,6 +77,7 @@ class Recipe(Value, frozen=True, kw_only=True, tag=True):
 
     path: str
     namespace: str = ""  # for the objects that name none
+    deployer_files: tuple[str, ...] = ()  # further files that its deployer reads, so they can change the recipe
 
     is_loose: ClassVar[bool] = False  # one file, which may be applied with others, by itself, or not at all
 
@@ -150,10 +162,13 @@ class Renderer:
         self._computed: dict[object, Any] = {}
 
     def tree(self, recipe: Recipe, *, fetch: bool = False) -> Tree:
-        key = digest((type(recipe).__name__, recipe.path, recipe.inputs)), fetch
+        key = digest((type(recipe).__name__, recipe.path, recipe.inputs, recipe.deployer_files)), fetch
         with self.lock:
             if key not in self._trees:
-                self._trees[key] = recipe.tree(self, fetch=fetch)
+                tree = recipe.tree(self, fetch=fetch)
+                for file in recipe.deployer_files:
+                    tree.use(file)
+                self._trees[key] = tree
             return self._trees[key]
 
     def render(self, recipe: Recipe) -> Objects:

@@ -83,6 +83,8 @@ class Tools:
 
     def _failure(self, program: str, message: str) -> NotRendered:
         checkout = f"{self._scratch}/checkout/"
+        # Some renderings use a copy, in a folder beside the checkout.
+        message = re.sub(rf"{re.escape(str(self._scratch))}/\w+/checkout/", lambda match: checkout, message)
         if self._quote_errors:
             cause = " ".join(message.rpartition("Error: ")[2].partition("\n\n")[0].split())
             return NotRendered(f"{program} failed: {cause.replace(checkout, '')[:400].rstrip('.')}")

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,7 +14,6 @@ from collectors.gitops.editor import nodes
 from collectors.gitops.editor.checkout import Checkout, folder_of, is_within, name_of
 from collectors.gitops.editor.copying import FETCHED
 from collectors.gitops.editor.errors import NotRendered
-from collectors.gitops.editor.formats import kustomize
 from collectors.gitops.editor.objects import Key, Objects, at, list_at, map_at, read, text_at
 from collectors.gitops.editor.rendering import Likelihood, Recipe, Renderer, Tree
 from sizing.values import Json, digest
@@ -39,13 +39,16 @@ class Chart(Recipe, frozen=True, kw_only=True):
     is_in_git: bool = False  # `repository` is another Git repository
     value_files: tuple[str, ...] = ()  # in the checkout
     fetched_value_files: tuple[str, ...] = ()  # in a fetched chart
+    replaces_defaults: bool = False  # the value files stand in for the chart's values.yaml
+    kube_version: str = ""
+    api_versions: tuple[str, ...] = ()
     values: tuple[Json, ...] = ()
     parameters: tuple[tuple[str, str], ...] = ()  # each a flag of helm's, and its value
     post_renderers: tuple[Json, ...] = ()
 
     @property
     def inputs(self) -> object:
-        return self.repository, self.value_files
+        return self.repository, self.value_files, self.replaces_defaults
 
     @property
     def is_fetched(self) -> bool:
@@ -67,6 +70,8 @@ class Chart(Recipe, frozen=True, kw_only=True):
         files = set() if self.repository else set(chart_files(checkout, self.path))
         defaults = defaults_among(files)
         layers = [file for file in self.value_files if file not in defaults]
+        if self.replaces_defaults:
+            defaults -= {checkout.find(self.path, "values.yaml")} - {*self.value_files}
         sources = {*defaults, *layers}
         # A chart's folder often holds the values of its other environments too, which only .Files could read.
         if not any(".Files" in checkout.original(file) for file in files if _is_template(file)):
@@ -80,11 +85,13 @@ class Chart(Recipe, frozen=True, kw_only=True):
         )
 
     def render(self, renderer: Renderer) -> Objects:
+        return read(self.manifests(renderer), self.namespace)
+
+    def manifests(self, renderer: Renderer) -> str:
         output = self._helm(renderer)
         for post_renderer in self.post_renderers:
-            fields: Json = {key: post_renderer[key] for key in ("patches", "images") if key in post_renderer}
-            output = kustomize.build(renderer, fields, output)
-        return read(output, self.namespace)
+            output = _post_rendered(renderer, post_renderer, output)
+        return output
 
     def likelihood(self, renderer: Renderer, key: Key, releases: Collection[str]) -> Likelihood:
         if self.release in releases:
@@ -145,19 +152,47 @@ class Chart(Recipe, frozen=True, kw_only=True):
             # A comma in a name would split the flag's value, so helm gets copies.
             for index, layer in enumerate(layers):
                 (folder / f"{index}.yaml").write_bytes(layer)
+            chart = checkout.root / path
             return renderer.tools.helm(
                 "template",
                 "--skip-tests",
                 "--skip-schema-validation",
                 f"--namespace={self.namespace or 'default'}",
-                *(f"--api-versions={api}" for api in _APIS),
+                *(f"--api-versions={api}" for api in self.api_versions or _APIS),
+                *([f"--kube-version={self.kube_version}"] if self.kube_version else []),
                 *(f"--values={folder}/{index}.yaml" for index in range(len(layers))),
                 *(f"{flag}={value}" for flag, value in self.parameters),
                 *flags,
                 "--",
                 self.release,
-                str(checkout.root / path),
+                str(_without_defaults(chart, folder / "chart") if self.replaces_defaults else chart),
             )
+
+
+def _without_defaults(chart: Path, copy: Path) -> Path:
+    """Other renderings read the chart at the same time, so helm gets a folder of links."""
+    copy.mkdir()
+    for entry in chart.iterdir():
+        if entry.name != "values.yaml":
+            (copy / entry.name).symlink_to(entry)
+    return copy
+
+
+def _post_rendered(renderer: Renderer, post_renderer: Json, manifests: str) -> str:
+    fields = {
+        "resources": ["manifests.yaml"],
+        "patches": inline_patches(post_renderer),
+        "images": list_at(post_renderer, "images"),
+    }
+    with renderer.scratch() as folder:
+        (folder / "manifests.yaml").write_text(manifests)
+        (folder / "kustomization.yaml").write_text(json.dumps(fields))
+        return renderer.tools.kustomize(folder)
+
+
+def inline_patches(holder: Json) -> list[Json]:
+    """Flux's patches have only these fields, and so can name no file."""
+    return [{key: patch[key] for key in ("patch", "target") if at(patch, key)} for patch in list_at(holder, "patches")]
 
 
 def parameter(name: object, value: str, *, as_string: bool = False) -> tuple[str, str]:

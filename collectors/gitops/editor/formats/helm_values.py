@@ -82,7 +82,7 @@ def _by_probed_keys(
     rest = [(path, value) for path, value in values if not keys[path[:-2]]]
     if rest and not _can_patch(environment):
         raise SkipWorkload("no_key", _NO_KEY)
-    for chosen in _with_presets(rendered, keys, keyed):
+    for chosen in with_presets(rendered, keys, keyed):
         layers = _in_layers(suggester, environment, chosen) if chosen else [[]]
         patched = _in_post_renderer(suggester, environment, key, rest) if rest else [[]]
         yield from (layer + patch for layer, patch in product(layers, patched))
@@ -90,7 +90,7 @@ def _by_probed_keys(
         yield from _in_post_renderer(suggester, environment, key, values)
 
 
-def _with_presets(rendered: Json, keys: Mapping[Path, Pointer | None], values: dict[Path, Any]) -> Iterator[Values]:
+def with_presets(rendered: Json, keys: Mapping[Path, Path | None], values: dict[Path, Any]) -> Iterator[Values]:
     """A chart with presets drops the whole preset once one amount is given, so a second try writes all of them."""
     yield list(values.items())
     whole: dict[Path, Any] = {
@@ -134,7 +134,7 @@ def _key_for(suggester: Suggester, block: Leaf) -> Pointer | None:
         return None
     environment = block.environment
     for guessing in (False, True):
-        probed = suggester.environments.renderer.once(_probe_keys, environment.recipe, guessing)
+        probed = suggester.environments.renderer.once(probe_keys, environment.recipe, guessing)
         keys = {Leaf(environment, key, pointer): prefix for (key, pointer), prefix in probed.items()}
         sharers = [other for other in keys if keys[other] == keys.get(block)]
         if sharers and _may_share(suggester, block, sharers):
@@ -159,7 +159,7 @@ def _want_the_same(intended: Mapping[Leaf, Any], block: Leaf, other: Leaf) -> bo
     return own.keys() == others.keys() and all(is_same(own[field], others[field]) for field in own)
 
 
-def _probe_keys(renderer: Renderer, chart: Chart, guessing: bool) -> dict[tuple[Key, Pointer], Pointer]:
+def probe_keys(renderer: Renderer, chart: Chart, guessing: bool) -> dict[tuple[Key, Pointer], Pointer]:
     """Returns the key of the values that each `resources` in the output comes from.
 
     `guessing` also tries the keys that the chart's defaults don't have.
@@ -177,13 +177,13 @@ def _probe_keys(renderer: Renderer, chart: Chart, guessing: bool) -> dict[tuple[
         return {}
     final = renderer.render(chart)
     return {
-        (key, _moved(pointer[:-2], after[key], final.get(key, {}))): marks[mark_in(value)]
+        (key, moved(pointer[:-2], after[key], final.get(key, {}))): marks[mark_in(value)]
         for key, pointer, value in differences(before, after)
         if pointer[-3:] == ("resources", "requests", "cpu") and mark_in(value) in marks
     }
 
 
-def _moved(pointer: Pointer, old: Json, new: Json) -> Pointer:
+def moved(pointer: Pointer, old: Json, new: Json) -> Pointer:
     """Returns where a container's field is after a post-renderer, which can change the order of the containers."""
     if len(pointer) < 3 or not isinstance(pointer[-2], int):
         return pointer

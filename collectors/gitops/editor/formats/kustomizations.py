@@ -8,12 +8,13 @@ from urllib.parse import parse_qs
 
 from collectors.gitops.editor import nodes
 from collectors.gitops.editor.checkout import Checkout, is_within
-from collectors.gitops.editor.copying import MANIFESTS
+from collectors.gitops.editor.copying import FETCHED, MANIFESTS
 from collectors.gitops.editor.errors import NotRendered
 from collectors.gitops.editor.nodes import Step
 from collectors.gitops.editor.objects import leaves, list_at, map_at, text_at
 from collectors.gitops.editor.remotes import Fetcher
-from collectors.gitops.editor.rendering import PatchPlace, Place, Tree
+from collectors.gitops.editor.rendering import ChartPlace, PatchPlace, Place, Tree
+from sizing.values import Json
 
 NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _BASES = ("resources", "bases", "components")
@@ -35,9 +36,30 @@ def add(tree: Tree, checkout: Checkout, folder: str, fetcher: Fetcher | None) ->
     """A fault is noted, so that the other files are still known. Without a fetcher, remote bases are left out."""
     if (file := file_in(checkout, folder)) is None:
         tree.fault = NotRendered(f"{folder} has no kustomization", folder)
-    elif file not in tree.files:
+    elif folder not in tree.folders:
+        tree.folders.add(folder)
         tree.use(file)
         _Kustomization(tree, checkout, folder, file, fetcher).add()
+
+
+def add_overlay(tree: Tree, checkout: Checkout, folder: str, overlay: Json, fetcher: Fetcher | None) -> None:
+    """Adds what a deployer's fields name, as if they stood in the folder's kustomization."""
+    for component in list_at(overlay, "components"):
+        if (path := checkout.find(folder, component)) is None or "://" in str(component):
+            tree.fault = NotRendered("its deployer names a component that is not in the checkout")
+        else:
+            add(tree, checkout, path, fetcher)
+    for reference in patch_files(overlay):
+        if (path := checkout.find(folder, reference)) is None or checkout.is_folder(path) or "://" in reference:
+            tree.fault = NotRendered("its deployer names a patch that is not in the checkout")
+        else:
+            tree.use(path)
+            tree.parsed.add(path)
+            tree.reaches_out |= not is_within(path, folder)
+
+
+def patch_files(overlay: Json) -> list[str]:
+    return [reference for patch in list_at(overlay, "patches") for reference in _values_of(patch, ("path",))]
 
 
 class _Kustomization:
@@ -85,7 +107,7 @@ class _Kustomization:
             for reference in _values_of(entry, _FILE_KEYS):
                 self._use(reference.partition("=")[2] or reference)
         elif kind.startswith("helmchart"):
-            self._add_chart(entry)
+            self._add_chart(Place(self._file, path))
 
     def _use(self, reference: object) -> str:
         path = self._checkout.find(self._folder, reference)
@@ -128,6 +150,13 @@ class _Kustomization:
             configurations = nodes.documents(entry if "\n" in entry else self._checkout.text(path))
         except (nodes.BadYaml, UnicodeError):
             raise self._fault("has a transformer or generator that can't be read") from None
+        kinds = {text_at(configuration, "kind") for configuration in configurations if configuration}
+        if kinds == {"HelmChartInflationGenerator"} and "\n" not in entry:
+            for index in (index for index, configuration in enumerate(configurations) if configuration):
+                self._add_chart(Place(path, (index,)), generator=entry)
+            return
+        if "HelmChartInflationGenerator" in kinds:
+            raise self._fault("has a HelmChartInflationGenerator that is not in a file of its own")
         for configuration in filter(None, configurations):
             if text_at(configuration, "apiVersion") != "builtin":
                 raise self._fault(f"needs the plugin {text_at(configuration, 'kind')[:100]}, and Justright runs none")
@@ -137,13 +166,10 @@ class _Kustomization:
                 if "\n" not in reference:
                     self._use(reference.partition("=")[2] or reference)
 
-    def _add_chart(self, entry: Any) -> None:
-        home = text_at(self._checkout.documents(self._file), 0, "helmGlobals", "chartHome") or "charts"
-        value_files = _values_of(entry, ("valuesfile", "additionalvaluesfiles"))
-        for reference in (f"{home}/{text_at(entry, 'name')}", *value_files):
-            for file in self._checkout.under(path) if (path := self._checkout.find(self._folder, reference)) else ():
-                self._tree.use(file)
-        raise self._fault("inflates a Helm chart, which Justright does not support")
+    def _add_chart(self, place: Place, generator: str = "") -> None:
+        if is_within(self._file, FETCHED):
+            raise NotRendered("a remote base inflates a Helm chart, which Justright does not support")
+        self._tree.charts.append(ChartPlace(place, self._file, self._folder, generator))
 
     def _fetch(self, remote: re.Match[str], fetcher: Fetcher) -> str:
         if remote["folder"].endswith(MANIFESTS) or remote["repository"].endswith((".yaml", ".yml")):
