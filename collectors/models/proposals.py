@@ -57,6 +57,7 @@ class ProposedChange(Value, frozen=True):
 
 class Proposal(models.Model):
     class State(models.TextChoices):
+        WAITING = "waiting"  # the schedule has asked, and its repository has max_open pull requests
         QUEUED = "queued"
         READY = "ready"  # it has a diff, and was not pushed
         OPEN = "open"

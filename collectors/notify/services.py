@@ -108,7 +108,7 @@ def _fault(url: str) -> str:
             "and one of your own as jsons://host/path, or json://host/path without TLS."
         )
     if scheme not in services:
-        return "Apprise has no service with its scheme. Common ones are slack, discord, workflows and mailtos."
+        return "Apprise has no service with its scheme. Common ones are slack, discord and mailtos; for Teams, https."
     service = services[scheme]
     if not service.enabled:
         return f"{service.service_name} needs a package that is not installed. See {service.setup_url}"

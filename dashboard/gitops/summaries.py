@@ -16,6 +16,7 @@ from sizing.values import Json, total
 from sizing.workloads import Ref
 
 STATE_NAMES = {
+    "waiting": "Waiting",
     "queued": "Queued",
     "ready": "Diff ready",
     "open": "Open",
@@ -57,7 +58,7 @@ def of_namespace(scope: Scope, namespace: Namespace) -> Json:
     if not settings.JUSTRIGHT.repositories.git:
         return {}
     rows = scope.proposals().filter(cluster=namespace.cluster_id, namespace=namespace.name)
-    unopened = Q(number=None, state__in=("queued", "ready", "failed"))
+    unopened = Q(number=None, state__in=("waiting", "queued", "ready", "failed"))
     latest_diff = rows.filter(unopened, push=False, user=scope.name).order_by("-updated_at").values("pk")[:1]
     under_way = HAS_OPEN_PULL_REQUEST | Q(stalled_at__isnull=False) | (unopened & Q(push=True)) | Q(pk__in=latest_diff)
     found = list(map(ProposalSummary, without_diffs(rows.filter(under_way))))

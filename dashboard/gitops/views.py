@@ -146,6 +146,8 @@ def _again_label(row: Proposal, may_push: bool) -> str | None:
     """The label of the button that repeats the request, if the page has one."""
     if row.state == Proposal.State.READY or may_push:
         return "Refresh the diff"
+    if row.state == Proposal.State.WAITING:
+        return "See the diff"
     if row.not_done or row.state in (Proposal.State.EMPTY, Proposal.State.FAILED):
         return "Try again"
     return "Propose it again" if row.state == Proposal.State.CLOSED else None

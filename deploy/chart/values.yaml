@@ -52,11 +52,15 @@ notifications:
   digest: weekly # or daily, off
 
 # The repositories to open pull requests in, and the chart repositories that may be fetched from, as in the file of
-# --repositories. A token comes from a key of a Secret that you make, and may change without a restart.
+# --repositories. Tokens and keys come from Secrets that you make, and may change without a restart.
 repositories: []
 # - url: https://github.com/example/deploy.git
 #   forge: github
 #   tokenSecret: {name: justright, key: deploy-token}
+#   # or github_app: {id: 12345, keySecret: {name: justright, key: app.pem}}
+#   author: Justright <bot@example.com>
+#   signingKeySecret: {name: justright, key: signing-key}
+#   max_open: 10
 # - charts: [https://charts.example.com]
 
 # The address that people open, as in https://sizing.example.com. By default that of an Ingress with a tlsSecret.

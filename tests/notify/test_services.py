@@ -4,6 +4,7 @@ import json
 import re
 import socket
 import unicodedata
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from requests import Session
@@ -11,6 +12,7 @@ from requests import Session
 from collectors.notify import services
 from collectors.notify.messages import Message, Section
 from collectors.options import Address
+from dashboard.config.notify import read_addresses
 from tests.notify.inbox import SECRET
 
 LINK = "https://sizing.example.com/clusters/test/"
@@ -74,6 +76,35 @@ def test_long_message_is_one_post_that_keeps_its_link(received, service, limit):
     text = payload.get("content") or payload["text"]
     assert len(text) <= limit
     assert re.search(rf"web-0 .* and \d+ more\s+Last\..*{LINK}", text, re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "powerautomate/automations/direct/workflows/0a1b2c/triggers/manual/paths/invoke",
+        "powerautomate/automations/direct/workflows/0a1b2c/triggers/manual/paths/invoke/",
+        "powerautomate/automations/direct/cu/08/workflows/0a1b2c/triggers/manual/paths/invoke",
+    ],
+)
+@pytest.mark.parametrize("team", ["", "shop="])
+def test_pasted_teams_address_gets_a_card_at_that_very_address(inbox, monkeypatch, path, team):
+    host = "default0a1b.73.environment.api.powerplatform.com:443"
+    pasted = f"https://{host}/{path}?api-version=1&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig=Ab_1-c"
+    asked, request = [], Session.request
+
+    def to_the_inbox(session, method, url, **rest):
+        asked.append(urlsplit(url))
+        return request(session, method, f"http://{inbox.host}{asked[-1].path}", **rest)
+
+    monkeypatch.setattr(Session, "request", to_the_inbox)
+    inbox.answer = lambda path, payload: 202
+    [address] = read_addresses(None, None, [team + pasted])
+    services.send(address, Message("Title", (Section("Text."),)), set())
+
+    [(sent_to, payload)] = inbox.seen
+    assert (asked[0].scheme, asked[0].netloc, asked[0].path) == ("https", host, f"/{path.rstrip('/')}")
+    assert parse_qs(urlsplit(sent_to).query) == parse_qs(urlsplit(pasted).query)
+    assert payload["attachments"][0]["contentType"] == "application/vnd.microsoft.card.adaptive"
 
 
 def test_redirect_is_not_followed(inbox):

@@ -2,21 +2,20 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from collectors import options
 from collectors.gitops import access, repositories
-from collectors.gitops.proposals import reconcile, requests, rollouts
+from collectors.gitops.proposals import reconcile, rollouts, scheduling
 from collectors.gitops.proposals.rollouts import FOLLOWED_FOR
 from collectors.jobs import clock, queue
 from collectors.jobs.registry import Group, JobKind, Run, register
 from collectors.ledger.maintenance import LEDGER_KEPT
-from collectors.models import Cluster, Namespace, Proposal, RepositoryStatus, Resize
+from collectors.models import Cluster, Proposal, RepositoryStatus, Resize
 from collectors.models.proposals import HAS_OPEN_PULL_REQUEST
 
 CHECKS_AN_INTERVAL = 10  # of open pull requests, and as many of ended ones; GitHub allows 5,000 requests an hour
-PERIODS = {"daily": timedelta(days=1), "weekly": timedelta(weeks=1)}
 UNPUSHED_KEPT = timedelta(weeks=2)
 State = Proposal.State
 
@@ -44,9 +43,8 @@ def _sweep(run: Run) -> None:
     trusted_time = clock.trusted(now)
     unpushed = Q(number=None, updated_at__lt=trusted_time - UNPUSHED_KEPT) & ~Q(state=State.QUEUED)
     rows.filter(unpushed | Q(ended_at__lt=trusted_time - LEDGER_KEPT)).delete()
-    if cluster.has_info and not cluster.stale and clock.is_steady(now):
-        for namespace in cluster.namespaces.filter(effective_json__contains='"propose"', terminating=False):
-            _propose_if_due(namespace, now)
+    if clock.is_steady(now):
+        scheduling.run(now)
 
 
 def _due_at_the_forge(rows: QuerySet[Proposal], now: datetime, *, everything: bool) -> list[int]:
@@ -78,22 +76,6 @@ def _rolling_out(rows: QuerySet[Proposal], cluster: Cluster, now: datetime) -> Q
     watched = Resize.objects.filter(cluster=cluster, is_active=True).values("workload_key")
     linked = Resize.objects.filter(workload_key__in=watched, at__gt=now - 2 * FOLLOWED_FOR).exclude(proposal=None)
     return rows.filter(Q(is_followed=True) | Q(pk__in=linked.values("proposal")), state=State.MERGED).only("pk")
-
-
-def _propose_if_due(namespace: Namespace, now: datetime) -> None:
-    if (period := PERIODS.get(namespace.effective.propose)) is None:
-        return
-    recent = Proposal.objects.filter(cluster=namespace.cluster, namespace=namespace.name, scheduled_at__gt=now - period)
-    # A failure is tried again the next day, and a namespace without advice loses no turn.
-    last = recent.order_by("-scheduled_at").values_list("scheduled_at", flat=True).first()
-    if last and not (now - last > PERIODS["daily"] and recent.filter(state=State.FAILED).exists()):
-        return
-    changing = Q(pk__in=[])
-    for resource in ("cpu", "memory"):
-        differs = Q(**{f"{resource}_request": None}) | ~Q(**{f"{resource}_suggested": F(f"{resource}_request")})
-        changing |= Q(**{f"{resource}_suggested__isnull": False}) & differs
-    if namespace.rows.filter(changing).exists():
-        requests.request(namespace, requests.Asked(None, push=True))
 
 
 def _check_repository(run: Run) -> None:

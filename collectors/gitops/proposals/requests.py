@@ -140,7 +140,7 @@ def _queued(namespace: Namespace, url: str, asked: Asked) -> Proposal:
     proposal.user = asked.user
     proposal.push = push
     proposal.seen = asked.seen
-    proposal.state = Proposal.State.QUEUED
+    proposal.state = Proposal.State.WAITING if push and asked.user is None else Proposal.State.QUEUED
     proposal.reason = obstacle
     proposal.not_done = None
     proposal.requests += 1

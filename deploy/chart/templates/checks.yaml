@@ -42,8 +42,14 @@
 {{- if regexMatch `(?i)"((https?|oci)://[^/"]*|ssh://[^/"]*:[^/"]*)@` (toJson .) -}}
 {{- fail "An address in repositories holds a user or a password, which anyone who may read ConfigMaps would see. Move it to a Secret, and name that in tokenSecret." -}}
 {{- end -}}
-{{- if and .forge (not .tokenSecret) -}}
-{{- fail "A repository with a forge needs a token. Name a Secret in its tokenSecret." -}}
+{{- if and .forge (not .tokenSecret) (not .github_app) -}}
+{{- fail "A repository with a forge needs a token. Name a Secret in its tokenSecret, or on GitHub give github_app." -}}
+{{- end -}}
+{{- if and .github_app (or .tokenSecret (ne (.forge | default "") "github")) -}}
+{{- fail "A repository with github_app needs forge: github, and no tokenSecret." -}}
+{{- end -}}
+{{- if and .signingKeySecret (not .author) -}}
+{{- fail "A forge verifies a signature by the author's address. Give author beside signingKeySecret." -}}
 {{- end -}}
 {{- end -}}
 {{- $network := $values.networkPolicy -}}
