@@ -4,6 +4,7 @@ import pytest
 
 from collectors.gitops.repositories import read_repositories
 from collectors.options import Author, GitHubApp
+from tests.deploy.chart import template
 
 ON_GITHUB = {"url": "https://git.example.com/platform/deploy.git", "forge": "github"}
 APP = {"github_app": {"id": 12345678, "keySecret": {"name": "app", "key": "app.pem"}}}
@@ -35,6 +36,7 @@ def test_each_key_is_mounted_where_the_file_of_repositories_names_it(render, tmp
         (APP | {"max_open": 0}, "max_open"),
     ],
 )
-def test_a_mistake_stops_the_installation(render, entry, said):
-    with pytest.raises(XXX, match=said):
-        render({"repositories": [ON_GITHUB | entry]})
+def test_a_mistake_stops_the_installation(tmp_path, entry, said):
+    result = template(tmp_path, {"repositories": [ON_GITHUB | entry]})
+    assert result.returncode != 0
+    assert said in result.stderr
