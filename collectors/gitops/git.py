@@ -249,7 +249,10 @@ class Git:
     def try_push(self, by: Committer) -> None:
         """Makes a commit, and logs in to push it, but sends nothing. So the server's push rules are not tried."""
         commit = self._commit_tree(by, "Check", self._run("mktree").strip())
-        self._contact(["push", "--quiet", "--no-verify", "--dry-run"], f"+{commit}:refs/heads/justright/check")
+        try:
+            self._contact(["push", "--quiet", "--no-verify", "--dry-run"], f"+{commit}:refs/heads/justright/check")
+        except GitError as error:
+            raise GitError(f"The repository can be read, but in a dry run {error}") from None
 
     def _commit_tree(self, by: Committer, message: str, *arguments: str) -> str:
         variables = {"SSH_ASKPASS_REQUIRE": "never"}

@@ -83,3 +83,12 @@ def test_trouble_then_risk_then_saving_goes_first_in_whichever_cluster(app, shop
 
     assert order == ["killed", "short", "shop", "medium", "small"]
     assert not Proposal.objects.filter(namespace="leaving").exists()
+
+
+def test_a_cluster_that_is_no_longer_read_holds_no_place(shop, scheduled, forge, origin):
+    scheduled()
+    shop.list_repository(origin, **forge.entry, max_open=1)
+    gone = Cluster.objects.create(name="gone")
+    Proposal.objects.create(cluster=gone, namespace="bank", repository=str(origin), state="open", number=7)
+    scheduling.run(timezone.now())
+    assert in_state("queued") == {"shop"}

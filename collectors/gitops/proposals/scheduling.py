@@ -116,12 +116,14 @@ def _start_waiting(repository: Repository, namespaces: dict[_Place, Namespace], 
 
 def _count_open(repository: Repository) -> int:
     """Counts people's too, and those that are being opened. A row may have an earlier spelling of the address."""
-    listed = options.current().repositories
-    rows = Proposal.objects.filter(HAS_OPEN_PULL_REQUEST | Q(state=State.QUEUED, push=True))
+    configured = options.current()
+    # Nothing would notice the end of a pull request whose cluster is no longer read.
+    followed = Proposal.objects.filter(cluster__name__in=[source.name for source in configured.sources])
+    rows = followed.filter(HAS_OPEN_PULL_REQUEST | Q(state=State.QUEUED, push=True))
     numbers = [
         number
         for url, number in rows.values_list("repository", "number")
-        if repositories.find(listed, url or "") == repository
+        if repositories.find(configured.repositories, url or "") == repository
     ]
     return numbers.count(None) + len(set(numbers) - {None})
 
