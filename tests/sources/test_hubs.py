@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from collectors.gitops import surveying
 from collectors.gitops.deployers import fleet
+from collectors.gitops.deployers.clusters import destinations_of
 from collectors.options import ClusterConfig
 from dashboard.cli import justright
 from tests.doctor.test_doctor import Visit
@@ -91,6 +92,8 @@ def test_another_cluster_claims_a_workload_only_if_it_is_trusted_and_alone(app, 
     clusters = surveying.live_clusters()
     targets = {d.cluster for name in ("hub", "second") for d in fleet.of_cluster(clusters, name).deployments}
     assert targets == {"hub/test", "second/test"}
+    doctor = Visit(app.options.kubeconfig, "--argocd-context", "hub", "--argocd-context", "second")
+    assert "count as no cluster: hub/test and second/test." in doctor.output
 
     app.configure(argocd_destinations=(("lab", "second/test"),))
     check(followed, {"stolen": "is not trusted"})
@@ -141,6 +144,15 @@ def test_doctor_names_a_hub_without_argo_cd_and_a_cluster_that_no_destination_ma
     assert "Argo CD is not installed there" in " ".join(
         Visit(app.options.kubeconfig, "--argocd-context", "test").faults
     )
+
+
+def test_server_that_two_contexts_have_matches_neither(app, kube):
+    """Behind a proxy such as Teleport, all clusters have one address."""
+    kube.kubeconfig(context="arn:eu", path=app.options.kubeconfig)
+    assert destinations_of(app.options).cluster("hub", kube.server.url) == "test"
+    app.configure(sources=(*app.options.sources, ClusterConfig("eu", "arn:eu")))
+    destinations = destinations_of(app.options)
+    assert [destinations.cluster("hub", name) for name in (kube.server.url, "arn:eu", "eu")] == [None, "eu", "eu"]
 
 
 @pytest.mark.parametrize(

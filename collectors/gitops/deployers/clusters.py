@@ -53,13 +53,15 @@ class LiveClusters:
         self.destinations = destinations_of(options)
         self._trusted = options.deployer_namespaces
         self._was_hub = was_hub
-        self._objects = {
-            name: LiveObjects(gateway_to(name), name, only_applications=name not in self.watched) for name in self.names
-        }
+        self._gateway_to = gateway_to
+        self._objects: dict[str, LiveObjects] = {}
         self._is_listed: dict[str, bool] = {}
         self.unreadable_hubs: dict[str, HubUnreadable] = {}
 
     def objects(self, cluster: str) -> LiveObjects:
+        if cluster not in self._objects:
+            gateway = self._gateway_to(cluster)
+            self._objects[cluster] = LiveObjects(gateway, cluster, only_applications=cluster not in self.watched)
         return self._objects[cluster]
 
     def lists_applications(self, cluster: str) -> bool:
@@ -71,7 +73,7 @@ class LiveClusters:
         return self._is_listed[cluster]
 
     def _try_listing(self, cluster: str) -> bool:
-        objects = self._objects[cluster]
+        objects = self.objects(cluster)
         try:
             objects.all(APPLICATION)
             if cluster in self.hubs and APPLICATION not in objects.served_kinds:
@@ -85,7 +87,7 @@ class LiveClusters:
     def applications_outside(self, cluster: str, namespace: str, name: str) -> list[LiveObject]:
         """Returns the other clusters' Applications of that name. Raises HubUnreadable."""
         others = [other for other in self.names if other != cluster and self.lists_applications(other)]
-        return [obj for other in others for obj in self._objects[other].named(APPLICATION, namespace, name)]
+        return [obj for other in others for obj in self.objects(other).named(APPLICATION, namespace, name)]
 
     def is_trusted(self, deployer: LiveObject) -> bool:
         return any(fnmatchcase(deployer.namespace, pattern) for pattern in self._trusted)
@@ -117,8 +119,10 @@ class LiveClusters:
     @cached_property
     def _appliers(self) -> dict[tuple[str, ObjectId], list[LiveObject]]:
         appliers = defaultdict(list)
-        for cluster in filter(self.lists_applications, self.names):
-            for application in self._objects[cluster].all(APPLICATION):
+        homes = [name for name in self.names if self.lists_applications(name) and self.objects(name).all(APPLICATION)]
+        # With one Argo CD there is no rival, and its inventories can be large.
+        for cluster in homes if len(homes) > 1 else ():
+            for application in self.objects(cluster).all(APPLICATION):
                 target = self.target_of(application)
                 for obj in _telling(application):
                     appliers[target, obj].append(application)
