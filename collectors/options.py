@@ -93,9 +93,19 @@ class Repository(Value, frozen=True):
     max_open: int = DEFAULT_MAX_OPEN  # with this many open pull requests, the schedule opens no more
 
 
+class ChartLogin(Value, frozen=True):
+    """The login for a listed chart repository or registry, and for all under it."""
+
+    url: str
+    username: str
+    token_env: str | None = None
+    token_file: str | None = None
+
+
 class Repositories(Value, frozen=True):
     git: tuple[Repository, ...] = ()
     charts: tuple[str, ...] = ()
+    chart_logins: tuple[ChartLogin, ...] = ()
 
 
 class ServerOptions(Value, frozen=True):

@@ -30,6 +30,11 @@ def check(listed: Repositories) -> Iterator[Result]:
         fix = "Install OpenSSH's client, such as the package openssh-client."
         yield Result("fault", "ssh-keygen is not on PATH, so no commit can be signed.", fix)
     yield from map(_repository, listed.git if usable else ())
+    for login in listed.chart_logins:
+        if fault := access.fault_of_charts(listed, login.url):
+            yield Result("fault", fault, "Check its address, username and token in --repositories.")
+        else:
+            yield Result("ok", f"{login.url} accepts the login of {login.username}.")
     if not listed.charts:
         fix = "If Git holds only their values, add an entry like {charts: https://charts.example.com}."
         yield Result("note", "No chart repository is listed, so remote charts are not fetched.", fix)

@@ -4,7 +4,10 @@ from functools import partial
 from pathlib import Path
 
 from collectors.gitops import git, repositories
+from collectors.gitops.editor import chart_logins
+from collectors.gitops.editor.errors import NotRendered, OutOfTime
 from collectors.gitops.editor.remotes import Remotes
+from collectors.gitops.editor.tools import MAX_SECONDS, Tools
 from collectors.gitops.forges import github_app
 from collectors.gitops.forges.api import ForgeError
 from collectors.gitops.forges.forge import Forge
@@ -12,6 +15,7 @@ from collectors.gitops.forges.github import Gitea, GitHub
 from collectors.gitops.forges.gitlab import GitLab
 from collectors.gitops.values import CannotEdit
 from collectors.options import Repositories, Repository
+from collectors.scratch import scratch_folder
 from sizing.values import InvalidValue
 
 
@@ -52,7 +56,32 @@ def remotes_of(listed: Repositories) -> Remotes:
         except ForgeError as error:
             raise CannotEdit(str(error)) from None
 
-    return Remotes(partial(repositories.allows_charts, listed), clone)
+    return Remotes(partial(repositories.allows_charts, listed), clone, partial(chart_login, listed))
+
+
+def chart_login(listed: Repositories, url: str) -> chart_logins.Login | None:
+    """Raises CannotEdit."""
+    if (entry := repositories.chart_login(listed, url)) is None:
+        return None
+    try:
+        return chart_logins.Login(entry.username, repositories.token_of(entry) or "")
+    except InvalidValue as error:
+        raise CannotEdit(f"The token for {entry.url} can't be used: {error}.") from None
+
+
+def fault_of_charts(listed: Repositories, url: str) -> str | None:
+    """Why the login for these charts would fail, if it would."""
+    try:
+        if login := chart_login(listed, url):
+            with scratch_folder() as scratch:
+                chart_logins.check(Tools(Path(scratch), MAX_SECONDS), url, login)
+    except CannotEdit as error:
+        return str(error)
+    except NotRendered as error:
+        return f"The login for {url} does not work: {error}."
+    except OutOfTime:
+        return f"{url} does not answer."
+    return None
 
 
 def fault_of(repository: Repository, *, pushes: bool = True) -> str | None:

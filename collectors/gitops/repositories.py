@@ -7,8 +7,18 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 import msgspec
+from msgspec.structs import replace
 
-from collectors.options import DEFAULT_MAX_OPEN, FORGES, Author, GitHubApp, PathEntry, Repositories, Repository
+from collectors.options import (
+    DEFAULT_MAX_OPEN,
+    FORGES,
+    Author,
+    ChartLogin,
+    GitHubApp,
+    PathEntry,
+    Repositories,
+    Repository,
+)
 from collectors.yaml_file import read_text, read_yaml
 from sizing.settings import words
 from sizing.values import InvalidValue, quoted
@@ -84,16 +94,24 @@ def find(listed: Repositories, url: str) -> Repository | None:
 
 def allows_charts(listed: Repositories, url: str) -> bool:
     """Whether `url` is a listed chart repository, or lies under one."""
+    return any(_is_under(url, top) for top in listed.charts)
+
+
+def chart_login(listed: Repositories, url: str) -> ChartLogin | None:
+    """Returns that of the nearest entry that `url` lies under."""
+    logins = (login for login in listed.chart_logins if _is_under(url, login.url))
+    return max(logins, key=lambda login: len(login.url), default=None)
+
+
+def _is_under(url: str, top: str) -> bool:
     wanted = locate(url)
-    if wanted is None or wanted.user or ".." in re.split(r"[/\\]", wanted.path):
+    place = locate(top)
+    if wanted is None or place is None or wanted.user or ".." in re.split(r"[/\\]", wanted.path):
         return False
-    return any(
-        place[:4] == wanted[:4] and f"/{wanted.path}/".startswith(f"/{place.path}/" if place.path else "/")
-        for place in filter(None, map(locate, listed.charts))
-    )
+    return place[:4] == wanted[:4] and f"/{wanted.path}/".startswith(f"/{place.path}/" if place.path else "/")
 
 
-def token_of(repository: Repository) -> str | None:
+def token_of(repository: Repository | ChartLogin) -> str | None:
     """Reads the token afresh, so that it can be replaced while Justright runs. Raises InvalidValue."""
     if repository.token_file:
         token, place = read_text(repository.token_file, largest=16_384).strip(), repository.token_file
@@ -151,6 +169,9 @@ class _Written(msgspec.Struct, forbid_unknown_fields=True):
 
 class _WrittenCharts(msgspec.Struct, forbid_unknown_fields=True):
     charts: str | list[str]
+    username: str | None = None
+    token_env: str | None = None
+    token_file: str | None = None
 
 
 def read_repositories(path: str) -> Repositories:
@@ -170,17 +191,28 @@ def read_repositories(path: str) -> Repositories:
 
 
 def _with(listed: Repositories, item: object, folder: Path) -> Repositories:
-    if isinstance(item, dict) and "charts" in item:
-        charts = tuple(map(_charts, _names(msgspec.convert(item, _WrittenCharts).charts)))
-        return Repositories(listed.git, listed.charts + charts)
-    if isinstance(item, dict) and "token" in item:
+    if isinstance(item, dict) and ("token" in item or "password" in item):
         raise InvalidValue("a token does not belong in this file; name its place with token_env or token_file")
+    if isinstance(item, dict) and "charts" in item:
+        return _with_charts(listed, msgspec.convert(item, _WrittenCharts), folder)
     repository = _repository(msgspec.convert(item, _Written), folder)
     if earlier := next(filter(None, (find(listed, url) for url in (repository.url, *repository.aliases))), None):
         raise InvalidValue(f"it is the same repository as {earlier.url}; join the two entries")
     if taken := repository.paths.keys() & {place for other in listed.git for place in other.paths}:
         raise InvalidValue(f"an earlier entry has a path for {min(taken)} too; remove one")
-    return Repositories((*listed.git, repository), listed.charts)
+    return replace(listed, git=(*listed.git, repository))
+
+
+def _with_charts(listed: Repositories, written: _WrittenCharts, folder: Path) -> Repositories:
+    urls = tuple(map(_charts, _names(written.charts)))
+    username = (written.username or "").strip()
+    if bool(username) != bool(_logins(written)):
+        raise InvalidValue("a login for charts needs both username and one of token_env and token_file")
+    if ":" in username or not username.isprintable():
+        raise InvalidValue("username takes only the name; the password goes into token_env or token_file")
+    token_file = str(folder / Path(written.token_file).expanduser()) if written.token_file else None
+    logins = tuple(ChartLogin(url, username, written.token_env or None, token_file) for url in urls if username)
+    return replace(listed, charts=listed.charts + urls, chart_logins=listed.chart_logins + logins)
 
 
 def _repository(written: _Written, folder: Path) -> Repository:
@@ -221,15 +253,20 @@ def _repository(written: _Written, folder: Path) -> Repository:
 
 
 def _check_login(written: _Written, forge: str | None) -> None:
-    logins = [name for name in ("token_env", "token_file", "github_app") if getattr(written, name)]
-    if len(logins) > 1:
-        raise InvalidValue(f"it has both {logins[0]} and {logins[1]}; remove one")
-    if written.token_env and not re.fullmatch(r"(?!gh[a-z]_|github_pat_)[A-Za-z_][A-Za-z0-9_]*", written.token_env):
-        raise InvalidValue("token_env takes the name of a variable, like DEPLOY_TOKEN, and not the token")
+    logins = _logins(written)
     if written.github_app and forge != "github":
         raise InvalidValue("github_app works only with forge: github")
     if forge and not logins:
         raise InvalidValue("a forge needs a token; add token_env or token_file, or on GitHub github_app")
+
+
+def _logins(written: _Written | _WrittenCharts) -> list[str]:
+    logins = [name for name in ("token_env", "token_file", "github_app") if getattr(written, name, None)]
+    if len(logins) > 1:
+        raise InvalidValue(f"it has both {logins[0]} and {logins[1]}; remove one")
+    if written.token_env and not re.fullmatch(r"(?!gh[a-z]_|github_pat_)[A-Za-z_][A-Za-z0-9_]*", written.token_env):
+        raise InvalidValue("token_env takes the name of a variable, like DEPLOY_TOKEN, and not the token")
+    return logins
 
 
 def _author(text: str) -> Author:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from collectors.advice.facts import ClusterFacts, NoVpas, Query
-from collectors.gitops import edits, git, worktree
+from collectors.gitops import access, edits, git, worktree
 from collectors.gitops.deployers import fleet
 from collectors.gitops.deployers.clusters import HubUnreadable, LiveClusters
 from collectors.gitops.deployers.following import SourceFinder
@@ -160,7 +160,7 @@ def _edit(
     live = fleet.joined([fleet.of_cluster(clusters, name) for name in clusters.names], clusters.destinations)
     known = fleet.of_checkout(tree.urls, live, wanted, options)
     # A checkout's own charts and bases are those that its user would fetch to render it.
-    remotes = Remotes(lambda url: True, git.clone)
+    remotes = Remotes(lambda url: True, git.clone, partial(access.chart_login, options.repositories))
     edited = edits.edit(tree.top, wanted, remotes, known, by_hand, neighbours=neighbours, never_edit=never_edit)
     return tree.from_folder(edited)
 

@@ -3,9 +3,11 @@
 import re
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from collectors.gitops.editor.chart_logins import REPOSITORY, Login, logged_in
 from collectors.gitops.editor.checkout import Checkout
 from collectors.gitops.editor.copying import FETCHED, copy
 from collectors.gitops.editor.errors import NotRendered
@@ -23,6 +25,8 @@ class Remotes:
     allows_charts: Callable[[str], bool]
     # Puts a repository's files at a revision into a new folder. Raises CannotEdit, also if it may not be contacted.
     clone: Callable[[str, str, Path], None]
+    # The login for a chart repository, if it has one. Raises CannotEdit.
+    chart_login: Callable[[str], Login | None] = lambda url: None
 
 
 class Fetcher:
@@ -55,16 +59,28 @@ class Fetcher:
                 )
             if not _CHART_NAME.fullmatch(name):
                 raise NotRendered(f"{name!r} is not the name of a chart")
-            if not repository.startswith("oci://"):
-                source = [f"--version={version}", f"--repo={repository}", "--", name]
-            elif _DIGEST.fullmatch(version):
-                source = ["--", f"{repository.rstrip('/')}/{name}@{version}"]
-            else:
-                source = [f"--version={version}", "--", f"{repository.rstrip('/')}/{name}"]
-            self._tools.helm("pull", "--untar", f"--untardir={into}", *source, online=True)
+            self._pull(repository, name, version, into)
             return next(path.parent for path in into.glob("*/Chart.yaml"))
 
         return self._once(digest((repository, name, version)), pull)
+
+    def _pull(self, repository: str, name: str, version: str, into: Path) -> None:
+        is_oci = repository.startswith("oci://")
+        address = f"{repository.rstrip('/')}/{name}"
+        try:
+            login = self._remotes.chart_login(address if is_oci else repository)
+        except CannotEdit as error:
+            raise NotRendered(f"its chart {name} is not at hand. {str(error).rstrip('.')}") from None
+        if is_oci and _DIGEST.fullmatch(version):
+            source = ["--", f"{address}@{version}"]
+        elif is_oci:
+            source = [f"--version={version}", "--", address]
+        elif login:
+            source = [f"--version={version}", "--", f"{REPOSITORY}/{name}"]
+        else:
+            source = [f"--version={version}", f"--repo={repository}", "--", name]
+        with logged_in(self._tools, repository, login) if login else nullcontext([]) as flags:
+            self._tools.helm("pull", "--untar", f"--untardir={into}", *flags, *source, online=True)
 
     def _once(self, name: str, fetch: Callable[[Path], Path]) -> str:
         with self._lock:

@@ -25,7 +25,8 @@ class Tools:
     def __init__(self, scratch: Path, seconds: float, quote_errors: bool = True) -> None:
         """The tools' errors quote the files, secrets too, so they are only for someone who has the checkout."""
         self._quote_errors = quote_errors
-        self._scratch = scratch
+        self.scratch = scratch
+        self.secrets: set[str] = set()  # a server may repeat one in its answer, which helm quotes
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds
 
@@ -41,25 +42,25 @@ class Tools:
             return self._run("kustomize", ["build", *flags], _NO_NETWORK)
         return self._run("kubectl", ["kustomize", *flags], _NO_NETWORK)
 
-    def helm(self, *arguments: str, online: bool = False) -> str:
+    def helm(self, *arguments: str, online: bool = False, stdin: str = "") -> str:
         network = {name: value for name, value in os.environ.items() if name.upper() in _NETWORK}
-        return self._run("helm", list(arguments), network if online else _NO_NETWORK)
+        return self._run("helm", list(arguments), network if online else _NO_NETWORK, stdin)
 
-    def _run(self, program: str, arguments: list[str], environment: Mapping[str, str]) -> str:
+    def _run(self, program: str, arguments: list[str], environment: Mapping[str, str], stdin: str = "") -> str:
         if (path := shutil.which(program)) is None:
             raise NotRendered(f"{program} is not installed")
         if (left := self._deadline - time.monotonic()) <= 0:
             raise OutOfTime
-        own = {"HOME": str(self._scratch), "TMPDIR": str(self._scratch), "PATH": "", "KUBECONFIG": os.devnull}
+        own = {"HOME": str(self.scratch), "TMPDIR": str(self.scratch), "PATH": "", "KUBECONFIG": os.devnull}
         with (
             tempfile.TemporaryFile() as output,
             tempfile.TemporaryFile() as errors,
             subprocess.Popen(
                 [path, *arguments],
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=errors,
-                cwd=self._scratch,
+                cwd=self.scratch,
                 env={**environment, **own},
             ) as process,
         ):
@@ -68,7 +69,7 @@ class Tools:
                 resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (MAX_OUTPUT, MAX_OUTPUT))
                 resource.prlimit(process.pid, resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
             try:
-                process.wait(min(left, MAX_SECONDS))
+                process.communicate(stdin.encode(), min(left, MAX_SECONDS))
             except subprocess.TimeoutExpired:
                 process.kill()
                 if left < MAX_SECONDS:
@@ -82,9 +83,11 @@ class Tools:
         return text
 
     def _failure(self, program: str, message: str) -> NotRendered:
-        checkout = f"{self._scratch}/checkout/"
+        for secret in sorted(self.secrets, key=len, reverse=True):
+            message = message.replace(secret, "…")
+        checkout = f"{self.scratch}/checkout/"
         # Some renderings use a copy, in a folder beside the checkout.
-        message = re.sub(rf"{re.escape(str(self._scratch))}/\w+/checkout/", lambda match: checkout, message)
+        message = re.sub(rf"{re.escape(str(self.scratch))}/\w+/checkout/", lambda match: checkout, message)
         if self._quote_errors:
             cause = " ".join(message.rpartition("Error: ")[2].partition("\n\n")[0].split())
             return NotRendered(f"{program} failed: {cause.replace(checkout, '')[:400].rstrip('.')}")
