@@ -62,6 +62,9 @@ repositories: []
 #   signingKeySecret: {name: justright, key: signing-key}
 #   max_open: 10
 # - charts: [https://charts.example.com]
+# - charts: oci://registry.example.com/platform
+#   username: justright
+#   tokenSecret: {name: justright, key: registry-token}
 
 # The address that people open, as in https://sizing.example.com. By default that of an Ingress with a tlsSecret.
 publicUrl: ""

@@ -192,6 +192,12 @@ def test_repositories_get_their_tokens_from_secrets_and_a_change_replaces_the_po
     assert one.one("Deployment")["spec"]["template"] != other.one("Deployment")["spec"]["template"]
 
 
+def test_private_charts_get_their_token_from_a_secret(render, read_flags):
+    entry = {"charts": "oci://registry.example.com", "username": "robot$sizing"} | TOKEN
+    [login] = read_flags(render({"repositories": [entry]}), "serve").options.repositories.chart_logins
+    assert (login.url, login.username, token_of(login)) == (entry["charts"], "robot$sizing", "may-push")
+
+
 def test_account_may_list_every_deployer_unless_that_is_switched_off(render):
     def lacking(values):
         rules = [rule for rule in render(values).one("ClusterRole")["rules"] if "list" in rule["verbs"]]
@@ -337,6 +343,7 @@ def test_pod_that_syncs_only_other_clusters_has_no_power_in_its_own(render):
         ({"prometheus": {"urls": ["auto"]}} | secrets("prometheusToken"), "http(s) address"),
         ({"prometheus": {"selectors": ["cluster=prod"]}}, "prometheus.urls"),
         ({"prometheus": {"urls": ["prod=auto"]}, "rbacOnly": True}, "clusters.name"),
+        ({"repositories": [{"charts": "oci://registry.example.com", "username": "bot"}]}, "tokenSecret"),
         ({"repositories": [{"url": "https://me:hunter2@git.example.com/a/b"}]}, "tokenSecret"),
         ({"repositories": [REPOSITORY | {"token": "hunter2"}]}, "token"),
         ({"repositories": [REPOSITORY]}, "needs a token"),

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,7 +79,8 @@ class Fetcher:
             source = [f"--version={version}", "--", f"{REPOSITORY}/{name}"]
         else:
             source = [f"--version={version}", f"--repo={repository}", "--", name]
-        with logged_in(self._tools, repository, login) if login else nullcontext([]) as flags:
+        with ExitStack() as stack:
+            flags = stack.enter_context(logged_in(self._tools, repository, login)) if login else []
             self._tools.helm("pull", "--untar", f"--untardir={into}", *flags, *source, online=True)
 
     def _once(self, name: str, fetch: Callable[[Path], Path]) -> str:

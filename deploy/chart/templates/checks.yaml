@@ -48,6 +48,9 @@
 {{- if and .github_app (or .tokenSecret (ne (.forge | default "") "github")) -}}
 {{- fail "A repository with github_app needs forge: github, and no tokenSecret." -}}
 {{- end -}}
+{{- if and .charts (ne (empty .username) (empty .tokenSecret)) -}}
+{{- fail "A login for charts needs both username and tokenSecret." -}}
+{{- end -}}
 {{- if and .signingKeySecret (not .author) -}}
 {{- fail "A forge verifies a signature by the author's address. Give author beside signingKeySecret." -}}
 {{- end -}}
