@@ -118,11 +118,8 @@ class SharedLines:
         for task, place in trying.items():
             marks = {leaf: f"{next(numbers)}{'m' if leaf.pointer[-1] == 'cpu' else 'Mi'}" for leaf in task.intended}
             with suppress(LookupError):
-                edits += self._candidate(marks, place)
-        try:
-            texts = self._prover.spliced(edits)
-        except BadYaml:
-            return {}
+                edits.append(self._candidate(marks, place))
+        texts = self._with_marks(edits)
         by_mark = defaultdict(list)
         for leaf, value in proof.effects(self._environments, texts) if trying else ():
             by_mark[mark_in(value) if leaf.key else None].append(leaf)
@@ -132,6 +129,18 @@ class SharedLines:
             for leaf in task.intended.keys() & lines.keys():
                 lines[leaf] += [other for other in by_mark[None] if other.environment in affected]
         return lines
+
+    def _with_marks(self, candidates: Sequence[CandidateEdit]) -> dict[str, str]:
+        """Leaves out a candidate that does not fit its file, so that the others are still tried."""
+        try:
+            return self._prover.spliced(edit for candidate in candidates for edit in candidate)
+        except BadYaml:
+            fitting = []
+            for candidate in candidates:
+                with suppress(BadYaml):
+                    self._prover.spliced(candidate)
+                    fitting.append(candidate)
+            return self._with_marks(fitting if len(fitting) < len(candidates) else fitting[:-1])
 
     def _sized(self, task: Task, place: _Place, lines: Mapping[Leaf, list[Leaf]]) -> Task:
         """Returns a task that gives each line its neediest user's value. Raises SkipWorkload and LookupError."""

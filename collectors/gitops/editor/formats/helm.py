@@ -27,6 +27,7 @@ _NO_VARIANT = re.compile(
 )
 # Some charts refuse to render a ServiceMonitor unless they are told that the cluster knows the kind.
 _APIS = ("monitoring.coreos.com/v1", "monitoring.coreos.com/v1/ServiceMonitor", "monitoring.coreos.com/v1/PodMonitor")
+_READS_FILES = re.compile(r"\.Files\b[^}\n]*")
 _SHOW_VALUES = "apiVersion: justright/v1\nkind: Values\nvalues: {{ toJson .Values | b64enc }}\n"
 
 
@@ -74,8 +75,9 @@ class Chart(Recipe, frozen=True, kw_only=True):
             defaults -= {checkout.find(self.path, "values.yaml")} - {*self.value_files}
         sources = {*defaults, *layers}
         # A chart's folder often holds the values of its other environments too, which only .Files could read.
-        if not any(".Files" in checkout.original(file) for file in files if _is_template(file)):
-            files = set(filter(_is_template, files))
+        templates = set(filter(_is_template, files))
+        reads = [line for file in templates for line in _READS_FILES.findall(checkout.original(file))]
+        files = templates | {file for file in files if reads and (_may_read(reads, file) or not file.endswith(_YAML))}
         return Tree(
             entry=layers[-1] if layers else checkout.find(self.path, "Chart.yaml") or "",
             files=files | sources,
@@ -251,6 +253,12 @@ def _is_variant(checkout: Checkout, chart: str, file: str, files: Sequence[str])
     if "/" in name or "kind" in checkout.first_object(file):
         return False
     return not any(f'"{name}"' in checkout.original(other) for other in files if _is_template(other))
+
+
+def _may_read(reads: Sequence[str], file: str) -> bool:
+    """Takes the templates' uses of .Files. One that starts with a fixed name or folder can read only what has that."""
+    starts = [re.search(r'"([^"%*{?\[]*)', line) for line in reads]
+    return any(not start or not start[1] or f"/{start[1]}" in f"/{file}" for start in starts)
 
 
 def _is_template(file: str) -> bool:
