@@ -19,10 +19,8 @@ from collectors.gitops.values import CannotEdit, Deployment, GitLocation
 from sizing.values import Value
 
 MAX_ENVIRONMENTS = 20_000
-# In a chart's template of a deployer. A whole source or spec may come from the values too.
-_NAMES_FILES = re.compile(
-    r"(?m)^\s*(?:- )?(?:path|dir|ref|valueFiles|sourceRef):|(?:sources?|spec):\s*\{\{|^\s*\{\{.*\.(?:sources?|spec)\b"
-)
+_NAMES_A_CHART = re.compile(r"^\s*(?:- )?chart: *\S", re.MULTILINE)
+_NAMES_FILES = re.compile(r"^\s*(?:- )?(?:ref|valueFiles|sourceRef|sources):", re.MULTILINE)
 # Yields the recipes in a folder that nothing else there uses. It adds the files that they account for to the set.
 Discover = Callable[[Renderer, str, set[str]], Iterable[Recipe]]
 
@@ -194,7 +192,7 @@ class Environments:
             parents = []
             for environment in environments:
                 texts = [self.checkout.original(file) for file in self.files(environment) if self._has_sign(file)]
-                if any(map(_NAMES_FILES.search, texts)) or (texts and not environment.recipe.takes_values):
+                if not all(map(_has_only_a_remote_chart, texts)) or (texts and not environment.recipe.takes_values):
                     parents.append(environment)
                 elif texts:
                     self._unexpanded.add(environment)
@@ -304,3 +302,8 @@ class Environments:
             changes = differences(self.render(environment), environment.recipe.render(self.renderer))
             self._nondeterministic[environment] = {(key, pointer) for key, pointer, _ in changes}
         return self._nondeterministic[environment]
+
+
+def _has_only_a_remote_chart(template: str) -> bool:
+    charts = len(_NAMES_A_CHART.findall(template))
+    return 0 < charts >= template.count("repoURL") and not _NAMES_FILES.search(template)
