@@ -36,7 +36,9 @@ def suggest(suggester: Suggester, parent: Environment, deployer: Key, values: Va
     for file in filter(None, (*reversed(chart.value_files), suggester.checkout.find(chart.path, "values.yaml"))):
         written = suggester.checkout.first_object(file) if suggester.is_own(file) else {}
         for entry in _entries(written, names, (0,)):
-            for key in (*sorted(keys, key=lambda key: at([written], *entry, *key) is None), ()):
+            there = [key for key in keys if isinstance(at([written], *entry, *key), dict)]
+            absent = [key for key in keys if at([written], *entry, *key) is None]
+            for key in (*there, *absent, ()):
                 yield [YamlEdit(file, (*entry, *key, *path[len(holder) :]), value) for path, value in values]
 
 
