@@ -207,3 +207,11 @@ def test_kubectl_stands_in_for_kustomize_and_a_missing_tool_is_named(repository,
     assert list(repository.lines()) == ["shop/kustomization.yaml"]
     (tmp_path / "bin" / kubectl.name).unlink()
     assert "kustomize is not installed" in repository.left()[1]
+
+
+def test_path_of_a_kustomization_does_not_mean_those_below_it(repository):
+    repository.write(
+        {"kustomization.yaml": "resources: [base]\n", "test/kustomization.yaml": "resources: [../base]\n"}, "web"
+    )
+    repository.write({"kustomization.yaml": "resources: [web.yaml]\n", "web.yaml": deployment()}, "web/base")
+    assert list(repository.lines(path="web")) == ["web/kustomization.yaml"]

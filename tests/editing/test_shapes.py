@@ -34,7 +34,9 @@ spec:
 BOOTSTRAP = application("apps", "argocd", {"path": "apps", "helm": {"valueFiles": ["values-ENV.yaml"]}})
 
 
-@pytest.mark.parametrize("own", ["", "    imageValues: [a]\n    helmValues:\n      a: 1\n"], ids=["bare", "with values"])
+@pytest.mark.parametrize(
+    "own", ["", "    imageValues: [a]\n    helmValues:\n      a: 1\n"], ids=["bare", "with values"]
+)
 def test_entry_in_a_parent_charts_list_gets_the_values(repository, own):
     repository.write(CHART, "web")
     values = f"apps:\n  - name: cart\n  - name: web\n{own}"

@@ -187,6 +187,7 @@ def _bind_release(environments: Environments, entry: Deployment) -> None:
 def _bind_path(environments: Environments, entry: Deployment) -> None:
     path = environments.checkout.find(".", entry.location.path.lstrip("/"))
     recipes = environments.discover(path) if path else []
+    recipes = [recipe for recipe in recipes if recipe.path == path] or recipes
     serving: dict[Environment, None] = {}
     unserved: list[tuple[Recipe, list[Environment]]] = []
     for recipe in recipes:
