@@ -83,6 +83,7 @@ def _renderer(folder: Path, remotes: Remotes, by_hand: ByHand | None) -> Iterato
 
 
 def _environments(renderer: Renderer, fleet: Fleet, all_wanted: Sequence[Wanted]) -> Environments:
+    renderer.capabilities = fleet.common_to(wanted.cluster for wanted in all_wanted)
     environments = Environments(renderer, [format.discover for format in FORMATS], DEPLOYERS)
     deployments.bind(environments, _known(fleet, all_wanted), fleet.destinations)
     return environments

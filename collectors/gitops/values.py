@@ -1,6 +1,6 @@
 """What is asked of an edit, and what comes of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from sizing.advice.hpa import Offer
@@ -70,6 +70,13 @@ class Deployment(Value, frozen=True):
         return f"{origin}{namespace}{cluster}"
 
 
+class Capabilities(Value, frozen=True):
+    """What a deployer tells helm about a cluster."""
+
+    version: tuple[int, ...] = ()
+    api_versions: tuple[str, ...] = ()
+
+
 class Fleet(Value, frozen=True):
     """What Justright has learned of a repository's deployments, apart from what the repository shows itself."""
 
@@ -77,6 +84,15 @@ class Fleet(Value, frozen=True):
     clusters: tuple[str, ...] = ()  # whose deployers were read
     unchecked: tuple[str, ...] = ()  # a sentence for each thing that could not be read. None names a cluster
     destinations: Destinations = Destinations()
+    capabilities: dict[str, Capabilities] = {}  # by cluster
+
+    def common_to(self, clusters: Iterable[str]) -> Capabilities:
+        """Returns the oldest of their versions, and the APIs that all of them serve."""
+        known = [self.capabilities[name] for name in set(clusters) if name in self.capabilities]
+        if not known:
+            return Capabilities()
+        apis = set.intersection(*(set(cluster.api_versions) for cluster in known))
+        return Capabilities(min(cluster.version for cluster in known), tuple(sorted(apis)))
 
 
 class Wanted(Value, frozen=True):

@@ -1,8 +1,12 @@
 """What is proved is what Argo CD's repo-server renders."""
 
+from textwrap import dedent
+
 import pytest
 import yaml
 
+from collectors.gitops import edits
+from collectors.gitops.values import Capabilities, Fleet
 from tests.editing.repository import CHART, deployment, wanted
 from tests.editing.test_flux import setting
 from tests.editing.test_other_deployments import FOLDER, application, live, of
@@ -82,9 +86,29 @@ def test_applications_patch_applies_before_the_folders_json_patch(repository):
     assert list(repository.lines()) == ["web/kustomization.yaml"]
 
 
-def test_chart_gets_the_applications_kubernetes_version_and_apis(repository):
+def chart_for_one_cluster():
     condition = '{{ if and (eq .Capabilities.KubeVersion.Minor "21") (.Capabilities.APIVersions.Has "a.io/v1") }}'
-    template = f"{condition}\n{CHART['templates/all.yaml'].replace(chr(10) + ' ' * 8, chr(10)).strip()}\n{{{{ end }}}}"
-    repository.write(CHART | {"templates/all.yaml": template}, "web")
+    return CHART | {"templates/all.yaml": f"{condition}\n{dedent(CHART['templates/all.yaml'])}{{{{ end }}}}\n"}
+
+
+def test_chart_gets_the_applications_kubernetes_version_and_apis(repository):
+    repository.write(chart_for_one_cluster(), "web")
     source = {"path": "web", "helm": {"kubeVersion": "1.21.0", "apiVersions": ["a.io/v1"]}}
     assert repository.lines(of(live(source))) == {"web/values.yaml": ONE_LINE}
+
+
+def test_chart_gets_the_clusters_own_version_and_apis(repository):
+    repository.write(chart_for_one_cluster(), "web")
+    fleet = Fleet(capabilities={"test": Capabilities((1, 21, 3), ("a.io/v1",)), "other": Capabilities((1, 20, 0))})
+    arguments = repository.root, [of(live({"path": "web"}))], repository.remotes
+    assert edits.edit(*arguments, Fleet()).files == {}
+    assert list(edits.edit(*arguments, fleet).files) == ["web/values.yaml"]
+
+
+def test_chart_for_a_newer_cluster_still_shows_what_it_deploys(repository):
+    parent = {"Chart.yaml": f"{CHART['Chart.yaml']}kubeVersion: '>=1.22.0'\n"}
+    repository.write(parent | {"templates/app.yaml": application("lab", "lab", {"path": "web"})}, "apps")
+    repository.write(FOLDER, "web")
+    fleet = Fleet(capabilities={"test": Capabilities((1, 21, 3))})
+    edited = edits.edit(repository.root, [of(live({"path": "web"}))], repository.remotes, fleet)
+    assert (edited.files, [skip.code for skip in edited.skipped]) == ({}, ["shared"])

@@ -30,7 +30,8 @@ def of_cluster(clusters: LiveClusters, name: str) -> Fleet:
             deployments += _of_deployer(clusters, deployer)
     # Without its address, only a path tells a repository, and every one has a top folder.
     known = (deployment for deployment in deployments if deployment.location.url or deployment.location.path)
-    return Fleet(tuple(known), (name,), tuple(unchecked))
+    capabilities = {name: clusters.objects(name).capabilities()} if name in clusters.watched else {}
+    return Fleet(tuple(known), (name,), tuple(unchecked), capabilities=capabilities)
 
 
 def _of_deployer(clusters: LiveClusters, deployer: LiveObject) -> Iterator[Deployment]:
@@ -55,6 +56,7 @@ def joined(fleets: Sequence[Fleet], destinations: Destinations) -> Fleet:
         clusters=tuple(cluster for fleet in fleets for cluster in fleet.clusters),
         unchecked=tuple(dict.fromkeys(sentence for fleet in fleets for sentence in fleet.unchecked)),
         destinations=destinations,
+        capabilities={name: own for fleet in fleets for name, own in fleet.capabilities.items()},
     )
 
 

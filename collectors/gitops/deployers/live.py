@@ -8,10 +8,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from collectors.gitops.editor.environments import Deployer
-from collectors.gitops.values import GitLocation
+from collectors.gitops.values import Capabilities, GitLocation
 from collectors.kube import kinds
 from collectors.kube.gateway import ClusterError, Forbidden, Gateway, NotFound
-from collectors.kube.reading.discovery import served_groups
+from collectors.kube.reading.discovery import kubernetes_version, served_groups, served_versions
 from collectors.kube.reading.lists import Lister
 from collectors.kube.reading.managers import claims_of
 from collectors.kube.reading.objects import Unstructured
@@ -82,6 +82,12 @@ class LiveObjects:
         for obj in self.named(kind, namespace, name):
             return obj
         raise NoSource(f"The {kind} {namespace}/{name} is not in this cluster.")
+
+    def capabilities(self) -> Capabilities:
+        try:
+            return Capabilities(kubernetes_version(self._gateway), served_versions(self._gateway))
+        except (Forbidden, NotFound):
+            return Capabilities()
 
     def _by_name(self, kind: str, namespace: str) -> dict[str, list[LiveObject]]:
         if self._only_applications and kind != APPLICATION:

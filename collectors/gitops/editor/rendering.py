@@ -16,6 +16,7 @@ from collectors.gitops.editor.errors import NotRendered
 from collectors.gitops.editor.objects import Key, Objects
 from collectors.gitops.editor.remotes import Fetcher, Remotes
 from collectors.gitops.editor.tools import Tools
+from collectors.gitops.values import Capabilities
 from sizing.values import Json, Value, digest
 
 _Result = TypeVar("_Result")
@@ -156,6 +157,7 @@ class Renderer:
         self.checkout = checkout
         self.tools = tools
         self.fetcher = Fetcher(remotes, checkout, tools)
+        self.capabilities = Capabilities()  # of the clusters that are edited for; set before anything is rendered
         self.lock = threading.RLock()
         self._rendered: dict[str, Objects | NotRendered] = {}
         self._trees: dict[tuple[str, bool], Tree] = {}

@@ -1,5 +1,6 @@
 """Asking a cluster which kinds it serves, and what its VPA CRD can hold."""
 
+import re
 from typing import Any
 
 from collectors.kube import kinds
@@ -18,10 +19,15 @@ class _Version(ApiObject):
 class _Group(ApiObject):
     name: str
     preferred_version: _Version
+    versions: list[_Version] = []
 
 
 class _Groups(ApiObject):
     groups: list[_Group] = []
+
+
+class _Build(ApiObject):
+    git_version: str = ""
 
 
 class _Resource(ApiObject):
@@ -41,6 +47,17 @@ def cluster_uid(gateway: Gateway) -> str:
 def served_groups(gateway: Gateway) -> dict[str, str]:
     """Returns each API group's preferred version. /apis answers even while an aggregated API is down."""
     return {group.name: group.preferred_version.group_version for group in decode(gateway.get("/apis"), _Groups).groups}
+
+
+def served_versions(gateway: Gateway) -> tuple[str, ...]:
+    groups = decode(gateway.get("/apis"), _Groups).groups
+    return tuple(sorted(version.group_version for group in groups for version in group.versions))
+
+
+def kubernetes_version(gateway: Gateway) -> tuple[int, ...]:
+    """Leaves out a vendor's suffix, as in v1.33.2-eks-1. It is empty if the server gives none."""
+    numbers = re.match(r"v?(\d+)\.(\d+)\.(\d+)", decode(gateway.get("/version"), _Build).git_version)
+    return tuple(map(int, numbers.groups())) if numbers else ()
 
 
 def scalable_kind(gateway: Gateway, api_version: str, kind: str) -> Kind | None:

@@ -16,6 +16,7 @@ from collectors.gitops.editor.copying import FETCHED
 from collectors.gitops.editor.errors import NotRendered
 from collectors.gitops.editor.objects import Key, Objects, at, list_at, map_at, read, text_at
 from collectors.gitops.editor.rendering import Likelihood, Recipe, Renderer, Tree
+from collectors.gitops.values import Capabilities
 from sizing.values import Json, digest
 
 ANY_RELEASE = "release"
@@ -143,6 +144,14 @@ class Chart(Recipe, frozen=True, kw_only=True):
         return values
 
     def _helm(self, renderer: Renderer, *flags: str) -> str:
+        """A chart that fails on the edited cluster may be for another one, and what it deploys must still be known."""
+        if renderer.capabilities.version and not self.kube_version:
+            with suppress(NotRendered):
+                return self._template(renderer, renderer.capabilities, flags)
+        return self._template(renderer, replace(renderer.capabilities, version=()), flags)
+
+    def _template(self, renderer: Renderer, cluster: Capabilities, flags: Sequence[str]) -> str:
+        version = self.kube_version or ".".join(map(str, cluster.version))
         checkout = renderer.checkout
         path = self.folder(renderer)
         with renderer.lock:
@@ -160,8 +169,8 @@ class Chart(Recipe, frozen=True, kw_only=True):
                 "--skip-tests",
                 "--skip-schema-validation",
                 f"--namespace={self.namespace or 'default'}",
-                *(f"--api-versions={api}" for api in self.api_versions or _APIS),
-                *([f"--kube-version={self.kube_version}"] if self.kube_version else []),
+                *(f"--api-versions={api}" for api in self.api_versions or (*_APIS, *cluster.api_versions)),
+                *([f"--kube-version={version}"] if version else []),
                 *(f"--values={folder}/{index}.yaml" for index in range(len(layers))),
                 *(f"{flag}={value}" for flag, value in self.parameters),
                 *flags,
