@@ -10,6 +10,7 @@ from typing import IO
 import click
 import msgspec
 
+from dashboard.ui.columns import aligned
 from sizing.backtest import replay
 from sizing.backtest.trace import Point, read_trace
 from sizing.quantities import MI
@@ -63,8 +64,7 @@ def table(scores: Mapping[str, replay.Score]) -> str:
         )
         for name, score in scores.items()
     ]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)
+    return "\n".join(aligned(rows, figures=range(1, len(_HEADS))))
 
 
 COMMANDS = [backtest]

@@ -13,6 +13,7 @@ from dashboard.formats import spreadsheet
 from dashboard.formats.files import MARKDOWN, File
 from dashboard.ledger.filters import NAMES, file_stem
 from dashboard.ledger.report import KINDS, SavingsReport, evidence_of, held_back_of, state_of
+from dashboard.ui.columns import aligned
 from dashboard.ui.dates import days_ago, written
 from dashboard.ui.wording import figure, money
 from sizing.ledger.resizes import described
@@ -49,11 +50,7 @@ def terminal_text(report: SavingsReport) -> str:
     lines = [f"Savings from {_period(report)}", *_remarks(report, one_line)]
     for title, heads, rows, figures_from in _tables(report, one_line, one_line):
         table = [[head.upper() for head in heads], *rows]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines += ["", title]
-        for row in table:
-            cells = (c.ljust(widths[i]) if i < figures_from else c.rjust(widths[i]) for i, c in enumerate(row))
-            lines.append("  ".join(["", *cells]).rstrip())
+        lines += ["", title, *(f"  {line}" for line in aligned(table, figures=range(figures_from, len(heads))))]
     return "\n".join(lines) + "\n"
 
 

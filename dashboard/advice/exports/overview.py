@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from collectors.models import Recommendation
+from dashboard.ui.columns import aligned
 from dashboard.ui.wording import advised, amount, counted, cpu_and_memory, finding_name, money, total
 from sizing.advice.cost import Prices
 from sizing.advice.hold_names import hold_name
@@ -123,10 +124,11 @@ def _remarks(rows: Sequence[Recommendation]) -> Iterator[str]:
 
 def _columns(table: Sequence[Sequence[str]], width: int) -> Iterator[str]:
     """A name that does not fit the terminal gets a line of its own."""
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    first = min(first, max(width - 2 - sum(size + 2 for size in widths), _MIN_NAME))
-    for index, (name, *cells) in enumerate(table):
-        if len(name) > first:
+    figures = range(1, len(table[0]))
+    figures_width = max(map(len, aligned([["", *cells] for _, *cells in table], figures=figures)))
+    room = max(width - 2 - figures_width, _MIN_NAME)
+    fitting = [[name if len(name) <= room else "", *cells] for name, *cells in table]
+    for index, ((name, *_), line) in enumerate(zip(table, aligned(fitting, figures=figures), strict=True)):
+        if len(name) > room:
             yield f"  {name}"
-        line = "  ".join(["", name.ljust(first) if len(name) <= first else " " * first, *map(str.rjust, cells, widths)])
-        yield click.style(line.rstrip(), dim=True) if not index else line.rstrip()
+        yield click.style(f"  {line}", dim=True) if index == 0 else f"  {line}"

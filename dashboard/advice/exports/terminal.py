@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from collectors.models import Recommendation
+from dashboard.ui.columns import aligned
 from sizing.patches.yaml_text import one_line
 from sizing.quantities import shown
 from sizing.values import RESOURCES
@@ -23,9 +24,4 @@ def table(rows: Iterable[Recommendation], *, with_cluster: bool, currency: str |
         cells += [None if row.monthly_saving is None else f"{row.monthly_saving:,.2f}"] if currency else []
         cells += [row.verdict or f"({row.state})", row.confidence, row.finding_codes.strip(",")]
         lines.append([one_line(cell or "-") for cell in cells])
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    sides = "<" * len(names) + ">" * len(figures) + "<<<"
-    padded = (
-        [f"{cell:{side}{width}}" for cell, side, width in zip(line, sides, widths, strict=True)] for line in lines
-    )
-    return "".join("  ".join(line).rstrip() + "\n" for line in padded)
+    return "".join(f"{line}\n" for line in aligned(lines, figures=range(len(names), len(names) + len(figures))))
