@@ -14,6 +14,7 @@ _READERS: Mapping[str, Callable[[str], Any]] = {
     "min_saving": selection.read_min_saving,
     "hpa": selection.read_hpa,
     "sidecars": selection.read_sidecars,
+    "shared": selection.read_shared,
     "preset": selection.read_preset,
 }
 

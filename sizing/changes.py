@@ -37,6 +37,7 @@ SkipCode = Literal[
     "file_changed",  # someone saved the file while it was being edited
     "unchanged",  # it is right, held back or without advice
     "declined",  # a pull request with the same change was closed
+    "proposed",  # another pull request changes its shared line
     "pinned",  # its deployer follows a tag or a commit
     "other_branch",
 ]
@@ -54,6 +55,8 @@ class Skip(Value, frozen=True):
     is_unchecked: bool = False  # it is left only because another user of its files can't be rendered
     held_back_by: tuple[str, ...] = ()
     cluster: str = ""  # for a command that edits for several
+    lacks_advice: bool = False  # it is left because other users of its line have none
+    proposal: int | None = None  # the other proposal that is in its way
 
 
 class WorkloadPlan(Value, frozen=True):

@@ -139,9 +139,9 @@ def _proposed() -> dict[tuple[str, ...], Amount]:
     sums = defaultdict[tuple[str, ...], Amount](Amount)
     pulls = Proposal.objects.filter(HAS_OPEN_PULL_REQUEST, is_revert=False).select_related("cluster")
     for proposal in pulls.only("cluster__name", "namespace", "changes_json"):
-        for change in proposal.changes:
+        for (cluster, namespace, *_), change in proposal.each_once(proposal.changes).items():
             if saving := change.saving:
-                names = (str(proposal.cluster.name), proposal.namespace, change.team or "")
+                names = (str(cluster), namespace, change.team or "")
                 sums[names] += Amount(saving.cpu or 0, saving.memory or 0)
     return sums
 

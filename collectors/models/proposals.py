@@ -1,6 +1,6 @@
 """Proposals: edits of a repository, from the diff to the pull request and the rollout."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from django.db import models
@@ -8,15 +8,18 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from collectors import options
+from collectors.actors import Area
 from collectors.models.clusters import Cluster
 from collectors.models.encoded import Decoded
 from sizing.changes import Skip
 from sizing.ledger.resizes import Size
 from sizing.selection import Selection
-from sizing.values import Resources, Value, digest
+from sizing.sharing import Standing
+from sizing.values import Resource, Resources, Value, digest
 from sizing.workloads import Ref
 
 Sizes = dict[str, dict[str, Size]]  # by workload and container
+ContainerId = tuple[str | None, str, Ref, str]  # with its cluster, namespace and workload
 ChangeOutcome = Literal[
     "not_applied",  # the cluster still has the old values
     "no_pod",  # it has the new ones, and no pod has run with them
@@ -30,7 +33,19 @@ ChangeOutcome = Literal[
 SAVES_NOTHING: tuple[ChangeOutcome, ...] = ("regressed", "reverted", "reverted_in_git", "overtaken")
 
 
-class ProposedChange(Value, frozen=True):
+class Rights(Value, frozen=True):
+    """Which other namespaces a request may change through a shared line. Later updates reach no further."""
+
+    areas: tuple[Area, ...] = ()
+    by_resize: dict[str, tuple[Area, ...]] = {}  # by its ID, since several people's reverts join in one pull request
+    is_schedule: bool = False  # it may change those that have a schedule themselves
+
+    @property
+    def all_areas(self) -> set[Area]:
+        return set(self.areas).union(*self.by_resize.values())
+
+
+class ContainerChange(Value, frozen=True):
     workload: Ref
     container: str  # POD_LEVEL for a pod's own resources
     files: tuple[str, ...]
@@ -49,10 +64,38 @@ class ProposedChange(Value, frozen=True):
         return all(size[field] == self.before[field] for field in self.before.differences(self.after))
 
     @property
+    def saves(self) -> bool:
+        """Whether it has a saving that counts."""
+        return self.saving is not None and self.outcome not in SAVES_NOTHING
+
+    @property
+    def resources(self) -> frozenset[Resource]:
+        return frozenset(resource for _, resource in self.before.differences(self.after))
+
+    @property
     def monthly_saving(self) -> float | None:
         if self.saving is None:
             return None
         return round(options.current().prices.monthly(self.saving.cpu or 0, self.saving.memory or 0), 2) + 0.0
+
+
+class ReachedChange(ContainerChange, frozen=True):
+    """What a change to a shared line does to another container. Its sizes are empty if it can't be rendered."""
+
+    cluster: str | None = None  # None if only the repository shows the deployment
+    namespace: str = ""
+    standing: Standing = "advised"
+    deployment: str = ""  # in words
+
+    @property
+    def id(self) -> ContainerId:
+        return self.cluster, self.namespace, self.workload, self.container
+
+
+class ProposedChange(ContainerChange, frozen=True):
+    """A change in the proposal's own namespace."""
+
+    also: tuple[ReachedChange, ...] = ()
 
 
 class Proposal(models.Model):
@@ -79,6 +122,7 @@ class Proposal(models.Model):
     user = models.TextField(null=True)  # null for the schedule
     push = models.BooleanField(default=False)
     selection_json = models.TextField(default="{}")
+    rights_json = models.TextField(default="{}")
     reverts_json = models.TextField(default="[]")
     requests = models.IntegerField(default=0)  # counts them, so that a job notices one that came while it ran
     seen = models.TextField(null=True)  # the fingerprint of the diff that the person confirmed, if they saw one
@@ -91,12 +135,14 @@ class Proposal(models.Model):
     diff = models.TextField(default="")
     proof = models.TextField(null=True)  # what the rendering of Justright's own edit covered
     changes_json = models.TextField(default="[]")
+    claimed_json = models.TextField(default="[]")  # the changes to shared lines that it is about to push
     skipped_json = models.TextField(default="[]")
 
     # The pull request.
     base = models.TextField(null=True)
     branch = models.TextField(null=True)
     pushed_selection_json = models.TextField(default="{}")
+    pushed_rights_json = models.TextField(default="{}")
     commit = models.TextField(null=True)  # the one that `diff` describes
     described = models.TextField(null=True)  # the fingerprint that its description is about
     is_amended = models.BooleanField(default=False)  # someone else has changed the branch
@@ -120,9 +166,12 @@ class Proposal(models.Model):
 
     selection = Decoded("selection_json", Selection)
     pushed_selection = Decoded("pushed_selection_json", Selection)
+    rights = Decoded("rights_json", Rights)
+    pushed_rights = Decoded("pushed_rights_json", Rights)
     reverts = Decoded("reverts_json", list[int])  # the resizes that it takes back
     advice = Decoded("advice_json", Sizes)  # the sizes that the edit aimed at, even where it skipped a workload
     changes = Decoded("changes_json", list[ProposedChange])
+    claimed = Decoded("claimed_json", list[ProposedChange])
     skipped = Decoded("skipped_json", list[Skip])
     warned = Decoded("warned_json", list[Ref])  # the workloads of the last warning in a comment
     waiting = Decoded("waiting_json", list[Ref])  # the workloads that don't run its merged values yet
@@ -135,16 +184,23 @@ class Proposal(models.Model):
     def has_open_pull_request(self) -> bool:
         return self.number is not None and self.ended_at is None
 
-    @property
-    def standing_changes(self) -> list[ProposedChange]:
-        """Leaves out what regressed, was taken back or never arrived."""
-        return [change for change in self.changes if change.outcome not in SAVES_NOTHING]
+    def id_of(self, change: ProposedChange) -> ContainerId:
+        return self.cluster.name, self.namespace, change.workload, change.container
 
-    @property
-    def monthly_saving(self) -> float | None:
-        if all(change.saving is None for change in self.changes):
-            return None
-        return round(sum(change.monthly_saving or 0 for change in self.standing_changes), 2) + 0.0
+    def users_of(self, change: ProposedChange) -> set[ContainerId]:
+        return {self.id_of(change), *(other.id for other in change.also)}
+
+    def each_once(self, changes: Iterable[ProposedChange]) -> dict[ContainerId, ContainerChange]:
+        """Returns every container that the changes reach, since several may reach the same."""
+        own: dict[ContainerId, ContainerChange] = {}
+        others: dict[ContainerId, ContainerChange] = {}
+        for change in changes:
+            own[self.id_of(change)] = change
+            others |= {other.id: other for other in change.also if other.resources}
+        return own | {key: other for key, other in others.items() if key not in own}
+
+    def visible_changes(self, may_see: Callable[[str | None, str], bool]) -> list[ContainerChange]:
+        return [change for key, change in self.each_once(self.changes).items() if may_see(key[0], key[1])]
 
     @property
     def fingerprint(self) -> str:
@@ -159,10 +215,23 @@ class RepositoryStatus(models.Model):
     checked_at = models.DateTimeField()
 
 
+def monthly_saving_of(changes: Iterable[ContainerChange]) -> float | None:
+    """Leaves out what regressed, was taken back or never arrived."""
+    priced = [change for change in changes if change.saving is not None]
+    if not priced:
+        return None
+    return round(sum(change.monthly_saving or 0 for change in priced if change.saves), 2) + 0.0
+
+
 def fingerprint_of(base: str | None, diff: str, changes: Iterable[ProposedChange]) -> str:
     """Identifies an edit. Its saving plays no part, since that moves with the replicas."""
-    return digest((base, diff, [replace(change, saving=None, team=None) for change in changes]))
+    unpriced = []
+    for change in changes:
+        also = tuple(replace(other, saving=None, team=None) for other in change.also)
+        unpriced.append(replace(change, saving=None, team=None, also=also))
+    return digest((base, diff, unpriced))
 
 
 # While a proposal is queued for an update, its pull request is still open.
 HAS_OPEN_PULL_REQUEST = models.Q(number__isnull=False, ended_at=None)
+HAS_SHARED_LINE = models.Q(changes_json__contains='"also":[')

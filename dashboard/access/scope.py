@@ -11,7 +11,7 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from msgspec.structs import replace
 
-from collectors.actors import Actor
+from collectors.actors import Actor, Area
 from collectors.errors import NotAllowed
 from collectors.gitops.proposals import actions as proposal_actions
 from collectors.gitops.proposals.problems import WITHOUT_NAMES, of_repositories
@@ -163,6 +163,11 @@ class Scope:
     def cause_of(self, skip: Skip) -> str:
         return explained(skip.cause, skip.mentions, lambda mention: self.may_see(mention.cluster, mention.namespace))
 
+    def rival_of(self, skip: Skip) -> int | None:
+        """The proposal that a skip points to, if the person may see it."""
+        is_visible = all(self.may_see(mention.cluster, mention.namespace) for mention in skip.mentions)
+        return skip.proposal if is_visible else None
+
     def actor(self, namespace: Namespace) -> Actor:
         return self._actor(namespace.cluster, namespace.name)
 
@@ -171,7 +176,8 @@ class Scope:
 
     def _actor(self, cluster: Cluster, namespace: str) -> Actor:
         roles = {grant.role for grant in self.grants if grant.covers(str(cluster.name), namespace)}
-        return Actor(self.name, may_edit=bool(roles - {"viewer"}), may_disrupt="admin" in roles)
+        areas = tuple(Area(grant.clusters, grant.namespaces) for grant in self.grants if grant.role != "viewer")
+        return Actor(self.name, may_edit=bool(roles - {"viewer"}), may_disrupt="admin" in roles, areas=areas)
 
     def may_sync(self, cluster: Cluster) -> bool:
         return any(grant.role != "viewer" and grant.covers(str(cluster.name)) for grant in self.grants)

@@ -1,14 +1,17 @@
 """A proposal, and the request for one."""
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
 from collectors import models, options
-from collectors.models.proposals import ChangeOutcome
+from collectors.models import proposals
+from collectors.models.proposals import ChangeOutcome, ReachedChange, monthly_saving_of
 from dashboard.access.scope import scope_of
 from dashboard.rest.serializers import Amounts, Serializer, Size, names, one_of, text
 from sizing.advice.presets import Preset
 from sizing.changes import Skip
-from sizing.selection import HpaChoice, SidecarChoice
+from sizing.selection import HpaChoice, SharedChoice, SidecarChoice
+from sizing.sharing import Standing
 from sizing.values import Resource
 
 
@@ -22,6 +25,11 @@ class ProposalRequest(RevertRequest):
     min_saving = s.FloatField(required=False, help_text="Leave out a workload that saves less a month.")
     hpa = one_of(HpaChoice, default="keep")
     sidecars = one_of(SidecarChoice, default="keep")
+    shared = one_of(
+        SharedChoice,
+        default="keep",
+        help_text="With include, a shared line changes although some of its users have no advice.",
+    )
     preset = one_of(Preset, default="recommended")
 
 
@@ -31,7 +39,7 @@ class _OfWorkload(Serializer):
     workload = s.CharField(source="workload.name")
 
 
-class ProposedChange(_OfWorkload):
+class _ContainerChange(_OfWorkload):
     container = s.CharField(help_text="Empty for the pod's own resources.")
     team = text()
     files = names()
@@ -42,11 +50,38 @@ class ProposedChange(_OfWorkload):
     outcome = one_of(ChangeOutcome, allow_null=True, help_text="What became of it. Null until it is merged.")
 
 
+class AlsoChanged(_ContainerChange):
+    cluster = text(help_text="Null if only the repository shows the deployment.")
+    namespace = s.CharField()
+    deployment = s.CharField(help_text="In words. If it can't be rendered, before and after are empty.")
+    standing = one_of(Standing, help_text="Whether the new value respects advice of its own. A hook needs none.")
+
+
+class ProposedChange(_ContainerChange):
+    also = s.SerializerMethodField(help_text="The other containers that it reaches, as far as you may see them.")
+    also_hidden = s.SerializerMethodField(help_text="How many more it reaches, outside your access.")
+
+    @extend_schema_field(AlsoChanged(many=True))
+    def get_also(self, change: proposals.ProposedChange) -> object:
+        return AlsoChanged(self._visible(change), many=True).data
+
+    def get_also_hidden(self, change: proposals.ProposedChange) -> int:
+        return len(change.also) - len(self._visible(change))
+
+    def _visible(self, change: proposals.ProposedChange) -> list[ReachedChange]:
+        scope = scope_of(self.context["request"])
+        return [other for other in change.also if scope.may_see(other.cluster, other.namespace)]
+
+
 class Skipped(_OfWorkload):
     container = text(help_text="Null for the whole workload.")
     code = s.CharField()
     cause = s.SerializerMethodField(help_text="It names what you may see, and counts the rest.")
     held_back_by = names(help_text="The holds on an unchanged workload. Its rows in recommendations/ explain them.")
+    proposal = s.SerializerMethodField(help_text="The proposal that has its shared line, if you may see that.")
+
+    def get_proposal(self, skip: Skip) -> int | None:
+        return scope_of(self.context["request"]).rival_of(skip)
 
     def get_cause(self, skip: Skip) -> str:
         return scope_of(self.context["request"]).cause_of(skip)
@@ -74,7 +109,7 @@ class Proposal(Serializer):
     proof = text(help_text="Which deployments the edit was checked against. Null once someone else has changed it.")
     changes = ProposedChange(many=True)
     skipped = Skipped(many=True)
-    monthly_saving = s.FloatField(allow_null=True)
+    monthly_saving = s.SerializerMethodField(help_text="Of each container that it changes and that you may see, once.")
     currency = s.SerializerMethodField()
     running = s.BooleanField(allow_null=True, help_text="Whether pods run with its values. Null unless it is merged.")
     stalled_at = s.DateTimeField(allow_null=True, help_text="Since when it is merged, and overdue in the cluster.")
@@ -84,6 +119,9 @@ class Proposal(Serializer):
 
     def get_reason(self, proposal: models.Proposal) -> str | None:
         return proposal.reason or proposal.not_done
+
+    def get_monthly_saving(self, proposal: models.Proposal) -> float | None:
+        return monthly_saving_of(proposal.visible_changes(scope_of(self.context["request"]).may_see))
 
     def get_currency(self, proposal: object) -> str:
         return options.current().prices.currency

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
@@ -9,7 +10,14 @@ from django.urls import reverse
 
 from collectors.gitops.repositories import locate
 from collectors.models import Activity, Namespace, Proposal
-from collectors.models.proposals import HAS_OPEN_PULL_REQUEST, ProposedChange
+from collectors.models.proposals import (
+    HAS_OPEN_PULL_REQUEST,
+    SAVES_NOTHING,
+    ContainerChange,
+    ProposedChange,
+    ReachedChange,
+    monthly_saving_of,
+)
 from dashboard.access.scope import Scope
 from dashboard.ui.sizes import SizeStep, freed_and_added, steps
 from sizing.values import Json, total
@@ -33,6 +41,8 @@ _SETBACKS = {
     "reverted_in_git": "reverted in Git",
     "overtaken": "other values",
 }
+_OTHERS_TAGS = _SETBACKS | {"not_applied": "not applied yet", "no_pod": "no pod yet"}
+_STANDINGS = {"hook": "hook", "unadvised": "no advice"}
 
 
 def asked_in(entry: Activity) -> Json | None:
@@ -50,7 +60,7 @@ def stalled(scope: Scope) -> Json:
     if not settings.JUSTRIGHT.repositories.git:
         return {}
     rows = without_diffs(scope.proposals().filter(stalled_at__isnull=False))
-    return {"stalled": list(map(ProposalSummary, rows[:MOST_ELSEWHERE]))}
+    return {"stalled": [ProposalSummary(row, scope) for row in rows[:MOST_ELSEWHERE]]}
 
 
 def of_namespace(scope: Scope, namespace: Namespace) -> Json:
@@ -61,7 +71,7 @@ def of_namespace(scope: Scope, namespace: Namespace) -> Json:
     unopened = Q(number=None, state__in=("waiting", "queued", "ready", "failed"))
     latest_diff = rows.filter(unopened, push=False, user=scope.name).order_by("-updated_at").values("pk")[:1]
     under_way = HAS_OPEN_PULL_REQUEST | Q(stalled_at__isnull=False) | (unopened & Q(push=True)) | Q(pk__in=latest_diff)
-    found = list(map(ProposalSummary, without_diffs(rows.filter(under_way))))
+    found = [ProposalSummary(row, scope) for row in without_diffs(rows.filter(under_way))]
     return {
         "stalled": [one for one in found if one.row.stalled_at][:MOST_ELSEWHERE],
         "proposals": [one for one in found if not one.row.stalled_at][:MOST_ELSEWHERE],
@@ -80,9 +90,19 @@ def _project(url: str | None) -> str:
     return place.project if place.host else place.project.rpartition("/")[2]
 
 
+class ChangeRow(NamedTuple):
+    change: ContainerChange
+    steps: list[SizeStep]
+    url: str | None  # of its workload's page
+    tag: str | None  # what is wrong with it, or has gone wrong since the merge
+    others: tuple["ChangeRow", ...] = ()  # on its shared line
+    hidden: int = 0  # how many more of those there are
+
+
 @dataclass(frozen=True)
 class ProposalSummary:
     row: Proposal
+    scope: Scope
 
     @property
     def url(self) -> str:
@@ -109,7 +129,7 @@ class ProposalSummary:
     def _badge(self) -> tuple[str, str]:
         row = self.row
         if row.state == Proposal.State.MERGED:
-            return _badge_after_merge(row)
+            return _badge_after_merge(row, self.containers)
         if row.state == Proposal.State.OPEN and row.warning:
             return "Open, no longer advised", "error"
         if row.state == Proposal.State.OPEN and row.not_done:
@@ -127,32 +147,60 @@ class ProposalSummary:
         return _project(self.row.repository)
 
     @cached_property
-    def changes(self) -> list[tuple[ProposedChange, list[SizeStep], str, str | None]]:
-        """Each with its steps, its workload's page, and what went wrong with it after the merge."""
-        return [
-            (
-                change,
-                steps(change.before, change.after),
-                self._page_of(change.workload),
-                _SETBACKS.get(change.outcome or ""),
-            )
-            for change in self.row.changes
-        ]
+    def changes(self) -> list[ChangeRow]:
+        return list(map(self._own_row, self.row.changes))
+
+    @cached_property
+    def containers(self) -> list[ContainerChange]:
+        """Each one that it changes and the reader may see, once."""
+        return self.row.visible_changes(self.scope.may_see)
+
+    @property
+    def others(self) -> int:
+        """How many more containers it changes through shared lines, whoever may see them."""
+        return len(self.row.each_once(self.row.changes)) - len(self.changes)
 
     @property
     def workloads(self) -> int:
         return len({change.workload for change in self.row.changes})
 
     @property
+    def monthly_saving(self) -> float | None:
+        return monthly_saving_of(self.containers)
+
+    @property
+    def has_setbacks(self) -> bool:
+        return any(change.outcome in SAVES_NOTHING for change in self.containers)
+
+    @property
     def freed_and_added(self) -> tuple[str, str]:
-        return freed_and_added(total([change.saving for change in self.row.standing_changes if change.saving]))
+        standing = [change for change in self.containers if change.outcome not in SAVES_NOTHING]
+        return freed_and_added(total([change.saving for change in standing if change.saving]))
 
-    def _page_of(self, ref: Ref) -> str:
-        return reverse("workload", args=(self.row.cluster.name, self.row.namespace, ref.slug, ref.name))
+    def _own_row(self, change: ProposedChange) -> ChangeRow:
+        visible = [other for other in change.also if self.scope.may_see(other.cluster, other.namespace)]
+        return ChangeRow(
+            change=change,
+            steps=steps(change.before, change.after),
+            url=_page_of(self.row.cluster.name, self.row.namespace, change.workload),
+            tag=_SETBACKS.get(change.outcome or ""),
+            others=tuple(map(_other_row, visible)),
+            hidden=len(change.also) - len(visible),
+        )
 
 
-def _badge_after_merge(row: Proposal) -> tuple[str, str]:
-    outcomes = {change.outcome for change in row.changes}
+def _other_row(other: ReachedChange) -> ChangeRow:
+    url = _page_of(other.cluster, other.namespace, other.workload) if other.standing == "advised" else None
+    tag = _OTHERS_TAGS.get(other.outcome or "") or _STANDINGS.get(other.standing)
+    return ChangeRow(other, steps(other.before, other.after), url, tag)
+
+
+def _page_of(cluster: str | None, namespace: str, ref: Ref) -> str:
+    return reverse("workload", args=(cluster, namespace, ref.slug, ref.name))
+
+
+def _badge_after_merge(row: Proposal, changes: list[ContainerChange]) -> tuple[str, str]:
+    outcomes = {change.outcome for change in changes if change.outcome or isinstance(change, ProposedChange)}
     reverted = outcomes & {"reverted", "reverted_in_git"}
     if "regressed" in outcomes:
         return "Regressed", "error"

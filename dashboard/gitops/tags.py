@@ -6,9 +6,18 @@ from django.urls import reverse
 from django.utils import timezone
 
 from collectors.models import Proposal, Resize
+from dashboard.access.scope import scope_of
 from sizing.values import Json
 
 register = template.Library()
+
+
+@register.simple_tag(takes_context=True)
+def proposal_url(context: template.RequestContext, resize: Resize) -> str:
+    """Is empty if the resize came, through a shared line, from a proposal that the reader may not see."""
+    scope = scope_of(context.request)
+    is_visible = scope.sees_all or scope.proposals().filter(pk=resize.proposal_id or 0).exists()
+    return reverse("proposal", args=[resize.proposal_id]) if is_visible else ""
 
 
 @register.inclusion_tag("proposals/revert_link.html")

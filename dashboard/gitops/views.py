@@ -39,7 +39,7 @@ def proposals(request: HttpRequest) -> HttpResponse:
     page = page_of(request, without_diffs(rows).order_by("-updated_at", "-pk"))
     context = {
         "page": page,
-        "proposals": list(map(ProposalSummary, page)),
+        "proposals": [ProposalSummary(row, scope) for row in page],
         "states": [(word, name, word == state) for word, name in STATE_NAMES.items()],
         "is_one_request": bool(ids),
         "filtered": ids or state or query.get("search"),
@@ -61,8 +61,9 @@ def proposal(request: HttpRequest, id: int) -> HttpResponse:
     kept = {change.workload for change in row.changes}
     brought = set(scope.resizes().filter(proposal=row).values_list("pk", flat=True))
     context = {
-        "proposal": ProposalSummary(row),
-        "skipped": [(skip, scope.cause_of(skip)) for skip in row.skipped],
+        "proposal": ProposalSummary(row, scope),
+        "skipped": [(skip, scope.cause_of(skip), scope.rival_of(skip)) for skip in row.skipped],
+        "may_include": may_edit and any(skip.lacks_advice for skip in row.skipped),
         "files": files,
         "lines_cut": cut,
         "may_edit": may_edit,
@@ -70,7 +71,7 @@ def proposal(request: HttpRequest, id: int) -> HttpResponse:
         "again": _again_label(row, may_push),
         "why_no_push": why_no_push,
         "is_demo": any(source.sample for source in settings.JUSTRIGHT.sources),
-        "joins": ProposalSummary(joined) if joined else None,
+        "joins": ProposalSummary(joined, scope) if joined else None,
         "dropped": sorted({str(c.workload) for c in joined.changes if c.workload not in kept}) if joined else [],
         "confirmation": requests.confirmation(row, joined),
         "brought": brought,
@@ -111,7 +112,8 @@ def open_pull_request(request: HttpRequest, id: int) -> HttpResponse:
 def again(request: HttpRequest, id: int) -> HttpResponse:
     scope = scope_of(request)
     row = scope.proposal(id)
-    return _answer(request, lambda: actions.ask_again(row, scope.actor_for(row)))
+    include_shared = request.POST.get("shared") == "include"
+    return _answer(request, lambda: actions.ask_again(row, scope.actor_for(row), include_shared=include_shared))
 
 
 @require_POST

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 import yaml
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from sizing import nodes, quotas
 from sizing.advice import hpa
@@ -23,14 +23,19 @@ from sizing.values import RESOURCE_NAMES, RESOURCES, Resource, Value, listed
 from sizing.workloads import POD_LEVEL, Container, Ref, Workload
 
 
-class Revert(Value, frozen=True):
-    workload: Ref
-    patch: Patch
+class Restored(Value, frozen=True):
+    """The earlier values of a workload, wherever they are then written."""
+
     restorations: tuple[Restoration, ...]
     changes: tuple[str, ...]  # a sentence for each container
     cautions: tuple[str, ...]
+    retargets: tuple[hpa.Offer, ...]
+
+
+class Revert(Restored, frozen=True):
+    workload: Ref
+    patch: Patch
     is_managed: bool  # by a tool that would undo kubectl patch
-    retargets: tuple[hpa.Offer, ...] = ()
 
     def file(self, cluster: str, context: str | None) -> str:
         """The file for `kubectl patch --patch-file`, which starts with that command."""
@@ -59,7 +64,15 @@ def revert(snapshot: WorkloadSnapshot, namespace: str, resizes: Sequence[Resize]
         # A later resize may answer for this one too, and its revert has then taken back both.
         if size is None or size == today[resize.container] or size.taking(fields, resize.reverts_to) != size:
             sizes[resize.container] = _undone(workload, size, resize)
-    return revert_to(sizes, snapshot, namespace, resizes)
+    restored = restore(sizes, snapshot, resizes)
+    if obstacle := operator_obstacle(workload):
+        raise NoPatch(obstacle, restored.restorations)
+    return Revert(
+        **asdict(restored),
+        workload=workload.ref,
+        patch=manifests.patch_of(workload, namespace, restored.restorations),
+        is_managed=bool(workload.manager and not workload.sync_object),
+    )
 
 
 def without_resizes(sizes: Mapping[str, Size], resizes: Sequence[Resize]) -> dict[str, Size]:
@@ -73,17 +86,12 @@ def without_resizes(sizes: Mapping[str, Size], resizes: Sequence[Resize]) -> dic
     return earlier
 
 
-def revert_to(
-    sizes: Mapping[str, Size],
-    snapshot: WorkloadSnapshot,
-    namespace: str,
-    resizes: Sequence[Resize],
-    *,
-    retarget: bool = False,
-) -> Revert:
+def restore(
+    sizes: Mapping[str, Size], snapshot: WorkloadSnapshot, resizes: Sequence[Resize], *, retarget: bool = False
+) -> Restored:
     """Raises NoPatch.
 
-    With `retarget`, it also gives the targets at which the HPAs go on scaling at the same usage. The patch lacks them.
+    With `retarget`, it also gives the targets at which the HPAs go on scaling at the same usage.
     """
     workload = snapshot.workload
     today = sizes_of(workload)
@@ -91,21 +99,20 @@ def revert_to(
     if not changed:
         raise NoPatch("There is nothing to revert: the template has the earlier values.")
     restorations = tuple(_restoration(name, size, today[name].differences(size)) for name, size in changed.items())
-    if obstacle := operator_obstacle(workload):
-        raise NoPatch(obstacle, restorations)
     reverted = replace(snapshot, workload=with_sizes(workload, changed))
     for resource in RESOURCES:
         if any(r == resource for name, size in changed.items() for _, r in today[name].differences(size)):
             _check_valid(snapshot, reverted, resource, restorations)
     pod = present_pod(reverted)
     retargets = hpa.retargets(workload, present_pod(snapshot), pod) if retarget else ()
-    return Revert(
-        workload.ref,
-        manifests.patch_of(workload, namespace, restorations),
-        restorations,
-        tuple(f"{_name(name)}: {described(today[name], size)}." for name, size in changed.items()),
-        (*_decreases(today, changed), *_overriders(snapshot, resizes, retargets), *_lack_of_room(snapshot, pod)),
-        is_managed=bool(workload.manager and not workload.sync_object),
+    return Restored(
+        restorations=restorations,
+        changes=tuple(f"{_name(name)}: {described(today[name], size)}." for name, size in changed.items()),
+        cautions=(
+            *_decreases(today, changed),
+            *_overriders(snapshot, resizes, retargets),
+            *_lack_of_room(snapshot, pod),
+        ),
         retargets=retargets,
     )
 

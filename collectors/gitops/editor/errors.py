@@ -26,9 +26,16 @@ class SkipWorkload(Exception):
     """Its text is for anyone who may see the workload. What concerns others goes into `mentions`."""
 
     def __init__(
-        self, code: SkipCode, cause: str, mentions: Iterable[Mention] = (), *, is_unchecked: bool = False
+        self,
+        code: SkipCode,
+        cause: str,
+        mentions: Iterable[Mention] = (),
+        *,
+        is_unchecked: bool = False,
+        lacks_advice: bool = False,
     ) -> None:
         super().__init__(cause)
         self.code = code
         self.is_unchecked = is_unchecked
+        self.lacks_advice = lacks_advice
         self.mentions = tuple(dict.fromkeys(mentions))

@@ -183,7 +183,11 @@ class SharedLines:
         unadvised = [user.mention("has no advice") for user in users if user.container.standing == "unadvised"]
         if (unadvised or unknown) and not self._neighbours.include:
             raise SkipWorkload(
-                "shared", f"{_sentence(place)} {_NO_ADVICE}", [*unadvised, *unknown], is_unchecked=bool(unknown)
+                "shared",
+                f"{_sentence(place)} {_NO_ADVICE}",
+                [*unadvised, *unknown],
+                is_unchecked=bool(unknown),
+                lacks_advice=True,
             )
         may_change = self._neighbours.may_change
         barred = [

@@ -81,6 +81,7 @@ def skip(wanted: Wanted, container: str | None, reason: SkipWorkload) -> Skip:
         others,
         reason.is_unchecked,
         cluster=wanted.cluster,
+        lacks_advice=reason.lacks_advice,
     )
 
 

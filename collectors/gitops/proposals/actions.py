@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from django.db import transaction
 from django.utils import timezone
+from msgspec.structs import replace
 
 from collectors import options
 from collectors.actors import Actor
@@ -24,7 +25,7 @@ from sizing.values import InvalidValue
 
 def propose(namespace: Namespace, selection: Selection, actor: Actor, *, push: bool = True) -> list[Proposal]:
     """With `push`, the selection replaces that of an open pull request. Without, it stops at the diff."""
-    asked = Asked(actor.name, push, selection)
+    asked = Asked(actor.name, push, selection, areas=actor.areas)
     with _checked(namespace.cluster, namespace.name, asked, actor):
         try:
             selection.check_workloads([row.ref for row in namespace.workload_set.defer("snapshot_json")])
@@ -39,7 +40,7 @@ def propose_revert(resizes: Sequence[Resize], actor: Actor, *, push: bool = True
         actor.check_may_edit()
         raise Conflicting("No regression here needs attention.")
     cluster = resizes[0].cluster
-    asked = Asked(actor.name, push, reverts=[resize.pk for resize in resizes])
+    asked = Asked(actor.name, push, reverts=[resize.pk for resize in resizes], areas=actor.areas)
     with _checked(cluster, resizes[0].namespace, asked, actor):
         return requests.request(_namespace(cluster, resizes[0].namespace), asked)
 
@@ -54,7 +55,7 @@ def revert_regressions(namespace: Namespace, actor: Actor, *, push: bool = True)
 def open_pull_request(proposal: Proposal, actor: Actor, confirmed: str) -> Proposal:
     """Pushes the proposal's diff. `confirmed` is its confirmation, as the person saw it. The answer may be another."""
     seen = None if proposal.is_revert else proposal.fingerprint
-    asked = Asked(actor.name, True, proposal.selection, proposal.reverts, seen)
+    asked = Asked(actor.name, True, proposal.selection, proposal.reverts, seen, actor.areas)
     with _checked(proposal.cluster, proposal.namespace, asked, actor), transaction.atomic():
         if obstacle := requests.why_no_push(proposal.repository):
             raise Conflicting(obstacle)
@@ -67,9 +68,10 @@ def open_pull_request(proposal: Proposal, actor: Actor, confirmed: str) -> Propo
         return requests.request(namespace, asked, only=proposal.repository)[0]
 
 
-def ask_again(proposal: Proposal, actor: Actor) -> list[Proposal]:
+def ask_again(proposal: Proposal, actor: Actor, *, include_shared: bool = False) -> list[Proposal]:
     """Repeats the last request. Advice stops at the diff, since it may differ by now and replace someone's changes."""
-    asked = Asked(actor.name, proposal.is_revert and proposal.push, proposal.selection, proposal.reverts)
+    selection = replace(proposal.selection, shared="include") if include_shared else proposal.selection
+    asked = Asked(actor.name, proposal.is_revert and proposal.push, selection, proposal.reverts, areas=actor.areas)
     with _checked(proposal.cluster, proposal.namespace, asked, actor):
         return requests.request(_namespace(proposal.cluster, proposal.namespace), asked, only=proposal.repository)
 

@@ -6,22 +6,27 @@ from typing import NamedTuple
 from collectors import options
 from collectors.gitops.proposals.drafting import Draft
 from collectors.gitops.proposals.intents import WorkloadIntent
-from collectors.models import Proposal, Usage, UsageHistory, workload_key
-from collectors.models.proposals import ProposedChange
-from sizing.advice.assess import Assessment, Row, unchecked_remark
+from collectors.gitops.proposals.neighbourhood import Neighbourhood
+from collectors.models import Cluster, Proposal, Usage, UsageHistory, workload_key
+from collectors.models.proposals import ContainerChange, ProposedChange, ReachedChange, monthly_saving_of
+from sizing.advice.assess import Assessment, Row, assess, unchecked_remark
 from sizing.advice.containers import old_advice_remark
+from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.ledger.resizes import FIELDS, Field, described
 from sizing.patches import autoscalers
 from sizing.patches.blocks import NO_RULES
 from sizing.patches.markdown import code, table, text
 from sizing.quantities import shown, shown_advice
 from sizing.values import RESOURCES
-from sizing.workloads import Ref
+from sizing.workloads import Ref, Workload
 
 LARGEST = 60_000  # bytes; GitHub takes 65,536 characters, and the others more
 LONGEST_SENTENCE = 600
 WITHDRAWN = "Justright has closed this pull request, since nothing is left of it: the advice or the files have changed."
 _VALUES = ["CPU request", "CPU limit", "Memory request", "Memory limit"]
+_USAGE = ["Peak CPU", "Peak memory", "Days of data"]
+_NOT_MEASURED = ["not measured", "not measured", "–"]
+_STANDINGS = {"advised": "", "hook": " (a hook)", "unadvised": " **(no advice)**"}
 _DAYS = {"low": "under 1", "medium": "1 or more", "high": "7 or more"}
 
 
@@ -41,10 +46,8 @@ def commit_message(proposal: Proposal, draft: Draft) -> str:
 
 
 def description(proposal: Proposal, draft: Draft) -> str:
-    by_ref, configured = {intent.ref: intent for intent in draft.intents}, options.current()
-    titles = ["Workload", "Container", "File", *_VALUES]
-    titles += [] if proposal.is_revert else ["Peak CPU", "Peak memory", "Days of data"]
-    titles += ["Pods that restart", *([f"Saving, {configured.prices.currency} a month"] * configured.enable_cost)]
+    by_ref = {intent.ref: intent for intent in draft.intents}
+    titles = ["Workload", "Container", "File", *_figure_titles(proposal)]
     rows = (_cells(proposal, change, by_ref[change.workload]) for change in draft.changes)
     head, rule, *lines = table(titles, rows, figures_from=3).split("\n")
     assessed = [(i.ref, i.assessment) for i in draft.intents] + [
@@ -52,6 +55,7 @@ def description(proposal: Proposal, draft: Draft) -> str:
     ]
     sections = [
         _Section(f"{head}\n{rule}", lines),
+        _shared_lines(proposal, draft),
         _Section("### Before you merge\n", [_item(i.ref, None, said) for i in draft.intents for said in _remarks(i)]),
         _Section("### Held back\n", [line for ref, one in assessed if one for line in _holds(ref, one)]),
         _Section("### Left out\n", [_item(skip.workload, skip.container, skip.cause) for skip in draft.skipped]),
@@ -72,9 +76,12 @@ def _summary(proposal: Proposal, draft: Draft) -> str:
     place = f"{'one container' if count == 1 else f'{count:,} containers'} in {code(proposal.namespace)}"
     what = "gives back the earlier resources of" if proposal.is_revert else "changes the resources of"
     sentences = [f"This {what} {place} on {code(str(proposal.cluster.name))}."]
-    savings = [saving for change in draft.changes if (saving := change.monthly_saving) is not None]
-    if savings and configured.enable_cost:
-        total, currency = sum(savings), configured.prices.currency
+    containers = proposal.each_once(draft.changes)
+    if others := len(containers) - count:
+        sentences.append(f"**Through shared lines, it also changes {others:,} more, listed below.**")
+    total = monthly_saving_of(containers.values())
+    if total is not None and configured.enable_cost:
+        currency = configured.prices.currency
         worth = f"save {total:,.2f} {currency}" if total >= 0 else f"cost {-total:,.2f} {currency} more"
         sentences.append(f"The new requests {worth} a month.")
     sentences.append(f"The files were rendered before and after. {text(draft.edited.proof)}")
@@ -97,33 +104,87 @@ def _manners(proposal: Proposal) -> str:
     )
 
 
+def _shared_lines(proposal: Proposal, draft: Draft) -> _Section:
+    own = set(map(proposal.id_of, draft.changes))
+    others = {(other.id, other.deployment): other for change in draft.changes for other in change.also}
+    neighbourhood = Neighbourhood()
+    rows = [_other_cells(proposal, other, neighbourhood) for other in others.values() if other.id not in own]
+    titles = ["Cluster", "Namespace", "Workload", "Container", *_figure_titles(proposal)]
+    head, rule, *lines = table(titles, rows, figures_from=4).split("\n")
+    about = "These read the same lines, and change too."
+    if not proposal.is_revert:
+        about += " Each line is sized for the neediest of its users that have advice."
+    return _Section(f"### Also changed\n\n{about}\n\n{head}\n{rule}", lines)
+
+
+def _figure_titles(proposal: Proposal) -> list[str]:
+    configured = options.current()
+    usage = [] if proposal.is_revert else _USAGE
+    saving = [f"Saving, {configured.prices.currency} a month"] if configured.enable_cost else []
+    return [*_VALUES, *usage, "Pods that restart", *saving]
+
+
 def _cells(proposal: Proposal, change: ProposedChange, intent: WorkloadIntent) -> list[str]:
-    workload = intent.wanted.workload
-    cells = [code(str(change.workload)), code(change.container) if change.container else "the whole pod"]
-    cells += [", ".join(code(name[-200:]) for name in change.files), *(_step(change, field) for field in FIELDS)]
+    cells = [*_names(change), ", ".join(code(name[-200:]) for name in change.files)]
+    cells += [_step(change, field) for field in FIELDS]
     if intent.assessment:
-        row = next((row for row in intent.assessment.rows if row.container.name == change.container), None)
-        cells += [shown_advice(r, n) if row and (n := row.container.peak[r]) else "not measured" for r in RESOURCES]
-        cells.append(_days(proposal, intent, row) if row else "–")
-    pods = "unknown" if workload.replicas is None else f"{workload.replicas:,}"
-    cells.append("none; from its next run" if workload.ref.is_batch else pods)
+        cells += _usage(proposal.cluster, proposal.namespace, intent.snapshot, intent.assessment, change.container)
+    return cells + _effects(change, intent.wanted.workload)
+
+
+def _other_cells(proposal: Proposal, other: ReachedChange, neighbourhood: Neighbourhood) -> list[str]:
+    if not other.resources:
+        unchecked = ["unknown", "unknown", text(other.deployment[:LONGEST_SENTENCE]), "can't be checked"]
+        return unchecked + ["–"] * len(_figure_titles(proposal))
+    cluster = code(other.cluster) if other.cluster else text(other.deployment[:LONGEST_SENTENCE])
+    cells = [cluster, code(other.namespace) if other.namespace else "unknown", *_names(other)]
+    cells[-1] += _STANDINGS[other.standing]
+    cells += [_step(other, field) for field in FIELDS]
+    namespace = neighbourhood.namespace(other.cluster, other.namespace)
+    snapshot = neighbourhood.snapshot_of(other)
+    if not proposal.is_revert:
+        if namespace and snapshot and other.standing == "advised":
+            cells += _usage(namespace.cluster, namespace.name, snapshot, assess(snapshot), other.container)
+        else:
+            cells += _NOT_MEASURED
+    return cells + _effects(other, snapshot.workload if snapshot else None)
+
+
+def _names(change: ContainerChange) -> list[str]:
+    return [code(str(change.workload)), code(change.container) if change.container else "the whole pod"]
+
+
+def _usage(
+    cluster: Cluster, namespace: str, snapshot: WorkloadSnapshot, assessment: Assessment, name: str
+) -> list[str]:
+    row = next((row for row in assessment.rows if row.container.name == name), None)
+    if row is None:
+        return _NOT_MEASURED
+    peaks = [shown_advice(r, peak) if (peak := row.container.peak[r]) else "not measured" for r in RESOURCES]
+    return [*peaks, _days(cluster, namespace, snapshot, row)]
+
+
+def _effects(change: ContainerChange, workload: Workload | None) -> list[str]:
+    pods = "unknown" if workload is None or workload.replicas is None else f"{workload.replicas:,}"
+    restarts = "none; from its next run" if change.workload.is_batch else pods
     saving = "–" if change.monthly_saving is None else f"{change.monthly_saving:,.2f}"
-    return cells + [saving] * options.current().enable_cost
+    return [restarts, saving] if options.current().enable_cost else [restarts]
 
 
-def _step(change: ProposedChange, field: Field) -> str:
+def _step(change: ContainerChange, field: Field) -> str:
     old, new = ("none" if (n := size[field]) is None else shown(field[1], n) for size in (change.before, change.after))
     return old if change.before[field] == change.after[field] else f"{old} → **{new}**"
 
 
-def _days(proposal: Proposal, intent: WorkloadIntent, row: Row) -> str:
+def _days(cluster: Cluster, namespace: str, snapshot: WorkloadSnapshot, row: Row) -> str:
     """A VPA without a checkpoint does not say how long it has measured, so the confidence stands in."""
-    name, snapshot, days = row.container.name, intent.snapshot, None
+    name = row.container.name
+    days = None
     if row.container.source == "prometheus":
-        stored = UsageHistory.objects.filter(pk=workload_key(proposal.cluster, proposal.namespace, intent.ref)).first()
+        stored = UsageHistory.objects.filter(pk=workload_key(cluster, namespace, snapshot.workload.ref)).first()
         days = one.days if stored and (one := stored.history.containers.get(name)) else None
     elif snapshot.vpa and name in snapshot.sampled:
-        usage = Usage.objects.filter(cluster=proposal.cluster, namespace=proposal.namespace, vpa=snapshot.vpa.name)
+        usage = Usage.objects.filter(cluster=cluster, namespace=namespace, vpa=snapshot.vpa.name)
         own = usage.filter(container=name, built_in=snapshot.recommender.source == "built_in")
         days = own.values_list("days", flat=True).first()
     return _DAYS[row.container.confidence or "low"] if days is None else f"{days:.1f}"

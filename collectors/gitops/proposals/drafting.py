@@ -6,26 +6,29 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from collectors import options
-from collectors.gitops import access, edits, repositories, surveying
+from collectors.gitops import access, edits
 from collectors.gitops.deployers.clusters import destinations_of
 from collectors.gitops.editor.reading import InGit
 from collectors.gitops.git import Git
 from collectors.gitops.proposals import intents, placing
+from collectors.gitops.proposals.editing import EditRequest
 from collectors.gitops.proposals.intents import WorkloadIntent
-from collectors.gitops.values import Change, Edited, Fleet
+from collectors.gitops.proposals.neighbourhood import Neighbourhood
+from collectors.gitops.proposals.rivals import ASKS_AGAIN_AT
+from collectors.gitops.values import Edited, Fleet
 from collectors.models import Namespace, Proposal
 from collectors.models.encoded import encode
-from collectors.models.proposals import ProposedChange, Sizes, fingerprint_of
+from collectors.models.proposals import ProposedChange, Rights, Sizes, fingerprint_of
 from collectors.scratch import scratch_folder
 from sizing.changes import Skip, WorkloadPlan
 from sizing.selection import Selection
 from sizing.values import Json, digest, quoted
 
 PREFIX = "justright/"
-ASKS_AGAIN_AT = 0.2
+_OWN_NAMESPACE_ONLY = Rights()
 # These say that there is nothing to change. After any other cause, that is not known.
 _CONCLUSIVE = (
-    *("unchanged", "already_there", "git_differs", "declined"),
+    *("unchanged", "already_there", "git_differs", "declined", "proposed"),
     *("shared", "variable", "encrypted", "generated", "no_key", "never_edit"),
 )
 
@@ -42,6 +45,7 @@ class Draft:
     advice: Sizes
     doubts: Sequence[Skip] = ()  # what could not be worked out
     is_elsewhere: bool = False  # no listed repository holds its workloads
+    rights: Rights = _OWN_NAMESPACE_ONLY
 
     @property
     def columns(self) -> Json:
@@ -64,7 +68,9 @@ def branch_of(proposal: Proposal) -> str:
     return f"{PREFIX}{cluster}/{proposal.namespace}{'.revert' if proposal.is_revert else ''}"
 
 
-def draft(proposal: Proposal, namespace: Namespace, git: Git, selection: Selection, *, by_person: bool) -> Draft:
+def draft(
+    proposal: Proposal, namespace: Namespace, git: Git, selection: Selection, rights: Rights, *, by_person: bool
+) -> Draft:
     """Raises CannotEdit and ClusterError."""
     if proposal.is_revert:
         asked = intents.of_resizes(namespace, proposal.reverts)
@@ -79,6 +85,8 @@ def draft(proposal: Proposal, namespace: Namespace, git: Git, selection: Selecti
     skipped += on_other_branches
     wanted = _without(here, skipped)
     edited = Edited()
+    changes: list[ProposedChange] = []
+    neighbourhood = Neighbourhood()
     parent = ""
     if base:
         parent = git.fetch(f"refs/heads/{base}")
@@ -87,11 +95,14 @@ def draft(proposal: Proposal, namespace: Namespace, git: Git, selection: Selecti
             if proposal.is_revert:
                 wanted, refused = intents.reverts_in_git(wanted, read(folder, wanted))
                 skipped += refused
-            edited = _edit(folder, wanted, str(proposal.repository))
+            request = EditRequest(proposal, selection, rights, neighbourhood, by_person)
+            edited, changes = request.edit(folder, wanted)
     skipped += edited.skipped
     unchecked = [skip for skip in edited.skipped if skip.is_unchecked]
     by_ref = {intent.ref: intent for intent in wanted}
-    changes = [_priced(change, by_ref[change.workload]) for change in edited.changes]
+    unknown = list(asked.unknown)
+    if proposal.number and not (proposal.is_revert or by_person):
+        unknown += _unknown_needs(proposal, changes, neighbourhood)
     return Draft(
         base=base,
         parent=parent,
@@ -101,8 +112,9 @@ def draft(proposal: Proposal, namespace: Namespace, git: Git, selection: Selecti
         skipped=skipped,
         unchanged=asked.unchanged,
         advice=intents.sizes_of(asked.wanted),
-        doubts=[*(skip for skip in skipped if skip.code not in _CONCLUSIVE), *unchecked, *asked.unknown],
+        doubts=[*(skip for skip in skipped if skip.code not in _CONCLUSIVE), *unchecked, *unknown],
         is_elsewhere=bool(placed.strays) and not placed.by_repository,
+        rights=rights,
     )
 
 
@@ -112,13 +124,16 @@ def read(checkout: Path, wanted: Sequence[WorkloadIntent]) -> list[InGit | Skip]
     return edits.read(checkout, [intent.wanted for intent in wanted], remotes, fleet)
 
 
-def _edit(checkout: Path, wanted: Sequence[WorkloadIntent], repository: str) -> Edited:
-    remotes = access.remotes_of(options.current().repositories)
-    listed = repositories.find(options.current().repositories, repository)
-    changes = [intent.wanted for intent in wanted]
-    return edits.edit(
-        checkout, changes, remotes, surveying.fleet_of(repository), never_edit=listed.never_edit if listed else ()
-    )
+def _unknown_needs(
+    proposal: Proposal, changes: Sequence[ProposedChange], neighbourhood: Neighbourhood
+) -> Iterator[Skip]:
+    """A line that was sized for another container is not sized again, or given up, while that one has no advice."""
+    unadvised = {other.id for change in changes for other in change.also if other.standing == "unadvised"}
+    for change in proposal.changes:
+        sized_for = {other.id for other in change.also if other.standing == "advised"}
+        if sized_for & unadvised or any(neighbourhood.without_advice_now(change)):
+            cause = "Another container on its shared line has no advice just now."
+            yield Skip(proposal.namespace, change.workload, change.container, "unchanged", cause)
 
 
 def _without(wanted: Sequence[WorkloadIntent], skipped: Sequence[Skip]) -> list[WorkloadIntent]:
@@ -172,8 +187,3 @@ def _base(proposal: Proposal, git: Git, wanted: Sequence[WorkloadIntent]) -> tup
             cause = f"It follows the branch {name}, and this proposal is for {base}. Propose it by itself afterwards."
             skipped.append(Skip(proposal.namespace, ref, None, "other_branch", cause))
     return base if base in counted else None, skipped
-
-
-def _priced(change: Change, intent: WorkloadIntent) -> ProposedChange:
-    team, saving = intent.wanted.workload.team, intent.savings.get(change.container)
-    return ProposedChange(change.workload, change.container, change.files, change.before, change.after, team, saving)

@@ -1,7 +1,7 @@
 """What a proposal is to change, from the stored advice or from the ledger."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,15 +12,16 @@ from collectors.gitops.values import Wanted
 from collectors.models import Namespace, Resize
 from collectors.models.proposals import Sizes
 from sizing.advice.assess import Assessment
+from sizing.advice.presets import ContainerPatch
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.changes import Skip, SkipCode, WorkloadPlan, select_changes
 from sizing.ledger import resizes
 from sizing.ledger.resizes import FIELDS, Size
 from sizing.patches import managers, reverts
-from sizing.patches.blocks import NoPatch
+from sizing.patches.blocks import NoPatch, Restoration
 from sizing.patches.savings import savings_of
 from sizing.selection import Selection
-from sizing.values import Resources, Value
+from sizing.values import Resource, Resources, Value
 from sizing.workloads import POD_LEVEL, Ref
 
 
@@ -34,6 +35,7 @@ class WorkloadIntent(Value, frozen=True):
     assessment: Assessment | None = None  # None for a revert
     remarks: tuple[str, ...] = ()
     takes_back: tuple[resizes.Resize, ...] = ()  # the newest first
+    resize_ids: tuple[int, ...] = ()  # of those
     takes_back_targets: bool = False  # those of its HPAs
 
     @classmethod
@@ -47,6 +49,13 @@ class WorkloadIntent(Value, frozen=True):
 
     def skip(self, code: SkipCode, cause: str) -> Skip:
         return Skip(self.wanted.namespace, self.ref, None, code, cause)
+
+    def without(self, container: str | None, resources: Collection[Resource]) -> "WorkloadIntent":
+        """Returns an intent that leaves these resources of the container as they are."""
+        patches = (
+            _without(patch, resources) if patch.container == container else patch for patch in self.wanted.proposals
+        )
+        return replace(self, wanted=replace(self.wanted, proposals=tuple(patch for patch in patches if patch.changes)))
 
 
 class Intents(NamedTuple):
@@ -95,7 +104,8 @@ def of_resizes(namespace: Namespace, ids: Sequence[int]) -> Intents:
         intent = replace(
             WorkloadIntent.blank(namespace.name, workloads[key].snapshot),
             takes_back=tuple(row.details for row in rows),
-            takes_back_targets=all(row.proposal and row.proposal.pushed_selection.hpa == "retarget" for row in rows),
+            takes_back_targets=all(map(_came_with_targets, rows)),
+            resize_ids=tuple(row.pk for row in rows),
         )
         result.wanted.append(intent)
     return result
@@ -125,6 +135,23 @@ def movements(old: dict[str, Size], new: dict[str, Size]) -> list[float]:
     return [(after - before) / before if before and after else 1 for before, after in pairs if before != after]
 
 
+def _without(patch: ContainerPatch, resources: Collection[Resource]) -> ContainerPatch:
+    size = Size(patch.requests, patch.limits).taking([field for field in FIELDS if field[1] in resources], Size())
+    patch = replace(patch, requests=size.requests, limits=size.limits)
+    if isinstance(patch, Restoration):
+        return replace(patch, unset=tuple(field for field in patch.unset if field[1] not in resources))
+    return patch
+
+
+def _came_with_targets(resize: Resize) -> bool:
+    """A proposal changes the HPAs of its own workloads, and not those of others on a shared line."""
+    proposal = resize.proposal
+    if proposal is None or (proposal.cluster_id, proposal.namespace) != (resize.cluster_id, resize.namespace):
+        return False
+    is_own = any(change.workload == resize.ref for change in proposal.changes)
+    return is_own and proposal.pushed_selection.hpa == "retarget"
+
+
 def _without_data(namespace: str, plan: WorkloadPlan) -> Iterator[Skip]:
     workload = plan.snapshot.workload
     for row in plan.assessment.rows if plan.assessment and not workload.deleting else ():
@@ -138,9 +165,10 @@ def _without_data(namespace: str, plan: WorkloadPlan) -> Iterator[Skip]:
 
 def _advised(namespace: str, plan: WorkloadPlan, assessment: Assessment) -> WorkloadIntent:
     after = assessment.changes.after
+    advised = frozenset(patch.container for patch in plan.advice)
     sizes = {container.name: Size.of(container) for container in after.containers}
     return WorkloadIntent(
-        wanted=Wanted(namespace, plan.snapshot.workload, plan.proposals, plan.retargets),
+        wanted=Wanted(namespace, plan.snapshot.workload, plan.proposals, plan.retargets, advised=advised),
         snapshot=plan.snapshot,
         sizes=sizes | {POD_LEVEL: Size.of(after.pod_level)},
         savings=plan.savings,
@@ -157,9 +185,8 @@ def _reverted(intent: WorkloadIntent, in_git: InGit) -> WorkloadIntent | Skip:
         if all(sizes.get(resize.container) == resize.reverts_to for resize in intent.takes_back):
             return intent.skip("already_there", "Git has the earlier values already.")
         return intent.skip("git_differs", "Git does not have the values that the resize set.")
-    namespace = intent.wanted.namespace
     try:
-        revert = reverts.revert_to(earlier, snapshot, namespace, intent.takes_back, retarget=intent.takes_back_targets)
+        revert = reverts.restore(earlier, snapshot, intent.takes_back, retarget=intent.takes_back_targets)
     except NoPatch as refusal:
         return intent.skip("unsupported", str(refusal))
     evidence = [evidence.message for resize in intent.takes_back for evidence in resize.evidence]

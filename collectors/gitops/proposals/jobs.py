@@ -38,7 +38,7 @@ def _sweep(run: Run) -> None:
         queue.request(run.cluster, "proposal", str(pk), priority=run.priority)
     for url in _due_repositories(now, everything=run.priority):
         queue.request(run.cluster, "repository", url)
-    for proposal in _rolling_out(rows, cluster, now):
+    for proposal in _rolling_out(cluster, now):
         rollouts.follow(proposal)
     trusted_time = clock.trusted(now)
     unpushed = Q(number=None, updated_at__lt=trusted_time - UNPUSHED_KEPT) & ~Q(state=State.QUEUED)
@@ -71,11 +71,13 @@ def _due_repositories(now: datetime, *, everything: bool) -> list[str]:
     return [repository.url for repository in configured.repositories.git if repository.url not in fine]
 
 
-def _rolling_out(rows: QuerySet[Proposal], cluster: Cluster, now: datetime) -> QuerySet[Proposal]:
+def _rolling_out(cluster: Cluster, now: datetime) -> QuerySet[Proposal]:
     """The merged proposals whose values are still to arrive, or whose workloads the ledger is watching."""
     watched = Resize.objects.filter(cluster=cluster, is_active=True).values("workload_key")
     linked = Resize.objects.filter(workload_key__in=watched, at__gt=now - 2 * FOLLOWED_FOR).exclude(proposal=None)
-    return rows.filter(Q(is_followed=True) | Q(pk__in=linked.values("proposal")), state=State.MERGED).only("pk")
+    # Through a shared line, a resize may have come from another cluster's proposal.
+    followed = Q(cluster=cluster, is_followed=True) | Q(pk__in=linked.values("proposal"))
+    return Proposal.objects.filter(followed, state=State.MERGED).only("pk")
 
 
 def _check_repository(run: Run) -> None:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from collectors.gitops.proposals import intents
+from collectors.gitops.proposals.neighbourhood import Neighbourhood
 from collectors.models import Namespace, Proposal
-from collectors.models.proposals import ProposedChange
+from collectors.models.proposals import ContainerChange, ProposedChange
 from sizing.advice.assess import Assessment
 from sizing.changes import plans
 from sizing.ledger.resizes import Field, Size, described
@@ -34,27 +35,51 @@ def unsafe_cuts(proposal: Proposal) -> list[UnsafeCut]:
         plan.snapshot.workload.ref: plan.assessment
         for plan in plans(intents.snapshots_of(namespace), selection, namespace.quotas)
     }
-    return [
-        UnsafeCut(change.workload, change.container, why)
-        for change in changes
-        if (assessment := assessments.get(change.workload)) and (why := _why_unsafe(change, assessment))
-    ]
+    neighbourhood = Neighbourhood()
+    cuts = []
+    for change in changes:
+        assessment = assessments.get(change.workload)
+        why = _why_unsafe(change, assessment) if assessment else None
+        if why := why or _why_unsafe_for_others(change, neighbourhood):
+            cuts.append(UnsafeCut(change.workload, change.container, why))
+    return cuts
 
 
 def has_advice_moved(proposal: Proposal, namespace: Namespace, *, in_any_way: bool) -> bool:
     """Whether a value is advised a tenth higher than at the last edit, or a workload's change no longer at all."""
     old = proposal.advice
     new = intents.sizes_of(intents.of_selection(namespace, proposal.pushed_selection).wanted)
+    neighbourhood = Neighbourhood()
     shares = []
     for change in proposal.changes:
         name = str(change.workload)
         if name not in new:
             return True
         aimed_at = old.get(name, {}).get(change.container, change.after)
+        if change.also and not in_any_way:
+            # The line may be sized for another, and then only advice above what is written matters.
+            aimed_at = aimed_at.taking(change.before.differences(change.after), change.after)
         shares += intents.movements({change.container: aimed_at}, new[name])
+        for other, need in _needs(change, neighbourhood):
+            needed = other.after.taking(other.before.differences(other.after), need)
+            shares += intents.movements({name: other.after}, {name: needed})
     if in_any_way:
         return old.keys() != new.keys() or any(abs(share) >= WORTH_A_PUSH for share in shares)
     return any(share >= WORTH_A_PUSH for share in shares)
+
+
+def _needs(change: ProposedChange, neighbourhood: Neighbourhood) -> Iterator[tuple[ContainerChange, Size]]:
+    """Yields the others that its line was sized for, with today's need. Missing data says nothing against a value."""
+    for other in change.also:
+        if other.standing == "advised" and (need := neighbourhood.need_of(other)):
+            yield other, need
+
+
+def _why_unsafe_for_others(change: ProposedChange, neighbourhood: Neighbourhood) -> str | None:
+    """Names nobody, since all who may see the proposal read it."""
+    if any(any(_too_low(other, need)) for other, need in _needs(change, neighbourhood)):
+        return "Another container on its shared line needs more by now, or is held back."
+    return None
 
 
 def _why_unsafe(change: ProposedChange, assessment: Assessment) -> str | None:
@@ -73,7 +98,7 @@ def _why_unsafe(change: ProposedChange, assessment: Assessment) -> str | None:
     return " ".join([f"Today's advice would correct it: {correction}.", *reasons[:1]])
 
 
-def _too_low(change: ProposedChange, advised: Size) -> Iterator[Field]:
+def _too_low(change: ContainerChange, advised: Size) -> Iterator[Field]:
     for field in change.before.differences(change.after):
         value = change.after[field]
         is_lowered = change.before.direction(change.after, field) < 0

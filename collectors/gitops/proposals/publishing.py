@@ -16,6 +16,7 @@ from collectors.gitops.proposals.drafting import Draft, branch_of
 from collectors.gitops.values import CannotEdit
 from collectors.jobs import queue
 from collectors.models import Proposal
+from collectors.models.encoded import encode
 from collectors.options import Repository
 
 SCHEDULE = "schedule"  # its name in the activity log
@@ -70,7 +71,7 @@ class Publisher:
         committer = access.committer_of(self._repository)
         commit = self._git.commit(draft.parent, draft.edited.files, message, self._owner, committer)
         self._git.push(commit, branch_of(proposal), replacing.head if replacing else None)
-        pushed = {"commit": commit, "pushed_selection_json": selection_json}
+        pushed = {"commit": commit, "pushed_selection_json": selection_json, "pushed_rights_json": encode(draft.rights)}
         records.store(proposal, draft.columns | pushed)
 
     def describe(self, draft: Draft) -> str | None:
@@ -116,6 +117,7 @@ class Publisher:
             "base": pull.base,
             "branch": branch_of(self._proposal),
             "pushed_selection_json": self._proposal.selection_json,
+            "pushed_rights_json": self._proposal.rights_json,
             "opened_at": now,
             "checked_at": now,
         }

@@ -1,6 +1,7 @@
 """What a branch or a merge really changes, found by rendering the files before and after it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,18 +13,20 @@ from collectors.gitops.forges.forge import Forge, PullRequest
 from collectors.gitops.git import Branch, Git
 from collectors.gitops.proposals import drafting, intents, placing
 from collectors.gitops.proposals.intents import WorkloadIntent
+from collectors.gitops.proposals.neighbourhood import Neighbourhood
 from collectors.gitops.values import CannotEdit
+from collectors.kube.gateway import ClusterError
 from collectors.models import Namespace, Proposal
 from collectors.models.encoded import encode
-from collectors.models.proposals import ProposedChange
+from collectors.models.proposals import ContainerId, ProposedChange, ReachedChange
 from collectors.scratch import scratch_folder
 from sizing.advice import mesh
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.changes import Skip
-from sizing.ledger.resizes import Size, sizes_of
+from sizing.ledger.resizes import Size
 from sizing.patches.savings import savings_of
 from sizing.values import Json
-from sizing.workloads import Ref
+from sizing.workloads import POD_LEVEL, Ref
 
 
 class Merge(NamedTuple):
@@ -71,6 +74,7 @@ def between(proposal: Proposal, namespace: Namespace, git: Git, start: str, end:
                 files = (before.files | after.files) & changed_files
                 changes += _changes(proposal, _snapshot(intent, before), _snapshot(intent, after), files)
                 shown_files |= files
+        changes = _with_others(proposal, changes, old, new)
         diffs = [masking.masked_diff(name, _content(old / name), _content(new / name)) for name in sorted(shown_files)]
     changes.sort(key=lambda change: (change.workload, change.container))
     read_back: Json = {"diff": "".join(diffs), "changes_json": encode(changes)}
@@ -92,9 +96,61 @@ def since_merge(proposal: Proposal, namespace: Namespace, git: Git, tip: str) ->
     changes = []
     for change in proposal.changes:
         if size := sizes.get(change.workload, {}).get(change.container):
-            change = replace(change, in_git=None if change.is_in(size) else size)
+            also = tuple(_with_line(other, size) for other in change.also)
+            change = replace(change, in_git=None if change.is_in(size) else size, also=also)
         changes.append(change)
     return {"changes_json": encode(changes)}
+
+
+def _with_line(other: ReachedChange, size: Size) -> ReachedChange:
+    """Takes what the base has for the container whose line it shares."""
+    in_git = other.after.taking(other.before.differences(other.after), size)
+    return replace(other, in_git=None if other.is_in(in_git) else in_git)
+
+
+def _with_others(proposal: Proposal, changes: list[ProposedChange], old: Path, new: Path) -> list[ProposedChange]:
+    """Reads the other users of shared lines too. One that can't be read is taken to follow its line."""
+    neighbourhood = Neighbourhood()
+    workloads = _others_workloads(proposal, changes, neighbourhood)
+    befores = _sizes_in(old, workloads)
+    afters = _sizes_in(new, workloads)
+
+    def reached_by(change: ProposedChange) -> Iterator[ReachedChange]:
+        for other in change.also:
+            following = other.after.taking(other.before.differences(other.after), change.after)
+            read = replace(other, before=befores.get(other.id, other.before), after=afters.get(other.id, following))
+            if read == other:
+                yield other
+            elif read.resources:
+                yield neighbourhood.repriced(read)
+
+    return [replace(change, also=tuple(reached_by(change))) for change in changes]
+
+
+def _others_workloads(
+    proposal: Proposal, changes: Sequence[ProposedChange], neighbourhood: Neighbourhood
+) -> list[WorkloadIntent]:
+    others = [other for change in changes for other in change.also]
+    workloads = []
+    for cluster, name in dict.fromkeys((other.cluster, other.namespace) for other in others):
+        if namespace := neighbourhood.namespace(cluster, name):
+            refs = {other.workload for other in others if (other.cluster, other.namespace) == (cluster, name)}
+            snapshots = neighbourhood.snapshots(cluster, name)
+            blanks = [WorkloadIntent.blank(name, snapshots[ref]) for ref in sorted(refs & snapshots.keys())]
+            # The error would name a cluster that the proposal's readers may not see.
+            with suppress(ClusterError):
+                workloads += placing.place(namespace, blanks).by_repository.get(str(proposal.repository), [])
+    return workloads
+
+
+def _sizes_in(checkout: Path, workloads: Sequence[WorkloadIntent]) -> dict[ContainerId, Size]:
+    answers = drafting.read(checkout, workloads) if workloads else []
+    return {
+        (intent.wanted.cluster, intent.wanted.namespace, intent.ref, container): size
+        for intent, in_git in zip(workloads, answers, strict=True)
+        if isinstance(in_git, InGit)
+        for container, size in _sizes(_snapshot(intent, in_git)).items()
+    }
 
 
 def _workloads(proposal: Proposal, namespace: Namespace) -> list[WorkloadIntent]:
@@ -123,8 +179,10 @@ def _snapshot(intent: WorkloadIntent, in_git: InGit) -> WorkloadSnapshot:
 
 
 def _sizes(snapshot: WorkloadSnapshot) -> dict[str, Size]:
-    copies = {container.name for container in snapshot.workload.containers if container.copy_of}
-    return {name: size for name, size in sizes_of(snapshot.workload).items() if name not in copies}
+    """An operator's resource has sizes too, although it has no template."""
+    workload = snapshot.workload
+    sizes = {container.name: Size.of(container) for container in workload.containers if not container.copy_of}
+    return sizes | {POD_LEVEL: Size.of(workload.pod_level)}
 
 
 def _changes(

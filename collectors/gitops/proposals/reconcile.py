@@ -14,7 +14,17 @@ from collectors.gitops import access, git, repositories
 from collectors.gitops.forges.api import ForgeError
 from collectors.gitops.forges.forge import Forge, PullRequest
 from collectors.gitops.git import Branch, Git, GitError
-from collectors.gitops.proposals import description, drafting, intents, outdated, readback, records, requests, rollouts
+from collectors.gitops.proposals import (
+    description,
+    drafting,
+    intents,
+    outdated,
+    readback,
+    records,
+    requests,
+    rivals,
+    rollouts,
+)
 from collectors.gitops.proposals.drafting import Draft
 from collectors.gitops.proposals.outdated import WORTH_A_PUSH, UnsafeCut
 from collectors.gitops.proposals.publishing import Publisher
@@ -25,7 +35,7 @@ from collectors.jobs.registry import Run
 from collectors.kube.gateway import ClusterError, Unreachable
 from collectors.models import Namespace, Proposal
 from collectors.models.encoded import encode
-from collectors.models.proposals import HAS_OPEN_PULL_REQUEST
+from collectors.models.proposals import HAS_OPEN_PULL_REQUEST, Rights
 from collectors.options import Repository
 from sizing.selection import Selection
 
@@ -189,7 +199,7 @@ class Reconciler:
     # What was asked.
 
     def _show_diff(self) -> None:
-        draft = self._draft(self._proposal.selection, by_person=True)
+        draft = self._draft(self._proposal.selection, self._proposal.rights, by_person=True)
         self._finish_unpushed(draft, requests.why_no_push(self._proposal.repository))
 
     def _update(self) -> None:
@@ -210,13 +220,15 @@ class Reconciler:
             if is_asked:
                 raise
             records.store(proposal, {"obstacle": f"It can't be kept current. {error}"})
+        finally:
+            rivals.release(proposal)
         if proposal.state == State.OPEN:
             self._report()
 
     def _carry_out(self) -> None:
         proposal = self._proposal
         self._check_may_push()
-        draft = self._draft(proposal.selection, by_person=proposal.user is not None)
+        draft = self._draft(proposal.selection, proposal.rights, by_person=proposal.user is not None)
         is_as_seen = proposal.seen in (None, draft.fingerprint)
         if proposal.number is None:
             if not draft.edited.files:
@@ -231,7 +243,7 @@ class Reconciler:
             self._branch = self._publisher.claim(str(draft.base))
         elif not is_as_seen:
             raise CannotUpdate(CHANGED)
-        elif not draft.edited.files and proposal.selection_json != proposal.pushed_selection_json:
+        elif not draft.edited.files and not _is_as_pushed(proposal):
             cause = next((f" {skip.workload}: {skip.cause}" for skip in draft.skipped), "")
             raise CannotUpdate(f"Nothing could be edited, so the pull request stays as it was.{cause}")
         self._publish(draft, proposal.selection_json, tolerance=0)
@@ -239,7 +251,7 @@ class Reconciler:
     def _keep_current(self) -> None:
         proposal = self._proposal
         self._check_may_push()
-        draft = self._draft(proposal.pushed_selection, by_person=False)
+        draft = self._draft(proposal.pushed_selection, proposal.pushed_rights, by_person=False)
         self._publish(draft, proposal.pushed_selection_json, tolerance=WORTH_A_PUSH)
 
     def _check_may_push(self) -> None:
@@ -270,7 +282,8 @@ class Reconciler:
         if not self._has_already(draft, tolerance):
             self._publisher.push(draft, selection_json, self._branch)
         if proposal.fingerprint == draft.fingerprint:
-            records.store(proposal, draft.columns | {"pushed_selection_json": selection_json})
+            pushed = {"pushed_selection_json": selection_json, "pushed_rights_json": encode(draft.rights)}
+            records.store(proposal, draft.columns | pushed)
             faults = self._publisher.describe(draft)
         records.store(proposal, {"obstacle": faults, "is_withdrawn": False})
         if proposal.state == State.QUEUED or proposal.is_revert:
@@ -284,7 +297,7 @@ class Reconciler:
             return False
         if proposal.fingerprint != draft.fingerprint:
             old, new = (
-                {f"{change.workload}/{change.container}": change.after for change in changes}
+                {str(key): change.after for key, change in proposal.each_once(changes).items()}
                 for changes in (proposal.changes, draft.changes)
             )
             is_near = old.keys() == new.keys() and all(abs(share) < tolerance for share in intents.movements(old, new))
@@ -355,9 +368,9 @@ class Reconciler:
         # A clock that ran ahead for a moment must not hold the next edit back.
         return abs(timezone.now() - (self._proposal.edited_at or self._proposal.created_at))
 
-    def _draft(self, selection: Selection, *, by_person: bool) -> Draft:
+    def _draft(self, selection: Selection, rights: Rights, *, by_person: bool) -> Draft:
         records.store(self._proposal, {"edited_at": timezone.now()})
-        return drafting.draft(self._proposal, self._namespace, self._git, selection, by_person=by_person)
+        return drafting.draft(self._proposal, self._namespace, self._git, selection, rights, by_person=by_person)
 
     @cached_property
     def _namespace(self) -> Namespace:
@@ -373,6 +386,13 @@ class Reconciler:
     @cached_property
     def _publisher(self) -> Publisher:
         return Publisher(self._proposal, self._repository, self._git, self._forge)
+
+
+def _is_as_pushed(proposal: Proposal) -> bool:
+    """Whether the request is the pull request's. Someone who may change less must not empty it by asking."""
+    is_shared = any(change.also for change in proposal.changes)
+    has_less_right = is_shared and not proposal.rights.all_areas >= proposal.pushed_rights.all_areas
+    return proposal.selection_json == proposal.pushed_selection_json and not has_less_right
 
 
 def _check_nothing_is_dropped_in_doubt(proposal: Proposal, draft: Draft) -> None:

@@ -8,7 +8,7 @@ from collectors.jobs import queue
 from collectors.models import Activity, Proposal
 from sizing.values import Json
 
-_NOT_SHOWN = {"checked_at", "edited_at", "base_commit", "described", "warned_json", "is_followed"}
+_NOT_SHOWN = {"checked_at", "edited_at", "base_commit", "described", "warned_json", "is_followed", "claimed_json"}
 _OF_PULL_REQUEST = (
     *("number", "url", "commit", "opened_at", "described", "diff", "changes_json"),
     *("is_amended", "is_reopened", "is_withdrawn", "obstacle", "warning", "warned_json"),
@@ -70,6 +70,7 @@ def mirror(proposal: Proposal, pull: PullRequest) -> None:
             Proposal.objects.filter(pk=row.pk).update(**blank, updated_at=timezone.now())
             row.pk = None
             row.selection_json = row.pushed_selection_json
+            row.rights_json = row.pushed_rights_json
             row.save()
             queue.request(str(proposal.cluster.name), "proposal", str(row.pk))
         store(row, _state_of(row, pull))

@@ -8,13 +8,14 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from collectors import options
+from collectors.actors import Area
 from collectors.gitops import repositories
 from collectors.gitops.proposals import intents, placing, records
 from collectors.gitops.proposals.intents import WorkloadIntent
 from collectors.jobs import queue
 from collectors.models import Activity, Cluster, Namespace, Proposal
 from collectors.models.encoded import encode
-from collectors.models.proposals import HAS_OPEN_PULL_REQUEST
+from collectors.models.proposals import HAS_OPEN_PULL_REQUEST, Rights
 from collectors.store import activity
 from sizing.selection import ALL, Selection
 from sizing.values import digest
@@ -26,6 +27,7 @@ class Asked(NamedTuple):
     selection: Selection = ALL
     reverts: Sequence[int] = ()
     seen: str | None = None  # the fingerprint of the diff that was confirmed
+    areas: tuple[Area, ...] = ()  # where the person may edit
 
 
 def request(namespace: Namespace, asked: Asked, *, only: str | None = None) -> list[Proposal]:
@@ -136,6 +138,7 @@ def _queued(namespace: Namespace, url: str, asked: Asked) -> Proposal:
     # A revert stays until Git has it, so a second one joins the first.
     proposal.reverts_json = encode(sorted({*asked.reverts, *proposal.reverts}))
     proposal.selection_json = what["selection_json"]
+    proposal.rights_json = encode(_rights(proposal, asked))
     proposal.repository = url
     proposal.user = asked.user
     proposal.push = push
@@ -150,3 +153,13 @@ def _queued(namespace: Namespace, url: str, asked: Asked) -> Proposal:
         proposal.changes_json = proposal.skipped_json = "[]"
     proposal.save()
     return proposal
+
+
+def _rights(proposal: Proposal, asked: Asked) -> Rights:
+    if not asked.reverts:
+        return Rights(asked.areas, is_schedule=asked.user is None)
+    # Asking for a revert again takes nothing from the one who asked first.
+    by_resize = dict(proposal.rights.by_resize)
+    for pk in map(str, asked.reverts):
+        by_resize[pk] = tuple(dict.fromkeys([*by_resize.get(pk, ()), *asked.areas]))
+    return Rights(by_resize=by_resize)

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from collectors import options
 from collectors.gitops.proposals import records
 from collectors.jobs import clock, queue
-from collectors.models import Proposal, Resize, Workload, workload_key
+from collectors.models import Cluster, Proposal, Resize, Workload, workload_key
 from collectors.models.encoded import encode
-from collectors.models.proposals import ChangeOutcome, ProposedChange
+from collectors.models.proposals import ChangeOutcome, ContainerChange, ProposedChange, ReachedChange
 from sizing import workloads
 from sizing.ledger import resizes
 from sizing.ledger.resizes import Size, sizes_of
@@ -44,11 +44,12 @@ def follow(proposal: Proposal) -> None:
 
 def _follow(proposal: Proposal) -> None:
     now = timezone.now()
-    changes = [replace(change, outcome=_outcome(proposal, change)) for change in proposal.changes]
+    changes = [_with_outcomes(proposal, change) for change in proposal.changes]
     outcomes = {change.outcome for change in changes}
     waiting = sorted({change.workload for change in changes if change.outcome in _WHY_LATE})
+    others_wait = any(other.outcome in _WHY_LATE for change in changes for other in change.also)
     age = clock.steady(now) - (proposal.ended_at or now)
-    is_followed = age < FOLLOWED_FOR and bool(waiting or "reverted_in_git" in outcomes)
+    is_followed = age < FOLLOWED_FOR and bool(waiting or others_wait or "reverted_in_git" in outcomes)
     is_late = age.total_seconds() > PATIENCE * options.current().sync_interval
     # While the cluster is not seen, nobody knows what it runs.
     is_stalled = bool(waiting) and is_late and bool(proposal.stalled_at or not proposal.cluster.stale)
@@ -67,15 +68,32 @@ def _follow(proposal: Proposal) -> None:
     records.store(proposal, facts)
 
 
-def _outcome(proposal: Proposal, change: ProposedChange) -> ChangeOutcome:
+def _with_outcomes(proposal: Proposal, change: ProposedChange) -> ProposedChange:
+    also = tuple(replace(other, outcome=_outcome_elsewhere(proposal, other)) for other in change.also)
     key = workload_key(proposal.cluster, proposal.namespace, change.workload)
+    return replace(change, outcome=_outcome(proposal, change, key), also=also)
+
+
+def _outcome_elsewhere(proposal: Proposal, other: ReachedChange) -> ChangeOutcome | None:
+    """Returns None for what Justright does not watch."""
+    cluster = Cluster.objects.configured().filter(name=other.cluster or "").first()
+    if cluster is None or other.standing == "hook" or not other.resources:
+        return None
+    key = workload_key(cluster, other.namespace, other.workload)
+    is_known = other.standing == "advised" or Workload.objects.filter(pk=key).exists()
+    return _outcome(proposal, other, key) if is_known else None
+
+
+def _outcome(proposal: Proposal, change: ContainerChange, key: str) -> ChangeOutcome:
     # The workload comes first. A sync stores its new values and the resize together, maybe between the two reads.
     stored = Workload.objects.filter(pk=key).first()
     resize = _linked_resize(proposal, change, key)
     return outcome_of(change, stored.snapshot.workload if stored else None, resize.details if resize else None)
 
 
-def outcome_of(change: ProposedChange, live: workloads.Workload | None, resize: resizes.Resize | None) -> ChangeOutcome:
+def outcome_of(
+    change: ContainerChange, live: workloads.Workload | None, resize: resizes.Resize | None
+) -> ChangeOutcome:
     """Takes the resize that the change has brought, if the ledger has one."""
     size = _live_size(live, change.container) if live else None
     if live is None or size is None:
@@ -101,7 +119,7 @@ def _live_size(workload: workloads.Workload, container: str) -> Size | None:
     return sizes_of(workload).get(container, Size.of(injected) if injected else None)
 
 
-def _linked_resize(proposal: Proposal, change: ProposedChange, key: str) -> Resize | None:
+def _linked_resize(proposal: Proposal, change: ContainerChange, key: str) -> Resize | None:
     """Links the latest resize that brought the change's values, unless one is linked already."""
     rows = Resize.objects.filter(workload_key=key, container=change.container).order_by("-pk")
     if linked := rows.filter(proposal=proposal).first():

@@ -48,7 +48,7 @@ class ExportChoices:
     """The one way of applying a plan that fits the workload, and the others."""
 
     leads_with_diff: bool = False
-    file: Export | None = None  # shown in full, unless the diff leads
+    file: Export | None = None  # shown in full
     downloads: Sequence[Export] = ()
 
 
@@ -68,11 +68,11 @@ def export_panel(request: HttpRequest, workload: Workload, plan: WorkloadPlan) -
     states = [row.container for row in plan.assessment.rows] if plan.assessment else []
     obstacle = _obstacle(plan)
     may_edit = may_propose(scope_of(request).actor(workload.namespace))
-    offers_diff = may_edit and not obstacle and selection.preset == "recommended"
+    is_editable = bool(plan.proposals) and not plan.obstacle_in_git
+    offers_diff = may_edit and is_editable and selection.preset == "recommended"
     if obstacle:
-        offer = ExportChoices(
-            file=Export("patch-text", "Values to set by hand", obstacle.values) if obstacle.values else None
-        )
+        by_hand = Export("patch-text", "Values to set by hand", obstacle.values) if obstacle.values else None
+        offer = ExportChoices(leads_with_diff=offers_diff and _is_in_listed_repository(workload), file=by_hand)
     else:
         offer = _offer(workload, plan, query, offers_diff=offers_diff)
     return {
