@@ -106,6 +106,7 @@ class Wanted(Value, frozen=True):
     cluster: str = ""
     other_sources: tuple[GitLocation, ...] = ()  # where `paths` names several for its namespace
     advised: frozenset[str] = frozenset()  # containers without a patch whose advice is to stay as they are
+    blocks: dict[str, tuple[str | int, ...]] = {}  # for reading: each container's `Change.block`, if one is known
 
     @property
     def deployments(self) -> list[Deployment]:
@@ -137,6 +138,8 @@ class Change(Value, frozen=True):
     after: Size
     also: tuple[Reached, ...] = ()
     cluster: str = ""
+    # Where an operator's resource has the values. Once they differ from the live ones, nothing else tells.
+    block: tuple[str | int, ...] = ()
 
 
 class Edited(Value, frozen=True):

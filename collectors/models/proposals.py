@@ -55,6 +55,7 @@ class ContainerChange(Value, frozen=True):
     saving: Resources | None = None  # over all running pods; None for a Job or a CronJob
     outcome: ChangeOutcome | None = None  # None until it is merged
     in_git: Size | None = None  # what the base branch has had since the merge, if that is not `after`
+    block: tuple[str | int, ...] = ()  # where an operator's resource has its values
 
     def is_in(self, size: Size) -> bool:
         """Whether the size has the new values, whatever its other values are."""
@@ -198,6 +199,9 @@ class Proposal(models.Model):
             own[self.id_of(change)] = change
             others |= {other.id: other for other in change.also if other.resources}
         return own | {key: other for key, other in others.items() if key not in own}
+
+    def changes_in(self, cluster: str | None, namespace: str) -> list[ContainerChange]:
+        return [change for key, change in self.each_once(self.changes).items() if key[:2] == (cluster, namespace)]
 
     def visible_changes(self, may_see: Callable[[str | None, str], bool]) -> list[ContainerChange]:
         return [change for key, change in self.each_once(self.changes).items() if may_see(key[0], key[1])]

@@ -119,7 +119,14 @@ class Editor:
             after=resized(before, values) if task.followers else after,
             also=tuple(task.also or self._hooks(values)),
             cluster=wanted.cluster,
+            block=self._operators_block(task, values),
         )
+
+    def _operators_block(self, task: Task, values: dict[proof.Leaf, object]) -> tuple[str | int, ...]:
+        environment, key = task.found
+        if targets.has_pod_template(task.wanted.workload, key, self._environments.render(environment)[key]):
+            return ()
+        return next((leaf.block.pointer for leaf in values if leaf.pointer[-2:] in FIELDS), ())
 
     def _hooks(self, values: dict[proof.Leaf, object]) -> list[Reached]:
         effects = self._prover.effects

@@ -40,7 +40,7 @@ def read_workload(environments: Environments, finder: Finder, wanted: Wanted) ->
     elif targets.has_pod_template(live, found.key, manifest):
         workload = _with_template(live, map_at(manifest, *found.key.ref.template_path))
     else:
-        containers = (_in_operators_resource(live, container, found.key, manifest) for container in live.containers)
+        containers = (_in_operators_resource(wanted, container, found.key, manifest) for container in live.containers)
         workload = replace(live, containers=tuple(containers))
     hpas = tuple(_with_target(environments, finder, found, hpa) for hpa in live.hpas)
     files = frozenset(file for environment in found.environment.lineage() for file in environments.files(environment))
@@ -73,12 +73,13 @@ def _with_resources(live: Container, spec: Json) -> Container:
     return replace(live, requests=size.requests, limits=size.limits)
 
 
-def _in_operators_resource(live: Workload, container: Container, key: Key, manifest: Json) -> Container:
+def _in_operators_resource(wanted: Wanted, container: Container, key: Key, manifest: Json) -> Container:
     """A value that the resource does not set is the operator's default."""
     try:
-        size = targets.size_at(manifest, targets.block_of(live, container.name, key, manifest))
+        block = wanted.blocks.get(container.name) or targets.block_of(wanted.workload, container.name, key, manifest)
     except SkipWorkload:
         return container
+    size = targets.size_at(manifest, block)
     size = size.taking([field for field in FIELDS if size[field] is None], Size.of(container))
     return replace(container, requests=size.requests, limits=size.limits)
 

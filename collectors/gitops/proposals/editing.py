@@ -100,7 +100,8 @@ def _priced(change: Change, intent: WorkloadIntent, neighbourhood: Neighbourhood
         after=change.after,
         team=workload.team,
         saving=savings.get(change.container),
-        also=tuple(neighbourhood.priced(other, change.files) for other in change.also),
+        block=change.block,
+        also=tuple(neighbourhood.priced(other, change) for other in change.also),
     )
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from collectors.gitops.editor.reading import InGit
 from collectors.gitops.values import Wanted
 from collectors.models import Namespace, Resize
-from collectors.models.proposals import Sizes
+from collectors.models.proposals import ContainerChange, Sizes
 from sizing.advice.assess import Assessment
 from sizing.advice.presets import ContainerPatch
 from sizing.advice.snapshot import WorkloadSnapshot
@@ -49,6 +49,11 @@ class WorkloadIntent(Value, frozen=True):
 
     def skip(self, code: SkipCode, cause: str) -> Skip:
         return Skip(self.wanted.namespace, self.ref, None, code, cause)
+
+    def with_blocks(self, changes: Iterable[ContainerChange]) -> "WorkloadIntent":
+        """Takes earlier changes in its namespace, which tell where an operator's resource has its values."""
+        blocks = {change.container: change.block for change in changes if change.workload == self.ref and change.block}
+        return replace(self, wanted=replace(self.wanted, blocks=blocks))
 
     def without(self, container: str | None, resources: Collection[Resource]) -> "WorkloadIntent":
         """Returns an intent that leaves these resources of the container as they are."""
@@ -107,7 +112,11 @@ def of_resizes(namespace: Namespace, ids: Sequence[int]) -> Intents:
             takes_back_targets=all(map(_came_with_targets, rows)),
             resize_ids=tuple(row.pk for row in rows),
         )
-        result.wanted.append(intent)
+        proposals = [row.proposal for row in rows if row.proposal]
+        brought = [
+            change for proposal in proposals for change in proposal.changes_in(namespace.cluster.name, namespace.name)
+        ]
+        result.wanted.append(intent.with_blocks(brought))
     return result
 
 

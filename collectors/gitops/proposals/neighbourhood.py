@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from collectors.gitops.neighbours import needs_of
 from collectors.gitops.proposals import intents
-from collectors.gitops.values import Wanted
+from collectors.gitops.values import Change, Wanted
 from collectors.models import Cluster, Namespace, Proposal
 from collectors.models.proposals import ProposedChange, ReachedChange, Rights
 from sizing.advice.snapshot import WorkloadSnapshot
@@ -72,11 +72,12 @@ class Neighbourhood:
             return namespace is not None and namespace.effective.propose != "off"
         return any(area.covers(cluster, name) for area in rights.all_areas)
 
-    def priced(self, other: Reached, files: tuple[str, ...]) -> ReachedChange:
+    def priced(self, other: Reached, line: Change) -> ReachedChange:
         change = ReachedChange(
             workload=other.workload,
             container=other.container,
-            files=files,
+            files=line.files,
+            block=line.block,
             before=other.before,
             after=other.after,
             cluster=other.cluster,

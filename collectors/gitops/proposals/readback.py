@@ -134,9 +134,12 @@ def _others_workloads(
     workloads = []
     for cluster, name in dict.fromkeys((other.cluster, other.namespace) for other in others):
         if namespace := neighbourhood.namespace(cluster, name):
-            refs = {other.workload for other in others if (other.cluster, other.namespace) == (cluster, name)}
+            known = proposal.changes_in(cluster, name)
+            refs = {change.workload for change in known}
             snapshots = neighbourhood.snapshots(cluster, name)
-            blanks = [WorkloadIntent.blank(name, snapshots[ref]) for ref in sorted(refs & snapshots.keys())]
+            blanks = [
+                WorkloadIntent.blank(name, snapshots[ref]).with_blocks(known) for ref in sorted(refs & snapshots.keys())
+            ]
             # The error would name a cluster that the proposal's readers may not see.
             with suppress(ClusterError):
                 workloads += placing.place(namespace, blanks).by_repository.get(str(proposal.repository), [])
@@ -156,7 +159,8 @@ def _sizes_in(checkout: Path, workloads: Sequence[WorkloadIntent]) -> dict[Conta
 def _workloads(proposal: Proposal, namespace: Namespace) -> list[WorkloadIntent]:
     """All of the namespace's in this repository, since a reviewer may change any."""
     everything = [WorkloadIntent.blank(namespace.name, snapshot) for snapshot in intents.snapshots_of(namespace)]
-    placed = placing.place(namespace, everything)
+    known = proposal.changes
+    placed = placing.place(namespace, [intent.with_blocks(known) for intent in everything])
     changed = {change.workload for change in proposal.changes}
     for stray in placed.strays:
         if stray.workload in changed:
