@@ -148,6 +148,9 @@ def _known(fleet: Fleet, all_wanted: Sequence[Wanted]) -> list[Deployment]:
 
 def _is_other_revision(other: Deployment, own: Deployment) -> bool:
     """Elsewhere, another revision counts too, since a change usually reaches it when the next version is promoted."""
+    if other.location.kind and own.location.kind:
+        # Two deployers are two deployments. Each may be the parent of other clusters' Applications.
+        return False
     is_same_place = other.cluster == own.cluster and other.namespace in ("", own.namespace)
     return (
         is_same_place and other.location.path == own.location.path and other.location.revision != own.location.revision

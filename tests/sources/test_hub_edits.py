@@ -2,6 +2,7 @@
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
 from collectors.gitops.edits import edit
 from collectors.gitops.values import Deployment, Destinations, Fleet, GitLocation
@@ -76,3 +77,22 @@ def test_parent_that_two_hubs_apply_leaves_no_place_for_one(repository, charts):
     repository.write({"apps/web.yaml": manifest("web", spec(charts[0], "workloads"))})
     known = [root("apps", "east"), root("apps", "west")]
     assert result(repository, known[0], known, {"east/workloads": "eu"}) == ["shared"]
+
+
+def test_parent_that_is_pinned_to_another_revision_counts_too(repository, charts):
+    """The change would reach its cluster with the next promotion."""
+    values = {"server": {"resources": {"requests": {"cpu": "500m", "memory": "512Mi"}}}}
+    template = manifest("web", spec(charts[0], "{{ .Values.server }}", valuesObject="VALUES"))
+    files = {
+        "Chart.yaml": "apiVersion: v2\nname: apps\nversion: 1.0.0\n",
+        "values.yaml": yaml.safe_dump({"web": values}),
+        "templates/web.yaml": template.replace("VALUES", "{{ toJson .Values.web }}"),
+    }
+    repository.write(files, "apps")
+    known = []
+    for name, server, revision in (("eu", EU, ""), ("us", US, "v1")):
+        source = {"repoURL": PLATFORM, "path": "apps", "helm": {"valuesObject": {"server": server}}}
+        location = replace(live(name, "apps", {"source": source}).location, revision=revision)
+        known.append(Deployment("hub", "", location))
+    assert result(repository, known[0], known[:1]) == ["apps/values.yaml"]
+    assert result(repository, known[0], known) == ["shared"]
