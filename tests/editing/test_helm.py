@@ -70,7 +70,7 @@ def test_chart_is_found_and_its_keys_are_told_by_rendering(repository):
 def test_default_that_environments_share_is_overridden_in_the_chosen_values(repository):
     repository.write(CHART | {"values-prod.yaml": "# Production\n", "values-staging.yaml": "a: 1\n"}, "web")
     code, cause = repository.left()
-    assert (code, cause.endswith("Choose one with --values.")) == ("ambiguous", True)
+    assert (code, "Choose one with --values." in cause) == ("ambiguous", True)
     assert repository.lines(values=["web/values-prod.yaml"]) == {"web/values-prod.yaml": NEW_KEY}
 
 

@@ -91,7 +91,7 @@ def test_several_files_ask_for_a_path_or_a_source(repository):
     repository.write({f"{name}/web.yaml": deployment() for name in ("east", "west")})
     assert repository.left() == (
         "ambiguous",
-        "It is rendered by east/web.yaml and west/web.yaml. Choose one with --path.",
+        "Several things render it. Choose one with --path. They are east/web.yaml and west/web.yaml.",
     )
     assert repository.lines(path="west") == {"west/web.yaml": ONE_LINE}
     assert repository.lines(wanted(source=GitLocation("https://example.com/a", "./east"))) == {

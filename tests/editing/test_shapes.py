@@ -100,7 +100,7 @@ def test_committed_output_is_changed_in_the_folder_that_renders_to_it(repository
 def test_another_clusters_folder_that_renders_the_same_is_not_taken_for_the_source(repository):
     repository.write({"kustomization.yaml": "resources: [web.yaml]\n", "web.yaml": deployment()}, "west")
     repository.write({"east/web.yaml": deployment()})
-    assert repository.left(of(entry("east")))[0] == "generated"
+    assert list(repository.lines(of(entry("east")))) == ["east/web.yaml"]
 
 
 @pytest.mark.parametrize(

@@ -5,22 +5,22 @@ variables that the name has, or others that decide those. Any other path is shar
 """
 
 import posixpath
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from collectors.gitops.deployers import argocd, templates
+from collectors.gitops.deployers import argocd, named_files, templates
 from collectors.gitops.editor import nodes
 from collectors.gitops.editor.checkout import Checkout, folder_of
 from collectors.gitops.editor.environments import Deployer, Environment, Environments, PossibleUse
 from collectors.gitops.editor.errors import NotRendered
-from collectors.gitops.editor.formats import helm
-from collectors.gitops.editor.formats.kustomize import Folder
 from collectors.gitops.editor.objects import at, leaves, list_at, map_at, text_at
 from sizing.values import Json
 
 _CLUSTER_KEYS = {"name", "nameNormalized", "server"}
-_OF_A_CLUSTER = ("name", "server", "project", "metadata.", "values.")
+_OF_A_CLUSTER = re.compile(r"name|nameNormalized|server|project|(?:metadata|values)\b.*")
+_OF_A_PATH = re.compile(r"path\b.*")
 _PATH_KEYS = {"path", "path.path"}
 
 
@@ -51,7 +51,13 @@ class _Set:
         self._checkout = environments.checkout
         self._spec = map_at(manifest, "spec")
         self._generators = list(_generators(self._spec))
-        self._lists = [elements for generator in self._generators if (elements := _elements(self._checkout, generator))]
+        leaf_generators = [generator for generator in self._generators if not {"matrix", "merge"} & generator.keys()]
+        elements = [
+            _elements(self._checkout, generator) for generator in leaf_generators if "clusters" not in generator
+        ]
+        self._lists = list(filter(None, elements))
+        self._has_unknown = not all(elements)
+        self._has_clusters = len(elements) < len(leaf_generators)
         self._name = f"The ApplicationSet {text_at(manifest, 'metadata', 'name')}".rstrip()
         # One that deploys to its own cluster does so in each cluster that it is applied in.
         is_local = not argocd.Application().destination(map_at(self._spec, "template", "spec"))
@@ -65,14 +71,8 @@ class _Set:
         if self._is_listed():
             return
         for source in self._sources():
-            path = "" if source.get("chart") else text_at(source, "path")
-            if path:
-                yield from self._use(path, is_folder=True)
-            for name in map(str, list_at(source, "helm", "valueFiles")):
-                if name.startswith(("$", "/")):
-                    yield from self._use(name.partition("/")[2], is_folder=False)
-                elif path:
-                    yield from self._use(posixpath.join(path, name), is_folder=False)
+            for pattern in argocd.paths_in(source):
+                yield from self._uses_of(pattern)
 
     def _is_listed(self) -> bool:
         """Whether a central Argo CD was read that has the set's Applications, so that all of them are known."""
@@ -89,46 +89,46 @@ class _Set:
         for override in filter(None, overrides):
             yield from (base[0] | source for source in argocd.sources_in(map_at(override, "spec")).values())
 
-    def _use(self, pattern: str, *, is_folder: bool) -> Iterator[PossibleUse]:
-        is_several = self._is_replicated or not self._is_one_each(templates.variables(pattern))
+    def _uses_of(self, pattern: str) -> Iterator[PossibleUse]:
+        environments = self._environments
+        kind = argocd.Application.kind
         globs = templates.globs(pattern, self._values_of)
-        if is_folder and set(globs) == {"."}:
-            # Every repository has a top folder, so that path counts only for a chart or a kustomization.
-            globs = (
-                ["."]
-                if self._checkout.find(".", "Chart.yaml") or self._checkout.find(".", "kustomization.yaml")
-                else []
-            )
-        if is_several or all(glob.strip("*/") for glob in globs):
-            files = self._rendered_from(globs) if is_folder else templates.matching(self._checkout.files, globs)
-            yield PossibleUse(self._name, frozenset(files), is_several, makes=argocd.Application.kind)
+        paths = named_files.matching(environments, globs)
+        if not pattern.endswith((".yaml", ".yml", ".json")):
+            # A * matches the files in a folder too.
+            paths = [path for path in paths if not self._is_file(path)] or paths
+        if self._is_replicated or not self._is_one_each(templates.variables(pattern)):
+            yield PossibleUse(self._name, named_files.files_of(environments, paths), is_several=True, makes=kind)
+            return
+        depths = {glob.count("/") for glob in globs if glob.strip("*/")}
+        for path in (path for path in paths if path.count("/") in depths):
+            # One Application's folder may be another's base.
+            name = self._name if self._is_file(path) else f"{self._name}, for {path},"
+            yield PossibleUse(name, named_files.files_of(environments, [path]), is_several=False, makes=kind)
+
+    def _is_file(self, path: str) -> bool:
+        return not self._checkout.is_folder(path)
 
     def _values_of(self, variable: str) -> list[str]:
+        """Returns nothing if a generator that can't be read may give it too."""
+        if self._has_unknown or (self._has_clusters and _OF_A_CLUSTER.fullmatch(variable)):
+            return []
         return sorted({element[variable] for elements in self._lists for element in elements if variable in element})
 
     def _is_one_each(self, variables: set[str]) -> bool:
         decided = set(variables)
-        for elements in self._lists:
-            known = [variable for variable in variables if variable in elements[0]]
+        for own in [] if self._has_unknown else self._lists:
+            # Lists with the same fields are alternatives, and those with other fields are a matrix's other side.
+            elements = [element for other in self._lists if other[0].keys() & own[0].keys() for element in other]
+            known = [variable for variable in variables if variable in own[0]]
             if len({tuple(element.get(variable) for variable in known) for element in elements}) == len(elements):
-                decided.update(*elements)
-        prefixes: tuple[str, ...] = ("path",) if variables & _PATH_KEYS else ()
-        if variables & _CLUSTER_KEYS and any("clusters" in generator for generator in self._generators):
-            prefixes += _OF_A_CLUSTER
+                decided.update(*own)
         in_name = templates.variables(text_at(self._spec, "template", "metadata", "name"))
-        return bool(in_name) and all(variable in decided or variable.startswith(prefixes) for variable in in_name)
-
-    def _rendered_from(self, globs: list[str]) -> Iterator[str]:
-        """Yields the files that the matching folders take objects or values from."""
-        checkout = self._checkout
-        folders = templates.matching(checkout.folders, globs)
-        charts = [folder for folder in folders if checkout.find(folder, "Chart.yaml")]
-        for chart in charts:
-            yield from helm.defaults_among(set(helm.chart_files(checkout, chart)))
-        stand_ins = [Environment(Folder(path=folder)) for folder in folders if folder not in charts]
-        self._environments.expand(stand_ins)
-        for environment in (member for stand_in in stand_ins for member in stand_in.family()):
-            yield from self._environments.renderer.tree(environment.recipe).sources
+        if variables & _PATH_KEYS:
+            decided |= set(filter(_OF_A_PATH.fullmatch, in_name))
+        if variables & _CLUSTER_KEYS and self._has_clusters:
+            decided |= set(filter(_OF_A_CLUSTER.fullmatch, in_name))
+        return bool(in_name) and in_name <= decided
 
 
 def _generators(holder: Any) -> Iterator[Json]:

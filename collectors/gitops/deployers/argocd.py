@@ -58,6 +58,9 @@ class Application(LiveDeployer):
             if not _is_remote(source):
                 yield _location(deployer, source, text(source, "path"))
 
+    def written_paths(self, manifest: Json) -> list[str]:
+        return [path for source in sources_in(map_at(manifest, "spec")).values() for path in paths_in(source)]
+
     def applied(
         self, key: Key, objects: Objects, checkout: Checkout, live: GitLocation | None = None
     ) -> Iterator[tuple[Link, Recipe]]:
@@ -83,6 +86,18 @@ def sources_in(spec: Json) -> dict[Pointer, Json]:
         ("spec", "sources", index): map_at(source) for index, source in enumerate(list_at(spec, "sources"))
     }
     return sources or {("spec", "source"): map_at(spec, "source")}
+
+
+def paths_in(source: Json) -> Iterator[str]:
+    """Yields its folder and its value files, from the repository's top."""
+    path = "" if _is_remote(source) else text_at(source, "path")
+    if path:
+        yield path
+    for name in map(str, list_at(source, "helm", "valueFiles")):
+        if name.startswith(("$", "/")):
+            yield name.partition("/")[2]
+        elif path:
+            yield posixpath.join(path, name)
 
 
 def _is_remote(source: Json) -> bool:

@@ -10,6 +10,7 @@ from collectors.gitops.editor.formats.kustomize import Folder
 from collectors.gitops.editor.objects import Key, Objects, text_at
 from collectors.gitops.editor.rendering import Recipe
 from collectors.gitops.values import GitLocation
+from sizing.values import Json
 
 
 class RootSync(LiveDeployer):
@@ -29,6 +30,9 @@ class RootSync(LiveDeployer):
         revision = "" if text(git, "revision") == "HEAD" else text(git, "revision")
         revision = revision or text(git, "branch") or "master"
         return Lead(location_at(deployer, text(git, "repo"), text(git, "dir"), revision))
+
+    def written_paths(self, manifest: Json) -> list[str]:
+        return [folder] if (folder := text_at(manifest, "spec", "git", "dir")).strip("./") else []
 
     def applied(
         self, key: Key, objects: Objects, checkout: Checkout, live: GitLocation | None = None

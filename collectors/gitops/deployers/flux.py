@@ -49,6 +49,9 @@ class Kustomization(_FluxDeployer):
     def locations(self, cluster: LiveObjects, deployer: LiveObject) -> Iterator[GitLocation]:
         yield flux_sources.locate(cluster, deployer, map_at(deployer.spec, "sourceRef"), text(deployer.spec, "path"))
 
+    def written_paths(self, manifest: Json) -> list[str]:
+        return [text_at(manifest, "spec", "path")] if text_at(manifest, "spec", "path").strip("./") else []
+
     def applied(
         self, key: Key, objects: Objects, checkout: Checkout, live: GitLocation | None = None
     ) -> Iterator[tuple[Link, Recipe]]:
@@ -101,6 +104,11 @@ class HelmRelease(_FluxDeployer):
         chart = map_at(deployer.spec, "chart", "spec")
         if at(chart, "sourceRef", "kind") == "GitRepository":
             yield flux_sources.locate(cluster, deployer, map_at(chart, "sourceRef"), text(chart, "chart"))
+
+    def written_paths(self, manifest: Json) -> list[str]:
+        chart = map_at(manifest, "spec", "chart", "spec")
+        is_in_git = at(chart, "sourceRef", "kind") == "GitRepository"
+        return [text_at(chart, "chart"), *map(str, list_at(chart, "valuesFiles"))] if is_in_git else []
 
     def applied(
         self, key: Key, objects: Objects, checkout: Checkout, live: GitLocation | None = None

@@ -5,17 +5,17 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from collectors.gitops.deployers import templates
+from collectors.gitops.deployers import named_files, templates
 from collectors.gitops.editor import nodes
 from collectors.gitops.editor.checkout import Checkout, folder_of
 from collectors.gitops.editor.environments import Deployer, Environments, PossibleUse
-from collectors.gitops.editor.formats import helm
 from collectors.gitops.editor.objects import at, leaves, list_at, map_at, text_at
 from sizing.values import Json
 
 _HELMFILE = re.compile(r"(?:^|/)helmfile[^/]*\.(?:ya?ml|gotmpl)$")
 _YAML = (".yaml", ".yml", ".gotmpl")
 _HAS_RELEASES = re.compile(r"^releases:", re.MULTILINE)
+_INCLUDES = re.compile(r"^\s*\{\{.*\b(?:readFile|tpl|include|template|range|exec)\b|\.Environment\b", re.MULTILINE)
 _CONDITIONS = ("installed", "installedTemplate", "condition")
 
 
@@ -30,9 +30,9 @@ class Helmfile(Deployer):
             text = checkout.original(file)
             if _HELMFILE.search(file) or (_HAS_RELEASES.search(text) and "chart" in text):
                 try:
-                    yield from _uses(checkout, file, _state(checkout, file))
+                    yield from _uses(environments, file, _state(checkout, file))
                 except nodes.BadYaml:
-                    yield PossibleUse(f"The helmfile {file}", _mentioned(checkout, file), is_several=True)
+                    yield PossibleUse(f"The helmfile {file}", _mentioned(environments, file), is_several=True)
 
 
 def _state(checkout: Checkout, file: str, depth: int = 0) -> Json:
@@ -47,14 +47,15 @@ def _state(checkout: Checkout, file: str, depth: int = 0) -> Json:
     return state
 
 
-def _uses(checkout: Checkout, file: str, state: Json) -> Iterator[PossibleUse]:
+def _uses(environments: Environments, file: str, state: Json) -> Iterator[PossibleUse]:
     """Yields the files of each release in each environment."""
+    is_partial = not _HELMFILE.search(file) or bool(_INCLUDES.search(environments.checkout.original(file)))
     for number, written in enumerate(state["releases"], 1):
         release = _with_inherited(map_at(written), state)
         entries = [release.get("chart"), *list_at(release, "values"), *list_at(release, "valuesTemplate")]
         patterns = [posixpath.join(folder_of(file), entry) for entry in entries if isinstance(entry, str)]
         # The environments of a part, or those that only a variable shows, can't be counted.
-        has_more = not state["environments"] and (not _HELMFILE.search(file) or "{{" in "".join(patterns))
+        has_more = not state["environments"] and (is_partial or "{{" in "".join(patterns))
         is_repeated = has_more or "{{" in text_at(release, "name")
         for environment, options in (state["environments"] or {"": None}).items():
             if _is_left_out(release, options, state):
@@ -62,7 +63,9 @@ def _uses(checkout: Checkout, file: str, state: Json) -> Iterator[PossibleUse]:
             name = f"Release {number} of the helmfile {file}" + (f" in {environment}" if environment else "")
             for pattern in patterns:
                 globs = templates.globs(pattern, _variables(release, environment))
-                yield PossibleUse(name, _files(checkout, globs), is_several=is_repeated and "*" not in "".join(globs))
+                yield PossibleUse(
+                    name, _files(environments, globs), is_several=is_repeated and "*" not in "".join(globs)
+                )
 
 
 def _variables(release: Json, environment: str) -> Callable[[str], list[str]]:
@@ -85,23 +88,16 @@ def _with_inherited(release: Json, state: Json) -> Json:
 def _is_left_out(release: Json, environment: Any, state: Json) -> bool:
     """An environment often lists the releases that it has, for their conditions to test."""
     names = {at(other, "name") for other in state["releases"] if isinstance(at(other, "name"), str)}
-    listed = {value for pointer, value in leaves(environment) if pointer[-2:-1] == ("releases",)} & names
+    listed = {
+        value for pointer, value in leaves(environment) if pointer[-2:-1] == ("releases",) and isinstance(value, str)
+    } & names
     return bool(listed) and release.get("name") not in listed and any(field in release for field in _CONDITIONS)
 
 
-def _files(checkout: Checkout, globs: list[str]) -> frozenset[str]:
-    """A folder is a chart, and stands for its defaults."""
-    files = set()
-    for glob in globs:
-        if "*" in glob:
-            paths = templates.matching((*checkout.files, *checkout.folders), [glob])
-        else:
-            paths = list(filter(None, [checkout.find(".", glob)]))
-        for path in paths:
-            files |= helm.defaults_among(set(helm.chart_files(checkout, path))) if checkout.is_folder(path) else {path}
-    return frozenset(files)
+def _files(environments: Environments, globs: list[str]) -> frozenset[str]:
+    return named_files.files_of(environments, named_files.matching(environments, globs))
 
 
-def _mentioned(checkout: Checkout, file: str) -> frozenset[str]:
-    words = re.findall(r"[\w./-]*\w[\w./-]*", checkout.original(file))
-    return _files(checkout, [posixpath.join(folder_of(file), word) for word in set(words)])
+def _mentioned(environments: Environments, file: str) -> frozenset[str]:
+    words = re.findall(r"[\w./-]*\w[\w./-]*", environments.checkout.original(file))
+    return _files(environments, [posixpath.join(folder_of(file), word) for word in set(words)])

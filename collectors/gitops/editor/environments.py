@@ -16,7 +16,7 @@ from collectors.gitops.editor.errors import NotRendered
 from collectors.gitops.editor.objects import Key, Objects, Pointer, differences
 from collectors.gitops.editor.rendering import Recipe, Renderer
 from collectors.gitops.values import CannotEdit, Deployment, GitLocation
-from sizing.values import Value
+from sizing.values import Json, Value
 
 MAX_ENVIRONMENTS = 20_000
 _NAMES_A_CHART = re.compile(r"^\s*(?:- )?chart: *\S", re.MULTILINE)
@@ -47,6 +47,7 @@ class PossibleUse(NamedTuple):
     files: frozenset[str]
     is_several: bool  # it may send each of them to more than one deployment
     makes: str = ""  # the kind of deployer that it generates, if any
+    deployer_name: str = ""  # if it is just one deployer of that kind
 
 
 class Deployer:
@@ -61,6 +62,10 @@ class Deployer:
     ) -> Iterator[tuple[Link, Recipe]]:
         """Yields what the object with this key deploys. With `live`, that is the cluster's copy."""
         return iter(())
+
+    def written_paths(self, manifest: Json) -> list[str]:
+        """Returns the folders and files that the manifest names, from the repository's top, with any variables."""
+        return []
 
     def possible_uses(self, environments: "Environments") -> Iterable[PossibleUse]:
         return ()
@@ -128,6 +133,7 @@ class Environments:
         self._roots: dict[Environment, None] = {}
         self._users: dict[str, dict[Environment, None]] = defaultdict(dict)
         self._nondeterministic: dict[Environment, set[tuple[Key, Pointer]]] = {}
+        self.unrendered: set[Environment] = set()  # so the deployers in them are not known
         self._unexpanded: set[Environment] = set()
         self._count = 0
         tops = [Environment(recipe) for recipe in self.discover(".")]
@@ -212,8 +218,10 @@ class Environments:
     def _add_children(self, parents: Sequence[Environment]) -> list[Environment]:
         self.prefetch(parents)
         for parent in parents:
-            with suppress(NotRendered):
+            try:
                 parent.children = self._children(parent)
+            except NotRendered:
+                self.unrendered.add(parent)
         return [child for parent in parents for child in parent.children]
 
     def _children(self, parent: Environment) -> list[Environment]:

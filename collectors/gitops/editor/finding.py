@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from collectors.gitops.editor import generated
-from collectors.gitops.editor.checkout import folder_of, name_of
+from collectors.gitops.editor.checkout import folder_of, is_within, name_of
 from collectors.gitops.editor.environments import Environment, Environments, Found
 from collectors.gitops.editor.errors import NotRendered, SkipWorkload, Unreadable
 from collectors.gitops.editor.objects import Key
@@ -190,7 +190,8 @@ class Finder:
             names = sorted({str(match.environment) for match in matches})
             names = [*names[:4], f"{len(names) - 4} more"] if names[4:] else names
             flag = "--values" if is_one_chart else "--path"
-            raise SkipWorkload("ambiguous", f"It is rendered by {listed(names)}. Choose one with {flag}.")
+            cause = f"Several things render it. Choose one with {flag}."
+            raise SkipWorkload("ambiguous", cause, [Mention(f"They are {listed(names)}.")])
         if first.is_guess and not (self._values or first.is_named) and (strays := self._sharing.strays(first)):
             cause = f"It is rendered by {first}, perhaps with other values. Name its values with --values."
             raise SkipWorkload("ambiguous", cause, [Mention(f"{stray} looks like values for it.") for stray in strays])
@@ -241,17 +242,15 @@ class Finder:
 def mention_of_fault(environment: Environment, fault: NotRendered, wanted: Wanted) -> Mention:
     """A folder for a whole cluster also fails on other teams' files, whose names are not for this team."""
     text = f"In {environment}, {fault}."
-    is_own_environment = environment.recipe.namespace == wanted.namespace or _is_named_after(
-        environment.recipe.path, wanted
-    )
+    path = environment.recipe.path
+    own_ids = {deployment.id for deployment in wanted.deployments}
+    own = [deployment for deployment in environment.deployments if deployment.id in own_ids]
+    is_own_entry = wanted.namespace in path.split("/") and any(not deployment.location.kind for deployment in own)
+    is_for_namespace = is_own_entry or environment.recipe.namespace == wanted.namespace
     if fault.file is None:
-        own_ids = {deployment.id for deployment in wanted.deployments}
-        is_own = is_own_environment or any(deployment.id in own_ids for deployment in environment.deployments)
+        is_own = is_for_namespace or bool(own)
+    elif is_within(fault.file, path):
+        is_own = is_for_namespace or wanted.namespace in fault.file.removeprefix(path).split("/")
     else:
-        is_inside = fault.file.startswith(f"{environment.recipe.path}/") or environment.recipe.takes_values
-        is_own = (is_own_environment and is_inside) or _is_named_after(fault.file, wanted)
+        is_own = is_for_namespace and environment.recipe.takes_values
     return Mention(text, wanted.cluster, wanted.namespace) if is_own else Mention(text)
-
-
-def _is_named_after(path: str, wanted: Wanted) -> bool:
-    return wanted.namespace in path.split("/")

@@ -1,7 +1,9 @@
 """Telling files that a tool wrote, or that must not be edited for another reason."""
 
+import posixpath
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -12,18 +14,19 @@ from collectors.gitops.editor.environments import Environment, Environments, Fou
 from collectors.gitops.editor.errors import SkipWorkload
 from collectors.gitops.editor.objects import Key, key_of
 from sizing.changes import SkipCode
+from sizing.mentions import Mention
 from sizing.values import Json
 from sizing.workloads import Ref
 
 _HEADER = re.compile(
-    r"(?-i:DO NOT (EDIT|MODIFY))|do not (edit|modify)( this file| manually| directly| by hand|\W*$)"
-    r"|\b(auto-?)?generated (by|from|with|file)|@generated",
+    r"(?-i:DO NOT (EDIT|MODIFY))|do not (edit|modify)( this file| manually| directly| by hand|\W*$)|@generated"
+    r"|(^\W*|\b(file|code|manifest)s? (is |are |was |were |has been )?)(auto-?|automatically )?generated\b",
     re.IGNORECASE | re.MULTILINE,
 )
 _RENDERED_CHART = re.compile(r"^# Source: \S+/templates/", re.MULTILINE)
 _ATTRIBUTE = re.compile(r"^(\S+)\s(?:.*\s)?(-|!)?linguist-generated(=false)?", re.MULTILINE)
-_OUTPUT = re.compile(r"(?:^|[/_.-])(?:rendered|generated|hydrated|compiled|output|out|dist|build)[/_.-]")
-_SOURCE = re.compile(r"(?:^|[/_.-])(?:src|sources?|dry)(?:$|[/_.-])")
+_OUTPUT = re.compile(r"(?:^|/)[._]?(?:(?:rendered|generated|hydrated|compiled)[\w-]*|output|out|dist|build)(?:/|$)")
+_SOURCE = re.compile(r"(?:^|/)(?:src|sources?|dry)(?:/|$)")
 _JSONNET = (".jsonnet", ".libsonnet")
 _ADVICE: dict[SkipCode, str] = {
     "encrypted": "which is encrypted. Change it with sops.",
@@ -71,7 +74,7 @@ class Protection:
         if (nearby or project) and is_machine_written(checkout, file):
             return True
         names = [key_of(document).ref.name for _, document in checkout.objects(file) if "kind" in document]
-        texts = [text for text in map(checkout.original, nearby) if re.search("resources|Deployment|deployment", text)]
+        texts = [text for text in map(checkout.original, nearby) if re.search(r"\b(?:resources|[Dd]eployment)\b", text)]
         return any(re.search(rf"""['"]{re.escape(name)}['"]""", text) for name in names for text in texts)
 
     @cached_property
@@ -93,8 +96,10 @@ def is_marked(checkout: Checkout, file: str) -> bool:
         folder = folder_of(attributes)
         rules = _ATTRIBUTE.findall(checkout.original(attributes)) if is_within(file, folder) else []
         for pattern, unset, false in rules:
-            if GitIgnoreSpec.from_lines([pattern]).match_file(file.removeprefix(f"{folder}/")):
-                is_generated = not (unset or false)
+            # Git passes over a pattern that it can't read, too.
+            with suppress(ValueError):
+                if GitIgnoreSpec.from_lines([pattern]).match_file(file.removeprefix(f"{folder}/")):
+                    is_generated = not (unset or false)
     return is_generated
 
 
@@ -137,17 +142,25 @@ def source_among(environments: Environments, file: str, output: Found, rivals: S
     """Returns the one that renders just what the output has. Raises SkipWorkload if one beside it nearly does."""
     written = {key_of(document).ref: document for _, document in environments.checkout.objects(file)}
     same = [rival for rival in rivals if _renders(environments, rival, written)]
-    # Another cluster's folder may render the same object too, so the names must say which is built from which.
-    is_output = is_marked(environments.checkout, file) or bool(_OUTPUT.search(file))
-    sources = [rival for rival in rivals if is_output or _SOURCE.search(rival.environment.recipe.path)]
-    if len(same) == 1 and same[0] in sources:
-        return same[0]
-    beside = [rival for rival in sources if is_within(rival.environment.recipe.path, folder_of(folder_of(file)))]
-    if same or beside:
-        source = (same or beside)[0].environment
-        cause = f"Its values are in {file}, which seems to be built from {source}, but not from that alone or as it is."
-        raise SkipWorkload("generated", cause)
+    sources = [
+        rival for rival in rivals if _looks_built_from(environments.checkout, file, rival.environment.recipe.path)
+    ]
+    exact = [source for source in sources if source in same]
+    if len(exact) == 1:
+        return exact[0]
+    beside = [source for source in sources if is_within(source.environment.recipe.path, folder_of(folder_of(file)))]
+    if exact or beside:
+        cause = f"Its values are in {file}, which seems to be built from another folder, but not from one as it is."
+        raise SkipWorkload("generated", cause, [Mention(f"That may be {s.environment}.") for s in exact or beside])
     return None
+
+
+def _looks_built_from(checkout: Checkout, file: str, folder: str) -> bool:
+    """Another cluster's folder may render the same object too, so the names must say which is built from which."""
+    common = len(posixpath.commonpath([file, folder]))
+    return is_marked(checkout, file) or bool(
+        _OUTPUT.search(folder_of(file)[common:]) or _SOURCE.search(folder[common:])
+    )
 
 
 def _renders(environments: Environments, rival: Found, written: dict[Ref, Json]) -> bool:

@@ -117,7 +117,8 @@ def _node(event: Any, text: str, offset: int, anchors: dict[str, Node]) -> Node:
     start, end = offset + event.start_mark.index, offset + event.end_mark.index
     if isinstance(event, yaml.AliasEvent):
         if (target := anchors.get(str(event.anchor))) is None:
-            raise BadYaml(f"the alias *{event.anchor} has no anchor above it")
+            # The name is not quoted, since it may be a password that starts with a star.
+            raise BadYaml(f"line {text.count(chr(10), 0, start) + 1} has an alias with no anchor above it")
         target.aliases.append(alias := Node("alias", start, end, target=target, size=target.size))
         return alias
     if isinstance(event, yaml.ScalarEvent):

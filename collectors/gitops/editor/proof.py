@@ -90,8 +90,9 @@ def objection(
 ) -> Objection | None:
     """Returns None if exactly the intended values are among the effects. A hook may follow its release's value."""
     hooks = {hook for leaf, value in intended.items() for hook in hooks_following(environments, changed, leaf, value)}
+    resized = {leaf[:2] for leaf in intended}
     for leaf, value in changed.items():
-        if leaf in intended or leaf in hooks:
+        if leaf in intended or leaf in hooks or (_is_checksum(leaf) and leaf[:2] in resized):
             continue
         if leaf.key is None:
             return Objection(f"{leaf.environment} could not be checked, since {value}", leaf)
@@ -101,6 +102,11 @@ def objection(
         if leaf.key and (leaf not in changed or not is_same(changed[leaf], value)):
             return Objection(f"{spelled(leaf.pointer)} would not become {'unset' if value is None else value}")
     return None
+
+
+def _is_checksum(leaf: Leaf) -> bool:
+    """Charts put one on a pod template only to restart its pods, which a resize does anyway."""
+    return leaf.pointer[-4:-1] == ("template", "metadata", "annotations") and "checksum" in str(leaf.pointer[-1])
 
 
 def is_hook(environments: Environments, leaf: Leaf) -> bool:

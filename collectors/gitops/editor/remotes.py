@@ -12,6 +12,7 @@ from collectors.gitops.editor.checkout import Checkout
 from collectors.gitops.editor.copying import FETCHED, copy
 from collectors.gitops.editor.errors import NotRendered
 from collectors.gitops.editor.tools import Tools
+from collectors.gitops.repositories import shown
 from collectors.gitops.values import CannotEdit
 from sizing.values import digest
 
@@ -55,7 +56,7 @@ class Fetcher:
                 repository.startswith(("https://", "http://", "oci://")) and self._remotes.allows_charts(repository)
             ):
                 raise NotRendered(
-                    f"its chart {name} is from {_shown(repository)}, which is not a listed source of charts"
+                    f"its chart {name} is from {shown(repository)}, which is not a listed source of charts"
                 )
             if not _CHART_NAME.fullmatch(name):
                 raise NotRendered(f"{name!r} is not the name of a chart")
@@ -94,8 +95,3 @@ class Fetcher:
         if failure := self._failures[name]:
             raise NotRendered(failure)
         return f"{FETCHED}/{name}"
-
-
-def _shown(url: str) -> str:
-    scheme, _, rest = url.partition("://")
-    return f"{scheme}://{rest.rpartition('@')[2]}" if rest else url

@@ -39,9 +39,7 @@ class Sharing:
         """Returns the signs that deployments which can't be rendered use the file."""
         uses = self._possible_uses.get(file, [])
         is_several = len({use.name for use in uses}) > 1 or any(use.is_several for use in uses)
-        # One use of a file may be this very deployment, unless that has a deployer which the use does not make.
-        kinds = {holder.deployer.ref.kind for holder in environment.lineage() if holder.deployer}
-        if is_several or any(kinds and use.makes not in kinds for use in uses):
+        if is_several or not all(_may_be(use, environment) for use in uses):
             return [Mention(f"{name} may deploy it elsewhere too.") for name in sorted({use.name for use in uses})]
         holder = self._inheritor(environment, file)
         return list(self._signs_of_siblings(holder, file, wanted)) if holder else []
@@ -93,6 +91,18 @@ class Sharing:
         checkout = self._environments.checkout
         files = (file for file in checkout.files if file.endswith((".yaml", ".yml")))
         return [file for file in files if not (_NEVER_DEPLOYED.search(file) or self._environments.readers(file))]
+
+
+def _may_be(use: PossibleUse, environment: Environment) -> bool:
+    """Whether a file's only possible use may be this very deployment."""
+    deployed = [holder for holder in environment.lineage() if holder.deployer]
+    return not deployed or any(
+        holder.deployer
+        and holder.deployer.ref.kind == use.makes
+        # A deployer whose manifest was found elsewhere is not the one in this manifest.
+        and (not use.deployer_name or (holder.is_live and holder.deployer.ref.name == use.deployer_name))
+        for holder in deployed
+    )
 
 
 def mentions_of(environment: Environment) -> list[Mention]:

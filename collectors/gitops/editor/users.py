@@ -114,4 +114,6 @@ def _user(wanted: Wanted, name: str, unknown: Reached) -> User:
         deployment=unknown.deployment,
         before=unknown.before,
     )
-    return User(container, targets.new_values(patches[0]) if patches and is_advised else {})
+    # A patch that goes with an HPA's target, or with the pod's own resources, can't be made on this line alone.
+    is_free = is_advised and not (wanted.retargets or wanted.workload.pod_level)
+    return User(container, targets.new_values(patches[0]) if patches and is_free else {})

@@ -286,7 +286,8 @@ def _top_keys(renderer: Renderer, path: str) -> set[str]:
 
 def _dependencies(checkout: Checkout, path: str) -> Iterator[tuple[Any, str | None]]:
     """Yields each with its folder, if it is a `file://` one."""
-    for entry in list_at(checkout.first_object(checkout.find(path, "Chart.yaml")), "dependencies"):
+    files = [checkout.first_object(checkout.find(path, name)) for name in ("Chart.yaml", "requirements.yaml")]
+    for entry in (entry for file in files for entry in list_at(file, "dependencies")):
         url = text_at(entry, "repository")
         yield entry, checkout.find(path, url.removeprefix("file://")) if url.startswith("file://") else None
 
@@ -294,7 +295,7 @@ def _dependencies(checkout: Checkout, path: str) -> Iterator[tuple[Any, str | No
 def _add_dependencies(renderer: Renderer, path: str, above: set[str]) -> None:
     checkout = renderer.checkout
     charts = checkout.root / path / "charts"
-    lock = checkout.first_object(checkout.find(path, "Chart.lock"))
+    lock = checkout.first_object(checkout.find(path, "Chart.lock") or checkout.find(path, "requirements.lock"))
     locked = {at(entry, "name"): entry for entry in list_at(lock, "dependencies")}
     for entry, local in _dependencies(checkout, path):
         name = text_at(entry, "name")
