@@ -2,7 +2,7 @@
 
 import json
 
-from collectors.demo.shapes import App, Container, Event, ForeignVpa, Namespace, Pool, Scaler
+from collectors.demo.shapes import App, Container, Event, ForeignVpa, Namespace, Pool, Sample, Scaler
 from sizing.settings.keys import VALUES_PATH
 from sizing.vpas.model import GOLDILOCKS_LABELS
 
@@ -45,6 +45,13 @@ def _recommender(name: str, *flags: str) -> App:
 
 def _goldilocks(name: str) -> tuple[ForeignVpa, ...]:
     return (ForeignVpa(f"goldilocks-{name}", GOLDILOCKS_LABELS),)
+
+
+def _loyalty(needs: str) -> Namespace:
+    """Both clusters deploy it from one folder."""
+    points = App("points", 2, [Container("app", "600m 768Mi", "- 1Gi", needs=needs)])
+    right = [App(name, 2, [Container("app", "150m 256Mi", "- 384Mi")]) for name in ("badges", "tiers", "vouchers")]
+    return Namespace("loyalty", settings=ON, team="storefront", deployed_by="argocd", apps=[points, *right])
 
 
 # fmt: off
@@ -176,6 +183,7 @@ NAMESPACES = [
         App("smtp-relay", 2, [Container("postfix", "100m 192Mi", "- 256Mi")], kind="ReplicationController"),
         App("digest", 0, [Container("job", "250m 384Mi", "- 512Mi")], kind="CronJob"),
     ]),
+    _loyalty("140m 300Mi"),
     Namespace("monitoring", settings=ON, team="platform", deployed_by="helm", apps=[
         App("metrics", 2, [Container("prometheus", "1 8Gi", "- 12Gi", growth=0.15),
                            Container("config-reloader", "10m 32Mi")],
@@ -244,4 +252,7 @@ EVENTS = [
 ]
 # fmt: on
 
-APPS = {(namespace.name, app.name): app for namespace in NAMESPACES for app in namespace.apps}
+MAIN = Sample("main", NAMESPACES, POOLS)
+APPS = MAIN.apps
+_SYSTEM = Namespace("kube-system", settings={"enabled": "false"}, apps=[_recommender("default")])
+SECOND = Sample("second", [_loyalty("310m 440Mi"), _SYSTEM], (Pool("general", 2, "1930m 6Gi"),))

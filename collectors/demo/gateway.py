@@ -10,6 +10,7 @@ import msgspec
 from django.utils import timezone
 
 from collectors.demo import catalogue, gitops, manifests, recommender, served
+from collectors.demo.shapes import Sample
 from collectors.kube import kinds
 from collectors.kube.gateway import Conflict, Kind, NotFound, Refused
 from collectors.kube.reading import discovery
@@ -30,12 +31,13 @@ _KINDS = {kind.path(): kind for kind in (*served.KINDS.values(), POD_METRICS)}
 class SampleCluster:
     """A stored object is never changed, only replaced, so readers need the lock only to look it up."""
 
-    def __init__(self, now: datetime) -> None:
+    def __init__(self, sample: Sample, now: datetime) -> None:
+        self._sample = sample
         self.started = now
         self._lock, self._versions = threading.RLock(), itertools.count(1)
         self._documents = served.documents()
         self._objects: dict[Kind, dict[tuple[str, str], Json]] = {kind: {} for kind in _KINDS.values()}
-        for obj in (*manifests.everything(now), *gitops.deployers()):
+        for obj in (*manifests.everything(sample, now), *gitops.deployers(sample)):
             self.create(served.KINDS[obj["kind"]].path(obj["metadata"]["namespace"]), obj)
 
     def get(self, path: str) -> bytes:
@@ -50,10 +52,12 @@ class SampleCluster:
         # These two are made when asked for, so that they stay fresh however long the demo runs.
         now = timezone.now().replace(second=0, microsecond=0)
         if kind == POD_METRICS:
-            items = list(recommender.pod_metrics(namespace, now))
+            items = list(recommender.pod_metrics(self._sample, namespace, now))
         if kind == kinds.CHECKPOINTS:
             items = [
-                checkpoint for obj in items for checkpoint in recommender.checkpoints(_key(obj)[0], _vpa(obj), now)
+                checkpoint
+                for obj in items
+                for checkpoint in recommender.checkpoints(self._sample, _key(obj)[0], _vpa(obj), now)
             ]
         yield msgspec.json.encode({"metadata": {}, "items": items})
 
@@ -63,7 +67,10 @@ class SampleCluster:
         with self._lock:
             if (namespace, name) in self._objects[kind]:
                 raise Conflict(f'{kind.resource} "{name}" already exists')
-            generated = {"uid": digest((path, name, next(self._versions))), "creationTimestamp": timezone.now()}
+            generated = {
+                "uid": digest((self._sample.name, path, name, next(self._versions))),
+                "creationTimestamp": timezone.now(),
+            }
             return self._put(kind, body | {"metadata": generated | body["metadata"]}, dry_run)
 
     def patch(self, path: str, merge_patch: Json, *, dry_run: bool = False) -> bytes:
@@ -93,15 +100,15 @@ class SampleCluster:
             namespace, vpa = _key(obj)[0], _vpa(obj)
             if (namespace, vpa.target.name) == catalogue.GUARDED:
                 raise Refused("ValidatingAdmissionPolicy 'sealed-workloads' denied request: no autoscaler on Vault")
-            obj["status"] = recommender.status(namespace, vpa, self.started) or obj.get("status")
+            obj["status"] = recommender.status(self._sample, namespace, vpa, self.started) or obj.get("status")
         if not dry_run:
             self._objects[kind][_key(obj)] = obj
         return msgspec.json.encode(obj)
 
 
-def sample_cluster() -> SampleCluster:
+def sample_cluster(sample: Sample = catalogue.MAIN) -> SampleCluster:
     """Creates a sample cluster that already has Justright's VPAs, so that --read-only has something to show."""
-    cluster = SampleCluster(timezone.now().replace(microsecond=0))
+    cluster = SampleCluster(sample, timezone.now().replace(microsecond=0))
     support = discovery.vpa_support(cluster) or Support()
     for state in ClusterSnapshot(cluster, cluster.started).states():
         for change in plan(state, Flags(), support).changes:

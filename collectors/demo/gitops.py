@@ -11,7 +11,7 @@ import yaml
 
 from collectors.demo import manifests
 from collectors.demo.catalogue import NAMESPACES
-from collectors.demo.shapes import App, Namespace
+from collectors.demo.shapes import App, Namespace, Sample
 from collectors.options import PathEntry, Repositories, Repository
 from sizing.values import Json
 
@@ -20,9 +20,9 @@ URL, BRANCH = "https://git.example.com/platform/deploy.git", "main"
 _TRACKING = ("argocd.argoproj.io/", "kustomize.toolkit.fluxcd.io/")
 
 
-def deployers() -> Iterator[Json]:
+def deployers(sample: Sample) -> Iterator[Json]:
     yield manifests.manifest("GitRepository", "flux-system", "deploy", spec={"url": URL, "ref": {"branch": BRANCH}})
-    for namespace in NAMESPACES:
+    for namespace in sample.namespaces:
         name, applied = namespace.name, [_identity(namespace, app) for app in namespace.apps]
         if namespace.deployed_by == "argocd":
             source = {"repoURL": URL, "path": f"apps/{name}", "targetRevision": BRANCH}
@@ -35,8 +35,8 @@ def deployers() -> Iterator[Json]:
             yield manifests.manifest("Kustomization", "flux-system", name, spec=spec, status=status)
 
 
-def make_repository(parent: Path) -> Repositories:
-    """Returns no repository if git can't be run."""
+def make_repository(parent: Path, cluster: str) -> Repositories:
+    """`cluster` is the main sample's name. Returns no repository if git can't be run."""
     folder = parent / "deploy"
     for path, documents in _files():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -51,7 +51,7 @@ def make_repository(parent: Path) -> Repositories:
     except (OSError, subprocess.SubprocessError):
         return Repositories()
     paths: dict[str, tuple[PathEntry, ...]] = {
-        namespace.name: (PathEntry(f"apps/{namespace.name}"),)
+        f"{cluster}/{namespace.name}": (PathEntry(f"apps/{namespace.name}"),)
         for namespace in NAMESPACES
         if _is_applied_by_hand(namespace)
     }

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from collectors.demo import served
-from collectors.demo.catalogue import NAMESPACES, POOL_LABEL, POOLS, PRIORITIES, ROOT_SYNC
-from collectors.demo.shapes import App, Container, Namespace, amounts, written
+from collectors.demo.catalogue import POOL_LABEL, POOLS, PRIORITIES, ROOT_SYNC
+from collectors.demo.shapes import App, Container, Namespace, Pool, Sample, amounts, written
 from sizing import quantities
 from sizing.settings.keys import CONFIG_SYNC_STRATEGY, SETTINGS
 from sizing.values import Json, Resource, Resources, digest
@@ -21,11 +21,11 @@ _CHILD = {
 }
 
 
-def everything(now: datetime) -> Iterator[Json]:
-    yield from _nodes()
+def everything(sample: Sample, now: datetime) -> Iterator[Json]:
+    yield from _nodes(sample.pools)
     for name, value in PRIORITIES.items():
         yield manifest("PriorityClass", "", name, value=value)
-    for namespace in NAMESPACES:
+    for namespace in sample.namespaces:
         yield manifest(
             "Namespace",
             "",
@@ -39,11 +39,16 @@ def everything(now: datetime) -> Iterator[Json]:
         for app in namespace.apps:
             yield from _workload(namespace, app, now)
             yield from _autoscalers(namespace, app)
-    strategy = {"annotations": {CONFIG_SYNC_STRATEGY: "Recommend"}}
-    override = {"resources": [{"containerName": "reconciler", "cpuRequest": "700m", "memoryRequest": "512Mi"}]}
-    yield manifest(ROOT_SYNC["kind"], ROOT_SYNC["namespace"], ROOT_SYNC["name"], strategy, spec={"override": override})
+        if namespace.name == ROOT_SYNC["namespace"]:
+            yield _root_sync()
     webhook = {"name": "vpa.k8s.io", "rules": [{"operations": ["CREATE"], "resources": ["pods"]}]}
     yield manifest("MutatingWebhookConfiguration", "", "vpa-webhook-config", webhooks=[webhook])
+
+
+def _root_sync() -> Json:
+    strategy = {"annotations": {CONFIG_SYNC_STRATEGY: "Recommend"}}
+    override = {"resources": [{"containerName": "reconciler", "cpuRequest": "700m", "memoryRequest": "512Mi"}]}
+    return manifest(ROOT_SYNC["kind"], ROOT_SYNC["namespace"], ROOT_SYNC["name"], strategy, spec={"override": override})
 
 
 def manifest(kind: str, namespace: str, name: str, metadata: Json | None = None, **rest: object) -> Json:
@@ -95,8 +100,8 @@ def _settings_metadata(settings: dict[str, str], labels: dict[str, str], annotat
     return metadata
 
 
-def _nodes() -> Iterator[Json]:
-    for pool in POOLS:
+def _nodes(pools: tuple[Pool, ...]) -> Iterator[Json]:
+    for pool in pools:
         for number in range(1, pool.nodes + 1):
             status = {"allocatable": written(pool.allocatable) | {"pods": "110"}}
             yield manifest("Node", "", f"{pool.name}-{number}", {"labels": {POOL_LABEL: pool.name}}, status=status)

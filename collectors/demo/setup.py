@@ -3,7 +3,7 @@
 from functools import partial
 
 from collectors import options
-from collectors.demo import ledger, past
+from collectors.demo import catalogue, ledger, past
 from collectors.demo.gateway import sample_cluster
 from collectors.demo.prometheus import SamplePrometheus
 from collectors.kube import connect
@@ -16,8 +16,7 @@ from collectors.usage import histories
 
 def prepare(name: str) -> None:
     """Makes the sample cluster of that name, and fills an empty database from it."""
-    if not ((source := options.current().source(name)) and source.sample):
-        raise TypeError(f"{name} is a real cluster, and must not be given a made-up past.")
+    _check_is_sample(name)
     connect.IN_MEMORY[name] = gateway = sample_cluster()
     histories.IN_MEMORY[name] = partial(SamplePrometheus, gateway.started)
     # The sample refuses one VPA on purpose, which is no reason to greet people with a warning.
@@ -32,3 +31,15 @@ def prepare(name: str) -> None:
     HistoryPoint.objects.filter(cluster=cluster).delete()
     HistoryCursor.objects.filter(namespace__cluster=cluster).delete()
     past.seed(sync_cluster(name), gateway.started, options.current().prices)
+
+
+def prepare_second(name: str) -> None:
+    """Adds a small cluster without a past, which shares a folder with the first."""
+    _check_is_sample(name)
+    connect.IN_MEMORY[name] = sample_cluster(catalogue.SECOND)
+    sync_cluster(name)
+
+
+def _check_is_sample(name: str) -> None:
+    if not ((source := options.current().source(name)) and source.sample):
+        raise TypeError(f"{name} is a real cluster, and must not be given made-up data.")

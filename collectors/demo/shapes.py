@@ -1,6 +1,7 @@
 """The terms in which the sample cluster is described. Amounts are written "CPU memory", with a dash for none."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from sizing import quantities
 from sizing.values import RESOURCES, Json, Resources
@@ -91,6 +92,19 @@ class Pool:
     name: str
     nodes: int
     allocatable: str
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What one sample cluster has."""
+
+    name: str
+    namespaces: list[Namespace]
+    pools: tuple[Pool, ...]
+
+    @cached_property
+    def apps(self) -> dict[tuple[str, str], App]:
+        return {(namespace.name, app.name): app for namespace in self.namespaces for app in namespace.apps}
 
 
 @dataclass(frozen=True)

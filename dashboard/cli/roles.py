@@ -79,24 +79,25 @@ def _demo(flags: dict[str, Any]) -> None:
     from collectors.demo.gitops import make_repository
 
     # With a context of its own, a command that is pasted from the demo can't reach the user's current cluster.
-    source = ClusterConfig("demo", "justright-demo", sample=True)
+    sources = tuple(ClusterConfig(name, f"justright-{name}", sample=True) for name in ("demo", "demo-us"))
     # Its one Prometheus is in memory too, whatever the flags say.
-    own = {"prometheus_url": [(None, (PROMETHEUS_URL, ()))], "prometheus_header": [], "prometheus_selector": []}
+    own = {"prometheus_url": [("demo", (PROMETHEUS_URL, ()))], "prometheus_header": [], "prometheus_selector": []}
     unused = {"prometheus_token_file": None, "prometheus_ca": None, "notify": ()}
     unused |= {"argocd_context": (), "argocd_destination": ()}
-    config = choice.from_flags(flags | own | unused, (source,))
+    config = choice.from_flags(flags | own | unused, sources)
     listener = running.listen(config.site)
     with scratch_folder() as folder:
         # Its one repository is in that folder, whatever the flags say.
-        repositories = make_repository(folder)
+        repositories = make_repository(folder, "demo")
         options = replace(config.options, repositories=repositories, deployer_namespaces=DEFAULT_DEPLOYER_NAMESPACES)
         start(replace(config, options=options, data_dir=folder, database_url=None))
-        from collectors.demo.setup import prepare
+        from collectors.demo.setup import prepare, prepare_second
 
-        click.echo("This is the demo: a sample cluster in memory. Nothing that you do here reaches a real one.")
+        click.echo("This is the demo: two sample clusters in memory. Nothing that you do here reaches a real one.")
         if not repositories.git:
             click.echo("git can't be run, so the demo has no repository, and shows no diffs.")
         prepare("demo")
+        prepare_second("demo-us")
         running.serve_pages(listener)
         _control()
 

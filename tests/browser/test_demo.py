@@ -147,7 +147,8 @@ def test_news_keeps_ticks_and_an_open_dialog(site, page):
     api = f"{site}api/v1/clusters/demo/namespaces/kube-system/"
     assert page.request.patch(api, data={"enabled": True}).ok
 
-    expect(page.locator("[aria-label='Opt in kube-system']")).to_have_attribute("aria-checked", "true")
+    row = page.locator("tr", has=page.locator("[value='demo/kube-system']"))
+    expect(row.locator("[aria-label='Opt in kube-system']")).to_have_attribute("aria-checked", "true")
     page.get_by_role("dialog").get_by_role("link", name="Cancel").click()
     page.get_by_role("button", name="Switch on").click()
     expect(page.get_by_role("switch", name="Opt in staging")).to_be_checked()

@@ -57,7 +57,8 @@ def test_what_if_stays_typed_while_usage_history_and_the_forecast_move_on(demo_s
 
 def test_the_table_updates_around_selected_text_and_a_list_closed_with_escape(demo_site, page, elsewhere):
     page.goto(f"{demo_site}?ordering=enabled")
-    chooser, switch = page.get_by_label("Recommender of data"), page.get_by_role("switch", name="Opt in kube-system")
+    row = page.locator("tr", has=page.locator("[value='demo/kube-system']"))
+    chooser, switch = page.get_by_label("Recommender of data"), row.get_by_role("switch", name="Opt in kube-system")
     chooser.click()
     page.keyboard.press("Escape")
     elsewhere("clusters/demo/namespaces/data/", recommender="frugal")
@@ -65,7 +66,7 @@ def test_the_table_updates_around_selected_text_and_a_list_closed_with_escape(de
     expect(chooser).to_be_focused()
 
     chooser.blur()
-    page.get_by_role("link", name="kube-system").evaluate("link => getSelection().selectAllChildren(link)")
+    row.get_by_role("link", name="kube-system").evaluate("link => getSelection().selectAllChildren(link)")
     place = switch.bounding_box()
     elsewhere("clusters/demo/namespaces/kube-system/", enabled=True)
     expect(switch).to_be_checked()

@@ -15,7 +15,7 @@ from tests.support.programs import find
 def test_each_repository_is_tried_and_a_missing_right_is_only_a_note(kube, tmp_path):
     install(kube, "Application")
     kube.deployment(kube.namespace("shop"), "web", pods=0, **tracking_id("shop"))
-    [local] = make_repository(tmp_path).git
+    [local] = make_repository(tmp_path, "test").git
     unset = {"url": "http://127.0.0.1:1/platform/deploy.git", "forge": "gitea", "token_env": "NO_SUCH_TOKEN"}
     (tmp_path / "listed.yaml").write_text(yaml.safe_dump([{"url": local.url}, {"url": f"{tmp_path}/absent"}, unset]))
 
@@ -32,7 +32,7 @@ def test_missing_git_is_a_fault_and_a_missing_renderer_a_note(tmp_path, monkeypa
     listed = Repositories((Repository(str(tmp_path / "absent")),), ("https://charts.example.com",))
     monkeypatch.setenv("PATH", str(tmp_path))
     assert [result.level for result in check(listed)] == ["fault", "note", "note"]
-    assert make_repository(tmp_path) == Repositories()
+    assert make_repository(tmp_path, "test") == Repositories()
 
     for name, path in programs.items():
         (tmp_path / name).symlink_to(path)
