@@ -59,12 +59,12 @@ def remotes_of(listed: Repositories) -> Remotes:
     return Remotes(partial(repositories.allows_charts, listed), clone, partial(chart_login, listed))
 
 
-def chart_login(listed: Repositories, url: str) -> chart_logins.Login | None:
+def chart_login(listed: Repositories, url: str) -> chart_logins.ChartLogin | None:
     """Raises CannotEdit."""
     if (entry := repositories.chart_login(listed, url)) is None:
         return None
     try:
-        return chart_logins.Login(entry.username, repositories.token_of(entry) or "")
+        return chart_logins.ChartLogin(entry.username, repositories.token_of(entry) or "")
     except InvalidValue as error:
         raise CannotEdit(f"The token for {entry.url} can't be used: {error}.") from None
 
@@ -110,7 +110,7 @@ def fault_of(repository: Repository, *, pushes: bool = True) -> str | None:
     return None
 
 
-def _app_login(repository: Repository, *, afresh: bool = False) -> github_app.Grant | None:
+def _app_login(repository: Repository, *, afresh: bool = False) -> github_app.InstallationToken | None:
     place = repositories.locate(repository.url)
     if not (repository.github_app and place):
         return None

@@ -63,7 +63,9 @@ def test_demo_is_mostly_healthy_and_has_an_instance_of_everything(sample, caplog
     assert {row.role for row in rows} == set(get_args(Role))
     assert {row.confidence for row in rows} == {None, *get_args(Confidence)}
     assert {finding.code for row in rows for finding in row.findings} == set(get_args(FindingCode))
-    assert {code for row in rows for code in row.held_back_by} == set(get_args(HoldCode)) - {"zero_limit", "unread"}
+    # The demo's cluster is fully readable, and its advice is never old.
+    absent = {"zero_limit", "unread", "unmeasured"}
+    assert {code for row in rows for code in row.held_back_by} == set(get_args(HoldCode)) - absent
     assert {row.manager_tool for row in rows} == {None, *get_args(Tool)}
     assert {row.team for row in rows} == {None, "storefront", "checkout", "search", "data", "platform"}
     assert sample.row("messaging", "inbox", "app").cpu_origin == "pod"

@@ -27,7 +27,7 @@ class _Installation(msgspec.Struct):
     id: int
 
 
-class Grant(msgspec.Struct):
+class InstallationToken(msgspec.Struct):
     token: str
     permissions: dict[str, str] = {}
 
@@ -40,10 +40,12 @@ class Grant(msgspec.Struct):
         return [label for name, label in _NEEDED.items() if self.permissions.get(name) != "write"]
 
 
-_grants: dict[tuple[GitHubApp, str], tuple[float, Grant]] = {}  # each with the time at which it was asked for
+_grants: dict[
+    tuple[GitHubApp, str], tuple[float, InstallationToken]
+] = {}  # each with the time at which it was asked for
 
 
-def log_in(app: GitHubApp, repository: Repository, place: Location, *, afresh: bool = False) -> Grant:
+def log_in(app: GitHubApp, repository: Repository, place: Location, *, afresh: bool = False) -> InstallationToken:
     """The token is good for this repository alone. Raises InvalidValue and ForgeError."""
     now = time.time()
     asked_at, grant = _grants.get((app, repository.url), (now, None))
@@ -53,12 +55,14 @@ def log_in(app: GitHubApp, repository: Repository, place: Location, *, afresh: b
     return grant
 
 
-def _ask(app: GitHubApp, repository: Repository, place: Location) -> Grant:
+def _ask(app: GitHubApp, repository: Repository, place: Location) -> InstallationToken:
     *_, owner, name = place.project.split("/")
     api = GitHub.api(repository, place, _signed_claims(app))
     try:
         installation = api.call("GET", f"/repos/{owner}/{name}/installation", _Installation)
-        return api.call("POST", f"/app/installations/{installation.id}/access_tokens", Grant, {"repositories": [name]})
+        return api.call(
+            "POST", f"/app/installations/{installation.id}/access_tokens", InstallationToken, {"repositories": [name]}
+        )
     except ForgeError as error:
         if error.status not in _FIXES:
             raise

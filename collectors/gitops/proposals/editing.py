@@ -12,7 +12,7 @@ from collectors.gitops import access, edits, repositories, surveying
 from collectors.gitops.proposals import rivals
 from collectors.gitops.proposals.intents import WorkloadIntent
 from collectors.gitops.proposals.neighbourhood import Neighbourhood
-from collectors.gitops.proposals.rivals import Clash
+from collectors.gitops.proposals.rivals import RivalProposal
 from collectors.gitops.values import Change, Edited, Neighbours
 from collectors.models import Proposal
 from collectors.models.proposals import ProposedChange, Rights
@@ -60,7 +60,7 @@ class EditRequest:
                     else:
                         remaining[skip.workload] = narrowed
 
-    def _beyond_rights(self, change: ProposedChange, intent: WorkloadIntent) -> Iterator[Clash]:
+    def _beyond_rights(self, change: ProposedChange, intent: WorkloadIntent) -> Iterator[RivalProposal]:
         """A revert that joins another's pull request does not gain that person's rights."""
         if not self.proposal.is_revert:
             return
@@ -68,7 +68,7 @@ class EditRequest:
         may_change = partial(self.neighbourhood.may_change, self.proposal, rights)
         if not all(may_change(other.cluster, other.namespace) for other in change.also):
             cause = "It shares its values with other containers. Whoever asked may not propose changes for all of them."
-            yield Clash(
+            yield RivalProposal(
                 Skip(self.proposal.namespace, change.workload, change.container, "shared", cause), change.resources
             )
 

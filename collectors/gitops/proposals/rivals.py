@@ -18,7 +18,7 @@ ASKS_AGAIN_AT = 0.2
 _IS_UNDER_WAY = HAS_OPEN_PULL_REQUEST | Q(state=Proposal.State.QUEUED, push=True)
 
 
-class Clash(NamedTuple):
+class RivalProposal(NamedTuple):
     """Resources of a container that a proposal must leave alone."""
 
     skip: Skip
@@ -47,7 +47,7 @@ class _Line(NamedTuple):
         return self.proposal.users_of(self.change)
 
 
-def claim(proposal: Proposal, changes: Sequence[ProposedChange], *, by_person: bool) -> list[Clash]:
+def claim(proposal: Proposal, changes: Sequence[ProposedChange], *, by_person: bool) -> list[RivalProposal]:
     """Returns the clashes with other proposals. Without any, one that is to be pushed has these lines from now on."""
     shared = [change for change in changes if change.also]
     if not shared:
@@ -66,7 +66,9 @@ def claim(proposal: Proposal, changes: Sequence[ProposedChange], *, by_person: b
             if proposal.id_of(change) not in pushed:
                 obstacles += [line for line in declined if _is_much_the_same(line.change, change)]
             if line := next((line for line in obstacles if _overlaps(proposal, change, line)), None):
-                clashes.append(Clash(line.skip(proposal.namespace, change), line.change.resources & change.resources))
+                clashes.append(
+                    RivalProposal(line.skip(proposal.namespace, change), line.change.resources & change.resources)
+                )
         if not clashes and (proposal.push or proposal.number):
             records.store(proposal, {"claimed_json": encode(shared)})
     return clashes

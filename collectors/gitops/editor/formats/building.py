@@ -15,7 +15,7 @@ from collectors.gitops.editor.checkout import Checkout, is_within
 from collectors.gitops.editor.copying import FETCHED
 from collectors.gitops.editor.errors import NotRendered
 from collectors.gitops.editor.formats import kustomizations
-from collectors.gitops.editor.formats.directories import Contents
+from collectors.gitops.editor.formats.directories import FolderContents
 from collectors.gitops.editor.formats.inflation import Inflation
 from collectors.gitops.editor.objects import list_at, map_at
 from collectors.gitops.editor.rendering import Renderer, Tree
@@ -24,7 +24,7 @@ from sizing.values import Json
 _ADDED = f"{FETCHED}-"  # starts the name of each file that is only in the copy
 
 
-def build(renderer: Renderer, tree: Tree, folder: str, contents: Contents, manifests: str, overlay: Json) -> str:
+def build(renderer: Renderer, tree: Tree, folder: str, contents: FolderContents, manifests: str, overlay: Json) -> str:
     """`tree` has been checked, with the overlay. `manifests` is the text of the folder's loose ones."""
     checkout = renderer.checkout
     top = kustomizations.file_in(checkout, folder) if contents.bases == [folder] else None

@@ -20,15 +20,15 @@ class Scan(Value, frozen=True, kw_only=True):
     ignore_file: str = ""  # the name of the files that list, as .gitignore does, what the deployer never gets
 
 
-class Contents(NamedTuple):
+class FolderContents(NamedTuple):
     manifests: list[str]
     bases: list[str]  # folders with a kustomization
     jsonnet: list[str]
 
 
-def contents(checkout: Checkout, folder: str, scan: Scan) -> Contents:
+def contents(checkout: Checkout, folder: str, scan: Scan) -> FolderContents:
     if not scan.is_plain and kustomizations.file_in(checkout, folder):
-        return Contents([], [folder], [])
+        return FolderContents([], [folder], [])
     files = _not_ignored(checkout, checkout.under(folder, deep=scan.is_deep), scan.ignore_file)
     marked = {folder_of(file) for file in files if name_of(file) in kustomizations.NAMES and not scan.is_plain}
     bases = [base for base in sorted(marked) if not any(base != other and is_within(base, other) for other in marked)]
@@ -38,7 +38,7 @@ def contents(checkout: Checkout, folder: str, scan: Scan) -> Contents:
     written = [file for file in chosen if manifests.is_manifest(checkout, file)]
     if scan.is_plain:
         written = [file for file in written if _SKIPPED_BY_ARGO_CD not in checkout.original(file)]
-    return Contents(written, bases, jsonnet)
+    return FolderContents(written, bases, jsonnet)
 
 
 def _is_chosen(checkout: Checkout, folder: str, file: str, scan: Scan) -> bool:

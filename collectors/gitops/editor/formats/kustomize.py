@@ -89,7 +89,7 @@ class Folder(Recipe, frozen=True, kw_only=True):
         )
 
 
-def _contents(renderer: Renderer, folder: str, scan: Scan) -> directories.Contents:
+def _contents(renderer: Renderer, folder: str, scan: Scan) -> directories.FolderContents:
     return directories.contents(renderer.checkout, folder, scan)
 
 
