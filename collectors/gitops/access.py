@@ -59,12 +59,12 @@ def remotes_of(listed: Repositories) -> Remotes:
     return Remotes(partial(repositories.allows_charts, listed), clone, partial(chart_login, listed))
 
 
-def chart_login(listed: Repositories, url: str) -> chart_logins.ChartLogin | None:
+def chart_login(listed: Repositories, url: str) -> chart_logins.ChartCredentials | None:
     """Raises CannotEdit."""
     if (entry := repositories.chart_login(listed, url)) is None:
         return None
     try:
-        return chart_logins.ChartLogin(entry.username, repositories.token_of(entry) or "")
+        return chart_logins.ChartCredentials(entry.username, repositories.token_of(entry) or "")
     except InvalidValue as error:
         raise CannotEdit(f"The token for {entry.url} can't be used: {error}.") from None
 

@@ -16,7 +16,7 @@ REPOSITORY = "listed"  # the name under which helm knows a chart repository
 
 
 @dataclass(frozen=True)
-class ChartLogin:
+class ChartCredentials:
     username: str
     token: str = field(repr=False)
 
@@ -26,7 +26,7 @@ class ChartLogin:
 
 
 @contextmanager
-def logged_in(tools: Tools, url: str, login: ChartLogin) -> Iterator[list[str]]:
+def logged_in(tools: Tools, url: str, login: ChartCredentials) -> Iterator[list[str]]:
     """Yields the flags that give helm the login, which it sends only to that host. Raises NotRendered."""
     with _private_folder(tools, login) as folder:
         file = folder / "login.json"
@@ -48,7 +48,7 @@ def logged_in(tools: Tools, url: str, login: ChartLogin) -> Iterator[list[str]]:
         yield flags
 
 
-def check(tools: Tools, url: str, login: ChartLogin) -> None:
+def check(tools: Tools, url: str, login: ChartCredentials) -> None:
     """Raises NotRendered unless the server takes the login."""
     if not url.startswith("oci://"):
         with logged_in(tools, url, login):
@@ -59,7 +59,7 @@ def check(tools: Tools, url: str, login: ChartLogin) -> None:
 
 
 @contextmanager
-def _private_folder(tools: Tools, login: ChartLogin) -> Iterator[Path]:
+def _private_folder(tools: Tools, login: ChartCredentials) -> Iterator[Path]:
     tools.secrets.update((login.token, login.encoded))
     with tempfile.TemporaryDirectory(dir=tools.scratch) as folder:
         yield Path(folder)

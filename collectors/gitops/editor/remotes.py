@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from collectors.gitops.editor.chart_logins import REPOSITORY, ChartLogin, logged_in
+from collectors.gitops.editor.chart_logins import REPOSITORY, ChartCredentials, logged_in
 from collectors.gitops.editor.checkout import Checkout
 from collectors.gitops.editor.copying import FETCHED, copy
 from collectors.gitops.editor.errors import NotRendered
@@ -27,7 +27,7 @@ class Remotes:
     # Puts a repository's files at a revision into a new folder. Raises CannotEdit, also if it may not be contacted.
     clone: Callable[[str, str, Path], None]
     # The login for a chart repository, if it has one. Raises CannotEdit.
-    chart_login: Callable[[str], ChartLogin | None] = lambda url: None
+    chart_login: Callable[[str], ChartCredentials | None] = lambda url: None
 
 
 class Fetcher:
