@@ -50,7 +50,7 @@ def site(spawn, tmp_path):
 
 def test_login_through_a_real_provider_survives_expiry_and_ends_with_a_logout(site, page, tmp_path):
     def expire():
-        with closing(sqlite3.connect(*tmp_path.glob("justright-demo-*/justright.sqlite3"))) as database, database:
+        with closing(sqlite3.connect(*tmp_path.glob("justright-*/**/justright.sqlite3"))) as database, database:
             database.execute("UPDATE django_session SET expire_date = '2000-01-01'")
 
     def button(name):

@@ -31,9 +31,9 @@ def test_the_choice_puts_the_proxy_into_the_patch_and_stays_with_other_choices(v
     page = visit(page.link("Change the proxy too"))
     assert "sidecar.istio.io/proxyCPU: 100m" in page.text
     assert "sidecars=annotate" in page.link("Memory")
-    assert page.value("sidecars") == "annotate"
     assert "sidecars" not in page.link("Leave the proxy alone")
-    assert "podAnnotations: sidecar" in visit(f"{url}?sidecars=annotate&path=resources,istio-proxy=podAnnotations").text
+    with_values = visit(f"{url}?sidecars=annotate&path=resources,istio-proxy=podAnnotations")
+    assert ("podAnnotations: sidecar" in with_values.text, with_values.value("sidecars")) == (True, "annotate")
     assert visit(shop).all(name="sidecars")
     assert "checked" in visit(f"{shop}export/?sidecars=annotate").one(name="sidecars").attrs
 
