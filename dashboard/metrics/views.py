@@ -29,8 +29,7 @@ def metrics(request: HttpRequest) -> HttpResponseBase:
     kills = advice.recent_kills(clusters, now)
     collected = of_syncs(clusters, now) + advice.of_namespaces(clusters, kills, settings.JUSTRIGHT.prices.currency)
     collected += of_ledger(clusters, settings.JUSTRIGHT.prices) + of_notifications()
-    if settings.JUSTRIGHT.repositories.git:
-        collected += of_proposals(clusters)
+    collected += of_proposals(clusters if settings.JUSTRIGHT.repositories.git else [])
     if settings.SITE.metrics_detail == "container":
         collected += advice.of_containers(clusters, kills)
     return StreamingHttpResponse(exposition.text(collected), content_type=exposition.CONTENT_TYPE)
