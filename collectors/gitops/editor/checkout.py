@@ -1,6 +1,7 @@
 """A private copy of a checkout, in which edits are tried."""
 
 import codecs
+import os
 import posixpath
 import re
 import threading
@@ -56,11 +57,13 @@ class Checkout:
         return path
 
     def _inside(self, folder: str, reference: object) -> str | None:
+        # pathlib is slower, and this runs some twenty times for each chart in the checkout.
+        root = str(self.root)
         try:
-            path = (self.root / folder / str(reference)).resolve()
-        except (OSError, RuntimeError, ValueError):
+            path = os.path.realpath(posixpath.join(root, folder, str(reference)))
+        except (OSError, ValueError):
             return None
-        return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else None
+        return (path[len(root) + 1 :] or ".") if is_within(path, root) else None
 
     def is_folder(self, path: str) -> bool:
         return (self.root / path).is_dir()

@@ -47,7 +47,7 @@ def copy_missing(origin: Path, target: Path, path: str) -> bool:
         if (target / path).exists():
             return True
         source = origin / path
-        if not (_is_plain(origin, path) and source.is_file()) or source.stat().st_size > MAX_FILE_BYTES:
+        if not (source.is_file() and _is_plain(origin, path)) or source.stat().st_size > MAX_FILE_BYTES:
             return False
         (target / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target / path)
