@@ -9,10 +9,8 @@ from collectors.gitops.deployers.clusters import HubUnreadable, LiveClusters
 from collectors.gitops.values import Deployment, Fleet
 from collectors.kube.connect import gateway_to_hub
 from collectors.kube.gateway import ClusterError, Unreachable
-from collectors.models import Cluster, Workload
+from collectors.models import Workload
 from collectors.options import Repository
-
-_UNREAD = "One cluster could not be read. It did not use this repository when it last could."
 
 
 def live_clusters() -> LiveClusters:
@@ -20,7 +18,7 @@ def live_clusters() -> LiveClusters:
 
 
 def fleet_of(url: str) -> Fleet:
-    """Raises ClusterError while a hub, or a cluster that may use the repository, can't be read. No message names it."""
+    """Raises ClusterError while any cluster can't be read, since it may deploy these files. No message names it."""
     configured = options.current()
     repository = repositories.find(configured.repositories, url) or Repository(url)
     clusters = live_clusters()
@@ -31,14 +29,11 @@ def fleet_of(url: str) -> Fleet:
         except HubUnreadable:
             raise
         except ClusterError:
-            if _may_use(name, repository):
-                raise Unreachable(
-                    "One of the clusters can't be read, so Justright can't tell whether it uses these files too."
-                ) from None
-            fleets.append(Fleet(unchecked=(_UNREAD,)))
-        else:
-            deployments = tuple(deployment for deployment in live.deployments if _is_of(deployment, repository))
-            fleets.append(replace(live, deployments=deployments))
+            raise Unreachable(
+                "One of the clusters can't be read, so Justright can't tell whether it uses these files too."
+            ) from None
+        deployments = tuple(deployment for deployment in live.deployments if _is_of(deployment, repository))
+        fleets.append(replace(live, deployments=deployments))
     return fleet.joined(fleets, clusters.destinations)
 
 
@@ -51,13 +46,3 @@ def _was_hub(cluster: str) -> bool:
 def _is_of(deployment: Deployment, repository: Repository) -> bool:
     url = deployment.location.url
     return not url or repositories.find(options.current().repositories, url) == repository
-
-
-def _may_use(cluster: str, repository: Repository) -> bool:
-    """Goes by what the last sync stored of its workloads' sources."""
-    if not Cluster.objects.filter(name=cluster, last_sync__isnull=False).exists():
-        return True
-    listed = options.current().repositories
-    rows = Workload.objects.filter(namespace__cluster__name=cluster).only("source_json")
-    sources = (row.source for row in rows.iterator())
-    return any(not source.url or repositories.find(listed, source.url) == repository for source in sources if source)

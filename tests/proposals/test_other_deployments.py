@@ -41,15 +41,10 @@ def test_folder_that_paths_give_to_two_clusters_is_left(shop, origin, checkout):
 
 
 @pytest.mark.parametrize("was_read", [False, True])
-def test_cluster_that_cannot_be_read_delays_the_proposal_unless_it_never_used_the_repository(
-    app, shop, origin, checkout, was_read
-):
+def test_cluster_that_cannot_be_read_delays_the_proposal(app, shop, origin, checkout, was_read):
     shop.list_repository(origin, paths={"test/shop": "apps/shop"})
     app.configure(sources=(*app.options.sources, ClusterConfig("vault", "missing")))
     Cluster.objects.create(name="vault", last_sync=app.cluster.last_sync if was_read else None)
     proposal = shop.propose(push=False)
-    if was_read:
-        assert (proposal["state"], "One cluster could not be read" in proposal["proof"]) == ("ready", True)
-    else:
-        assert (proposal["state"], "One of the clusters can't be read" in proposal["reason"]) == ("queued", True)
+    assert (proposal["state"], "One of the clusters can't be read" in proposal["reason"]) == ("queued", True)
     assert "vault" not in str(proposal)
