@@ -53,9 +53,15 @@ def load_stored_state(
         history = stored_states[namespace].sampled.setdefault((vpa, built_in), SampleHistory())
         history.add(container, days, last_sample, last_update)
         history.is_interrupted = last_round is not None and namespace in last_round.unmeasured
-    if cluster.name in context.options.prometheus:
+    if cluster.name in context.options.prometheus or _lacks_the_servers_prometheus(cluster, context):
         _add_recorded(cluster, stored_states, refs, is_part=all(state.part is not None for state in states))
     return stored_states
+
+
+def _lacks_the_servers_prometheus(cluster: Cluster, context: SyncContext) -> bool:
+    """A one-off command without `--prometheus-url` must not store advice that ignores the recorded usage."""
+    is_beside_server = context.options.flags.one_off is not None and cluster.server_options is not None
+    return is_beside_server and Workload.objects.filter(namespace__cluster=cluster, uses_prometheus=True).exists()
 
 
 def load_for_command(

@@ -6,10 +6,12 @@ from datetime import timedelta
 import pytest
 from django.urls import reverse
 from django.utils import timezone
+from msgspec.structs import replace
 
 from collectors.models import Job, OomKill, Usage, UsageHistory
 from collectors.prometheus import late
 from collectors.prometheus.client import Client
+from collectors.sync import one_off
 from collectors.usage import histories, rounds
 from tests.api.support import SHOP
 from tests.builtin.test_round import BALANCED, CHOICE, VPA
@@ -322,3 +324,18 @@ def test_prometheus_advises_in_place_of_a_recommender_that_has_stopped(shop, app
     app.sync()
     row = app.row("shop", "web")
     assert (row.source, row.cpu_target) == ("prometheus", shop.scan()["web"]["cpu_millicores"]["target"])
+
+
+@pytest.mark.parametrize("is_one_off", [True, False])
+def test_only_a_server_without_the_address_drops_the_advice_from_prometheus(shop, app, settings, is_one_off):
+    shop.deploy()
+    shop.sync()
+    before = app.row("shop", "web")
+    assert before.source == "prometheus"
+    lacking = replace(app.options, prometheus={})
+    settings.JUSTRIGHT = one_off.completed(lacking, app.cluster) if is_one_off else lacking
+
+    app.sync()
+
+    row = app.row("shop", "web")
+    assert ((row.source, row.memory_suggested) == ("prometheus", before.memory_suggested)) == is_one_off
