@@ -1,5 +1,6 @@
 """This installation's options. The command line sets them, and Django's settings hold them."""
 
+import re
 from datetime import timedelta
 from typing import Literal, get_args
 
@@ -22,6 +23,7 @@ FORGES: tuple[ForgeKind, ...] = get_args(ForgeKind)
 Cloud = Literal["aws", "google", "azure"]
 CLOUDS: tuple[Cloud, ...] = get_args(Cloud)
 DEFAULT_DEPLOYER_NAMESPACES = ("argocd", "argo-cd", "openshift-gitops", "flux-system", "config-management-system")
+_TENANT_HEADER = re.compile(r"(?:tenant|org|organization|account|project)(?:[-_]?id)?$")
 
 
 class ClusterConfig(Value, frozen=True):
@@ -45,6 +47,12 @@ class Prometheus(Value, frozen=True):
     @property
     def is_proxied(self) -> bool:
         return not self.url.startswith("http")
+
+    @property
+    def tenant(self) -> tuple[tuple[str, str], ...]:
+        """The headers that choose whose series are read. Others are credentials, which change without consequence."""
+        lowered = ((name.lower(), value) for name, value in self.headers)
+        return tuple(sorted(header for header in lowered if _TENANT_HEADER.search(header[0])))
 
     @property
     def has_login(self) -> bool:

@@ -34,6 +34,10 @@ class Heap(Value, frozen=True):
         return size + max(int(size * self.overhead), MIN_OVERHEAD) if size and self.overhead else size
 
 
+IN_UNREAD_CONFIG_MAP = Heap("a ConfigMap in its envFrom")
+IN_SECRET = Heap("a Secret in its envFrom")
+
+
 class _Declaration(NamedTuple):
     before: str  # a pattern for what stands before the amount
     unit: int | None = 1  # of a bare number; None for a percentage of the limit

@@ -33,6 +33,8 @@ class Placement(Value, frozen=True):
     terms: tuple[Selector, ...] = ()  # of the required node affinity; a node must match one
     tolerations: tuple[Toleration, ...] = ()
     devices: tuple[str, ...] = ()  # the extended resources that it asks for, such as a GPU
+    avoids_pods: bool = False  # it has a required pod anti-affinity
+    has_extended_duration: bool = False  # GKE Autopilot may not evict it
 
     @property
     def names_nodes(self) -> bool:
@@ -53,6 +55,7 @@ class Placement(Value, frozen=True):
             self,
             selector=self.selector + tuple(req for req in pod.selector if req.key not in keys),
             tolerations=tuple(dict.fromkeys(self.tolerations + pod.tolerations)),
+            has_extended_duration=self.has_extended_duration or pod.has_extended_duration,
         )
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from sizing.values import NOTHING, RESOURCES, Resource, Resources, Value
-from sizing.workloads import Container
+from sizing.workloads import Container, Workload
 
 Side = Literal["requests", "limits"]
 SIDES: tuple[Side, ...] = ("requests", "limits")
@@ -70,6 +70,16 @@ class Pod(Value, frozen=True):
         if not any(request or limit for request, limit in pairs):
             return "BestEffort"
         return "Guaranteed" if all(limit and request == limit for request, limit in pairs) else "Burstable"
+
+
+def pod_shapes(workload: Workload, pod: Pod) -> list[tuple[Pod, int]]:
+    """Takes a pod with all of a workload's containers. Returns the pods that really run them, each with its count."""
+    if workload.has_one_template or not workload.running:
+        return [(pod, workload.replicas or 0)]
+    return [
+        (replace(pod, containers=tuple(c for c in pod.containers if pods.container(c.name))), pods.count)
+        for pods in workload.running
+    ]
 
 
 def aggregate(containers: Sequence[Container], side: Side, resource: Resource) -> int:

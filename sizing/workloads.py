@@ -257,7 +257,6 @@ class Workload(Value, frozen=True):
     overlaps: tuple[Overlap, ...] = ()
     unlabelled: bool = False  # a CronJob whose pod template has no labels
     proxy_annotations: dict[str, str] = {}  # those of the pod template that set the resources of a mesh's proxy
-    has_unread_variables: bool = False  # its `envFrom` names a ConfigMap, and those could not be listed
     template_lacks: tuple[str, ...] = ()  # which of `metadata` and its `annotations` a custom resource's template lacks
     scalable: bool = True  # a VPA can target it. If not, it is known from its pods, and the following are set.
     pods_finish: bool = False
@@ -332,6 +331,17 @@ class Workload(Value, frozen=True):
     def running_with(self, container: str) -> tuple[PodSet, ...]:
         """A custom resource's children may each run other containers."""
         return tuple(pods for pods in self.running if self.source != "child" or pods.container(container))
+
+    def running_containers(self, name: str) -> list[tuple[RunningPod, Container]]:
+        """Returns each pod in which that container runs now, unless it is an init container."""
+        specs = ((pods, pods.container(name)) for pods in self.running)
+        return [
+            (pod, container)
+            for pods, container in specs
+            if container and container.role != "init"
+            for pod in pods.members
+            if name not in pod.stopped
+        ]
 
     @property
     def replicas(self) -> int | None:

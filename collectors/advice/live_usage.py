@@ -7,7 +7,8 @@ from collectors.advice.snapshots import snapshots
 from collectors.advice.stored_state import load_histories
 from collectors.models import workload_key
 from collectors.options import Prometheus
-from collectors.prometheus.reader import HistoryReader, WantedHistory, batches, no_samples, series_count
+from collectors.prometheus.reader import HistoryReader, no_samples
+from collectors.prometheus.wanted import WantedHistory, batches, series_count
 from sizing.builtin.history import HISTORY_DAYS, History
 
 

@@ -177,8 +177,6 @@ def with_capacity(snapshot: WorkloadSnapshot, namespace: str, nodes: NodeSizes, 
         workload = replace(workload, priority_class=name, priority=capacity.priorities.get(name, workload.priority))
     ref, placement = workload.ref, workload.placement
     unchecked = [name for kind, name in kinds.OPTIONAL.items() if kind in failed or name in capacity.unread]
-    if workload.has_unread_variables:
-        unchecked.append("the heaps in ConfigMaps")
     if workload.unread_kind:
         unchecked.append(f"the settings on {workload.unread_kind}")
     return replace(

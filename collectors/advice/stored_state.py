@@ -108,14 +108,23 @@ def add_last_snapshots(
 
 
 def origin_of(server: Prometheus) -> str:
-    """A history from another address or selector may be another cluster's, and is not continued."""
     return digest((server.url, server.selector))
+
+
+def history_to_continue(row: UsageHistory | None, server: Prometheus) -> History:
+    """A history from another address, selector or tenant may be another cluster's, so a new one is begun."""
+    tenant = digest(server.tenant)
+    history = row.history if row and row.origin == origin_of(server) else History()
+    if history.tenant not in (None, tenant):
+        history = History()
+    history.tenant = tenant
+    return history
 
 
 def load_histories(cluster: Cluster, names: Sequence[str], server: Prometheus) -> dict[str, History]:
     """Returns them by workload key."""
-    rows = UsageHistory.objects.filter(cluster=cluster, namespace__in=names, origin=origin_of(server))
-    return {row.workload_key: row.history for row in rows}
+    rows = UsageHistory.objects.filter(cluster=cluster, namespace__in=names)
+    return {row.workload_key: history_to_continue(row, server) for row in rows}
 
 
 def _add_recorded(

@@ -12,7 +12,7 @@ from collectors.demo import manifests, past, usage
 from collectors.demo.catalogue import APPS, PROMETHEUS_URL
 from collectors.demo.shapes import App, Container, amounts
 from collectors.prometheus.kills import PastKill
-from collectors.prometheus.reader import WantedHistory
+from collectors.prometheus.wanted import WantedHistory
 from sizing.builtin.aggregate import DAY, HOUR, MAX_SAMPLE_SECONDS
 from sizing.builtin.history import ContainerHistory
 from sizing.builtin.steps import STEP

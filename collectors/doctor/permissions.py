@@ -73,7 +73,7 @@ def built_in_needs() -> list[Need]:
 
 
 def config_map_needs() -> list[Need]:
-    purpose = "to see the heaps that they set (the chart's rbac.configMaps)"
+    purpose = "to lower the memory of containers whose envFrom may set a heap (the chart's rbac.configMaps)"
     return [Need(verb, kinds.CONFIG_MAPS, purpose, essential=False) for verb in ("list", "watch")]
 
 

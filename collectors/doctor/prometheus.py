@@ -13,7 +13,8 @@ from collectors.prometheus.client import Client, PrometheusUnavailable
 from collectors.prometheus.one_cluster import check_running
 from collectors.prometheus.owners import Owners, Pods, list_pods
 from collectors.prometheus.queries import MEMORY_METRIC, PodFilter, Queries
-from collectors.prometheus.reader import HistoryReader, WantedHistory, batches, no_samples, series_count
+from collectors.prometheus.reader import HistoryReader, no_samples
+from collectors.prometheus.wanted import WantedHistory, batches, series_count
 from sizing.advice.snapshot import WorkloadSnapshot, confidence_of
 from sizing.builtin.aggregate import HOUR
 from sizing.builtin.history import HISTORY_DAYS, History

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import urllib3
-from urllib3.exceptions import LocationParseError
+from urllib3.exceptions import LocationParseError, MaxRetryError, NewConnectionError, ProxyError, SSLError, TimeoutError
 from urllib3.util import Url, parse_url
 
 from collectors import deadlines
@@ -114,3 +114,19 @@ def _covers(rule: str, host: str, port: int) -> bool:
 
 def _environment(name: str) -> str:
     return os.environ.get(name) or os.environ.get(name.lower(), "")
+
+
+def failure(error: Exception, *, authority_option: str) -> str:
+    """Returns a clause on why a request failed. Most errors' own words are left out, since they may quote a token."""
+    reason = error.reason if isinstance(error, MaxRetryError) else error
+    if isinstance(reason, ProxyError):
+        return "the proxy in the environment failed"
+    if isinstance(reason, NewConnectionError):
+        return str(reason).rpartition(": ")[2].rstrip(")")
+    if isinstance(reason, SSLError):
+        return f"TLS failed ({reason}); {authority_option} names a certificate authority to trust"
+    if isinstance(reason, TimeoutError):
+        return "it did not answer in time"
+    if isinstance(reason, InvalidValue):
+        return str(reason)
+    return "a header or the token is malformed" if isinstance(reason, ValueError) else "the connection broke"

@@ -12,7 +12,8 @@ from collectors.prometheus import alerts
 from collectors.prometheus.client import Client, PrometheusUnavailable
 from collectors.prometheus.neighbours import node_wide_steps
 from collectors.prometheus.owners import Owners, Pods
-from collectors.prometheus.reader import HistoryReader, WantedHistory
+from collectors.prometheus.reader import HistoryReader
+from collectors.prometheus.wanted import WantedHistory
 from sizing.builtin.alerts import Alerts
 from sizing.builtin.pressure import Wait
 from sizing.builtin.steps import STEP

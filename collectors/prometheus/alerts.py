@@ -10,7 +10,7 @@ from collectors.prometheus.client import Client, Labels
 from collectors.prometheus.owners import Owners
 from collectors.prometheus.pressure import kept_since
 from collectors.prometheus.queries import points_of, written
-from collectors.prometheus.reader import WantedHistory
+from collectors.prometheus.wanted import WantedHistory
 from sizing import spans
 from sizing.alert_labels import NAMESPACE_LABELS, AlertSubjects, container_of, namespace_of
 from sizing.builtin.aggregate import DAY, HOUR

@@ -172,7 +172,7 @@ class Client:
             response = self._send(target, self._encoding | headers)
             body = response.read(MAX_ANSWER + 1) if response.status < 300 else response.data
         except (HTTPError, ValueError) as error:
-            cause = messages.connection_failure(error)
+            cause = transport.failure(error, authority_option="--prometheus-ca")
             raise PrometheusUnavailable(f"Prometheus at {self.address} can't be reached: {cause}.") from None
         except ClusterError as error:
             raise PrometheusUnavailable(f"Prometheus at {self.address} can't be reached. {error}") from None

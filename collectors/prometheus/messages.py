@@ -1,11 +1,10 @@
-"""What a store or a connection gives as the cause of a failure, made fit to be shown."""
+"""What a store gives as the cause of a failure, made fit to be shown."""
 
 import re
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote, unquote
 
 import msgspec
-from urllib3.exceptions import MaxRetryError, NewConnectionError, ProxyError, SSLError, TimeoutError
 
 # In the words of Prometheus, VictoriaMetrics, Thanos, Mimir and Cortex, and not in those of the API server's proxy.
 TOO_LARGE = re.compile(
@@ -55,16 +54,3 @@ def redacted(text: str, secrets: Sequence[str]) -> str:
     line = "".join(character for character in " ".join(text.split()) if character.isprintable())
     # VictoriaMetrics quotes the whole query before it gives the cause.
     return line if len(line) <= 400 else f"{line[:80]}…{line[-320:]}"
-
-
-def connection_failure(error: Exception) -> str:
-    reason = error.reason if isinstance(error, MaxRetryError) else error
-    if isinstance(reason, ProxyError):
-        return "the proxy in the environment failed"
-    if isinstance(reason, NewConnectionError):
-        return str(reason).rpartition(": ")[2].rstrip(")")
-    if isinstance(reason, SSLError):
-        return f"TLS failed ({reason}); --prometheus-ca names a certificate authority to trust"
-    if isinstance(reason, TimeoutError):
-        return "it did not answer in time"
-    return "a header or the token is malformed" if isinstance(reason, ValueError) else "the connection broke"

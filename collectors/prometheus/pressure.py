@@ -9,9 +9,9 @@ from collectors.prometheus.queries import BY_CONTAINER, CPU, Key, Matrix, PodFil
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.builtin.aggregate import DAY, HOUR
 from sizing.builtin.history import ContainerHistory, History
+from sizing.builtin.in_pods import largest_requests
 from sizing.builtin.pressure import KEPT, NOTABLE, QUIET, STARVATION_WINDOW, STARVED, without_throttling
 from sizing.builtin.steps import STEP
-from sizing.builtin.workload import largest_requests
 from sizing.pod_names import name_prefixes
 
 WAITING_METRIC = "container_pressure_cpu_waiting_seconds_total"

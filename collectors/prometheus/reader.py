@@ -4,11 +4,10 @@ Each query covers all pods of those namespaces, and only two slices are in memor
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 
 from collectors.options import Prometheus
@@ -16,78 +15,30 @@ from collectors.priority import in_thread, yielding
 from collectors.prometheus import late, records
 from collectors.prometheus import queries as promql
 from collectors.prometheus.client import Client, PrometheusUnavailable, TooLarge
-from collectors.prometheus.groups import without_earlier_pods
-from collectors.prometheus.kills import PastKill, add_kills, unknown
+from collectors.prometheus.kills import add_kills
 from collectors.prometheus.one_cluster import check_running
 from collectors.prometheus.owners import Owners, Pods
 from collectors.prometheus.pressure import read_pressure
 from collectors.prometheus.queries import Key, Matrix, PodFilter, Queries
-from sizing.advice.oom import Bump
+from collectors.prometheus.wanted import (
+    WantedHistory,
+    by_workload,
+    pod_prefixes,
+    records_in,
+    scope_of,
+    series_count,
+    small_parts,
+)
 from sizing.advice.replay import start_seconds_of
-from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.builtin.aggregate import DAY, HOUR
-from sizing.builtin.history import THROTTLING_WINDOW, ContainerHistory, History, PodSamples, Recorded
-from sizing.builtin.record import PodRecords
+from sizing.builtin.history import THROTTLING_WINDOW, ContainerHistory, PodSamples
 from sizing.builtin.steps import STEP
-from sizing.pod_names import few_prefixes, name_prefixes
-from sizing.workloads import Kill, Ref, Workload
+from sizing.workloads import Ref, Workload
 
-BATCH_SERIES, BATCH_NAME_CHARACTERS = 600, 1000
 QUERY_POINTS = 75_000
 # A step is counted once its samples have had this long to arrive. Memory peaks are read again for a while longer.
 LAG, OVERLAP = 60, 3 * STEP
-FEW_WORKLOADS = 50
 _TotalsByWorkload = dict[tuple[str, Ref], dict[str, late.WindowTotals]]
-
-
-@dataclass
-class WantedHistory:
-    """A workload whose history is wanted."""
-
-    namespace: str
-    snapshot: WorkloadSnapshot
-    history: History
-    kills: list[PastKill] = field(default_factory=list)
-    read_after: int = 0  # the last step that it had before this read
-
-    @property
-    def workload(self) -> Workload:
-        return self.snapshot.workload
-
-    @property
-    def records(self) -> dict[str, PodRecords]:
-        return {name: container.records for name, container in self.history.containers.items() if container.records}
-
-    @property
-    def lacks_past(self) -> bool:
-        """Whether a container is new to this history, or its probes have changed."""
-        return any(kept.lacks_past(start_seconds_of(self.workload, name)) for name, kept in self.records.items())
-
-    def outcome(self, known_kills: Collection[Kill], bump: Bump, now: datetime) -> tuple[Recorded, list[Kill]]:
-        """Also returns the OOM kills that only Prometheus knows of."""
-        new_kills = unknown(self.kills, known_kills, now)
-        summary = self.history.summary(self.snapshot, [*known_kills, *new_kills], bump, now)
-        if self.history.lacks_earlier_pods:
-            summary = without_earlier_pods(summary, self.workload.ref)
-        last_sample = datetime.fromtimestamp(self.history.last, UTC) if self.history.last else None
-        return Recorded(summary, last_sample), new_kills
-
-
-def batches(sizes: Mapping[str, int]) -> Iterator[list[str]]:
-    """Groups namespaces, given how many containers run in each."""
-    batch: list[str] = []
-    for name in sorted(sizes):
-        is_large = sum(sizes[one] for one in batch) + sizes[name] > BATCH_SERIES
-        if batch and (is_large or len("|".join(batch)) > BATCH_NAME_CHARACTERS):
-            yield batch
-            batch = []
-        batch.append(name)
-    if batch:
-        yield batch
-
-
-def series_count(workload: Workload) -> int:
-    return sum(pods.count * len(pods.containers) for pods in workload.pods or ()) or 1
 
 
 def no_samples(address: str, server: Prometheus) -> PrometheusUnavailable:
@@ -129,7 +80,7 @@ class HistoryReader:
         for one in tracked:
             if one.history.until > self._ahead + STEP:
                 # It was read while the clock ran ahead.
-                one.history = History(days=one.history.days)
+                one.history = one.history.emptied()
         continued = [one for one in tracked if one.history.until and one.history.check_after <= self._now]
         earlier = late.take_turn([one.history for one in continued], self._end) if continued else range(0)
         start = min(map(self._after, tracked)) - OVERLAP
@@ -151,7 +102,7 @@ class HistoryReader:
 
     def _add_missing_records(self, outdated: Sequence[WantedHistory], owners: Owners, workload_count: int) -> None:
         """Reads the past again for histories that an earlier release stored. All else in them stays as it is."""
-        fresh = [WantedHistory(old.namespace, old.snapshot, History(days=old.history.days)) for old in outdated]
+        fresh = [WantedHistory(old.namespace, old.snapshot, old.history.emptied()) for old in outdated]
         owners.read(self._queries, min(map(self._after, fresh)) - OVERLAP, self._now)
         self._catch_up(fresh, owners, workload_count, lambda share: None)
         for old, reread in zip(outdated, fresh, strict=True):
@@ -170,30 +121,30 @@ class HistoryReader:
             # Some stores refuse so long a range. Those pods are then recognised by their names.
             with suppress(TooLarge):
                 owners.read(self._queries, records.month_start(self._now), self._now)
-        for part in _small_parts(lacking):
+        for part in small_parts(lacking):
             self._read_past(part, owners, workload_count)
-        for part in _small_parts(current):
+        for part in small_parts(current):
             since = min(self._end, *(wanted.read_after for wanted in part))
             since -= records.unfinished_starts(kept for wanted in part for kept in wanted.records.values())
-            scope = _scope(part, owners, workload_count)
-            records.read_starts(self._queries, scope, _records_of(part, owners), since, self._now)
+            scope = scope_of(part, owners, workload_count)
+            records.read_starts(self._queries, scope, records_in(part, owners), since, self._now)
 
     def _read_past(self, group: Sequence[WantedHistory], owners: Owners, workload_count: int) -> None:
         for wanted in group:
             for name, kept in wanted.records.items():
                 kept.allow(start_seconds_of(wanted.workload, name))
         first_step = max(map(self._first_step, group))
-        scope = _scope(group, owners, workload_count)
-        records_of = _records_of(group, owners)
+        scope = scope_of(group, owners, workload_count)
+        records_of = records_in(group, owners)
         records.read_daily_peaks(self._queries, scope, records_of, self._now, until=first_step)
         records.read_starts(self._queries, scope, records_of, first_step, self._now)
         if long_running := [wanted for wanted in group if any(kept.lacks_start for kept in wanted.records.values())]:
-            scope = _scope(long_running, owners, workload_count)
+            scope = scope_of(long_running, owners, workload_count)
             month_start = records.month_start(self._now)
-            records.read_starts(self._queries, scope, _records_of(long_running, owners), month_start, first_step)
+            records.read_starts(self._queries, scope, records_in(long_running, owners), month_start, first_step)
 
     def _note_zero_counters(self, tracked: Sequence[WantedHistory], owners: Owners, workload_count: int) -> None:
-        scope = _scope(tracked, owners, workload_count)
+        scope = scope_of(tracked, owners, workload_count)
         at_zero = self._queries.range(promql.ZERO_COUNTER, scope, self._now, self._now).series
         for wanted in tracked:
             for container, log in wanted.history.log.containers.items():
@@ -211,7 +162,7 @@ class HistoryReader:
         behind = [one for one in tracked if self._after(one) < self._end - DAY]
         recent = [one for one in tracked if self._after(one) >= self._end - DAY]
         for group in filter(None, (behind, recent)):
-            self._read_group(_by_workload(group), _scope(group, owners, workload_count), owners, progress)
+            self._read_group(by_workload(group), scope_of(group, owners, workload_count), owners, progress)
         # Samples may still arrive for a time in which there is none at all, so that time is asked for again.
         newest = int(max(one.history.last for one in tracked))
         for one in tracked:
@@ -230,7 +181,7 @@ class HistoryReader:
             return
         earlier = [one.history for one in incomplete]
         for one in incomplete:
-            one.history = History(days=one.history.days)
+            one.history = one.history.emptied()
             one.read_after = self._first_step(one)
         owners.read(self._queries, min(map(self._after, incomplete)) - OVERLAP, self._now)
         self._catch_up(incomplete, owners, workload_count, lambda share: None)
@@ -246,7 +197,7 @@ class HistoryReader:
         self, tracked: Sequence[WantedHistory], owners: Owners, workload_count: int, windows: range
     ) -> _TotalsByWorkload:
         totals: _TotalsByWorkload = defaultdict(dict)
-        by_pod = late.read_totals(self._queries, _scope(tracked, owners, workload_count), self._end, windows)
+        by_pod = late.read_totals(self._queries, scope_of(tracked, owners, workload_count), self._end, windows)
         for (namespace, pod, container), of_pod in by_pod.items():
             if ref := owners.workload(namespace, pod):
                 totals[namespace, ref].setdefault(container, late.WindowTotals()).add(of_pod)
@@ -272,7 +223,7 @@ class HistoryReader:
         start = after + STEP - (OVERLAP if any(one.history.until for one in group.values()) else 0)
         span = max(QUERY_POINTS // sum(series_count(one.workload) for one in group.values()), 12) * STEP
         slices = [(first, min(first + span - STEP, self._ahead)) for first in range(start, self._ahead + 1, span)]
-        jobs = _prefixes([one for one in group.values() if one.workload.is_batch], owners)
+        jobs = pod_prefixes([one for one in group.values() if one.workload.is_batch], owners)
         asked = self._ask(scope, jobs, owner_of, *slices[0])
         rss = records.HourlyRss(self._queries, scope, hours=span // STEP, now=self._now)
         for number in range(1, len(slices) + 1):
@@ -313,7 +264,7 @@ class HistoryReader:
         for keys in yielding(containers.values()):
             if one := owner_of(keys[0]):
                 samples = PodSamples(*({key[1]: matrix.points(key) for key in keys} for matrix in (cpu, memory, rss)))
-                one.history.add(one.workload, keys[0][2], samples, self._after(one), self._end)
+                one.history.add(one.snapshot, keys[0][2], samples, self._after(one), self._end)
 
     def _add_throttling(
         self,
@@ -343,34 +294,6 @@ def _note_unknown_pods(tracked: Sequence[WantedHistory], owners: Owners) -> None
             wanted.history.lacks_earlier_pods = not is_recorded
 
 
-def _by_workload(group: Sequence[WantedHistory]) -> dict[tuple[str, Ref], WantedHistory]:
-    return {(one.namespace, one.workload.ref): one for one in group}
-
-
-def _small_parts(group: Sequence[WantedHistory]) -> list[Sequence[WantedHistory]]:
-    """A month of a very large namespace would not fit in memory at once."""
-    if sum(series_count(wanted.workload) for wanted in group) <= 2 * BATCH_SERIES:
-        return [group] if group else []
-    return [group[first : first + FEW_WORKLOADS] for first in range(0, len(group), FEW_WORKLOADS)]
-
-
-def _records_of(group: Sequence[WantedHistory], owners: Owners) -> records.RecordsOf:
-    by_workload = {key: wanted.records for key, wanted in _by_workload(group).items()}
-
-    def records_of(key: Key) -> PodRecords | None:
-        ref = owners.workload(key[0], key[1])
-        return by_workload.get((key[0], ref), {}).get(key[2]) if ref else None
-
-    return records_of
-
-
-def _scope(group: Sequence[WantedHistory], owners: Owners, workload_count: int) -> PodFilter:
-    """A few of the namespaces' workloads are asked for by their pods' names."""
-    namespaces = tuple(sorted({one.namespace for one in group}))
-    is_few = len(group) <= FEW_WORKLOADS and len(group) < workload_count
-    return PodFilter(namespaces, _prefixes(group, owners) if is_few else ())
-
-
 def _lacks_samples(tracked: WantedHistory, totals: _TotalsByWorkload) -> bool:
     containers = totals.get((tracked.namespace, tracked.workload.ref), {})
     for name, in_prometheus in containers.items():
@@ -379,15 +302,3 @@ def _lacks_samples(tracked: WantedHistory, totals: _TotalsByWorkload) -> bool:
         in_prometheus.exceeds(tracked.history.containers.get(name) or ContainerHistory())
         for name, in_prometheus in containers.items()
     )
-
-
-def _prefixes(group: Sequence[WantedHistory], owners: Owners) -> tuple[str, ...]:
-    """A Job that was started by hand from a CronJob has any name, so such pods are named one by one."""
-    usual = tuple({prefix for one in group for prefix in name_prefixes(one.workload)})
-    wanted = {(one.namespace, one.workload.ref) for one in group}
-    others = {
-        pod
-        for namespace, pod in (owners.recorded_pods() if group else ())
-        if not pod.startswith(usual) and (namespace, owners.workload(namespace, pod)) in wanted
-    }
-    return tuple(sorted({*usual, *few_prefixes(others)}))

@@ -76,7 +76,7 @@ class Aggregator:
         self._inherit(learned, snapshots, served)
         for key, snapshot in yielding(snapshots.items()):
             for name, samples in self._samples(served[key][0].namespace, snapshot).items():
-                learned[key].add(snapshot.workload, name, samples, now)
+                learned[key].add(snapshot, name, samples, now)
         self._count_kills(learned, snapshots, served)
 
         usage: list[Usage] = []

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from collectors import options
-from collectors.advice.stored_state import origin_of
+from collectors.advice.stored_state import history_to_continue, origin_of
 from collectors.kube.connect import gateway_to
 from collectors.kube.reading.problems import Problem
 from collectors.ledger.slowness import WatchingReader
@@ -22,12 +22,12 @@ from collectors.options import Prometheus
 from collectors.prometheus import discovery
 from collectors.prometheus.client import PrometheusUnavailable, TooLarge
 from collectors.prometheus.owners import list_pods
-from collectors.prometheus.reader import BATCH_SERIES, WantedHistory, batches, no_samples
+from collectors.prometheus.reader import no_samples
+from collectors.prometheus.wanted import BATCH_SERIES, WantedHistory, batches
 from collectors.store import identity
 from collectors.usage.metrics import scopes_for
 from sizing import workloads as values
 from sizing.advice.snapshot import WorkloadSnapshot
-from sizing.builtin.history import History
 from sizing.builtin.workload import KEPT_DAYS
 from sizing.workloads import Kill
 
@@ -138,7 +138,8 @@ def _read_all(
 
 
 def _read_batch(cluster: Cluster, reader: UsageReader, wanted: Mapping[str, set[str]], now: datetime) -> set[str]:
-    origin = origin_of(options.current().prometheus[str(cluster.name)])
+    server = options.current().prometheus[str(cluster.name)]
+    origin = origin_of(server)
     stored = {row.pk: row for row in UsageHistory.objects.filter(cluster=cluster, namespace__in=list(wanted))}
     rows = Workload.objects.filter(namespace__cluster=cluster, namespace__name__in=list(wanted))
     workloads: dict[str, list[values.Workload]] = defaultdict(list)
@@ -147,8 +148,7 @@ def _read_batch(cluster: Cluster, reader: UsageReader, wanted: Mapping[str, set[
         snapshot = Workload(snapshot_json=text).snapshot
         workloads[namespace].append(snapshot.workload)
         if key in wanted[namespace]:
-            history = stored[key].history if key in stored and stored[key].origin == origin else History()
-            tracked[key] = WantedHistory(namespace, snapshot, history)
+            tracked[key] = WantedHistory(namespace, snapshot, history_to_continue(stored.get(key), server))
     if not tracked:
         return set()
     reader.read(list(tracked.values()), workloads)

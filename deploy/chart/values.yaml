@@ -170,6 +170,7 @@ rbac:
   # That includes the Helm values that stand in them.
   deployers: true
   # Lets Justright list all ConfigMaps, to see a heap that one sets. It keeps only those settings.
+  # Without it, the memory of a container whose envFrom names a ConfigMap is not lowered.
   configMaps: false
   # With rbacOnly, for a central Argo CD's cluster: the account may list Applications, and nothing else.
   applicationsOnly: false

@@ -103,7 +103,7 @@ def assess(snapshot: WorkloadSnapshot, preset: Preset = "recommended", scope: Pa
     proposals = {proposal.container: proposal for proposal in changes.proposals}
 
     def priced(gaps: Mapping[Resource, savings.Gaps], *, is_running: bool = False) -> _PodSaving:
-        return _PodSaving(gaps, savings.priced(snapshot.prices, changes.before, states, gaps, is_running=is_running))
+        return _PodSaving(gaps, savings.priced(snapshot, changes.before, states, gaps, is_running=is_running))
 
     full = priced({r: savings.to_targets(changes.before, states, r) for r in RESOURCES}, is_running=True)
     possible = priced({r: savings.left_to_save(changes.before, states, r) for r in RESOURCES})

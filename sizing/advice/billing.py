@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from sizing.quantities import GI, MI
-from sizing.values import Resources
+from sizing.values import NOTHING, Resources
 from sizing.workloads import Workload
 
 Billing = Literal["fargate", "autopilot", "autopilot_balanced", "autopilot_scale_out", "autopilot_daemon_set"]
@@ -39,6 +39,14 @@ _AUTOPILOT_CLASSES: dict[Billing, _AutopilotClass] = {
     "autopilot_scale_out": _AutopilotClass(250, GI, 4, 4),
     "autopilot_daemon_set": _AutopilotClass(1, 2 * MI),
 }
+# The minimums of a pod that is kept apart from others, or from evictions.
+_WHEN_SEPARATED: dict[Billing | None, Resources] = {
+    "autopilot": Resources(500, 512 * MI),
+    "autopilot_balanced": Resources(1000, 4 * GI),
+    "autopilot_scale_out": Resources(500, 2 * GI),
+}
+# GKE adds tolerations for its own labels, such as those of spot nodes and of Arm. They separate nothing.
+_GKE_LABELS = ("cloud.google.com/", "kubernetes.io/", "sandbox.gke.io/")
 _COMPUTE_CLASS = "cloud.google.com/compute-class"
 _BY_COMPUTE_CLASS: dict[str, Billing] = {
     "": "autopilot",
@@ -75,6 +83,15 @@ def of_workload(of_its_nodes: Billing | None, workload: Workload) -> Billing | N
     if any(req.key == _MACHINE_FAMILY for term in (placement.selector, *placement.terms) for req in term):
         return None
     return "autopilot_daemon_set" if workload.ref.is_daemon else of_its_nodes
+
+
+def raised_minimum(billing: Billing | None, workload: Workload) -> Resources:
+    """Autopilot raises a separated pod's requests to this, or with pod anti-affinity refuses the workload."""
+    placement = workload.placement
+    selected = {req.key for term in (placement.selector, *placement.terms) for req in term}
+    has_own_nodes = any(t.key in selected and not t.key.startswith(_GKE_LABELS) for t in placement.tolerations)
+    is_separated = has_own_nodes or placement.avoids_pods or placement.has_extended_duration
+    return _WHEN_SEPARATED.get(billing, NOTHING) if is_separated else NOTHING
 
 
 def billed(billing: Billing | None, requests: Resources) -> Resources:

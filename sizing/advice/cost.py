@@ -5,7 +5,7 @@ from typing import Literal
 
 from sizing.advice.billing import Billing, billed
 from sizing.quantities import GI
-from sizing.values import RESOURCES, Resource, Resources, Value, listed
+from sizing.values import NOTHING, RESOURCES, Resource, Resources, Value, listed
 
 HOURS_A_MONTH = 730
 PriceSource = Literal["price_list", "opencost", "flags"]
@@ -62,6 +62,7 @@ class Prices(Value, frozen=True):
     currency: str = "USD"
     sources: tuple[PriceSource, ...] = ("flags",)  # several, for the mean over several nodes
     billing: Billing | None = None  # None where the node is billed, and not the pod
+    minimum: Resources = NOTHING  # of these pods' requests, if it is above their platform's usual one
 
     def monthly(self, millicores: float, memory_bytes: float) -> float:
         return (millicores / 1000 * self.cpu + memory_bytes / GI * self.memory) * HOURS_A_MONTH
@@ -70,6 +71,8 @@ class Prices(Value, frozen=True):
         return Money(self.monthly(amounts.amount("cpu"), 0), self.monthly(0, amounts.amount("memory")))
 
     def billed(self, pod_requests: Resources) -> Resources:
+        if self.minimum:
+            return billed(self.billing, Resources.each(lambda r: max(pod_requests.amount(r), self.minimum.amount(r))))
         return billed(self.billing, pod_requests)
 
     def of_pod(self, requests: Resources) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from sizing.advice.rules import Reason, Request
+from sizing.advice.rules.request import Reason, Request
 from sizing.pods import Pod, aggregate
 from sizing.rounding import round_down, round_up
 from sizing.values import RESOURCES, Resource, Resources

@@ -70,7 +70,10 @@ class NodePrices(Value, frozen=True):
             prices = replace(last, billing=by_name) if by_name == "fargate" else last
         else:
             prices = replace(self.default or flags, billing=by_name)
-        return replace(prices, billing=billing.of_workload(prices.billing, workload)) if prices.billing else prices
+        if not prices.billing:
+            return prices
+        platform = billing.of_workload(prices.billing, workload)
+        return replace(prices, billing=platform, minimum=billing.raised_minimum(platform, workload))
 
 
 def entry_for(price_list: Iterable[PriceEntry], cluster: str, machine: Machine) -> PriceEntry | None:

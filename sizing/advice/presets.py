@@ -28,6 +28,7 @@ HoldCode = Literal[
     "derived_value",
     "quota",
     "node_size",
+    "platform_minimum",
     "evicted",
     "unhealthy",
     "placeholder",

@@ -7,12 +7,14 @@ the pod meets the pod rules. If it still breaks one, nothing changes, since any 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
-from sizing.advice import hpa, lower_limits, mesh, presets
+from sizing.advice import hpa, mesh, presets
 from sizing.advice.containers import ContainerState, present_pod
 from sizing.advice.drafts import MIN_DECREASE, Fractions, RequestDraft, pod_with, to_write
-from sizing.advice.pod_rules import PodRule, pod_rules
 from sizing.advice.presets import ContainerPatch, Note, Preset
-from sizing.advice.rules import RULES, Ceiling, Floor, Hold, Reason, Request, needed_limit
+from sizing.advice.rules import lower_limits
+from sizing.advice.rules.container import RULES
+from sizing.advice.rules.pod import PodRule, pod_rules
+from sizing.advice.rules.request import Ceiling, Floor, Hold, Reason, Request, needed_limit
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.advice.verdicts import verdict
 from sizing.derived import CORE

@@ -1,14 +1,15 @@
 """How much less a workload would reserve. That follows the pod's effective request, as the scheduler computes it."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from sizing.advice.containers import ContainerState, container_states, present_pod
-from sizing.advice.cost import Prices
+from sizing.advice.cost import Prices, cents
 from sizing.advice.recommended import PodPatch
 from sizing.advice.snapshot import WorkloadSnapshot
-from sizing.pods import Pod, aggregate
+from sizing.pods import Pod, aggregate, pod_shapes
 from sizing.values import RESOURCES, Resource, Resources
 
 Gaps = dict[str, float]  # by container, for one pod
@@ -41,18 +42,37 @@ def by_patch(changes: PodPatch, states: Sequence[ContainerState], resource: Reso
 
 
 def priced(
-    prices: Prices, pod: Pod, states: Sequence[ContainerState], gaps: Mapping[Resource, Gaps], *, is_running: bool
+    snapshot: WorkloadSnapshot,
+    pod: Pod,
+    states: Sequence[ContainerState],
+    gaps: Mapping[Resource, Gaps],
+    *,
+    is_running: bool,
 ) -> Gaps:
     """What the gaps save a month in one pod, by container. They start from the running pods, or after the rollout."""
+    prices = snapshot.prices
+    if prices.billing is None:
+        return _at_unit_prices(prices, gaps)
+    monthly: Gaps = defaultdict(float)
+    for shape, count in pod_shapes(snapshot.workload, pod):
+        in_shape = {r: {name: gap for name, gap in gaps[r].items() if shape.container(name)} for r in RESOURCES}
+        before = _pod_request(shape, states, is_running=is_running)
+        for name, saved in _in_steps(prices, before, in_shape).items():
+            monthly[name] += saved * count / (snapshot.workload.replicas_with(name) or 1)
+    return monthly
+
+
+def _at_unit_prices(prices: Prices, gaps: Mapping[Resource, Gaps]) -> Gaps:
     cpu_gaps = gaps["cpu"]
     memory_gaps = gaps["memory"]
-    shares = {name: prices.monthly(cpu_gaps.get(name, 0), memory_gaps.get(name, 0)) for name in cpu_gaps | memory_gaps}
-    if prices.billing is None:
-        return shares
-    before = _pod_request(pod, states, is_running=is_running)
+    return {name: prices.monthly(cpu_gaps.get(name, 0), memory_gaps.get(name, 0)) for name in cpu_gaps | memory_gaps}
+
+
+def _in_steps(prices: Prices, before: Resources, gaps: Mapping[Resource, Gaps]) -> Gaps:
+    """The step is shared among the containers that move towards it."""
+    shares = _at_unit_prices(prices, gaps)
     after = before - Resources.each(lambda resource: round(sum(gaps[resource].values())))
     saved = prices.of_pod(before) - prices.of_pod(after)
-    # The step is shared among the containers that move towards it.
     weights = {name: abs(share) for name, share in shares.items() if share * saved > 0}
     weights = weights or {name: abs(share) for name, share in shares.items() if share}
     return {name: saved * weight / sum(weights.values()) for name, weight in weights.items()}
@@ -60,13 +80,14 @@ def priced(
 
 def with_request(snapshot: WorkloadSnapshot, container: ContainerState, instead: Resources) -> float:
     """The monthly saving if only this container requested `instead`. A resource that is missing there is unchanged."""
-    prices = snapshot.prices
-    before = container.in_force
-    if prices.billing:
-        before = _pod_request(present_pod(snapshot), container_states(snapshot), is_running=True)
-    rest = before - container.in_force
-    after = Resources(*(None if (new := instead[r]) is None else new + rest.amount(r) for r in RESOURCES))
-    return prices.saving(before, after, container.replicas or 0)
+    if snapshot.prices.billing is None:
+        return snapshot.prices.saving(container.in_force, instead, container.replicas or 0)
+    gaps: dict[Resource, Gaps] = {
+        r: {} if (new := instead[r]) is None else {container.name: container.in_force.amount(r) - new}
+        for r in RESOURCES
+    }
+    monthly = priced(snapshot, present_pod(snapshot), container_states(snapshot), gaps, is_running=True)
+    return cents(monthly.get(container.name, 0) * (container.replicas or 0))
 
 
 def _pod_request(pod: Pod, states: Sequence[ContainerState], *, is_running: bool) -> Resources:

@@ -16,16 +16,17 @@ from sizing.advice.replay import HourlyPeaks, Replay
 from sizing.advice.snapshot import OOM_WINDOW, Observed, Starvation, Throttling, WorkloadSnapshot, confidence_of
 from sizing.builtin.aggregate import DAY, DAYS_KEPT, HOUR, MAX_SAMPLE_SECONDS, Sample, UsageAggregate
 from sizing.builtin.alerts import Alerts
+from sizing.builtin.in_pods import largest_requests
 from sizing.builtin.pod_cpu import CpuRecord
 from sizing.builtin.pressure import Pressure
 from sizing.builtin.profiles import PROFILES
 from sizing.builtin.record import PodRecords
 from sizing.builtin.rule import advise, learn, settle
 from sizing.builtin.steps import STEP, Points, day_of, hour_end
-from sizing.builtin.workload import largest_requests
-from sizing.usage.gaps import MemoryBounds, SampleLog
+from sizing.usage.bounds import UsageBounds
+from sizing.usage.gaps import SampleLog
 from sizing.values import Resources
-from sizing.workloads import Kill, Workload
+from sizing.workloads import Kill
 
 HISTORY_DAYS = DAYS_KEPT
 # Long enough to span a weekend. A single hour does not count, since many programs are throttled as they start.
@@ -199,6 +200,7 @@ class History(msgspec.Struct, array_like=True, gc=False):
     kills_until: int = 0  # the last step for which OOM kills have been read
     kills_unknown_at: int = 0  # the last time at which a kill may have gone unrecorded
     lacks_earlier_pods: bool = False  # of a group whose label kube-state-metrics does not record
+    tenant: str | None = None  # a digest of the headers that chose it; None if an earlier release stored it
 
     @property
     def last(self) -> float:
@@ -208,21 +210,24 @@ class History(msgspec.Struct, array_like=True, gc=False):
     def lacks_records(self) -> bool:
         return any(container.records is None for container in self.containers.values())
 
+    def emptied(self) -> "History":
+        """Returns a history to read the same source into again."""
+        return History(days=self.days, tenant=self.tenant)
+
     def container(self, name: str) -> ContainerHistory:
         if name not in self.containers:
             self.containers[name] = ContainerHistory(UsageAggregate(days_kept=self.days), records=PodRecords())
         return self.containers[name]
 
-    def add(self, workload: Workload, name: str, samples: PodSamples, after: float, until: float) -> None:
+    def add(self, snapshot: WorkloadSnapshot, name: str, samples: PodSamples, after: float, until: float) -> None:
         """Counts those of a container's samples that are measurements."""
         log = self.log.container(name)
         container = self.container(name)
-        bounds = MemoryBounds(workload, name)
+        bounds = UsageBounds(snapshot.workload, name, snapshot.nodes)
         cpu = {}
         memory = {}
         for pod, working_sets in sorted(samples.memory.items()):
-            cpu[pod] = log.sift(pod, samples.cpu[pod], working_sets)
-            memory[pod] = log.sift_memory(pod, working_sets, bounds)
+            cpu[pod], memory[pod] = log.measured(pod, samples.cpu[pod], working_sets, bounds)
             if container.records and len(memory[pod]) < len(working_sets):
                 # What it really used then is unknown. The month's peak stops a decrease, and raises nothing.
                 for at in working_sets.keys() - memory[pod].keys():

@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.builtin.aggregate import DAY, Sample, UsageAggregate
+from sizing.builtin.in_pods import largest_requests, safe_to_apply
 from sizing.builtin.rule import advise, learn
 from sizing.builtin.status import STALE_AFTER, StatusReport
-from sizing.usage.estimator import capped
-from sizing.usage.gaps import MemoryBounds, SampleLog
-from sizing.values import NOTHING, Resource, Resources
-from sizing.vpas.model import ContainerPolicy, Vpa, VpaRecommendation
+from sizing.usage.bounds import UsageBounds
+from sizing.usage.gaps import SampleLog
+from sizing.values import NOTHING
+from sizing.vpas.model import Vpa
 from sizing.workloads import Workload
 
 KEPT_DAYS = 35  # a little more than the time between two runs of a monthly job
@@ -43,16 +44,15 @@ class Learned(msgspec.Struct, array_like=True, gc=False):
             if (roles[name] != "init" if name in roles else not workload.pods and aggregate.last > lately)
         }
 
-    def add(self, workload: Workload, name: str, samples: Mapping[str, Sample], now: float) -> None:
+    def add(self, snapshot: WorkloadSnapshot, name: str, samples: Mapping[str, Sample], now: float) -> None:
         """Takes the latest sample of one container in each pod."""
         log = self.log.container(name)
-        bounds = MemoryBounds(workload, name)
+        bounds = UsageBounds(snapshot.workload, name, snapshot.nodes)
         measured: dict[str, Sample] = {}
         for pod, (at, cpu, memory) in samples.items():
             time = min(at, now)
             working_set = {time: memory} if memory else {}
-            sifted_cpu = log.sift(pod, {} if cpu is None else {time: cpu}, working_set)
-            sifted_memory = log.sift_memory(pod, working_set, bounds)
+            sifted_cpu, sifted_memory = log.measured(pod, {} if cpu is None else {time: cpu}, working_set, bounds)
             if sifted_cpu or sifted_memory:
                 measured[pod] = at, sifted_cpu.get(time), sifted_memory.get(time)
         if measured:
@@ -95,9 +95,9 @@ def report(
         is_young = any(map(aggregate.is_young, policy.controlled))
         requests = largest_requests(snapshot, name) if is_young else NOTHING
         if recommendation := advise(_unstarved(aggregate, snapshot, vpa, name), recommender, requests, policy):
-            # In any other mode, the VPA's own components would apply a lower target.
-            if name in gaps and vpa.mode != "Off":
-                recommendation = _at_least(recommendation, largest_requests(snapshot, name), policy)
+            # In any other mode, the VPA's own components apply the target, past the patch's rules.
+            if vpa.mode != "Off":
+                recommendation = safe_to_apply(recommendation, snapshot, name, policy, is_measured=name not in gaps)
             advice[name] = recommendation
             young += [name] if is_young else []
     last = max([aggregate.last for aggregate in containers.values()], default=0.0)
@@ -106,37 +106,11 @@ def report(
     return StatusReport(recommender, instance, advice, tuple(young), snapshot.workload.pods == (), stale_since, gaps)
 
 
-def _at_least(advice: VpaRecommendation, requests: Resources, policy: ContainerPolicy) -> VpaRecommendation:
-    def raised(amounts: Resources) -> Resources:
-        return Resources.each(lambda r: amounts[r] and capped(policy, r, max(amounts.amount(r), requests.amount(r))))
-
-    return VpaRecommendation(raised(advice.target), advice.lower, raised(advice.upper), advice.uncapped)
-
-
 def _unstarved(aggregate: UsageAggregate, snapshot: WorkloadSnapshot, vpa: Vpa, name: str) -> UsageAggregate:
-    """metrics-server shows no waiting, so a starved container keeps Prometheus' target.
-
-    An active VPA applies its target past every rule, so that stays at the pods' request too.
-    """
+    """metrics-server shows no waiting, so a starved container keeps Prometheus' target."""
     observed = snapshot.prometheus.containers.get(name) if snapshot.prometheus else None
     if not (observed and observed.starvation and vpa.recommender in aggregate.held):
         return aggregate
     cpu, memory = aggregate.held[vpa.recommender]
-    in_force = largest_requests(snapshot, name).amount("cpu") if vpa.active else 0
-    kept = max(cpu, observed.advice.target.amount("cpu"), in_force)
+    kept = max(cpu, observed.advice.target.amount("cpu"))
     return replace(aggregate, held={vpa.recommender: (kept, memory)})
-
-
-def largest_requests(snapshot: WorkloadSnapshot, name: str) -> Resources:
-    """Returns the largest requests among the running pods, or else the template's."""
-    running = [(pods.boosted, in_pod) for pods in snapshot.workload.running if (in_pod := pods.container(name))]
-    written = next((container for container in snapshot.workload.containers if container.name == name), None)
-
-    def request(resource: Resource) -> int | None:
-        # A boost multiplies the target, so holding the target at a boosted request would raise it without end.
-        amounts = [in_pod.requests[resource] or 0 for boosted, in_pod in running if not (boosted and resource == "cpu")]
-        return max(amounts, default=0) or (
-            snapshot.limit_range.defaulted(written).requests[resource] if written else None
-        )
-
-    return Resources.each(request)

@@ -44,7 +44,7 @@ def _detected(seen: Observation, old: TrackedRequests, sizes: Mapping[str, Size]
         replicas=0,
         image=image,
         old_image=old_image if image and old_image != image else None,
-        pod_saving=seen.pod_request(sizes) - seen.pod_request({**sizes, name: after}),
+        pod_saving=seen.pod_request(sizes, name) - seen.pod_request({**sizes, name: after}, name),
         is_counted=old.counted,
         rolling_out=True,
         watch=Watch(baselines.baseline_of(seen, old, name)),
@@ -68,8 +68,10 @@ def _with_resize(
         new = replace(new, at=min(max(new.at, history[-1].at), seen.now))
     new = replace(_with_directions(new, seen), replicas=_replicas(new, seen, old))
     new = baselines.with_earlier_tries(new, history)
-    prices = seen.snapshot.prices
-    new = savings.planned(new, history, lambda size: seen.pod_request({**sizes, new.container: size}), prices)
+    name = new.container
+    new = savings.planned(
+        new, history, lambda size: seen.pod_request({**sizes, name: size}, name), seen.snapshot.prices
+    )
     return [*resizes, new]
 
 

@@ -30,7 +30,7 @@ def judge(resize: Resize, watch: Watch, seen: Observation) -> tuple[tuple[Eviden
     watch, of_alerts = alerts.judge(resize, watch, seen)
     signs = [
         *_oom_kills(resize, seen),
-        *_evictions(resize, seen),
+        *_evictions(resize, baseline, seen),
         *of_symptoms,
         *_throttled(resize, seen),
         *starvation.signs(resize, baseline, seen),
@@ -86,8 +86,9 @@ def _oom_kills(resize: Resize, seen: Observation) -> Iterator[Evidence]:
         yield from map(of_oom_kill, _at_new_values(seen.kills, resize, seen))
 
 
-def _evictions(resize: Resize, seen: Observation) -> Iterator[Evidence]:
-    if seen.evictions and seen.explains_eviction(resize):
+def _evictions(resize: Resize, baseline: Baseline, seen: Observation) -> Iterator[Evidence]:
+    """The kubelet first evicts the pods whose usage it does not know, as in a crash loop, whatever they request."""
+    if seen.evictions and seen.explains_eviction(resize) and "crash_loop" not in baseline.troubles:
         for eviction in _at_new_values(seen.evictions, resize, seen):
             message = f"The pod {eviction.pod} was evicted when its node ran short of memory."
             yield Evidence("evicted", eviction.at, message, eviction.pod, ("memory",))

@@ -10,6 +10,7 @@ from sizing.advice.containers import present_pod
 from sizing.advice.snapshot import Throttling, WorkloadSnapshot
 from sizing.builtin.history import History
 from sizing.ledger.resizes import Field, Resize, Size, sizes_of
+from sizing.pods import pod_shapes
 from sizing.rollouts import PodState, Rollout
 from sizing.values import Resource, Resources
 from sizing.vpas.namespaces import NamespaceState
@@ -126,8 +127,11 @@ class Observation:
         names = [container.name for container in self.workload.containers]
         return container != POD_LEVEL and bool(names) and container not in names
 
-    def pod_request(self, sizes: Mapping[str, Size]) -> Resources:
-        """Returns the effective request of a pod whose template has these sizes."""
+    def pod_request(self, sizes: Mapping[str, Size], running: str = POD_LEVEL) -> Resources:
+        """Returns the effective request of a pod whose template has these sizes.
+
+        If the pods run different containers, `running` names the container whose pod is meant.
+        """
 
         def resized(container: Container) -> Container:
             size = sizes.get(container.name) or Size.of(container)
@@ -139,7 +143,8 @@ class Observation:
             containers=tuple(map(resized, self.workload.containers)),
             pod_level=pod_level if pod_level.requests or pod_level.limits else None,
         )
-        return present_pod(replace(self.snapshot, workload=workload)).requests
+        pod = present_pod(replace(self.snapshot, workload=workload))
+        return next((shape for shape, _ in pod_shapes(workload, pod) if shape.container(running)), pod).requests
 
 
 def size_in(pod: PodState, container: str) -> Size | None:

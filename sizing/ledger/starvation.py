@@ -51,20 +51,23 @@ def rise_of(waits: Mapping[int, Wait], container: ContainerHistory, resize: Resi
     twice as long.
     """
     week = baselines.week_before(resize, baseline)
-    measured_steps = _measured_steps(container.pressure, week)
+    measured = _measured(container.pressure, week)
+    measured_steps = _step_count(measured)
     if not (waits and measured_steps):
         return None
     resized = int(resize.at.timestamp())
     before = {at: wait.percent for at, wait in container.pressure.waits.items() if covers(week, at)}
     busiest = _busiest_before(container.hourly_cpu, resized)
     suspects = {at: wait for at, wait in sorted(waits.items()) if at > resized and not wait.is_own_doing(busiest)}
-    # Where less than a day is on record, the rest of that day is taken to have been the same.
+    # Where less than a day is on record, a wait is taken to have come as often in the rest of that day.
     scale = max(DAY / STEP / measured_steps, 1)
     for level in sorted({wait.unthrottled for wait in suspects.values() if is_much_more(wait.unthrottled, QUIET)}):
         as_long = [at for at, percent in before.items() if not is_much_more(level, than=percent)]
         if any(at > week[-1][1] - 2 * STEP for at in as_long):
             continue
         steps = sustained([at for at, wait in suspects.items() if wait.unthrottled >= level], LASTING_STEPS)
+        if scale > 1 and not any(_is_comparable(at, measured, resize) for at in steps):
+            continue
         if _most_in_a_day(steps, resized) > 2 * scale * _most_in_a_day(as_long, resized):
             return Rise({at: suspects[at] for at in steps}, _median(list(before.values()), measured_steps))
     return None
@@ -76,9 +79,18 @@ def _busiest_before(hourly_cpu: Mapping[int, float], resized: int) -> float:
     return max(earlier, default=hourly_cpu.get(resized // HOUR * HOUR, 0))
 
 
-def _measured_steps(pressure: Pressure, week: list[Span]) -> int:
-    measured = (part for first, last in week for part in within(pressure.measured, first, last))
+def _measured(pressure: Pressure, week: list[Span]) -> list[Span]:
+    return [part for first, last in week for part in within(pressure.measured, first, last)]
+
+
+def _step_count(measured: list[Span]) -> int:
     return sum(end // STEP - (start - 1) // STEP for start, end in measured)
+
+
+def _is_comparable(at: int, measured: list[Span], resize: Resize) -> bool:
+    """A later wait, at a time of day that is not on record, may be a daily peak."""
+    came_with_new_pods = at <= (resize.running_at or resize.at).timestamp() + HOUR
+    return came_with_new_pods or any((at - start) % DAY <= end - start for start, end in measured)
 
 
 def _most_in_a_day(steps: list[int], resized: int) -> int:
@@ -111,4 +123,4 @@ def blind_spot(resize: Resize, baseline: Baseline, history: History) -> BlindSpo
     if not measured:
         return "no_pressure"
     week = baselines.week_before(resize, baseline)
-    return None if any(_measured_steps(pressure, week) for pressure in measured) else "no_earlier_pressure"
+    return None if any(_step_count(_measured(pressure, week)) for pressure in measured) else "no_earlier_pressure"

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from sizing.advice.containers import present_pod
-from sizing.advice.cost import Priced
+from sizing.advice.cost import Priced, sum_priced
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.ledger.resizes import Size
 from sizing.patches import reverts
+from sizing.pods import pod_shapes
 
 
 def savings_of(snapshot: WorkloadSnapshot, sizes: Mapping[str, Size]) -> dict[str, Priced]:
@@ -17,8 +18,11 @@ def savings_of(snapshot: WorkloadSnapshot, sizes: Mapping[str, Size]) -> dict[st
         return {}
     savings = {}
     for name, size in sizes.items():
-        replicas = snapshot.workload.replicas_with(name)
-        before = present_pod(snapshot).requests
+        before = pod_shapes(snapshot.workload, present_pod(snapshot))
         snapshot = replace(snapshot, workload=reverts.with_sizes(snapshot.workload, {name: size}))
-        savings[name] = snapshot.prices.of_change(before, present_pod(snapshot).requests, replicas)
+        after = pod_shapes(snapshot.workload, present_pod(snapshot))
+        savings[name] = sum_priced(
+            snapshot.prices.of_change(old.requests, new.requests, count)
+            for (old, count), (new, _) in zip(before, after, strict=True)
+        )
     return savings

@@ -3,19 +3,18 @@
 Prometheus' samples and metrics-server's pass through the same log. Times are seconds since 1970.
 """
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 import msgspec
 
 from sizing.quantities import MI
+from sizing.usage.bounds import MOST_OVER_LIMIT, STARTUP, UsageBounds, memory_limit
 from sizing.values import moment_text
 from sizing.workloads import Container, RunningPod, Workload
 
 _DAY = 86_400
 RECENT = 3600  # a running pod's last sample may be this old
-STARTUP = 900  # a new pod gets this long for its first samples
 # A process's kernel stack and page tables alone take about this much.
 MIN_WORKING_SET = 32 * 1024
 # `sleep` and an unused nginx take no CPU at all. Larger programs have timers, so their counters move even when idle.
@@ -23,35 +22,6 @@ MAX_SLEEPER_MEMORY = 32 * MI
 # Long enough for the pods that replace an unmeasured one to be judged.
 _GAP_LINGERS = 2 * STARTUP
 _KEPT = 35 * _DAY
-_MOST_OVER_LIMIT = 2
-_MOST_OVER_LATER_LIMIT = 10  # an earlier pod may have had a higher limit
-
-
-class MemoryBounds:
-    """The highest working sets that one container of a workload can have had."""
-
-    def __init__(self, workload: Workload, name: str) -> None:
-        self._reuses_names = workload.reuses_pod_names
-        self._running = {pod.name: (pod, _memory_limit(container)) for pod, container in _running(workload, name)}
-        limits = [limit for _, limit in self._running.values()]
-        limits += [_memory_limit(container) for container in workload.containers if container.name == name]
-        self._of_earlier_pods = _MOST_OVER_LATER_LIMIT * max(limits, default=math.inf)
-
-    def plausible(self, name: str, memory: Mapping[float, float]) -> Mapping[float, float]:
-        """Takes a pod's samples, by time."""
-        most = self._of_earlier_pods
-        since = 0.0
-        if name in self._running:
-            pod, limit = self._running[name]
-            most = _MOST_OVER_LIMIT * limit
-            since = pod.since.timestamp() + STARTUP if self._reuses_names else 0
-        if max(memory.values(), default=0) <= most:
-            return memory
-        return {at: used for at, used in memory.items() if used <= (most if at > since else self._of_earlier_pods)}
-
-
-def _memory_limit(container: Container) -> float:
-    return container.limits.memory or math.inf
 
 
 class PodLog(msgspec.Struct, array_like=True, gc=False):
@@ -110,12 +80,17 @@ class ContainerLog(msgspec.Struct, array_like=True, gc=False):
                 self.rejected_until = max(self.rejected_until, at)
         return measured
 
-    def sift_memory(self, pod: str, memory: Mapping[float, float], bounds: MemoryBounds) -> Mapping[float, float]:
-        """Returns those of a pod's working sets that are measurements."""
-        measured = bounds.plausible(pod, memory)
-        if len(measured) < len(memory):
-            self.rejected_until = max(self.rejected_until, *(memory.keys() - measured.keys()))
-        return measured
+    def measured(
+        self, pod: str, cpu: Mapping[float, float], memory: Mapping[float, float], bounds: UsageBounds
+    ) -> tuple[Mapping[float, float], Mapping[float, float]]:
+        """Notes a pod's samples, and returns those of CPU and of memory that are measurements."""
+        possible_cpu = bounds.within_node("cpu", cpu)
+        possible_memory = bounds.within_node("memory", memory)
+        plausible_memory = bounds.within_limit(pod, possible_memory)
+        for given, kept in ((cpu, possible_cpu), (memory, plausible_memory)):
+            if len(kept) < len(given):
+                self.rejected_until = max(self.rejected_until, *(given.keys() - kept.keys()))
+        return self.sift(pod, possible_cpu, possible_memory), plausible_memory
 
     def _note_cpu(self, log: PodLog, at: float, *, is_moving: bool) -> None:
         if at < log.cpu_at:
@@ -144,7 +119,7 @@ class ContainerLog(msgspec.Struct, array_like=True, gc=False):
         unseen_for = log.first_at - max(pod.since.timestamp(), self.first_at)
         if unseen_for > 2 * RECENT and log.first_at > now - RECENT:
             return f"ran without samples until {_text(log.first_at)}"
-        if log.memory > _MOST_OVER_LIMIT * _memory_limit(container):
+        if log.memory > MOST_OVER_LIMIT * memory_limit(container):
             return "reports far more memory than its limit allows"
         if only_sleeps:
             return ""
@@ -193,7 +168,7 @@ class SampleLog(msgspec.Struct, array_like=True, gc=False):
 
 
 def _review(log: ContainerLog, workload: Workload, name: str, last: float, now: float) -> None:
-    running = list(_running(workload, name))
+    running = workload.running_containers(name)
     if not running:
         log.idle_at = now
     only_sleeps = workload.does_nothing
@@ -218,20 +193,13 @@ def _review(log: ContainerLog, workload: Workload, name: str, last: float, now: 
     }
 
 
-def _running(workload: Workload, name: str) -> Iterator[tuple[RunningPod, Container]]:
-    for pods in workload.running:
-        container = pods.container(name)
-        if container and container.role != "init":
-            yield from ((pod, container) for pod in pods.members if name not in pod.stopped)
-
-
 def _missing(cpu_at: float, memory_at: float, since: float) -> str:
     lacks_cpu = not cpu_at or cpu_at < since
     lacks_memory = not memory_at or memory_at < since
     if lacks_cpu and lacks_memory:
         return _lacking("samples", max(cpu_at, memory_at))
     if lacks_cpu:
-        return _lacking("CPU samples", cpu_at)
+        return _lacking("plausible CPU samples", cpu_at)
     return _lacking("plausible memory samples", memory_at) if lacks_memory else ""
 
 

@@ -10,6 +10,7 @@ from tests.advice.shop import env
 from tests.support.workloads import container
 
 FROM_SETTINGS = [{"configMapRef": {"name": "settings"}}]
+FROM_SECRET = [{"secretRef": {"name": "passwords"}}]
 
 
 def test_only_the_settings_are_kept_and_they_follow_the_limit():
@@ -23,7 +24,7 @@ def test_only_the_settings_are_kept_and_they_follow_the_limit():
     assert (app.derived[0].name, side.heaps, side.derived) == ("the heap of -XX:MaxRAMPercentage=70", (), ())
 
 
-def test_heap_counts_and_without_access_the_row_says_so(shop, app, kube):
+def test_heap_counts_and_one_that_cannot_be_read_keeps_the_memory(shop, app, kube):
     data = {"JAVA_OPTS": "-Xmx2g", "other": "-Xmx1g"}
     kube.create({"kind": "ConfigMap", "metadata": {"namespace": "shop", "name": "settings"}, "data": data})
     fields = {
@@ -31,14 +32,17 @@ def test_heap_counts_and_without_access_the_row_says_so(shop, app, kube):
         "keyed": {"env": env(FLAGS={"configMapKeyRef": {"name": "settings", "key": "other"}})},
         "java": {"envFrom": [{"configMapRef": {"name": "plain", "optional": True}}], "command": ["java"]},
         "none": {},
+        "java-secret": {"envFrom": FROM_SECRET, "command": ["java"]},
+        "java-both": {"envFrom": FROM_SECRET + FROM_SETTINGS, "command": ["java"]},
+        "secret": {"envFrom": FROM_SECRET},
+        "own-heap": {"envFrom": FROM_SECRET + FROM_SETTINGS, "command": ["java", "-Xmx2560m"]},
     }
     for name, own in fields.items():
         kube.deployment("shop", name, [container("app", "1", "4Gi", **own)])
     shop.advise(**dict.fromkeys(fields, ("1", "1100Mi")))
-    assert [shop.suggested(name)[1] for name in fields] == [2560, 1280, 1100, 1100]
+    assert [shop.suggested(name)[1] for name in fields] == [2560, 1280, 1100, 1100, 4096, 2560, 1100, 3200]
 
     app.configure(kubeconfig=kube.restricted({"configmaps": "*"}))
     app.sync()
-    assert (shop.suggested("java")[1:], "forbidden" in app.problems) == ((4096, ["heap"]), False)
-    assert "not checked against the heaps in ConfigMaps" in shop.row().reason
-    assert shop.row("none").reason is None
+    assert [shop.suggested(name)[1] for name in fields] == [4096, 1100, 4096, 1100, 4096, 4096, 1100, 3200]
+    assert (shop.suggested("web")[2], "forbidden" in app.problems) == (["heap"], False)

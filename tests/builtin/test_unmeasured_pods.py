@@ -15,7 +15,7 @@ def test_pod_without_plausible_metrics_holds_the_patch_and_an_active_vpa(app, ku
         "active": (None, "has no samples"),
         "hours-ago": ((SOUND, timedelta(hours=3)), "has had no samples since"),
         "no-memory": ((("100m", "0"), None), "has no plausible memory samples"),
-        "no-cpu": (((None, "200Mi"), None), "has no CPU samples"),
+        "no-cpu": (((None, "200Mi"), None), "has no plausible CPU samples"),
         "frozen": ((("0", "200Mi"), None), "has a CPU counter that has stood still"),
         "asleep": ((("0", "400Ki"), None), None),
         "starting": (None, None),

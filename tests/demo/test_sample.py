@@ -32,7 +32,7 @@ from collectors.models import (
     UsageHistory,
     Workload,
 )
-from collectors.prometheus.reader import WantedHistory
+from collectors.prometheus.wanted import WantedHistory
 from collectors.store.history import read
 from collectors.store.history.record import FIGURES, TOTALS
 from dashboard.advice.evidence.usage import of as usage_of

@@ -80,6 +80,14 @@ def eviction_after_a_lower_limit_alone(story):
 
 
 @ends_in(QUIET)
+def eviction_of_a_pod_that_crashed_in_a_loop_before_too(story):
+    story.crash(story.pods()[0])
+    pod = story.begin(LESS_MEMORY)
+    story.crash(pod)
+    story.evict(pod)
+
+
+@ends_in(QUIET)
 def eviction_for_disk_space(story):
     story.evict(story.resize(LESS_MEMORY), "ephemeral-storage")
 

@@ -108,6 +108,17 @@ def test_daily_wait_counts_only_once_it_lasts_much_longer(web):
     assert web.outcomes() == STARVED
 
 
+def test_later_wait_counts_only_at_a_time_of_day_that_is_on_record(web):
+    waits(web, 3 * 60, 2)
+    web.resize(LESS_CPU)
+    waits(web, 10 * 60, 2)
+    waits(web, 2 * 60, 46)
+    waits(web, 10 * 60, 2)
+    assert web.outcomes() == WATCHING
+    waits(web, 25, 46)
+    assert web.outcomes() == STARVED
+
+
 def test_spike_in_the_week_before_hides_nothing(web):
     waits(web, 5, 90)
     waits(web, 24 * 60, 2)

@@ -105,6 +105,43 @@ def test_rows_pools_and_doctor_follow_the_node_that_each_pod_runs_on(app, kube, 
     assert "no node here takes its price from line 2" in said
 
 
+def test_separated_pod_on_autopilot_stops_at_its_higher_minimum(app, kube, api):
+    def node_affinity(key):
+        terms = [{"matchExpressions": [{"key": key, "operator": "Exists"}]}]
+        return {"affinity": {"nodeAffinity": {required: {"nodeSelectorTerms": terms}}}}
+
+    def own_nodes(key):
+        return node_affinity(key) | {"tolerations": [{"key": key, "operator": "Exists"}]}
+
+    required = "requiredDuringSchedulingIgnoredDuringExecution"
+    apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "any"}}}
+    preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "podAffinityTerm": apart}]}
+    separated = {
+        "anti-affinity": {"affinity": {"podAntiAffinity": {required: [apart]}}},
+        "own-nodes": own_nodes("example.com/group"),
+        "extended": node_affinity("cloud.google.com/extended-duration-pods"),
+    }
+    usual = {"preferred": {"affinity": {"podAntiAffinity": preferred}}, "spot": own_nodes("cloud.google.com/gke-spot")}
+    app.configure(prices=Prices(100 / HOURS_A_MONTH, 0))
+    kube.node("gk3-shop-1")
+    kube.namespace("shop", labels=ENABLED)
+    for name, spec in (separated | usual).items():
+        kube.deployment("shop", name, [container(cpu="1", memory="1Gi")], pods=[{"node": "gk3-shop-1"}], pod_spec=spec)
+    app.sync()
+    for name in separated | usual:
+        kube.recommend("shop", f"goldilocks-{name}", {"app": ("100m", "300Mi")})
+        kube.checkpoint("shop", f"goldilocks-{name}")
+    app.sync()
+
+    def outcome(name):
+        row = app.row("shop", name)
+        return row.cpu_suggested, row.memory_suggested >> 20, row.monthly_saving, row.safe_saving
+
+    assert {outcome(name) for name in separated} == {(500, 512, 50, 50)}
+    assert {outcome(name) for name in usual} == {(100, 300, 90, 90)}
+    assert api.get("recommendations/?held_back_by=platform_minimum")["count"] == len(separated)
+
+
 def test_opencost_prices_a_scan_and_a_sync_and_its_small_moves_rewrite_no_row(app, kube, prometheus, api):
     shop = Shop(app, kube, prometheus)
     kube.node("node-1")

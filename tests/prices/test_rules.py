@@ -186,3 +186,16 @@ def test_container_that_only_some_of_an_owners_pods_run_saves_only_in_those():
     assert assess(case).safe_saving == 365
     assert savings.with_request(case, state, Resources(500)) == 365
     assert savings_of(case, {"monitor": Size(amounts((500, 1024)))})["monitor"] == Priced(500, 0, 365)
+
+
+def test_pods_that_run_different_containers_each_have_their_own_steps():
+    broker, monitor = box(requests=(2000, 3840)), box("monitor", (1000, 1792))
+    running = [pods(broker, count=3), pods(monitor, count=1)]
+    advised = vpa({"app": advice((2000, 3840)), "monitor": advice((500, 1792))})
+    case = snapshot([broker, monitor], advised, running, prices=FARGATE, workload={"source": "child"})
+    [state] = [state for state in container_states(case) if state.name == "monitor"]
+
+    # One pod with both would stay at four cores.
+    assert assess(case).safe_saving == 365
+    assert savings.with_request(case, state, Resources(500)) == 365
+    assert savings_of(case, {"monitor": Size(amounts((500, 1792)))})["monitor"].monthly == pytest.approx(365)

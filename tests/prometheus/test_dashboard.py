@@ -260,6 +260,18 @@ def test_second_cluster_in_the_store_is_never_blended_in_and_a_new_selector_star
     assert (app.problems, app.row("shop", "web").memory_peak) == ({}, 200 * MI)
 
 
+def test_another_tenant_starts_afresh_and_another_password_does_not(shop, app, ranges):
+    def reads_the_past(tenant, key):
+        ranges.clear()
+        shop.connect(headers=(("X-Scope-OrgID", tenant), ("X-Api-Key", key)))
+        shop.sync()
+        starts = [start for start, query in ranges if "container_memory_working_set_bytes" in query]
+        return min(starts) < timezone.now().timestamp() - 7 * DAY
+
+    shop.deploy()
+    assert [reads_the_past(*headers) for headers in (("a", "old"), ("a", "new"), ("b", "new"))] == [True, False, True]
+
+
 def test_container_that_is_no_longer_scraped_is_marked_as_old(shop, app):
     shop.deploy()
     shop.deploy("lost", until=1)

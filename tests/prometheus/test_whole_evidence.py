@@ -61,7 +61,7 @@ def test_pod_that_is_not_measured_holds_every_decrease_in_a_scan_and_on_the_page
     second_pods = {
         "absent": (None, "has no samples"),
         "hours-ago": ({"until": 0.1}, "has had no samples since"),
-        "no-cpu": ({"cpu": None}, "has no CPU samples"),
+        "no-cpu": ({"cpu": None}, "has no plausible CPU samples"),
         "no-memory": ({"memory": 0}, "has no plausible memory samples"),
         "few-bytes": ({"memory": 4096}, "has no plausible memory samples"),
         "frozen": ({"cpu": lambda at: 100 if at < shop.ago(0.2) else 0}, "has a CPU counter that has stood still"),

@@ -47,10 +47,10 @@ def nightly(age):
     ("cpu", "memory", "flaw"),
     [
         (None, None, "has no samples"),
-        (None, 200 * MI, "has no CPU samples"),
+        (None, 200 * MI, "has no plausible CPU samples"),
         (100, None, "has no plausible memory samples"),
         (until(3 * HOUR, 100, None), until(3 * HOUR, MI, None), "has had no samples since 1970-04-10 21:00 UTC"),
-        (until(2 * HOUR, 100, None), 200 * MI, "has had no CPU samples since 1970-04-10 22:00 UTC"),
+        (until(2 * HOUR, 100, None), 200 * MI, "has had no plausible CPU samples since 1970-04-10 22:00 UTC"),
         (0, 200 * MI, "has a CPU counter that has stood still since 1970-04-08 00:00 UTC"),
         (until(3 * HOUR, 100, 0), 200 * MI, "has a CPU counter that has stood still since 1970-04-10 21:05 UTC"),
         (until(20 * MINUTE, None, 100), 200 * MI, "ran without samples until 1970-04-10 23:45 UTC"),
@@ -111,7 +111,7 @@ def test_new_pod_does_not_excuse_samples_that_stopped_long_before_it():
 @pytest.mark.parametrize(
     ("cpu", "memory", "flaw"),
     [
-        (None, MI, "has no CPU samples"),
+        (None, MI, "has no plausible CPU samples"),
         (5, None, "has no plausible memory samples"),
         (0, 200 * MI, "has a CPU counter that has never moved"),
     ],

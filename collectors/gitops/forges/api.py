@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import msgspec
 import urllib3
-from urllib3.exceptions import HTTPError, NewConnectionError, SSLError, TimeoutError
+from urllib3.exceptions import HTTPError
 
 from collectors.kube import transport
 from sizing.quantities import MI
@@ -72,7 +72,8 @@ class Api:
                 data = response.read(MAX_ANSWER)
                 response.close()
         except (HTTPError, InvalidValue) as error:
-            raise ForgeError(f"{self._url} can't be reached: {_cause(error)}.") from None
+            cause = transport.failure(error, authority_option="SSL_CERT_FILE")
+            raise ForgeError(f"{self._url} can't be reached: {cause}.") from None
         if response.status >= 300:
             raise self._refusal(response, data)
         try:
@@ -122,13 +123,3 @@ def _said(data: bytes) -> str:
         for item in value if isinstance(value, list) else [value]:
             parts.append(item.get("message", item) if isinstance(item, dict) else item)
     return "".join(filter(str.isprintable, " ".join(": ".join(map(str, filter(None, parts))).split())))
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, NewConnectionError):
-        return str(error).rpartition(": ")[2].rstrip(")")
-    if isinstance(error, SSLError):
-        return f"TLS failed ({error}); SSL_CERT_FILE names the certificate authorities to trust"
-    if isinstance(error, TimeoutError):
-        return "it did not answer in time"
-    return str(error) if isinstance(error, InvalidValue) else "the connection, or the proxy, failed"

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from collectors.kube.reading.objects import ConfigMap
 from collectors.kube.reading.templates import ConfigMapSource, PodTemplate
 from sizing.derived import JVM_HEAP, DerivedValue, runtime_values, with_heaps
-from sizing.heaps import Heap, heaps_in
+from sizing.heaps import IN_SECRET, IN_UNREAD_CONFIG_MAP, Heap, heaps_in
 from sizing.values import Value
 from sizing.workloads import Container
 
@@ -28,23 +28,19 @@ def runtime_settings_of(config_map: ConfigMap) -> RuntimeSettings | None:
 
 def with_config_maps(template: PodTemplate, config_maps: Mapping[str, RuntimeSettings] | None) -> PodTemplate:
     """Takes None if ConfigMaps can't be listed. They only add to what the template shows, and so release nothing."""
-    if not template.config_maps:
+    if not (template.config_maps or template.with_secrets):
         return template
     containers = []
     for container in template.containers:
         sources = [source for source in template.config_maps if source.container == container.name]
-        if config_maps is None:
-            containers.append(_with_unread(container, sources))
-        else:
-            containers.append(_with_settings(container, sources, config_maps))
+        known = _with_settings(container, sources, config_maps or {})
+        if not known.heaps and config_maps is None and any(source.is_whole for source in sources):
+            known = replace(known, heaps=(IN_UNREAD_CONFIG_MAP,))
+        # Most Secrets hold only credentials, but a JVM that shows no heap may well get one from there.
+        if not known.heaps and container.name in template.with_secrets and JVM_HEAP in known.derived:
+            known = replace(known, heaps=(IN_SECRET,))
+        containers.append(known)
     return replace(template, containers=tuple(containers))
-
-
-def _with_unread(container: Container, sources: Sequence[ConfigMapSource]) -> Container:
-    """A JVM that shows no heap very likely gets one from there."""
-    if JVM_HEAP in container.derived and not container.heaps and any(source.is_whole for source in sources):
-        return replace(container, heaps=(Heap("envFrom"),))
-    return container
 
 
 def _with_settings(

@@ -77,6 +77,7 @@ class ConfigMapRef(ApiObject):
 
 class EnvFrom(ApiObject):
     config_map_ref: ConfigMapRef | None = None
+    secret_ref: ConfigMapRef | None = None
 
 
 class EnvSource(ApiObject):

@@ -21,6 +21,8 @@ from sizing.vpas.model import mapping, mappings
 from sizing.workloads import POD_LEVEL, Container, Ref, Role
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+# Autopilot adds this to the node affinity of a pod whose annotation safe-to-evict is false.
+_EXTENDED_DURATION = "cloud.google.com/extended-duration-pods"
 _PAUSE_IMAGE = re.compile(r"(?:\w+-)?pause(?:-\w+)?")
 _SLEEP = re.compile(
     r"(?:\S*sh -c )?(?:while (?:true|:); do )?(?:exec )?\S*(?:sleep \w+|tail -f /dev/null|pause)(?:; done)?;?"
@@ -52,6 +54,7 @@ class PodTemplate(Value, frozen=True):
     lacks: tuple[str, ...] = ()
     images: tuple[tuple[str, str], ...] = ()  # by container; only of an owner's template
     config_maps: tuple[ConfigMapSource, ...] = ()  # likewise
+    with_secrets: tuple[str, ...] = ()  # likewise: the containers whose `envFrom` names a Secret
     reservation: Reservation = ()  # only of a pod's
 
 
@@ -85,12 +88,14 @@ def owner_template_of(owner: Ref, template: Template) -> PodTemplate:
     annotations = template.metadata.annotations if template.metadata else None
     given = mapping(annotations)
     lacks = ("metadata",) * (template.metadata is None) + ("annotations",) * (annotations is None)
+    containers = (*template.spec.containers, *template.spec.init_containers)
     return replace(
         template_of(template.spec),
         proxy_annotations=tuple((key, str(given[key])) for key in mesh.KEYS if key in given),
         config_maps=tuple(_config_maps(template.spec)),
+        with_secrets=tuple(c.name for c in containers if any(source.secret_ref for source in c.env_from or ())),
         lacks=() if owner.built_in else lacks,
-        images=tuple((c.name, c.image[:300]) for c in (*template.spec.containers, *template.spec.init_containers)),
+        images=tuple((c.name, c.image[:300]) for c in containers),
     )
 
 
@@ -202,19 +207,23 @@ def _does_nothing(container: ContainerSpec) -> bool:
 
 
 def _placement(spec: PodSpec) -> Placement:
-    required = mapping(mapping(mapping(spec.affinity).get("nodeAffinity")).get(_REQUIRED))
+    affinity = mapping(spec.affinity)
+    required = mapping(mapping(affinity.get("nodeAffinity")).get(_REQUIRED))
+    terms = tuple(
+        requirements(term.get("matchExpressions")) + requirements(term.get("matchFields"))
+        for term in mappings(required.get("nodeSelectorTerms"))
+    )
     amounts = [c.resources for c in (*spec.containers, *spec.init_containers) if c.resources]
     placement = Placement(
         selector=selectors.of_labels(
             (spec.node_selector or {}) | ({NODE_NAME: spec.node_name} if spec.node_name else {})
         ),
-        terms=tuple(
-            requirements(term.get("matchExpressions")) + requirements(term.get("matchFields"))
-            for term in mappings(required.get("nodeSelectorTerms"))
-        ),
+        terms=terms,
         # Every pod tolerates node conditions, and `capacity` ignores those taints.
         tolerations=tuple(t for t in spec.tolerations or () if not t.key.startswith("node.kubernetes.io/")),
         devices=tuple(sorted({key for a in amounts for key, n in a.limits.items() if "/" in key and str(n) != "0"})),
+        avoids_pods=bool(mapping(affinity.get("podAntiAffinity")).get(_REQUIRED)),
+        has_extended_duration=any(req.key == _EXTENDED_DURATION for term in terms for req in term),
     )
     return ANYWHERE if placement == ANYWHERE else placement
 

@@ -116,7 +116,6 @@ def workload_of(target: OwnedPods, neighbours: NamespaceObjects, now: datetime) 
         overlaps=neighbours.overlaps(pod_owner.ref, pod_owner.selector, names),
         unlabelled=pod_owner.ref.is_batch and not pod_owner.ref.is_job and not pod_owner.selector,
         proxy_annotations=dict(template.proxy_annotations),
-        has_unread_variables=neighbours.config_maps is None and any(s.is_whole for s in template.config_maps),
         template_lacks=template.lacks,
     )
 

@@ -6,10 +6,10 @@ from functools import partial
 from typing import Literal
 
 from sizing import nodes, quotas
-from sizing.advice.rules import Reason
+from sizing.advice.rules.request import Reason
 from sizing.advice.snapshot import WorkloadSnapshot
 from sizing.limit_ranges import NO_LIMIT_RANGE, LimitRange
-from sizing.pods import SIDES, Pod
+from sizing.pods import SIDES, Pod, pod_shapes
 from sizing.quantities import shown
 from sizing.quotas import QuotaRoom
 from sizing.values import RESOURCE_NAMES, RESOURCES, Finding, Resource, Resources, listed
@@ -29,6 +29,7 @@ class PodRule:
 
 def pod_rules(snapshot: WorkloadSnapshot, present: Pod, wanted: Pod) -> list[PodRule]:
     rules = list(_limit_range(snapshot.limit_range))
+    rules += _platform_minimum(snapshot, present)
     if snapshot.workload.has_one_template:
         rules += _node_size(snapshot, present, wanted)
         rules += [rule for quota in snapshot.quotas for rule in _quota(snapshot, quota, present, wanted)]
@@ -56,6 +57,23 @@ def _limit_range(limit_range: LimitRange) -> Iterator[PodRule]:
         yield PodRule("ceiling", resource, partial(is_small_enough, resource), reason)
         yield PodRule("floor", resource, partial(requests_enough, resource), reason)
         yield PodRule("check", resource, partial(is_admitted, resource), reason)
+
+
+def _platform_minimum(snapshot: WorkloadSnapshot, present: Pod) -> Iterator[PodRule]:
+    workload = snapshot.workload
+
+    def requests_enough(resource: Resource, least: int, pod: Pod) -> bool:
+        return all(
+            new.amount("requests", resource) >= min(least, old.amount("requests", resource))
+            for (new, _), (old, _) in zip(pod_shapes(workload, pod), pod_shapes(workload, present), strict=True)
+        )
+
+    for resource in RESOURCES:
+        if least := snapshot.prices.minimum[resource]:
+            because = f"Autopilot's minimum for a pod that is kept apart from others is {shown(resource, least)}"
+            release = "It comes with pod anti-affinity, workload separation or extended duration."
+            reason = Reason("platform_minimum", because, release)
+            yield PodRule("floor", resource, partial(requests_enough, resource, least), reason)
 
 
 def _node_size(snapshot: WorkloadSnapshot, present: Pod, wanted: Pod) -> Iterator[PodRule]:

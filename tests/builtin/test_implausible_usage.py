@@ -1,4 +1,4 @@
-"""A working set that the container's limit rules out neither raises nor lowers its request."""
+"""Usage that the container's limit or its node rules out neither raises nor lowers its request."""
 
 from datetime import UTC, datetime
 
@@ -20,30 +20,36 @@ from tests.advice import build
 
 NOW = 20_000 * DAY
 START = NOW - 2 * DAY
+NODE = (4000, 16_384)
 
 
-def snapshot(kind="Deployment"):
+def snapshot(kind="Deployment", requests=(100, 1024), limit=1024, node=None):
     """The pod `a` has run for a day."""
-    app = build.box("app", (100, 1024), (None, 1024))
+    app = build.box("app", requests, (None, limit))
     pods = build.pods(app, count=1, members=(RunningPod("a", datetime.fromtimestamp(NOW - DAY, UTC)),))
-    return build.snapshot(app, running=pods, ref=Ref("apps", kind, "web"))
+    nodes = (build.amounts(node),) if node else ()
+    return build.snapshot(app, running=pods, ref=Ref("apps", kind, "web"), nodes=nodes)
 
 
-def read(given, pod, peak, since, until):
+def read(given, pod, peak, since, until, cpu=100):
     """The usage is 200Mi, but for that peak."""
     steps = range(START + 300, NOW + 1, 300)
     memory = {"a": dict.fromkeys(steps, 200 * MI)}
     memory.setdefault(pod, {}).update({at: peak for at in steps if since < at <= until})
-    cpu = {name: dict.fromkeys(points, 100) for name, points in memory.items()}
+    cpu = {name: dict.fromkeys(points, cpu) for name, points in memory.items()}
     history = History()
-    history.add(given.workload, "app", PodSamples(cpu, memory, {}), START, NOW)
+    history.add(given, "app", PodSamples(cpu, memory, {}), START, NOW)
     return history
 
 
-def patched(given, history):
+def after_patch(given, history):
     summary = history.summary(given, (), Bump(1.2, 100 * MI), datetime.fromtimestamp(NOW, UTC))
     prometheus = FromPrometheus(Recommender(BALANCED.name), summary[BALANCED.name], replaces_vpa=True)
-    app = assess(replace(given, prometheus=prometheus)).changes.after.container("app")
+    return assess(replace(given, prometheus=prometheus)).changes.after.container("app")
+
+
+def patched(given, history):
+    app = after_patch(given, history)
     return app.requests.memory, app.limits.memory
 
 
@@ -67,6 +73,33 @@ def test_earlier_pod_may_have_had_a_higher_limit(kind, pod):
     assert min(patched(given, read(given, pod, 3 * GI, START, START + HOUR))) > 3 * GI
 
 
+@pytest.mark.parametrize(("node", "peak"), [(NODE, 200 * GI), (None, 50_000 * GI)])
+@pytest.mark.parametrize("since", [START, NOW - HOUR])
+def test_working_set_that_no_node_could_hold_changes_nothing(node, peak, since):
+    given = snapshot(limit=None, node=node)
+    assert patched(given, read(given, "a", peak, since, NOW)) == (GI, None)
+
+
+@pytest.mark.parametrize(
+    ("given", "cpu", "is_raised"),
+    [
+        (snapshot(node=NODE), 50_000, False),
+        (snapshot(), 3_000_000, False),
+        (snapshot(node=NODE), 3000, True),
+        (snapshot("DaemonSet", node=NODE), 50_000, True),
+    ],
+    ids=["above its nodes", "above any machine", "within a node", "a daemon on a larger node"],
+)
+def test_cpu_that_no_node_could_give_changes_nothing(given, cpu, is_raised):
+    request = after_patch(given, read(given, "a", 0, NOW, NOW, cpu)).requests.cpu
+    assert request > 3000 if is_raised else request == 100
+
+
+def test_large_pod_counts_although_its_node_is_gone():
+    given = snapshot(requests=(60_000, 1024), node=NODE)
+    assert read(given, "a", 0, NOW, NOW, cpu=50_000).containers["app"].cpu_peak == 50_000
+
+
 def test_history_without_it_is_not_taken_for_incomplete():
     history = read(snapshot(), "a", 3 * GI, NOW - HOUR, NOW)
     totals = WindowTotals(memory_peaks={NOW - WINDOW: 3 * GI})
@@ -76,6 +109,6 @@ def test_history_without_it_is_not_taken_for_incomplete():
 
 def test_built_in_recommender_does_not_learn_it():
     learned = Learned()
-    for at, memory in ((NOW - 60, 200 * MI), (NOW, 3 * GI)):
-        learned.add(snapshot().workload, "app", {"a": (at, 100, memory)}, at)
-    assert learned.containers["app"].peak == 200 * MI
+    for at, cpu, memory in ((NOW - 60, 100, 200 * MI), (NOW, 50_000, 3 * GI)):
+        learned.add(snapshot(node=NODE), "app", {"a": (at, cpu, memory)}, at)
+    assert (learned.containers["app"].peak, learned.containers["app"].samples) == (200 * MI, 1)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from sizing.advice import hpa
 from sizing.advice.containers import present_pod
-from sizing.advice.rules import Floor, Reason, Request
+from sizing.advice.rules.request import Floor, Reason, Request
 from sizing.derived import CORE
 from sizing.quantities import MI, shown, shown_advice
 from sizing.rounding import round_up

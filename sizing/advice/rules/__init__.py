@@ -1,0 +1,1 @@
+"""The rules of the `recommended` preset. docs/advice.md explains each."""
