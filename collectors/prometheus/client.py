@@ -5,6 +5,7 @@ Every request is a GET, which is all that the proxy's permission allows, and all
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
@@ -57,6 +58,10 @@ class QueryRefused(PrometheusUnavailable):
     """Another kind of query may work."""
 
 
+class BeforeRetention(PrometheusUnavailable):
+    """A query that starts later may work."""
+
+
 class Series(msgspec.Struct, gc=False):
     """The values stay undecoded until they are used, since they take five times the memory afterwards."""
 
@@ -102,7 +107,11 @@ class Client:
     def range(self, query: str, start: int, end: int, step: int) -> list[Series]:
         if self._is_azure and end - start > _AZURE_MAX_RANGE:
             raise TooLarge(f"Prometheus at {self.address} takes no query of over 32 days.")
-        return self._query("query_range", {"query": query, "start": start, "end": end, "step": step})
+
+        def ask(first: int) -> list[Series]:
+            return self._query("query_range", {"query": query, "start": first, "end": end, "step": step})
+
+        return _within_retention(ask, start, end)
 
     def instant(self, query: str, at: int) -> list[Labels]:
         return [series.metric for series in self._query("query", {"query": query, "time": at})]
@@ -111,7 +120,7 @@ class Client:
         """Returns the labels of each series that has samples in that time. A series may be listed twice."""
         if not (self._is_azure and end - start > _AZURE_MAX_RANGE):
             try:
-                return self._series(selector, start, end)
+                return _within_retention(lambda first: self._series(selector, first, end), start, end)
             except TooLarge:
                 if end - start <= HOUR:
                     raise
@@ -217,6 +226,8 @@ class Client:
         if 300 <= reply.status < 400:
             fix = "Justright follows no redirect. Give the final address, with any path prefix."
             return PrometheusUnavailable(message, fix)
+        if messages.BEFORE_RETENTION in error:
+            return BeforeRetention(message)
         if reply.status in (413, 414, 504) or messages.TOO_LARGE.match(error):
             return TooLarge(message, _RAISE_LIMITS)
         return QueryRefused(message)
@@ -230,6 +241,14 @@ class Client:
             if is_hosted_by(cloud, self.address):
                 return f"Sign in with --prometheus-auth {cloud}."
         return "Check --prometheus-header or --prometheus-token-file."
+
+
+def _within_retention(ask: Callable[[int], list[Data]], start: int, end: int) -> list[Data]:
+    """Starts a day later each time that the store refuses the time, where most give what they have."""
+    for first in range(start, end + 1, DAY):
+        with suppress(BeforeRetention):
+            return ask(first)
+    return []
 
 
 def _token_in(path: str) -> str:

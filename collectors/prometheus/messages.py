@@ -15,6 +15,7 @@ TOO_LARGE = re.compile(
 )
 # Thanos turns a store's error into a warning. A store that is slow or down gives others, like "deadline exceeded".
 LIMIT_WARNING = re.compile(r"exceeded \w+ limit|limit \d+ violated|larger than max|truncated due to limit")
+BEFORE_RETENTION = "-denyQueriesOutsideRetention"  # a flag of VictoriaMetrics, which its refusal names
 
 
 class _CloudError(msgspec.Struct):

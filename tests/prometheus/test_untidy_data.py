@@ -299,6 +299,15 @@ def test_query_that_is_too_large_is_split(app, kube, server, flag):
         assert {row["confidence"] for row in rows.values()} == {"medium"}
 
 
+@pytest.mark.parametrize("retention", ["30d", "8d"])
+def test_store_that_refuses_times_before_its_retention_gives_what_it_has(app, kube, retention):
+    with VictoriaMetrics(f"-retentionPeriod={retention}", "-denyQueriesOutsideRetention") as store:
+        shop = Shop(app, kube, store)
+        shop.deploy(days=3, cpu=100, memory=100 * MI)
+        [row] = shop.scan().values()
+        assert (peaks(row), row["confidence"]) == ((100, 100), "medium")
+
+
 def test_server_that_refuses_even_the_smallest_query_says_so(app, kube):
     with Prometheus("--query.max-samples=1") as store:
         shop = Shop(app, kube, store)
