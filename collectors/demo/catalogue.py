@@ -20,6 +20,7 @@ POOLS = (
     Pool("inference", 2, "3920m 14Gi"),
     Pool("spot", 2, "7910m 28Gi", {SPOT: "true"}),
     Pool("arm", 2, "3920m 14Gi", {MACHINE_TYPE: "t2a-standard-4", "kubernetes.io/arch": "arm64"}),
+    Pool("autopilot", 2, "3920m 14Gi", {"cloud.google.com/compute-class": "autopilot"}),
 )
 NODES = sum(pool.nodes for pool in POOLS)
 PRICE_LIST = (
@@ -201,6 +202,9 @@ NAMESPACES = [
         App("sms", 2, [Container("app", "100m 300m", needs="90m 240Mi")]),
         App("templates", 2, [Container("app", "150m 192Mi", "- 256Mi")], settings={"recommender": "night-shift"}),
         App("smtp-relay", 2, [Container("postfix", "100m 192Mi", "- 256Mi")], kind="ReplicationController"),
+        App("callbacks", 2, [Container("app", "1 1Gi", "- 1536Mi", needs="180m 600Mi"), EXPORTER], pool="autopilot",
+            one_per_node=True),
+        App("bounces", 2, [Container("app", "250m 512Mi", "- 768Mi"), EXPORTER], pool="autopilot"),
         App("digest", 0, [Container("job", "250m 384Mi", "- 512Mi")], kind="CronJob"),
     ]),
     _loyalty("140m 300Mi"),

@@ -242,7 +242,10 @@ def _pod_spec(namespace: Namespace, app: App, *, in_pod: bool) -> Json:
         }
 
     running = ("main", "injected") if in_pod else ("main",)
+    apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": app.name}}}
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
     return {
+        "affinity": affinity if app.one_per_node else None,
         "nodeSelector": None if app.kind == "DaemonSet" else {POOL_LABEL: app.pool},
         "priorityClassName": app.priority_class,
         "resources": app.pod_level and {"requests": written(app.pod_level[0]), "limits": written(app.pod_level[1])},

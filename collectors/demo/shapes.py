@@ -70,6 +70,7 @@ class App:
     vpas: tuple[ForeignVpa, ...] = ()
     unsupported: str | None = None  # why a recommender can't use it
     pool: str = "general"
+    one_per_node: bool = False  # by a required pod anti-affinity
     priority_class: str | None = None
     pod_level: tuple[str, str] | None = None  # the pod's own requests and limits
     selector: dict[str, str] | None = None  # also its pods' labels; by default app=<name>

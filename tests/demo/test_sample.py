@@ -54,7 +54,7 @@ def test_demo_is_mostly_healthy_and_has_an_instance_of_everything(sample, caplog
     request.getfixturevalue("demo")  # here, so that caplog has its warnings
     rows, snapshots = list(Recommendation.objects.all()), [workload.snapshot for workload in Workload.objects.all()]
     assert (sample.cluster.status, sample.problems, caplog.text.count("WARNING")) == ("ok", {}, 0)
-    assert (Namespace.objects.count(), len(snapshots)) == (17, 106)
+    assert (Namespace.objects.count(), len(snapshots)) == (17, 108)
 
     verdicts = Counter(row.verdict for row in rows if row.verdict and row.source == "vpa")
     assert verdicts.keys() == set(VERDICTS)
