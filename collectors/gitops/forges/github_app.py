@@ -3,9 +3,6 @@
 import time
 
 import msgspec
-from joserfc import jwt
-from joserfc.errors import JoseError
-from joserfc.jwk import RSAKey
 
 from collectors.gitops.forges.api import ForgeError
 from collectors.gitops.forges.github import GitHub
@@ -40,9 +37,8 @@ class InstallationToken(msgspec.Struct):
         return [label for name, label in _NEEDED.items() if self.permissions.get(name) != "write"]
 
 
-_grants: dict[
-    tuple[GitHubApp, str], tuple[float, InstallationToken]
-] = {}  # each with the time at which it was asked for
+# Each with the time at which it was asked for.
+_grants: dict[tuple[GitHubApp, str], tuple[float, InstallationToken]] = {}
 
 
 def log_in(app: GitHubApp, repository: Repository, place: Location, *, afresh: bool = False) -> InstallationToken:
@@ -71,6 +67,11 @@ def _ask(app: GitHubApp, repository: Repository, place: Location) -> Installatio
 
 
 def _signed_claims(app: GitHubApp) -> str:
+    # The library takes 12 MB in every process that imports it, and most installations have no app.
+    from joserfc import jwt
+    from joserfc.errors import JoseError
+    from joserfc.jwk import RSAKey
+
     pem = read_key(app.key_file)
     # GitHub takes at most ten minutes, and its clock may differ from this one.
     now = int(time.time())

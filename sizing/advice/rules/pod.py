@@ -70,8 +70,8 @@ def _platform_minimum(snapshot: WorkloadSnapshot, present: Pod) -> Iterator[PodR
 
     for resource in RESOURCES:
         if least := snapshot.prices.minimum[resource]:
-            because = f"Autopilot's minimum for a pod that is kept apart from others is {shown(resource, least)}"
-            release = "It comes with pod anti-affinity, workload separation or extended duration."
+            because = f"Autopilot's minimum for the whole pod is {shown(resource, least)}"
+            release = "That minimum comes with pod anti-affinity, workload separation or extended duration."
             reason = Reason("platform_minimum", because, release)
             yield PodRule("floor", resource, partial(requests_enough, resource, least), reason)
 
