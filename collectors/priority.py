@@ -7,7 +7,7 @@ sync then keeps it for a whole switch interval. So background loops pause betwee
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
@@ -74,3 +74,14 @@ def in_thread(work: Callable[[], Item]) -> Future[Item]:
 
     threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
     return future
+
+
+def together(first: Callable[[], object], second: Callable[[], object]) -> None:
+    """Runs both at once. Even if one fails, the other has ended by the time that this does."""
+    other = in_thread(second)
+    try:
+        first()
+    except Exception:
+        wait([other])
+        raise
+    other.result()

@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import partial
 
 from collectors.options import Prometheus
-from collectors.priority import in_thread, yielding
+from collectors.priority import in_thread, together, yielding
 from collectors.prometheus import late, records
 from collectors.prometheus import queries as promql
 from collectors.prometheus.client import Client, PrometheusUnavailable, TooLarge
@@ -136,8 +136,10 @@ class HistoryReader:
         first_step = max(map(self._first_step, group))
         scope = scope_of(group, owners, workload_count)
         records_of = records_in(group, owners)
-        records.read_daily_peaks(self._queries, scope, records_of, self._now, until=first_step)
-        records.read_starts(self._queries, scope, records_of, first_step, self._now)
+        together(
+            partial(records.read_daily_peaks, self._queries, scope, records_of, self._now, until=first_step),
+            partial(records.read_starts, self._queries, scope, records_of, first_step, self._now),
+        )
         if long_running := [wanted for wanted in group if any(kept.lacks_start for kept in wanted.records.values())]:
             scope = scope_of(long_running, owners, workload_count)
             month_start = records.month_start(self._now)
@@ -224,23 +226,32 @@ class HistoryReader:
         span = max(QUERY_POINTS // sum(series_count(one.workload) for one in group.values()), 12) * STEP
         slices = [(first, min(first + span - STEP, self._ahead)) for first in range(start, self._ahead + 1, span)]
         jobs = pod_prefixes([one for one in group.values() if one.workload.is_batch], owners)
-        asked = self._ask(scope, jobs, owner_of, *slices[0])
-        rss = records.HourlyRss(self._queries, scope, hours=span // STEP, now=self._now)
+        hourly_rss = records.HourlyRss(self._queries, scope, hours=span // STEP, now=self._now)
+        asked = self._ask(scope, jobs, owner_of, hourly_rss, *slices[0])
         for number in range(1, len(slices) + 1):
-            cpu, memory = (answer.result() for answer in asked)
+            cpu, memory, rss = (answer.result() for answer in asked)
             if number < len(slices):
-                asked = self._ask(scope, jobs, owner_of, *slices[number])
-            self._add(cpu, memory, rss.covering(*slices[number - 1]), owner_of)
+                asked = self._ask(scope, jobs, owner_of, hourly_rss, *slices[number])
+            self._add(cpu, memory, rss, owner_of)
             progress(number / len(slices))
-        self._add_throttling(list(group.values()), scope, after, owner_of)
-        read_pressure(self._queries, list(group.values()), scope, owner_of, self._end, for_watch=self.watches_resizes)
-        add_kills(self._queries, list(group.values()), scope, owner_of, self._ahead)
+        wanted = list(group.values())
+
+        def add_throttling_and_kills() -> None:
+            self._add_throttling(wanted, scope, after, owner_of)
+            add_kills(self._queries, wanted, scope, owner_of, self._ahead)
+
+        # The two change different parts of a history.
+        together(
+            partial(read_pressure, self._queries, wanted, scope, owner_of, self._end, for_watch=self.watches_resizes),
+            add_throttling_and_kills,
+        )
 
     def _ask(
         self,
         scope: PodFilter,
         jobs: tuple[str, ...],
         owner_of: Callable[[Key], WantedHistory | None],
+        hourly_rss: records.HourlyRss,
         start: int,
         end: int,
     ) -> list[Future[Matrix]]:
@@ -254,7 +265,8 @@ class HistoryReader:
                         matrix.series[key] += series
             return matrix
 
-        return [in_thread(cpu), in_thread(partial(self._queries.range, promql.memory_peak(STEP), scope, start, end))]
+        memory = partial(self._queries.range, promql.memory_peak(STEP), scope, start, end)
+        return [in_thread(cpu), in_thread(memory), in_thread(partial(hourly_rss.covering, start, end))]
 
     def _add(self, cpu: Matrix, memory: Matrix, rss: Matrix, owner_of: Callable[[Key], WantedHistory | None]) -> None:
         containers: dict[tuple[str, Ref, str], list[Key]] = defaultdict(list)
